@@ -1,0 +1,72 @@
+// Package route defines a way to reach a tool. Its subpackages implement one
+// for each protocol.
+package route
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/belay/belay/failure"
+	"github.com/belay/belay/model"
+)
+
+// Route carries calls to one implementation of a tool. It sends each call at
+// most once: retries, timeouts and fallback are the runtime's work.
+//
+// A Route may also have a method Ping(context.Context) error, which checks that
+// it can be reached without calling the tool.
+type Route interface {
+	Info() Info
+	// Call returns when ctx ends, and sends nothing after that. Its error
+	// should be a *failure.Error; any other leaves the outcome unknown.
+	Call(ctx context.Context, call Call) (Result, error)
+}
+
+// Info describes a route to the runtime.
+type Info struct {
+	// ID tells this route from all others and is the same in every process,
+	// such as "POST https://pay.example/charges". It is journaled and shown,
+	// and names the route's budget and breaker.
+	ID string
+	// CarriesKey reports whether the service is given [Call.Key], as a keyed
+	// tool requires.
+	CarriesKey bool
+	// Degraded marks a stand-in, whose results are listed as such.
+	Degraded bool
+	// Secrets are masked wherever they turn up.
+	Secrets []string
+	Limits  Limits
+}
+
+// Limits bound the use of one route, over all runs of a runtime.
+type Limits struct {
+	// Rate is the most calls a second. Zero means no limit.
+	Rate float64
+	// Concurrency is the most calls at once. Zero means no limit.
+	Concurrency int
+}
+
+// Call is one attempt at a step.
+type Call struct {
+	// Arguments is a JSON object. Its numbers must reach the service with every
+	// digit.
+	Arguments json.RawMessage
+	// Key is the same for every attempt of this step, and for no other step.
+	Key string
+	// Keyed is set when the service is expected to drop repeats of Key.
+	Keyed bool
+	// Rules are the tool's own rules, to be tried before the built-in ones.
+	Rules []failure.Rule
+	// Handle is what an earlier attempt passed to SaveHandle. A route that is
+	// given one must only ask after that work, and never start it again.
+	Handle string
+	// SaveHandle journals the service's name for work that it has accepted,
+	// such as a task id. It may be nil.
+	SaveHandle func(handle string) error
+}
+
+// Result is what a tool returned.
+type Result struct {
+	Text  string
+	Media []model.Media
+}
