@@ -24,28 +24,39 @@ var (
 	ErrConflict = errors.New("the log has changed")
 	// ErrNewerFormat means that a later version of Belay wrote the data.
 	ErrNewerFormat = errors.New("written by a newer version of Belay")
+	// ErrUnavailable means that the store can't be reached for now. The outcome
+	// of an Append is then unknown, and the caller may repeat the same batch.
+	ErrUnavailable = errors.New("the store is unavailable")
 )
 
-// Store holds logs. It is safe for concurrent use.
+// Store holds logs. It is safe for concurrent use. A method whose context is
+// already done fails with the context's error and changes nothing.
 type Store interface {
 	// Append commits a batch, whole or not at all, and returns once it would
 	// survive a power cut. Repeating a batch that was committed succeeds and
-	// changes nothing, whatever has happened to the log or the lease since.
-	// ErrFenced takes precedence over ErrConflict.
+	// changes nothing, whatever has happened to the lease or been appended
+	// since; only Delete makes a log forget its batches. ErrFenced takes
+	// precedence over ErrConflict.
+	//
+	// After ErrFenced, ErrConflict or the context's error, the call committed
+	// nothing, unless the error is also ErrUnavailable.
 	Append(ctx context.Context, batch Batch) error
 	// Read yields a log's records, starting at index from. A log that does not
 	// exist has none. The caller may keep the records, and may use the store
-	// while it iterates.
+	// while it iterates; records appended meanwhile may or may not be yielded.
+	// An error ends the sequence.
 	Read(ctx context.Context, log Log, from int) iter.Seq2[[]byte, error]
 	// Head describes a log, or fails with ErrNotFound.
 	Head(ctx context.Context, log Log) (Head, error)
 	// List returns the heads that match, newest log first.
 	List(ctx context.Context, query Query) ([]Head, error)
-	// Delete removes the leased log and keeps the lease.
+	// Delete removes the leased log, if it exists, and keeps the lease. It fails
+	// with ErrFenced.
 	Delete(ctx context.Context, lease Lease) error
 
 	// Acquire makes the caller the log's one owner, or fails at once with
-	// ErrHeld. The log need not exist, and is not created.
+	// ErrHeld, even if the owner used the same Store. The log need not exist,
+	// and is not created.
 	Acquire(ctx context.Context, log Log) (Lease, error)
 	// Renew extends a lease and returns the log's length, by which an owner
 	// notices that a guest has appended. It fails with ErrFenced.
@@ -54,11 +65,12 @@ type Store interface {
 	Release(ctx context.Context, lease Lease) error
 
 	// Close frees the store's resources, and ends its leases as the death of
-	// the process would.
+	// the process would. Closing again does nothing.
 	Close() error
 }
 
-// Log names a log. Both fields are UTF-8 without NUL, compared byte by byte.
+// Log names a log. Both fields are UTF-8 without NUL, at most 1 KiB long, and
+// compared byte by byte.
 type Log struct {
 	// Kind is the namespace, such as "run" or "session".
 	Kind string
@@ -81,20 +93,20 @@ type Lease struct {
 type Batch struct {
 	Log Log
 	// ID is unique to this batch, so that it can be repeated when an
-	// acknowledgement is lost.
+	// acknowledgement is lost. A repeat has the same Log, ID and Length.
 	ID string
 	// Epoch is that of the writer's lease. Zero appends as a guest, which needs
 	// no lease and disturbs none.
 	Epoch int64
 	// Length is how many records the log must have.
 	Length int
-	// Records holds at least one record.
+	// Records holds at least one record, and at most 256 MiB.
 	Records [][]byte
 	// Summary replaces the log's summary in the same commit.
 	Summary Summary
 }
 
-// Summary is what a log can be found by.
+// Summary is what a log can be found by. Its text is limited as a Log's is.
 type Summary struct {
 	Status string
 	// Label groups logs, such as the runs of one agent.
@@ -109,7 +121,7 @@ type Head struct {
 	Log Log
 	Summary
 	Length int
-	// Serial is positive and orders logs by creation.
+	// Serial is positive and orders logs by creation. It is never used again.
 	Serial int64
 	// Created and Updated are by the store's clock.
 	Created, Updated time.Time
