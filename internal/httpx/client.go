@@ -3,65 +3,68 @@
 package httpx
 
 import (
-	"fmt"
-	"io"
+	"cmp"
+	"context"
+	"net"
 	"net/http"
-	"net/http/httptrace"
-	"strings"
-	"sync/atomic"
-
-	"github.com/belay/belay/failure"
+	"net/url"
+	"time"
 )
 
-// MaxBody is the most bytes read of one response.
-const MaxBody = 16 << 20
+// shared is the transport of every client that does not bring its own.
+var shared = &http.Transport{
+	Proxy:               http.ProxyFromEnvironment,
+	DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+	TLSHandshakeTimeout: 10 * time.Second,
+	ForceAttemptHTTP2:   true,
+	HTTP2:               &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
+	MaxIdleConnsPerHost: 1024,
+	// A request that crosses the server's closing of an idle connection has an
+	// unknown outcome. The least patient of common servers waits two seconds.
+	IdleConnTimeout:        time.Second,
+	MaxResponseHeaderBytes: 1 << 20,
+}
 
 // Client returns a client like base, or a default one if base is nil, that
 // neither resends a request nor follows a redirect. Its errors wrap a
-// *failure.Error.
+// *failure.Error, whose message, unlike the wrapper's, holds no URL.
 func Client(base *http.Client) *http.Client {
 	var client http.Client
 	if base != nil {
 		client = *base
 	}
-	if client.Transport == nil {
-		client.Transport = http.DefaultTransport
+	switch client.Transport.(type) {
+	case once:
+	case nil:
+		client.Transport = once{shared}
+	default:
+		client.Transport = once{client.Transport}
 	}
-	client.Transport = once{client.Transport}
 	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	return &client
 }
 
-type once struct{ next http.RoundTripper }
-
-func (o once) RoundTrip(req *http.Request) (*http.Response, error) {
-	var dialing, connected atomic.Bool
-	req = req.WithContext(httptrace.WithClientTrace(req.Context(), &httptrace.ClientTrace{
-		GetConn: func(string) { dialing.Store(true) },
-		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
-	}))
-	// The transport resends only what it can rewind.
-	req.GetBody = nil
-	if req.Body == nil || req.Body == http.NoBody {
-		req.Body = io.NopCloser(strings.NewReader(""))
+// Ping connects to the host of target as client would, through its proxy and
+// with its TLS settings, and sends no request. If the client's transport is not
+// an *http.Transport, the default one stands in. The error is a *failure.Error.
+func Ping(ctx context.Context, client *http.Client, target *url.URL) error {
+	transport, ok := Client(client).Transport.(once).next.(*http.Transport)
+	if !ok {
+		transport = shared
 	}
-	resp, err := o.next.RoundTrip(req)
+	conn, err := transport.NewClientConn(ctx, target.Scheme, HostPort(target))
 	if err != nil {
-		return nil, &failure.Error{Class: failure.Transient, Rule: "network", NotRun: dialing.Load() && !connected.Load(), Err: err}
+		return unreached(HostPort(target), err)
 	}
-	return resp, nil
+	_ = conn.Close() // The host was reached, which is all that was asked.
+	return nil
 }
 
-// ReadBody reads and closes a response's body. Its error is a *failure.Error.
-func ReadBody(resp *http.Response) ([]byte, error) {
-	defer resp.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(resp.Body, MaxBody+1))
-	switch {
-	case err != nil:
-		return nil, &failure.Error{Class: failure.Transient, Rule: "cut-body", Status: resp.StatusCode, Err: err}
-	case len(body) > MaxBody:
-		return nil, &failure.Error{Class: failure.Permanent, Rule: "too-large", Status: resp.StatusCode,
-			Message: fmt.Sprintf("the response is larger than the limit of %d MiB; ask for less", MaxBody>>20)}
+// HostPort returns the host and port of an http or https URL.
+func HostPort(u *url.URL) string {
+	port := "80"
+	if u.Scheme == "https" {
+		port = "443"
 	}
-	return body, nil
+	return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port))
 }

@@ -1,0 +1,44 @@
+package httpx
+
+import (
+	"compress/gzip"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/belay/belay/failure"
+)
+
+// MaxBody is the most bytes read of one response, once decompressed.
+const MaxBody = 16 << 20
+
+// ReadBody reads and closes a response's body. Its error is a *failure.Error.
+func ReadBody(resp *http.Response) ([]byte, error) {
+	defer resp.Body.Close()
+	body, err := readAll(resp)
+	switch {
+	case err != nil:
+		return nil, &failure.Error{Class: failure.Transient, Rule: "cut-body", Status: resp.StatusCode, Err: err,
+			Message: fmt.Sprintf("HTTP %d: the response broke off: %s", resp.StatusCode, cause(err))}
+	case len(body) > MaxBody:
+		return nil, &failure.Error{Class: failure.Permanent, Rule: "too-large", Status: resp.StatusCode,
+			Message: fmt.Sprintf("the response is larger than the limit of %d MiB; ask for less", MaxBody>>20)}
+	}
+	return body, nil
+}
+
+func readAll(resp *http.Response) ([]byte, error) {
+	var body io.Reader = resp.Body
+	// The transport decompresses only if it chose Accept-Encoding itself.
+	if strings.EqualFold(resp.Header.Get("Content-Encoding"), "gzip") {
+		unzipped, err := gzip.NewReader(body)
+		if err == io.EOF { // There is no body, as after a HEAD.
+			return nil, nil
+		} else if err != nil {
+			return nil, err
+		}
+		body = unzipped
+	}
+	return io.ReadAll(io.LimitReader(body, MaxBody+1))
+}
