@@ -1,0 +1,155 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/fill"
+	"github.com/belay/belay/route"
+)
+
+const keyPlaceholder = "{" + fill.Key + "}"
+
+// Config describes a program.
+type Config struct {
+	// Command is the program and its arguments, which may hold placeholders. A
+	// program named without a slash is looked up in this process's PATH, and a
+	// relative path starts at Dir.
+	Command []string
+	// Dir is the working directory. The default is that of this process.
+	Dir string
+	// Env is added to this process's environment. {$key} in a value is the
+	// step's key.
+	Env map[string]string
+	// NotRun lists the exit codes with which the program proves that it did
+	// nothing.
+	NotRun []int
+	Limits route.Limits
+}
+
+type program struct {
+	name   string
+	args   []fill.Template
+	dir    string
+	env    []string
+	notRun []int
+	info   route.Info
+}
+
+// New returns a route to the program, which need not exist yet. The route also
+// has a method Ping(context.Context) error, which looks for the program but does
+// not run it.
+func New(config Config) (route.Route, error) {
+	if err := config.validate(); err != nil {
+		return nil, err
+	}
+	p := &program{name: config.Command[0], dir: config.Dir, notRun: slices.Clone(config.NotRun)}
+	p.info.Limits = config.Limits
+	for _, arg := range config.Command[1:] {
+		template := fill.Parse(arg)
+		p.args = append(p.args, template)
+		p.info.CarriesKey = p.info.CarriesKey || slices.Contains(template.Names(), fill.Key)
+	}
+	telling := append([]string{config.Dir}, config.Command...)
+	for _, name := range slices.Sorted(maps.Keys(config.Env)) {
+		value := config.Env[name]
+		p.env = append(p.env, name+"="+value)
+		p.info.CarriesKey = p.info.CarriesKey || strings.Contains(value, keyPlaceholder)
+		if fill.IsCredential(name) {
+			p.info.Secrets = append(p.info.Secrets, fill.Secrets(value)...)
+		} else {
+			telling = append(telling, name, value)
+		}
+	}
+	p.info.ID = fmt.Sprintf("command %s (%s)", config.title(), fill.Digest(telling...))
+	return p, nil
+}
+
+var (
+	shellName  = regexp.MustCompile(`^(a|ba|da|k|z|fi)?sh(\.exe)?$`)
+	scriptFlag = regexp.MustCompile(`^-[a-z]*c[a-z]*$`)
+	scriptFile = regexp.MustCompile(`^[\w./-]+\.[a-z]{2,3}$`)
+)
+
+func (c Config) validate() error {
+	if len(c.Command) == 0 || c.Command[0] == "" {
+		return errors.New("the command is empty; give the program and its arguments as a list")
+	}
+	if len(fill.Parse(c.Command[0]).Names()) > 0 {
+		return errors.New("the command's first element has a placeholder; it must be the program alone, with each argument as a further element")
+	}
+	if i := slices.IndexFunc(c.Command, scriptFlag.MatchString); i > 0 && i+1 < len(c.Command) &&
+		shellName.MatchString(filepath.Base(c.Command[0])) && fill.Parse(c.Command[i+1]).TakesArguments() {
+		return errors.New(`the shell would run a placeholder's value as code; pass it after the script, as in [sh, -c, 'echo "$1"', sh, "{name}"], or write {{name}} for literal braces`)
+	}
+	for name, value := range c.Env {
+		if name == "" || strings.Contains(name, "=") || strings.ContainsRune(name+value, 0) {
+			return errors.New(`a variable of the command's environment has no name, "=" in its name, or a NUL byte`)
+		}
+	}
+	if slices.Contains(c.NotRun, 0) {
+		return errors.New("exit code 0 is a success, so it cannot prove that a call did not run")
+	}
+	return nil
+}
+
+// title names the program, and the script if it runs one. Other arguments may be
+// secret.
+func (c Config) title() string {
+	if len(c.Command) > 1 && scriptFile.MatchString(c.Command[1]) {
+		return c.Command[0] + " " + c.Command[1]
+	}
+	return c.Command[0]
+}
+
+func (p *program) Info() route.Info { return p.info }
+
+func (p *program) Ping(context.Context) error {
+	path := p.name
+	if p.dir != "" && !filepath.IsAbs(path) && filepath.Base(path) != path {
+		path = p.dir + string(filepath.Separator) + path
+	}
+	if _, err := exec.LookPath(path); err != nil {
+		return p.notStarted(err)
+	}
+	return nil
+}
+
+// notStarted is transient so that the call moves on to the next route.
+func (p *program) notStarted(err error) error {
+	return &failure.Error{Class: failure.Transient, Rule: "not-started", NotRun: true, Err: err,
+		Message: fmt.Sprintf("cannot start %s: %v; is it installed and executable, and does its working directory exist?", p.name, err)}
+}
+
+// argumentList fills in the placeholders.
+func (p *program) argumentList(args fill.Arguments, key string) ([]string, error) {
+	var list []string
+	optionsEnded := false
+	for _, template := range p.args {
+		arg, err := template.Expand(args, key, refuseNUL)
+		if err != nil {
+			return nil, err
+		}
+		if !optionsEnded && strings.HasPrefix(arg, "-") && !strings.HasPrefix(template[0].Text, "-") {
+			return nil, fill.Reject(`the argument %q must not be read as an option, so it cannot start with "-"`, template.Names()[0])
+		}
+		optionsEnded = optionsEnded || len(template) == 1 && arg == "--"
+		list = append(list, arg)
+	}
+	return list, nil
+}
+
+func refuseNUL(name, value string) (string, error) {
+	if strings.ContainsRune(value, 0) {
+		return "", fill.Reject("the argument %q must not contain a NUL character", name)
+	}
+	return value, nil
+}

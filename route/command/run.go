@@ -1,0 +1,96 @@
+package command
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/fill"
+	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/route"
+	"github.com/belay/belay/route/internal/content"
+)
+
+// pipeGrace is how long a process that the program left behind may hold its
+// output open.
+const pipeGrace = time.Second
+
+func (p *program) Call(ctx context.Context, call route.Call) (route.Result, error) {
+	args, err := fill.Decode(call.Arguments)
+	if err != nil {
+		return route.Result{}, err
+	}
+	list, err := p.argumentList(args, call.Key)
+	if err != nil {
+		return route.Result{}, err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	stdout, stderr := &capped{overflow: stop}, new(ends)
+	cmd := exec.CommandContext(ctx, p.name, list...)
+	cmd.Dir = p.dir
+	cmd.Env = append(cmd.Environ(), p.environment(call.Key)...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(append(args.Encode(), '\n')), stdout, stderr
+	cmd.Cancel = func() error { return proc.Kill(cmd) }
+	cmd.WaitDelay = pipeGrace
+	proc.Isolate(cmd)
+
+	switch err := cmd.Start(); {
+	case errors.Is(err, syscall.E2BIG):
+		return route.Result{}, fill.Reject("the arguments are too long for a command line; send less")
+	case err != nil && ctx.Err() != nil:
+		return route.Result{}, &failure.Error{Class: failure.Transient, Rule: "not-started", NotRun: true, Err: err}
+	case err != nil:
+		return route.Result{}, p.notStarted(err)
+	}
+	err = cmd.Wait()
+	switch state := cmd.ProcessState; {
+	case stdout.full:
+		return route.Result{}, &failure.Error{Class: failure.Permanent, Rule: "too-large",
+			Message: fmt.Sprintf("%s wrote more than the limit of %d MiB and was stopped; ask for less", p.name, maxOutput>>20)}
+	case state != nil && state.Success():
+		return succeeded(stdout.data, call.Rules)
+	case state == nil || ctx.Err() != nil:
+		return route.Result{}, failure.FromError(fmt.Errorf("%s was stopped: %w", p.name, cmp.Or(ctx.Err(), err)))
+	default:
+		return route.Result{}, p.failed(state, cmp.Or(stderr.String(), strings.TrimSpace(string(stdout.data))), call.Rules)
+	}
+}
+
+func (p *program) environment(key string) []string {
+	var env []string
+	for _, variable := range p.env {
+		env = append(env, strings.ReplaceAll(variable, keyPlaceholder, key))
+	}
+	return append(env, "BELAY_KEY="+key)
+}
+
+// succeeded takes the exit code's word over the output's, unless one of the
+// tool's own rules says otherwise.
+func succeeded(output []byte, rules []failure.Rule) (route.Result, error) {
+	if failed := failure.Match(failure.Response{From: failure.Tool, Status: http.StatusOK, Body: output}, rules...); failed != nil {
+		return route.Result{}, failed
+	}
+	return content.Result(output, ""), nil
+}
+
+func (p *program) failed(state *os.ProcessState, text string, rules []failure.Rule) error {
+	text = strings.ToValidUTF8(text, "\ufffd")
+	failed := failure.FromText(text, rules...)
+	if !state.Exited() {
+		failed = &failure.Error{Class: failure.Transient, Rule: "killed", Message: text}
+	}
+	failed.Message = strings.TrimSuffix(fmt.Sprintf("%s: %s: %s", p.name, state, failed.Message), ": ")
+	failed.NotRun = state.Exited() && slices.Contains(p.notRun, state.ExitCode())
+	return failed
+}

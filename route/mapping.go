@@ -1,0 +1,116 @@
+package route
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/fill"
+)
+
+// Mapping adapts a tool's arguments to one service. Its fields apply in order,
+// so a later one wins. Values pass through as they were written.
+type Mapping struct {
+	// Rename maps the tool's name for an argument to the service's. An argument
+	// that the model passes under the service's name is dropped, because the
+	// tool's schema has not vetted it for that role.
+	Rename map[string]string
+	// Set fixes arguments, by the service's names, whatever the model passes.
+	Set map[string]json.RawMessage
+	// KeyArg names an argument that receives [Call.Key]. With it, any route can
+	// serve a keyed tool.
+	KeyArg string
+}
+
+// Validate reports a mapping that cannot be applied.
+func (m Mapping) Validate() error {
+	sources := map[string]string{}
+	for _, from := range slices.Sorted(maps.Keys(m.Rename)) {
+		to := m.Rename[from]
+		if to == "" {
+			return fmt.Errorf("the argument %q is renamed to nothing; give the service's name for it", from)
+		}
+		if other, taken := sources[to]; taken {
+			return fmt.Errorf("the arguments %q and %q are both renamed to %q; give each its own name", other, from, to)
+		}
+		sources[to] = from
+	}
+	for name, value := range m.Set {
+		if !json.Valid(value) {
+			return fmt.Errorf("the fixed value of %q is not JSON; a string needs quotes", name)
+		}
+	}
+	return nil
+}
+
+// Map returns r with its arguments adapted by m. The result has a Ping method
+// if r has. If m is not valid, every call fails without being sent.
+func Map(r Route, m Mapping) Route {
+	if len(m.Rename) == 0 && len(m.Set) == 0 && m.KeyArg == "" {
+		return r
+	}
+	m.Rename, m.Set = maps.Clone(m.Rename), maps.Clone(m.Set)
+	// Printing sorts the keys, so the digest is the same in every process.
+	digest := fill.Digest(fmt.Sprintf("%q %q %q", m.Rename, m.Set, m.KeyArg))
+	adapted := &mapped{next: r, mapping: m, digest: digest, invalid: m.Validate()}
+	if p, ok := r.(pinger); ok {
+		return struct {
+			Route
+			pinger
+		}{adapted, p}
+	}
+	return adapted
+}
+
+type pinger interface{ Ping(context.Context) error }
+
+type mapped struct {
+	next    Route
+	mapping Mapping
+	digest  string
+	invalid error
+}
+
+func (m *mapped) Info() Info {
+	info := m.next.Info()
+	info.ID += " (args " + m.digest + ")"
+	info.CarriesKey = info.CarriesKey || m.mapping.KeyArg != ""
+	return info
+}
+
+func (m *mapped) Call(ctx context.Context, call Call) (Result, error) {
+	if m.invalid != nil {
+		return Result{}, &failure.Error{Class: failure.Permanent, Rule: "mapping", NotRun: true, Err: m.invalid}
+	}
+	given, err := fill.Decode(call.Arguments)
+	if err != nil {
+		return Result{}, err
+	}
+	call.Arguments = m.mapping.apply(given, call.Key).Encode()
+	return m.next.Call(ctx, call)
+}
+
+func (m Mapping) apply(given fill.Arguments, key string) fill.Arguments {
+	args := maps.Clone(given)
+	for from, to := range m.Rename {
+		delete(args, from)
+		args.Drop(to)
+	}
+	for from, to := range m.Rename {
+		if value, ok := given[from]; ok {
+			args[to] = value
+		}
+	}
+	for name := range m.Set {
+		args.Drop(name)
+	}
+	maps.Copy(args, m.Set)
+	if m.KeyArg != "" {
+		args.Drop(m.KeyArg)
+		args[m.KeyArg] = fill.String(key)
+	}
+	return args
+}

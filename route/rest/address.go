@@ -1,0 +1,165 @@
+package rest
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/fill"
+)
+
+// address is a URL with placeholders. Its errors never quote the URL, which may
+// hold credentials.
+type address struct {
+	origin      *url.URL
+	user        *url.Userinfo
+	path, query fill.Template
+	fixed       []string // the query's parameter names, folded
+	id          string
+	secrets     []string
+}
+
+func parseAddress(raw string) (*address, error) {
+	raw, _, _ = strings.Cut(strings.TrimSpace(raw), "#")
+	raw, query, _ := strings.Cut(raw, "?")
+	scheme, rest, _ := strings.Cut(raw, "://")
+	authority, _, _ := strings.Cut(rest, "/")
+	path := rest[len(authority):]
+	if len(fill.Parse(scheme+authority).Names()) > 0 {
+		return nil, errors.New("the URL has a placeholder in its scheme or host; placeholders belong in the path or the query")
+	}
+	origin, err := url.Parse(scheme + "://" + authority)
+	if err != nil || origin.Hostname() == "" || origin.Scheme != "http" && origin.Scheme != "https" {
+		return nil, errors.New("the URL must start with http:// or https:// and a valid host, as in https://api.example.com/items")
+	}
+	if _, err := url.PathUnescape(path); err != nil {
+		return nil, errors.New("the URL's path has a stray %; write it as %25")
+	}
+	a := &address{origin: origin, user: origin.User, path: parseEscaped(path), query: parseEscaped(query)}
+	origin.User = nil
+	a.id = origin.String() + path
+	return a, a.readQuery(query)
+}
+
+// readQuery notes the query's names and credentials, and lets the rest of it
+// count towards the ID. Changing a credential does not make another route.
+func (a *address) readQuery(query string) error {
+	var telling []string
+	for pair := range strings.FieldsFuncSeq(query, func(r rune) bool { return r == '&' }) {
+		name, value, _ := strings.Cut(pair, "=")
+		if len(fill.Parse(name).Names()) > 0 {
+			return errors.New("the URL has a placeholder in the name of a query parameter; write name={argument}")
+		}
+		a.fixed = append(a.fixed, foldName(unescape(name)))
+		if fill.IsCredential(name) && len(fill.Parse(value).Names()) == 0 {
+			a.secrets = append(a.secrets, fill.Secrets(slices.Compact([]string{value, unescape(value)})...)...)
+		} else {
+			telling = append(telling, pair)
+		}
+	}
+	if len(telling) > 0 {
+		a.id += " (query " + fill.Digest(telling...) + ")"
+	}
+	return nil
+}
+
+func unescape(text string) string {
+	if plain, err := url.QueryUnescape(text); err == nil {
+		return plain
+	}
+	return text
+}
+
+// parseEscaped parses a template and escapes what may not stand in a URL. Given
+// one such byte, net/url would encode the path afresh and turn an argument's
+// %2F back into a slash.
+func parseEscaped(text string) fill.Template {
+	template := fill.Parse(text)
+	for i, part := range template {
+		var escaped strings.Builder
+		for _, c := range []byte(part.Text) {
+			if c <= ' ' || c > '~' || strings.IndexByte("\"<>\\^`{|}", c) >= 0 {
+				fmt.Fprintf(&escaped, "%%%02X", c)
+			} else {
+				escaped.WriteByte(c)
+			}
+		}
+		template[i].Text = escaped.String()
+	}
+	return template
+}
+
+// expand returns the URL for a call and removes from args those that its
+// placeholders took. If inQuery is set, the others join the query.
+func (a *address) expand(args fill.Arguments, key string, inQuery bool) (string, error) {
+	path, err := a.path.Expand(args, key, escapeSegment)
+	if err != nil {
+		return "", err
+	}
+	query, err := a.query.Expand(args, key, func(_, value string) (string, error) { return url.QueryEscape(value), nil })
+	if err != nil {
+		return "", err
+	}
+	for _, name := range append(a.path.Names(), a.query.Names()...) {
+		delete(args, name)
+	}
+	if inQuery {
+		more := form(args)
+		for name := range more {
+			if a.fixes(name) {
+				delete(more, name)
+			}
+		}
+		query = strings.Trim(query+"&"+more.Encode(), "&")
+	}
+	if query != "" {
+		query = "?" + query
+	}
+	return a.origin.String() + path + query, nil
+}
+
+// escapeSegment also refuses dots between slashes, since some servers decode %2F
+// before they resolve the path.
+func escapeSegment(name, value string) (string, error) {
+	segments := strings.FieldsFunc(value, func(r rune) bool { return r == '/' || r == '\\' })
+	if len(segments) == 0 || slices.Contains(segments, ".") || slices.Contains(segments, "..") {
+		return "", fill.Reject(`the argument %q goes into a URL's path, so it must not be empty or have "." or ".." as a segment`, name)
+	}
+	return url.PathEscape(value), nil
+}
+
+// fixes reports whether a server could take name for a parameter of the URL, or
+// for its parent or child, as in filter and filter[owner].
+func (a *address) fixes(name string) bool {
+	name = foldName(name)
+	return slices.ContainsFunc(a.fixed, func(fixed string) bool {
+		return name == fixed || strings.HasPrefix(name, fixed+"[") || strings.HasPrefix(fixed, name+"[")
+	})
+}
+
+// nameFolder makes equal the names that PHP does not tell apart.
+var nameFolder = strings.NewReplacer(".", "_", " ", "_", "[]", "")
+
+func foldName(name string) string {
+	name, _, _ = strings.Cut(name, "\x00")
+	return nameFolder.Replace(strings.ToLower(strings.TrimSpace(name)))
+}
+
+func form(args fill.Arguments) url.Values {
+	values := url.Values{}
+	for name, value := range args {
+		var items []json.RawMessage
+		if json.Unmarshal(value, &items) != nil {
+			items = []json.RawMessage{value}
+		}
+		for _, item := range items {
+			if text, ok := fill.Text(item); ok {
+				values.Add(name, text)
+			}
+		}
+	}
+	return values
+}

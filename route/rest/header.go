@@ -1,0 +1,83 @@
+package rest
+
+import (
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/belay/belay/internal/fill"
+	"github.com/belay/belay/route"
+)
+
+const keyPlaceholder = "{" + fill.Key + "}"
+
+func newHeader(fields map[string]string, user *url.Userinfo) (http.Header, error) {
+	header := http.Header{"Accept": {"application/json, */*;q=0.8"}, "User-Agent": {"belay"}}
+	if user != nil {
+		password, _ := user.Password()
+		header.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
+	}
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if !httpguts.ValidHeaderFieldName(name) {
+			// Past a colon or a space, the name is probably a value.
+			shown := name[:strings.IndexAny(name+" ", ": ")]
+			return nil, fmt.Errorf("the header name that starts with %q is not valid; use letters, digits and hyphens", shown)
+		}
+		value := strings.TrimSpace(fields[name])
+		if !httpguts.ValidHeaderFieldValue(value) {
+			return nil, fmt.Errorf("the value of the header %s has a line break or a control character; remove it", name)
+		}
+		header.Set(name, value)
+	}
+	return header, nil
+}
+
+func (e *endpoint) headerFor(call route.Call) http.Header {
+	header := e.header.Clone()
+	if call.Keyed && e.keyHeader != "" && !strings.Contains(header.Get(e.keyHeader), keyPlaceholder) {
+		header.Set(e.keyHeader, call.Key)
+	}
+	for _, values := range header {
+		values[0] = strings.ReplaceAll(values[0], keyPlaceholder, call.Key)
+	}
+	return header
+}
+
+// headerSecrets returns the credentials in a header, in each form that a service
+// might echo.
+func headerSecrets(header http.Header) []string {
+	var secrets []string
+	for _, name := range slices.Sorted(maps.Keys(header)) {
+		if !fill.IsCredential(name) {
+			continue
+		}
+		value := header.Get(name)
+		scheme, token, hasScheme := strings.Cut(value, " ")
+		switch {
+		case name == "Cookie":
+			cookies, _ := http.ParseCookie(value)
+			secrets = append(secrets, value)
+			for _, cookie := range cookies {
+				secrets = append(secrets, cookie.Value)
+			}
+		case strings.EqualFold(scheme, "Basic"):
+			plain, _ := base64.StdEncoding.DecodeString(token)
+			user, password, _ := strings.Cut(string(plain), ":")
+			secrets = append(secrets, token, password)
+			if len(fill.Secrets(password)) == 0 {
+				secrets = append(secrets, user) // Many services take the API key as the user.
+			}
+		case hasScheme:
+			secrets = append(secrets, strings.TrimSpace(token))
+		default:
+			secrets = append(secrets, value)
+		}
+	}
+	return fill.Secrets(secrets...)
+}

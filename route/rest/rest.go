@@ -1,0 +1,171 @@
+package rest
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/fill"
+	"github.com/belay/belay/internal/httpx"
+	"github.com/belay/belay/route"
+)
+
+// Config describes an HTTP endpoint.
+type Config struct {
+	// Method defaults to POST.
+	Method string
+	// URL is an http or https address, which may hold placeholders.
+	URL string
+	// Headers are added to each request. {$key} in a value is the step's key.
+	Headers map[string]string
+	// KeyHeader carries the key of a keyed call, and is not sent with any other.
+	// The default is Idempotency-Key.
+	KeyHeader string
+	// KeyArg names an argument that carries the key instead, on every call.
+	KeyArg string
+	// NotRun lists further statuses with which this service proves that it did
+	// nothing, such as a 503 that only its load balancer sends.
+	NotRun []int
+	// HTTPClient replaces the default client. Its transport must not retry.
+	HTTPClient *http.Client
+	Limits     route.Limits
+}
+
+type endpoint struct {
+	method    string
+	address   *address
+	header    http.Header
+	keyHeader string // empty if the key travels in keyArg
+	keyArg    string
+	notRun    []int
+	client    *http.Client
+	info      route.Info
+}
+
+// New returns a route to the endpoint. The route also has a method
+// Ping(context.Context) error, which connects but sends no request.
+func New(config Config) (route.Route, error) {
+	method := strings.ToUpper(cmp.Or(config.Method, http.MethodPost))
+	if !httpguts.ValidHeaderFieldName(method) || method == http.MethodConnect {
+		return nil, fmt.Errorf("%q is not a usable HTTP method; try GET, POST, PUT, PATCH or DELETE", config.Method)
+	}
+	address, err := parseAddress(config.URL)
+	if err != nil {
+		return nil, err
+	}
+	header, err := newHeader(config.Headers, address.user)
+	if err != nil {
+		return nil, err
+	}
+	keyHeader, err := config.keyHeader()
+	if err != nil {
+		return nil, err
+	}
+	for _, status := range config.NotRun {
+		if status < 300 || status > 599 {
+			return nil, fmt.Errorf("the status %d cannot prove that a call did not run; list statuses from 300 to 599", status)
+		}
+	}
+	return &endpoint{
+		method: method, address: address, header: header,
+		keyHeader: keyHeader, keyArg: config.KeyArg,
+		notRun: slices.Clone(config.NotRun),
+		client: httpx.Client(config.HTTPClient),
+		info: route.Info{
+			ID:         method + " " + address.id,
+			CarriesKey: true,
+			Secrets:    append(headerSecrets(header), address.secrets...),
+			Limits:     config.Limits,
+		},
+	}, nil
+}
+
+func (c Config) keyHeader() (string, error) {
+	switch {
+	case c.KeyArg != "" && c.KeyHeader != "":
+		return "", errors.New("the key can go in a header or in an argument; name only one of them")
+	case c.KeyArg != "":
+		return "", nil
+	case c.KeyHeader == "":
+		return "Idempotency-Key", nil
+	case !httpguts.ValidHeaderFieldName(c.KeyHeader):
+		return "", fmt.Errorf("%q is not a valid name for the key's header", c.KeyHeader)
+	}
+	return c.KeyHeader, nil
+}
+
+func (e *endpoint) Info() route.Info { return e.info }
+
+func (e *endpoint) Ping(ctx context.Context) error {
+	return httpx.Ping(ctx, e.client, e.address.origin)
+}
+
+func (e *endpoint) Call(ctx context.Context, call route.Call) (route.Result, error) {
+	req, err := e.request(ctx, call)
+	if err != nil {
+		return route.Result{}, err
+	}
+	first, failed := e.send(req)
+	if failed != nil {
+		return route.Result{}, failed
+	}
+	result, failed := e.conclude(first, call.Rules)
+	if failed != nil {
+		failed.NotRun = failed.NotRun || slices.Contains(e.notRun, first.Status)
+		return route.Result{}, failed
+	}
+	return result, nil
+}
+
+func (e *endpoint) request(ctx context.Context, call route.Call) (*http.Request, error) {
+	args, err := fill.Decode(call.Arguments)
+	if err != nil {
+		return nil, err
+	}
+	if e.keyArg != "" {
+		args.Drop(e.keyArg)
+		args[e.keyArg] = fill.String(call.Key)
+	}
+	bodiless := e.method == http.MethodGet || e.method == http.MethodHead || e.method == http.MethodDelete
+	target, err := e.address.expand(args, call.Key, bodiless)
+	if err != nil {
+		return nil, err
+	}
+	header := e.headerFor(call)
+	var body []byte
+	switch {
+	case bodiless:
+	case strings.HasPrefix(strings.ToLower(header.Get("Content-Type")), "application/x-www-form-urlencoded"):
+		body = []byte(form(args).Encode())
+	default:
+		body = args.Encode()
+		header.Set("Content-Type", cmp.Or(header.Get("Content-Type"), "application/json"))
+	}
+	req, err := http.NewRequestWithContext(ctx, e.method, target, bytes.NewReader(body))
+	if err != nil {
+		return nil, fill.Reject("the arguments do not make a valid URL") // err would quote the query.
+	}
+	req.Header, req.Host = header, header.Get("Host")
+	return req, nil
+}
+
+// send makes one request and reads its whole response.
+func (e *endpoint) send(req *http.Request) (*reply, *failure.Error) {
+	resp, err := e.client.Do(req) //nolint:bodyclose // ReadBody closes it.
+	if err != nil {
+		return nil, failure.FromError(err)
+	}
+	body, err := httpx.ReadBody(resp)
+	if err != nil {
+		return nil, failure.FromError(err)
+	}
+	return &reply{req, failure.Response{From: failure.Tool, Status: resp.StatusCode, Header: resp.Header, Body: body}}, nil
+}
