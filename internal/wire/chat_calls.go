@@ -1,0 +1,158 @@
+package wire
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/belay/belay/model"
+)
+
+// chatCalls puts tool calls together from deltas. Servers omit the index, omit
+// the id, or give several calls one of either, so no one field tells where a
+// delta belongs. In doubt a delta joins a call: that can spoil the arguments,
+// which the model is told, but it never makes two calls of one.
+type chatCalls struct {
+	*tally
+	list []*chatCall
+}
+
+type chatCall struct {
+	// index is -1 if the server gave none.
+	index     int64
+	id, name  string
+	arguments strings.Builder
+	opaque    json.RawMessage
+	// doubtful marks a call begun by nothing but the name of the one before.
+	// Unless arguments follow, it was an echo.
+	doubtful bool
+}
+
+// callDelta is one entry of tool_calls.
+type callDelta struct {
+	index               int64
+	id, name, arguments string
+	extra               gjson.Result
+}
+
+func parseCallDelta(entry gjson.Result) callDelta {
+	delta := callDelta{
+		index:     -1,
+		id:        entry.Get("id").String(),
+		name:      entry.Get("function.name").Str,
+		arguments: argumentText(entry.Get("function.arguments")),
+		extra:     entry.Get("extra_content"),
+	}
+	if index := entry.Get("index"); index.Type == gjson.Number {
+		delta.index = index.Int()
+	}
+	if delta.id == "null" { // Mistral's word for none.
+		delta.id = ""
+	}
+	return delta
+}
+
+// addWhole takes an entry that is known to be a whole call.
+func (c *chatCalls) addWhole(entry gjson.Result) {
+	c.extend(nil, parseCallDelta(entry))
+}
+
+func (c *chatCalls) addDelta(entry gjson.Result) {
+	delta := parseCallDelta(entry)
+	if c.parts > MaxParts || delta.id == "" && delta.name == "" && delta.arguments == "" && !present(delta.extra) {
+		return
+	}
+	call := c.find(delta)
+	if call == nil || !call.precedes(delta) {
+		c.extend(call, delta)
+	} else if next := c.extend(nil, delta); next != nil {
+		next.doubtful = delta.id == "" && delta.name == call.name
+	}
+}
+
+// find returns the call that a delta would continue, if there is one.
+func (c *chatCalls) find(delta callDelta) *chatCall {
+	var byID, byIndex *chatCall
+	for _, call := range slices.Backward(c.list) {
+		sameID := delta.id != "" && call.id == delta.id
+		sameIndex := delta.index < 0 || call.index == delta.index
+		if sameID && sameIndex {
+			return call
+		}
+		if sameID && byID == nil {
+			byID = call
+		}
+		if sameIndex && byIndex == nil {
+			byIndex = call
+		}
+	}
+	switch last := len(c.list) - 1; {
+	case delta.name != "":
+		return byIndex
+	case byID != nil:
+		return byID
+	case byIndex == nil && last >= 0 && c.list[last].index < 0 && delta.id == "":
+		return c.list[last]
+	}
+	return byIndex
+}
+
+// precedes reports whether a delta that points at c begins the next call.
+func (c *chatCall) precedes(delta callDelta) bool {
+	switch {
+	case delta.id != "" && c.id != "" && delta.id != c.id:
+		// Without a name, this may be a server that gives each fragment an id.
+		return delta.name != "" || c.closed()
+	case delta.name == "" || c.name == "":
+		return false
+	case delta.name != c.name:
+		// Before any arguments, this may be the rest of the name.
+		return c.id == "" || c.arguments.Len() > 0
+	}
+	return delta.id == "" && (delta.arguments == "" || delta.arguments[0] == '{') && c.closed()
+}
+
+// closed reports whether the arguments so far are a whole object.
+func (c *chatCall) closed() bool {
+	arguments := strings.TrimSpace(c.arguments.String())
+	return strings.HasSuffix(arguments, "}") && !tooDeep(arguments) && gjson.Valid(arguments)
+}
+
+// extend adds a delta to a call, or to a new one if that is nil. It returns nil
+// if there is no room.
+func (c *chatCalls) extend(call *chatCall, delta callDelta) *chatCall {
+	if call == nil {
+		if !c.addPart() {
+			return nil
+		}
+		call = &chatCall{index: delta.index}
+		c.list = append(c.list, call)
+	}
+	if call.id == "" {
+		call.id = c.keep(delta.id)
+	}
+	if delta.name != call.name {
+		call.name += c.keep(delta.name)
+	}
+	call.arguments.WriteString(c.keep(delta.arguments))
+	if present(delta.extra) {
+		call.opaque = object{"extra_content": json.RawMessage(c.keep(delta.extra.Raw))}.opaque()
+	}
+	return call
+}
+
+func (c *chatCalls) toParts() []model.Part {
+	var parts []model.Part
+	for _, call := range c.list {
+		if call.doubtful && call.arguments.Len() == 0 {
+			continue
+		}
+		parts = append(parts, model.Part{
+			Call:   &model.Call{ID: call.id, Name: call.name, Arguments: call.arguments.String()},
+			Opaque: call.opaque,
+		})
+	}
+	return parts
+}

@@ -1,0 +1,177 @@
+package endpoint
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/belay/belay/internal/httpx"
+	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/model"
+)
+
+// Provider describes an API.
+type Provider struct {
+	// Name starts the ID of each of its models.
+	Name   string
+	Format *wire.Format
+	// DefaultURL is the public API, in the form that Root returns.
+	DefaultURL string
+	// Root turns the escaped path of a base URL as people write it, less any
+	// final slash, into the one that the API's paths are under.
+	Root func(host, path string) string
+	// Path returns the escaped path under the root, with any query, at which a
+	// model answers.
+	Path func(model string) string
+	// Header returns the headers that the API needs. The key may be empty.
+	Header func(key string, base *url.URL) http.Header
+}
+
+// New checks the configuration and returns the provider's model. Its errors
+// quote no value, since any may be a secret in the wrong place.
+func (p Provider) New(config model.Config) (model.Model, error) {
+	e, err := p.configure(config)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", p.Name, err)
+	}
+	return e, nil
+}
+
+func (p Provider) configure(config model.Config) (*endpoint, error) {
+	// A key that was read from a file ends in a newline.
+	key := strings.TrimSpace(config.APIKey)
+	switch limits := config.Limits; {
+	case strings.TrimSpace(config.Model) == "":
+		return nil, errors.New("model is empty; set it to the provider's name for the model")
+	case hasControl(config.Model):
+		return nil, errors.New("model holds a line break or a control character; remove it")
+	case hasControl(key):
+		return nil, errors.New("api_key holds a line break or a control character; copy the key again")
+	case limits.Timeout < 0 || limits.IdleTimeout < 0 || limits.Rate < 0 || limits.Concurrency < 0:
+		return nil, errors.New("timeout, idle_timeout, rate and concurrency can't be negative; leave one out for its default")
+	}
+	base, err := p.baseURL(config.BaseURL)
+	if err != nil {
+		return nil, err
+	}
+	header := p.Header(key, base)
+	if err := addHeaders(header, config.Headers); err != nil {
+		return nil, err
+	}
+	options, err := p.options(config.Options)
+	if err != nil {
+		return nil, err
+	}
+
+	address := base.Host + base.EscapedPath()
+	id := p.Name + "/" + config.Model
+	if base.Scheme+"://"+address != p.DefaultURL {
+		id += "@" + address
+	}
+	return &endpoint{
+		format:    p.Format,
+		info:      model.Info{ID: id, Secrets: secrets(key, base, config.Headers), Limits: config.Limits},
+		target:    wire.Target{ID: id, Model: config.Model, Host: base.Hostname(), Options: options},
+		client:    httpx.Client(config.HTTPClient),
+		header:    header,
+		address:   address,
+		answerURL: join(base, p.Path(config.Model)),
+		pingURL:   join(base, "/models"),
+		keyless:   key == "" && len(config.Headers) == 0 && config.HTTPClient == nil,
+	}, nil
+}
+
+func (p Provider) baseURL(text string) (*url.URL, error) {
+	base, err := url.Parse(cmp.Or(strings.TrimSpace(text), p.DefaultURL))
+	if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Hostname() == "" {
+		return nil, fmt.Errorf("base_url is not an http or https URL; write it like %s", p.DefaultURL)
+	}
+	base.Host, base.Fragment = strings.ToLower(base.Host), ""
+	base.RawPath = p.Root(base.Host, strings.TrimRight(base.EscapedPath(), "/"))
+	base.Path, err = url.PathUnescape(base.RawPath)
+	return base, err
+}
+
+// join appends a path to base, and keeps the queries of both.
+func join(base *url.URL, path string) string {
+	path, query, _ := strings.Cut(path, "?")
+	bare := *base
+	bare.RawQuery, bare.ForceQuery = "", false
+	if query = strings.Trim(base.RawQuery+"&"+query, "&"); query != "" {
+		query = "?" + query
+	}
+	return bare.String() + path + query
+}
+
+var headerName = regexp.MustCompile("^[a-zA-Z0-9!#$%&'*+.^_`|~-]+$")
+
+func addHeaders(header http.Header, added map[string]string) error {
+	header.Set("User-Agent", "belay")
+	for _, name := range slices.Sorted(maps.Keys(added)) {
+		value := strings.TrimSpace(added[name])
+		if !headerName.MatchString(name) {
+			return errors.New("headers: a name is empty or holds a space, a colon or the like; write the name apart from its value")
+		}
+		if hasControl(value) {
+			return fmt.Errorf("headers: the value of %s holds a line break or a control character; remove it", name)
+		}
+		header.Set(name, value)
+	}
+	return nil
+}
+
+func (p Provider) options(given map[string]any) (map[string]json.RawMessage, error) {
+	options := make(map[string]json.RawMessage, len(given))
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		if slices.Contains(p.Format.Reserved, name) {
+			return nil, fmt.Errorf("options: %q is Belay's to set; remove it", name)
+		}
+		value, err := json.Marshal(given[name])
+		if err != nil {
+			return nil, fmt.Errorf("options: %q can't be written as JSON: %w", name, err)
+		}
+		if name == "tools" && value[0] != '[' {
+			return nil, errors.New(`options: "tools" must be a list of the provider's own tools`)
+		}
+		options[name] = value
+	}
+	return options, nil
+}
+
+var credentialName = regexp.MustCompile(`(?i)auth|key|token|secret|passw|credential|cookie|session|jwt|signature|^sig$|^code$`)
+
+// secrets returns the credentials among a model's settings.
+func secrets(key string, base *url.URL, headers map[string]string) []string {
+	found := []string{key}
+	for name, value := range headers {
+		value = strings.TrimSpace(value)
+		scheme, token, _ := strings.Cut(value, " ")
+		if strings.EqualFold(scheme, "Bearer") || strings.EqualFold(scheme, "Basic") {
+			found = append(found, value, strings.TrimSpace(token))
+		} else if credentialName.MatchString(name) {
+			found = append(found, value)
+		}
+	}
+	for name, values := range base.Query() {
+		if credentialName.MatchString(name) {
+			found = append(found, values...)
+		}
+	}
+	if user := base.User; user != nil {
+		password, _ := user.Password()
+		found = append(found, cmp.Or(password, user.Username()), base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
+	}
+	slices.Sort(found)
+	return slices.DeleteFunc(slices.Compact(found), func(secret string) bool { return secret == "" })
+}
+
+func hasControl(text string) bool { return strings.ContainsFunc(text, unicode.IsControl) }

@@ -1,0 +1,76 @@
+package wire
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+
+	"github.com/belay/belay/failure"
+)
+
+// found returns a failure found inside a successful response.
+func found(class failure.Class, rule, message string) *failure.Error {
+	return &failure.Error{Class: class, Rule: rule, Message: message, Status: http.StatusOK}
+}
+
+func cut() error {
+	return found(failure.Transient, "cut-stream", "the answer ended before its end marker")
+}
+
+func broken(cause error) error {
+	e := found(failure.Transient, "cut-stream", "the answer broke off: "+cause.Error())
+	e.Err = cause
+	return e
+}
+
+func garbled(how string) error {
+	return found(failure.Transient, "garbled-stream", "the answer is garbled: "+how)
+}
+
+// abandoned is an answer that the server gave up for a reason of its own.
+func abandoned(reason string) error {
+	return found(failure.Transient, "abandoned-answer", fmt.Sprintf("the server gave up on the answer (%s)", reason))
+}
+
+func refused(why string) error {
+	return found(failure.Refused, "refusal", "the model refused: "+why)
+}
+
+func badCall(detail string) error {
+	e := found(failure.InvalidRequest, "malformed-call", "the model wrote a tool call that its server can't read: "+detail)
+	e.BadOutput = true
+	return e
+}
+
+func overLimit(message string) error {
+	return found(failure.Permanent, "too-large", message)
+}
+
+func tooLarge(what string) error {
+	return overLimit(fmt.Sprintf("%s is larger than the limit of %d MiB; set a lower output limit in the model's options", what, MaxSize>>20))
+}
+
+func errTooDeep() error {
+	return overLimit(fmt.Sprintf("the answer nests JSON deeper than the limit of %d levels", MaxDepth))
+}
+
+// reported classifies an event in which the server reports a failure.
+func reported(event string) error {
+	return classify([]byte(event), nil)
+}
+
+func (f *Format) notAnAnswer(body []byte, header http.Header) error {
+	e := classify(body, header)
+	if e.Guessed || body[0] != '{' {
+		e.Message = fmt.Sprintf("the reply is not an answer in the %s format (if this lasts, check provider and base_url): %s", f.Name, e.Message)
+	}
+	return e
+}
+
+// classify is [failure.Classify] for a body that is known to be a failure.
+func classify(body []byte, header http.Header) *failure.Error {
+	return cmp.Or(
+		failure.Classify(failure.Response{From: failure.Model, Status: http.StatusOK, Header: header, Body: body}),
+		&failure.Error{Class: failure.Transient, Guessed: true, Message: string(body), Status: http.StatusOK},
+	)
+}

@@ -1,0 +1,139 @@
+package wire
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"iter"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/belay/belay/model"
+)
+
+// object is a JSON object being written.
+type object map[string]any
+
+// setText sets a field unless the text is empty.
+func (o object) setText(key, text string) object {
+	if text != "" {
+		o[key] = text
+	}
+	return o
+}
+
+// merge copies the fields of an opaque JSON object.
+func (o object) merge(opaque json.RawMessage) object {
+	for key, value := range gjson.ParseBytes(opaque).Map() {
+		o[key] = json.RawMessage(value.Raw)
+	}
+	return o
+}
+
+// withOptions applies the target's options over the defaults in o, and adds the
+// tools among them, which the provider runs, to the request's own.
+func (o object) withOptions(to Target, tools []any) object {
+	for key, value := range to.Options {
+		o[key] = value
+		if string(value) == "null" {
+			delete(o, key)
+		}
+	}
+	for tool := range elements(gjson.ParseBytes(to.Options["tools"])) {
+		tools = append(tools, json.RawMessage(tool.Raw))
+	}
+	o["tools"] = tools
+	if len(tools) == 0 {
+		// Providers reject settings for tools that aren't there.
+		delete(o, "tools")
+		delete(o, "tool_choice")
+		delete(o, "parallel_tool_calls")
+	}
+	return o
+}
+
+func (o object) hasTools() bool { return o["tools"] != nil }
+
+// opaque encodes an object of strings and well-formed JSON, or returns nil for
+// an empty one.
+func (o object) opaque() json.RawMessage {
+	if len(o) == 0 {
+		return nil
+	}
+	data, _ := marshal(o)
+	return data
+}
+
+// pick returns those of the named fields that have a value.
+func pick(from gjson.Result, keys ...string) object {
+	picked := object{}
+	for _, key := range keys {
+		if value := from.Get(key); present(value) {
+			picked[key] = json.RawMessage(value.Raw)
+		}
+	}
+	return picked
+}
+
+// present reports whether a field holds more than a server's way of saying
+// "nothing".
+func present(value gjson.Result) bool {
+	switch value.Raw {
+	case "", "null", "false", `""`, "{}", "[]":
+		return false
+	}
+	return true
+}
+
+// elements yields the elements of an array, and nothing for any other value.
+func elements(array gjson.Result) iter.Seq[gjson.Result] {
+	return func(yield func(gjson.Result) bool) {
+		if array.IsArray() {
+			array.ForEach(func(_, element gjson.Result) bool { return yield(element) })
+		}
+	}
+}
+
+// argumentText returns arguments as the model wrote them, whether the server
+// sent them as a string or as JSON.
+func argumentText(arguments gjson.Result) string {
+	if arguments.Type == gjson.String || arguments.Type == gjson.Null {
+		return arguments.Str
+	}
+	return arguments.Raw
+}
+
+// parameters returns a tool's schema with the two keywords that providers
+// demand even of a tool without arguments. The rest keeps its order, which
+// models follow.
+func parameters(tool model.Tool) json.RawMessage {
+	schema := strings.TrimSpace(string(tool.Parameters))
+	if !strings.HasPrefix(schema, "{") {
+		schema = "{}"
+	}
+	for _, field := range [][2]string{{"properties", "{}"}, {"type", `"object"`}} {
+		if gjson.Get(schema, field[0]).Exists() {
+			continue
+		}
+		rest := strings.TrimSpace(schema[1:])
+		if rest != "}" {
+			rest = "," + rest
+		}
+		schema = `{"` + field[0] + `":` + field[1] + rest
+	}
+	return json.RawMessage(schema)
+}
+
+func dataURL(media model.Media) string {
+	return "data:" + media.Type + ";base64," + base64.StdEncoding.EncodeToString(media.Data)
+}
+
+// tokens adds up counts of tokens. No count is negative, or so large that a sum
+// overflows.
+func tokens(usage gjson.Result, keys ...string) int {
+	sum := 0
+	for _, key := range keys {
+		sum += int(min(max(usage.Get(key).Int(), 0), 1<<28))
+	}
+	return sum
+}

@@ -1,0 +1,167 @@
+package wire
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"iter"
+	"net/http"
+	"regexp"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/belay/belay/model"
+)
+
+// decoder builds one answer. It is given only well-formed JSON of bounded size
+// and depth.
+type decoder interface {
+	// event takes the next event of a stream, and returns the answer if that
+	// was the end marker.
+	event(data gjson.Result) (*model.Answer, error)
+	// end is called at the line "[DONE]", or else when the stream ends cleanly.
+	end(done bool) (*model.Answer, error)
+	// whole takes the reply of a server that didn't stream. It returns nothing
+	// if that isn't in the decoder's format.
+	whole(body gjson.Result) (*model.Answer, error)
+}
+
+// Read decodes the body of a successful response as [model.Model.Stream] yields
+// it. The body may be a stream or a whole answer, whatever the header says; the
+// header only helps to classify a body that is neither.
+func (f *Format) Read(body io.Reader, header http.Header) iter.Seq2[model.Chunk, error] {
+	return func(yield func(model.Chunk, error) bool) {
+		var sawText bool
+		answer, err := f.decode(bufio.NewReader(body), header, func(text string) bool {
+			sawText = sawText || text != ""
+			return yield(model.Chunk{Text: text}, nil)
+		})
+		if err != nil {
+			yield(model.Chunk{}, err)
+		}
+		if err != nil || answer == nil {
+			return
+		}
+		if text := model.Text(answer.Parts); sawText || text == "" || yield(model.Chunk{Text: text}, nil) {
+			yield(model.Chunk{Answer: answer}, nil)
+		}
+	}
+}
+
+// decode returns neither an answer nor an error if progress tells it to stop.
+func (f *Format) decode(body *bufio.Reader, header http.Header, progress func(text string) bool) (*model.Answer, error) {
+	streamed, err := isStream(body)
+	if err != nil {
+		return nil, err
+	}
+	if !streamed {
+		return f.decodeWhole(body, header)
+	}
+	var t tally
+	d := f.newDecoder(&t)
+	for event, err := range Events(body) {
+		if err != nil {
+			return nil, err
+		}
+		answer, err := decodeEvent(d, event)
+		if err = cmp.Or(t.check(), err); err != nil {
+			return nil, err
+		}
+		if text, moved := t.take(); moved && !progress(text) {
+			return nil, nil
+		}
+		if answer != nil {
+			return answer, nil
+		}
+	}
+	return d.end(false)
+}
+
+func decodeEvent(d decoder, event Event) (*model.Answer, error) {
+	data := strings.TrimSpace(event.Data)
+	switch {
+	case data == "" || event.Name == "ping" || event.Name == "keepalive":
+		return nil, nil
+	case data == "[DONE]":
+		return d.end(true)
+	case tooDeep(data):
+		return nil, errTooDeep()
+	case event.Name == "error":
+		return nil, reported(data)
+	case data[0] != '{' || !gjson.Valid(data):
+		// Skipping it could leave a hole in a call's arguments.
+		return nil, garbled("an event is not a JSON object")
+	}
+	parsed := gjson.Parse(data)
+	if present(parsed.Get("error")) || parsed.Get("type").Str == "error" || parsed.Get("object").Str == "error" {
+		return nil, reported(data)
+	}
+	return d.event(parsed)
+}
+
+func (f *Format) decodeWhole(body io.Reader, header http.Header) (*model.Answer, error) {
+	data, err := io.ReadAll(io.LimitReader(body, MaxSize+1))
+	text := string(data)
+	switch {
+	case err != nil:
+		return nil, broken(err)
+	case len(data) > MaxSize:
+		return nil, tooLarge("the reply")
+	case len(data) == 0:
+		return nil, cut()
+	case tooDeep(text):
+		return nil, errTooDeep()
+	case !gjson.Valid(text) || present(gjson.Get(text, "error")):
+		return nil, f.notAnAnswer(data, header)
+	}
+	var t tally
+	answer, err := f.newDecoder(&t).whole(gjson.Parse(text))
+	if over := t.check(); over != nil {
+		return nil, over
+	}
+	if answer == nil && err == nil {
+		return nil, f.notAnAnswer(data, header)
+	}
+	return answer, err
+}
+
+var streamStart = regexp.MustCompile(`^(:|data:|event:|id:|retry:|error:)`)
+
+// isStream skips a BOM and white space, and reports whether events follow.
+func isStream(body *bufio.Reader) (bool, error) {
+	for skipped := 0; skipped <= MaxSize; {
+		start, err := body.Peek(len("event:"))
+		if err != nil && !errors.Is(err, io.EOF) {
+			return false, broken(err)
+		}
+		n := len(start) - len(bytes.TrimLeft(bytes.TrimPrefix(start, []byte(bom)), " \t\r\n"))
+		if n == 0 {
+			return streamStart.Match(start), nil
+		}
+		n, _ = body.Discard(n)
+		skipped += n
+	}
+	return false, tooLarge("the reply")
+}
+
+// tooDeep reports whether text nests brackets, outside strings, past MaxDepth.
+func tooDeep(text string) bool {
+	depth, quoted := 0, false
+	for i := 0; i < len(text) && depth <= MaxDepth; i++ {
+		switch c := text[i]; {
+		case c == '"':
+			quoted = !quoted
+		case quoted && c == '\\':
+			i++
+		case quoted:
+		case c == '{' || c == '[':
+			depth++
+		case c == '}' || c == ']':
+			depth--
+		}
+	}
+	return depth > MaxDepth
+}

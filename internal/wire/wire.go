@@ -1,0 +1,73 @@
+// Package wire writes requests and reads answers in the formats of OpenAI Chat
+// Completions, OpenAI Responses, Anthropic Messages and Gemini. It does no I/O
+// beyond reading the stream that it is given; package endpoint does the HTTP.
+//
+// The vendors' SDKs are its test peers, in the module sdktest, and not its
+// base: their readers take a cut stream for a whole one. That holds for
+// google.golang.org/genai too, which also decodes arguments through float64,
+// losing digits, and links gRPC and Google's sign-in into every program.
+package wire
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+
+	"github.com/belay/belay/internal/httpx"
+	"github.com/belay/belay/model"
+)
+
+// The limits on what a server sends. A stream as a whole has none, since its
+// framing can be many times its content.
+const (
+	// MaxSize is the most bytes in one event, and in the content of one answer.
+	MaxSize = httpx.MaxBody
+	// MaxDepth is the deepest nesting of JSON in one event.
+	MaxDepth = 512
+	// MaxParts is the most calls, blocks and items in one answer.
+	MaxParts = 4096
+)
+
+// Format is one provider's way of writing requests and answers.
+type Format struct {
+	// Name is the format's name in messages.
+	Name string
+	// Reserved are the request fields that options may not set.
+	Reserved []string
+
+	request    func(Target, *model.Request) object
+	newDecoder func(*tally) decoder
+}
+
+// Target is the model that a request is written for.
+type Target struct {
+	// ID is its [model.Info.ID]. Only messages of this origin keep their opaque
+	// data.
+	ID string
+	// Model is the provider's name for it.
+	Model string
+	// Host is its server's name. With Model, it tells which dialect to speak.
+	Host string
+	// Options are further fields of the request. A null removes a default, and
+	// "tools" adds to the request's own.
+	Options map[string]json.RawMessage
+}
+
+// Request returns the body that asks the target for a streamed answer.
+func (f *Format) Request(to Target, req *model.Request) ([]byte, error) {
+	body, err := marshal(f.request(to, req))
+	if err != nil {
+		return nil, fmt.Errorf("the request can't be written as %s: %w", f.Name, err)
+	}
+	return body, nil
+}
+
+// marshal is [json.Marshal] without the escapes for HTML, so that opaque data
+// keeps its bytes.
+func marshal(value any) (json.RawMessage, error) {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return bytes.TrimSpace(out.Bytes()), err
+}
