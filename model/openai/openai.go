@@ -18,6 +18,13 @@ func Chat(config model.Config) (model.Model, error) {
 	return provider("openai", wire.Chat, "/chat/completions").New(config)
 }
 
+// Responses returns a model behind the Responses API. It stores nothing on the
+// server: reasoning comes back encrypted and is kept in the history. BaseURL is
+// what comes before "/responses", and has the same default as for [Chat].
+func Responses(config model.Config) (model.Model, error) {
+	return provider("openai-responses", wire.Responses, "/responses").New(config)
+}
+
 func provider(name string, format *wire.Format, path string) endpoint.Provider {
 	return endpoint.Provider{
 		Name:       name,

@@ -1,0 +1,35 @@
+// Package anthropic reaches Anthropic's models, and other servers that speak
+// its Messages API.
+package anthropic
+
+import (
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/wire/endpoint"
+	"github.com/belay/belay/model"
+)
+
+// New returns a model behind the Messages API. BaseURL may end in "/v1" or not,
+// and defaults to https://api.anthropic.com. Unless the options set max_tokens,
+// it is 8192 more than any thinking budget.
+func New(config model.Config) (model.Model, error) {
+	return endpoint.Provider{
+		Name:       "anthropic",
+		Format:     wire.Anthropic,
+		DefaultURL: "https://api.anthropic.com/v1",
+		Root: func(_, written string) string {
+			return strings.TrimSuffix(strings.TrimSuffix(written, "/v1/messages"), "/v1") + "/v1"
+		},
+		Path: func(string) string { return "/messages" },
+		Header: func(key string, _ *url.URL) http.Header {
+			header := http.Header{"Anthropic-Version": {"2023-06-01"}}
+			if key != "" {
+				header.Set("X-Api-Key", key)
+			}
+			return header
+		},
+	}.New(config)
+}
