@@ -1,0 +1,86 @@
+package mcp
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"regexp"
+	"strconv"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/httpx"
+)
+
+// edge is how much of each end of an overlong line is searched for an id.
+const edge = 128
+
+// A response has its id before its result, or after.
+var (
+	leadingID  = regexp.MustCompile(`^\s*\{\s*(?:"jsonrpc"\s*:\s*"2\.0"\s*,\s*)?"id"\s*:\s*(\d+)\s*,\s*"(?:jsonrpc|result|error)"`)
+	trailingID = regexp.MustCompile(`"id"\s*:\s*(\d+)\s*(?:,\s*"jsonrpc"\s*:\s*"2\.0"\s*)?\}\s*$`)
+)
+
+func tooLarge() *failure.Error {
+	return &failure.Error{Class: failure.Permanent, Rule: "too-large",
+		Message: fmt.Sprintf("the response is larger than the limit of %d MiB; ask for less", httpx.MaxBody>>20)}
+}
+
+// messages yields the JSON-RPC messages in r, one to a line after prefix, and
+// writes all other lines to noise. A response past the size limit becomes an
+// error for its request alone.
+func messages(r io.Reader, prefix string, noise io.Writer) iter.Seq[jsonrpc.Message] {
+	return func(yield func(jsonrpc.Message) bool) {
+		lines := bufio.NewReader(r)
+		for {
+			line, cut, err := readLine(lines)
+			line = bytes.TrimPrefix(bytes.TrimPrefix(line, []byte("\ufeff")), []byte(prefix))
+			if message := decode(line, cut); message == nil {
+				_, _ = noise.Write(line)
+			} else if !yield(message) {
+				return
+			}
+			if err != nil {
+				return
+			}
+		}
+	}
+}
+
+// readLine returns the next line, or only its two ends if it is too long.
+func readLine(r *bufio.Reader) (line []byte, cut bool, err error) {
+	for {
+		chunk, err := r.ReadSlice('\n')
+		line = append(line, chunk...)
+		if cut = cut || len(line) > httpx.MaxBody; cut {
+			line = append(line[:edge], line[len(line)-edge:]...)
+		}
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			return line, cut, err
+		}
+	}
+}
+
+// decode returns nil for a line that is no message.
+func decode(line []byte, cut bool) jsonrpc.Message {
+	if !cut {
+		message, err := jsonrpc.DecodeMessage(line)
+		if err != nil {
+			return nil
+		}
+		return message
+	}
+	for _, pattern := range []*regexp.Regexp{leadingID, trailingID} {
+		if match := pattern.FindSubmatch(line); match != nil {
+			number, _ := strconv.ParseFloat(string(match[1]), 64)
+			if id, err := jsonrpc.MakeID(number); err == nil {
+				return &jsonrpc.Response{ID: id, Error: tooLarge()}
+			}
+		}
+	}
+	return nil
+}
