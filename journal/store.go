@@ -39,12 +39,14 @@ type Store interface {
 	// precedence over ErrConflict.
 	//
 	// After ErrFenced, ErrConflict or the context's error, the call committed
-	// nothing, unless the error is also ErrUnavailable.
+	// nothing, unless the error is also ErrUnavailable. After any other error
+	// it may have committed.
 	Append(ctx context.Context, batch Batch) error
 	// Read yields a log's records, starting at index from. A log that does not
 	// exist has none. The caller may keep the records, and may use the store
 	// while it iterates; records appended meanwhile may or may not be yielded.
-	// An error ends the sequence.
+	// An error ends the sequence: ErrNotFound, if the log is deleted meanwhile
+	// and the rest can't be had.
 	Read(ctx context.Context, log Log, from int) iter.Seq2[[]byte, error]
 	// Head describes a log, or fails with ErrNotFound.
 	Head(ctx context.Context, log Log) (Head, error)
