@@ -1,0 +1,64 @@
+package sqlite
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+
+	"github.com/belay/belay/journal"
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// batchRow is a row of the batches table.
+type batchRow struct {
+	start, stop int
+	id          string
+	checksum    int64
+	records     []byte // each record after its length, a uvarint
+}
+
+func pack(batch journal.Batch) batchRow {
+	size := 0
+	for _, record := range batch.Records {
+		size += binary.MaxVarintLen32 + len(record)
+	}
+	row := batchRow{
+		start:   batch.Length,
+		stop:    batch.Length + len(batch.Records),
+		id:      batch.ID,
+		records: make([]byte, 0, size),
+	}
+	for _, record := range batch.Records {
+		row.records = append(binary.AppendUvarint(row.records, uint64(len(record))), record...)
+	}
+	row.checksum = row.sum(batch.Log)
+	return row
+}
+
+// unpack returns the row's records, or false if it is not what pack made for
+// this log.
+func (r batchRow) unpack(log journal.Log) (records [][]byte, intact bool) {
+	if r.checksum != r.sum(log) {
+		return nil, false
+	}
+	for rest := r.records; len(rest) > 0; {
+		size, n := binary.Uvarint(rest)
+		if n <= 0 || size > uint64(len(rest)-n) {
+			return nil, false
+		}
+		rest = rest[n:]
+		records = append(records, rest[:size:size])
+		rest = rest[size:]
+	}
+	return records, len(records) == r.stop-r.start
+}
+
+// sum covers where the records belong as well as what they say.
+func (r batchRow) sum(log journal.Log) int64 {
+	place := make([]byte, 0, 128)
+	for _, text := range []string{log.Kind, log.Name, r.id} {
+		place = append(append(place, text...), 0)
+	}
+	place = binary.AppendUvarint(place, uint64(r.start))
+	return int64(crc32.Update(crc32.Checksum(place, castagnoli), castagnoli, r.records))
+}

@@ -1,0 +1,103 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"time"
+
+	"github.com/belay/belay/journal"
+)
+
+const selectHeads = `SELECT kind, name, status, label, wake, length, serial, created, updated FROM logs `
+
+func (s *store) Head(ctx context.Context, log journal.Log) (head journal.Head, err error) {
+	if err := log.Validate(); err != nil {
+		return head, err
+	}
+	err = s.read(ctx, func() (err error) {
+		head, err = scanHead(s.reads.queryRow(ctx, selectHeads+`WHERE kind = ? AND name = ?`, log.Kind, log.Name))
+		return optional(err)
+	})
+	if err == nil && head.Serial == 0 {
+		err = journal.ErrNotFound
+	}
+	return head, err
+}
+
+func (s *store) List(ctx context.Context, query journal.Query) ([]journal.Head, error) {
+	var heads []journal.Head
+	text, args := listing(query)
+	err := s.read(ctx, func() error {
+		rows, err := s.reads.query(ctx, text, args...)
+		if err != nil {
+			return err
+		}
+		defer rows.Close()
+		for heads = nil; rows.Next(); {
+			head, err := scanHead(rows)
+			if err != nil {
+				return err
+			}
+			heads = append(heads, head)
+		}
+		return rows.Err()
+	})
+	if err != nil {
+		return nil, err
+	}
+	return heads, nil
+}
+
+// listing writes a query that picks its page from an index alone, and only then
+// reads those rows.
+func listing(query journal.Query) (text string, args []any) {
+	where, args := "kind = ?", []any{query.Kind}
+	and := func(applies bool, condition string, arg any) {
+		if applies {
+			where, args = where+" AND "+condition, append(args, arg)
+		}
+	}
+	and(query.Status != "", "status = ?", query.Status)
+	and(query.Label != "", "label = ?", query.Label)
+	and(!query.DueBy.IsZero(), "wake <= ?", query.DueBy.UnixMilli())
+	and(query.Before != 0, "serial < ?", query.Before)
+
+	limit := query.Limit
+	if limit <= 0 {
+		limit = -1
+	}
+	page := "SELECT serial FROM logs INDEXED BY " + indexFor(query) + " WHERE " + where + " ORDER BY serial DESC LIMIT ?"
+	return selectHeads + "WHERE serial IN (" + page + ") ORDER BY serial DESC", append(args, limit)
+}
+
+// indexFor chooses for the planner, which has no statistics to go by.
+func indexFor(query journal.Query) string {
+	switch {
+	case !query.DueBy.IsZero():
+		return "logs_by_wake"
+	case query.Label != "" && query.Status != "":
+		return "logs_by_label_and_status"
+	case query.Label != "":
+		return "logs_by_label"
+	case query.Status != "":
+		return "logs_by_status"
+	}
+	return "logs_by_kind"
+}
+
+func scanHead(row scanner) (journal.Head, error) {
+	var (
+		head             journal.Head
+		wake             sql.NullInt64
+		created, updated int64
+	)
+	err := row.Scan(&head.Log.Kind, &head.Log.Name, &head.Status, &head.Label, &wake, &head.Length, &head.Serial, &created, &updated)
+	if err != nil {
+		return journal.Head{}, err
+	}
+	if wake.Valid {
+		head.Wake = time.UnixMilli(wake.Int64)
+	}
+	head.Created, head.Updated = time.UnixMilli(created), time.UnixMilli(updated)
+	return head, nil
+}

@@ -1,0 +1,81 @@
+// Package sqlite keeps journals in a SQLite file, which any number of processes
+// on one machine may share.
+//
+// An append is synced before it returns, and concurrent appends share one sync.
+// A lease lasts as long as its owner's process, as told by a lock that the
+// operating system holds, so the file must be on a local disk.
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"sync"
+
+	"github.com/belay/belay/internal/storekit"
+	"github.com/belay/belay/journal"
+)
+
+type store struct {
+	path      string
+	db        *sql.DB
+	reads     *statements
+	writer    *writer
+	committer *storekit.Committer[*write]
+	owners    *owners
+	closing   sync.Once
+}
+
+// Open opens the store at path, which is a file's name and never a URI. It
+// creates the file and its folders if need be, readable only by their owner.
+//
+// A file from a later version of Belay is refused with
+// [journal.ErrNewerFormat]. That file, like one that is not a store at all, is
+// left as it was.
+func Open(ctx context.Context, path string) (journal.Store, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if path == "" {
+		return nil, errors.New("the SQLite store has no path; name a file, such as .belay/belay.db")
+	}
+	file, err := ensureFile(path)
+	if err != nil {
+		return nil, explain(path, err)
+	}
+	db, err := openDatabase(ctx, file)
+	if err != nil {
+		return nil, explain(file, err)
+	}
+	w := &writer{db: db}
+	return &store{
+		path:      file,
+		db:        db,
+		reads:     &statements{on: db},
+		writer:    w,
+		committer: storekit.NewCommitter(w.commit),
+		owners:    newOwners(file),
+	}, nil
+}
+
+func (s *store) Close() (err error) {
+	s.closing.Do(func() {
+		// Writing stops first: once the lock is gone, others take the leases.
+		s.committer.Close()
+		err = explain(s.path, errors.Join(s.resign(), s.writer.close(), s.reads.close(), s.db.Close()))
+	})
+	return err
+}
+
+// read runs a function that only reads, and that may be run again.
+func (s *store) read(ctx context.Context, query func() error) error {
+	return explain(s.path, patiently(ctx, query))
+}
+
+// write applies a change in a transaction that it may share with others.
+func (s *store) write(ctx context.Context, w write) error {
+	if err := patiently(ctx, func() error { return s.committer.Commit(ctx, &w) }); err != nil {
+		return explain(s.path, err)
+	}
+	return w.refusal
+}
