@@ -1,7 +1,16 @@
 package sqlite
 
 import (
+	"bytes"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/belay/belay/journal"
 	"github.com/belay/belay/journal/journaltest"
@@ -13,4 +22,151 @@ func TestConforms(t *testing.T) {
 		path := newPath(t)
 		return journaltest.Backend{Open: func() (journal.Store, error) { return Open(t.Context(), path) }}
 	})
+}
+
+func TestAPathIsNeverAURI(t *testing.T) {
+	t.Parallel()
+	names := []string{"a b.db", "a#b.db", "a%41.db", "100%", "a&b=c+d", "日本語.db"}
+	if runtime.GOOS != "windows" {
+		names = append(names, "a?mode=memory", ":memory:", "file:a.db")
+	}
+	for _, name := range names {
+		folder := filepath.Join(t.TempDir(), name)
+		s := open(t, filepath.Join(folder, name))
+		check(t, s.Append(t.Context(), batchOf(guest, 0, "a")))
+		check(t, s.Close())
+		if got := namesIn(t, folder); !slices.Equal(got, []string{name}) {
+			t.Errorf("the folder holds %q, want %q", got, name)
+		}
+		wantRecords(t, open(t, filepath.Join(folder, name)), "a")
+	}
+}
+
+func TestOnlyLeasesGoUnsynced(t *testing.T) {
+	t.Parallel()
+	const normal, full = "1", "2"
+	s := open(t, newPath(t))
+	wantPragma := func(name, want string) {
+		t.Helper()
+		var got string
+		check(t, s.writer.conn.QueryRowContext(t.Context(), "PRAGMA "+name).Scan(&got))
+		if got != want {
+			t.Fatalf("%s is %s, want %s", name, got, want)
+		}
+	}
+	for i := range 2 {
+		check(t, s.Append(t.Context(), batchOf(guest, 0, "a")))
+		wantPragma("synchronous", full)
+		lease := acquire(t, s, subject)
+		wantPragma("synchronous", normal)
+		check(t, s.Delete(t.Context(), lease))
+		wantPragma("synchronous", full)
+		check(t, s.Release(t.Context(), lease))
+		wantPragma("synchronous", normal)
+
+		nothing := func(context.Context, *statements) error { return nil }
+		check(t, s.writer.commit([]*write{{apply: nothing, volatile: i == 0}, {apply: nothing, volatile: i == 1}}))
+		wantPragma("synchronous", full)
+	}
+	wantPragma("journal_mode", "wal")
+}
+
+func TestReadingWritesNothing(t *testing.T) {
+	t.Parallel()
+	path := seed(t, "a", "b")
+	before := contents(t, path)
+	s := open(t, path)
+	wantRecords(t, s, "a", "b")
+	if len(contents(t, path+"-wal")) > 0 {
+		t.Error("the write-ahead log is not empty")
+	}
+	check(t, s.Close())
+	if names := namesIn(t, filepath.Dir(path)); len(names) != 1 || !bytes.Equal(contents(t, path), before) {
+		t.Errorf("the file changed, or others were left beside it: %q", names)
+	}
+}
+
+func TestWhileAnotherProgramHoldsTheWriteLock(t *testing.T) {
+	t.Parallel()
+	path := seed(t, "a")
+	owner := open(t, path)
+	lease := acquire(t, owner, subject)
+	blocker := raw(t, path, "BEGIN IMMEDIATE")
+
+	// None of these writes, so none waits.
+	waiter := open(t, path)
+	wantRecords(t, waiter, "a")
+	wantHeld(t, waiter, subject)
+	_, err := owner.Renew(t.Context(), lease)
+	check(t, err)
+
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+	defer cancel()
+	if err := owner.Append(ctx, batchOf(lease, 1, "abandoned")); !errors.Is(err, context.DeadlineExceeded) {
+		t.Fatalf("Append gave %v, want the context's error", err)
+	}
+
+	_, busy := raw(t, path, "").Exec("BEGIN IMMEDIATE")
+	synctest.Test(t, func(t *testing.T) {
+		err := explain(path, patiently(t.Context(), func() error { return busy }))
+		wantMessage(t, err, path, "another process")
+		if !errors.Is(err, journal.ErrUnavailable) {
+			t.Errorf("a lock that is never freed gave %v, want ErrUnavailable", err)
+		}
+	})
+
+	time.AfterFunc(20*time.Millisecond, func() { blocker.Close() })
+	check(t, owner.Append(t.Context(), batchOf(lease, 1, "b")))
+	wantRecords(t, waiter, "a", "b")
+}
+
+func TestAClosedStoreRefusesWork(t *testing.T) {
+	t.Parallel()
+	path := newPath(t)
+	s := open(t, path)
+	lease := acquire(t, s, subject)
+	check(t, s.Close())
+	wantMessage(t, s.Append(t.Context(), batchOf(lease, 0, "a")), path, "closed")
+	_, err := s.Renew(t.Context(), lease)
+	wantMessage(t, err, path, "closed")
+}
+
+func TestAnOwnerWhoseLockFileIsRemovedIsFenced(t *testing.T) {
+	t.Parallel()
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows does not remove open files")
+	}
+	path := newPath(t)
+	first, second := open(t, path), open(t, path)
+	old := acquire(t, first, subject)
+	check(t, os.RemoveAll(path+"-owners"))
+
+	if lease := acquire(t, second, subject); !lease.Lapsed {
+		t.Error("the new owner was not told that the old one may be alive")
+	}
+	if err := first.Append(t.Context(), batchOf(old, 0, "a")); !errors.Is(err, journal.ErrFenced) {
+		t.Errorf("the old owner's append gave %v, want ErrFenced", err)
+	}
+	acquire(t, first, run("next"))
+	wantHeld(t, second, run("next"))
+}
+
+func TestDeadOwnersAreClearedAway(t *testing.T) {
+	t.Parallel()
+	path := newPath(t)
+	for _, name := range []string{"a", "b", "c"} {
+		s := open(t, path)
+		acquire(t, s, run(name))
+		check(t, s.Close())
+	}
+	s := open(t, path)
+	lease := acquire(t, s, run("a"))
+	check(t, s.Release(t.Context(), lease))
+	check(t, s.Close())
+
+	var rows int
+	check(t, raw(t, path, "").QueryRow("SELECT count(*) FROM leases").Scan(&rows))
+	if files := namesIn(t, path+"-owners"); lease.Lapsed || rows > 0 || len(files) > 0 {
+		t.Errorf("Lapsed is %v, and %d leases and the lock files %q are left", lease.Lapsed, rows, files)
+	}
 }
