@@ -1,0 +1,119 @@
+package failure
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// finishPaths are where providers say why an answer ended.
+var finishPaths = []string{
+	"choices.0.finish_reason",          // OpenAI Chat and its imitators
+	"incomplete_details.reason",        // OpenAI Responses
+	"stop_reason", "delta.stop_reason", // Anthropic
+	"candidates.0.finishReason",            // Gemini
+	"stopReason", "messageStop.stopReason", // Bedrock
+	"finish_reason", "delta.finish_reason", // Cohere
+}
+
+// finishes maps the plain reasons that are failures to their verdicts. An answer
+// that reached its output limit is not among them.
+var finishes = []struct {
+	reasons set
+	verdict
+}{
+	{names(`contentfilter contentfiltered refusal guardrailintervened safety recitation blocklist prohibitedcontent spii
+		imagesafety imageprohibitedcontent imagerecitation modelarmor errortoxic sensitive`), refusal},
+	{names(`modelcontextwindowexceeded modellength errorlimit`), verdict{name: "context-window", class: ContextOverflow}},
+	{names(`malformedfunctioncall unexpectedtoolcall toomanytoolcalls malformedtooluse malformedmodeloutput`), badOutput},
+	{names(`error networkerror insufficientsystemresource abort timeout`), verdict{name: "abandoned-answer", class: Transient}},
+}
+
+var refusal = verdict{name: "refusal", class: Refused}
+
+// inAnswer finds a failure in a model's answer, or in one event of its stream.
+func inAnswer(answer gjson.Result) *report {
+	if !answer.IsObject() {
+		return nil
+	}
+	if response := answer.Get("response"); response.IsObject() {
+		answer = response
+	}
+	if found := inAnswerError(answer); found != nil {
+		return found
+	}
+	if reason := answer.Get("promptFeedback.blockReason").Str; reason != "" {
+		return settle(refusal, "the prompt was blocked: "+reason)
+	}
+	if text := refusalText(answer); text != "" {
+		return settle(refusal, "the model refused: "+text)
+	}
+	for _, path := range finishPaths {
+		reason := answer.Get(path).Str
+		for _, finish := range finishes {
+			if finish.reasons[plain(reason)] {
+				return settle(finish.verdict, strings.TrimSpace("the answer ended with "+reason+" "+answer.Get("candidates.0.finishMessage").Str))
+			}
+		}
+	}
+	return nil
+}
+
+func inAnswerError(answer gjson.Result) *report {
+	if detail := answer.Get("choices.0.error"); !isEmpty(detail) {
+		return describeJSON(detail)
+	}
+	if detail := answer.Get("error"); !isEmpty(detail) && detail.Type != gjson.False && !isBenign(detail) {
+		// The rest of the answer is the model's text, which the rules must not read.
+		return describeJSON(answer.Get("{error,error_type,code,status_code}"))
+	}
+	if answer.Get("status").Str == "failed" {
+		return describeText("the response failed")
+	}
+	var exception *report
+	answer.ForEach(func(key, value gjson.Result) bool {
+		if strings.HasSuffix(key.Str, "Exception") && value.IsObject() { // An event of Bedrock's.
+			exception = describeJSON(value)
+			exception.words += fold(key.Str)
+		}
+		return exception == nil
+	})
+	if exception != nil {
+		return exception
+	}
+	if answer.Get("type").Str == "error" || answer.Get("object").Str == "error" {
+		return describeJSON(answer)
+	}
+	if status := answer.Get("base_resp"); status.Get("status_code").Int() != 0 {
+		return describeJSON(status)
+	}
+	return inEnvelope(answer)
+}
+
+func refusalText(answer gjson.Result) string {
+	text := cmp.Or(answer.Get("choices.0.message.refusal").Str, answer.Get("choices.0.delta.refusal").Str)
+	if refusals := answer.Get("output.#.content.#.refusal|@flatten").Array(); len(refusals) > 0 {
+		text = refusals[0].Str
+	}
+	return text
+}
+
+var endTypes = names(`message_stop message-end stream-end response.completed response.incomplete response.done`)
+
+// endsAnswer reports whether an event is the last that a model must send.
+func endsAnswer(e event) bool {
+	if e.data == "[DONE]" {
+		return true
+	}
+	if !isJSON(e.data) {
+		return false
+	}
+	value := gjson.Parse(e.data)
+	for _, path := range []string{"choices.0.finish_reason", "candidates.0.finishReason", "messageStop", "stopReason", "generated_text"} {
+		if !isEmpty(value.Get(path)) {
+			return true
+		}
+	}
+	return endTypes[cmp.Or(value.Get("type").Str, value.Get("event_type").Str, e.name)] || value.Get("done").Bool() || value.Get("stop").Bool()
+}

@@ -1,0 +1,142 @@
+package failure
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// inValue finds a failure in one JSON value of a 2xx.
+func inValue(from Source, value gjson.Result) *report {
+	switch {
+	case from == Model:
+		return inAnswer(value)
+	case !value.IsObject():
+		return nil
+	case isRPC(value):
+		return inRPC(value)
+	}
+	for _, find := range []func(gjson.Result) *report{inToolResult, inTask, inGraphQL} {
+		if found := find(value); found != nil {
+			return found
+		}
+	}
+	return inEnvelope(value)
+}
+
+func isRPC(message gjson.Result) bool {
+	if message.Get("jsonrpc").Exists() {
+		return true
+	}
+	// Version 1 has exactly these members.
+	return message.Get("error").Exists() && message.Get("id").Exists() && message.Get("result").Raw == "null" && len(message.Map()) == 3
+}
+
+func inRPC(message gjson.Result) *report {
+	if detail := message.Get("error"); !isEmpty(detail) {
+		return describeJSON(detail)
+	}
+	result := message.Get("result")
+	if found := inToolResult(result); found != nil {
+		return found
+	}
+	return inTask(result)
+}
+
+// inToolResult reads an MCP tool's result.
+func inToolResult(result gjson.Result) *report {
+	if result.Get("isError").Type != gjson.True || !result.Get("content").IsArray() {
+		return nil
+	}
+	var texts []string
+	for _, text := range result.Get("content.#.text").Array() {
+		texts = append(texts, text.Str)
+	}
+	return describe(strings.Join(texts, "\n"))
+}
+
+// inTask reads an A2A agent's answer to a message.
+func inTask(result gjson.Result) *report {
+	status := result.Get("task.status")
+	if update := result.Get("statusUpdate"); update.Exists() {
+		status = update.Get("status")
+	} else if kind := result.Get("kind").Str; kind == "task" || kind == "status-update" {
+		status = result.Get("status")
+	}
+	state := strings.TrimPrefix(plain(status.Get("state").Str), "taskstate")
+	if state == "" {
+		return nil
+	}
+	message := "the task's state is " + status.Get("state").Str
+	for _, text := range status.Get("message.parts.#.text").Array() {
+		message += ": " + text.Str
+	}
+	switch state {
+	case "rejected":
+		return settle(verdict{name: "task-rejected", class: Permanent}, message)
+	case "authrequired":
+		return settle(verdict{name: "task-needs-auth", class: Auth, inDoubt: true}, message)
+	case "failed", "canceled":
+		found := describeText(message)
+		found.inDoubt = true
+		return found
+	}
+	return nil
+}
+
+// inGraphQL finds errors that left no data. Some data is a success, and the
+// errors stay in the result for the model to see.
+func inGraphQL(reply gjson.Result) *report {
+	data := reply.Get("data")
+	if !data.IsObject() && data.Raw != "null" {
+		return nil
+	}
+	errs := reply.Get("errors")
+	if !errs.Get("0.message").Exists() {
+		return inUserErrors(data)
+	}
+	if hasData(data, 0) {
+		return nil
+	}
+	found := describeJSON(errs)
+	// An error below the top field can null a mutation that ran.
+	found.inDoubt = len(errs.Get("#.path.1").Array()) > 0
+	return found
+}
+
+// inUserErrors finds mutations whose payloads hold nothing but userErrors.
+func inUserErrors(data gjson.Result) *report {
+	if !strings.Contains(data.Raw, `serErrors"`) {
+		return nil
+	}
+	var detail gjson.Result
+	for _, payload := range data.Get("@values").Array() {
+		rejected := false
+		for name, value := range payload.Map() {
+			if strings.HasSuffix(plain(name), "usererrors") && !isEmpty(value) {
+				detail, rejected = value, true
+			} else if name != "__typename" && hasData(value, 0) {
+				return nil
+			}
+		}
+		if !rejected {
+			return nil
+		}
+	}
+	found := describeJSON(detail)
+	found.inner = http.StatusUnprocessableEntity
+	return found
+}
+
+// hasData reports whether a value is more than nulls.
+func hasData(value gjson.Result, depth int) (has bool) {
+	if !value.IsObject() || depth > 0 {
+		return value.Type != gjson.Null
+	}
+	value.ForEach(func(_, member gjson.Result) bool {
+		has = hasData(member, depth+1)
+		return !has
+	})
+	return has
+}
