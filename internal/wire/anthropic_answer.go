@@ -175,7 +175,7 @@ func (b *contentBlock) part(truncated bool) (model.Part, bool) {
 			input = argumentText(start)
 		}
 		call := &model.Call{ID: b.text("id"), Name: b.text("name"), Arguments: input}
-		return model.Part{Call: call, Opaque: pick(b.start, "caller").opaque()}, true
+		return model.Part{Call: call, Opaque: pick(b.start, "caller", "toolset_name").opaque()}, true
 	}
 	if !b.changed {
 		return model.Part{Opaque: json.RawMessage(b.start.Raw)}, !truncated

@@ -25,8 +25,8 @@ type chatCall struct {
 	id, name  string
 	arguments strings.Builder
 	opaque    json.RawMessage
-	// doubtful marks a call begun by nothing but the name of the one before.
-	// Unless arguments follow, it was an echo.
+	// doubtful marks a call begun by an id alone, or by the name of the one
+	// before. Unless more follows, it was an echo.
 	doubtful bool
 }
 
@@ -68,7 +68,7 @@ func (c *chatCalls) addDelta(entry gjson.Result) {
 	if call == nil || !call.precedes(delta) {
 		c.extend(call, delta)
 	} else if next := c.extend(nil, delta); next != nil {
-		next.doubtful = delta.id == "" && delta.name == call.name
+		next.doubtful = delta.name == "" || delta.id == "" && delta.name == call.name
 	}
 }
 
@@ -135,6 +135,7 @@ func (c *chatCalls) extend(call *chatCall, delta callDelta) *chatCall {
 	}
 	if delta.name != call.name {
 		call.name += c.keep(delta.name)
+		call.doubtful = call.doubtful && delta.name == ""
 	}
 	call.arguments.WriteString(c.keep(delta.arguments))
 	if present(delta.extra) {

@@ -127,13 +127,17 @@ func (d *geminiDecoder) readFinish(candidate gjson.Result) error {
 	case "", "FINISH_REASON_UNSPECIFIED":
 		return nil
 	case "STOP":
-	case "MAX_TOKENS":
+	case "MAX_TOKENS", "CONTINUATION":
 		d.answer.Finish = model.Truncated
-	case "SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR",
+	case "SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR", "ESCALATION",
 		"IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION":
 		return refused(detail)
 	case "MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS":
 		return badCall(detail)
+	case "MISSING_THOUGHT_SIGNATURE":
+		return found(failure.InvalidRequest, "missing-signature", "the model rejected the history: "+detail)
+	case "PUP_LIMITED_DISABLED":
+		return found(failure.Auth, "account-disabled", "Google has limited or disabled the account: "+detail)
 	default:
 		return abandoned(detail)
 	}

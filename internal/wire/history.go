@@ -109,6 +109,10 @@ func (h *history) addAnswer(parts []model.Part, own bool) {
 		case part.Media != nil && !own:
 			part = model.Part{Text: leftOut(*part.Media)}
 		case part.Media == nil && blank(part.Text) && !standsAlone(part):
+			// Blank text is rejected by itself, but may be all that separates two words.
+			if n := len(kept); n > 0 && kept[n-1].Text != "" && kept[n-1].Opaque == nil {
+				kept[n-1].Text += part.Text
+			}
 			continue
 		}
 		kept = append(kept, part)

@@ -26,6 +26,8 @@ type responsesDecoder struct {
 
 type responseItem struct {
 	index int64
+	// key tells apart the items of a server that gives all one index.
+	key string
 	gjson.Result
 }
 
@@ -68,11 +70,12 @@ func (d *responsesDecoder) addItem(index int64, item gjson.Result) error {
 	if !item.IsObject() {
 		return garbled("an item is not a JSON object")
 	}
+	item = gjson.Parse(d.kept.keep(item.Raw))
+	key := cmp.Or(item.Get("id").Str+item.Get("call_id").Str, item.Raw)
 	// An event that is sent twice must not make two calls.
-	if !slices.ContainsFunc(d.items, func(old responseItem) bool { return old.index == index && old.Raw == item.Raw }) {
-		d.kept.addPart()
-		d.items = append(d.items, responseItem{index, gjson.Parse(d.kept.keep(item.Raw))})
-	}
+	d.items = slices.DeleteFunc(d.items, func(old responseItem) bool { return old.index == index && old.key == key })
+	d.items = append(d.items, responseItem{index, key, item})
+	d.kept.addPart()
 	return d.kept.check()
 }
 
@@ -140,7 +143,7 @@ func itemPart(item gjson.Result) (model.Part, error) {
 	switch item.Get("type").Str {
 	case "function_call":
 		call := &model.Call{ID: item.Get("call_id").Str, Name: item.Get("name").Str, Arguments: argumentText(item.Get("arguments"))}
-		return model.Part{Call: call, Opaque: pick(item, "id", "namespace").opaque()}, nil
+		return model.Part{Call: call, Opaque: pick(item, "id", "namespace", "caller").opaque()}, nil
 	case "message":
 		var text strings.Builder
 		for content := range elements(item.Get("content")) {

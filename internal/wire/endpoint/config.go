@@ -126,6 +126,8 @@ func addHeaders(header http.Header, added map[string]string) error {
 		}
 		header.Set(name, value)
 	}
+	// The transport decompresses only what it asked for itself.
+	header.Del("Accept-Encoding")
 	return nil
 }
 

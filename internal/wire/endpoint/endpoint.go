@@ -90,12 +90,8 @@ func (e *endpoint) send(ctx context.Context, method, url string, body []byte) (*
 	}
 	resp, err := e.client.Do(req)
 	if err != nil {
-		// This also sheds the client's wrapper, which quotes the URL.
-		failed := *failure.FromError(err)
-		if failed.NotRun && ctx.Err() == nil {
-			failed.Message = fmt.Sprintf("can't reach %s: %s; check base_url, and that the server is running", e.address, failed.Error())
-		}
-		return nil, &failed
+		// This sheds the client's wrapper, which quotes the URL.
+		return nil, failure.FromError(err)
 	}
 	return resp, nil
 }
