@@ -6,17 +6,13 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/belay/belay/internal/fill"
 )
-
-// minSecret is the length below which masking a value would hit innocent text.
-const minSecret = 8
-
-var credentialName = regexp.MustCompile(`(?i)auth|key|token|secret|passw|credential|cookie|signature|^sig$`)
 
 func parseURL(text string) (*url.URL, error) {
 	address, err := url.Parse(text)
@@ -29,8 +25,11 @@ func parseURL(text string) (*url.URL, error) {
 func parseHeader(values map[string]string) (http.Header, error) {
 	header := http.Header{}
 	for name, value := range values {
-		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
-			return nil, fmt.Errorf("the header %q has a character that HTTP forbids, such as a line break", name)
+		switch value = strings.TrimSpace(value); {
+		case !httpguts.ValidHeaderFieldName(name):
+			return nil, errors.New("a header's name may have only letters, digits and hyphens")
+		case !httpguts.ValidHeaderFieldValue(value):
+			return nil, fmt.Errorf("the header %s has a line break or a control character; remove it", name)
 		}
 		header.Set(name, value)
 	}
@@ -41,11 +40,14 @@ func sameOrigin(a, b *url.URL) bool {
 	return a.Scheme == b.Scheme && strings.EqualFold(a.Host, b.Host)
 }
 
-// public returns an address without its credentials, which may be rotated.
-func public(address *url.URL) string {
-	query := address.Query()
-	maps.DeleteFunc(query, func(name string, _ []string) bool { return credentialName.MatchString(name) })
-	return (&url.URL{Scheme: address.Scheme, Host: address.Host, Path: address.Path, RawQuery: query.Encode()}).String()
+// identity returns what tells one server from another, which leaves out
+// credentials, for they may be rotated.
+func identity(address *url.URL, header http.Header) []string {
+	query, fields := address.Query(), url.Values(header.Clone())
+	for _, values := range []url.Values{query, fields} {
+		maps.DeleteFunc(values, func(name string, _ []string) bool { return fill.IsCredential(name) })
+	}
+	return []string{address.Scheme, address.Host, address.Path, query.Encode(), fields.Encode()}
 }
 
 // secretsIn returns the credentials in an address, if any, and among values.
@@ -63,13 +65,13 @@ func secretsIn(address *url.URL, values map[string]string) []string {
 	for name, values := range named {
 		for _, value := range values {
 			if _, token, ok := strings.Cut(value, " "); ok && strings.HasSuffix(strings.ToLower(name), "authorization") {
-				value = token
+				value = strings.TrimSpace(token)
 			}
-			if credentialName.MatchString(name) && len(value) >= minSecret {
+			if fill.IsCredential(name) {
 				secrets = append(secrets, value)
 			}
 		}
 	}
 	slices.Sort(secrets)
-	return slices.Compact(secrets)
+	return fill.Secrets(slices.Compact(secrets)...)
 }

@@ -14,6 +14,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/fill"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/route"
 )
@@ -51,7 +52,7 @@ func (r *toolRoute) Call(ctx context.Context, call route.Call) (route.Result, er
 		arguments = json.RawMessage("{}")
 	}
 	if !json.Valid(arguments) {
-		return route.Result{}, &failure.Error{Class: failure.InvalidRequest, NotRun: true, Message: "the arguments are not valid JSON"}
+		return route.Result{}, fill.Reject("the arguments are not valid JSON")
 	}
 	var result json.RawMessage
 	attempted := false

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/belay/belay/internal/fill"
 )
 
 // inherited names the variables that a program needs to find its runtime, its
@@ -37,7 +39,7 @@ func environment(extra map[string]string) []string {
 
 func isInherited(name string) bool {
 	inFamily := slices.ContainsFunc(inheritedFamilies, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
-	return slices.Contains(inherited, name) || inFamily && !credentialName.MatchString(name)
+	return slices.Contains(inherited, name) || inFamily && !fill.IsCredential(name)
 }
 
 // locate looks for the command on the PATH that the configuration gives it, if

@@ -2,8 +2,6 @@ package mcp
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"maps"
@@ -14,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/fill"
 	"github.com/belay/belay/route"
 )
 
@@ -87,7 +86,7 @@ func (s *Server) configure() (err error) {
 		return errors.New("the sse transport needs a url, not a command")
 	case c.Command != "":
 		s.secrets = secretsIn(nil, c.Env)
-		s.fingerprint = digest(append([]string{c.Dir, c.Command}, c.Args...)...)
+		s.fingerprint = fill.Digest(append([]string{c.Dir, c.Command}, c.Args...)...)
 		return nil
 	}
 	if s.endpoint, err = parseURL(c.URL); err != nil {
@@ -97,13 +96,8 @@ func (s *Server) configure() (err error) {
 		return err
 	}
 	s.secrets = secretsIn(s.endpoint, c.Headers)
-	s.fingerprint = digest(public(s.endpoint))
+	s.fingerprint = fill.Digest(identity(s.endpoint, s.header)...)
 	return nil
-}
-
-func digest(parts ...string) string {
-	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
-	return hex.EncodeToString(sum[:4])
 }
 
 // Ping checks that the server answers, by asking for its list of tools. Its

@@ -197,7 +197,7 @@ func TestBadConfigurationsAreRefused(t *testing.T) {
 		"either":       {Name: "pay", Command: "x", URL: "https://pay.example"},
 		"needs a url":  {Name: "pay", Command: "x", SSE: true},
 		"must be like": {Name: "pay", URL: "pay.example/mcp?key=hunter2hunter2"},
-		"line break":   {Name: "pay", URL: "https://pay.example", Headers: map[string]string{"Authorization": "hunter2hunter2\n"}},
+		"line break":   {Name: "pay", URL: "https://pay.example", Headers: map[string]string{"Authorization": "hunter2\nhunter2"}},
 	} {
 		if _, err := mcp.New(config); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("error = %v, want one that says %q and no secret", err, want)
@@ -214,7 +214,7 @@ func TestIDsTellServersApartAndOutliveCredentials(t *testing.T) {
 	if want := []string{"header-secret", "old-secret"}; !strings.HasPrefix(first.ID, "mcp:pay/charge@") || !slices.Equal(first.Secrets, want) {
 		t.Errorf("info = %+v", first)
 	}
-	if rotated := info(mcp.Config{URL: "https://pay.example/mcp?api_key=new-secret"}); rotated.ID != first.ID {
+	if rotated := info(mcp.Config{URL: "https://pay.example/mcp?api_key=new-secret", Headers: map[string]string{"X-Region": "europe-west"}}); rotated.ID != first.ID {
 		t.Errorf("a new key changed %s to %s", first.ID, rotated.ID)
 	}
 	ids := map[string]bool{first.ID: true}
