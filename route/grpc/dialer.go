@@ -6,9 +6,11 @@ import (
 	"sync/atomic"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
 
 	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/httpx"
@@ -30,6 +32,17 @@ type connection struct {
 	*grpc.ClientConn
 	users  sync.WaitGroup
 	method atomic.Pointer[method]
+	// down is set once the server was found out of reach. The connection's own
+	// state says so only some time after it has failed the call.
+	down atomic.Bool
+}
+
+// note returns failed, having learned from it whether the server is out of reach.
+func (c *connection) note(failed *failure.Error) *failure.Error {
+	if failed.NotRun && status.Code(failed.Err) == codes.Unavailable {
+		c.down.Store(true)
+	}
+	return failed
 }
 
 func (c *connection) release() { c.users.Done() }
@@ -64,7 +77,7 @@ func (d *dialer) acquire() (*connection, *failure.Error) {
 	if d.life.Err() != nil {
 		return nil, unusable("the gRPC route has been closed")
 	}
-	if old := d.current; old.GetState() == connectivity.TransientFailure {
+	if old := d.current; old.down.Load() || old.GetState() == connectivity.TransientFailure {
 		if err := d.replace(); err != nil {
 			return nil, unusable("%v", err)
 		}

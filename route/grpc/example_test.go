@@ -22,7 +22,7 @@ func Example() {
 	server := sdk.NewServer()
 	grpc_health_v1.RegisterHealthServer(server, health.NewServer())
 	reflection.Register(server)
-	go server.Serve(listener)
+	go func() { _ = server.Serve(listener) }()
 	defer server.Stop()
 
 	check, err := grpc.New(grpc.Config{Address: listener.Addr().String(), Method: "grpc.health.v1.Health/Check", Plaintext: true})

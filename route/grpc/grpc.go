@@ -152,7 +152,7 @@ func (r *Route) Call(ctx context.Context, call route.Call) (route.Result, error)
 	var trip trip
 	err := conn.Invoke(trip.attach(metadata.NewOutgoingContext(ctx, md)), fmt.Sprintf("/%s/%s", r.service, r.name), request, response, grpc.Trailer(&trip.trailer))
 	if err != nil {
-		return route.Result{}, trip.classify(status.Convert(err), call.Rules)
+		return route.Result{}, conn.note(trip.classify(status.Convert(err), call.Rules))
 	}
 
 	text := m.render(response)
@@ -208,7 +208,7 @@ func (r *Route) Ping(ctx context.Context) error {
 	if slices.Contains([]codes.Code{codes.OK, codes.Unimplemented, codes.NotFound, codes.PermissionDenied}, status.Code(err)) {
 		return nil
 	}
-	return unreached(status.Convert(err))
+	return conn.note(unreached(status.Convert(err)))
 }
 
 // Close ends the route's connection, and the calls in flight on it.

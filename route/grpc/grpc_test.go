@@ -133,7 +133,7 @@ func TestStatuses(t *testing.T) {
 			t.Parallel()
 			s := &service{handle: func(ctx context.Context, _ *testpb.SimpleRequest) (*testpb.SimpleResponse, error) {
 				if test.pushback != "" {
-					sdk.SetTrailer(ctx, metadata.Pairs("grpc-retry-pushback-ms", test.pushback))
+					_ = sdk.SetTrailer(ctx, metadata.Pairs("grpc-retry-pushback-ms", test.pushback))
 				}
 				detailed, _ := status.New(test.code, "sorry").WithDetails(test.details...)
 				return nil, detailed.Err()
@@ -143,7 +143,7 @@ func TestStatuses(t *testing.T) {
 			_, err := r.Call(t.Context(), route.Call{Rules: []failure.Rule{when("error.status", `"INTERNAL"`, failure.Refused)}})
 			failed := test.want.check(t, err, test.mention)
 			if failed.RetryAfter != test.wait || (failed.Status == 404) != (test.code == codes.NotFound) || s.calls.Load() != 1 {
-				t.Errorf("%+v after %d calls", *failed, s.calls.Load())
+				t.Errorf("%+v after %d calls", failed, s.calls.Load())
 			}
 		})
 	}

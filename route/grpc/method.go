@@ -76,7 +76,7 @@ func (r *Route) files(ctx context.Context, conn *connection) (*protoregistry.Fil
 	case status.Code(err) == codes.Unimplemented:
 		return nil, unusable("the gRPC server offers no reflection; turn that on, or give the route a descriptor set")
 	case !grpcreflect.IsElementNotFoundError(err):
-		return nil, unreached(status.Convert(err))
+		return nil, conn.note(unreached(status.Convert(err)))
 	}
 	return files, nil
 }

@@ -62,7 +62,7 @@ func (s *service) start(t *testing.T) {
 		reflection.Register(s.server)
 	}
 	s.address.Store(new(listener.Addr().String()))
-	go s.server.Serve(listener)
+	go func() { _ = s.server.Serve(listener) }()
 	t.Cleanup(s.server.Stop)
 }
 
@@ -128,11 +128,11 @@ var (
 	inDoubt    = verdict{failure.Transient, false}
 )
 
-func (want verdict) check(t *testing.T, err error, mention string) *failure.Error {
+func (want verdict) check(t *testing.T, err error, mention string) failure.Error {
 	t.Helper()
 	got := failure.FromError(errors.Join(err, errors.New("no failure")))
 	if err == nil || (verdict{got.Class, got.NotRun}) != want || !strings.Contains(got.Message, mention) {
 		t.Fatalf("got %+v, want %+v and a mention of %q", *got, want, mention)
 	}
-	return got
+	return *got
 }

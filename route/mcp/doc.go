@@ -28,7 +28,8 @@
 //	or lists no such tool                      refused the credential or the rate
 //	The session had ended (a 404, a dead       not run; the call goes once to a
 //	program)                                   new session
-//	An HTTP or JSON-RPC error                  as [failure.Classify] says
+//	An HTTP or JSON-RPC error                  as [failure.Classify] says; one that
+//	                                           it cannot place may have run
 //	A result with isError                      as [failure.FromText] says
 //	A result that is input_required            permanent; not run, unless it
 //	                                           carries a requestState

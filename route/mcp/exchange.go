@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"sync"
@@ -88,6 +89,8 @@ func (x *exchange) classify(response *jsonrpc.Response) *failure.Error {
 		// There is no result to return, whatever a rule says.
 		failed = &failure.Error{Class: failure.Permanent, Guessed: true, Message: cause.Message}
 	}
+	// An error that no rule knows may be a handler's crash in mid-work.
+	failed.NotRun = failed.NotRun && !failed.Guessed
 	failed.Err = cause
 	return failed
 }
@@ -136,6 +139,9 @@ func (t *tap) Write(ctx context.Context, message jsonrpc.Message) error {
 		context.AfterFunc(ctx, func() { t.awaited.Delete(request.ID) })
 	}
 	if err := t.Connection.Write(ctx, message); err != nil {
+		if err == io.EOF { //nolint:errorlint // Bare, it is how the older transport declines to write.
+			err = unsent(errSessionOver)
+		}
 		x.record(func() { x.sendErr = err })
 		return fmt.Errorf("%w: %w", errRejected, err)
 	}

@@ -64,7 +64,7 @@ func (a answer) write(w http.ResponseWriter, request gjson.Result) bool {
 		w.Header().Set("Retry-After", "7")
 	}
 	w.WriteHeader(a.status)
-	io.WriteString(w, strings.ReplaceAll(a.body, "$ID", request.Get("id").Raw))
+	_, _ = io.WriteString(w, strings.ReplaceAll(a.body, "$ID", request.Get("id").Raw))
 	return true
 }
 
@@ -86,23 +86,24 @@ func TestAFailedPostIsClassifiedAndHarmsNoOtherCall(t *testing.T) {
 		class  failure.Class
 		notRun bool
 	}{
-		"500":            {answer{500, plain, "boom"}, failure.Transient, unknown},
-		"429":            {answer{429, plain, "slow down"}, failure.RateLimited, notRun},
-		"401":            {answer{401, plain, "who?"}, failure.Auth, notRun},
-		"405":            {answer{405, plain, ""}, failure.Transient, notRun},
-		"dropped":        {answer{}, failure.Transient, unknown},
-		"accepted":       {answer{202, plain, ""}, failure.Transient, unknown},
-		"cut JSON":       {answer{200, "application/json", `{"jsonrpc":"2.0","id":$ID,"res`}, failure.Transient, unknown},
-		"another id":     {answer{200, "application/json", `{"jsonrpc":"2.0","id":999,"result":{}}`}, failure.Transient, unknown},
-		"null":           {result("null"), failure.Transient, unknown},
-		"cut stream":     {answer{200, events, ": hello\n\n"}, failure.Transient, unknown},
-		"resumable":      {answer{200, events, "id: 1\nretry: 1\ndata:\n\n"}, failure.Transient, unknown},
-		"garbled stream": {answer{200, events, "data: {\n\n"}, failure.Transient, unknown},
-		"huge":           {huge, failure.Permanent, unknown},
-		"huge stream":    {answer{200, events, "data: " + strings.Repeat("x", httpx.MaxBody+1<<16)}, failure.Permanent, unknown},
-		"input, midway":  {result(`{"resultType":"input_required","requestState":"half"}`), failure.Permanent, unknown},
-		"invalid params": {answer{200, "application/json", `{"jsonrpc":"2.0","id":$ID,"error":{"code":-32602,"message":"no z"}}`}, failure.InvalidRequest, notRun},
-		"internal error": {answer{200, "application/json", `{"jsonrpc":"2.0","id":$ID,"error":{"code":-32603,"message":"oops"}}`}, failure.Transient, unknown},
+		"500":             {answer{500, plain, "boom"}, failure.Transient, unknown},
+		"429":             {answer{429, plain, "slow down"}, failure.RateLimited, notRun},
+		"401":             {answer{401, plain, "who?"}, failure.Auth, notRun},
+		"405":             {answer{405, plain, ""}, failure.Transient, notRun},
+		"dropped":         {answer{}, failure.Transient, unknown},
+		"accepted":        {answer{202, plain, ""}, failure.Transient, unknown},
+		"cut JSON":        {answer{200, "application/json", `{"jsonrpc":"2.0","id":$ID,"res`}, failure.Transient, unknown},
+		"another id":      {answer{200, "application/json", `{"jsonrpc":"2.0","id":999,"result":{}}`}, failure.Transient, unknown},
+		"null":            {result("null"), failure.Transient, unknown},
+		"cut stream":      {answer{200, events, ": hello\n\n"}, failure.Transient, unknown},
+		"resumable":       {answer{200, events, "id: 1\nretry: 1\ndata:\n\n"}, failure.Transient, unknown},
+		"garbled stream":  {answer{200, events, "data: {\n\n"}, failure.Transient, unknown},
+		"huge":            {huge, failure.Permanent, unknown},
+		"huge stream":     {answer{200, events, "data: " + strings.Repeat("x", httpx.MaxBody+1<<16)}, failure.Permanent, unknown},
+		"input, midway":   {result(`{"resultType":"input_required","requestState":"half"}`), failure.Permanent, unknown},
+		"invalid params":  {answer{200, "application/json", `{"jsonrpc":"2.0","id":$ID,"error":{"code":-32602,"message":"no z"}}`}, failure.InvalidRequest, notRun},
+		"handler's error": {answer{200, "application/json", `{"jsonrpc":"2.0","id":$ID,"error":{"code":0,"message":"oops"}}`}, failure.Permanent, unknown},
+		"internal error":  {answer{200, "application/json", `{"jsonrpc":"2.0","id":$ID,"error":{"code":-32603,"message":"oops"}}`}, failure.Transient, unknown},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -111,7 +112,7 @@ func TestAFailedPostIsClassifiedAndHarmsNoOtherCall(t *testing.T) {
 			f.calls.await(t, "hold")
 			failed := wantFailure(t, <-begin(t.Context(), f.Route("charge")), test.class, test.notRun)
 			if test.class == failure.RateLimited && (failed.RetryAfter != 7*time.Second || failed.Status != 429 || !strings.Contains(failed.Message, "slow down")) {
-				t.Errorf("the status, wait or body is missing from %+v", *failed)
+				t.Errorf("the status, wait or body is missing from %+v", failed)
 			}
 			f.calls.note("release")
 			if err := <-held; err != nil || charges.Load() != 1 {
@@ -142,8 +143,8 @@ func TestAServerThatIsDownIsAFailedRoute(t *testing.T) {
 	for _, sse := range []bool{false, true} {
 		server := connect(t, mcp.Config{URL: down.URL + "?q=private", SSE: sse})
 		failed := wantFailure(t, <-begin(t.Context(), server.Route("charge")), failure.Transient, notRun, `"pay"`)
-		if strings.Contains(failed.Error(), "private") {
-			t.Errorf("the query shows in %q", failed)
+		if strings.Contains(failed.Message, "private") {
+			t.Errorf("the query shows in %q", failed.Message)
 		}
 		wantFailure(t, server.Ping(t.Context()), failure.Transient, notRun)
 	}
@@ -180,7 +181,7 @@ func TestCredentialsStayAtTheirHost(t *testing.T) {
 				return true
 			}
 			answer{200, "text/event-stream", "event: endpoint\ndata: " + other.URL + "\n\n"}.write(w, request)
-			http.NewResponseController(w).Flush()
+			_ = http.NewResponseController(w).Flush()
 			<-r.Context().Done()
 			return true
 		})
@@ -266,9 +267,9 @@ func TestNamesSuitProvidersAndStayDistinct(t *testing.T) {
 		if len(alias) > 64 || strings.Trim(alias, "abcdefghijklmnopqrstuvwxyz0123456789_") != "" {
 			t.Errorf("a provider would refuse %q", alias)
 		}
-		called = append(called, strings.Trim(succeed(t, f, alias, "{}"), `"`))
+		called = append(called, strings.Trim(succeed(t, f, alias), `"`))
 	}
-	if slices.Sort(called); !slices.Equal(called, names) || succeed(t, f, "a_b", "{}") != `"a_b"` {
+	if slices.Sort(called); !slices.Equal(called, names) || succeed(t, f, "a_b") != `"a_b"` {
 		t.Errorf("the server was asked for %v", called)
 	}
 }

@@ -50,7 +50,7 @@ func TestCallsKeepEveryDigitAndReachTheServerOnce(t *testing.T) {
 		if strings.HasSuffix(transport, "stateless") {
 			want = "2026-07-28"
 		}
-		if got := succeed(t, f, "revision", "{}"); got != want {
+		if got := succeed(t, f, "revision"); got != want {
 			t.Errorf("revision = %s, want %s", got, want)
 		}
 	})
@@ -88,7 +88,7 @@ func TestAChangedListIsFetchedAgain(t *testing.T) {
 	t.Parallel()
 	eachTransport(t, func(t *testing.T, _ string, f *fixture) {
 		toolsOf(t, f)
-		succeed(t, f, "grow", "{}")
+		succeed(t, f, "grow")
 		if !eventually(t.Context(), func() bool { return toolsOf(t, f)["refund"] != nil }) {
 			t.Error("the new tool never appeared")
 		}
@@ -100,13 +100,13 @@ func TestACrashInMidCallIsUnknownAndTheNextCallReconnects(t *testing.T) {
 	eachTransport(t, func(t *testing.T, _ string, f *fixture) {
 		if f.crash == nil {
 			server := processOf(t, f, "pid")
-			f.crash = func() { server.Kill() }
+			f.crash = func() { _ = server.Kill() }
 		}
 		held := begin(t.Context(), f.Route("hold"))
 		f.calls.await(t, "hold")
 		f.crash()
 		wantFailure(t, <-held, failure.Transient, unknown)
-		succeed(t, f, "charge", "{}")
+		succeed(t, f, "charge")
 		if holds, charges := f.calls.count("hold"), f.calls.count("charge"); holds != 1 || charges != 1 {
 			t.Errorf("the server saw %d holds and %d charges, want one of each", holds, charges)
 		}
@@ -116,10 +116,10 @@ func TestACrashInMidCallIsUnknownAndTheNextCallReconnects(t *testing.T) {
 func TestARestartBetweenCallsCostsNoAttempt(t *testing.T) {
 	t.Parallel()
 	eachTransport(t, func(t *testing.T, transport string, f *fixture) {
-		succeed(t, f, "set", "{}")
+		succeed(t, f, "set")
 		if f.crash == nil {
 			server := processOf(t, f, "pid")
-			server.Kill()
+			_ = server.Kill()
 			awaitEnd(t, server)
 		} else {
 			f.crash()
@@ -179,7 +179,7 @@ func TestCloseEndsCallsAndRefusesMore(t *testing.T) {
 
 func processOf(t *testing.T, f *fixture, tool string) *os.Process {
 	t.Helper()
-	pid, err := strconv.Atoi(succeed(t, f, tool, "{}"))
+	pid, err := strconv.Atoi(succeed(t, f, tool))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -66,7 +66,7 @@ func TestAProgramIsFoundOnItsOwnPath(t *testing.T) {
 
 func TestAProgramInheritsNoCredentials(t *testing.T) {
 	t.Parallel()
-	env := succeed(t, newFixture(t, "stdio"), "environment", "{}")
+	env := succeed(t, newFixture(t, "stdio"), "environment")
 	if strings.Contains(env, "parents-own") {
 		t.Error("the program was given its parent's credentials")
 	}

@@ -24,14 +24,14 @@ func TestACallStuckInAFullPipeEndsAndIsNeverCompleted(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, "stdio")
 	server := processOf(t, f, "pid")
-	server.Signal(syscall.SIGSTOP)
+	_ = server.Signal(syscall.SIGSTOP)
 	ctx, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
 	defer cancel()
 	if _, err := f.Route("charge").Call(ctx, route.Call{Arguments: []byte(`{"memo":"` + strings.Repeat("x", 1<<19) + `"}`)}); err == nil {
 		t.Fatal("a stopped program answered")
 	}
-	server.Signal(syscall.SIGCONT)
-	succeed(t, f, "set", "{}")
+	_ = server.Signal(syscall.SIGCONT)
+	succeed(t, f, "set")
 	if n := f.calls.count("charge"); n != 0 {
 		t.Errorf("the server saw %d charges", n)
 	}

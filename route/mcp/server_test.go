@@ -244,7 +244,7 @@ func serve(t *testing.T, build func() http.Handler) *site {
 		s.conns = append(s.conns, conn)
 		return ctx
 	}}
-	go server.Serve(listener)
+	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(func() { server.Close() })
 	return s
 }
@@ -265,9 +265,9 @@ func (s *site) restart() {
 	}
 }
 
-func succeed(t *testing.T, server interface{ Route(string) route.Route }, tool, arguments string) string {
+func succeed(t *testing.T, f *fixture, tool string) string {
 	t.Helper()
-	result, err := server.Route(tool).Call(t.Context(), route.Call{Arguments: json.RawMessage(arguments)})
+	result, err := f.Route(tool).Call(t.Context(), route.Call{})
 	if err != nil {
 		t.Fatalf("%s: %v", tool, err)
 	}
@@ -286,7 +286,7 @@ func begin(ctx context.Context, r route.Route) <-chan error {
 
 const unknown, notRun = false, true
 
-func wantFailure(t *testing.T, err error, class failure.Class, wantNotRun bool, mentions ...string) *failure.Error {
+func wantFailure(t *testing.T, err error, class failure.Class, wantNotRun bool, mentions ...string) failure.Error {
 	t.Helper()
 	failed, ok := errors.AsType[*failure.Error](err)
 	if !ok {
@@ -300,5 +300,5 @@ func wantFailure(t *testing.T, err error, class failure.Class, wantNotRun bool, 
 			t.Errorf("%q does not mention %q", failed, mention)
 		}
 	}
-	return failed
+	return *failed
 }
