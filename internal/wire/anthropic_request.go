@@ -3,6 +3,7 @@ package wire
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -33,7 +34,7 @@ func isThinking(block json.RawMessage) bool {
 }
 
 func anthropicRequest(to Target, req *model.Request) object {
-	turns := anthropicRules.adapt(to, req)
+	turns := anthropicRules.adapt(to, dropAbandoned(to, req))
 	messages := make([]object, len(turns))
 	for i, t := range turns {
 		if t.assistant {
@@ -72,6 +73,29 @@ func anthropicRequest(to Target, req *model.Request) object {
 		delete(body, "thinking")
 	}
 	return body
+}
+
+// dropAbandoned removes the calls of the provider's own tools that a pause left
+// open and the conversation then moved past, as when another model took over.
+// The API rejects a history that has one.
+func dropAbandoned(to Target, req *model.Request) *model.Request {
+	kept := *req
+	kept.Messages = slices.Clone(req.Messages)
+	answered, movedOn := map[string]bool{}, false
+	for i, message := range slices.Backward(req.Messages) {
+		if message.Origin != to.ID {
+			movedOn = movedOn || message.Role != model.ToolResults
+			continue
+		}
+		for _, part := range message.Parts {
+			answered[gjson.GetBytes(part.Opaque, "tool_use_id").Str] = true
+		}
+		kept.Messages[i].Parts = slices.DeleteFunc(slices.Clone(message.Parts), func(part model.Part) bool {
+			block := gjson.ParseBytes(part.Opaque)
+			return movedOn && strings.HasSuffix(block.Get("type").Str, "_tool_use") && !answered[block.Get("id").Str]
+		})
+	}
+	return &kept
 }
 
 // mayThink reports whether extended thinking can be on. It can't be turned on

@@ -98,7 +98,12 @@ func (d *chatDecoder) readMessage(message gjson.Result, addCall func(gjson.Resul
 	for fragment := range elements(message.Get("reasoning_details")) {
 		d.readDetail(fragment)
 	}
-	for call := range elements(message.Get("tool_calls")) {
+	calls := message.Get("tool_calls")
+	if n := int(calls.Get("#").Int()); n > MaxParts {
+		d.parts += n // Refuse before the work of placing each.
+		return
+	}
+	for call := range elements(calls) {
 		addCall(call)
 	}
 }

@@ -61,7 +61,7 @@ func (c *chatCalls) addWhole(entry gjson.Result) {
 
 func (c *chatCalls) addDelta(entry gjson.Result) {
 	delta := parseCallDelta(entry)
-	if c.parts > MaxParts || delta.id == "" && delta.name == "" && delta.arguments == "" && !present(delta.extra) {
+	if delta.id == "" && delta.name == "" && delta.arguments == "" && !present(delta.extra) {
 		return
 	}
 	call := c.find(delta)

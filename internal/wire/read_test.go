@@ -206,6 +206,7 @@ func TestLimits(t *testing.T) {
 		{"nesting in an event", Chat, "", sse(`{"a":` + deep)},
 		{"text", Chat, "", sse(`{"choices":[{"delta":{"content":"` + long + `"}}]}`)},
 		{"calls", Chat, "", sse(delta(`{"function":{"name":"a","arguments":"{}"}}`))},
+		{"deltas in an event", Chat, "", sse(delta(strings.Repeat(`{"id":"a"},`, MaxParts) + "{}"))},
 		{"items", Responses, "", sse(itemDone(0, `{"type":"reasoning"}`))},
 		{"blocks", Anthropic, "", sse(start(`{"type":"text"}`))},
 		{"parts", Gemini, "", sse(candidate(`{"text":"a","thought":true}`, ""))},

@@ -68,6 +68,8 @@ func TestRequests(t *testing.T) {
 
 		{"a pause goes back last", Anthropic, "", "", then{from("me", opaque(`{"type":"server_tool_use"}`)), from("me", text("a"))},
 			"messages.#.content.#.type", `[["text"],["server_tool_use","text"]]`},
+		{"a pause that another model ended", Anthropic, "", "", then{from("me", text("a"), opaque(`{"type":"server_tool_use","id":"s"}`)), from("it", text("b"))},
+			"messages.1.content.#.type", `["text"]`},
 		{"another's pause does not", Anthropic, "", "", then{from("it", text("a"))}, "messages.#.role", `["user","assistant","user"]`},
 		{"thinking alone is no message", Anthropic, "", "", then{from("me", opaque(thinking))}, "messages.#", "1"},
 		{"max_tokens leaves room to think", Anthropic, "", thinks, nil, "[max_tokens,thinking.type]", `[9192,"enabled"]`},

@@ -49,9 +49,7 @@ func TestAnEventIsYieldedBeforeTheNextRead(t *testing.T) {
 	t.Parallel()
 	for _, end := range []string{"\n\n", "\r\r", "\r\n\r\n"} {
 		stream := strings.NewReader("data: 1" + end + "more")
-		for range Events(iotest.OneByteReader(stream)) {
-			break
-		}
+		Events(iotest.OneByteReader(stream))(func(Event, error) bool { return false })
 		if stream.Len() < len("more") {
 			t.Errorf("with %q, the event waited for the bytes after it", end)
 		}

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/belay/belay/internal/fill"
 	"github.com/belay/belay/internal/httpx"
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/model"
@@ -149,8 +150,6 @@ func (p Provider) options(given map[string]any) (map[string]json.RawMessage, err
 	return options, nil
 }
 
-var credentialName = regexp.MustCompile(`(?i)auth|key|token|secret|passw|credential|cookie|session|jwt|signature|^sig$|^code$`)
-
 // secrets returns the credentials among a model's settings.
 func secrets(key string, base *url.URL, headers map[string]string) []string {
 	found := []string{key}
@@ -159,12 +158,12 @@ func secrets(key string, base *url.URL, headers map[string]string) []string {
 		scheme, token, _ := strings.Cut(value, " ")
 		if strings.EqualFold(scheme, "Bearer") || strings.EqualFold(scheme, "Basic") {
 			found = append(found, value, strings.TrimSpace(token))
-		} else if credentialName.MatchString(name) {
+		} else if fill.IsCredential(name) {
 			found = append(found, value)
 		}
 	}
 	for name, values := range base.Query() {
-		if credentialName.MatchString(name) {
+		if fill.IsCredential(name) {
 			found = append(found, values...)
 		}
 	}
@@ -173,7 +172,7 @@ func secrets(key string, base *url.URL, headers map[string]string) []string {
 		found = append(found, cmp.Or(password, user.Username()), base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
 	}
 	slices.Sort(found)
-	return slices.DeleteFunc(slices.Compact(found), func(secret string) bool { return secret == "" })
+	return fill.Secrets(slices.Compact(found)...)
 }
 
 func hasControl(text string) bool { return strings.ContainsFunc(text, unicode.IsControl) }

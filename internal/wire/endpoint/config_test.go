@@ -71,15 +71,15 @@ func TestInfo(t *testing.T) {
 	eachProvider(t, func(t *testing.T, p provider) {
 		limits := model.Limits{Rate: 2, Concurrency: 3}
 		info := p.open(t, model.Config{
-			BaseURL: "https://ann:password@models.example/v1?api-version=2025-01-01&sig=signed",
+			BaseURL: "https://ann:password@models.example/v1?api-version=2025-01-01&sig=signature",
 			APIKey:  key,
-			Headers: map[string]string{"X-Proxy": "Bearer token", "X-Api-Token": "other", "X-Title": "billing"},
+			Headers: map[string]string{"X-Proxy": "Bearer token-12", "X-Api-Token": "other-token", "X-Key": "none", "X-Title": "billing-agent"},
 			Limits:  limits,
 		}).Info()
 		if info.ID != p.name+"/m@models.example/v1" || info.Limits != limits {
 			t.Errorf("got %+v", info)
 		}
-		if want := []string{"Bearer token", "YW5uOnBhc3N3b3Jk", "other", "password", "signed", key, "token"}; !slices.Equal(info.Secrets, want) {
+		if want := []string{"Bearer token-12", "YW5uOnBhc3N3b3Jk", "other-token", "password", "signature", key, "token-12"}; !slices.Equal(info.Secrets, want) {
 			t.Errorf("secrets are %q, want %q", info.Secrets, want)
 		}
 	})

@@ -26,6 +26,8 @@ import (
 const (
 	key       = "test-key-0123456789"
 	arguments = `{"invoice":"17","cents":9007199254740993}`
+
+	badGoogleKey = `{"error":{"code":400,"message":"API key not valid.","status":"INVALID_ARGUMENT","details":[{"reason":"API_KEY_INVALID"}]}}`
 )
 
 type provider struct {
@@ -239,7 +241,9 @@ func TestFailuresAreReportedAndNotRetried(t *testing.T) {
 			{"an outage", respond(500, `{"error":{"message":"Try later."}}`), failure.Transient, "Try later."},
 			{"an outage without a body", respond(502, ""), failure.Transient, "502"},
 			{"a rate limit", respond(429, `{"error":{"message":"Slow down."}}`), failure.RateLimited, "Slow down."},
-			{"a wrong key", respond(401, `{"error":{"message":"No."}}`), "", "check that api_key"},
+			{"a wrong key", respond(401, `{"error":{"message":"No."}}`), failure.Auth, "check that api_key"},
+			{"a wrong key as 400", respond(400, badGoogleKey), failure.Auth, "check that api_key"},
+			{"overflow in mid-stream", respond(200, p.half(t)+`data: {"error":{"code":"context_length_exceeded","message":"Too long."}}`), failure.ContextOverflow, "Too long."},
 			{"an unknown model", respond(404, `{"error":{"message":"The model m does not exist."}}`), "", `check that model "m"`},
 			{"a wrong path", respond(404, "404 page not found"), "", "base_url"},
 			{"a redirect", respond(307, ""), "", "base_url"},
@@ -271,9 +275,7 @@ func TestStoppingClosesTheConnection(t *testing.T) {
 			<-r.Context().Done()
 			closed <- struct{}{}
 		}))
-		for range m.Stream(t.Context(), prompt()) {
-			break
-		}
+		m.Stream(t.Context(), prompt())(func(model.Chunk, error) bool { return false })
 		<-closed
 
 		ctx, cancel := context.WithCancel(t.Context())
@@ -302,6 +304,9 @@ func TestPing(t *testing.T) {
 			if r := s.only(t); r.Method != http.MethodGet || r.URL.Path != "/v1/models" || r.Header.Get(p.keyHeader) == "" {
 				t.Errorf("sent %s %s %v", r.Method, r.URL, r.Header)
 			}
+		}
+		if err := ping(serve(t, respond(400, badGoogleKey))); err == nil {
+			t.Error("a wrong key was taken for a missing list")
 		}
 		if err := ping(serve(t, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })); err == nil {
 			t.Error("a server that hangs up was taken for a live one")
