@@ -48,6 +48,7 @@ func TestRequests(t *testing.T) {
 		{"a native id goes back", Chat, "", "", then{from("me", call("a.b:0", "")), result("a.b:0")}, "messages.2.tool_call_id", `"a.b:0"`},
 		{"a valid foreign id is kept", Anthropic, "", "", then{from("it", call("call_1", "")), result("call_1")}, "messages.1.content.0.id", `"call_1"`},
 		{"blank text still separates", Chat, "", "", then{from("it", text("a"), text(" "), text("b"))}, "messages.1.content", `"a b"`},
+		{"two answers stay apart", Chat, "", "", then{from("me", text("a")), from("me", text("b")), user(text("c"))}, "messages.#.content", `["go","a","Continue.","b","c"]`},
 		{"user messages join", Chat, "", "", then{from("it"), user(text("note"))}, "messages.#.content", `["go\n\nnote"]`},
 		{"unreadable media is named", Anthropic, "", "", then{user(model.Part{Media: &model.Media{Type: "audio/wav", Data: []byte("hi")}})},
 			"messages.0.content.1.text", `"(an attachment of type \"audio/wav\" was left out: this model can't read it)"`},
