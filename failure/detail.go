@@ -9,8 +9,12 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// maxDepth is how far into a JSON error its members are read.
-const maxDepth = 8
+const (
+	// maxDepth is how far into a JSON error its members are read.
+	maxDepth = 8
+	// maxExplained is the size past which an error is shown as it came.
+	maxExplained = 1 << 20
+)
 
 // isJSON guards gjson, which neither validates nor bounds its recursion.
 func isJSON(text string) bool { return json.Valid([]byte(text)) }
@@ -127,7 +131,7 @@ func explain(value gjson.Result, depth int) string {
 	if value.Type == gjson.String {
 		return value.Str
 	}
-	if value.Type != gjson.JSON || depth > maxDepth {
+	if value.Type != gjson.JSON || depth > maxDepth || len(value.Raw) > maxExplained {
 		return value.Raw
 	}
 	var lead, rest []string

@@ -14,17 +14,21 @@ var (
 	stateNames = names(`status stat result resultcode outcome ack response type object`)
 	// nestNames may hold an envelope of their own.
 	nestNames = names(`meta status response messages header baseresp responsestatus`)
+	// resultNames hold the result, or in some envelopes the reason why there is none.
+	resultNames = names(`data result`)
 	// sideNames may accompany an error without being a result.
 	sideNames = names(`title reason details hint param parameter parameters field needed provided warning warnings
 		extensions metadata responsemetadata errortype errordetail errordetails errorid errorname erroruri
 		requestid reqid traceid correlationid logid timestamp time version apiversion retryafter retryable
-		documentation documentationurl docs docurl moreinfo help links`)
+		documentation documentationurl docs docurl moreinfo help links servedby`)
 	// recordNames show that an object is a thing that was read or made.
 	recordNames = names(`id uuid sid name url state count line level valid createdat created updatedat startedat
 		finishedat completedat duration durationms exitcode lastseen firstseen occurredat`)
 
-	goodWords = names(`ok success successful succeeded none noerror noerrors null false 0 200`)
-	badWords  = names(`error err fail failure ko nok notok`)
+	truthWords = names(`true false 0 1`)
+	goodWords  = names(`ok success successful succeeded none noerror noerrors null false 0 200`)
+	badWords   = names(`error err fail failure ko nok notok`)
+	codeLike   = regexp.MustCompile(`^\w+_\w+$`)
 	// badCode is a state that can only describe the request, such as REQUEST_DENIED.
 	badCode = regexp.MustCompile(`^(over\w+limit|requestdenied|invalidrequest|unknownerror|max\w+exceeded)$`)
 )
@@ -51,14 +55,14 @@ func inEnvelope(object gjson.Result) *report {
 		return nil
 	}
 	bare := len(e.payload) == 0
-	emphatic := e.denied && (e.erred || e.explained)
-	inData := e.denied && len(e.payload) == 1 && e.payload[0] == "data" && !isRecord(object.Get("data"))
+	emphatic := e.denied && e.erred && hasErrorCode(object)
+	inData := e.denied && len(e.payload) == 1 && resultNames[e.payload[0]] && !isRecord(object.Get(e.payload[0]))
 	if !bare && !emphatic && !inData {
 		return nil
 	}
 	found := describeJSON(object)
-	found.tentative = !failed || !bare && (!e.denied || !e.erred)
-	found.inDoubt = !bare && !inData
+	found.tentative = !failed || inData && !e.erred
+	found.inDoubt = !bare
 	return found
 }
 
@@ -67,7 +71,7 @@ func (e *envelope) tally(object gjson.Result, depth int) {
 		name := plain(key.Str)
 		switch {
 		case isEmpty(value):
-		case flagNames[name] && value.Type != gjson.JSON:
+		case flagNames[name] && value.Type != gjson.JSON && (value.Type != gjson.String || truthWords[plain(value.Str)]):
 			e.flag(value)
 		case errorNames[name]:
 			e.error(name, value)
@@ -76,6 +80,7 @@ func (e *envelope) tally(object gjson.Result, depth int) {
 		case (stateNames[name] || codeNames[name]) && value.Type != gjson.JSON:
 			e.state(name, value)
 		case messageNames[name]:
+			e.denied = e.denied || value.Str == "NOTOK"
 			e.explained = e.explained || name != "description" && name != "info"
 		case !sideNames[name]:
 			e.payload = append(e.payload, name)
@@ -119,15 +124,22 @@ func (e *envelope) state(name string, value gjson.Result) {
 		e.hinted = true
 	case word == "ok", word == "success", word == "true":
 		e.affirmed = true
+	case word == "false": // It is an answer, unless an error comes with it.
 	case !codeNames[name]:
 		e.payload = append(e.payload, name)
 	case number >= 400 && number <= 599:
 		e.coded = true
-	case value.Type == gjson.False, number < 0, number > 599:
+	case number < 0, number > 599:
 		e.hinted = true
 	case name == "status" && value.Type == gjson.String && number == 0 && word != "0":
 		e.payload = append(e.payload, name)
 	}
+}
+
+// hasErrorCode tells an API's own error from the prose that a failed test or job
+// leaves behind.
+func hasErrorCode(object gjson.Result) bool {
+	return codeLike.MatchString(object.Get("error").Str) || len(object.Get("[error.code,errors.0.code,error_code,errorCode]").Array()) > 0
 }
 
 // isBenign reports an error member that says there was none.

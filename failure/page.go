@@ -21,14 +21,17 @@ var (
 const maxNotice = 1500
 
 var (
-	htmlStart = regexp.MustCompile(`(?is)^(<\?xml[^>]*>\s*|<!--.*?-->\s*)*<(!doctype html|html|head|body|title|h1)\b`)
-	loginPath = regexp.MustCompile(`(?i)[/.](log[-_]?in|sign[-_]?in|sso|saml2?|authorize|ServiceLogin)([/.]|$)`)
+	htmlStart  = regexp.MustCompile(`(?is)^(<\?xml[^>]*>\s*|<!--.*?-->\s*)*<(!doctype html|html|head|body|title|h1)\b`)
+	loginPath  = regexp.MustCompile(`(?i)[/.](log[-_]?in|sign[-_]?in|sso|saml2?|authorize|ServiceLogin)([/.]|$)`)
+	loginField = regexp.MustCompile(`(?i)passw|e-?mail|user|log-?in|sign-?in|saml|method=.?post`)
+	// crashText starts the page of a script that died.
+	crashText = regexp.MustCompile(`^(Fatal error|Parse error) ?:`)
 	// titleParts separates a page's own title from its site's name.
 	titleParts = regexp.MustCompile(` [|·•–—:-]+ `)
 	titleCode  = regexp.MustCompile(`^(?:http )?(?:error |status )?([45]\d\d)(?: error)?\b ?`)
 
 	// These match a whole title or heading, folded.
-	loginTitle     = whole(`(please )?(log ?in|sign ?(in|on))( (to|with) [^;]*| required| page)?`, `\w+ (login|sign in)`, `single sign on`, `authentication required`, `session (has )?expired`)
+	loginTitle     = whole(`(please )?(log ?in|sign ?(in|on))( (to|with) [^;]*| required| page)?`, `(\w+ ){1,3}(login|sign in)`, `single sign on`, `authentication required`, `session (has )?expired`)
 	challengeTitle = whole(`just a moment`, `attention required`, `(are you|verify (that )?you are|verifying you are) (a )?(human|robot)`, `(robot|security|bot|browser) check(point)?`,
 		`checking your browser[^;]*`, `pardon our interruption`, `human verification`, `request (rejected|blocked)`, `(web )?(page|site) blocked`, `captcha`, `one more step`)
 	outageTitle = whole(`((the )?(web ?)?(site|service|server|system) (is )?|we are |were )?(currently |temporarily )?(down for|under|undergoing|offline for) (scheduled )?maintenance`,
@@ -41,6 +44,9 @@ var (
 		http.StatusNotFound:        whole(`(page |file )?not found`),
 		http.StatusTooManyRequests: whole(`too many requests`, `rate limit(ed| exceeded)`),
 	}
+	maintenanceTitle = whole(`(\w+ )?maintenance`)
+	promisesReturn   = phrases(`be back`, `(check|come) back`, `try again`, `unavailable`)
+	apologises       = phrases(`sorry`, `apologi\w+`, `please`, `try again`, `be back`, `we are`, `temporarily`, `looking for`, `cloudflare`)
 	// explains marks a page about an error.
 	explains = phrases(`status code`, `indicates`, `means`, `how to`, `this (guide|article|post|tutorial)`, `common causes`)
 )
@@ -52,7 +58,8 @@ func isHTML(body, declared string) bool {
 // page is what a reader would see of an HTML document.
 type page struct {
 	title, heading, text string
-	article, form        bool
+	article              bool
+	form                 bool // it asks who the reader is
 }
 
 func readPage(body string) page {
@@ -74,7 +81,7 @@ func readPage(body string) page {
 			case tag == "article":
 				p.article = true
 			case tag == "form", tag == "input":
-				p.form = true
+				p.form = p.form || loginField.Match(tokens.Raw())
 			}
 			text.WriteByte(' ')
 		case html.EndTagToken:
@@ -130,13 +137,23 @@ func inPage(from Source, p page) *report {
 	case found.settled != nil:
 	case p.titled(loginTitle) && (p.form || from == Model):
 		found.settled = &loginPage
-	case found.inner != 0:
+	case found.inner != 0 && p.isNotice():
+	case p.titled(maintenanceTitle) && promisesReturn(found.words):
+		found.inner = http.StatusServiceUnavailable
+	case crashText.MatchString(p.text):
+		found.inner = http.StatusInternalServerError
 	case from == Model:
 		found.settled = &garbled
 	default:
 		return nil
 	}
 	return found
+}
+
+// isNotice tells a site's own notice from its entry on an error. Both have a title
+// such as "Error | Example", but a notice says little, or addresses its reader.
+func (p page) isNotice() bool {
+	return !titleParts.MatchString(p.title) || len(p.text)-len(p.heading) < 20 || apologises(fold(p.text))
 }
 
 // status returns the status that the page's title stands for, or 0.

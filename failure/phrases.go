@@ -23,9 +23,11 @@ var (
 		`(exceed\w*|(greater|larger|longer|more) than|overflows?|fit) ~ context (length|window|size|limit)`, `overflows the context`,
 		`(prompt|input|conversation|context|messages) (\w+ ){0,2}too (long|large)`, `input (token count|tokens?|length) ~ exceed\w*`,
 		`reduce the length of the (messages|prompt|input)`, `max new tokens must be`, `tokens must be \d+ given`, `must have less than \d+ tokens`,
-		`max tokens must be at least 1 got -\d+`, `too many (input |total )?tokens ~ (limit|exceeds?|max\w*)`, `exceeded model token limit`,
+		`max tokens must be at least 1 got -\d+`, `exceeded model token limit`,
 		`prompt ~ exceeds ~ limit`, `range of input length`, `too large for model`)
-	tooLarge = says(`(payload|entity|request|body|response|result|message|query|file) (size )?(is |was )?too (large|big)`,
+	promptTooLong = says(`too many (\w+ )?tokens`, `string too long`, `token limit`)
+	tooLarge      = says(`(payload|entity|request|body|response|result|message|query|file) (\w+ ){0,2}too (large|big|complex)`, `(msg|message) (is )?too long`,
+		`(cost|complexity|node limit) (\w+ )?exceeded`, `exceeds ~ (complexity|max cost)`, `reduce the amount of data`,
 		`(payload|request|body) size exceeds`, `message larger than max`)
 	unreadableOutput = says(`tool use failed`, `failed generation`, `json validate failed`, `output parse failed`, `malformed function call`,
 		`(error parsing|failed to parse) tool call`, `tool call validation failed`, `model (produced|generated) (an )?invalid`)
@@ -39,30 +41,31 @@ var (
 // The account and its limits.
 var (
 	anonymous    = says(`unauthenticated use`, `unregistered callers?`)
-	neverRefills = says(`insufficient quota`, `credit balance`, `spend(ing)? limit`, `billing hard limit`, `limit 0`)
-	longLimit    = says(`per (day|month|week)`, `(daily|monthly|weekly|24 hour) ~ (limit|quota|cap|allowance|credits)`, `(limit|quota) ~ (the|this) (day|month)`, `(calls|requests) (a )?(day|month)`,
-		`usage (limits?|cap)`, `total requests limit`, `trial ~ (expired|ended|over)`, `plan limit`).andLimit()
-	shortLimit  = says(`per (min|minute|second|sec|hour|\d+ seconds)`, `[rt]pm`, `qps`, `concurren\w+ (requests? )?limit`).andLimit()
+	neverRefills = either(says(`insufficient quota`, `credit balance`, `billing hard limit`), all(says(`spend(ing)? (limit|cap)`), limitMet))
+	longLimit    = all(limitMet, aboutALimit, says(`per (day|month|week)`, `(daily|monthly|weekly|24 hour) ~ (limit|quota|cap|allowance|credits|exceeded)`, `(limit|quota) ~ (the|this) (day|month)`, `(calls|requests) (a )?(day|month)`,
+		`usage (limits?|cap)`, `total requests limit`, `trial ~ (expired|ended|over)`, `plan limit`))
+	shortLimit  = all(limitMet, aboutALimit, says(`per (min|minute|second|sec|hour|\d+ seconds)`, `[rt]pm`, `qps`, `concurren\w+ (requests? )?limit`))
 	outOfCredit = says(`(insufficient|not enough|not have enough|no|out of|no more|low) (\w+ )?(credits?|balance)`, `(credits?|balance|budget) ~ (`+exceeded+`|insufficient|too low)`,
 		`(exceed\w*|depleted|exhausted|used all) ~ (credits|budget)`, `(doesnt|does not) have any credits`, `more credits`, `billing ~ (not active|disabled|not enabled|inactive|to be enabled)`,
 		`enable billing`, `payment required`, `arrearage`, `overdue`, `recharge`, `top up`)
-	overQuota = says(`quota (\w+ ){0,3}`+exceeded, exceeded+` ~ quota`, `(over|out of|insufficient) (\w+ ){0,2}quota`, `(storage|billing) limit`, `insufficient (space|storage)`)
-	throttled = says(`rate ?limit(ed|ing|s)?`, `rate exceeded`, `throttl\w+`, `too many (\w+ )?(requests|calls)`, `slow down`, `over query limit`, `resource (has been )?exhausted`,
-		`throughput exceeded`, `request limit`, `too many tokens please wait`, `call frequency`, `too (frequent\w*|fast|quickly)`, `flood wait`)
-	contention = says(`lock (wait )?time ?out`, `unable to lock`, `(could not|unable to|failed to) (obtain|acquire) ~ lock`, `deadlock\w*`, `database is locked`,
-		`serialization failure`, `could not serialize`, `transaction conflict`, `write conflict`, `too much contention`)
+	overQuota = says(`quota (\w+ ){0,3}`+exceeded, exceeded+` ~ quota`, `(over|out of|insufficient) (\w+ ){0,2}quota`, `key exhausted`, `no more (requests|calls)`, `(storage|billing) limit`, `insufficient (space|storage)`)
+	throttled = either(all(says(`rate ?limit(ed|ing|s)?`), limitMet), says(`rate exceeded`, `throttl\w+`, `too many (\w+ )?(requests|calls)`, `slow down`, `over query limit`, `resource (has been )?exhausted`,
+		`throughput exceeded`, `request limit`, `too many tokens please wait`, `call frequency`, `too (frequent\w*|fast|quickly)`, `flood wait`))
+	busy = says(`model not ready`, `(another|conflicting) operation`, `operation (is )?(already )?in progress`, `lock (wait )?time ?out`, `unable to lock`, `(could not|unable to|failed to) (obtain|acquire) ~ lock`, `deadlock\w*`, `database is locked`,
+		`serialization failure`, `could not serialize`, `transaction conflict`, `write conflict`, `contention`)
 	badKey     = says(unusable+` (\w+ ){0,2}`+credential, credential+` (\w+ ){0,4}`+unusable, `no `+credential, `authentication error`)
 	notAllowed = says(`unauthori[sz]ed`, `unauthenticated`, `not (authori[sz]ed|authenticated|authed|logged in)`, `auth\w* (failed|failure|required)`, `invalid (auth\w*|grant|client|session( id)?)`,
-		`(access|permission|request) denied`, `forbidden`, `(insufficient|missing) (\w+ )?(scopes?|permissions?|privileges?|access)`, `(no|not have|dont have) (\w+ )?permissions?`,
+		`(access|permission|request) denied`, `(insufficient|missing) (\w+ )?(scopes?|permissions?|privileges?|access)`, `(no|not have|dont have) (\w+ )?permissions?`,
 		`(expired|revoked) token`, `(token|session) (has |is |was )?(been )?(expired|revoked)`, `invalid token`, `signature does not match`, `unrecognized client`,
-		`(account|organi[sz]ation) (\w+ ){0,2}(inactive|suspended|disabled|deactivated)`, `login required`, `authentication`, `permission error`)
+		`(account|organi[sz]ation) (\w+ ){0,2}(inactive|suspended|disabled|deactivated)`, `(account|organi[sz]ation) (must be|is not) verified`, `login required`, `authentication`, `permission error`)
+	outOfBounds = says(`outside ~ (allowed|permitted)`)
 	wrongRegion = says(`(country|region|location|territory) (\w+ ){0,3}not supported`, `unsupported (country|region)`, `not available in your (country|region)`)
 )
 
-// andLimit narrows a test for a period to texts that speak of a limit.
-func (t test) andLimit() test {
-	return all(t, either(status(429), says(`limit\w*`, `quotas?`, `cap`, `allowance`, `exceed\w*`, `credits`)))
-}
+var aboutALimit = either(status(429), says(`limit\w*`, `quotas?`, `cap`, `allowance`, `credits`, `calls`, `requests`))
+
+// limitMet tells a limit that was met from an argument named daily_limit.
+var limitMet = either(status(402, 403, 429), says(exceeded, `limited`, `over`, `limit error`, `ratelimited`), all(status(0), not(badArguments)))
 
 // What the service lacks.
 var (
@@ -70,6 +73,7 @@ var (
 		`deployment not found`, `no models? (are )?loaded`, `(does not|doesnt) support (tool|function|image|vision|chat|thinking)\w*`, `unsupported param tools`,
 		`(tools?|tool use|function calling|tool calling) (is |are )?not (supported|enabled)`, `requires (the )?(jinja|enable auto tool choice)`, `model requires more system memory`, `no endpoints found`)
 	noSuchOperation = says(`method not (found|allowed)`, `unknown method`, `not implemented`, `unimplemented`, `unsupported operation`)
+	notSupported    = says(`(is|are) not supported`, `unsupported (param\w*|feature)`)
 	brokenTool      = says(`command not found`, `no module named`, `(cannot find module|module not found)`, `not installed`, `not configured`, `environment variable`, `no space left`)
 )
 
@@ -77,17 +81,17 @@ var (
 var (
 	// lostContact is how a service tells of a call of its own that may have gone through.
 	lostContact = says(`timed out`, `(request|gateway|read|connect|connection|upstream|operation|socket|execution) time ?out`, `time ?out (error|exception|exceeded|expired|after|of \d+\w*|while|waiting)`,
-		`deadline exceeded`, `etimedout`, `econn(reset|aborted)`, `connection (was )?(reset|closed|aborted|lost|error|failed)`, `broken pipe`, `socket hang up`, `unexpected eof`,
-		`(invalid|malformed|empty|unexpected|no) (\w+ )?(response|reply)`, `invalid \w+ from`)
-	outage = either(lostContact, says(`overloaded`, `(server|service|system|backend) (is |was )?(too |temporarily |currently )?(busy|unavailable|down)`, `temporar\w+`, `try (again )?later`, `retry later`,
-		`internal (server |service )?(error|exception|failure)`, `server (had an )?error`, `bad gateway`, `backend error`, `provider unavailable`,
+		`deadline exceeded`, `etimedout`, `econn(reset|aborted)`, `connection (was )?(reset|closed|aborted|lost|error|failed)`, `broken pipe`, `socket hang up`, `not responding`)
+	badUpstream = says(`(invalid|malformed|empty|unexpected|no) (\w+ )?(response|reply)`, `(returned|sent|received) (an? )?(invalid|malformed)`, `invalid \w+ from`, `unexpected eof`)
+	outage      = either(lostContact, says(`overloaded`, `(server|service|system|backend) (is |was )?(too |temporarily |currently )?(busy|unavailable|down)`, `temporarily`, `temporary (error|failure|problem|issue|outage)`, `try (again )?later`, `retry later`,
+		`internal (server |service )?(error|exception|failure)`, `server (had an )?error`, `bad gateway`, `upstream (\w+ )?(fail\w+|error)`, `backend error`, `provider unavailable`,
 		`(for|under|undergoing) maintenance`, `(at|over|no|insufficient) capacity`, `(currently|still) loading`, `loading model`, `not ready`,
 		`connection refused`, `econnrefused`, `enotfound`, `eai again`, `network (error|is unreachable)`, `fetch failed`, `(could not|unable to|failed to|cannot) (connect|resolve host)`, `no such host`))
-	wrongState = says(`already (been )?(\w+ed|exists?|paid|sent|in \w+)`, `duplicate\w*`, `archived`, `condition(al)? (check|request) failed`, `failed precondition`, `precondition failed`,
+	wrongState = says(`already (been )?(\w+ed|exists?|paid|sent|taken|in \w+)`, `\w+ed already`, `duplicate\w*`, `archived`, `condition(al)? (check|request) failed`, `failed precondition`, `precondition failed`,
 		`(invalid|unexpected|wrong|current) state`, `not cancell?able`, `version conflict`, `no longer`, `unsubscribed`, `was blocked by`, `out of stock`, `not in channel`)
 	partlyDone = says(`partial(ly)? (write|success\w*|fail\w+|applied|complete\w*|processed)`, `(succeeded|completed|was \w+ed|was sent|was paid|successfully( \w+)?) but`,
 		`may have (been|succeeded|completed)`, `(outcome|result) (is )?unknown`, `some (\w+ )?(succeeded|were (created|written|sent|applied))`)
-	badArguments = says(`invalid`, `not (a )?valid`, `validation`, `malformed`, `bad (request|user input|argument|input)`, `missing`, `required`, `must (be|have|not|contain|match|provide|start)`,
+	badArguments = says(`invalid`, `incorrect`, `not (a )?valid`, `validation`, `malformed`, `bad (request|user input|argument|input)`, `missing`, `required`, `must (be|have|not|contain|match|provide|start)`,
 		`should be`, `(has|have|needs?) to be`, `expected`, `(unknown|unrecogni[sz]ed|unexpected|unsupported|undefined|illegal) (\w+ )?(column|field|argument|parameter|param|property|option|flag|tool|key|table|value|type|format|currency)s?`,
 		`not found`, `(does not|doesnt) exist`, `no such`, `enoent`, `eisdir`, `(is|not) a directory`, `(could not|cannot|couldnt|unable to) (find|parse|query field|resolve to)`, `(syntax|parse|parsing) (error|failed)`, `failed to parse`,
 		`out of range`, `too (long|short|small|many|big|large|low|high)`, `cannot be (empty|blank|null|negative)`, `cant be blank`, `outside ~ allowed`, `not allowed`, `usage`, `value error`, `no text`, `constraint violation`)

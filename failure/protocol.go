@@ -49,11 +49,15 @@ func inToolResult(result gjson.Result) *report {
 	if result.Get("isError").Type != gjson.True || !result.Get("content").IsArray() {
 		return nil
 	}
-	var texts []string
-	for _, text := range result.Get("content.#.text").Array() {
-		texts = append(texts, text.Str)
+	return describe(texts(result.Get("content")))
+}
+
+func texts(parts gjson.Result) string {
+	var lines []string
+	for _, text := range parts.Get("#.text").Array() {
+		lines = append(lines, text.Str)
 	}
-	return describe(strings.Join(texts, "\n"))
+	return strings.Join(lines, "\n")
 }
 
 // inTask reads an A2A agent's answer to a message.
@@ -68,10 +72,7 @@ func inTask(result gjson.Result) *report {
 	if state == "" {
 		return nil
 	}
-	message := "the task's state is " + status.Get("state").Str
-	for _, text := range status.Get("message.parts.#.text").Array() {
-		message += ": " + text.Str
-	}
+	message := strings.TrimSpace("the task's state is " + status.Get("state").Str + "\n" + texts(status.Get("message.parts")))
 	switch state {
 	case "rejected":
 		return settle(verdict{name: "task-rejected", class: Permanent}, message)

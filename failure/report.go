@@ -187,7 +187,7 @@ func (r *report) provesNotRun(v verdict) bool {
 	case v.inDoubt, r.inDoubt, replayed(r), partlyDone(r):
 		return false
 	case r.Status/100 == 2:
-		return v.class != Transient && r.inner < 500 && !lostContact(r)
+		return v.class != Transient && r.inner < 500 && !lostContact(r) && !badUpstream(r)
 	case r.Status == http.StatusServiceUnavailable:
 		_, stated := r.retryAfter()
 		return stated

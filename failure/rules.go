@@ -28,7 +28,7 @@ var builtin = []struct {
 
 	// The request's size or content.
 	{is("larger-than-limit", ContextOverflow), largerThanLimit},
-	{is("context-window", ContextOverflow), all(not(status(429)), contextFull)},
+	{is("context-window", ContextOverflow), all(not(status(429)), not(shortLimit), either(contextFull, all(fromModel, not(throttled), promptTooLong)))},
 	{is("too-large", ContextOverflow), all(not(status(429)), not(throttled), tooLarge)},
 	{badOutput, all(fromModel, unreadableOutput)},
 	{is("content-policy", Refused), againstPolicy},
@@ -36,21 +36,21 @@ var builtin = []struct {
 
 	// The account and its limits.
 	{is("anonymous", Auth), anonymous},
-	{is("no-credit", Quota), neverRefills},
+	{is("no-credit", Quota), either(neverRefills, all(status(429), says(`limit 0`)))},
 	{is("limit-with-wait", RateLimited), all(either(status(402), longLimit, outOfCredit, overQuota), usableWait)},
 	{is("long-limit", Quota), longLimit},
 	{is("short-limit", RateLimited), shortLimit},
 	{is("no-credit", Quota), outOfCredit},
-	{is("contention", Transient), contention},
+	{is("busy", Transient), busy},
 	{is("throttled", RateLimited), throttled},
 	{is("quota", Quota), overQuota},
-	{is("throttled", RateLimited), either(status(420, 429), all(status(403), either(hasHeader("Retry-After"), noneRemaining)))},
+	{is("throttled", RateLimited), either(status(420, 429), all(status(418), hasHeader("Retry-After")), all(status(403), either(hasHeader("Retry-After"), noneRemaining)))},
 	{is("bad-key", Auth), badKey},
 	{is("region", Permanent), wrongRegion},
-	{is("credentials", Auth), either(status(401, 407, 511), all(not(serverSide), notAllowed))},
+	{is("credentials", Auth), either(status(401, 407, 511), all(not(serverSide), not(status(404)), not(outOfBounds), notAllowed))},
 
 	// What the service lacks, or says about retrying.
-	{is("unsupported", Permanent), either(all(fromModel, noSuchModel), noSuchOperation)},
+	{is("unsupported", Permanent), either(all(fromModel, noSuchModel), noSuchOperation, all(serverSide, notSupported))},
 	{is("told-to-retry", Transient), toldToRetry("true")},
 	{is("told-not-to-retry", Permanent), all(serverSide, toldToRetry("false"))},
 	{is("client-fault", InvalidRequest), says(`client fault`)},
@@ -59,7 +59,7 @@ var builtin = []struct {
 
 	// The status.
 	{is("payment-required", Quota), status(402, 507)},
-	{is("forbidden", Auth), status(403)},
+	{is("forbidden", Auth), either(status(403), all(status(0), says(`forbidden`)))},
 	{is("too-large", ContextOverflow), status(413, 414, 431)},
 	{is("not-found", Permanent), all(fromModel, status(404))},
 	{is("not-found", InvalidRequest), status(404)},
@@ -70,8 +70,9 @@ var builtin = []struct {
 	{is("server-error", Transient), serverSide},
 
 	// Words that say little, for failures whose status says less.
-	{is("try-again", Transient), all(status(409), either(hasHeader("Retry-After"), says(`try again`, `retry`, `concurrent\w*`)))},
+	{is("try-again", Transient), either(hasHeader("Retry-After"), all(status(409), says(`try again`, `retry`, `concurrent\w*`, `aborted`, `locked`)))},
 	{is("broken-tool", Permanent), brokenTool},
+	{is("outage", Transient), badUpstream},
 	{is("bad-arguments", InvalidRequest), badArguments},
 	{is("outage", Transient), says(`time ?outs?`, `unavailable`, `internal`, `unexpected error`, `unknown error`, `fatal error`, `try again`, `retry`)},
 }

@@ -19,6 +19,14 @@ var (
 // event is a server-sent event, or one of a series of JSON values.
 type event struct{ name, data string }
 
+// maxEvents is how many of a stream's last events are read. Errors and end
+// markers are among them.
+const maxEvents = 256
+
+func keepLast(events []event, e event) []event {
+	return append(events[max(0, len(events)+1-maxEvents):], e)
+}
+
 // inJSON reads a body that starts like JSON: one value, several, or part of one.
 func inJSON(from Source, body, declared string) *report {
 	if isJSON(body) {
@@ -31,10 +39,8 @@ func inJSON(from Source, body, declared string) *report {
 	for decoder := json.NewDecoder(strings.NewReader(body)); ; {
 		var value json.RawMessage
 		switch err := decoder.Decode(&value); {
-		case err == nil && from != Model && len(events) == 2:
-			events[1].data = string(value) // Of a tool's values, only the last is read.
 		case err == nil:
-			events = append(events, event{data: string(value)})
+			events = keepLast(events, event{data: string(value)})
 		case errors.Is(err, io.EOF):
 			return inEvents(from, events)
 		case errors.Is(err, io.ErrUnexpectedEOF):
@@ -47,19 +53,18 @@ func inJSON(from Source, body, declared string) *report {
 	}
 }
 
-func inDocument(from Source, value gjson.Result) *report {
-	if from != Model {
-		return inValue(from, value)
+func inDocument(from Source, value gjson.Result) (found *report) {
+	if from == Model && value.IsArray() { // Gemini wraps its chunks, and its errors, in one.
+		value.ForEach(func(_, chunk gjson.Result) bool {
+			found = inAnswer(chunk)
+			return found == nil
+		})
+		return found
 	}
-	for _, chunk := range value.Array() { // Gemini sends an array; any other value is its own only element.
-		if found := inAnswer(chunk); found != nil {
-			return found
-		}
-	}
-	if value.Get("done").Type == gjson.False {
+	if found = inValue(from, value); found == nil && from == Model && value.Get("done").Type == gjson.False {
 		return settle(cutStream, endedEarly)
 	}
-	return nil
+	return found
 }
 
 const endedEarly = "the stream ended before its end marker"
@@ -130,7 +135,7 @@ func serverSentEvents(body string) []event {
 			name, data = field, append(data, strings.TrimSpace(value))
 		case line == "":
 			if data != nil {
-				events = append(events, event{name, strings.Join(data, " ")})
+				events = keepLast(events, event{name, strings.Join(data, " ")})
 			}
 			name, data = "", nil
 		}

@@ -50,6 +50,9 @@ func saysFailed(attr xml.Attr) bool {
 
 // describeXML lists a document's texts, or returns nil if it has none.
 func describeXML(body string) *report {
+	if len(body) > maxExplained {
+		return describeText(body)
+	}
 	var (
 		found        report
 		texts, words []string
