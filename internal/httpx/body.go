@@ -2,6 +2,7 @@ package httpx
 
 import (
 	"compress/gzip"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -33,7 +34,7 @@ func readAll(resp *http.Response) ([]byte, error) {
 	// The transport decompresses only if it chose Accept-Encoding itself.
 	if strings.EqualFold(resp.Header.Get("Content-Encoding"), "gzip") {
 		unzipped, err := gzip.NewReader(body)
-		if err == io.EOF { // There is no body, as after a HEAD.
+		if errors.Is(err, io.EOF) { // There is no body, as after a HEAD.
 			return nil, nil
 		} else if err != nil {
 			return nil, err

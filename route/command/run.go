@@ -63,7 +63,10 @@ func (p *program) Call(ctx context.Context, call route.Call) (route.Result, erro
 	case state == nil || ctx.Err() != nil:
 		return route.Result{}, failure.FromError(fmt.Errorf("%s was stopped: %w", p.name, cmp.Or(ctx.Err(), err)))
 	default:
-		return route.Result{}, p.failed(state, cmp.Or(stderr.String(), strings.TrimSpace(string(stdout.data))), call.Rules)
+		if failed := p.failed(state, cmp.Or(stderr.String(), strings.TrimSpace(string(stdout.data))), call.Rules); failed != nil {
+			return route.Result{}, failed
+		}
+		return content.Result(stdout.data, ""), nil
 	}
 }
 
@@ -84,11 +87,14 @@ func succeeded(output []byte, rules []failure.Rule) (route.Result, error) {
 	return content.Result(output, ""), nil
 }
 
-func (p *program) failed(state *os.ProcessState, text string, rules []failure.Rule) error {
+// failed is nil if one of the tool's own rules declares the exit a success.
+func (p *program) failed(state *os.ProcessState, text string, rules []failure.Rule) *failure.Error {
 	text = strings.ToValidUTF8(text, "\ufffd")
 	failed := failure.FromText(text, rules...)
 	if !state.Exited() {
 		failed = &failure.Error{Class: failure.Transient, Rule: "killed", Message: text}
+	} else if failed == nil {
+		return nil
 	}
 	failed.Message = strings.TrimSuffix(fmt.Sprintf("%s: %s: %s", p.name, state, failed.Message), ": ")
 	failed.NotRun = state.Exited() && slices.Contains(p.notRun, state.ExitCode())
