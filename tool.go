@@ -114,6 +114,11 @@ type Tool struct {
 	// Sequential runs the calls of such tools in one answer one after another,
 	// in the order given.
 	Sequential bool
+
+	// err is why NewTool could not derive Parameters.
+	err error
+	// handoff is set on the tool that transfers to an agent.
+	handoff *Agent
 }
 
 // Always is the [Tool.Approve] of a tool whose every call needs approval.

@@ -1,0 +1,227 @@
+package belay
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/mask"
+	"github.com/belay/belay/internal/schema"
+	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/step"
+	"github.com/belay/belay/route"
+)
+
+// RunFlow is [Runtime.Run] for a loop of your own. The agent lends its name, its
+// retry settings, its limits and its interpreter, and needs no model.
+//
+// When the run is continued, fn starts from the top, and each [Do] that has
+// finished returns what it did before. So fn must make the same calls in the same
+// order, and do all else that is not repeatable inside one. It should return the
+// errors of Do that it does not handle. Its own result is the run's output, and
+// its error fails the try.
+func (rt *Runtime) RunFlow(ctx context.Context, agent *Agent, in Input, fn func(context.Context, *Flow) (string, error)) (*Result, error) {
+	if agent == nil {
+		return nil, usagef("the agent is nil")
+	}
+	if err := agent.validateBudgets(); err != nil {
+		return nil, usagef("agent %q: %w", agent.Name, err)
+	}
+	return rt.execute(ctx, &job{agent: agent, in: in, flow: true, work: func(ctx context.Context, o *owner) (string, error) {
+		run := &flowRun{owner: o, ctx: ctx}
+		output, err := fn(ctx, &Flow{run: run})
+		return o.masker.Known(output), run.end(err)
+	}})
+}
+
+// Flow is a sequence of durable steps. Its steps are named by their position, so
+// it makes one at a time: give each goroutine a [Flow.Fork].
+type Flow struct {
+	run    *flowRun
+	parent string
+
+	mu sync.Mutex
+	// steps counts the positions taken, and halted is why no more can be.
+	steps  int
+	halted error
+}
+
+// Fork returns a flow that can make steps beside f's. It takes a position in f,
+// so call it before starting the goroutine.
+func (f *Flow) Fork() *Flow {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.steps++
+	return &Flow{run: f.run, parent: state.ChildID(f.parent, f.steps), halted: f.halted}
+}
+
+// Task describes a step of a flow. Its fields are those of a [Tool], but its name
+// is any printable text up to 200 bytes.
+type Task struct {
+	Name    string
+	Effect  Effect
+	Timeout time.Duration
+	Retry   Retry
+	// Check and OnceBy get the step's input as their arguments.
+	Check       route.Route
+	FoundWhen   func(result string) bool
+	SettleAfter time.Duration
+	KeyTTL      time.Duration
+	OnceBy      []string
+}
+
+// Do makes one durable step: it calls fn under the rules for a tool with the
+// task's effect, and journals the result. If the step has finished before, Do
+// returns that result and calls nothing; if it had another name or input then,
+// that is an error.
+//
+// In and Out must survive JSON. The result is always read back from the journal,
+// where text shaped like a token is masked, so fetch credentials inside the step
+// that uses them. A step that fails for good returns a [*StepError]; any other
+// error means that the flow must return.
+func Do[In, Out any](ctx context.Context, flow *Flow, task Task, in In, fn func(context.Context, In) (Out, error)) (Out, error) {
+	var out Out
+	done, err := flow.do(ctx, task, in, func(ctx context.Context, _ json.RawMessage) (route.Result, error) {
+		return encodeResult(fn(ctx, in))
+	})
+	if err != nil {
+		return out, err
+	}
+	if !done.Result.Outcome.OK() {
+		return out, &StepError{Step: done.ID, Name: task.Name, Message: done.Result.Text}
+	}
+	text, err := flow.run.x.Unseal(done.Result.Sealed)
+	if plain, ok := any(&out).(*string); ok {
+		*plain = text
+	} else if err == nil {
+		err = schema.Unmarshal([]byte(text), &out)
+	}
+	if err != nil {
+		return out, fmt.Errorf("step %s (%s) has run, but its result cannot be read as %T: %w", done.ID, task.Name, out, err)
+	}
+	return out, nil
+}
+
+func (f *Flow) do(ctx context.Context, task Task, in any, fn func(context.Context, json.RawMessage) (route.Result, error)) (state.Step, error) {
+	if !f.mu.TryLock() {
+		return state.Step{}, f.run.halt(usagef("step %q began while another step of its flow was running; "+
+			"give each goroutine its own Flow.Fork, and do not call Do inside a step", task.Name))
+	}
+	defer f.mu.Unlock()
+	if f.halted != nil {
+		return state.Step{}, f.halted
+	}
+	if !f.run.enter() {
+		return state.Step{}, usagef("step %q began after its flow had returned", task.Name)
+	}
+	defer f.run.active.Done()
+
+	f.steps++
+	done, err := f.run.step(ctx, state.ChildID(f.parent, f.steps), task, in, fn)
+	if err != nil {
+		f.halted = f.run.halt(err)
+	}
+	return done, f.halted
+}
+
+// flowRun is what a flow shares with its forks.
+type flowRun struct {
+	*owner
+	ctx    context.Context // the run's, which a step obeys beside its own
+	active sync.WaitGroup
+
+	mu    sync.Mutex
+	ended bool
+	halts []error
+}
+
+func (r *flowRun) enter() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.ended {
+		r.active.Add(1)
+	}
+	return !r.ended
+}
+
+// halt notes what stopped a step, so that it ends the run even if the flow's code
+// swallows it, and returns the error that the code gets.
+func (r *flowRun) halt(err error) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.halts = append(r.halts, err)
+	if errors.Is(err, step.ErrPaused) {
+		pending := step.View(r.log, pendingOf)
+		return &PausedError{RunID: r.in.RunID, Reason: pauseReason(pending), Pending: pending}
+	}
+	return err
+}
+
+// end waits for the steps in progress, and turns the flow's error into the run's.
+func (r *flowRun) end(err error) error {
+	r.mu.Lock()
+	r.ended = true
+	r.mu.Unlock()
+	r.active.Wait()
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch halted := gravest(r.halts); {
+	case halted != nil || err == nil:
+		return halted
+	case r.ctx.Err() != nil:
+		return context.Cause(r.ctx)
+	}
+	failure := &step.Failure{Reason: r.x.ErrorText(err.Error())}
+	if culprit, ok := errors.AsType[*StepError](err); ok {
+		failure.Step = culprit.Step
+	}
+	return failure
+}
+
+func (r *flowRun) step(ctx context.Context, id string, task Task, in any, fn func(context.Context, json.RawMessage) (route.Result, error)) (state.Step, error) {
+	c := &call{Step: r.log.Step(id), tool: &Tool{Name: task.Name, Effect: task.Effect, Routes: []route.Route{funcRoute{task.Name, fn}},
+		Timeout: task.Timeout, Retry: task.Retry, Check: task.Check, FoundWhen: task.FoundWhen,
+		SettleAfter: task.SettleAfter, KeyTTL: task.KeyTTL, OnceBy: task.OnceBy}}
+	encoded, err := json.Marshal(in)
+	var value any
+	if err == nil {
+		value, err = schema.Parse(string(encoded))
+	}
+	if err != nil {
+		return c.Step, usagef("step %q: its input cannot be journaled: %w", task.Name, err)
+	}
+	c.arguments = string(encoded)
+	c.values, _ = value.(map[string]any)
+	if err := firstError(checkID("name", task.Name), c.tool.validatePolicy(), c.checkOnceBy()); err != nil {
+		return c.Step, usagef("step %q: %w", task.Name, err)
+	}
+
+	asked := &event.Call{Tool: r.masker.Known(task.Name), Digest: schema.Digest(r.x.Nonce, task.Name, value),
+		Arguments: mask.Cut(r.masker.Known(c.arguments), step.MaxResult)}
+	// A step may also have become a fork, or a fork a step.
+	for _, was := range []state.Step{c.Step, r.log.Step(state.Parent(id)), r.log.Step(state.ChildID(id, 1))} {
+		if was.Begun() && (was.ID != id || was.Digest != asked.Digest) {
+			return c.Step, usagef("run %q does not replay: step %s is %s(%s), but the journal has %s(%s) as step %s; "+
+				"restore the code or its input, or use another run id",
+				r.in.RunID, id, asked.Tool, mask.Cut(asked.Arguments, 200), was.Tool, mask.Cut(was.Arguments.Text, 200), was.ID)
+		}
+	}
+	if c.Result != nil {
+		return c.Step, nil
+	}
+
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(r.ctx, func() { cancel(context.Cause(r.ctx)) })()
+	if err := context.Cause(r.ctx); err != nil {
+		return c.Step, err
+	}
+	spec := r.specOf(c, r.agent, true)
+	spec.Call = asked
+	return r.runClaimed(ctx, c, spec)
+}

@@ -1,0 +1,37 @@
+package event
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/belay/belay/journal"
+)
+
+// format is the first byte of every record that Belay stores; JSON follows.
+const format = 1
+
+// Encode makes a record of v.
+func Encode(v any) ([]byte, error) {
+	record := bytes.NewBuffer(make([]byte, 0, 512))
+	record.WriteByte(format)
+	encoder := json.NewEncoder(record)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(v)
+	return record.Bytes(), err
+}
+
+// Decode reads a record into v.
+func Decode(record []byte, v any) error {
+	switch {
+	case len(record) == 0 || record[0] == 0:
+		return errors.New("a record is damaged; restore the store from a backup")
+	case record[0] > format:
+		return fmt.Errorf("a record has format %d, and was %w; upgrade to read it", record[0], journal.ErrNewerFormat)
+	}
+	if err := json.Unmarshal(record[1:], v); err != nil {
+		return fmt.Errorf("a record is damaged (%w); restore the store from a backup", err)
+	}
+	return nil
+}

@@ -1,0 +1,225 @@
+// Package event defines the records of a run's log. They are the stored format:
+// a change here must leave every earlier journal readable.
+//
+// All text in an event is masked before it gets here.
+package event
+
+import (
+	"time"
+
+	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/mask"
+	"github.com/belay/belay/model"
+)
+
+// Type says what an event records.
+type Type string
+
+// Events of the run as a whole.
+const (
+	Started     Type = "started"
+	Resumed     Type = "resumed"     // an owner took up the run
+	Retried     Type = "retried"     // an owner began a new try
+	Crashed     Type = "crashed"     // the last owner was found dead
+	Interrupted Type = "interrupted" // the owner left cleanly, with work to do
+	Paused      Type = "paused"
+	Ended       Type = "ended" // the try succeeded or failed
+	Cancelled   Type = "cancelled"
+	Warned      Type = "warned"
+)
+
+// Events of one step.
+const (
+	Intended  Type = "intended"  // a write is about to leave
+	Accepted  Type = "accepted"  // the service named the work that it took on
+	Attempted Type = "attempted" // an attempt ended and the step goes on
+	Finished  Type = "finished"
+	Held      Type = "held"
+	Resolved  Type = "resolved" // by a person: done if there is a result, else not run
+	Approved  Type = "approved"
+	Declined  Type = "denied"
+)
+
+// Status is where a run stands.
+type Status string
+
+// The statuses.
+const (
+	StatusRunning   Status = "running"
+	StatusPaused    Status = "paused"
+	StatusSucceeded Status = "succeeded"
+	StatusFailed    Status = "failed"
+	StatusCancelled Status = "cancelled"
+)
+
+// Event is one record. Which fields are set depends on its type.
+type Event struct {
+	Type Type `json:"type"`
+	// At is by the store's clock, as are all times in events.
+	At   time.Time `json:"at"`
+	Step string    `json:"step,omitempty"`
+
+	Start   *Start   `json:"start,omitempty"`
+	Call    *Call    `json:"call,omitempty"`
+	Intent  *Intent  `json:"intent,omitempty"`
+	Handle  *Handle  `json:"handle,omitempty"`
+	Attempt *Attempt `json:"attempt,omitempty"`
+	Result  *Result  `json:"result,omitempty"`
+	Hold    *Hold    `json:"hold,omitempty"`
+
+	Status Status `json:"status,omitempty"`
+	Output string `json:"output,omitempty"`
+	Reason string `json:"reason,omitempty"`
+	// Wake is when a paused run can go on by itself.
+	Wake time.Time `json:"wake,omitzero"`
+	// Lapsed is set if the owner that was replaced may still be alive.
+	Lapsed bool `json:"lapsed,omitempty"`
+}
+
+// Start is what a run was asked to do.
+type Start struct {
+	Agent string `json:"agent"`
+	// Flow is set if code, and not a model, chooses the steps.
+	Flow   bool         `json:"flow,omitempty"`
+	Prompt []model.Part `json:"prompt,omitempty"`
+	// Digest is of the prompt before masking.
+	Digest string `json:"digest"`
+	// Nonce makes keys and digests differ from those of any other run.
+	Nonce   string       `json:"nonce"`
+	Session string       `json:"session,omitempty"`
+	State   *mask.Sealed `json:"state,omitempty"`
+}
+
+// Call introduces a tool step that no answer announced. It rides on the step's
+// first event.
+type Call struct {
+	Tool      string `json:"tool"`
+	Arguments string `json:"arguments"`
+	Digest    string `json:"digest"`
+}
+
+// Intent is committed before a write leaves.
+type Intent struct {
+	Route string    `json:"route"`
+	Keyed bool      `json:"keyed,omitempty"`
+	Sent  time.Time `json:"sent"`
+	// Deadline is the time after which the write is not sent.
+	Deadline time.Time `json:"deadline"`
+	// Signature is equal for equal writes, and empty if repeats do not matter.
+	Signature string `json:"signature,omitempty"`
+	// After is the length of the log from which on this write counts as later
+	// than others.
+	After int `json:"after,omitempty"`
+}
+
+// Handle is a service's name for work that it has accepted.
+type Handle struct {
+	Route string `json:"route"`
+	Value string `json:"value"`
+}
+
+// Attempt is one sending of a step, or one check on it.
+type Attempt struct {
+	Route   string    `json:"route"`
+	Started time.Time `json:"started"`
+	Failure *Failure  `json:"failure,omitempty"`
+
+	Check bool `json:"check,omitempty"`
+	// Absent is set if a check did not find the write, and Settled if it looked
+	// late enough for that to prove that the write did not run.
+	Absent  bool `json:"absent,omitempty"`
+	Settled bool `json:"settled,omitempty"`
+
+	Decision Decision      `json:"decision,omitempty"`
+	Wait     time.Duration `json:"wait,omitempty"`
+}
+
+// Decision is what followed an attempt.
+type Decision string
+
+// The decisions.
+const (
+	Retry     Decision = "retry"
+	NextRoute Decision = "next_route"
+	Shrink    Decision = "shrink"
+	Check     Decision = "check"
+	Correct   Decision = "correct"
+	Tell      Decision = "tell"
+	Skip      Decision = "skip"
+	Pause     Decision = "pause"
+	Fail      Decision = "fail"
+)
+
+// Failure is the stored form of a [failure.Error].
+type Failure struct {
+	Class      failure.Class `json:"class"`
+	Rule       string        `json:"rule,omitempty"`
+	Message    string        `json:"message"`
+	NotRun     bool          `json:"not_run,omitempty"`
+	RetryAfter time.Duration `json:"retry_after,omitempty"`
+	BadOutput  bool          `json:"bad_output,omitempty"`
+	// Stop is set if the tool asked for the run to end.
+	Stop bool `json:"stop,omitempty"`
+}
+
+// Outcome is how a step finished.
+type Outcome string
+
+// The outcomes.
+const (
+	Succeeded  Outcome = "succeeded"
+	Degraded   Outcome = "degraded"   // a stand-in answered
+	Skipped    Outcome = "skipped"    // an earlier write's result stands in
+	Correction Outcome = "correction" // the model's own mistake
+	Failed     Outcome = "failed"
+	Denied     Outcome = "denied"
+)
+
+// OK reports whether the step has a result to use.
+func (o Outcome) OK() bool { return o == Succeeded || o == Degraded || o == Skipped }
+
+// Result is the end of a step.
+type Result struct {
+	Outcome Outcome `json:"outcome"`
+	Route   string  `json:"route,omitempty"`
+	// Sealed holds a tool's result, or the error.
+	mask.Sealed
+	Media []model.Media `json:"media,omitempty"`
+
+	Answer *model.Answer `json:"answer,omitempty"`
+	// Origin is the id of the model that answered.
+	Origin string `json:"origin,omitempty"`
+	// CallSpots restore the arguments of the answer's calls, by index.
+	CallSpots map[int][]mask.Spot `json:"call_spots,omitempty"`
+
+	// State is the run's state after this step, if the step changed it.
+	State *mask.Sealed `json:"state,omitempty"`
+	// Changed is set if the step may have changed something outside the run.
+	Changed bool `json:"changed,omitempty"`
+	// Fatal fails the try once the turn is over.
+	Fatal bool `json:"fatal,omitempty"`
+	// Invented is set if the model named a tool that does not exist.
+	Invented bool `json:"invented,omitempty"`
+	// Handoff names the agent that takes over.
+	Handoff string `json:"handoff,omitempty"`
+	// Lesson is what fixed this error in an earlier run.
+	Lesson string `json:"lesson,omitempty"`
+}
+
+// HoldKind says what a step waits for.
+type HoldKind string
+
+// The kinds of hold.
+const (
+	Unknown   HoldKind = "unknown"
+	Approval  HoldKind = "approval"
+	Waiting   HoldKind = "waiting"
+	Escalated HoldKind = "escalated"
+)
+
+// Hold is why a step cannot go on.
+type Hold struct {
+	Kind   HoldKind  `json:"kind"`
+	Reason string    `json:"reason"`
+	Until  time.Time `json:"until,omitzero"`
+}

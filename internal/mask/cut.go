@@ -1,0 +1,25 @@
+package mask
+
+import (
+	"fmt"
+	"unicode/utf8"
+)
+
+// Cut shortens text to at most limit bytes by marking its middle as cut, since
+// a cause stands at the start of some errors and at the end of others. Mask
+// first: half a secret is not recognised. The limit must be at least 40.
+func Cut(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	mark := fmt.Sprintf(" [… cut from %d bytes …] ", len(text))
+	keep := (limit - len(mark)) / 2
+	head, tail := keep, len(text)-keep
+	for head > 0 && !utf8.RuneStart(text[head]) {
+		head--
+	}
+	for tail < len(text) && !utf8.RuneStart(text[tail]) {
+		tail++
+	}
+	return text[:head] + mark + text[tail:]
+}

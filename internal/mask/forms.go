@@ -1,0 +1,107 @@
+package mask
+
+import (
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf16"
+)
+
+var percentEscape = regexp.MustCompile(`%[0-9A-F]{2}`)
+
+// formsOf returns a secret as services echo it: plain, in URLs, and in JSON as
+// the common encoders write it, also when that JSON is inside a JSON string.
+func formsOf(secret string) []string {
+	query := url.QueryEscape(secret)
+	forms := []string{secret}
+	for _, form := range []string{query, strings.ReplaceAll(query, "+", "%20"), url.PathEscape(secret),
+		strings.NewReplacer("+", "%20", "%2F", "/").Replace(query)} {
+		forms = append(forms, form, percentEscape.ReplaceAllStringFunc(form, strings.ToLower))
+	}
+	for _, style := range []jsonStyle{{}, {ascii: true}, {also: "<>&"}, {also: "<>&='"},
+		{slash: true}, {slash: true, ascii: true}, {also: "<>&'+`", ascii: true, upper: true}} {
+		once := style.escape(secret)
+		forms = append(forms, once, jsonStyle{}.escape(once))
+	}
+	slices.Sort(forms)
+	return slices.Compact(forms)
+}
+
+// jsonStyle is what an encoder escapes beyond what JSON requires.
+type jsonStyle struct {
+	also                string
+	ascii, slash, upper bool
+}
+
+func (s jsonStyle) escape(text string) string {
+	const short, letters = "\"\\\b\f\n\r\t", `"\bfnrt`
+	unit := `\u%04x`
+	if s.upper {
+		unit = `\u%04X`
+	}
+	var out strings.Builder
+	for _, r := range text {
+		switch i := strings.IndexRune(short, r); {
+		case i >= 0:
+			out.WriteString(`\` + letters[i:i+1])
+		case r == '/' && s.slash:
+			out.WriteString(`\/`)
+		case r < ' ' || r > '~' && s.ascii || strings.ContainsRune(s.also, r):
+			for _, u := range utf16.AppendRune(nil, r) {
+				fmt.Fprintf(&out, unit, u)
+			}
+		default:
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+// tokenShapes each start with a literal, which lets a search skip ahead.
+var tokenShapes = []*regexp.Regexp{
+	regexp.MustCompile(`sk-(?:[a-z0-9]+-){0,2}[A-Za-z0-9_]{20}[\w-]*`), // OpenAI, OpenRouter, DeepSeek
+	regexp.MustCompile(`sk-(?:ant|proj|svcacct|admin)-[\w-]{20,}`),
+	regexp.MustCompile(`sk_(?:live|test)_[A-Za-z0-9]{16,}`), // Stripe
+	regexp.MustCompile(`rk_(?:live|test)_[A-Za-z0-9]{16,}`),
+	regexp.MustCompile(`whsec_[A-Za-z0-9]{24,}`),
+	regexp.MustCompile(`gh[pousr]_[A-Za-z0-9]{30,}`), // GitHub
+	regexp.MustCompile(`github_pat_\w{30,}`),
+	regexp.MustCompile(`glpat-[\w-]{20,}`),              // GitLab
+	regexp.MustCompile(`xox[abeprs]-[A-Za-z0-9-]{10,}`), // Slack
+	regexp.MustCompile(`AKIA[A-Z0-9]{16}\b`),            // AWS
+	regexp.MustCompile(`ASIA[A-Z0-9]{16}\b`),
+	regexp.MustCompile(`AIza[\w-]{35}`), // Google
+	regexp.MustCompile(`ya29\.[\w.-]{20,}`),
+	regexp.MustCompile(`hf_[A-Za-z0-9]{30,}`),                   // Hugging Face
+	regexp.MustCompile(`gsk_[A-Za-z0-9]{40,}`),                  // Groq
+	regexp.MustCompile(`npm_[A-Za-z0-9]{36}`),                   // npm
+	regexp.MustCompile(`eyJ[\w-]{8,}\.eyJ[\w-]{4,}\.[\w-]{8,}`), // JSON Web Tokens
+	regexp.MustCompile(`Bearer [\w.~+/-]{20,}=*`),
+	regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY-----[^"]*?-----END [A-Z ]*PRIVATE KEY-----`),
+}
+
+func findTokens(text string) []span {
+	var spans []span
+	for _, shape := range tokenShapes {
+		if prefix, _ := shape.LiteralPrefix(); !strings.Contains(text, prefix) {
+			continue
+		}
+		for _, at := range shape.FindAllStringIndex(text, -1) {
+			if startsWord(text, at[0]) {
+				spans = append(spans, span{start: at[0], end: at[1]})
+			}
+		}
+	}
+	return spans
+}
+
+// startsWord tells "key=sk-…", `\nsk-…` and "%3Dsk-…" from "task-…".
+func startsWord(text string, i int) bool {
+	if i == 0 || i >= 2 && text[i-2] == '\\' || i >= 3 && text[i-3] == '%' {
+		return true
+	}
+	c := text[i-1] | 0x20
+	return c < 'a' || c > 'z'
+}

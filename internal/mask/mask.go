@@ -1,0 +1,167 @@
+// Package mask keeps secrets out of text, and puts them back where a tool must
+// be sent exactly what was written.
+package mask
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// Placeholder stands where a secret stood.
+const Placeholder = "[masked]"
+
+// minInferred is the length below which a credential is taken for a dummy, such
+// as the key "ollama", whose masking would only garble text.
+const minInferred = 8
+
+// ErrSecretGone means that sealed text holds a secret that is no longer known.
+var ErrSecretGone = errors.New("it holds a secret that is no longer configured")
+
+// Masker knows a growing set of secrets. The zero value knows none. It is safe
+// for concurrent use.
+type Masker struct {
+	mu      sync.RWMutex
+	secrets map[string]bool
+	forms   []string // append-only
+}
+
+// Add makes secrets known, however short they are.
+func (m *Masker) Add(secrets ...string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, secret := range secrets {
+		if secret == "" || m.secrets[secret] {
+			continue
+		}
+		if m.secrets == nil {
+			m.secrets = map[string]bool{}
+		}
+		m.secrets[secret] = true
+		m.forms = append(m.forms, formsOf(secret)...)
+	}
+}
+
+// AddInferred is Add for credentials that nobody named as secrets.
+func (m *Masker) AddInferred(secrets ...string) {
+	for _, secret := range secrets {
+		if len(secret) >= minInferred {
+			m.Add(secret)
+		}
+	}
+}
+
+func (m *Masker) known() []string {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return m.forms
+}
+
+// Known masks the known secrets.
+func (m *Masker) Known(text string) string { return m.Seal(text, "").Text }
+
+// All masks the known secrets and whatever is shaped like a token.
+func (m *Masker) All(text string) string { return m.SealAll(text, "").Text }
+
+// Sealed is masked text with what it takes to restore it. The places are kept
+// apart from the text, so a placeholder that a model copies restores nothing.
+type Sealed struct {
+	Text  string `json:"text,omitempty"`
+	Spots []Spot `json:"spots,omitempty"`
+}
+
+// Spot is the place of one placeholder.
+type Spot struct {
+	At int `json:"at"`
+	// Print identifies the secret to someone who knows it.
+	Print string `json:"print"`
+	// Skip is how much of the secret's start the previous placeholder covers.
+	Skip int `json:"skip,omitempty"`
+}
+
+type span struct {
+	start, end int
+	known      bool
+}
+
+// Seal masks the known secrets so that Unseal, given the same salt, can restore
+// them.
+func (m *Masker) Seal(text, salt string) Sealed {
+	text = strings.ToValidUTF8(text, "\uFFFD")
+	return replace(text, salt, m.find(text))
+}
+
+// SealAll is Seal that also masks token shapes, which cannot be restored.
+func (m *Masker) SealAll(text, salt string) Sealed {
+	text = strings.ToValidUTF8(text, "\uFFFD")
+	return replace(text, salt, append(m.find(text), findTokens(text)...))
+}
+
+// Unseal restores sealed text.
+func (m *Masker) Unseal(sealed Sealed, salt string) (string, error) {
+	if len(sealed.Spots) == 0 {
+		return sealed.Text, nil
+	}
+	byPrint := map[string]string{}
+	for _, form := range m.known() {
+		byPrint[fingerprint(form, salt)] = form
+	}
+	var text strings.Builder
+	done := 0
+	for _, spot := range sealed.Spots {
+		form, ok := byPrint[spot.Print]
+		if !ok {
+			return "", ErrSecretGone
+		}
+		text.WriteString(sealed.Text[done:spot.At])
+		text.WriteString(form[spot.Skip:])
+		done = spot.At + len(Placeholder)
+	}
+	return text.String() + sealed.Text[done:], nil
+}
+
+func (m *Masker) find(text string) []span {
+	var spans []span
+	for _, form := range m.known() {
+		for from := 0; ; {
+			i := strings.Index(text[from:], form)
+			if i < 0 {
+				break
+			}
+			from += i + len(form)
+			spans = append(spans, span{from - len(form), from, true})
+		}
+	}
+	return spans
+}
+
+func replace(text, salt string, spans []span) Sealed {
+	if len(spans) == 0 {
+		return Sealed{Text: text}
+	}
+	slices.SortStableFunc(spans, func(a, b span) int { return cmp.Or(a.start-b.start, b.end-a.end) })
+	var out strings.Builder
+	var spots []Spot
+	done := 0
+	for _, s := range spans {
+		if s.end <= done {
+			continue
+		}
+		out.WriteString(text[done:max(done, s.start)])
+		if s.known && salt != "" {
+			spots = append(spots, Spot{At: out.Len(), Print: fingerprint(text[s.start:s.end], salt), Skip: max(0, done-s.start)})
+		}
+		out.WriteString(Placeholder)
+		done = s.end
+	}
+	return Sealed{Text: out.String() + text[done:], Spots: spots}
+}
+
+func fingerprint(form, salt string) string {
+	sum := sha256.Sum256([]byte(salt + "\x00" + form))
+	return hex.EncodeToString(sum[:6])
+}

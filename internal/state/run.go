@@ -1,0 +1,213 @@
+// Package state folds a run's events into what is known about it. Applying an
+// event costs the same however long the run is.
+package state
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/mask"
+	"github.com/belay/belay/journal"
+	"github.com/belay/belay/model"
+)
+
+// Run is the fold of a run's events. It is not safe for concurrent use.
+type Run struct {
+	ID      string
+	Start   event.Start
+	Created time.Time
+	// Length is the number of events applied.
+	Length int
+	Phase
+	Output, Reason string
+	Warnings       []string
+
+	// Owned is set from when an owner takes the run up until it leaves cleanly or
+	// is found dead.
+	Owned bool
+	// Crashes counts dead owners since a step last finished.
+	Crashes int
+	Try     int
+	// TryBegan and Stopped are the indexes of the events that last began a try,
+	// and last paused or ended one.
+	TryBegan, Stopped int
+	// Worked is how long the run has had an owner.
+	Worked time.Duration
+	Usage  model.Usage
+	// State is the JSON that the run's tools share, or nil.
+	State *mask.Sealed
+
+	steps     map[string]*Step
+	open      map[string]*Step
+	corrected map[string]bool // by turn
+	writes    writes
+	lastAt    time.Time
+	culprit   string // the step that failed the last try
+}
+
+// New returns the state of a run with no events.
+func New(id string) *Run {
+	return &Run{ID: id, steps: map[string]*Step{}, open: map[string]*Step{}, corrected: map[string]bool{}}
+}
+
+// Phase is the part of a run's state that the store indexes.
+type Phase struct {
+	Status event.Status
+	// Wake is when the run next needs an owner, or zero.
+	Wake time.Time
+}
+
+// After returns the phase that follows e.
+func (p Phase) After(e *event.Event) Phase {
+	switch {
+	case p.Status == event.StatusCancelled || e.Type == event.Cancelled:
+		return Phase{Status: event.StatusCancelled}
+	case e.Type == event.Started || e.Type == event.Resumed || e.Type == event.Retried:
+		return Phase{event.StatusRunning, e.At}
+	case e.Type == event.Paused:
+		return Phase{event.StatusPaused, e.Wake}
+	case e.Type == event.Ended:
+		return Phase{Status: e.Status}
+	case p.Status == event.StatusPaused && e.Step != "":
+		return Phase{event.StatusPaused, e.At} // Something was settled.
+	}
+	return p
+}
+
+// Final reports whether nothing can start the run again.
+func (p Phase) Final() bool {
+	return p.Status == event.StatusSucceeded || p.Status == event.StatusCancelled
+}
+
+// Apply folds in the next event.
+func (r *Run) Apply(e *event.Event) error {
+	if (r.Length == 0) != (e.Start != nil) {
+		return errors.New("the log does not begin with the start of a run")
+	}
+	if r.Owned && e.Type != event.Crashed {
+		r.Worked += max(0, e.At.Sub(r.lastAt))
+	}
+	r.lastAt = e.At
+
+	switch e.Type {
+	case event.Started:
+		r.Start, r.Created, r.State, r.Try, r.Owned = *e.Start, e.At, e.Start.State, 1, true
+	case event.Resumed:
+		r.resume()
+	case event.Retried:
+		r.resume()
+		r.retry()
+	case event.Crashed:
+		r.Owned = false
+		r.Crashes++
+		for _, step := range r.open {
+			step.orphan(e)
+		}
+	case event.Interrupted:
+		r.Owned = false
+	case event.Paused, event.Ended:
+		r.Owned, r.Stopped, r.Output, r.Reason = false, r.Length, e.Output, e.Reason
+		r.blame(e.Step, e.Reason)
+	case event.Cancelled:
+		r.Reason = e.Reason
+	case event.Warned:
+		r.Warnings = append(r.Warnings, e.Reason)
+	case event.Intended, event.Accepted, event.Attempted, event.Finished,
+		event.Held, event.Resolved, event.Approved, event.Declined:
+		r.applyToStep(e)
+	default:
+		return fmt.Errorf("an event of type %q was %w; upgrade to read it", e.Type, journal.ErrNewerFormat)
+	}
+	r.Phase = r.After(e)
+	r.Length++
+	return nil
+}
+
+func (r *Run) resume() {
+	r.Owned, r.Reason = true, ""
+	for _, step := range r.open {
+		step.lookAgain()
+	}
+}
+
+func (r *Run) retry() {
+	r.Try++
+	r.TryBegan, r.Crashes = r.Length, 0
+	// Code that gave up on a failed step gets to try that step again.
+	if step := r.steps[r.culprit]; r.Start.Flow && step != nil && step.Result != nil &&
+		!step.Result.Outcome.OK() && !step.Result.Fatal {
+		step.Result = nil
+		r.open[step.ID] = step
+	}
+	for _, step := range r.open {
+		step.GaveUp = ""
+		if step.Doubt == nil && step.Hold == nil {
+			step.newRound()
+		}
+	}
+}
+
+// blame marks the step that failed the try, and the calls that it ran under.
+func (r *Run) blame(id, reason string) {
+	r.culprit = id
+	for ; id != ""; id = Parent(id) {
+		if step := r.open[id]; step != nil {
+			step.GaveUp = reason
+		}
+	}
+}
+
+func (r *Run) applyToStep(e *event.Event) {
+	step := r.steps[e.Step]
+	if step == nil {
+		step = r.add(e.Step)
+	}
+	if step.Result != nil {
+		return // A replaced owner and its successor may both report; the first stands.
+	}
+	*step = step.After(e)
+	if step.Result != nil {
+		r.finish(step)
+	}
+}
+
+func (r *Run) add(id string) *Step {
+	step := &Step{ID: id, Asked: r.Length}
+	r.steps[id], r.open[id] = step, step
+	return step
+}
+
+func (r *Run) finish(step *Step) {
+	delete(r.open, step.ID)
+	result := step.Result
+	step.Done, r.Crashes = r.Length, 0
+	if result.State != nil {
+		r.State = result.State
+	}
+	switch result.Outcome {
+	case event.Correction:
+		r.corrected[TurnOf(step.ID)] = true
+	case event.Succeeded:
+		r.writes.add(step)
+	}
+	if result.Answer == nil {
+		return
+	}
+	r.Usage.InputTokens += result.Answer.Usage.InputTokens
+	r.Usage.OutputTokens += result.Answer.Usage.OutputTokens
+	for i, call := range model.Calls(result.Answer.Parts) {
+		child := r.add(CallID(step.ID, i))
+		child.Tool, child.Arguments = call.Name, mask.Sealed{Text: call.Arguments, Spots: result.CallSpots[i]}
+	}
+}
+
+// Key returns a step's idempotency key. It has the form of a UUID, which some
+// services require.
+func (r *Run) Key(step string) string {
+	sum := sha256.Sum256([]byte(r.Start.Nonce + "\x00" + step))
+	sum[6], sum[8] = sum[6]&0x0f|0x40, sum[8]&0x3f|0x80
+	return fmt.Sprintf("%x-%x-%x-%x-%x", sum[:4], sum[4:6], sum[6:8], sum[8:10], sum[10:16])
+}

@@ -1,0 +1,184 @@
+package state
+
+import (
+	"maps"
+	"time"
+
+	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/mask"
+)
+
+// Step is what is known about one step. What it points to is never changed, so
+// a copy is a snapshot.
+type Step struct {
+	ID        string
+	Tool      string
+	Arguments mask.Sealed
+	// Digest is set for the steps of a flow.
+	Digest string
+	// Asked and Done are the indexes of the events that introduced and finished
+	// the step.
+	Asked, Done int
+
+	// Attempts counts those of all rounds.
+	Attempts int
+	// Round holds the attempts that count against the budget, by route.
+	Round map[string]Tally
+	// Last is the latest failure of this round.
+	Last Tally
+	// Shrinks is how often the history was halved for this request.
+	Shrinks int
+
+	// Intent is the latest intent, and InFlight is set until its attempt ends.
+	Intent   *event.Intent
+	InFlight bool
+	Doubt    *Doubt
+	Handle   *event.Handle
+
+	Hold     *event.Hold
+	Approved bool
+	// GaveUp is the reason, if this step failed the current try.
+	GaveUp string
+	Result *event.Result
+}
+
+// Tally counts failures on a route, and holds the latest.
+type Tally struct {
+	event.Failure
+	Route  string
+	Count  int
+	At     time.Time
+	Shrunk bool
+}
+
+// Doubt is a write that may have run.
+type Doubt struct {
+	// Route, Keyed and Since are those of the first intent in doubt.
+	Route string
+	Keyed bool
+	Since time.Time
+	// Ended and Cause are those of the latest attempt in doubt.
+	Ended time.Time
+	Cause string
+	// Checks counts the checks that failed in a row.
+	Checks Tally
+	// Misses counts the checks that came too early to trust their "not found".
+	Misses   int
+	MissedAt time.Time
+}
+
+// After returns the step as it is once e has been applied.
+func (s Step) After(e *event.Event) Step {
+	s.Hold = e.Hold
+	if e.Call != nil {
+		s.Tool, s.Arguments, s.Digest = e.Call.Tool, mask.Sealed{Text: e.Call.Arguments}, e.Call.Digest
+	}
+	switch {
+	case e.Result != nil:
+		s.Result, s.InFlight, s.Doubt = e.Result, false, nil
+	case e.Intent != nil:
+		s.Intent, s.InFlight = e.Intent, true
+	case e.Handle != nil:
+		s.Handle = e.Handle
+	case e.Attempt != nil && e.Attempt.Check:
+		s.checked(e.Attempt, e.At)
+	case e.Attempt != nil:
+		s.failed(e.Attempt, e.At)
+	case e.Type == event.Resolved:
+		s.Doubt = nil
+		s.newRound()
+	case e.Type == event.Approved:
+		s.Approved = true
+	}
+	return s
+}
+
+func (s *Step) failed(attempt *event.Attempt, at time.Time) {
+	s.Attempts++
+	s.Last = Tally{Failure: *attempt.Failure, Route: attempt.Route, Count: s.Round[attempt.Route].Count + 1,
+		At: at, Shrunk: attempt.Decision == event.Shrink}
+	s.setTally(s.Last)
+	if s.Last.Shrunk {
+		s.Shrinks++
+	}
+
+	switch {
+	case s.Last.NotRun && s.Handle != nil:
+		// The one refusal that removes doubt: it is about the very work in doubt.
+		s.Doubt, s.Handle = nil, nil
+	case !s.Last.NotRun && s.InFlight:
+		doubt := Doubt{Route: s.Intent.Route, Keyed: s.Intent.Keyed, Since: s.Intent.Sent, Ended: at, Cause: s.Last.Message}
+		if s.Doubt != nil {
+			doubt.Since = s.Doubt.Since
+		}
+		s.Doubt = &doubt
+	}
+	s.InFlight = false
+}
+
+func (s *Step) checked(attempt *event.Attempt, at time.Time) {
+	if attempt.Settled || s.Doubt == nil {
+		s.Doubt, s.Handle = nil, nil
+		return
+	}
+	doubt := *s.Doubt
+	if attempt.Absent {
+		doubt.Checks, doubt.Misses, doubt.MissedAt = Tally{}, doubt.Misses+1, at
+	} else {
+		doubt.Checks = Tally{Failure: *attempt.Failure, Count: doubt.Checks.Count + 1, At: at}
+	}
+	s.Doubt = &doubt
+}
+
+// CrashAttempt is the attempt that a dead owner had in flight.
+func CrashAttempt(intent *event.Intent) *event.Attempt {
+	return &event.Attempt{Route: intent.Route, Started: intent.Sent,
+		Failure: &event.Failure{Class: failure.Transient, Rule: "crash", Message: "the process died during the call"}}
+}
+
+// orphan ends the attempt that a dead owner had in flight.
+func (s *Step) orphan(crash *event.Event) {
+	if !s.InFlight {
+		return
+	}
+	s.failed(CrashAttempt(s.Intent), crash.At)
+	// An owner that is only stalled may yet send the write, until its deadline.
+	if crash.Lapsed && s.Intent.Deadline.After(crash.At) {
+		s.Doubt.Ended = s.Intent.Deadline
+	}
+}
+
+// lookAgain renews the budget for finding out what became of a write, when a
+// run that paused on it is resumed. Looking sends nothing.
+func (s *Step) lookAgain() {
+	if s.Doubt == nil || s.Hold == nil || s.Hold.Kind != event.Unknown {
+		return
+	}
+	doubt := *s.Doubt
+	doubt.Checks = Tally{}
+	s.Doubt = &doubt
+	if s.Handle != nil {
+		s.setTally(Tally{Route: s.Handle.Route})
+	}
+}
+
+func (s *Step) newRound() { s.Round, s.Last, s.Handle = nil, Tally{}, nil }
+
+func (s *Step) setTally(tally Tally) {
+	round := map[string]Tally{}
+	maps.Copy(round, s.Round)
+	round[tally.Route] = tally
+	s.Round = round
+}
+
+// Begun reports whether the journal holds anything on the step.
+func (s Step) Begun() bool { return s.Asked > 0 }
+
+// Blocker returns what the step waits for, or nil.
+func (s Step) Blocker() *event.Hold {
+	if s.Hold == nil && s.Doubt != nil {
+		return &event.Hold{Kind: event.Unknown, Reason: s.Doubt.Cause}
+	}
+	return s.Hold
+}

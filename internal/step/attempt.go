@@ -1,0 +1,251 @@
+package step
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/decide"
+	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/gate"
+	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/journal"
+)
+
+// ErrStop, in the chain of a tool's error, asks for the run to end.
+var ErrStop = errors.New("stop the run")
+
+// errFinished means that a replaced owner has reported the step meanwhile.
+var errFinished = errors.New("the step has finished")
+
+// attempt is one sending of a step, or one check on it.
+type attempt struct {
+	*Executor
+	spec   *Spec
+	step   state.Step
+	target *Target
+	record event.Attempt
+	scope  *Scope
+}
+
+// attempt carries out a decision to send or to check, and journals the outcome.
+func (x *Executor) attempt(ctx context.Context, spec *Spec, step state.Step, d decide.Decision) error {
+	a := &attempt{Executor: x, spec: spec, step: step, target: spec.Check}
+	if a.record.Check = d.Action == event.Check; !a.record.Check {
+		a.target = spec.Targets[d.Route]
+	}
+	a.record.Route, a.record.Started = a.target.id, x.Log.Now()
+	if a.target.nested != nil {
+		return a.runNested(ctx)
+	}
+	a.scope = x.newScope(spec, step)
+	defer a.scope.close()
+
+	pass, err := a.target.gate.Enter(ctx, d.Only || a.record.Check, spec.Policy.Retry)
+	switch {
+	case errors.Is(err, gate.ErrChanged):
+		return a.awaitCheck(ctx)
+	case errors.Is(err, gate.ErrDown):
+		return a.fail(ctx, a.notSent("breaker", err))
+	case err != nil:
+		return err
+	}
+	result, fault, err := a.send(ctx)
+	a.leave(ctx, pass, fault, err)
+
+	switch {
+	case errors.Is(err, errFinished):
+		return nil
+	case err != nil:
+		return err
+	case a.record.Check && (fault == nil && result == nil || fault != nil && isNotFound(fault)):
+		a.record.Absent, a.record.Settled = true, decide.Settled(step, spec.Policy, a.record.Started)
+		return a.goOn(ctx)
+	case fault != nil:
+		return a.fail(ctx, fault)
+	}
+	return a.succeed(result)
+}
+
+// awaitCheck sits out a wait that a check's service has stated. For any other
+// route that is the next decision's business.
+func (a *attempt) awaitCheck(ctx context.Context) error {
+	if !a.record.Check {
+		return nil
+	}
+	var route decide.Route
+	a.target.gate.Describe(&route)
+	fault := a.notSent("stated-wait", errors.New("not sent: the service has asked for a wait"))
+	fault.Class, fault.RetryAfter = failure.RateLimited, route.Wait
+	return a.fail(ctx, fault)
+}
+
+func isNotFound(fault *failure.Error) bool {
+	return fault.Status == http.StatusNotFound && fault.Class != failure.Transient
+}
+
+// polling reports whether the attempt only asks after work already accepted.
+func (a *attempt) polling() bool {
+	return !a.record.Check && a.step.Handle != nil && a.step.Handle.Route == a.target.id
+}
+
+func (a *attempt) notSent(rule string, err error) *failure.Error {
+	return &failure.Error{Class: failure.Transient, Rule: rule, NotRun: !a.polling(), Err: err}
+}
+
+// send commits the intent, if the step needs one, and makes the call. It returns
+// the call's failure as fault, and as err whatever ends the step's execution.
+func (a *attempt) send(ctx context.Context) (result *event.Result, fault *failure.Error, err error) {
+	a.record.Started = a.Log.Now()
+	inDoubt := a.step.Doubt != nil
+	call := request{step: a.step, key: a.scope.Key, keyed: a.spec.Policy.Keyed || inDoubt, saveHandle: a.saveHandle}
+	switch {
+	case a.record.Check:
+		call.keyed, call.saveHandle = false, nil
+	case a.polling():
+		call.handle = a.step.Handle.Value
+	}
+	sends := !a.record.Check && !a.polling()
+	finishes := sends && (a.spec.Changes || inDoubt)
+
+	callCtx := ctx
+	if finishes {
+		callCtx = context.WithoutCancel(ctx)
+	}
+	// The clock starts before the intent, so a slow commit or a stalled process
+	// cannot send later than the intent says.
+	callCtx, cancel := context.WithTimeout(context.WithValue(callCtx, scopeKey{}, a.scope), a.target.timeout)
+	defer cancel()
+	if sends && (a.spec.Policy.Write || inDoubt) {
+		if err := a.intend(call.keyed); err != nil {
+			return nil, nil, err
+		}
+		if fault := a.mayLeave(callCtx); fault != nil {
+			return nil, fault, nil
+		}
+	}
+
+	result, err = a.target.protectedSend(callCtx, call)
+	switch {
+	case err == nil:
+		return result, nil, nil
+	case ctx.Err() != nil && !finishes:
+		return nil, nil, context.Cause(ctx) // Abandoned, which is no failure.
+	}
+	fault = new(*failure.FromError(err))
+	if callCtx.Err() != nil && fault.Class == failure.Transient {
+		fault.Rule, fault.Guessed, fault.Message = "timeout", false, fmt.Sprintf("no reply within %v", a.target.timeout)
+	}
+	return nil, fault, nil
+}
+
+func (a *attempt) intend(keyed bool) error {
+	intent := &event.Intent{Route: a.target.id, Keyed: keyed, Sent: a.record.Started,
+		Deadline: a.record.Started.Add(a.target.timeout), Signature: a.spec.Signature}
+	if intent.Signature != "" {
+		intent.After = View(a.Log, func(run *state.Run) int { return a.spec.after(run, a.step) })
+	}
+	return a.commit(a.spec, func(run *state.Run) error {
+		if run.Step(a.step.ID).Result != nil {
+			return errFinished
+		}
+		return NotCancelled(run)
+	}, &event.Event{Type: event.Intended, Intent: intent})
+}
+
+// mayLeave makes the last checks between a write's intent and its sending.
+func (a *attempt) mayLeave(ctx context.Context) *failure.Error {
+	// Whoever takes the claim over reads this log afterwards, so either they see
+	// the intent or this sees that the claim is lost.
+	if confirm := a.spec.Claim.Confirm; confirm != nil {
+		if err := confirm(ctx); err != nil {
+			return a.notSent("claim", fmt.Errorf("not sent: its once_by claim could not be confirmed: %w", err))
+		}
+	}
+	if deadline, _ := ctx.Deadline(); !time.Now().Before(deadline) {
+		return a.notSent("deadline", errors.New("not sent: its timeout passed while the intent was being recorded"))
+	}
+	return nil
+}
+
+func (a *attempt) saveHandle(value string) error {
+	return a.commit(a.spec, nil, &event.Event{Type: event.Accepted, Handle: &event.Handle{Route: a.target.id, Value: value}})
+}
+
+// leave tells the route's gate how the attempt went.
+func (a *attempt) leave(ctx context.Context, pass *gate.Pass, fault *failure.Error, err error) {
+	switch {
+	case err != nil:
+		pass.Leave("")
+	case fault == nil:
+		pass.Leave(failure.OK)
+	default:
+		if fault.Class == failure.RateLimited {
+			a.announceWait(ctx, a.target, a.Log.Now(), fault.RetryAfter)
+		}
+		pass.Leave(fault.Class)
+	}
+}
+
+func (a *attempt) succeed(result *event.Result) error {
+	result.Route, result.Changed = a.target.id, a.spec.Changes || a.step.Doubt != nil
+	result.State = a.scope.changedState()
+	e := &event.Event{Type: event.Finished, Attempt: &a.record, Result: result}
+	err := a.commit(a.spec, nil, e)
+	if errors.Is(err, journal.ErrFenced) && a.Log.Step(a.step.ID).InFlight {
+		// The new owner can only doubt this write; this one knows.
+		e.Result.State = nil
+		if guest, err := Visit(context.Background(), a.Store, a.Log.held.Log.Name); err == nil && guest.Step(a.step.ID).Begun() {
+			_ = guest.Commit(e)
+		}
+	}
+	return err
+}
+
+func (a *attempt) fail(ctx context.Context, fault *failure.Error) error {
+	a.record.Failure = &event.Failure{Class: fault.Class, Rule: fault.Rule, Message: a.ErrorText(fault.Error()),
+		NotRun: fault.NotRun, RetryAfter: fault.RetryAfter, BadOutput: fault.BadOutput, Stop: errors.Is(fault, ErrStop)}
+	if fault.Guessed && a.spec.Interpret != nil && !a.record.Check {
+		a.spec.Interpret(ctx, a.step, a.record.Failure)
+		// A transient fault inside a well-formed reply proves nothing.
+		if a.record.Failure.Class == failure.Transient && fault.Class != failure.Transient && fault.Status < 300 {
+			a.record.Failure.NotRun = false
+		}
+	}
+	return a.goOn(ctx)
+}
+
+// goOn journals an attempt that brought no result, with the decision that it
+// leads to. A decision that ends the step goes into the same commit.
+func (a *attempt) goOn(ctx context.Context) error {
+	e := &event.Event{Type: event.Attempted, At: a.Log.Now(), Attempt: &a.record}
+	after := a.Log.Step(a.step.ID).After(e)
+	d := a.decide(a.spec, after)
+	a.record.Decision = d.Action
+	if d.At.After(e.At) {
+		a.record.Wait = d.At.Sub(e.At)
+	}
+	if d.Action == event.Correct || d.Action == event.Tell {
+		e.Type, e.Result = event.Finished, a.failedResult(ctx, a.spec, after, d)
+	}
+	if d.Action == event.Correct {
+		e.Result.State = a.scope.changedState()
+	}
+	return a.commit(a.spec, nil, e)
+}
+
+// runNested runs an inner agent. Its own steps carry the intents, the timeouts
+// and the retries, and whatever stops it stops the outer run.
+func (a *attempt) runNested(ctx context.Context) error {
+	output, err := a.target.nested(ctx)
+	if err != nil {
+		return err
+	}
+	result := a.textResult(output)
+	result.Route = a.target.id
+	result.Changed = View(a.Log, func(run *state.Run) bool { return len(run.ChangesUnder(a.step.ID)) > 0 })
+	return a.commit(a.spec, nil, &event.Event{Type: event.Finished, Attempt: &a.record, Result: result})
+}

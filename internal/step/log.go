@@ -1,0 +1,169 @@
+package step
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/lease"
+	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/journal"
+)
+
+// ErrCancelled ends the work on a run that someone has cancelled.
+var ErrCancelled = errors.New("the run was cancelled")
+
+// Log is a run's state, kept in step with its journal: an event is applied only
+// once it is committed. It is safe for concurrent use.
+type Log struct {
+	store journal.Store
+	held  *lease.Held // nil for a guest
+	skew  time.Duration
+	// halt tells the run's work to stop.
+	halt func(error)
+
+	// turn is a mutex that testing/synctest sees through, since it is held over
+	// calls to the store.
+	turn   chan struct{}
+	run    *state.Run
+	broken error
+}
+
+// Visit opens a run's log as a guest, who may append but start nothing.
+func Visit(ctx context.Context, store journal.Store, runID string) (*Log, error) {
+	l := &Log{store: store, halt: func(error) {}, turn: make(chan struct{}, 1), run: state.New(runID)}
+	return l, Read(ctx, store, l.run, nil)
+}
+
+// Own opens the log of a run whose lease is held, and records it if the last
+// owner died. It calls halt if the run is cancelled, the lease is lost or the
+// journal cannot be written.
+func Own(ctx context.Context, store journal.Store, held *lease.Held, halt func(error)) (*Log, error) {
+	// Machines that share a store may disagree on the time; less than a second
+	// is only the delay of asking.
+	skew := held.Now.Sub(time.Now().Round(0))
+	l, err := Visit(ctx, store, held.Log.Name)
+	if err != nil {
+		return nil, err
+	}
+	l.held, l.halt = held, halt
+	if skew.Abs() >= time.Second {
+		l.skew = skew
+	}
+	if l.run.Owned {
+		if err := l.Commit(&event.Event{Type: event.Crashed, Lapsed: held.Lapsed}); err != nil {
+			return nil, err
+		}
+	}
+	held.Watch(l.renewed)
+	return l, nil
+}
+
+// Now returns the time by the store's clock.
+func (l *Log) Now() time.Time { return time.Now().UTC().Add(l.skew) }
+
+// View returns what read makes of the run's state, which it must not keep.
+func View[T any](l *Log, read func(*state.Run) T) T {
+	l.turn <- struct{}{}
+	defer func() { <-l.turn }()
+	return read(l.run)
+}
+
+// Step returns a snapshot of a step.
+func (l *Log) Step(id string) state.Step {
+	return View(l, func(run *state.Run) state.Step { return run.Step(id) })
+}
+
+// Turn returns a snapshot of a turn.
+func (l *Log) Turn(id string) state.Turn {
+	return View(l, func(run *state.Run) state.Turn { return run.Turn(id) })
+}
+
+// Commit appends an event durably.
+func (l *Log) Commit(e *event.Event) error { return l.CommitIf(nil, e) }
+
+// CommitIf appends an event unless check, which sees everything that precedes
+// the event in the log, returns an error. It takes no context: a commit that is
+// abandoned half-way would leave the state unknown.
+func (l *Log) CommitIf(check func(*state.Run) error, e *event.Event) error {
+	l.turn <- struct{}{}
+	defer func() { <-l.turn }()
+	if e.At.IsZero() {
+		e.At = l.Now()
+	}
+	for l.broken == nil {
+		if check != nil {
+			if err := check(l.run); err != nil {
+				return err
+			}
+		}
+		switch err := l.append(e); {
+		case err == nil:
+			return l.run.Apply(e)
+		case errors.Is(err, journal.ErrConflict):
+			l.catchUp()
+		default:
+			l.fail(fmt.Errorf("record run %q: %w", l.run.ID, err))
+		}
+	}
+	return l.broken
+}
+
+func (l *Log) append(e *event.Event) error {
+	record, err := event.Encode(e)
+	if err != nil {
+		return err
+	}
+	phase := l.run.After(e)
+	batch := journal.Batch{Log: LogOf(l.run.ID), ID: rand.Text(), Length: l.run.Length, Records: [][]byte{record},
+		Summary: journal.Summary{Status: string(phase.Status), Label: l.run.Start.Agent, Wake: phase.Wake}}
+	if e.Start != nil {
+		batch.Summary.Label = e.Start.Agent
+	}
+	if l.held != nil {
+		batch.Epoch = l.held.Epoch
+	}
+	return l.store.Append(context.Background(), batch)
+}
+
+// catchUp applies what guests have appended.
+func (l *Log) catchUp() {
+	before := l.run.Length
+	switch err := Read(context.Background(), l.store, l.run, nil); {
+	case err != nil:
+		l.fail(err)
+	case l.run.Length == before:
+		l.fail(fmt.Errorf("run %q is shorter in the store than it was: it has been deleted, or the store has lost data", l.run.ID))
+	case l.run.Status == event.StatusCancelled:
+		l.halt(ErrCancelled)
+	}
+}
+
+func (l *Log) fail(err error) {
+	if l.broken == nil {
+		l.broken = err
+		l.halt(err)
+	}
+}
+
+func (l *Log) renewed(length int, err error) {
+	l.turn <- struct{}{}
+	defer func() { <-l.turn }()
+	switch {
+	case errors.Is(err, journal.ErrFenced):
+		l.fail(err)
+	case err == nil && l.broken == nil && length > l.run.Length:
+		l.catchUp()
+	}
+}
+
+// NotCancelled is a check for [Log.CommitIf].
+func NotCancelled(run *state.Run) error {
+	if run.Status == event.StatusCancelled {
+		return ErrCancelled
+	}
+	return nil
+}

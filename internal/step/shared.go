@@ -1,0 +1,96 @@
+package step
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/belay/belay/internal/gate"
+	"github.com/belay/belay/internal/mask"
+	"github.com/belay/belay/internal/schema"
+	"github.com/belay/belay/internal/shelf"
+	"github.com/belay/belay/journal"
+	"github.com/belay/belay/route"
+)
+
+const (
+	// maxGates is how many routes' health a process remembers.
+	maxGates = 10_000
+	// maxWaits is how many routes' stated waits a store remembers.
+	maxWaits = 1000
+)
+
+// Shared is what the executors of all runs in a process have in common.
+type Shared struct {
+	Store  journal.Store
+	Masker *mask.Masker
+
+	breaker gate.Settings
+	gates   *lru.Cache[string, *gate.Gate]
+	waits   shelf.Shelf[statedWait]
+}
+
+// statedWait passes a service's request for a wait to other processes.
+type statedWait struct {
+	Until  time.Time     `json:"until"`
+	Length time.Duration `json:"length"`
+}
+
+// NewShared returns the common part of a runtime's executors.
+func NewShared(store journal.Store, breakerFailures int, cooldown time.Duration) *Shared {
+	gates, _ := lru.New[string, *gate.Gate](maxGates)
+	return &Shared{
+		Store:   store,
+		Masker:  new(mask.Masker),
+		breaker: gate.Settings{Failures: breakerFailures, Cooldown: cooldown},
+		gates:   gates,
+		waits:   shelf.Shelf[statedWait]{Store: store, Kind: "wait", Max: maxWaits},
+	}
+}
+
+// bind gives each target of a step its gate, and an id that may be journaled.
+func (s *Shared) bind(targets ...*Target) {
+	for i, target := range targets {
+		// One address with two credentials is two routes, each with its own budget.
+		base := s.Masker.Known(target.id)
+		target.id = base
+		for n := 2; slices.ContainsFunc(targets[:i], func(t *Target) bool { return t.id == target.id }); n++ {
+			target.id = fmt.Sprintf("%s #%d", base, n)
+		}
+		target.gate = s.gate(target.id, target.limits)
+	}
+}
+
+// gate returns a route's gate. The limits given first for an id stay.
+func (s *Shared) gate(id string, limits route.Limits) *gate.Gate {
+	if g, ok := s.gates.Get(id); ok {
+		return g
+	}
+	settings := s.breaker
+	settings.Rate, settings.Concurrency = limits.Rate, limits.Concurrency
+	fresh := gate.New(settings)
+	if g, ok, _ := s.gates.PeekOrAdd(id, fresh); ok {
+		return g
+	}
+	return fresh
+}
+
+// announceWait and listenForWait ignore the store's errors: missing a wait costs
+// one refused request, and a broken store stops the run at its next commit.
+func (s *Shared) announceWait(ctx context.Context, target *Target, now time.Time, wait time.Duration) {
+	if target.gate.Hold(wait, wait) {
+		_ = s.waits.Put(context.WithoutCancel(ctx), "", schema.Digest(target.id), statedWait{now.Add(wait), wait})
+	}
+}
+
+func (s *Shared) listenForWait(ctx context.Context, target *Target, now time.Time) {
+	if !target.gate.ShouldListen() {
+		return
+	}
+	if wait, err := s.waits.Get(ctx, schema.Digest(target.id)); err == nil {
+		target.gate.Hold(wait.Until.Sub(now), wait.Length)
+	}
+}

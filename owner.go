@@ -1,0 +1,196 @@
+package belay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/step"
+)
+
+// owner works on a run for as long as it holds the run's lease.
+type owner struct {
+	*Runtime
+	*job
+	log     *step.Log
+	x       *step.Executor
+	session *session // nil if the run has none
+	limits  Limits
+}
+
+// serve takes the run up, works on it, and records how that ended.
+func (o *owner) serve(ctx context.Context) (*Result, error) {
+	run := step.View(o.log, func(run *state.Run) state.Run { return *run })
+	if run.Length > 0 {
+		if err := o.fits(run.Start); err != nil {
+			return nil, err
+		}
+		if result := o.standing(run); result != nil {
+			return result, result.err()
+		}
+	}
+	if err := o.takeUp(ctx, run); err != nil {
+		return o.afterError(err)
+	}
+	o.x = step.NewExecutor(o.shared, o.log, o.observe)
+
+	if o.limits.Time > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, o.limits.Time-run.Worked, &step.Failure{
+			Reason: fmt.Sprintf("the run has worked for its limit of %v; raise limits.time to go on", o.limits.Time)})
+		defer cancel()
+	}
+	if run.Status != event.StatusFailed && run.Crashes >= o.limits.Crashes {
+		return o.leave("", &step.Failure{Reason: fmt.Sprintf("its process died %d times with no step finishing in between; "+
+			"find out what kills it, such as a lack of memory, before the next try", run.Crashes)})
+	}
+	return o.leave(o.work(ctx, o))
+}
+
+// standing returns the run's result if this job has nothing to add to it.
+func (o *owner) standing(run state.Run) *Result {
+	// A starter that waited for another shares its outcome, and spends no try.
+	witnessed := run.Stopped >= o.seen && run.Status != event.StatusRunning
+	outOfTries := run.Status == event.StatusFailed && run.Try >= o.limits.Tries && !o.in.Force
+	if !run.Final() && !witnessed && !outOfTries {
+		return nil
+	}
+	result := o.result()
+	switch {
+	case result.Status == Paused && len(result.Pending) == 0:
+		return nil
+	case outOfTries && !witnessed:
+		result.Reason += fmt.Sprintf(" (the run has used its %d tries; resume it with force to grant another)", run.Try)
+	}
+	return result
+}
+
+func (o *owner) result() *Result { return step.View(o.log, resultOf) }
+
+// takeUp records the start of the run, of a new try, or of a new owner.
+func (o *owner) takeUp(ctx context.Context, run state.Run) error {
+	if err := o.session.admit(run.ID, run.Start.Nonce); err != nil {
+		return err
+	}
+	if run.Length == 0 {
+		start, err := o.newStart()
+		if err == nil {
+			err = o.session.add(ctx, run.ID, start.Nonce)
+		}
+		if err != nil {
+			return err
+		}
+		return o.log.Commit(&event.Event{Type: event.Started, Start: start})
+	}
+
+	e, notice := &event.Event{Type: event.Resumed}, "continuing"
+	switch {
+	case run.Status == event.StatusFailed:
+		e.Type, notice = event.Retried, fmt.Sprintf("starting try %d", run.Try+1)
+	case run.Crashes > 0:
+		notice = "continuing after a crash"
+	}
+	if used := o.result().Corrections; used > 0 {
+		notice += fmt.Sprintf("; corrections used so far: %d of %d", used, o.limits.TotalCorrections)
+	}
+	if err := o.log.CommitIf(step.NotCancelled, e); err != nil {
+		return err
+	}
+	o.tell(Event{Kind: EventNotice, Text: notice})
+	return nil
+}
+
+// leave records how the work ended.
+func (o *owner) leave(output string, err error) (*Result, error) {
+	e := &event.Event{Type: event.Ended, Status: event.StatusSucceeded, Output: output}
+	if failure, ok := errors.AsType[*step.Failure](err); ok {
+		e = &event.Event{Type: event.Ended, Status: event.StatusFailed, Step: failure.Step, Reason: o.masker.All(failure.Reason)}
+		err = nil
+	} else if errors.Is(err, step.ErrPaused) {
+		pending := step.View(o.log, pendingOf)
+		e = &event.Event{Type: event.Paused, Reason: pauseReason(pending), Wake: wakeOf(pending, o.log.Now())}
+		err = nil
+	}
+	if err == nil {
+		err = o.log.CommitIf(step.NotCancelled, e)
+	}
+	if err != nil {
+		if err := o.log.Commit(&event.Event{Type: event.Interrupted}); err != nil {
+			return nil, err
+		}
+		return o.afterError(err)
+	}
+	result := o.result()
+	return result, result.err()
+}
+
+// afterError returns what Run does when the work was cut short.
+func (o *owner) afterError(err error) (*Result, error) {
+	switch result := o.result(); {
+	case result.Status == Cancelled:
+		return result, result.err()
+	case errors.Is(err, ErrUsage) || o.x == nil:
+		return nil, err
+	default:
+		return result, fmt.Errorf("run %q was interrupted: %w", result.RunID, err)
+	}
+}
+
+// wakeOf returns when a paused run can first go on by itself, or zero.
+func wakeOf(pending []Pending, now time.Time) (wake time.Time) {
+	if len(pending) == 0 {
+		return now
+	}
+	for _, p := range pending {
+		if p.Kind == Waiting && (wake.IsZero() || p.Until.Before(wake)) {
+			wake = p.Until
+		}
+	}
+	return wake
+}
+
+// warn records a warning, once in the run.
+func (o *owner) warn(text string) error {
+	text = o.x.ErrorText(text)
+	o.tell(Event{Kind: EventNotice, Text: text})
+	if step.View(o.log, func(run *state.Run) bool { return slices.Contains(run.Warnings, text) }) {
+		return nil
+	}
+	return o.log.Commit(&event.Event{Type: event.Warned, Reason: text})
+}
+
+func (o *owner) tell(e Event) {
+	if o.emit != nil {
+		e.RunID = o.in.RunID
+		o.emit(e)
+	}
+}
+
+// observe passes what the executor does on to the run's listener.
+func (o *owner) observe(s state.Step, e *event.Event) {
+	if o.emit == nil {
+		return
+	}
+	row := step.View(o.log, func(run *state.Run) Step { return stepOf(run, s) })
+	if row.Kind == "model" {
+		row.Text = "" // It streams, unless a guardrail is holding it back.
+	}
+	if e == nil {
+		o.tell(Event{Kind: EventStepStarted, Step: &row})
+		return
+	}
+	var attempt *Attempt
+	if e.Attempt != nil {
+		attempt = new(attemptOf(e.Attempt, e.At))
+	}
+	if attempt != nil && (e.Attempt.Failure != nil || e.Attempt.Absent) {
+		o.tell(Event{Kind: EventAttempt, Step: &row, Attempt: attempt})
+	}
+	if e.Result != nil {
+		o.tell(Event{Kind: EventStepEnded, Step: &row, Attempt: attempt})
+	}
+}

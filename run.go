@@ -1,0 +1,240 @@
+package belay
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/lease"
+	"github.com/belay/belay/internal/schema"
+	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/step"
+	"github.com/belay/belay/journal"
+	"github.com/belay/belay/model"
+)
+
+// Input says which run to make.
+type Input struct {
+	// RunID is up to 200 bytes of printable text, and is generated if empty.
+	// Derive it from the job, such as "invoice-17", so that starting the job
+	// again continues the run.
+	RunID string
+	// Prompt is up to 4 MiB. It may be left out to continue a run, and must
+	// otherwise be the one that the run began with.
+	Prompt string
+	// Media goes with the prompt, up to 16 MiB in all.
+	Media []model.Media
+	// Session makes the run one of a series that share history and state. Its
+	// runs go one at a time, and one that is unfinished blocks the next.
+	Session string
+	// State is the first value of the [State], if the session has none yet.
+	State any
+	// Force grants a run that has used up [Limits.Tries] another try.
+	Force bool
+}
+
+// Run starts a run, continues it, or returns its stored result. If the run has a
+// live owner, Run waits and returns that owner's outcome.
+//
+// The error is nil only if the run has succeeded. With a [*PausedError], a
+// [*FailedError] or [ErrCancelled] there is a result too. When ctx ends, Run lets
+// writes in flight finish and returns ctx's error; the run can be continued.
+func (rt *Runtime) Run(ctx context.Context, agent *Agent, in Input) (*Result, error) {
+	return rt.runAgent(ctx, agent, in, nil)
+}
+
+func (rt *Runtime) runAgent(ctx context.Context, agent *Agent, in Input, emit func(Event)) (*Result, error) {
+	if err := agent.Validate(); err != nil {
+		return nil, err
+	}
+	if in.RunID == "" && !in.hasPrompt() {
+		return nil, usagef("the prompt is empty; give one, or the id of a run to continue")
+	}
+	return rt.execute(ctx, &job{agent: agent, in: in, emit: emit, work: converse})
+}
+
+func (in Input) hasPrompt() bool { return strings.TrimSpace(in.Prompt) != "" || len(in.Media) > 0 }
+
+// job is a request to work on a run.
+type job struct {
+	agent *Agent
+	in    Input
+	flow  bool
+	emit  func(Event) // nil if nobody listens
+	work  func(context.Context, *owner) (output string, err error)
+	// seen is the length of the run's log when the job arrived.
+	seen int
+}
+
+// execute takes a job through the life of a run: whatever the door, this is the
+// way in.
+func (rt *Runtime) execute(ctx context.Context, j *job) (*Result, error) {
+	if j.in.RunID == "" {
+		j.in.RunID = strings.ToLower(rand.Text()[:16])
+	}
+	if err := j.in.validate(); err != nil {
+		return nil, err
+	}
+	rt.learnSecrets(j.agent)
+	if result, err := rt.peek(ctx, j); result != nil || err != nil {
+		return result, err
+	}
+	for {
+		result, err := rt.acquire(ctx, j)
+		// An owner that has been replaced is just another starter.
+		if !errors.Is(err, journal.ErrFenced) {
+			return result, err
+		}
+	}
+}
+
+func (in Input) validate() error {
+	size := 0
+	for _, media := range in.Media {
+		size += len(media.Data)
+	}
+	switch {
+	case len(in.Prompt) > maxPrompt:
+		return usagef("the prompt has %d bytes; the limit is %d MiB", len(in.Prompt), maxPrompt>>20)
+	case size > step.MaxValue:
+		return usagef("the prompt's media has %d bytes; the limit is %d MiB", size, step.MaxValue>>20)
+	case in.Session != "":
+		return firstError(checkID("run id", in.RunID), checkID("session id", in.Session))
+	}
+	return checkID("run id", in.RunID)
+}
+
+func (rt *Runtime) learnSecrets(outermost *Agent) {
+	for _, agent := range outermost.reachable() {
+		for _, m := range slices.Concat(agent.Models, agent.ReflectModels, []model.Model{agent.Interpreter}) {
+			if m != nil {
+				rt.masker.AddInferred(m.Info().Secrets...)
+			}
+		}
+		for _, tool := range agent.Tools {
+			rt.learnToolSecrets(tool)
+		}
+	}
+}
+
+func (rt *Runtime) learnToolSecrets(tool *Tool) {
+	for _, r := range append(slices.Clip(tool.Routes), tool.Check) {
+		if r != nil {
+			rt.masker.AddInferred(r.Info().Secrets...)
+		}
+	}
+}
+
+// peek answers what can be answered without waiting for the run's owner: a job
+// that does not fit the run, and a run that is over.
+func (rt *Runtime) peek(ctx context.Context, j *job) (*Result, error) {
+	head, err := rt.store.Head(ctx, step.LogOf(j.in.RunID))
+	switch {
+	case errors.Is(err, journal.ErrNotFound) && !j.flow && !j.in.hasPrompt():
+		return nil, noSuchRun(j.in.RunID)
+	case errors.Is(err, journal.ErrNotFound):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	}
+	start, err := step.ReadStart(ctx, rt.store, j.in.RunID)
+	if err != nil {
+		return nil, err
+	}
+	if err := j.fits(start); err != nil {
+		return nil, err
+	}
+	j.seen, j.in.Session = head.Length, start.Session
+	if !(state.Phase{Status: event.Status(head.Status)}).Final() {
+		return nil, nil
+	}
+	run, err := rt.load(ctx, j.in.RunID, nil)
+	if err != nil {
+		return nil, err
+	}
+	result := resultOf(run)
+	return result, result.err()
+}
+
+// fits refuses an id that belongs to other work.
+func (j *job) fits(start event.Start) error {
+	const fix = "use another run id"
+	switch id := j.in.RunID; {
+	case start.Agent != j.agent.Name:
+		return usagef("run %q belongs to agent %q, not %q; %s", id, start.Agent, j.agent.Name, fix)
+	case start.Flow != j.flow:
+		return usagef("run %q cannot be continued here: of Run and RunFlow, the other one started it; %s", id, fix)
+	case j.in.hasPrompt() && start.Digest != j.in.digest(start.Nonce):
+		return usagef("run %q was started with another prompt; %s, or resume it without a prompt", id, fix)
+	case j.in.Session != "" && start.Session != j.in.Session:
+		return usagef("run %q is not part of session %q; %s", id, j.in.Session, fix)
+	}
+	return nil
+}
+
+func (in Input) digest(nonce string) string {
+	values := []any{nonce, in.Prompt}
+	for _, media := range in.Media {
+		values = append(values, media.Type, string(media.Data))
+	}
+	return schema.Digest(values...)
+}
+
+// acquire waits to own the run, and works on it.
+func (rt *Runtime) acquire(ctx context.Context, j *job) (*Result, error) {
+	var session *session
+	if j.in.Session != "" {
+		var err error
+		if session, err = rt.enterSession(ctx, j.in.Session); err != nil {
+			return nil, err
+		}
+		defer session.held.Release()
+	}
+	held, err := lease.Wait(ctx, rt.store, step.LogOf(j.in.RunID))
+	if err != nil {
+		return nil, err
+	}
+	defer held.Release()
+
+	ctx, halt := context.WithCancelCause(ctx)
+	defer halt(nil)
+	log, err := step.Own(ctx, rt.store, held, halt)
+	if err != nil {
+		return nil, err
+	}
+	o := &owner{Runtime: rt, job: j, log: log, session: session, limits: j.agent.Limits.withDefaults()}
+	return o.serve(ctx)
+}
+
+// newStart returns the first record of the job's run.
+func (o *owner) newStart() (*event.Start, error) {
+	start := &event.Start{Agent: o.agent.Name, Flow: o.flow, Nonce: rand.Text(), Session: o.in.Session}
+	start.Digest = o.in.digest(start.Nonce)
+	if o.in.Prompt != "" {
+		start.Prompt = []model.Part{{Text: o.masker.Known(o.in.Prompt)}}
+	}
+	for _, media := range o.in.Media {
+		start.Prompt = append(start.Prompt, model.Part{Media: &media})
+	}
+
+	text, inherited := o.session.state(o.masker)
+	if !inherited && o.in.State != nil {
+		encoded, err := json.Marshal(o.in.State)
+		if err == nil && len(encoded) > step.MaxValue {
+			err = fmt.Errorf("it is larger than the limit of %d MiB", step.MaxValue>>20)
+		}
+		if err != nil {
+			return nil, usagef("the initial state cannot be stored: %w", err)
+		}
+		text = string(encoded)
+	}
+	if text != "" {
+		start.State = new(o.masker.Seal(text, start.Nonce))
+	}
+	return start, nil
+}

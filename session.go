@@ -1,0 +1,139 @@
+package belay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/belay/belay/internal/conversation"
+	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/lease"
+	"github.com/belay/belay/internal/mask"
+	"github.com/belay/belay/internal/schema"
+	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/journal"
+)
+
+// session is a series of runs. Its log only points at them: their own logs hold
+// the history and the state. The methods of a nil session are those of none.
+type session struct {
+	id   string
+	held *lease.Held
+	// length is that of the log, and runs are those of its pointers that count.
+	length int
+	runs   []*state.Run
+}
+
+// pointer is written before its run starts. It counts only if that run did start,
+// which the nonce tells.
+type pointer struct {
+	Run   string `json:"run"`
+	Nonce string `json:"nonce"`
+}
+
+func sessionLog(id string) journal.Log { return journal.Log{Kind: "session", Name: id} }
+
+// SessionState decodes the [State] of a session into v, as of the last step that
+// changed it. It leaves v alone if the session has no state.
+func (rt *Runtime) SessionState(ctx context.Context, id string, v any) error {
+	if err := checkID("session id", id); err != nil {
+		return err
+	}
+	s, err := rt.readSession(ctx, id)
+	if err != nil {
+		return err
+	}
+	if len(s.runs) == 0 {
+		return notFoundf("there is no session %q in this store", id)
+	}
+	if text, ok := s.state(rt.masker); ok {
+		if err := schema.Unmarshal([]byte(text), v); err != nil {
+			return fmt.Errorf("read the state of session %q as %T: %w", id, v, err)
+		}
+	}
+	return nil
+}
+
+// enterSession waits for the session's run in progress, if it has one.
+func (rt *Runtime) enterSession(ctx context.Context, id string) (*session, error) {
+	held, err := lease.Wait(ctx, rt.store, sessionLog(id))
+	if err != nil {
+		return nil, err
+	}
+	s, err := rt.readSession(ctx, id)
+	if err != nil {
+		held.Release()
+		return nil, err
+	}
+	s.held = held
+	return s, nil
+}
+
+func (rt *Runtime) readSession(ctx context.Context, id string) (*session, error) {
+	pointers, err := readAll[pointer](ctx, rt.store, sessionLog(id))
+	if err != nil {
+		return nil, err
+	}
+	s := &session{id: id, length: len(pointers)}
+	for _, p := range pointers {
+		switch run, err := rt.load(ctx, p.Run, nil); {
+		case errors.Is(err, ErrNotFound):
+		case err != nil:
+			return nil, err
+		case run.Start.Nonce == p.Nonce:
+			s.runs = append(s.runs, run)
+		}
+	}
+	return s, nil
+}
+
+// admit checks that it is this run's turn, and leaves the runs before it. The
+// nonce is empty for a run that has yet to start.
+func (s *session) admit(runID, nonce string) error {
+	if s == nil || len(s.runs) == 0 {
+		return nil
+	}
+	last := s.runs[len(s.runs)-1]
+	switch {
+	case last.Start.Nonce == nonce:
+		s.runs = s.runs[:len(s.runs)-1]
+	case nonce != "":
+		return usagef("run %q cannot be tried again: its session %q has moved on to run %q; start a new run", runID, s.id, last.ID)
+	case last.Status == event.StatusRunning || last.Status == event.StatusPaused:
+		return usagef("session %q is blocked by run %q, which is %s; resume or cancel that run first", s.id, last.ID, last.Status)
+	case len(last.Pending()) > 0 || len(last.InFlight()) > 0:
+		return usagef("session %q is blocked by run %q, which has a write that may or may not have run; resolve that first", s.id, last.ID)
+	}
+	return nil
+}
+
+func (s *session) add(ctx context.Context, runID, nonce string) error {
+	if s == nil {
+		return nil
+	}
+	return s.held.Append(ctx, s.length, journal.Summary{}, pointer{runID, nonce})
+}
+
+// state returns the JSON that the last run left, if any.
+func (s *session) state(masker *mask.Masker) (text string, ok bool) {
+	if s == nil || len(s.runs) == 0 || s.runs[len(s.runs)-1].State == nil {
+		return "", false
+	}
+	last := s.runs[len(s.runs)-1]
+	text, err := masker.Unseal(*last.State, last.Start.Nonce)
+	if err != nil {
+		return last.State.Text, true // A secret that has been retired stays masked.
+	}
+	return text, true
+}
+
+// history returns the conversation of the earlier runs.
+func (s *session) history() *conversation.Conversation {
+	talk := new(conversation.Conversation)
+	if s != nil {
+		for _, run := range s.runs {
+			talk.Replay(run)
+		}
+	}
+	return talk
+}

@@ -1,0 +1,78 @@
+package belay
+
+import (
+	"context"
+	"iter"
+)
+
+// Event is something that happens in a run. Steps that a continued run finds
+// in its journal make no events.
+type Event struct {
+	Kind  EventKind
+	RunID string
+	// Step is set for the kinds that concern one. It lists no attempts, and
+	// leaves out the text of an answer, which [EventText] carries.
+	Step *Step
+	// Attempt is set for [EventAttempt], and for [EventStepEnded] if an attempt
+	// ended the step.
+	Attempt *Attempt
+	// Text is set for [EventText] and [EventNotice].
+	Text string
+	// Result is set for [EventResult].
+	Result *Result
+}
+
+// EventKind says what an [Event] reports. Later versions may add kinds.
+type EventKind string
+
+// The kinds of event.
+const (
+	// EventStepStarted comes before a step's first attempt in this process.
+	EventStepStarted EventKind = "step_started"
+	// EventText continues the text of the answer that the model is writing.
+	EventText EventKind = "text"
+	// EventReset withdraws all text of the current step: its answer broke off.
+	EventReset EventKind = "reset"
+	// EventAttempt reports an attempt that brought no result, and what
+	// was decided.
+	EventAttempt EventKind = "attempt"
+	// EventStepEnded reports a step's committed outcome.
+	EventStepEnded EventKind = "step_ended"
+	// EventNotice is a remark for a person, such as that the run is being
+	// continued after a crash.
+	EventNotice EventKind = "notice"
+	// EventResult is the last event. It comes with the error that [Runtime.Run]
+	// would return, and its Result is nil where Run's would be.
+	EventResult EventKind = "result"
+)
+
+// Stream is [Runtime.Run] as a sequence of events. The run waits for the loop's
+// body, and leaving the loop early interrupts it as cancelling ctx does.
+func (rt *Runtime) Stream(ctx context.Context, agent *Agent, in Input) iter.Seq2[Event, error] {
+	return func(yield func(Event, error) bool) {
+		ctx, interrupt := context.WithCancel(ctx)
+		events := make(chan Event)
+		var result *Result
+		var err error
+		go func() {
+			defer close(events)
+			result, err = rt.runAgent(ctx, agent, in, func(e Event) { events <- e })
+		}()
+		defer func() {
+			interrupt()
+			for range events { //nolint:revive // Draining waits for writes in flight.
+			}
+		}()
+
+		for e := range events {
+			if !yield(e, nil) {
+				return
+			}
+		}
+		last := Event{Kind: EventResult, RunID: in.RunID, Result: result}
+		if result != nil {
+			last.RunID = result.RunID
+		}
+		yield(last, err)
+	}
+}

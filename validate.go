@@ -1,0 +1,191 @@
+package belay
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/belay/belay/internal/schema"
+	"github.com/belay/belay/route"
+)
+
+const (
+	maxID     = 200
+	maxPrompt = 4 << 20
+	nameRule  = "1 to 64 letters, digits, underscores and hyphens"
+)
+
+// namePattern is what every provider accepts as a tool's name.
+var namePattern = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+
+func checkID(what, id string) error {
+	switch {
+	case id == "":
+		return usagef("the %s is empty", what)
+	case len(id) > maxID:
+		return usagef("the %s has %d bytes; the limit is %d", what, len(id), maxID)
+	case !utf8.ValidString(id) || strings.ContainsFunc(id, unicode.IsControl):
+		return usagef("the %s %q has a control character or is not UTF-8; use printable text", what, id)
+	}
+	return nil
+}
+
+// Validate reports the first thing that would keep the agent, or one that it can
+// reach, from running. The error matches [ErrUsage].
+func (a *Agent) Validate() error {
+	if a == nil {
+		return usagef("the agent is nil")
+	}
+	for _, agent := range a.reachable() {
+		if err := agent.validate(); err != nil {
+			return usagef("agent %q: %w", agent.Name, err)
+		}
+	}
+	return nil
+}
+
+// reachable returns the agent and all that it can call or hand off to.
+func (a *Agent) reachable() []*Agent {
+	agents := []*Agent{a}
+	for i := 0; i < len(agents); i++ {
+		next := slices.Clone(agents[i].Handoffs)
+		for _, tool := range agents[i].Tools {
+			if tool != nil {
+				next = append(next, tool.agents()...)
+			}
+		}
+		for _, agent := range next {
+			if agent != nil && !slices.Contains(agents, agent) {
+				agents = append(agents, agent)
+			}
+		}
+	}
+	return agents
+}
+
+func (a *Agent) validate() error {
+	switch {
+	case len(a.Models) == 0:
+		return errors.New("it has no model; add one to its models")
+	case slices.Contains(a.Models, nil), slices.Contains(a.ReflectModels, nil), slices.Contains(a.Tools, nil),
+		slices.Contains(a.Toolsets, nil), slices.Contains(a.Handoffs, nil):
+		return errors.New("one of its models, tools, toolsets or handoffs is nil")
+	case !slices.Contains([]Reflect{"", ReflectInline, ReflectOff, ReflectStep}, a.Reflect):
+		return fmt.Errorf("reflect is %q; use inline, step or off", a.Reflect)
+	}
+	if err := a.validateBudgets(); err != nil {
+		return err
+	}
+	if len(a.Output) > 0 {
+		if _, err := schema.Compile(a.Output); err != nil {
+			return fmt.Errorf("its output is not a valid JSON Schema: %w", err)
+		}
+	}
+	names := map[string]bool{}
+	for _, tool := range slices.Concat(a.Tools, a.handoffTools()) {
+		if names[tool.Name] {
+			return fmt.Errorf("two tools are named %q; rename one", tool.Name)
+		}
+		names[tool.Name] = true
+		if err := tool.Validate(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// validateBudgets checks all that a flow takes from its agent.
+func (a *Agent) validateBudgets() error {
+	l := a.Limits
+	switch {
+	case !namePattern.MatchString(a.Name):
+		return errors.New("its name must be " + nameRule)
+	case min(l.Turns, l.Crashes, l.Tries, l.Tokens) < 0 || l.Time < 0 || min(l.Corrections, l.TotalCorrections) < None:
+		return errors.New("a limit is negative")
+	}
+	return a.Retry.validate()
+}
+
+func (r Retry) validate() error {
+	if r.Attempts < 0 || min(r.Base, r.Cap) < 0 || r.MaxWait < None {
+		return errors.New("a retry setting is negative")
+	}
+	return nil
+}
+
+// Validate reports the first thing that would keep the tool from being called
+// safely. The error matches [ErrUsage].
+func (t *Tool) Validate() error {
+	if !namePattern.MatchString(t.Name) {
+		return usagef("tool %q: its name must be %s", t.Name, nameRule)
+	}
+	if err := firstError(t.err, t.validateParameters(), t.validateRoutes(), t.validatePolicy()); err != nil {
+		return usagef("tool %q: %w", t.Name, err)
+	}
+	return nil
+}
+
+func firstError(errs ...error) error {
+	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
+		return errs[i]
+	}
+	return nil
+}
+
+func (t *Tool) validateParameters() error {
+	compiled, err := schema.Compile(t.parameters())
+	switch {
+	case err != nil:
+		return fmt.Errorf("its parameters are not a valid JSON Schema: %w", err)
+	case !compiled.AllowsObject():
+		return errors.New(`its parameters must have the type "object"; make the value a property of one`)
+	}
+	return nil
+}
+
+func (t *Tool) validateRoutes() error {
+	if len(t.Routes) == 0 && t.handoff == nil || slices.Contains(t.Routes, nil) {
+		return errors.New("it has no route, or one that is nil")
+	}
+	for _, r := range t.Routes {
+		switch info := r.Info(); {
+		case t.Effect == Keyed && !info.CarriesKey && !info.Degraded:
+			return fmt.Errorf("it is keyed, but %s cannot carry a key; set key_arg on the route, or make the effect write", info.ID)
+		case t.writes() && info.Degraded:
+			return errors.New("a static answer would report a write that never ran; remove that route, or make the effect read")
+		}
+	}
+	return nil
+}
+
+func (t *Tool) validatePolicy() error {
+	delegates := len(t.agents()) == len(t.Routes)
+	switch {
+	case t.Effect == "" && !delegates:
+		return errors.New("its effect must be stated: read, idempotent, keyed or write")
+	case !slices.Contains([]Effect{"", Read, Idempotent, Keyed, Write}, t.Effect):
+		return fmt.Errorf("its effect is %q; use read, idempotent, keyed or write", t.Effect)
+	case !slices.Contains([]Repeat{"", RepeatSkip, RepeatRun, RepeatAsk, RepeatNever}, t.OnRepeat):
+		return fmt.Errorf("on_repeat is %q; use skip, run, ask or never", t.OnRepeat)
+	case !slices.Contains([]Exhausted{"", ExhaustedTell, ExhaustedEscalate}, t.OnExhausted):
+		return fmt.Errorf("on_exhausted is %q; use tell or escalate", t.OnExhausted)
+	case len(t.OnceBy) > 0 && (!t.writes() || len(t.agents()) > 0):
+		return errors.New("once_by is for a write that is not an agent; make the effect write or keyed")
+	case t.Check != nil && !isWitness(t.Check):
+		return errors.New("its check must ask the service; a static answer or an agent proves nothing")
+	case t.FoundWhen != nil && t.Check == nil:
+		return errors.New("found_when needs a check")
+	case min(t.Timeout, t.KeyTTL) < 0 || t.SettleAfter < None || t.Corrections < None:
+		return errors.New("timeout, key_ttl, settle_after and corrections cannot be negative")
+	}
+	return t.Retry.validate()
+}
+
+func isWitness(check route.Route) bool {
+	_, isAgent := check.(agentRoute)
+	return !isAgent && !check.Info().Degraded
+}
