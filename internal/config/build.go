@@ -1,0 +1,230 @@
+package config
+
+import (
+	"cmp"
+	"encoding/json"
+	"io"
+	"maps"
+	"regexp"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/belay/belay"
+	"github.com/belay/belay/internal/schema"
+	"github.com/belay/belay/journal"
+)
+
+const defaultAgentName = "agent"
+
+// Setup is what a file describes. Building it starts and connects to nothing.
+type Setup struct {
+	// Agents holds the outermost agent, then those that it can reach.
+	Agents  []*belay.Agent
+	Servers []*Server
+	// State is the initial state, or nil.
+	State any
+	// Remarks name what is allowed but has no effect.
+	Remarks []string
+
+	// Names keeps the names under which several servers' tools were offered.
+	// Without it they can change when a server is down.
+	Names journal.Store
+	// OnInvalid is told of a mistake that shows only once servers have listed
+	// their tools. Those tools are withheld in any case.
+	OnInvalid func(error)
+
+	file    string
+	closers []io.Closer
+	// origins maps a toolID to where that tool's effect came from.
+	origins sync.Map
+}
+
+type toolID struct{ agent, tool string }
+
+// Agent returns the outermost agent.
+func (s *Setup) Agent() *belay.Agent { return s.Agents[0] }
+
+// EffectOrigin says where the effect of an agent's tool came from.
+func (s *Setup) EffectOrigin(agent, tool string) string {
+	origin, _ := s.origins.Load(toolID{agent, tool})
+	text, _ := origin.(string)
+	return text
+}
+
+// Close ends the servers and connections that were used.
+func (s *Setup) Close() {
+	var closing sync.WaitGroup
+	for _, closer := range s.closers {
+		closing.Go(func() { _ = closer.Close() })
+	}
+	closing.Wait()
+}
+
+type builder struct {
+	*File
+	setup    *Setup
+	problems problems
+	remarks  problems
+	servers  map[string]*Server
+	agents   map[string]*belay.Agent
+	reached  map[string]bool
+	// checks run once every agent is whole, since agents can refer to each other.
+	checks []func()
+}
+
+// Build checks the whole file and makes its agents. Close the result.
+func (f *File) Build() (*Setup, error) {
+	if err := f.problems.in(f.name); err != nil {
+		return nil, err
+	}
+	b := &builder{
+		File: f, setup: &Setup{file: f.name}, remarks: slices.Clone(f.ignored),
+		servers: map[string]*Server{}, agents: map[string]*belay.Agent{}, reached: map[string]bool{},
+	}
+	b.build()
+	if err := b.problems.in(f.name); err != nil {
+		b.setup.Close()
+		return nil, err
+	}
+	for _, remark := range b.remarks {
+		b.setup.Remarks = append(b.setup.Remarks, remark.in(f.name))
+	}
+	return b.setup, nil
+}
+
+func (b *builder) build() {
+	names := inOrder(b.spec.Agents)
+	outer := b.declare(cmp.Or(b.spec.Name, defaultAgentName), b.spec.at("name"))
+	for _, name := range names {
+		b.declare(name, b.spec.Agents[name].place)
+	}
+	for _, spec := range b.File.agents() {
+		for _, name := range inOrder(spec.Servers) {
+			b.addServer(name, spec.Servers[name])
+		}
+	}
+	if len(b.spec.Models) == 0 {
+		b.problems.add(b.spec.at("models"), "there is no model; add one, as in models: [{provider: openai, model: gpt-5.2}]")
+	}
+	b.fill(outer, &b.spec.agentSpec, &belay.Agent{})
+	for _, name := range names {
+		b.fill(b.agents[name], b.spec.Agents[name], outer)
+	}
+	for _, name := range names {
+		if !b.reached[name] {
+			b.remarks.add(b.spec.Agents[name].place, "nothing uses this agent; name it under handoffs, or in a tool's routes as {agent: %s}", name)
+		}
+	}
+	if stated(b.spec.State) {
+		b.setup.State = json.RawMessage(b.spec.State)
+	}
+	for _, check := range b.checks {
+		if len(b.problems) == 0 {
+			check()
+		}
+	}
+}
+
+var validName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+
+func (b *builder) checkName(name string, at place) {
+	if !validName.MatchString(name) {
+		b.problems.add(at, "%q can't be a name; use 1 to 64 letters, digits, underscores and hyphens", clip(name))
+	}
+}
+
+func (b *builder) declare(name string, at place) *belay.Agent {
+	b.checkName(name, at)
+	if b.agents[name] != nil {
+		b.problems.add(at, "the outermost agent has this name; choose another")
+	}
+	agent := &belay.Agent{Name: name}
+	b.agents[name] = agent
+	b.setup.Agents = append(b.setup.Agents, agent)
+	return agent
+}
+
+// agent returns the agent that is referred to at a place, or nil.
+func (b *builder) agent(name string, at place) *belay.Agent {
+	if b.agents[name] == nil {
+		b.problems.add(at, "there is no agent %q; %s", clip(name), adviseOnName(name, inOrder(b.spec.Agents), "add it under agents"))
+	}
+	b.reached[name] = true
+	return b.agents[name]
+}
+
+func (b *builder) fill(agent *belay.Agent, spec *agentSpec, outer *belay.Agent) {
+	agent.Description, agent.Instructions = spec.Description, spec.Instructions
+	if agent.Models = b.models(spec.Models); len(spec.Models) == 0 {
+		agent.Models = outer.Models
+	}
+	agent.Retry, agent.Limits = spec.Retry.over(outer.Retry), spec.Limits.over(outer.Limits)
+	agent.Reflect, agent.ReflectModels, agent.Lessons = belay.Reflect(spec.Reflect), b.models(spec.ReflectModels), spec.Lessons
+	if len(spec.ReflectModels) > 0 && agent.Reflect != belay.ReflectStep {
+		b.remarks.add(spec.at("reflect_models"), "these are used only with reflect: step")
+	}
+	if spec.Interpreter != nil {
+		agent.Interpreter = b.model(spec.Interpreter)
+	}
+	if agent.Output = b.schema(spec.Output, spec.at("output")); spec != &b.spec.agentSpec {
+		for _, key := range []string{"tokens", "time", "crashes", "tries"} {
+			if spec.Limits.has(key) {
+				b.problems.add(spec.Limits.at(key), "this limit covers the whole run; move it to the top level's limits")
+			}
+		}
+	}
+	for _, guard := range spec.InputGuardrails {
+		agent.InputGuardrails = append(agent.InputGuardrails, b.guardrail(guard, "the prompt"))
+	}
+	for _, guard := range spec.OutputGuardrails {
+		agent.OutputGuardrails = append(agent.OutputGuardrails, b.guardrail(guard, "the answer"))
+	}
+	for _, name := range spec.Handoffs {
+		agent.Handoffs = append(agent.Handoffs, b.agent(name, spec.at("handoffs")))
+	}
+	b.addTools(agent, spec)
+	b.checks = append(b.checks, func() {
+		if err := agent.Validate(); err != nil {
+			b.problems.add(spec.place, "%v", err)
+		}
+	})
+}
+
+func (r retrySpec) over(base belay.Retry) belay.Retry {
+	return belay.Retry{
+		Attempts: cmp.Or(int(r.Attempts), base.Attempts),
+		Base:     cmp.Or(time.Duration(r.Base), base.Base),
+		Cap:      cmp.Or(time.Duration(r.Cap), base.Cap),
+		MaxWait:  cmp.Or(time.Duration(r.MaxWait), base.MaxWait),
+	}
+}
+
+func (l limitsSpec) over(base belay.Limits) belay.Limits {
+	return belay.Limits{
+		Turns:            cmp.Or(int(l.Turns), base.Turns),
+		Corrections:      cmp.Or(int(l.Corrections), base.Corrections),
+		TotalCorrections: cmp.Or(int(l.TotalCorrections), base.TotalCorrections),
+		Crashes:          int(l.Crashes),
+		Tries:            int(l.Tries),
+		Tokens:           int(l.Tokens),
+		Time:             time.Duration(l.Time),
+	}
+}
+
+func stated(value rawJSON) bool { return len(value) > 0 && string(value) != "null" }
+
+// schema checks a JSON Schema, and returns nil for one that was left out.
+func (b *builder) schema(value rawJSON, at place) json.RawMessage {
+	if !stated(value) {
+		return nil
+	}
+	if value[0] != '{' {
+		b.problems.add(at, "expected a JSON Schema, such as {type: object, properties: {id: {type: string}}}")
+	} else if _, err := schema.Compile(json.RawMessage(value)); err != nil {
+		b.problems.add(at, "%v", err)
+	}
+	return json.RawMessage(value)
+}
+
+func (b *builder) serverNames() []string { return slices.Sorted(maps.Keys(b.servers)) }

@@ -1,0 +1,81 @@
+package config
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay"
+	"github.com/belay/belay/route/mcp"
+)
+
+// Server is an entry of mcpServers.
+type Server struct {
+	// Server is nil for an entry that is disabled.
+	*mcp.Server
+	Name string
+	spec *serverSpec
+	// routed names the tools that configured tools route to.
+	routed []string
+}
+
+func (b *builder) addServer(name string, spec *serverSpec) {
+	if first := b.servers[name]; first != nil {
+		b.problems.add(spec.place, "a server of this name is on line %d; choose another name", first.spec.line)
+		return
+	}
+	server := &Server{Name: name, spec: spec}
+	if b.servers[name] = server; spec.off() {
+		return
+	}
+	config := mcp.Config{
+		Name: name, Command: spec.Command, Args: spec.Args, Env: spec.Env, Dir: b.beside(spec.Cwd),
+		URL: cmp.Or(spec.URL, spec.ServerURL, spec.HTTPURL), Headers: spec.Headers,
+		TrustAnnotations: spec.TrustAnnotations, Limits: spec.limits(),
+	}
+	if config.Command != "" && spec.has("trust_annotations") && !spec.TrustAnnotations {
+		b.problems.add(spec.at("trust_annotations"), "a command's annotations are always trusted; state effect: write for its tools instead")
+	}
+	switch transport := cmp.Or(spec.Type, spec.Transport, spec.TransportType); strings.ToLower(separators.Replace(transport)) {
+	case "", "stdio", "local", "http", "streamablehttp", "streamable", "remote":
+	case "sse":
+		config.SSE = true
+	default:
+		b.problems.add(spec.at("type"), "the transport %q is not supported; write stdio, http or sse", clip(transport))
+	}
+	var err error
+	if server.Server, err = mcp.New(config); err != nil {
+		b.problems.add(spec.place, "%v", err)
+		// It is not disabled, so routes to it get no complaint of their own.
+		server.Server = new(mcp.Server)
+		return
+	}
+	b.setup.Servers = append(b.setup.Servers, server)
+	b.setup.closers = append(b.setup.closers, server)
+}
+
+// names reports whether name is how the server, or its listing, names tool.
+func (s *Server) names(tool *belay.Tool, name string) bool {
+	return tool.Name == name || !validName.MatchString(name) && tool.Routes[0].Info().ID == s.Route(name).Info().ID
+}
+
+func (s *Server) among(names []string, tool *belay.Tool) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return s.names(tool, name) })
+}
+
+// includes reports whether the entry's own lists let a tool be offered.
+func (s *Server) includes(tool *belay.Tool) bool {
+	return (!s.spec.has("includeTools") || s.among(s.spec.IncludeTools, tool)) &&
+		!s.among(s.spec.ExcludeTools, tool) && !s.among(s.spec.DisabledTools, tool)
+}
+
+// effectOrigin says where the effect of one of the server's tools came from.
+func (s *Server) effectOrigin(tool *belay.Tool) string {
+	switch {
+	case tool.Effect != belay.Write:
+		return "the annotations of " + s.Name
+	case s.spec.Command == "" && !s.spec.TrustAnnotations:
+		return originDefault + "; the annotations of " + s.Name + " are not trusted"
+	}
+	return originDefault
+}

@@ -1,0 +1,191 @@
+package config
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/belay/belay"
+	"github.com/belay/belay/failure"
+)
+
+// The origins of an effect that do not name a server.
+const (
+	originFile    = "stated in the configuration"
+	originDefault = "the default"
+	originAgent   = "its agent's tools have their own"
+)
+
+// addTools gives an agent the tools that the file describes in full, and a
+// toolset for those that need an MCP server's word.
+func (b *builder) addTools(agent *belay.Agent, spec *agentSpec) {
+	set := &toolset{setup: b.setup, agent: agent.Name}
+	for _, name := range inOrder(spec.Servers) {
+		if server := b.servers[name]; server.Server != nil {
+			set.offering = append(set.offering, server)
+		} else {
+			set.partial = true
+		}
+	}
+	for _, name := range inOrder(spec.Tools) {
+		entry := &toolEntry{name: name, spec: spec.Tools[name]}
+		b.policy(entry)
+		if len(entry.spec.Routes) == 0 {
+			b.checkPolicy(entry, len(spec.Servers) > 0)
+			set.policies = append(set.policies, entry)
+			continue
+		}
+		b.reach(entry)
+		if len(entry.sources) > 0 {
+			set.routed = append(set.routed, entry)
+		}
+		if !entry.borrows() {
+			agent.Tools = append(agent.Tools, entry.tool)
+		}
+		b.setup.origins.Store(toolID{agent.Name, name}, entry.origin)
+	}
+	if len(set.offering)+len(set.routed) > 0 {
+		agent.Toolsets = []belay.Toolset{set}
+	}
+}
+
+// toolEntry is an entry under tools.
+type toolEntry struct {
+	name string
+	spec *toolSpec
+	// tool holds what the entry states.
+	tool   *belay.Tool
+	origin string
+	// sources are its routes to MCP tools.
+	sources []source
+}
+
+// borrows reports whether the tool takes its description or its parameters from
+// a server.
+func (e *toolEntry) borrows() bool {
+	return len(e.sources) > 0 && (e.tool.Description == "" || e.tool.Parameters == nil)
+}
+
+// policy fills in all of an entry's tool but its routes.
+func (b *builder) policy(entry *toolEntry) {
+	spec := entry.spec
+	tool := &belay.Tool{
+		Name: entry.name, Description: spec.Description, Effect: belay.Effect(spec.Effect),
+		Parameters: b.schema(spec.Parameters, spec.at("parameters")),
+		Timeout:    time.Duration(spec.Timeout), Retry: spec.Retry.over(belay.Retry{}),
+		ErrorWhen: spec.rules(), OnExhausted: belay.Exhausted(spec.OnExhausted),
+		SettleAfter: time.Duration(spec.SettleAfter), KeyTTL: time.Duration(spec.KeyTTL),
+		OnRepeat: belay.Repeat(spec.OnRepeat), OnceBy: spec.OnceBy, ReadOnlyHint: spec.ReadOnlyHint, Poll: spec.Poll,
+		Corrections: int(spec.Corrections), Required: spec.Required, Sequential: spec.Sequential,
+	}
+	entry.tool = tool
+	if spec.Approve {
+		tool.Approve = belay.Always
+	}
+	for _, guard := range spec.Guardrails {
+		tool.Guardrails = append(tool.Guardrails, b.toolGuardrail(guard, tool.Parameters))
+	}
+	for _, argument := range spec.OnceBy {
+		b.problems.addAny(unknownArgument(argument, tool.Parameters, spec.at("once_by")))
+	}
+	if spec.Check != nil {
+		tool.Check = b.route(spec.Check, "")
+	}
+	if test := spec.FoundWhen; test != nil {
+		found := test.rule(failure.OK).When
+		tool.FoundWhen = func(result string) bool {
+			return found(failure.Response{From: failure.Tool, Status: http.StatusOK, Body: []byte(result)})
+		}
+	}
+}
+
+func (b *builder) checkPolicy(entry *toolEntry, hasServers bool) {
+	switch spec := entry.spec; {
+	case !hasServers:
+		b.problems.add(spec.place, "an entry without routes sets the policy of an MCP tool, but this agent has no mcpServers; add routes, or the server")
+	case entry.tool.Effect == belay.Keyed && spec.KeyArg == "":
+		b.problems.add(spec.at("effect"), "MCP has no place for a key; add key_arg with the argument in which the server takes one, or use effect: write")
+	}
+}
+
+// reach gives an entry's tool its routes, and the defaults that follow from them.
+func (b *builder) reach(entry *toolEntry) {
+	spec, tool := entry.spec, entry.tool
+	b.checkName(entry.name, spec.place)
+	if spec.has("key_arg") {
+		b.problems.add(spec.at("key_arg"), "a tool with routes names key_arg on each route that needs it; move it there")
+	}
+	var agents []*belay.Agent
+	for _, r := range spec.Routes {
+		if r.MCP != nil {
+			if server := b.servers[r.MCP.Server]; server != nil && server.Server == nil {
+				b.remarks.add(r.place, "this route is left out, since its server is disabled")
+				continue
+			} else if server != nil {
+				entry.sources = append(entry.sources, source{server, cmp.Or(r.MCP.Tool, entry.name), r.MCP})
+				server.routed = append(server.routed, cmp.Or(r.MCP.Tool, entry.name))
+			}
+		}
+		if r.Agent != nil {
+			agents = append(agents, b.agents[r.Agent.Name])
+		}
+		tool.Routes = append(tool.Routes, b.route(r, entry.name))
+	}
+	switch {
+	case len(tool.Routes) == 0:
+		b.problems.add(spec.at("routes"), "every route leads to a disabled server; enable one, or remove the tool")
+	case tool.Effect != "":
+		entry.origin = originFile
+	case len(agents) == len(tool.Routes):
+		entry.origin = originAgent
+	default:
+		tool.Effect, entry.origin = belay.Write, originDefault
+	}
+	b.checks = slices.Insert(b.checks, 0, func() {
+		if len(agents) > 0 {
+			describe(tool, agents[0].Tool())
+		}
+		if err := tool.Validate(); err != nil {
+			b.problems.add(spec.place, "%v", err)
+		}
+	})
+}
+
+// describe fills in what tool lacks of a description and parameters.
+func describe(tool, from *belay.Tool) {
+	tool.Description = cmp.Or(tool.Description, from.Description)
+	if tool.Parameters == nil {
+		tool.Parameters = from.Parameters
+	}
+}
+
+func (t *toolSpec) rules() []failure.Rule {
+	var rules []failure.Rule
+	for _, spec := range t.ErrorWhen {
+		rules = append(rules, spec.rule(failure.Class(spec.Class)))
+	}
+	return rules
+}
+
+func (t *testSpec) rule(class failure.Class) failure.Rule {
+	return failure.Equals(t.Path, json.RawMessage(t.Equals), class)
+}
+
+// unknownArgument reports a name that is missing from a schema's properties, if
+// the schema lists them all in one place.
+func unknownArgument(name string, parameters json.RawMessage, at place) *problem {
+	var schema struct {
+		Properties                                map[string]json.RawMessage
+		AllOf, AnyOf, OneOf, AdditionalProperties any
+	}
+	if json.Unmarshal(parameters, &schema) != nil || len(schema.Properties) == 0 || schema.Properties[name] != nil ||
+		schema.AllOf != nil || schema.AnyOf != nil || schema.OneOf != nil ||
+		schema.AdditionalProperties != nil && schema.AdditionalProperties != false {
+		return nil
+	}
+	names := slices.Sorted(maps.Keys(schema.Properties))
+	return at.errorf("the tool has no argument %q; %s", clip(name), adviseOnName(name, names, "add it to parameters"))
+}

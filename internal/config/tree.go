@@ -1,0 +1,196 @@
+package config
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// The limits on a file. Aliases and variables count as what they stand for.
+const (
+	maxFileBytes     = 1 << 20
+	maxExpandedBytes = 4 << 20
+	maxValues        = 50_000
+	maxDepth         = 64
+	maxKeys          = 2_000   // in one mapping
+	maxPathBytes     = 1 << 10 // of a key together with those above it
+)
+
+type kind int
+
+const (
+	null kind = iota
+	scalar
+	list
+	mapping
+)
+
+func (k kind) String() string {
+	return [...]string{"nothing", "a single value", "a list", "a mapping"}[k]
+}
+
+// node is a value as it was written, in YAML or in JSON. Aliases share nodes, so
+// none may change once it is made.
+type node struct {
+	kind kind
+	line int
+	text string
+	// quoted marks a scalar that is text whatever it looks like.
+	quoted bool
+	// children are a list's items, which have no keys, or a mapping's entries.
+	children []entry
+
+	// values, bytes and depth measure what lies below, with aliases expanded.
+	values, bytes, depth int
+}
+
+type entry struct {
+	key   string
+	line  int
+	value *node
+}
+
+func (n *node) find(key string) (entry, bool) {
+	i := slices.IndexFunc(n.children, func(e entry) bool { return e.key == key })
+	if i < 0 {
+		return entry{}, false
+	}
+	return n.children[i], true
+}
+
+// add appends a child, unless it is a duplicate or takes n past a limit.
+func (n *node) add(e entry) *problem {
+	at := place{line: e.line}
+	if n.kind == mapping {
+		if first, ok := n.find(e.key); ok {
+			return at.errorf("duplicate key %q, first written on line %d; remove one of them", clip(e.key), first.line)
+		}
+		if len(n.children) == maxKeys {
+			return tooManyKeys(at)
+		}
+	}
+	n.children = append(n.children, e)
+	n.values += e.value.values + 1
+	n.bytes += e.value.bytes + len(e.value.text) + len(e.key)
+	n.depth = max(n.depth, e.value.depth+1)
+	switch {
+	case n.values > maxValues:
+		return tooManyValues(at)
+	case n.bytes > maxExpandedBytes:
+		return tooMuchText(at)
+	case n.depth > maxDepth:
+		return tooDeep(at)
+	case len(e.key) > maxPathBytes:
+		return keyTooLong(at)
+	}
+	return nil
+}
+
+func tooManyKeys(at place) *problem {
+	return at.errorf("a mapping has more keys than the limit of %d", maxKeys)
+}
+
+func tooManyValues(at place) *problem {
+	return at.errorf("the file, with its aliases expanded, holds more values than the limit of %d", maxValues)
+}
+
+func tooMuchText(at place) *problem {
+	return at.errorf("the file, with its aliases and variables expanded, is larger than the limit of %d MiB", maxExpandedBytes>>20)
+}
+
+func tooDeep(at place) *problem {
+	return at.errorf("values are nested deeper than the limit of %d levels", maxDepth)
+}
+
+func keyTooLong(at place) *problem {
+	return at.errorf("a key, with the keys above it, is longer than the limit of %d bytes", maxPathBytes)
+}
+
+// parse reads a file's one document.
+func parse(data []byte) (*node, *problem) {
+	if len(data) > maxFileBytes {
+		return nil, place{}.errorf("the file is larger than the limit of %d MiB", maxFileBytes>>20)
+	}
+	text, p := decodeText(data)
+	if p != nil {
+		return nil, p
+	}
+	// JSON is nearly a subset of YAML, but tabs and some escapes differ.
+	if json.Valid([]byte(text)) {
+		reader := jsonReader{text: text, decoder: json.NewDecoder(strings.NewReader(text)), line: 1}
+		reader.decoder.UseNumber()
+		return reader.value(0)
+	}
+	return parseYAML(text)
+}
+
+// jsonReader reads text that is known to be valid JSON.
+type jsonReader struct {
+	text    string
+	decoder *json.Decoder
+	// line is that of offset, where the last token ended.
+	line   int
+	offset int64
+}
+
+func (r *jsonReader) next() json.Token {
+	token, _ := r.decoder.Token()
+	r.line += strings.Count(r.text[r.offset:r.decoder.InputOffset()], "\n")
+	r.offset = r.decoder.InputOffset()
+	return token
+}
+
+func (r *jsonReader) value(depth int) (*node, *problem) {
+	token := r.next()
+	n := &node{kind: scalar, line: r.line}
+	switch token := token.(type) {
+	case nil:
+		n.kind = null
+	case string:
+		n.text, n.quoted = token, true
+	case json.Number:
+		n.text = token.String()
+	case bool:
+		n.text = strconv.FormatBool(token)
+	case json.Delim:
+		if n.kind = list; token == '{' {
+			n.kind = mapping
+		}
+		return n, r.children(n, depth+1)
+	}
+	return n, nil
+}
+
+func (r *jsonReader) children(n *node, depth int) *problem {
+	if depth > maxDepth {
+		return tooDeep(place{line: r.line})
+	}
+	for r.decoder.More() {
+		var e entry
+		if n.kind == mapping {
+			e.key, _ = r.next().(string)
+			e.line = r.line
+		}
+		var p *problem
+		if e.value, p = r.value(depth); p != nil {
+			return p
+		}
+		e.line = cmp.Or(e.line, e.value.line)
+		if p := n.add(e); p != nil {
+			return p
+		}
+	}
+	r.next()
+	return nil
+}
+
+// clip shortens text from the file for a message.
+func clip(text string) string {
+	const most = 60
+	if len(text) <= most {
+		return text
+	}
+	return strings.ToValidUTF8(text[:most], "") + "…"
+}
