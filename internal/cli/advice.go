@@ -1,0 +1,132 @@
+package cli
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belay/belay"
+	"github.com/belay/belay/internal/config"
+)
+
+// command returns a line that can be pasted into a shell in this directory.
+func (a *app) command(name string, operands []string, flags ...string) string {
+	if a.file != "" {
+		flags = append(flags, "-f", a.file)
+	}
+	if store, err := config.ParseStore(a.store, ""); err == nil {
+		flags = append(flags, "--store", store.Address)
+	}
+	words := slices.Concat([]string{"belay", name}, operands, flags)
+	if slices.ContainsFunc(operands, func(operand string) bool { return strings.HasPrefix(operand, "-") }) {
+		words = slices.Concat([]string{"belay", name}, flags, []string{"--"}, operands)
+	}
+	for i, word := range words {
+		words[i] = shellQuote(word)
+	}
+	return strings.Join(words, " ")
+}
+
+func (a *app) resumption(runID string, flags ...string) string {
+	return a.command("resume", []string{runID}, flags...)
+}
+
+var shellSafe = regexp.MustCompile(`^[\w@%+:,./-]+$`)
+
+func shellQuote(word string) string {
+	switch {
+	case shellSafe.MatchString(word):
+		return word
+	case harmless(word) == word && !strings.ContainsAny(word, "\n\t"):
+		return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	}
+	var escaped strings.Builder
+	for _, b := range []byte(word) {
+		if shellSafe.Match([]byte{b}) {
+			escaped.WriteByte(b)
+		} else {
+			fmt.Fprintf(&escaped, `\x%02x`, b)
+		}
+	}
+	return "$'" + escaped.String() + "'"
+}
+
+// describePending says what a step waits for. Its arguments are never cut: a
+// person decides on them.
+func describePending(s *screen, p belay.Pending) {
+	need := map[belay.PendingKind]string{
+		belay.Unknown:   "may or may not have run",
+		belay.Approval:  "needs approval",
+		belay.Escalated: "has no route left",
+		belay.Waiting:   fmt.Sprintf("must wait until %s (%s)", clock(p.Until), span(max(0, time.Until(p.Until)))),
+	}[p.Kind]
+	subject := p.Tool
+	if subject == "" {
+		subject = "the model"
+	}
+	s.printf("\n%s\n", s.paint(bold, oneLine(fmt.Sprintf("Step %s: %s %s", p.Step, subject, need))))
+	escapeLines := strings.NewReplacer("\n", " ", "\t", " ")
+	if p.Arguments != "" {
+		s.printf("  arguments  %s\n", harmless(escapeLines.Replace(p.Arguments)))
+	}
+	if p.Kind == belay.Unknown && p.Key != "" {
+		s.printf("  key        %s\n", oneLine(p.Key))
+	}
+	if p.Kind != belay.Approval && p.Reason != "" {
+		s.printf("  reason     %s\n", oneLine(p.Reason))
+	}
+}
+
+// advisePending prints each pending step with the commands that settle it.
+func (a *app) advisePending(s *screen, result *belay.Result) {
+	for _, p := range result.Pending {
+		describePending(s, p)
+		step := []string{result.RunID, p.Step}
+		option := func(when, command string) { s.printf("  %s\n    %s\n", s.paint(dim, when), command) }
+		switch p.Kind {
+		case belay.Approval:
+			option("To allow it:", a.command("approve", step))
+			option("To refuse it (--reason tells the model why):", a.command("deny", step))
+		case belay.Unknown:
+			option("If the service shows that it ran, put its answer for RESULT:", a.command("resolve", step, "--done", "RESULT"))
+			option("If it did not run, to have it sent again:", a.command("resolve", step, "--not-run"))
+		case belay.Escalated:
+			option("If you have done it another way, put the answer for RESULT:", a.command("resolve", step, "--done", "RESULT"))
+			option("To have it tried again:", a.command("resolve", step, "--not-run"))
+			option("To give it up and tell the model:", a.command("deny", step))
+		case belay.Waiting:
+		}
+	}
+}
+
+// adviseNext says how a run that has stopped goes on.
+func (a *app) adviseNext(s *screen, result *belay.Result) {
+	switch result.Status {
+	case belay.Paused:
+		a.advisePending(s, result)
+		if len(result.Pending) > 0 && !slices.ContainsFunc(result.Pending, needsPerson) {
+			s.printf("\nTo wait and then continue: %s\n", a.resumption(result.RunID, "--wait"))
+		} else {
+			s.printf("\nTo continue: %s\n", a.resumption(result.RunID))
+		}
+	case belay.Failed:
+		s.printf("To try again: %s\n", a.resumption(result.RunID))
+	case belay.Running:
+		s.printf("To continue: %s\n", a.resumption(result.RunID))
+	case belay.Succeeded, belay.Cancelled:
+	}
+}
+
+func needsPerson(p belay.Pending) bool { return p.Kind != belay.Waiting }
+
+// printCaveats lists what an answer should be read with.
+func printCaveats(s *screen, result *belay.Result) {
+	for _, p := range result.Degraded {
+		s.printf("%s step %s\n", s.paint(yellow, "degraded:"), shorten(fmt.Sprintf("%s, %s: %s", p.Step, p.Tool, p.Message), 300))
+	}
+	for _, p := range result.Unrecovered {
+		s.printf("%s step %s\n", s.paint(yellow, "unrecovered:"), shorten(fmt.Sprintf("%s, %s: %s", p.Step, p.Tool, p.Message), 300))
+	}
+}

@@ -1,0 +1,19 @@
+package cli
+
+import "github.com/spf13/cobra"
+
+func (a *app) denyCommand() *cobra.Command {
+	var reason string
+	cmd := &cobra.Command{
+		Use:   "deny ID STEP",
+		Short: "Refuse one call that awaits approval, or give up an escalated one",
+		Long:  "Refuse one call that awaits approval, or give up an escalated one.\nThe model is told when the run is resumed.",
+		Args:  operands("ID", "STEP"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx, runID, step := cmd.Context(), args[0], args[1]
+			return a.record(ctx, runID, "Step "+step+" is denied.", func(e *engine) error { return e.Deny(ctx, runID, step, reason) })
+		},
+	}
+	cmd.Flags().StringVar(&reason, "reason", "", "tell the model why, in `TEXT`")
+	return cmd
+}

@@ -1,0 +1,238 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay"
+	"github.com/belay/belay/internal/mask"
+	"github.com/belay/belay/journal"
+	"github.com/belay/belay/model"
+)
+
+// diagnosis is what doctor prints.
+type diagnosis struct {
+	OK      bool          `json:"ok"`
+	Checks  []*checkup    `json:"checks"`
+	Tools   []toolSummary `json:"tools"`
+	Remarks []string      `json:"remarks"`
+}
+
+type checkup struct {
+	// Kind is "store", "model", "server" or "route".
+	Kind    string `json:"kind"`
+	Name    string `json:"name"`
+	OK      bool   `json:"ok"`
+	Message string `json:"message"`
+}
+
+type pinger interface{ Ping(context.Context) error }
+
+func (a *app) doctorCommand() *cobra.Command {
+	var timeout time.Duration
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check the configuration, the store, and the reach of every model and server",
+		Long: `Check the configuration, the store, and the reach of every model and server, and
+print what Belay will do for each tool. It starts MCP servers, but calls no tool
+and spends no tokens. It exits 1 if something is out of reach.`,
+		Args: operands(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if timeout <= 0 {
+				return usagef("--timeout must be above zero, such as 20s")
+			}
+			p, err := a.project()
+			if err != nil {
+				return err
+			}
+			defer p.Close()
+			// Servers are in process groups of their own, and must be closed.
+			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+			defer stop()
+			d := &doctor{app: a, project: p, timeout: timeout, diagnosis: diagnosis{Tools: []toolSummary{}, Remarks: append([]string{}, p.Remarks...)}}
+			if err := d.examine(ctx); ctx.Err() != nil {
+				return exitCode(exitInterrupted)
+			} else if err != nil {
+				return err
+			}
+			return d.report()
+		},
+	}
+	cmd.Flags().DurationVar(&timeout, "timeout", 20*time.Second, "wait this `LONG` for each answer")
+	return cmd
+}
+
+type doctor struct {
+	*app
+	diagnosis
+	project *project
+	timeout time.Duration
+	probes  sync.WaitGroup
+	// invalid is a mistake in the file that the servers' tools revealed.
+	invalid error
+}
+
+// check runs a probe in the background, unless one of its name has been started.
+func (d *doctor) check(ctx context.Context, kind, name string, probe func(context.Context) error) {
+	if slices.ContainsFunc(d.Checks, func(c *checkup) bool { return c.Kind == kind && c.Name == name }) {
+		return
+	}
+	c := &checkup{Kind: kind, Name: name}
+	d.Checks = append(d.Checks, c)
+	d.probes.Go(func() {
+		ctx, cancel := context.WithTimeout(ctx, d.timeout)
+		defer cancel()
+		err := probe(ctx)
+		if c.OK = err == nil; !c.OK && ctx.Err() != nil {
+			c.Message = "no answer in " + span(d.timeout)
+		} else if !c.OK {
+			c.Message = mask.Cut(d.secrets.All(err.Error()), 1<<10)
+		}
+	})
+}
+
+func (d *doctor) examine(ctx context.Context) error {
+	p := d.project
+	e, err := openEngine(ctx, p.where, p.settings, false)
+	d.check(ctx, "store", p.where.Address, func(ctx context.Context) error {
+		if err != nil {
+			return err
+		}
+		return probeStore(ctx, e)
+	})
+	// Tools can be listed whether or not the store works.
+	runtime, failure := belay.New(belay.Config{Store: journal.NewMemory(), Secrets: p.settings.Secrets})
+	if failure != nil {
+		return failure
+	}
+	if err == nil {
+		defer e.close()
+		p.Names = unrecorded{e.store}
+	}
+	defer d.probes.Wait()
+	p.OnInvalid = func(err error) { d.invalid = errors.Join(d.invalid, err) }
+
+	for _, agent := range p.Agents {
+		for _, m := range slices.Concat(agent.Models, agent.ReflectModels, []model.Model{agent.Interpreter}) {
+			if pinged, ok := m.(pinger); ok {
+				d.secrets.AddInferred(m.Info().Secrets...)
+				d.check(ctx, "model", m.Info().ID, pinged.Ping)
+			}
+		}
+	}
+	for _, server := range p.Servers {
+		d.check(ctx, "server", server.Name, server.Ping)
+	}
+	listing, cancel := context.WithTimeout(ctx, d.timeout)
+	defer cancel()
+	for _, agent := range p.Agents {
+		tools, err := runtime.Tools(listing, agent)
+		if err != nil && d.invalid == nil {
+			d.Remarks = append(d.Remarks, d.secrets.All(fmt.Sprintf("the tools of %s are incomplete: %v", agent.Name, err)))
+		}
+		for _, tool := range tools {
+			d.examineTool(ctx, agent, tool)
+		}
+	}
+	return nil
+}
+
+func (d *doctor) examineTool(ctx context.Context, agent *belay.Agent, tool *belay.Tool) {
+	d.Tools = append(d.Tools, summarize(agent, tool, d.project.EffectOrigin(agent.Name, tool.Name)))
+	for _, r := range append(slices.Clone(tool.Routes), tool.Check) {
+		// An MCP route is covered by its server's check.
+		if pinged, ok := r.(pinger); ok && !strings.HasPrefix(r.Info().ID, "mcp:") {
+			d.secrets.AddInferred(r.Info().Secrets...)
+			d.check(ctx, "route", r.Info().ID, pinged.Ping)
+		}
+	}
+}
+
+// unrecorded lets doctor see the names of tools without fixing any.
+type unrecorded struct{ journal.Store }
+
+func (unrecorded) Append(context.Context, journal.Batch) error { return nil }
+
+// probeStore checks that a store can be read and written, or could be created,
+// and leaves nothing in it.
+func probeStore(ctx context.Context, e *engine) error {
+	if e.missing {
+		return probeFolder(filepath.Dir(e.where.Path))
+	}
+	for _, err := range e.Runs(ctx, belay.RunFilter{}) {
+		if err != nil {
+			return err
+		}
+		break
+	}
+	lease, err := e.store.Acquire(ctx, journal.Log{Kind: "doctor", Name: "probe"})
+	if errors.Is(err, journal.ErrHeld) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return e.store.Release(ctx, lease)
+}
+
+func probeFolder(dir string) error {
+	file, err := os.CreateTemp(dir, ".belay-doctor-*")
+	if parent := filepath.Dir(dir); errors.Is(err, fs.ErrNotExist) && parent != dir {
+		if _, missing := os.Stat(dir); missing != nil {
+			return probeFolder(parent)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("it can't be created in %s: %w; choose another place for it", dir, errors.Unwrap(err))
+	}
+	return errors.Join(file.Close(), os.Remove(file.Name()))
+}
+
+func (d *doctor) report() error {
+	if d.invalid != nil {
+		return d.invalid
+	}
+	d.OK = !slices.ContainsFunc(d.Checks, func(c *checkup) bool { return !c.OK })
+	if d.json {
+		if err := d.out.printJSON(d.diagnosis); err != nil {
+			return err
+		}
+	} else {
+		d.print()
+	}
+	if !d.OK {
+		return exitCode(exitFailed)
+	}
+	return nil
+}
+
+func (d *doctor) print() {
+	out := d.out
+	for _, c := range d.Checks {
+		if c.OK {
+			out.printf("%s      %s %s\n", out.paint(green, "ok"), pad(c.Kind, 7), oneLine(c.Name))
+		} else {
+			out.printf("%s  %s %s\n                %s\n", out.paint(red, "failed"), pad(c.Kind, 7), oneLine(c.Name), oneLine(c.Message))
+		}
+	}
+	for _, tool := range d.Tools {
+		tool.print(out, len(d.project.Agents) > 1)
+	}
+	if len(d.Remarks) > 0 {
+		out.printf("\n")
+	}
+	for _, remark := range d.Remarks {
+		out.printf("%s %s\n", out.paint(yellow, "note:"), oneLine(remark))
+	}
+}

@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"cmp"
+
+	"github.com/belay/belay"
+)
+
+// toolSummary is what doctor says of a tool.
+type toolSummary struct {
+	Agent      string   `json:"agent"`
+	Name       string   `json:"name"`
+	Effect     string   `json:"effect"`
+	EffectFrom string   `json:"effect_from"`
+	Routes     []string `json:"routes"`
+	Check      string   `json:"check,omitempty"`
+	Approve    bool     `json:"approve"`
+	IfLost     string   `json:"if_reply_lost"`
+}
+
+func summarize(agent *belay.Agent, tool *belay.Tool, origin string) toolSummary {
+	s := toolSummary{
+		Agent: agent.Name, Name: tool.Name, Effect: cmp.Or(string(tool.Effect), "agent"), EffectFrom: origin,
+		Routes: []string{}, Approve: tool.Approve != nil,
+	}
+	for _, r := range tool.Routes {
+		s.Routes = append(s.Routes, r.Info().ID)
+	}
+	settle := "the run pauses for a person"
+	if tool.Check != nil {
+		s.Check, settle = tool.Check.Info().ID, "its check finds out whether it ran"
+	}
+	switch tool.Effect {
+	case belay.Read, belay.Idempotent:
+		if s.IfLost = "it is sent again"; len(tool.Routes) > 1 {
+			s.IfLost += ", then by the next route"
+		}
+	case belay.Keyed:
+		s.IfLost = "it is sent again under the same key; failing that, " + settle
+	case belay.Write:
+		s.IfLost = "it is not sent again; " + settle
+	default:
+		s.IfLost = "the agent continues from its own last step"
+	}
+	return s
+}
+
+func (s toolSummary) print(out *screen, withAgent bool) {
+	name := s.Name
+	if withAgent {
+		name = s.Agent + "/" + name
+	}
+	out.printf("\n%s\n", out.paint(bold, oneLine(name)))
+	field := func(label, text string) { out.printf("  %s %s\n", out.paint(dim, pad(label, 11)), oneLine(text)) }
+	field("effect", s.Effect+" ("+s.EffectFrom+")")
+	if s.Approve {
+		field("approval", "needed for each call")
+	}
+	for _, route := range s.Routes {
+		field("route", route)
+	}
+	if s.Check != "" {
+		field("check", s.Check)
+	}
+	field("lost reply", s.IfLost)
+}

@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"crypto/rand"
+	"io"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/belay/belay"
+)
+
+const maxStdinBytes = 4 << 20
+
+func (a *app) runCommand() *cobra.Command {
+	var in belay.Input
+	var options runOptions
+	cmd := &cobra.Command{
+		Use:   "run PROMPT",
+		Short: "Start a run, or continue the one with this --run-id",
+		Long: `Start a run, or continue the one with this --run-id. A PROMPT of - is read from
+stdin. The answer goes to stdout, and progress to stderr.
+
+Exit codes: 0 succeeded, 1 failed or cancelled, 2 bad usage or configuration,
+3 paused, 130 interrupted.`,
+		Example: `  belay run --run-id invoice-17 "Charge invoice 17."`,
+		Args:    operands("PROMPT"),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if in.Prompt, err = a.textOrStdin(args[0]); err != nil {
+				return err
+			}
+			if strings.TrimSpace(in.Prompt) == "" {
+				return usagef("the prompt is empty; give one, or continue a run with belay resume ID")
+			}
+			if in.RunID == "" {
+				in.RunID, options.newID = "run-"+strings.ToLower(rand.Text()[:16]), true
+			}
+			return a.drive(cmd.Context(), in, options)
+		},
+	}
+	cmd.Flags().StringVar(&in.RunID, "run-id", "", "name the run `ID`, so that running it again continues it")
+	cmd.Flags().StringVar(&in.Session, "session", "", "share history and state with the other runs of session `ID`")
+	options.register(cmd)
+	return cmd
+}
+
+// textOrStdin returns text, or all of stdin less its last line end if text is "-".
+func (a *app) textOrStdin(text string) (string, error) {
+	if text != "-" {
+		return text, nil
+	}
+	data, err := io.ReadAll(io.LimitReader(withoutBOM(a.env.Stdin), maxStdinBytes+1))
+	switch {
+	case err != nil:
+		return "", usagef("cannot read stdin: %w", err)
+	case len(data) > maxStdinBytes:
+		return "", usagef("stdin is larger than the limit of %d MiB", maxStdinBytes>>20)
+	case !utf8.Valid(data):
+		return "", usagef("stdin is not text; send UTF-8")
+	}
+	return strings.TrimSuffix(strings.TrimSuffix(string(data), "\n"), "\r"), nil
+}
+
+// withoutBOM drops a byte order mark, and decodes the UTF-16 that one announces.
+func withoutBOM(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+}

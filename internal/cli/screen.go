@@ -1,0 +1,203 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/term"
+	"golang.org/x/text/width"
+)
+
+// screen is an output stream. It prints what it is given, so text from outside
+// must first go through [harmless] or [oneLine].
+type screen struct {
+	terminal, colour bool
+	// columns is how long a line may be before what is least needed is cut.
+	columns int
+
+	mu  sync.Mutex
+	w   io.Writer
+	err error
+}
+
+func newScreen(w io.Writer, env Env) *screen {
+	s := &screen{w: w, terminal: isTerminal(w), columns: 200}
+	if s.terminal {
+		noColour, _ := env.LookupEnv("NO_COLOR")
+		kind, _ := env.LookupEnv("TERM")
+		s.colour = noColour == "" && kind != "dumb"
+		if columns, _, err := term.GetSize(int(w.(*os.File).Fd())); err == nil && columns > 0 {
+			s.columns = max(columns-1, 60)
+		}
+	}
+	return s
+}
+
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// Write never fails: a reader that has gone must not stop a run.
+func (s *screen) Write(p []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.err == nil {
+		_, s.err = s.w.Write(p)
+	}
+	return len(p), nil
+}
+
+// failure returns the error of the write that failed, if one did.
+func (s *screen) failure() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.err
+}
+
+func (s *screen) printf(format string, args ...any) { fmt.Fprintf(s, format, args...) }
+
+// printJSON prints v on one line, or indented for a terminal.
+func (s *screen) printJSON(v any) error {
+	var out strings.Builder
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	if s.terminal {
+		encoder.SetIndent("", "  ")
+	}
+	if err := encoder.Encode(v); err != nil {
+		return err
+	}
+	s.printf("%s", harmless(out.String()))
+	return nil
+}
+
+type colour string
+
+const (
+	plain  colour = ""
+	bold   colour = "1"
+	dim    colour = "2"
+	red    colour = "31"
+	green  colour = "32"
+	yellow colour = "33"
+)
+
+func (s *screen) paint(c colour, text string) string {
+	if !s.colour || c == plain || text == "" {
+		return text
+	}
+	return "\x1b[" + string(c) + "m" + text + "\x1b[0m"
+}
+
+// colourOf returns the colour of a status, an outcome or a class.
+func colourOf[T ~string](word T) colour {
+	switch word {
+	case "succeeded", "ok", "approved", "resolved":
+		return green
+	case "failed", "crashed", "cancelled", "denied", "auth", "quota", "permanent", "refused":
+		return red
+	case "running", "open", "resumed", "retried":
+		return plain
+	}
+	return yellow
+}
+
+// harmless spells out, as JSON would, each character that could steer a terminal
+// or reorder the text around it. It keeps line feeds and tabs.
+func harmless(text string) string {
+	var out strings.Builder
+	for _, r := range strings.ReplaceAll(text, "\r\n", "\n") {
+		if r != '\n' && r != '\t' && unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
+			fmt.Fprintf(&out, `\u%04x`, r)
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+// oneLine is [harmless] for text that must not start a line of its own.
+func oneLine(text string) string { return harmless(strings.Join(strings.Fields(text), " ")) }
+
+// shorten is [oneLine] in at most the given columns.
+func shorten(text string, columns int) string {
+	const mostRead = 16 << 10
+	text = oneLine(text[:min(len(text), mostRead)])
+	if widthOf(text) <= columns {
+		return text
+	}
+	for widthOf(text) >= columns && text != "" {
+		_, last := utf8.DecodeLastRuneInString(text)
+		text = strings.ToValidUTF8(text[:min(len(text)-last, columns*utf8.UTFMax)], "")
+	}
+	return text + "…"
+}
+
+func widthOf(text string) int {
+	columns := 0
+	for _, r := range text {
+		if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
+			columns += 2
+		} else if !unicode.Is(unicode.Mn, r) {
+			columns++
+		}
+	}
+	return columns
+}
+
+func pad(text string, columns int) string {
+	return text + strings.Repeat(" ", max(0, columns-widthOf(text)))
+}
+
+// table prints rows under a header. A column named STATUS is coloured.
+func (s *screen) table(header []string, rows [][]string) {
+	rows = append([][]string{header}, rows...)
+	widths := make([]int, len(header))
+	for _, row := range rows {
+		for i := range row {
+			row[i] = oneLine(row[i])
+			widths[i] = max(widths[i], widthOf(row[i]))
+		}
+	}
+	for n, row := range rows {
+		var line strings.Builder
+		for i, cell := range row {
+			c := plain
+			if n == 0 {
+				c = dim
+			} else if header[i] == "STATUS" {
+				c = colourOf(cell)
+			}
+			line.WriteString(s.paint(c, cell) + pad("", widths[i]-widthOf(cell)+2))
+		}
+		s.printf("%s\n", strings.TrimRight(line.String(), " "))
+	}
+}
+
+func clock(t time.Time) string { return t.Local().Format(time.DateTime) }
+
+// span writes a duration with no more digits than a person reads.
+func span(d time.Duration) string {
+	switch {
+	case d < time.Second:
+		return fmt.Sprintf("%dms", d.Round(time.Millisecond).Milliseconds())
+	case d < time.Minute:
+		return d.Round(100 * time.Millisecond).String()
+	}
+	return d.Round(time.Second).String()
+}
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

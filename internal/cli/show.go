@@ -1,0 +1,157 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay"
+)
+
+func (a *app) showCommand() *cobra.Command {
+	var full bool
+	cmd := &cobra.Command{
+		Use:   "show ID",
+		Short: "Print a run's steps, their attempts, and what is pending",
+		Args:  operands("ID"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.withStore(cmd.Context(), func(e *engine) error {
+				timeline, err := e.Show(cmd.Context(), args[0])
+				if err != nil {
+					return err
+				}
+				if a.json {
+					return a.out.printJSON(timeline)
+				}
+				timelineView{screen: a.out, Timeline: timeline, full: full}.print()
+				if timeline.Status == belay.Failed {
+					a.out.printf("\n")
+				}
+				if timeline.Status != belay.Running {
+					a.adviseNext(a.out, &timeline.Result)
+				}
+				return nil
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&full, "full", false, "do not shorten arguments, results and errors")
+	return cmd
+}
+
+type timelineView struct {
+	*screen
+	*belay.Timeline
+	full               bool
+	idWidth, nameWidth int
+}
+
+func (v timelineView) print() {
+	v.printHead()
+	for _, step := range v.Steps {
+		v.idWidth, v.nameWidth = max(v.idWidth, widthOf(step.ID)), max(v.nameWidth, widthOf(nameOf(&step)))
+	}
+	// A mark goes before the first attempt that started after it.
+	marks := slices.DeleteFunc(slices.Clone(v.Marks), func(m belay.Mark) bool { return m.Kind == "succeeded" })
+	marksUpTo := func(t time.Time) {
+		for ; len(marks) > 0 && !marks[0].At.After(t); marks = marks[1:] {
+			v.printMark(marks[0])
+		}
+	}
+	if len(v.Steps)+len(marks) > 0 {
+		v.printf("\n")
+	}
+	for _, step := range v.Steps {
+		if len(step.Attempts) > 0 {
+			marksUpTo(step.Attempts[0].Started)
+		}
+		v.printStep(&step)
+		for i, attempt := range step.Attempts {
+			if i > 0 {
+				marksUpTo(attempt.Started)
+			}
+			v.printAttempt(&attempt, step.Tool != "")
+		}
+		if step.Tool != "" && step.Text != "" {
+			v.detail(v.indent()+"= ", plain, step.Text)
+		}
+	}
+	for _, mark := range marks {
+		v.printMark(mark)
+	}
+	if len(v.Degraded)+len(v.Unrecovered) > 0 {
+		v.printf("\n")
+		printCaveats(v.screen, &v.Result)
+	}
+}
+
+func (v timelineView) printHead() {
+	v.printf("%s  %s\n", v.paint(bold, oneLine(v.RunID)), v.paint(colourOf(v.Status), oneLine(string(v.Status))))
+	if v.Reason != "" {
+		v.printf("%s %s\n", v.paint(dim, "reason "), oneLine(v.Reason))
+	}
+	for _, field := range [][2]string{
+		{"prompt", v.Prompt},
+		{"output", v.Output},
+		{"agent", v.Agent},
+		{"session", v.Session},
+		{"started", fmt.Sprintf("%s, last active %s later", clock(v.Created), span(v.Updated.Sub(v.Created)))},
+		{"used", fmt.Sprintf("try %d, %s, %d tokens in, %d out", v.Try, plural(v.Corrections, "correction"), v.Usage.InputTokens, v.Usage.OutputTokens)},
+	} {
+		if field[1] != "" {
+			v.printf("%s %s\n", v.paint(dim, pad(field[0], 7)), v.fit(field[1], 8))
+		}
+	}
+}
+
+func (v timelineView) indent() string { return pad("", v.idWidth+2) }
+
+// fit puts text on a line of which some columns are used.
+func (v timelineView) fit(text string, used int) string {
+	if v.full {
+		return oneLine(text)
+	}
+	return shorten(text, max(v.columns-used, 20))
+}
+
+func (v timelineView) detail(prefix string, c colour, text string) {
+	v.printf("%s%s\n", prefix, v.paint(c, v.fit(text, widthOf(prefix))))
+}
+
+func (v timelineView) printStep(step *belay.Step) {
+	text, status := step.Arguments, oneLine(step.Status)
+	if step.Tool == "" {
+		text = step.Text
+	}
+	line := fmt.Sprintf("%s  %s  %s%s  %s", pad(oneLine(step.ID), v.idWidth), v.paint(bold, pad(nameOf(step), v.nameWidth)),
+		v.paint(colourOf(status), status), pad("", 10-len(status)), v.fit(text, v.idWidth+v.nameWidth+16))
+	v.printf("%s\n", strings.TrimRight(line, " "))
+}
+
+func (v timelineView) printAttempt(a *belay.Attempt, isTool bool) {
+	var took, delivery, next string
+	if !a.Ended.IsZero() {
+		took = span(a.Ended.Sub(a.Started))
+	}
+	// Whether a model request arrived makes no difference.
+	if isTool && !a.Check {
+		delivery = map[string]string{"not_run": "(not run)", "unknown": "(may have run)"}[a.Delivery]
+	}
+	if sequel(a) != "" {
+		next = "→ " + oneLine(sequel(a))
+	}
+	v.printf("%s· %s\n", v.indent(), join("  ", join(" ", v.paint(colourOf(a.Class), verdict(a)), delivery, next), oneLine(a.Route), v.paint(dim, took)))
+	if a.Message != "" {
+		v.detail(v.indent()+"  ", dim, a.Message)
+	}
+}
+
+func (v timelineView) printMark(m belay.Mark) {
+	if m.Step != "" {
+		m.Step = "step " + m.Step
+	}
+	prefix := v.indent() + "-- " + oneLine(m.Kind)
+	v.printf("%s %s\n", v.paint(colourOf(m.Kind), prefix), v.paint(dim, v.fit(join(", ", "at "+m.At.Local().Format(time.TimeOnly), m.Step, m.Text), widthOf(prefix)+1)))
+}
