@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"io"
-	"maps"
 	"regexp"
 	"slices"
 	"sync"
@@ -94,13 +93,13 @@ func (f *File) Build() (*Setup, error) {
 }
 
 func (b *builder) build() {
-	names := inOrder(b.spec.Agents)
+	names := sortedKeys(b.spec.Agents)
 	outer := b.declare(cmp.Or(b.spec.Name, defaultAgentName), b.spec.at("name"))
 	for _, name := range names {
 		b.declare(name, b.spec.Agents[name].place)
 	}
 	for _, spec := range b.File.agents() {
-		for _, name := range inOrder(spec.Servers) {
+		for _, name := range sortedKeys(spec.Servers) {
 			b.addServer(name, spec.Servers[name])
 		}
 	}
@@ -148,7 +147,7 @@ func (b *builder) declare(name string, at place) *belay.Agent {
 // agent returns the agent that is referred to at a place, or nil.
 func (b *builder) agent(name string, at place) *belay.Agent {
 	if b.agents[name] == nil {
-		b.problems.add(at, "there is no agent %q; %s", clip(name), adviseOnName(name, inOrder(b.spec.Agents), "add it under agents"))
+		b.problems.add(at, "there is no agent %q; %s", clip(name), adviseOnName(name, sortedKeys(b.spec.Agents), "add it under agents"))
 	}
 	b.reached[name] = true
 	return b.agents[name]
@@ -226,5 +225,3 @@ func (b *builder) schema(value rawJSON, at place) json.RawMessage {
 	}
 	return json.RawMessage(value)
 }
-
-func (b *builder) serverNames() []string { return slices.Sorted(maps.Keys(b.servers)) }

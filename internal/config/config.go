@@ -101,7 +101,7 @@ func read(data []byte, name, dir string, getenv func(string) (string, bool)) (*F
 // agents returns the outermost agent, then the others.
 func (f *File) agents() []*agentSpec {
 	agents := []*agentSpec{&f.spec.agentSpec}
-	for _, name := range inOrder(f.spec.Agents) {
+	for _, name := range sortedKeys(f.spec.Agents) {
 		agents = append(agents, f.spec.Agents[name])
 	}
 	return agents
@@ -149,7 +149,7 @@ func (f *File) Store() (Store, error) {
 func (f *File) Rules(tool string) ([]failure.Rule, error) {
 	spec, ok := f.spec.Tools[tool]
 	if !ok {
-		return nil, invalidf("%s has no tool %q; %s", f.name, tool, adviseOnName(tool, inOrder(f.spec.Tools), "add it under tools"))
+		return nil, invalidf("%s has no tool %q; %s", f.name, tool, adviseOnName(tool, sortedKeys(f.spec.Tools), "add it under tools"))
 	}
 	if err := f.problemsUnder(spec.at("error_when").path).in(f.name); err != nil {
 		return nil, err

@@ -106,7 +106,7 @@ func TestEverySettingReachesTheAgent(t *testing.T) {
 	same(t, "inherited limits", inner.Limits, belay.Limits{Turns: 3, Corrections: belay.None, TotalCorrections: 4})
 	same(t, "inherited model", inner.Models[0].Info().ID, agent.Models[0].Info().ID)
 
-	charge := *agent.Tools[0]
+	charge := *agent.Tools[1]
 	same(t, "routes", len(charge.Routes), 5)
 	for _, r := range charge.Routes {
 		same(t, r.Info().ID+" carries the key", r.Info().CarriesKey, true)
@@ -120,7 +120,7 @@ func TestEverySettingReachesTheAgent(t *testing.T) {
 		OnExhausted: belay.ExhaustedEscalate, SettleAfter: belay.None, KeyTTL: 30 * 24 * time.Hour, OnRepeat: belay.RepeatNever,
 		OnceBy: []string{"invoice"}, Corrections: 1, Required: true, Sequential: true,
 	})
-	same(t, "agent's description", agent.Tools[2].Description, "Audits invoices.")
+	same(t, "agent's description", agent.Tools[0].Description, "Audits invoices.")
 }
 
 // A field that is added to the library must get a key too.
@@ -146,45 +146,45 @@ func TestMistakesNameTheLineAndTheFix(t *testing.T) {
 	t.Parallel()
 	const post = "routes: [{http: {url: 'http://127.0.0.1:1/'}}]"
 	for text, want := range map[string][]string{
-		"limits:\n  correctons: 2":                           {":3:", `"correctons"`, `did you mean "corrections"`},
-		"attempts: 2":                                        {":2:", "belongs under", "retry"},
-		"limits:\n  store: x":                                {":3:", "at the top level"},
-		"mcp_servers: {}":                                    {":2:", `"mcpServers"`},
-		"banana: 1":                                          {":2:", "nearest valid key", "instructions"},
-		"name: a\nname: b":                                   {":3:", "duplicate", "line 2"},
-		"retry:\n  base: 250":                                {":3:", "needs a unit"},
-		"retry: {cap: -1s}":                                  {":2:", "negative"},
-		"retry: {attempts: -1}":                              {":2:", "retry.attempts", "from 1"},
-		"retry: {attempts: 0}":                               {":2:", "from 1"},
-		"limits: {turns: 2.5}":                               {":2:", "whole number"},
-		"limits: [1]":                                        {":2:", "expected a mapping"},
-		"handoffs: other":                                    {":2:", "expected a list"},
-		"lessons:":                                           {":2:", "no value", "true or false"},
-		"reflect: steps":                                     {":2:", `did you mean "step"`},
-		"name: my agent":                                     {":2:", "letters"},
-		"\ninstructions: ${NOPE}":                            {":3:", "NOPE", "not set"},
-		"instructions: ${input:key}":                         {":2:", "$${"},
-		"secrets: ['${TOKEN}']":                              {":2:", "name alone"},
-		"output: {type: objekt}":                             {":2:", "output"},
-		"handoffs: [audti]\nagents: {audit: {}}":             {":2:", `did you mean "audit"`},
-		"input_guardrails: [{must_match: '('}]":              {":2:", "RE2"},
-		"input_guardrails: [{message: no}]":                  {":2:", "must_match"},
-		"tools:\n  t:\n    approve: true":                    {":3:", "no mcpServers"},
-		"tools:\n  t:\n    aprove: true":                     {":4:", `"approve"`},
-		"tools:\n  t:\n    routes: [{htpp: {}}]":             {":4:", `did you mean "http"`},
-		"tools:\n  t:\n    routes: [{http: {}}]":             {":4:", `"url" is missing`},
-		"tools:\n  t:\n    routes: [{http: {url: nowhere}}]": {":4:", "http"},
-		"tools:\n  t:\n    routes: [{command: ls -l}]":       {":4:", "as a list"},
-		"tools:\n  t:\n    routes: [{mcp: {server: pay}}]":   {":4:", `no MCP server "pay"`, "mcpServers"},
-		"tools:\n  t:\n    routes: [{agent: nobody}]":        {":4:", `no agent "nobody"`},
-		"tools:\n  t:\n    routes: [{static: {result: x}}]":  {":3:", "tools.t"},
-		"tools:\n  t:\n    routes: [{agent: a, http: {}}]":   {":4:", "exactly one"},
-		"tools:\n  t:\n    " + post + "\n    parameters: {type: objekt}":                            {":5:", "parameters"},
+		"limits:\n  corretcions: 2":                                      {":3:", `"corretcions"`, `did you mean "corrections"`},
+		"attempts: 2":                                                    {":2:", "belongs under", "retry"},
+		"limits:\n  store: x":                                            {":3:", "at the top level"},
+		"mcp_servers: {}":                                                {":2:", `"mcpServers"`},
+		"banana: 1":                                                      {":2:", "nearest valid key", "instructions"},
+		"name: a\nname: b":                                               {":3:", "duplicate", "line 2"},
+		"retry:\n  base: 250":                                            {":3:", "needs a unit"},
+		"retry: {cap: -1s}":                                              {":2:", "negative"},
+		"retry: {attempts: -1}":                                          {":2:", "retry.attempts", "from 1"},
+		"retry: {attempts: 0}":                                           {":2:", "from 1"},
+		"limits: {turns: 2.5}":                                           {":2:", "whole number"},
+		"limits: [1]":                                                    {":2:", "expected a mapping"},
+		"handoffs: other":                                                {":2:", "expected a list"},
+		"lessons:":                                                       {":2:", "no value", "true or false"},
+		"reflect: steps":                                                 {":2:", `did you mean "step"`},
+		"name: my agent":                                                 {":2:", "letters"},
+		"\ninstructions: ${NOPE}":                                        {":3:", "NOPE", "not set"},
+		"instructions: ${input:key}":                                     {":2:", "$${"},
+		"secrets: ['${TOKEN}']":                                          {":2:", "name alone"},
+		"output: {type: objekt}":                                         {":2:", "output"},
+		"handoffs: [audti]\nagents: {audit: {}}":                         {":2:", `did you mean "audit"`},
+		"input_guardrails: [{must_match: '('}]":                          {":2:", "RE2"},
+		"input_guardrails: [{message: no}]":                              {":2:", "must_match"},
+		"tools:\n  t:\n    approve: true":                                {":3:", "no mcpServers"},
+		"tools:\n  t:\n    aprove: true":                                 {":4:", `"approve"`},
+		"tools:\n  t:\n    routes: [{htpp: {}}]":                         {":4:", `did you mean "http"`},
+		"tools:\n  t:\n    routes: [{http: {}}]":                         {":4:", `"url" is missing`},
+		"tools:\n  t:\n    routes: [{http: {url: nowhere}}]":             {":4:", "http"},
+		"tools:\n  t:\n    routes: [{command: ls -l}]":                   {":4:", "as a list"},
+		"tools:\n  t:\n    routes: [{mcp: {server: pay}}]":               {":4:", `no MCP server "pay"`, "mcpServers"},
+		"tools:\n  t:\n    routes: [{agent: nobody}]":                    {":4:", `no agent "nobody"`},
+		"tools:\n  t:\n    routes: [{static: {result: x}}]":              {":3:", "tools.t"},
+		"tools:\n  t:\n    routes: [{agent: a, http: {}}]":               {":4:", "exactly one"},
+		"tools:\n  t:\n    " + post + "\n    parameters: {type: objekt}": {":5:", "parameters"},
 		"tools:\n  t:\n    " + post + "\n    once_by: [di]\n    parameters: {properties: {id: {}}}": {":5:", `did you mean "id"`},
 		"mcpServers: {s: {command: x}}\ntools:\n  t: {effect: keyed}":                               {":4:", "key_arg"},
 		"mcpServers:\n  s: {url: 'http://h', trustAnnotations: true}":                               {":3:", `"trust_annotations"`},
 		"mcpServers:\n  s: {command: x, approve: true}":                                             {":3:", "under tools"},
-		"mcpServers:\n  s: {command: x, disabeld: true}":                                            {":3:", `"disabled"`},
+		"mcpServers:\n  s: {command: x, dissbled: true}":                                            {":3:", `"disabled"`},
 		"mcpServers:\n  s: {url: 'ws://h', type: websocket}":                                        {":3:", "stdio, http or sse"},
 		"agents: {a: {limits: {tokens: 5}}}":                                                        {":2:", "top level"},
 		"retry:\n\tbase: 1s":                                                                        {":3:", "tabs"},
@@ -240,7 +240,8 @@ tools:
 	crlf := strings.NewReplacer("\n", "\r\n").Replace
 	for name, text := range map[string]string{
 		"YAML": yaml, "anchors": anchored, "JSON": tabbed, "JSON with a comment": "# A comment.\n" + tabbed,
-		"BOM": "\uFEFF" + yaml, "CRLF": crlf(yaml), "JSON with BOM and CRLF": "\uFEFF" + crlf(tabbed),
+		"JSON with its own comments": "// One.\n" + strings.TrimSuffix(tabbed, "}") + ", /* Two. */ }",
+		"BOM":                        "\uFEFF" + yaml, "CRLF": crlf(yaml), "JSON with BOM and CRLF": "\uFEFF" + crlf(tabbed),
 		"document markers": "%YAML 1.2\n---\n" + yaml + "...\n",
 		"UTF-16LE":         asUTF16("\uFEFF"+crlf(yaml), binary.LittleEndian),
 		"UTF-16BE":         asUTF16("\uFEFF"+yaml, binary.BigEndian),
@@ -258,7 +259,7 @@ tools:
 
 func TestJSONMistakesNameTheLine(t *testing.T) {
 	t.Parallel()
-	_, err := tryBuild("{\n\t\"limits\": {\n\t\t\"correctons\": 2\n\t}\n}")
+	_, err := tryBuild("{\n\t\"limits\": {\n\t\t\"corretcions\": 2\n\t}\n}")
 	wantInvalid(t, err, "belay.yaml:3:")
 	_, err = tryBuild("{\"name\": \"a\",\n\"name\": \"b\"}")
 	wantInvalid(t, err, "belay.yaml:2:", "duplicate")
@@ -358,14 +359,14 @@ func TestStores(t *testing.T) {
 
 func TestGuardrails(t *testing.T) {
 	t.Parallel()
-	agent := build(t, oneModel+`input_guardrails: [{must_not_match: (?i)secret, message: Not that., tripwire: true}]
+	agent := build(t, oneModel+`input_guardrails: [{must_not_match: (?i)secret, message: not that, tripwire: true}]
 tools:
   t:
     routes: [{command: [x]}]
     guardrails: [{must_not_match: "rm <"}, {argument: to, must_match: '@example\.com$'}]
 `).Agent()
 	input, whole, one := agent.InputGuardrails[0], agent.Tools[0].Guardrails[0], agent.Tools[0].Guardrails[1]
-	same(t, "tripwire", input(t.Context(), "A Secret"), belay.Stop(errors.New("Not that."))) //nolint:revive,staticcheck // It is the file's text.
+	same(t, "tripwire", input(t.Context(), "A Secret"), belay.Stop(errors.New("not that")))
 	for i, c := range []struct {
 		guard belay.Guardrail
 		text  string

@@ -31,9 +31,10 @@ func TestFilesPastALimitAreRefusedInBoundedMemory(t *testing.T) {
 		"block mappings": lines(1000, func(i int) string { return repeat(" ", i) + "a:" }),
 		"JSON":           repeat(`{"a":`, 5000) + "1" + repeat("}", 5000),
 		"deeper JSON":    repeat(`[`, 20_000) + repeat("]", 20_000),
-		"many keys":      lines(20_000, func(i int) string { return fmt.Sprintf("k%d:", i) }),
+		"many keys":      lines(10_000, func(i int) string { return fmt.Sprintf("k%d:", i) }),
+		"empty values":   "state: {" + repeat("k,", 90_000) + "}",
 		"many values":    `{"state": [` + repeat("1,", maxValues) + "1]}",
-		"long key":       repeat("k", 200_000) + ": [" + repeat("1,", 20_000) + "1]",
+		"long key":       repeat("k", 200_000) + ": [" + repeat("1,", 10_000) + "1]",
 		"alias bomb": "x-0: &a0 [x]\n" + lines(30, func(i int) string {
 			return fmt.Sprintf("x-%d: &a%[1]d [%s]", i+1, repeat(fmt.Sprintf("*a%d, ", i), 9))
 		}),
@@ -63,7 +64,7 @@ func TestALargeFileWithinTheLimitsIsRead(t *testing.T) {
 	tools := lines(300, func(i int) string {
 		return fmt.Sprintf("  t%d:\n    routes:\n    - http:\n        url: http://127.0.0.1:1/\n    - command: [x]\n    effect: read", i)
 	})
-	agent := build(t, oneModel+"state: "+deep+"\ninstructions: |\n"+strings.Repeat("  - [a], {b}: \"c\" - d.\n", 15_000)+"tools:\n"+tools).Agent()
+	agent := build(t, oneModel+"state: "+deep+"\ninstructions: |\n"+strings.Repeat("  - [a], {b}: \"c\" - d.\n", 5000)+"tools:\n"+tools).Agent()
 	same(t, "tools", len(agent.Tools), 300)
 }
 

@@ -86,7 +86,7 @@ func (b *builder) grpcRoute(spec *grpcSpec) route.Route {
 func (b *builder) mcpRoute(spec *mcpSpec, tool string) route.Route {
 	switch server := b.servers[spec.Server]; {
 	case server == nil:
-		b.problems.add(spec.at("server"), "there is no MCP server %q; %s", clip(spec.Server), adviseOnName(spec.Server, b.serverNames(), "add it under mcpServers"))
+		b.problems.add(spec.at("server"), "there is no MCP server %q; %s", clip(spec.Server), adviseOnName(spec.Server, sortedKeys(b.servers), "add it under mcpServers"))
 	case server.Server == nil:
 		b.problems.add(spec.at("server"), "the MCP server %q is disabled; enable it, or remove this route", spec.Server)
 	case spec.Tool == "" && tool == "":

@@ -24,12 +24,7 @@ func (w *written) at(key string) place { return w.child(key, cmp.Or(w.lines[key]
 
 type positioned interface{ position() *written }
 
-// inOrder returns names in the order in which they were written.
-func inOrder[T positioned](named map[string]T) []string {
-	return slices.SortedFunc(maps.Keys(named), func(a, b string) int {
-		return cmp.Or(named[a].position().line-named[b].position().line, cmp.Compare(a, b))
-	})
-}
+func sortedKeys[T any](named map[string]T) []string { return slices.Sorted(maps.Keys(named)) }
 
 type fileSpec struct {
 	Name string `key:"name"`

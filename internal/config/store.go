@@ -52,6 +52,8 @@ func ParseStore(address, dir string) (Store, error) {
 		return Store{Address: "memory:", Volatile: true, Open: func(context.Context) (journal.Store, error) { return journal.NewMemory(), nil }}, nil
 	case address == "memory" || address == "sqlite":
 		return Store{}, invalidf("the store %q lacks its colon; %s", address, choices)
+	case scheme == "sqlite" && strings.Contains(rest, "password="):
+		return Store{}, invalidf("the store looks like a database's connection string; %s", choices)
 	case scheme == "sqlite" && strings.TrimSpace(rest) == "":
 		return Store{}, invalidf("the store has no path; %s", choices)
 	case scheme == "sqlite":

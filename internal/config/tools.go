@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"encoding/json"
-	"maps"
 	"net/http"
 	"slices"
 	"time"
@@ -23,14 +22,14 @@ const (
 // toolset for those that need an MCP server's word.
 func (b *builder) addTools(agent *belay.Agent, spec *agentSpec) {
 	set := &toolset{setup: b.setup, agent: agent.Name}
-	for _, name := range inOrder(spec.Servers) {
+	for _, name := range sortedKeys(spec.Servers) {
 		if server := b.servers[name]; server.Server != nil {
 			set.offering = append(set.offering, server)
 		} else {
 			set.partial = true
 		}
 	}
-	for _, name := range inOrder(spec.Tools) {
+	for _, name := range sortedKeys(spec.Tools) {
 		entry := &toolEntry{name: name, spec: spec.Tools[name]}
 		b.policy(entry)
 		if len(entry.spec.Routes) == 0 {
@@ -186,6 +185,6 @@ func unknownArgument(name string, parameters json.RawMessage, at place) *problem
 		schema.AdditionalProperties != nil && schema.AdditionalProperties != false {
 		return nil
 	}
-	names := slices.Sorted(maps.Keys(schema.Properties))
+	names := sortedKeys(schema.Properties)
 	return at.errorf("the tool has no argument %q; %s", clip(name), adviseOnName(name, names, "add it to parameters"))
 }

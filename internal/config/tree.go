@@ -1,18 +1,21 @@
 package config
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tidwall/pretty"
 )
 
 // The limits on a file. Aliases and variables count as what they stand for.
 const (
 	maxFileBytes     = 1 << 20
 	maxExpandedBytes = 4 << 20
-	maxValues        = 50_000
+	maxValues        = 20_000
 	maxDepth         = 64
 	maxKeys          = 2_000   // in one mapping
 	maxPathBytes     = 1 << 10 // of a key together with those above it
@@ -118,8 +121,9 @@ func parse(data []byte) (*node, *problem) {
 		return nil, p
 	}
 	// JSON is nearly a subset of YAML, but tabs and some escapes differ.
-	if json.Valid([]byte(text)) {
-		reader := jsonReader{text: text, decoder: json.NewDecoder(strings.NewReader(text)), line: 1}
+	// Spec blanks the comments and final commas that editors allow in it.
+	if strict := pretty.Spec([]byte(text)); json.Valid(strict) {
+		reader := jsonReader{text: string(strict), decoder: json.NewDecoder(bytes.NewReader(strict)), line: 1}
 		reader.decoder.UseNumber()
 		return reader.value(0)
 	}

@@ -14,7 +14,7 @@ import (
 
 // maxMarks bounds the characters that can each make a token. The lexer can't be
 // stopped midway, and a token takes a few hundred bytes.
-const maxMarks = 4 * maxValues
+const maxMarks = 5 * maxValues
 
 func parseYAML(text string) (root *node, p *problem) {
 	defer func() {
@@ -50,8 +50,8 @@ func parseYAML(text string) (root *node, p *problem) {
 }
 
 func checkMarks(text string) *problem {
-	marks := 0
-	for _, mark := range `[]{},:-?&*!#|>"'` {
+	marks := strings.Count(text, "...")
+	for _, mark := range "[]{},:-?&*!#|>%@`\"'" {
 		marks += strings.Count(text, string(mark))
 	}
 	if marks > maxMarks {
@@ -79,10 +79,11 @@ func checkShape(tokens token.Tokens) *problem {
 			for !open[len(open)-1].bracket {
 				open = open[:len(open)-1]
 			}
-			if t.Type == token.CollectEntryType {
-				values++
-			} else if len(open) > 1 {
+			if t.Type != token.CollectEntryType && len(open) > 1 {
 				open = open[:len(open)-1]
+			} else if top.bracket {
+				// An entry with a key was counted at its colon.
+				values++
 			}
 		case token.SequenceEntryType, token.MappingKeyType, token.MappingValueType:
 			next := level{column: t.Position.Column}
@@ -109,7 +110,7 @@ func checkShape(tokens token.Tokens) *problem {
 			return tooManyKeys(at)
 		case top.pathBytes > maxPathBytes:
 			return keyTooLong(at)
-		case values > 2*maxValues:
+		case values > maxValues:
 			return tooManyValues(at)
 		}
 	}
@@ -137,8 +138,10 @@ func syntaxProblem(text string, err error) *problem {
 	}
 	fix := "check the indentation, quotes and brackets here and just above"
 	switch {
+	case strings.ContainsRune(line, '\u00a0'):
+		fix = "replace the no-break space with an ordinary one"
 	case slashComment.MatchString(line):
-		fix = "comments start with #"
+		fix = "in YAML, comments start with #"
 	case tabIndent.MatchString(line) && !strings.HasPrefix(strings.TrimSpace(text), "{"):
 		fix = "indent with spaces, not tabs"
 	case strings.Contains(line, `\`) && strings.Contains(line, `"`):
