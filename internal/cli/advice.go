@@ -75,7 +75,7 @@ func describePending(s *screen, p belay.Pending) {
 		s.printf("  key        %s\n", oneLine(p.Key))
 	}
 	if p.Kind != belay.Approval && p.Reason != "" {
-		s.printf("  reason     %s\n", oneLine(p.Reason))
+		s.paragraph("  reason     ", plain, p.Reason, 0)
 	}
 }
 
@@ -114,7 +114,8 @@ func (a *app) adviseNext(s *screen, result *belay.Result) {
 	case belay.Failed:
 		s.printf("To try again: %s\n", a.resumption(result.RunID))
 	case belay.Running:
-		s.printf("To continue: %s\n", a.resumption(result.RunID))
+		a.advisePending(s, result)
+		s.printf("\nTo continue, if no process is working on it: %s\n", a.resumption(result.RunID))
 	case belay.Succeeded, belay.Cancelled:
 	}
 }
@@ -123,10 +124,11 @@ func needsPerson(p belay.Pending) bool { return p.Kind != belay.Waiting }
 
 // printCaveats lists what an answer should be read with.
 func printCaveats(s *screen, result *belay.Result) {
-	for _, p := range result.Degraded {
-		s.printf("%s step %s\n", s.paint(yellow, "degraded:"), shorten(fmt.Sprintf("%s, %s: %s", p.Step, p.Tool, p.Message), 300))
+	list := func(lead string, problems []belay.Problem) {
+		for _, p := range problems {
+			s.paragraph(lead, yellow, fmt.Sprintf("step %s, %s: %s", p.Step, p.Tool, p.Message), briefLines)
+		}
 	}
-	for _, p := range result.Unrecovered {
-		s.printf("%s step %s\n", s.paint(yellow, "unrecovered:"), shorten(fmt.Sprintf("%s, %s: %s", p.Step, p.Tool, p.Message), 300))
-	}
+	list("degraded: ", result.Degraded)
+	list("unrecovered: ", result.Unrecovered)
 }

@@ -57,7 +57,7 @@ func Main(args []string, env Env) (code int) {
 	root.SetArgs(append([]string{}, args...))
 	started := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		if err := errors.Join(cmd.ValidateFlagGroups(), refuseEmptyFlags(cmd)); err != nil {
+		if err := refuseEmptyFlags(cmd); err != nil {
 			return err
 		}
 		started = true
@@ -65,7 +65,7 @@ func Main(args []string, env Env) (code int) {
 	}
 	cmd, err := root.ExecuteC()
 	if err != nil && !started {
-		err = usagef("%s\nUsage: %s\nSee %s --help.", strings.TrimSpace(err.Error()), cmd.UseLine(), cmd.CommandPath())
+		err = usagef("%s\nUsage: %s (see %s --help)", strings.TrimSpace(err.Error()), cmd.UseLine(), cmd.CommandPath())
 	}
 	// A reader that has seen enough is no failure.
 	if unwritten := a.out.failure(); err == nil && unwritten != nil && !errors.Is(unwritten, syscall.EPIPE) {
@@ -87,6 +87,7 @@ Start with "belay init", then "belay doctor" and "belay run PROMPT".`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.CompletionOptions.HiddenDefaultCmd = true
 	root.SetIn(a.env.Stdin)
 	root.SetOut(a.env.Stdout)
 	root.SetErr(a.env.Stderr)

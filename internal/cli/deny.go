@@ -6,7 +6,7 @@ func (a *app) denyCommand() *cobra.Command {
 	var reason string
 	cmd := &cobra.Command{
 		Use:   "deny ID STEP",
-		Short: "Refuse one call that awaits approval, or give up an escalated one",
+		Short: "Refuse one call that awaits approval",
 		Long:  "Refuse one call that awaits approval, or give up an escalated one.\nThe model is told when the run is resumed.",
 		Args:  operands("ID", "STEP"),
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -44,7 +44,7 @@ func (a *app) doctorCommand() *cobra.Command {
 	var timeout time.Duration
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Check the configuration, the store, and the reach of every model and server",
+		Short: "Check the configuration, the store, models and servers",
 		Long: `Check the configuration, the store, and the reach of every model and server, and
 print what Belay will do for each tool. It starts MCP servers, but calls no tool
 and spends no tokens. It exits 1 if something is out of reach.`,

@@ -103,7 +103,7 @@ func (d *driver) supervise(done <-chan error, signals <-chan os.Signal, interrup
 			interrupted = true
 			interrupt()
 			within(lastWords, func() {
-				d.progress.announce("Interrupted. A write in flight is finishing first; Ctrl-C again stops at once.", d.howToContinue())
+				d.progress.announce("Interrupted. Any write in flight is finishing first; Ctrl-C again stops at once.", d.howToContinue())
 			})
 		}
 	}
@@ -153,6 +153,10 @@ func (d *driver) run(ctx context.Context) (err error) {
 		}
 		if settled, failure := d.settle(ctx, result); failure != nil || !settled {
 			return d.conclude(ctx, result, cmp.Or(failure, err))
+		}
+		// If another process has taken the run to a failure, going on would spend a try.
+		if now, err := d.engine.Show(ctx, in.RunID); err == nil && now.Status == belay.Failed {
+			return d.conclude(ctx, &now.Result, &belay.FailedError{RunID: now.RunID, Reason: now.Reason})
 		}
 	}
 }
@@ -206,7 +210,9 @@ func (d *driver) conclude(ctx context.Context, result *belay.Result, err error) 
 	case !paused && !failed && !errors.Is(err, belay.ErrCancelled):
 		return fmt.Errorf("%w\n%s", err, d.howToContinue())
 	}
-	d.printCaveats(result)
+	if !paused {
+		d.printCaveats(result)
+	}
 	d.printStatus(result)
 	switch tries := cmp.Or(d.project.Agent().Limits.Tries, defaultTries); {
 	case d.project.where.Volatile:

@@ -120,7 +120,7 @@ func (d *driver) choose(ctx context.Context, question string, choices ...string)
 		answer, err := d.readLine(ctx, question+" ["+strings.Join(choices, ", ")+", or Enter for later]")
 		if answer = strings.ToLower(answer); err != nil {
 			return "", err
-		} else if strings.HasPrefix("later", answer) {
+		} else if answer == "" || answer == "later" {
 			return "", errLater
 		}
 		if i := slices.IndexFunc(choices, func(choice string) bool { return strings.HasPrefix(choice, answer) }); i >= 0 {

@@ -26,6 +26,8 @@ type progress struct {
 	text strings.Builder
 	// midLine is set if stdout's last line has no end yet.
 	midLine bool
+	// lastError is the last attempt's message, which its step's end often repeats.
+	lastError string
 }
 
 func (a *app) newProgress(options runOptions) *progress {
@@ -52,18 +54,25 @@ func (p *progress) show(e belay.Event) {
 		}
 	case belay.EventStepStarted:
 		if e.Step.Tool != "" {
-			p.line(e.Step, plain, "calling", e.Step.Arguments)
+			p.line(e.Step, plain, "calling", e.Step.Arguments, "")
 		} else {
-			p.line(e.Step, dim, "asking", "")
+			p.line(e.Step, dim, "asking", "", "")
 		}
 	case belay.EventAttempt:
-		p.line(e.Step, colourOf(e.Attempt.Class), verdict(e.Attempt), join(" · ", sequel(e.Attempt), e.Attempt.Route, e.Attempt.Message))
+		p.line(e.Step, colourOf(e.Attempt.Class), verdict(e.Attempt), join(" ", e.Attempt.Route, sequel(e.Attempt)), e.Attempt.Message)
+		p.lastError = e.Attempt.Message
 	case belay.EventStepEnded:
 		if e.Step.ID == p.step {
 			p.endLine()
 		}
-		if e.Step.Kind != "model" || e.Step.Status != "succeeded" {
-			p.line(e.Step, colourOf(e.Step.Status), e.Step.Status, e.Step.Text)
+		switch c := colourOf(e.Step.Status); {
+		case c == green && e.Step.Kind == "model":
+		case c == green, e.Step.Status == "degraded":
+			p.line(e.Step, c, e.Step.Status, e.Step.Text, "")
+		case e.Step.Text == p.lastError:
+			p.line(e.Step, c, e.Step.Status, "", "")
+		default:
+			p.line(e.Step, c, e.Step.Status, "", e.Step.Text)
 		}
 	case belay.EventNotice:
 		if !p.quiet {
@@ -110,26 +119,25 @@ func (p *progress) makeWay() {
 	}
 }
 
-func (p *progress) line(step *belay.Step, c colour, word, detail string) {
+// line says what a step is doing, and under that what went wrong, if anything.
+func (p *progress) line(step *belay.Step, c colour, word, detail, why string) {
 	if p.quiet {
 		return
 	}
 	p.makeWay()
 	id, name := pad(oneLine(step.ID), 4), pad(nameOf(step), 12)
-	// Why something failed is worth a second line of the terminal.
-	room := p.err.columns - widthOf(id+name+word) - 4
-	if c == yellow || c == red {
-		room += p.err.columns
-	}
-	line := fmt.Sprintf("%s %s %s  %s", p.err.paint(dim, id), name, p.err.paint(c, word), p.err.paint(dim, shorten(detail, max(room, 20))))
+	detail = shorten(detail, max(p.err.columns-widthOf(id+name+word)-4, 20))
+	line := fmt.Sprintf("%s %s %s  %s", p.err.paint(dim, id), name, p.err.paint(c, word), p.err.paint(dim, detail))
 	p.err.printf("%s\n", strings.TrimRight(line, " "))
+	p.err.paragraph(pad("", widthOf(id)+3), dim, why, briefLines)
 }
 
 // answer prints the final answer, unless it has just been streamed.
 func (p *progress) answer(output string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !p.json && strings.TrimSpace(p.text.String()) != strings.TrimSpace(output) {
+	streamed := p.live && strings.TrimSpace(p.text.String()) == strings.TrimSpace(output)
+	if !p.json && !streamed {
 		p.write(output)
 		p.endLine()
 	}
@@ -166,9 +174,12 @@ func sequel(a *belay.Attempt) string {
 	words := map[string]string{"next_route": "next route", "shrink": "shrink the history", "correct": "correct the model", "tell": "tell the model"}
 	decision := cmp.Or(words[a.Decision], a.Decision)
 	if a.WaitMS > 0 {
-		return join(" ", decision, "in "+span(time.Duration(a.WaitMS)*time.Millisecond))
+		decision = join(" ", decision, "in "+span(time.Duration(a.WaitMS)*time.Millisecond))
 	}
-	return decision
+	if decision == "" {
+		return ""
+	}
+	return "→ " + oneLine(decision)
 }
 
 // join joins the parts that are not empty.

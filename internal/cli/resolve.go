@@ -7,7 +7,7 @@ func (a *app) resolveCommand() *cobra.Command {
 	var notRun bool
 	cmd := &cobra.Command{
 		Use:   "resolve ID STEP (--done RESULT | --not-run)",
-		Short: "Say whether a call with an unknown outcome ran, or settle an escalated one",
+		Short: "Say whether a call with an unknown outcome ran",
 		Long: `Say whether a call with an unknown outcome ran, or settle an escalated one.
 Check with the service first: after --not-run, resuming sends the call again.`,
 		Example: `  belay resolve invoice-17 1.0 --done '{"receipt": "r-204"}'`,

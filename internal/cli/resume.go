@@ -11,7 +11,7 @@ func (a *app) resumeCommand() *cobra.Command {
 	var options runOptions
 	cmd := &cobra.Command{
 		Use:   "resume ID",
-		Short: "Continue a run that was paused, interrupted or killed, or try a failed one again",
+		Short: "Continue a run that has stopped, or try a failed one again",
 		Args:  operands("ID"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			in.RunID = args[0]

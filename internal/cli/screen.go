@@ -141,6 +141,30 @@ func shorten(text string, columns int) string {
 	return text + "…"
 }
 
+// briefLines is how much of an error is shown in passing.
+const briefLines = 3
+
+// paragraph prints text after a lead, broken between words into at most the
+// given lines, or with 0 as many as it takes. It makes the text harmless.
+func (s *screen) paragraph(lead string, c colour, text string, lines int) {
+	room := max(s.columns-widthOf(lead), 20)
+	words := strings.Fields(text)
+	for n := 1; len(words) > 0; n++ {
+		fit := 1
+		for used := widthOf(harmless(words[0])); fit < len(words); fit++ {
+			if used += 1 + widthOf(harmless(words[fit])); used > room && n != lines {
+				break
+			}
+		}
+		line := strings.Join(words[:fit], " ")
+		if lines > 0 {
+			line = shorten(line, room*(lines-n+1))
+		}
+		s.printf("%s%s\n", lead, s.paint(c, harmless(line)))
+		lead, words = pad("", widthOf(lead)), words[fit:]
+	}
+}
+
 func widthOf(text string) int {
 	columns := 0
 	for _, r := range text {

@@ -30,9 +30,7 @@ func (a *app) showCommand() *cobra.Command {
 				if timeline.Status == belay.Failed {
 					a.out.printf("\n")
 				}
-				if timeline.Status != belay.Running {
-					a.adviseNext(a.out, &timeline.Result)
-				}
+				a.adviseNext(a.out, &timeline.Result)
 				return nil
 			})
 		},
@@ -63,7 +61,7 @@ func (v timelineView) print() {
 	if len(v.Steps)+len(marks) > 0 {
 		v.printf("\n")
 	}
-	for _, step := range v.Steps {
+	for n, step := range v.Steps {
 		if len(step.Attempts) > 0 {
 			marksUpTo(step.Attempts[0].Started)
 		}
@@ -74,23 +72,39 @@ func (v timelineView) print() {
 			}
 			v.printAttempt(&attempt, step.Tool != "")
 		}
-		if step.Tool != "" && step.Text != "" {
+		marksUpTo(v.settledAt(n))
+		if last := len(step.Attempts) - 1; step.Tool != "" && (last < 0 || step.Text != step.Attempts[last].Message) {
 			v.detail(v.indent()+"= ", plain, step.Text)
 		}
 	}
 	for _, mark := range marks {
 		v.printMark(mark)
 	}
-	if len(v.Degraded)+len(v.Unrecovered) > 0 {
+	if len(v.Pending) == 0 && len(v.Degraded)+len(v.Unrecovered) > 0 {
 		v.printf("\n")
 		printCaveats(v.screen, &v.Result)
 	}
 }
 
+// settledAt returns when a person gave the nth step its result, unless a later
+// step had started by then.
+func (v timelineView) settledAt(n int) (at time.Time) {
+	for _, m := range v.Marks {
+		if m.Step == v.Steps[n].ID && (m.Kind == "resolved" || m.Kind == "denied") {
+			at = m.At
+		}
+	}
+	startedBefore := func(s belay.Step) bool { return len(s.Attempts) > 0 && s.Attempts[0].Started.Before(at) }
+	if at.IsZero() || slices.ContainsFunc(v.Steps[n+1:], startedBefore) {
+		return time.Time{}
+	}
+	return at
+}
+
 func (v timelineView) printHead() {
 	v.printf("%s  %s\n", v.paint(bold, oneLine(v.RunID)), v.paint(colourOf(v.Status), oneLine(string(v.Status))))
 	if v.Reason != "" {
-		v.printf("%s %s\n", v.paint(dim, "reason "), oneLine(v.Reason))
+		v.paragraph("reason  ", plain, v.Reason, 0)
 	}
 	for _, field := range [][2]string{
 		{"prompt", v.Prompt},
@@ -101,7 +115,7 @@ func (v timelineView) printHead() {
 		{"used", fmt.Sprintf("try %d, %s, %d tokens in, %d out", v.Try, plural(v.Corrections, "correction"), v.Usage.InputTokens, v.Usage.OutputTokens)},
 	} {
 		if field[1] != "" {
-			v.printf("%s %s\n", v.paint(dim, pad(field[0], 7)), v.fit(field[1], 8))
+			v.printf("%s %s\n", pad(field[0], 7), v.fit(field[1], 8))
 		}
 	}
 }
@@ -117,7 +131,11 @@ func (v timelineView) fit(text string, used int) string {
 }
 
 func (v timelineView) detail(prefix string, c colour, text string) {
-	v.printf("%s%s\n", prefix, v.paint(c, v.fit(text, widthOf(prefix))))
+	if v.full {
+		v.paragraph(prefix, c, text, 0)
+	} else {
+		v.paragraph(prefix, c, text, briefLines)
+	}
 }
 
 func (v timelineView) printStep(step *belay.Step) {
@@ -131,7 +149,7 @@ func (v timelineView) printStep(step *belay.Step) {
 }
 
 func (v timelineView) printAttempt(a *belay.Attempt, isTool bool) {
-	var took, delivery, next string
+	var took, delivery string
 	if !a.Ended.IsZero() {
 		took = span(a.Ended.Sub(a.Started))
 	}
@@ -139,13 +157,8 @@ func (v timelineView) printAttempt(a *belay.Attempt, isTool bool) {
 	if isTool && !a.Check {
 		delivery = map[string]string{"not_run": "(not run)", "unknown": "(may have run)"}[a.Delivery]
 	}
-	if sequel(a) != "" {
-		next = "→ " + oneLine(sequel(a))
-	}
-	v.printf("%s· %s\n", v.indent(), join("  ", join(" ", v.paint(colourOf(a.Class), verdict(a)), delivery, next), oneLine(a.Route), v.paint(dim, took)))
-	if a.Message != "" {
-		v.detail(v.indent()+"  ", dim, a.Message)
-	}
+	v.printf("%s· %s\n", v.indent(), join("  ", join(" ", v.paint(colourOf(a.Class), verdict(a)), delivery, sequel(a)), oneLine(a.Route), v.paint(dim, took)))
+	v.detail(v.indent()+"  ", dim, a.Message)
 }
 
 func (v timelineView) printMark(m belay.Mark) {

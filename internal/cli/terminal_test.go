@@ -132,6 +132,32 @@ func TestATerminalGetsOnlyText(t *testing.T) {
 	}
 }
 
+func TestAWaiterSharesAnotherOwnersFailure(t *testing.T) {
+	t.Parallel()
+	model := newModel(t, charge, reply{status: http.StatusUnauthorized}, done)
+	f := configured(t, model, newService(t).tool("approve: true"))
+	p, keyboard := f.onTerminal("run", "--run-id", "r", "Charge it.")
+	p.out.await(t, "Allow it?")
+	f.belay(0, "approve", "r", "1.0")
+	f.belay(1, "resume", "r")
+	keyboard("yes\n")
+	p.exits(1)
+}
+
+func TestProgramsRunBesideTheFile(t *testing.T) {
+	t.Parallel()
+	model := newModel(t, charge, done)
+	home := configured(t, model, "tools: {charge: {routes: [command: [cat, receipt.txt]]}}\n"+
+		"mcpServers: {s: {command: touch, args: [started], cwd: sub}}")
+	home.write("receipt.txt", "from beside the file")
+	home.write("sub/keep", "")
+	newFolder(t).belay(0, "run", "-f", filepath.Join(home.dir, "belay.yaml"), "Charge it.")
+	wantInOrder(t, model.lastRequest(), "from beside the file")
+	if _, err := os.Stat(filepath.Join(home.dir, "sub", "started")); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestPrintedCommandsWorkInAShell(t *testing.T) {
 	t.Parallel()
 	pay := newService(t)
