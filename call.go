@@ -120,7 +120,8 @@ func gravest(errs []error) (picked error) {
 }
 
 func (l *loop) makeCall(ctx context.Context, c *call, stopped bool) error {
-	if stopped && c.Doubt == nil && !l.log.Step(state.ChildID(c.ID, 1)).Begun() {
+	inside := l.insideAgent(c.Step)
+	if stopped && c.Doubt == nil && !inside {
 		return l.x.Finish(c.ID, l.x.Reject(event.Failed, "not run: another call stopped the run"))
 	}
 	agent, tool := l.tools.agent, c.tool
@@ -133,16 +134,25 @@ func (l *loop) makeCall(ctx context.Context, c *call, stopped bool) error {
 	}
 	spec.Lesson = func(ctx context.Context, message string) string { return l.recall(ctx, c.Step, message) }
 	for i, r := range tool.Routes {
-		if inner, ok := r.(agentRoute); ok {
-			spec.Targets[i] = step.NestedTarget(r.Info().ID, func(ctx context.Context) (string, error) {
-				nested := &loop{owner: l.owner, parent: c.ID, talk: new(conversation.Conversation)}
-				return nested.run(ctx, inner.agent, []model.Part{{Text: innerPrompt(c.Arguments.Text)}})
-			})
+		inner, ok := r.(agentRoute)
+		if !ok {
+			continue
+		}
+		spec.Targets[i] = step.NestedTarget(r.Info().ID, func(ctx context.Context) (string, error) {
+			nested := &loop{owner: l.owner, parent: c.ID, talk: new(conversation.Conversation)}
+			return nested.run(ctx, inner.agent, []model.Part{{Text: innerPrompt(c.Arguments.Text)}})
+		})
+		if inside { // It may have written, so nothing else can take the call from it.
+			spec.Targets, spec.Repeats, spec.Policy.NeedsApproval = spec.Targets[i:i+1], step.NoRepeats, false
+			break
 		}
 	}
 	_, err := l.runClaimed(ctx, c, spec)
 	return err
 }
+
+// insideAgent reports whether an inner agent has begun work on a call.
+func (l *loop) insideAgent(call state.Step) bool { return l.log.Step(state.ChildID(call.ID, 1)).Begun() }
 
 var repeatsOf = map[Repeat]step.Repeats{
 	"": step.StandingRepeats, RepeatSkip: step.StandingRepeats, RepeatAsk: step.StandingRepeats,

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/belay/belay/internal/event"
@@ -23,7 +24,8 @@ import (
 // finished returns what it did before. So fn must make the same calls in the same
 // order, and do all else that is not repeatable inside one. It should return the
 // errors of Do that it does not handle. Its own result is the run's output, and
-// its error fails the try.
+// its error fails the try. The next try gives new attempts to the step whose
+// [*StepError] that error wraps, or else to the last step, if it failed.
 func (rt *Runtime) RunFlow(ctx context.Context, agent *Agent, in Input, fn func(context.Context, *Flow) (string, error)) (*Result, error) {
 	if agent == nil {
 		return nil, usagef("the agent is nil")
@@ -125,6 +127,7 @@ func (f *Flow) do(ctx context.Context, task Task, in any, fn func(context.Contex
 	if err != nil {
 		f.halted = f.run.halt(err)
 	}
+	f.run.last.Store(&done)
 	return done, f.halted
 }
 
@@ -133,6 +136,7 @@ type flowRun struct {
 	*owner
 	ctx    context.Context // the run's, which a step obeys beside its own
 	active sync.WaitGroup
+	last   atomic.Pointer[state.Step]
 
 	mu    sync.Mutex
 	ended bool
@@ -179,6 +183,8 @@ func (r *flowRun) end(err error) error {
 	failure := &step.Failure{Reason: r.x.ErrorText(err.Error())}
 	if culprit, ok := errors.AsType[*StepError](err); ok {
 		failure.Step = culprit.Step
+	} else if last := r.last.Load(); last != nil && last.Failed() {
+		failure.Step = last.ID
 	}
 	return failure
 }

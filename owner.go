@@ -163,13 +163,6 @@ func (o *owner) warn(text string) error {
 	return o.log.Commit(&event.Event{Type: event.Warned, Reason: text})
 }
 
-func (o *owner) tell(e Event) {
-	if o.emit != nil {
-		e.RunID = o.in.RunID
-		o.emit(e)
-	}
-}
-
 // observe passes what the executor does on to the run's listener.
 func (o *owner) observe(s state.Step, e *event.Event) {
 	if o.emit == nil {

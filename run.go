@@ -190,12 +190,12 @@ func (rt *Runtime) acquire(ctx context.Context, j *job) (*Result, error) {
 	var session *session
 	if j.in.Session != "" {
 		var err error
-		if session, err = rt.enterSession(ctx, j.in.Session); err != nil {
+		if session, err = rt.enterSession(ctx, j); err != nil {
 			return nil, err
 		}
 		defer session.held.Release()
 	}
-	held, err := lease.Wait(ctx, rt.store, step.LogOf(j.in.RunID))
+	held, err := j.await(ctx, rt.store, step.LogOf(j.in.RunID))
 	if err != nil {
 		return nil, err
 	}
@@ -209,6 +209,23 @@ func (rt *Runtime) acquire(ctx context.Context, j *job) (*Result, error) {
 	}
 	o := &owner{Runtime: rt, job: j, log: log, session: session, limits: j.agent.Limits.withDefaults()}
 	return o.serve(ctx)
+}
+
+// await acquires a lease, and says so if that means waiting.
+func (j *job) await(ctx context.Context, store journal.Store, log journal.Log) (*lease.Held, error) {
+	held, err := lease.Try(ctx, store, log)
+	if !errors.Is(err, journal.ErrHeld) {
+		return held, err
+	}
+	j.tell(Event{Kind: EventNotice, Text: fmt.Sprintf("waiting for the process that is working on %s %q", log.Kind, log.Name)})
+	return lease.Wait(ctx, store, log)
+}
+
+func (j *job) tell(e Event) {
+	if j.emit != nil {
+		e.RunID = j.in.RunID
+		j.emit(e)
+	}
 }
 
 // newStart returns the first record of the job's run.

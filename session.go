@@ -55,12 +55,12 @@ func (rt *Runtime) SessionState(ctx context.Context, id string, v any) error {
 }
 
 // enterSession waits for the session's run in progress, if it has one.
-func (rt *Runtime) enterSession(ctx context.Context, id string) (*session, error) {
-	held, err := lease.Wait(ctx, rt.store, sessionLog(id))
+func (rt *Runtime) enterSession(ctx context.Context, j *job) (*session, error) {
+	held, err := j.await(ctx, rt.store, sessionLog(j.in.Session))
 	if err != nil {
 		return nil, err
 	}
-	s, err := rt.readSession(ctx, id)
+	s, err := rt.readSession(ctx, j.in.Session)
 	if err != nil {
 		held.Release()
 		return nil, err

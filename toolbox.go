@@ -74,11 +74,20 @@ func (l *loop) stock(ctx context.Context, urgent bool) error {
 		box.byName = map[string]*Tool{}
 		box.instructions = l.masker.Known(box.agent.Instructions + box.agent.outputInstructions())
 	}
-	for _, tool := range slices.Concat(box.agent.handoffTools(), tools) {
+	// A tool that was offered stays, even if its server is the one that is down now.
+	var names []string
+	for _, offered := range box.offered {
+		names = append(names, offered.Name)
+	}
+	for _, tool := range slices.Concat(tools, box.agent.handoffTools()) {
 		if box.byName[tool.Name] == nil {
-			box.byName[tool.Name] = tool
-			box.offered = append(box.offered, l.describe(tool))
+			names = append(names, tool.Name)
 		}
+		box.byName[tool.Name] = tool
+	}
+	box.offered = make([]model.Tool, len(names))
+	for i, name := range names {
+		box.offered[i] = l.describe(box.byName[name])
 	}
 
 	if unlisted != nil && len(box.byName) == 0 && !isPassing(unlisted) && len(step.View(l.log, pendingOf)) == 0 {

@@ -136,6 +136,13 @@ func (l *loop) vetCall(ctx context.Context, turn state.Turn, s state.Step) (*cal
 	}
 	c := &call{Step: s, tool: l.tools.byName[s.Tool]}
 	unreadable := c.read(l.x)
+	if l.insideAgent(s) {
+		if c.tool == nil || len(c.tool.agents()) == 0 {
+			return nil, nil, usagef("step %s of run %q is inside an agent, but the tool %s no longer leads to one; put it back, or cancel the run",
+				s.ID, l.in.RunID, s.Tool)
+		}
+		return c, nil, nil
+	}
 	// A call that may have run, or that a person is deciding on, can no longer be
 	// rejected, whatever has been edited since. At worst it has nowhere to go.
 	if s.Doubt != nil || c.tool == nil && s.Hold != nil && s.Hold.Kind == event.Approval {

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"maps"
 	"time"
 
@@ -76,7 +77,7 @@ func (s Step) After(e *event.Event) Step {
 	}
 	switch {
 	case e.Result != nil:
-		s.Result, s.InFlight, s.Doubt = e.Result, false, nil
+		s.Result, s.Intent, s.InFlight, s.Doubt = e.Result, cmp.Or(e.Intent, s.Intent), false, nil
 	case e.Intent != nil:
 		s.Intent, s.InFlight = e.Intent, true
 	case e.Handle != nil:

@@ -142,18 +142,22 @@ func (a *attempt) send(ctx context.Context) (result *event.Result, fault *failur
 	return nil, fault, nil
 }
 
-func (a *attempt) intend(keyed bool) error {
+func (a *attempt) intent(keyed bool) *event.Intent {
 	intent := &event.Intent{Route: a.target.id, Keyed: keyed, Sent: a.record.Started,
 		Deadline: a.record.Started.Add(a.target.timeout), Signature: a.spec.Signature}
 	if intent.Signature != "" {
 		intent.After = View(a.Log, func(run *state.Run) int { return a.spec.after(run, a.step) })
 	}
+	return intent
+}
+
+func (a *attempt) intend(keyed bool) error {
 	return a.commit(a.spec, func(run *state.Run) error {
 		if run.Step(a.step.ID).Result != nil {
 			return errFinished
 		}
 		return NotCancelled(run)
-	}, &event.Event{Type: event.Intended, Intent: intent})
+	}, &event.Event{Type: event.Intended, Intent: a.intent(keyed)})
 }
 
 // mayLeave makes the last checks between a write's intent and its sending.
@@ -247,5 +251,9 @@ func (a *attempt) runNested(ctx context.Context) error {
 	result := a.textResult(output)
 	result.Route = a.target.id
 	result.Changed = View(a.Log, func(run *state.Run) bool { return len(run.ChangesUnder(a.step.ID)) > 0 })
-	return a.commit(a.spec, nil, &event.Event{Type: event.Finished, Attempt: &a.record, Result: result})
+	e := &event.Event{Type: event.Finished, Attempt: &a.record, Result: result}
+	if a.spec.Signature != "" {
+		e.Intent = a.intent(false) // The agent has stood in for a write, which must not come again.
+	}
+	return a.commit(a.spec, nil, e)
 }

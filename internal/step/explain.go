@@ -35,8 +35,8 @@ func explain(spec *Spec, step state.Step) string {
 		if tally.Count != 1 {
 			times = fmt.Sprint(tally.Count, " times")
 		}
-		reasons = append(reasons, fmt.Sprintf("%s failed %s (%s): %s; %s",
+		reasons = append(reasons, fmt.Sprintf("%s failed %s (%s): %s (%s)",
 			target.id, times, tally.Class, strings.TrimRight(tally.Message, ". \n"), advice[tally.Class]))
 	}
-	return strings.Join(reasons, ". ")
+	return strings.Join(reasons, "; ")
 }

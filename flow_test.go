@@ -1,0 +1,151 @@
+package belay_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/belay/belay"
+	"github.com/belay/belay/belaytest"
+)
+
+type flowFunc = func(context.Context, *belay.Flow) (string, error)
+
+var (
+	flowAgent  = &belay.Agent{Name: "orders"}
+	chargeTask = belay.Task{Name: "charge", Effect: belay.Write}
+	lookTask   = belay.Task{Name: "look", Effect: belay.Read}
+)
+
+func (r *rig) flow(fn flowFunc, want belay.Status) *belay.Result {
+	r.Helper()
+	result, err := r.RunFlow(r.Context(), flowAgent, r.in, fn)
+	return r.outcome(result, err, want)
+}
+
+func (r *rig) crashFlowAt(n int, fn flowFunc) {
+	r.Helper()
+	if _, err := r.process(belaytest.CrashBefore(r.store, n)).RunFlow(r.Context(), flowAgent, r.in, fn); !errors.Is(err, belaytest.ErrCrashed) {
+		r.Fatalf("the flow ended with %v before append %d", err, n)
+	}
+}
+
+func TestDoReplaysATypedResult(t *testing.T) {
+	scenario(t, func(r *rig) {
+		charges := 0
+		fn := func(ctx context.Context, flow *belay.Flow) (string, error) {
+			paid, err := belay.Do(ctx, flow, chargeTask, int64(9007199254740993), func(_ context.Context, n int64) (payment, error) {
+				charges++
+				return payment{Amount: n}, nil
+			})
+			return fmt.Sprint(paid.Amount), err
+		}
+		r.crashFlowAt(4, fn)
+		r.equal("output, charges", []any{r.flow(fn, belay.Succeeded).Output, charges}, []any{"9007199254740993", 1})
+		_, err := r.Runtime.Run(r.Context(), &belay.Agent{Name: "orders", Models: agentOf(script(done)).Models}, r.in)
+		r.misuse(err, "RunFlow")
+	})
+}
+
+func TestAReplayThatDiffersIsAnErrorAndNoCall(t *testing.T) {
+	scenario(t, func(r *rig) {
+		pay := new(service)
+		once := func(task belay.Task, invoice string, fork bool) flowFunc {
+			return func(ctx context.Context, flow *belay.Flow) (string, error) {
+				if fork {
+					flow = flow.Fork()
+				}
+				_, _ = belay.Do(ctx, flow, task, args{"invoice": invoice}, pay.serve)
+				return "the error is swallowed", nil
+			}
+		}
+		r.crashFlowAt(4, once(chargeTask, "17", false))
+		for _, changed := range []flowFunc{once(chargeTask, "18", false), once(lookTask, "17", false), once(chargeTask, "17", true)} {
+			_, err := r.RunFlow(r.Context(), flowAgent, r.in, changed)
+			r.misuse(err, "does not replay", `charge({"invoice":"17"})`)
+		}
+		r.flow(once(chargeTask, "17", false), belay.Succeeded)
+		r.equal("calls", pay.count(), 1)
+	})
+}
+
+func TestAFlowCannotGoPastAnUnknownWrite(t *testing.T) {
+	scenario(t, func(r *rig) {
+		pay := replying(errors.New("reset"), "second")
+		fn := func(ctx context.Context, flow *belay.Flow) (string, error) {
+			receipt, err := belay.Do(ctx, flow, chargeTask, args{}, pay.serve)
+			if err != nil { // A retry of the user's own.
+				return belay.Do(ctx, flow, chargeTask, args{}, pay.serve)
+			}
+			return receipt, nil
+		}
+		r.equal("tool", r.flow(fn, belay.Paused).Pending[0].Tool, "charge")
+		r.ok(r.ResolveDone(r.Context(), "r1", "1", "by hand"))
+		r.equal("output, calls", []any{r.flow(fn, belay.Succeeded).Output, pay.count()}, []any{"by hand", 1})
+	})
+}
+
+func TestANewTryRepeatsOnlyTheStepThatFailedTheFlow(t *testing.T) {
+	for name, wrap := range map[string]func(error) error{
+		"wrapped":   func(err error) error { return fmt.Errorf("second: %w", err) },
+		"flattened": func(err error) error { return errors.New(err.Error()) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			scenario(t, func(r *rig) {
+				closed := belay.Fail(errors.New("closed"))
+				handled, fatal := replying(closed), replying(closed, "open")
+				fn := func(ctx context.Context, flow *belay.Flow) (string, error) {
+					if _, err := belay.Do(ctx, flow, lookTask, args{}, handled.serve); !errors.As(err, new(*belay.StepError)) {
+						return "", err
+					}
+					if _, err := belay.Do(ctx, flow, chargeTask, args{}, fatal.serve); err != nil {
+						return "", wrap(err)
+					}
+					return "ok", nil
+				}
+				r.contains(r.flow(fn, belay.Failed).Reason, "step 2 (charge): closed")
+				r.flow(fn, belay.Succeeded)
+				r.equal("calls", []int{handled.count(), fatal.count()}, []int{1, 2})
+			})
+		})
+	}
+}
+
+func TestForksKeepTheirPositionsWhateverTheOrder(t *testing.T) {
+	scenario(t, func(r *rig) {
+		pay := &service{reply: func(_ context.Context, _ int, in args) (string, error) { return in["n"].(string), nil }}
+		fanOut := func(delays ...time.Duration) flowFunc {
+			return func(ctx context.Context, flow *belay.Flow) (string, error) {
+				results := make([]string, len(delays))
+				var wg sync.WaitGroup
+				for i, delay := range delays {
+					fork := flow.Fork()
+					wg.Go(func() {
+						time.Sleep(delay)
+						results[i], _ = belay.Do(ctx, fork, chargeTask, args{"n": fmt.Sprint(i)}, pay.serve)
+					})
+				}
+				wg.Wait()
+				return fmt.Sprint(results), nil
+			}
+		}
+		r.crashFlowAt(6, fanOut(1, 2, 3))
+		r.equal("output, calls", []any{r.flow(fanOut(3, 2, 1), belay.Succeeded).Output, pay.count()}, []any{"[0 1 2]", 3})
+	})
+}
+
+func TestStepsOfOneFlowCannotOverlap(t *testing.T) {
+	scenario(t, func(r *rig) {
+		inner := new(service)
+		_, err := r.RunFlow(r.Context(), flowAgent, r.in, func(ctx context.Context, flow *belay.Flow) (string, error) {
+			return belay.Do(ctx, flow, lookTask, args{}, func(ctx context.Context, in args) (string, error) {
+				return belay.Do(ctx, flow, chargeTask, in, inner.serve)
+			})
+		})
+		r.misuse(err, "Flow.Fork")
+		r.equal("calls", inner.count(), 0)
+	})
+}
