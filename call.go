@@ -152,7 +152,9 @@ func (l *loop) makeCall(ctx context.Context, c *call, stopped bool) error {
 }
 
 // insideAgent reports whether an inner agent has begun work on a call.
-func (l *loop) insideAgent(call state.Step) bool { return l.log.Step(state.ChildID(call.ID, 1)).Begun() }
+func (l *loop) insideAgent(call state.Step) bool {
+	return l.log.Step(state.ChildID(call.ID, 1)).Begun()
+}
 
 var repeatsOf = map[Repeat]step.Repeats{
 	"": step.StandingRepeats, RepeatSkip: step.StandingRepeats, RepeatAsk: step.StandingRepeats,

@@ -246,7 +246,9 @@ func TestEachApprovalBelongsToOneCall(t *testing.T) {
 		}
 		m, pay := turns(amounts(500, 5, 900), amounts(500), done), new(service)
 		agent := agentOf(m, with(pay.tool("charge", belay.Write), func(t *belay.Tool) {
-			t.Approve = func(_ context.Context, arguments json.RawMessage) bool { return strings.Contains(string(arguments), "00") }
+			t.Approve = func(_ context.Context, arguments json.RawMessage) bool {
+				return strings.Contains(string(arguments), "00")
+			}
 		}))
 		r.equal("pending, charges", []int{len(r.run(agent, belay.Paused).Pending), pay.count()}, []int{2, 1})
 		time.Sleep(6 * 7 * 24 * time.Hour)

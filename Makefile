@@ -1,0 +1,34 @@
+FUZZTIME ?= 2m
+
+.PHONY: build test lint crash fuzz bench real-model real-reflection
+
+build:
+	CGO_ENABLED=0 go build -o bin/belay ./cmd/belay
+
+test:
+	go test ./...
+
+lint:
+	golangci-lint run ./...
+	cd internal/wire/sdktest && golangci-lint run ./...
+
+# The crash property test, with many more seeds than `go test` gives it.
+crash:
+	go test -run TestCrashAtEveryAppend -timeout 1h . -worlds 300
+
+# Every fuzz target in turn.
+fuzz:
+	@git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | while IFS=': ' read -r file _ target; do \
+		echo "$$target"; \
+		go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1x "./$$(dirname $$file)" || exit 1; \
+	done
+
+bench:
+	go test -run '^$$' -bench . ./...
+
+# These two download and run a small language model: see docs/real-model.md.
+real-model:
+	realmodel/run.sh files
+
+real-reflection:
+	realmodel/run.sh reflection
