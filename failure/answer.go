@@ -43,7 +43,7 @@ func inAnswer(answer gjson.Result) *report {
 	if found := inAnswerError(answer); found != nil {
 		return found
 	}
-	if reason := answer.Get("promptFeedback.blockReason").Str; reason != "" {
+	if reason := answer.Get("promptFeedback.blockReason").Str; reason != "" && !answer.Get("candidates.0.content").Exists() {
 		return settle(refusal, "the prompt was blocked: "+reason)
 	}
 	if text := refusalText(answer); text != "" {
@@ -61,10 +61,10 @@ func inAnswer(answer gjson.Result) *report {
 }
 
 func inAnswerError(answer gjson.Result) *report {
-	if detail := answer.Get("choices.0.error"); !isEmpty(detail) {
+	if detail := answer.Get("choices.0.error"); isError(detail) {
 		return describeJSON(detail)
 	}
-	if detail := answer.Get("error"); !isEmpty(detail) && detail.Type != gjson.False && !isBenign(detail) {
+	if detail := answer.Get("error"); isError(detail) {
 		// The rest of the answer is the model's text, which the rules must not read.
 		return describeJSON(answer.Get("{error,error_type,code,status_code}"))
 	}
@@ -91,6 +91,8 @@ func inAnswerError(answer gjson.Result) *report {
 	return inEnvelope(answer)
 }
 
+func isError(member gjson.Result) bool { return !isEmpty(member) && !isBenign(member) }
+
 func refusalText(answer gjson.Result) string {
 	text := cmp.Or(answer.Get("choices.0.message.refusal").Str, answer.Get("choices.0.delta.refusal").Str)
 	if refusals := answer.Get("output.#.content.#.refusal|@flatten").Array(); len(refusals) > 0 {
@@ -106,10 +108,10 @@ func endsAnswer(e event) bool {
 	if e.data == "[DONE]" {
 		return true
 	}
-	if !isJSON(e.data) {
+	value := e.value
+	if !value.Exists() {
 		return false
 	}
-	value := gjson.Parse(e.data)
 	for _, path := range []string{"choices.0.finish_reason", "candidates.0.finishReason", "messageStop", "stopReason", "generated_text"} {
 		if !isEmpty(value.Get(path)) {
 			return true

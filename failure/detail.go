@@ -2,22 +2,11 @@ package failure
 
 import (
 	"cmp"
-	"encoding/json"
 	"net/http"
 	"strings"
 
 	"github.com/tidwall/gjson"
 )
-
-const (
-	// maxDepth is how far into a JSON error its members are read.
-	maxDepth = 8
-	// maxExplained is the size past which an error is shown as it came.
-	maxExplained = 1 << 20
-)
-
-// isJSON guards gjson, which neither validates nor bounds its recursion.
-func isJSON(text string) bool { return json.Valid([]byte(text)) }
 
 // set is a set of names.
 type set map[string]bool
@@ -131,7 +120,7 @@ func explain(value gjson.Result, depth int) string {
 	if value.Type == gjson.String {
 		return value.Str
 	}
-	if value.Type != gjson.JSON || depth > maxDepth || len(value.Raw) > maxExplained {
+	if value.Type != gjson.JSON || depth > maxDepth {
 		return value.Raw
 	}
 	var lead, rest []string

@@ -2,7 +2,6 @@ package failure
 
 import (
 	"regexp"
-	"strings"
 
 	"github.com/tidwall/gjson"
 )
@@ -22,13 +21,17 @@ var (
 		requestid reqid traceid correlationid logid timestamp time version apiversion retryafter retryable
 		documentation documentationurl docs docurl moreinfo help links servedby`)
 	// recordNames show that an object is a thing that was read or made.
-	recordNames = names(`id uuid sid name url state count line level valid createdat created updatedat startedat
-		finishedat completedat duration durationms exitcode lastseen firstseen occurredat`)
+	recordNames = names(`id uuid sid name url state count line level valid isvalid passed checked created started
+		finished attempts duration durationms exitcode lastseen firstseen`)
+	// recordSuffix ends the name of an identifier or of a time.
+	recordSuffix = regexp.MustCompile(`(_id|Id|ID|_at|At)$`)
 
 	truthWords = names(`true false 0 1`)
-	goodWords  = names(`ok success successful succeeded none noerror noerrors null false 0 200`)
 	badWords   = names(`error err fail failure ko nok notok`)
-	codeLike   = regexp.MustCompile(`^\w+_\w+$`)
+	// noError is a plain value that stands for no error.
+	noError  = regexp.MustCompile(`^(ok|success(ful)?|succeeded|no|none|nil|null|n/a|false|0*|200|noerrors?(found|occurred)?\.?)$`)
+	quantity = regexp.MustCompile(`^[-±]?[\d.]+(e-?\d+)?%?$`)
+	codeLike = regexp.MustCompile(`^\w+_\w+$`)
 	// badCode is a state that can only describe the request, such as REQUEST_DENIED.
 	badCode = regexp.MustCompile(`^(over\w+limit|requestdenied|invalidrequest|unknownerror|max\w+exceeded)$`)
 )
@@ -38,7 +41,12 @@ type envelope struct {
 	affirmed bool // a flag or a state says that the call succeeded
 	denied   bool // one says that it failed
 	erred    bool // there is an error member
-	hinted   bool // a state or a code may mean failure
+	// cleared is set if a code says that there was no error, and worded if there
+	// is an error message, which some services fill on success too.
+	cleared, worded bool
+	// announced is set if the message tells of work done.
+	announced bool
+	hinted    bool // a state or a code may mean failure
 	// explained is set if there is a message, and coded if there is an HTTP error status.
 	explained, coded bool
 	payload          []string // the members that a mere error would not have
@@ -50,8 +58,14 @@ type envelope struct {
 func inEnvelope(object gjson.Result) *report {
 	var e envelope
 	e.tally(object, 0)
+	e.erred = e.erred || e.worded && (e.denied || !e.cleared)
 	failed := e.denied || e.erred || e.coded && e.explained
 	if e.affirmed || e.record || !failed && !e.hinted {
+		return nil
+	}
+	// Errors beside warnings are a checker's findings, and those in pages a listing.
+	listed := object.Get("errors").IsArray() && (object.Get("warnings").IsArray() || object.Get("links.next").Exists())
+	if !e.denied && !e.coded && (e.announced || listed) {
 		return nil
 	}
 	bare := len(e.payload) == 0
@@ -61,7 +75,7 @@ func inEnvelope(object gjson.Result) *report {
 		return nil
 	}
 	found := describeJSON(object)
-	found.tentative = !failed || inData && !e.erred
+	found.tentative = !failed || !bare && (!inData || !e.erred)
 	found.inDoubt = !bare
 	return found
 }
@@ -81,6 +95,7 @@ func (e *envelope) tally(object gjson.Result, depth int) {
 			e.state(name, value)
 		case messageNames[name]:
 			e.denied = e.denied || value.Str == "NOTOK"
+			e.announced = e.announced || announcesSuccess(value.Str)
 			e.explained = e.explained || name != "description" && name != "info"
 		case !sideNames[name]:
 			e.payload = append(e.payload, name)
@@ -106,9 +121,12 @@ func (e *envelope) error(name string, value gjson.Result) {
 	case value.Type == gjson.True:
 		e.denied = true
 	case value.Type == gjson.False, isBenign(value):
-	case value.Type == gjson.Number && (name == "error" || name == "errors"): // It may be a measurement.
+		e.cleared = true
+	case messageNames[name]:
+		e.worded = e.worded || !announcesSuccess(value.Str)
+	case (name == "error" || name == "errors") && quantity.MatchString(value.String()): // It may be a measurement.
 		e.hinted = true
-	case value.IsArray() && isRecord(value.Get("0")): // It is a list of logged errors.
+	case value.IsArray() && isRecord(value.Get("0")), isCatalogue(value): // It lists errors that were logged or can occur.
 		e.record = true
 	default:
 		e.erred = true
@@ -118,15 +136,17 @@ func (e *envelope) error(name string, value gjson.Result) {
 func (e *envelope) state(name string, value gjson.Result) {
 	word, number := plain(value.String()), value.Int()
 	switch {
+	case word == "failed", word == "failure" && name != "status": // Jobs and payments end so too.
+		e.hinted = true
 	case badWords[word], badCode.MatchString(word):
 		e.denied = true
-	case word == "failed": // Jobs and payments end so too.
-		e.hinted = true
 	case word == "ok", word == "success", word == "true":
 		e.affirmed = true
 	case word == "false": // It is an answer, unless an error comes with it.
 	case !codeNames[name]:
 		e.payload = append(e.payload, name)
+	case name == "code" && word == "0", number/100 == 2:
+		e.cleared = true
 	case number >= 400 && number <= 599:
 		e.coded = true
 	case number < 0, number > 599:
@@ -134,6 +154,19 @@ func (e *envelope) state(name string, value gjson.Result) {
 	case name == "status" && value.Type == gjson.String && number == 0 && word != "0":
 		e.payload = append(e.payload, name)
 	}
+}
+
+var (
+	workDone = phrases(`success(ful(ly)?)?`, `succeeded`, `no errors?`, `ok`, `created`, `added`, `updated`, `deleted`, `saved`, `sent`, `placed`, `paid`, `queued`, `imported`, `accepted`, `approved`, `completed`)
+	notDone  = phrases(`not`, `couldnt`, `cant`, `cannot`, `wasnt`, `unable`, `never`, `nothing`, `already`, `only`, `must`, `be`, `too`, `fail\w*`, `invalid`, `with errors?`, `^no \w+ (was|were)`)
+)
+
+func announcesSuccess(message string) bool {
+	if len(message) > 200 {
+		return false
+	}
+	words := fold(message)
+	return workDone(words) && !notDone(words)
 }
 
 // hasErrorCode tells an API's own error from the prose that a failed test or job
@@ -144,8 +177,11 @@ func hasErrorCode(object gjson.Result) bool {
 
 // isBenign reports an error member that says there was none.
 func isBenign(value gjson.Result) bool {
+	if value.IsArray() {
+		return value.Get("#").Int() == 1 && value.Get("0").Type == gjson.String && isBenign(value.Get("0"))
+	}
 	if !value.IsObject() {
-		return !value.IsArray() && goodWords[plain(value.String())]
+		return noError.MatchString(plain(value.String()))
 	}
 	said := false
 	leaves(value, func(name string, leaf gjson.Result) {
@@ -153,6 +189,18 @@ func isBenign(value gjson.Result) bool {
 	})
 	code := value.Get("code")
 	return !said || code.Exists() && isBenign(code)
+}
+
+// isCatalogue reports an object with several members that are named by status.
+func isCatalogue(value gjson.Result) bool {
+	statuses := 0
+	value.ForEach(func(key, _ gjson.Result) bool {
+		if len(key.Str) == 3 && impliedStatus(key.Int()) != 0 {
+			statuses++
+		}
+		return statuses < 2
+	})
+	return statuses == 2
 }
 
 func isRecord(value gjson.Result) (record bool) {
@@ -166,5 +214,5 @@ func isRecord(value gjson.Result) (record bool) {
 }
 
 func isRecordName(name string) bool {
-	return recordNames[plain(name)] || strings.HasSuffix(name, "_id") || strings.HasSuffix(name, "Id") || strings.HasSuffix(name, "ID")
+	return recordNames[plain(name)] || recordSuffix.MatchString(name[max(0, len(name)-3):])
 }

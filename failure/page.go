@@ -1,6 +1,7 @@
 package failure
 
 import (
+	"bytes"
 	"net/http"
 	"regexp"
 	"slices"
@@ -17,8 +18,12 @@ var (
 	challenge = verdict{name: "challenge", class: Permanent, inDoubt: true}
 )
 
-// maxNotice is the most text on a page that is only a notice.
-const maxNotice = 1500
+const (
+	// maxNotice is the most text on a page that is only a notice.
+	maxNotice = 1500
+	// maxPage is how much of a page is read. Notices embed fonts and images.
+	maxPage = 1 << 20
+)
 
 var (
 	htmlStart  = regexp.MustCompile(`(?is)^(<\?xml[^>]*>\s*|<!--.*?-->\s*)*<(!doctype html|html|head|body|title|h1)\b`)
@@ -31,8 +36,9 @@ var (
 	titleCode  = regexp.MustCompile(`^(?:http )?(?:error |status )?([45]\d\d)(?: error)?\b ?`)
 
 	// These match a whole title or heading, folded.
-	loginTitle     = whole(`(please )?(log ?in|sign ?(in|on))( (to|with) [^;]*| required| page)?`, `(\w+ ){1,3}(login|sign in)`, `single sign on`, `authentication required`, `session (has )?expired`)
-	challengeTitle = whole(`just a moment`, `attention required`, `(are you|verify (that )?you are|verifying you are) (a )?(human|robot)`, `(robot|security|bot|browser) check(point)?`,
+	loginTitle      = whole(`(please )?(log ?in|sign ?(in|on))( (to|with) [^;]*| required| page)?`, `single sign on`, `authentication required`, `session (has )?expired`)
+	namedLoginTitle = whole(`(\w+ ){1,3}(login|sign in)`)
+	challengeTitle  = whole(`just a moment`, `attention required`, `(are you|verify (that )?you are|verifying you are) (a )?(human|robot)`, `(robot|security|bot|browser) check(point)?`,
 		`checking your browser[^;]*`, `pardon our interruption`, `human verification`, `request (rejected|blocked)`, `(web )?(page|site) blocked`, `captcha`, `one more step`)
 	outageTitle = whole(`((the )?(web ?)?(site|service|server|system) (is )?|we are |were )?(currently |temporarily )?(down for|under|undergoing|offline for) (scheduled )?maintenance`,
 		`(site|scheduled) maintenance`, `maintenance (mode|in progress)`, `(well |we will )?be (right )?back( soon| shortly)?`,
@@ -46,7 +52,7 @@ var (
 	}
 	maintenanceTitle = whole(`(\w+ )?maintenance`)
 	promisesReturn   = phrases(`be back`, `(check|come) back`, `try again`, `unavailable`)
-	apologises       = phrases(`sorry`, `apologi\w+`, `please`, `try again`, `be back`, `we are`, `temporarily`, `looking for`, `cloudflare`)
+	apologises       = phrases(`sorry`, `apologi\w+`, `please (try|contact|wait|check|come|go|return|reload|refresh)`, `you (are|have been|do not|dont)`, `your (browser|connection|request)`, `try again`, `be back`, `we are`, `temporarily`, `looking for`, `cloudflare`)
 	// explains marks a page about an error.
 	explains = phrases(`status code`, `indicates`, `means`, `how to`, `this (guide|article|post|tutorial)`, `common causes`)
 )
@@ -60,6 +66,7 @@ type page struct {
 	title, heading, text string
 	article              bool
 	form                 bool // it asks who the reader is
+	password             bool
 }
 
 func readPage(body string) page {
@@ -68,6 +75,10 @@ func readPage(body string) page {
 		title, heading, text strings.Builder
 		inside               string
 	)
+	if len(body) > maxPage {
+		// It ends before a tag, so that no secret in its text is halved.
+		body, p.article = body[:max(0, strings.LastIndexByte(body[:maxPage], '<'))], true
+	}
 	for tokens := html.NewTokenizer(strings.NewReader(body)); ; {
 		switch tokens.Next() {
 		case html.ErrorToken:
@@ -81,7 +92,9 @@ func readPage(body string) page {
 			case tag == "article":
 				p.article = true
 			case tag == "form", tag == "input":
-				p.form = p.form || loginField.Match(tokens.Raw())
+				raw := tokens.Raw()[:min(len(tokens.Raw()), maxRead)]
+				p.form = p.form || loginField.Match(raw)
+				p.password = p.password || bytes.Contains(raw, []byte("password"))
 			}
 			text.WriteByte(' ')
 		case html.EndTagToken:
@@ -134,8 +147,8 @@ func inPage(from Source, p page) *report {
 	found := p.report()
 	found.inDoubt, found.inner = true, p.status()
 	switch {
-	case found.settled != nil:
-	case p.titled(loginTitle) && (p.form || from == Model):
+	case found.settled != nil && p.isNotice():
+	case p.titled(loginTitle) && (p.form || from == Model), p.titled(namedLoginTitle) && p.password:
 		found.settled = &loginPage
 	case found.inner != 0 && p.isNotice():
 	case p.titled(maintenanceTitle) && promisesReturn(found.words):

@@ -25,10 +25,10 @@ var (
 		`reduce the length of the (messages|prompt|input)`, `max new tokens must be`, `tokens must be \d+ given`, `must have less than \d+ tokens`,
 		`max tokens must be at least 1 got -\d+`, `exceeded model token limit`,
 		`prompt ~ exceeds ~ limit`, `range of input length`, `too large for model`)
-	promptTooLong = says(`too many (\w+ )?tokens`, `string too long`, `token limit`)
+	promptTooLong = says(`too many (\w+ )?tokens`, `string too long ~ length \d{5,}`, `token limit`)
 	tooLarge      = says(`(payload|entity|request|body|response|result|message|query|file) (\w+ ){0,2}too (large|big|complex)`, `(msg|message) (is )?too long`,
 		`(cost|complexity|node limit) (\w+ )?exceeded`, `exceeds ~ (complexity|max cost)`, `reduce the amount of data`,
-		`(payload|request|body) size exceeds`, `message larger than max`)
+		`(payload|request|body) size exceeds`, `too many (\w+ ){0,2}bytes`, `message larger than max`)
 	unreadableOutput = says(`tool use failed`, `failed generation`, `json validate failed`, `output parse failed`, `malformed function call`,
 		`(error parsing|failed to parse) tool call`, `tool call validation failed`, `model (produced|generated) (an )?invalid`)
 	againstPolicy = says(`content (filter\w*|policy|management policy|moderation|exists risk|safety)`, `responsible ai`, `flagged ~ (moderation|policy|unsafe)`,
@@ -48,16 +48,16 @@ var (
 	outOfCredit = says(`(insufficient|not enough|not have enough|no|out of|no more|low) (\w+ )?(credits?|balance)`, `(credits?|balance|budget) ~ (`+exceeded+`|insufficient|too low)`,
 		`(exceed\w*|depleted|exhausted|used all) ~ (credits|budget)`, `(doesnt|does not) have any credits`, `more credits`, `billing ~ (not active|disabled|not enabled|inactive|to be enabled)`,
 		`enable billing`, `payment required`, `arrearage`, `overdue`, `recharge`, `top up`)
-	overQuota = says(`quota (\w+ ){0,3}`+exceeded, exceeded+` ~ quota`, `(over|out of|insufficient) (\w+ ){0,2}quota`, `key exhausted`, `no more (requests|calls)`, `(storage|billing) limit`, `insufficient (space|storage)`)
+	overQuota = says(`quota (\w+ ){0,3}`+exceeded, exceeded+` ~ quota`, `(over|out of|insufficient) (\w+ ){0,2}quota`, `key exhausted`, `no more (requests|calls)`, `(storage|billing|key|account|total) limit`, `(usage|feature|model) (is )?not included`, `insufficient (space|storage)`)
 	throttled = either(all(says(`rate ?limit(ed|ing|s)?`), limitMet), says(`rate exceeded`, `throttl\w+`, `too many (\w+ )?(requests|calls)`, `slow down`, `over query limit`, `resource (has been )?exhausted`,
 		`throughput exceeded`, `request limit`, `too many tokens please wait`, `call frequency`, `too (frequent\w*|fast|quickly)`, `flood wait`))
 	busy = says(`model not ready`, `(another|conflicting) operation`, `operation (is )?(already )?in progress`, `lock (wait )?time ?out`, `unable to lock`, `(could not|unable to|failed to) (obtain|acquire) ~ lock`, `deadlock\w*`, `database is locked`,
 		`serialization failure`, `could not serialize`, `transaction conflict`, `write conflict`, `contention`)
 	badKey     = says(unusable+` (\w+ ){0,2}`+credential, credential+` (\w+ ){0,4}`+unusable, `no `+credential, `authentication error`)
-	notAllowed = says(`unauthori[sz]ed`, `unauthenticated`, `not (authori[sz]ed|authenticated|authed|logged in)`, `auth\w* (failed|failure|required)`, `invalid (auth\w*|grant|client|session( id)?)`,
+	notAllowed = says(`unauthori[sz]ed`, `unauthenticated`, `(not|only) (authori[sz]ed|authenticated|authed|logged in)`, `auth\w* (failed|failure|required)`, `invalid (auth\w*|grant|client|session( id)?)`,
 		`(access|permission|request) denied`, `(insufficient|missing) (\w+ )?(scopes?|permissions?|privileges?|access)`, `(no|not have|dont have) (\w+ )?permissions?`,
-		`(expired|revoked) token`, `(token|session) (has |is |was )?(been )?(expired|revoked)`, `invalid token`, `signature does not match`, `unrecognized client`,
-		`(account|organi[sz]ation) (\w+ ){0,2}(inactive|suspended|disabled|deactivated)`, `(account|organi[sz]ation) (must be|is not) verified`, `login required`, `authentication`, `permission error`)
+		`(expired|revoked) token`, `(token|session) (has |is |was )?(been )?(expired|revoked)`, `invalid token`, `signature (does not match|expired)`, `(invalid|incomplete) signature exception`, `unrecognized client`,
+		`(account|organi[sz]ation) (\w+ ){0,2}(inactive|suspended|disabled|deactivated|restricted|banned|terminated)`, `(account|organi[sz]ation) (must be|is not) verified`, `login required`, `authentication`, `permission error`)
 	outOfBounds = says(`outside ~ (allowed|permitted)`)
 	wrongRegion = says(`(country|region|location|territory) (\w+ ){0,3}not supported`, `unsupported (country|region)`, `not available in your (country|region)`)
 )
@@ -70,27 +70,38 @@ var limitMet = either(status(402, 403, 429), says(exceeded, `limited`, `over`, `
 // What the service lacks.
 var (
 	noSuchModel = says(`model (\w+ ){0,4}(not found|not exist|decommissioned|deprecated|retired|not available|not supported)`, `(unknown|invalid|no such|unsupported) model`, `not a valid model`,
+		`model (id|identifier|name) (is )?invalid`, `on demand throughput`, `(not work with|not available for) (the |this )?(specified )?model`,
 		`deployment not found`, `no models? (are )?loaded`, `(does not|doesnt) support (tool|function|image|vision|chat|thinking)\w*`, `unsupported param tools`,
-		`(tools?|tool use|function calling|tool calling) (is |are )?not (supported|enabled)`, `requires (the )?(jinja|enable auto tool choice)`, `model requires more system memory`, `no endpoints found`)
-	noSuchOperation = says(`method not (found|allowed)`, `unknown method`, `not implemented`, `unimplemented`, `unsupported operation`)
+		`(tools?|tool use|function calling|tool calling) (is |are )?not (supported|enabled)`, `requires (the )?(jinja|enable auto tool choice)`, `model (requires more system memory|is missing)`, `no endpoints found`)
+	noSuchOperation = says(`method not (found|allowed)`, `unknown method`, `not implemented`, `unimplemented`, `unsupported operation`, `operation not supported`)
 	notSupported    = says(`(is|are) not supported`, `unsupported (param\w*|feature)`)
-	brokenTool      = says(`command not found`, `no module named`, `(cannot find module|module not found)`, `not installed`, `not configured`, `environment variable`, `no space left`)
+	// badHistory is a chat template's complaint, which local servers send as a 500.
+	badHistory = says(`roles must alternate`, `system message must be`)
+	brokenTool = says(`command not found`, `no module named`, `(cannot find module|module not found)`, `not installed`, `not configured`, `environment variable`, `no space left`)
 )
 
 // The state of the service, and of the thing that was asked for.
 var (
 	// lostContact is how a service tells of a call of its own that may have gone through.
 	lostContact = says(`timed out`, `(request|gateway|read|connect|connection|upstream|operation|socket|execution) time ?out`, `time ?out (error|exception|exceeded|expired|after|of \d+\w*|while|waiting)`,
-		`deadline exceeded`, `etimedout`, `econn(reset|aborted)`, `connection (was )?(reset|closed|aborted|lost|error|failed)`, `broken pipe`, `socket hang up`, `not responding`)
+		`deadline exceeded`, `etimedout`, `econn(reset|aborted)`, `connection (was )?(reset|closed|aborted|lost|error|failed)`, `broken pipe`, `socket hang up`, `not (currently )?responding`)
 	badUpstream = says(`(invalid|malformed|empty|unexpected|no) (\w+ )?(response|reply)`, `(returned|sent|received) (an? )?(invalid|malformed)`, `invalid \w+ from`, `unexpected eof`)
-	outage      = either(lostContact, says(`overloaded`, `(server|service|system|backend) (is |was )?(too |temporarily |currently )?(busy|unavailable|down)`, `temporarily`, `temporary (error|failure|problem|issue|outage)`, `try (again )?later`, `retry later`,
+	outage      = either(lostContact, says(`overloaded`, `(server|service|system|backend) (is |was )?(too |temporarily |currently )?(busy|unavailable|down)`, `temporarily`, `temporary (error|failure|problem|issue|outage)`, `(try( again)?|retry) (later|soon|shortly)`,
 		`internal (server |service )?(error|exception|failure)`, `server (had an )?error`, `bad gateway`, `upstream (\w+ )?(fail\w+|error)`, `backend error`, `provider unavailable`,
 		`(for|under|undergoing) maintenance`, `(at|over|no|insufficient) capacity`, `(currently|still) loading`, `loading model`, `not ready`,
 		`connection refused`, `econnrefused`, `enotfound`, `eai again`, `network (error|is unreachable)`, `fetch failed`, `(could not|unable to|failed to|cannot) (connect|resolve host)`, `no such host`))
-	wrongState = says(`already (been )?(\w+ed|exists?|paid|sent|taken|in \w+)`, `\w+ed already`, `duplicate\w*`, `archived`, `condition(al)? (check|request) failed`, `failed precondition`, `precondition failed`,
+	wrongState = says(`already (been )?(\w+ed|exists?|paid|sent|taken|in \w+)`, `\w+ed already`, `duplicate\w*`, `archived`, `is deleted`, `condition(al)? (check|request) failed`, `failed precondition`, `precondition failed`,
 		`(invalid|unexpected|wrong|current) state`, `not cancell?able`, `version conflict`, `no longer`, `unsubscribed`, `was blocked by`, `out of stock`, `not in channel`)
 	partlyDone = says(`partial(ly)? (write|success\w*|fail\w+|applied|complete\w*|processed)`, `(succeeded|completed|was \w+ed|was sent|was paid|successfully( \w+)?) but`,
 		`may have (been|succeeded|completed)`, `(outcome|result) (is )?unknown`, `some (\w+ )?(succeeded|were (created|written|sent|applied))`)
+	// diedInWork is a tool that stumbled, at an unknown point, rather than refused.
+	diedInWork = says(`traceback`, `panic(ked)?`, `(unhandled|uncaught|unexpected) (\w+ )?(exception|rejection|error)`, `null (pointer|reference)`, `nil pointer`, `none type`,
+		`(key|index|attribute|type|reference|runtime|assertion|zero division) error`, `cannot read propert\w+`, `segmentation fault`, `out of memory`, `killed`, `interrupted`)
+	// badResult is a complaint about what the work produced, so it came after the work.
+	badResult = says(`(output|response|result) (\w+ ){0,2}(validation|schema|too (large|big|long)|exceeds)`, `(validat|serializ|marshal|encod)\w* (\w+ )?(output|response|result)`,
+		`structured content`, `not (json )?serializable`, `cannot return null`)
+	// noCause is a failure that names nothing that was refused.
+	noCause      = says(`went wrong`, `error (has )?occurred`, `error (executing|calling) tool`, `no reason`, `exception`)
 	badArguments = says(`invalid`, `incorrect`, `not (a )?valid`, `validation`, `malformed`, `bad (request|user input|argument|input)`, `missing`, `required`, `must (be|have|not|contain|match|provide|start)`,
 		`should be`, `(has|have|needs?) to be`, `expected`, `(unknown|unrecogni[sz]ed|unexpected|unsupported|undefined|illegal) (\w+ )?(column|field|argument|parameter|param|property|option|flag|tool|key|table|value|type|format|currency)s?`,
 		`not found`, `(does not|doesnt) exist`, `no such`, `enoent`, `eisdir`, `(is|not) a directory`, `(could not|cannot|couldnt|unable to) (find|parse|query field|resolve to)`, `(syntax|parse|parsing) (error|failed)`, `failed to parse`,

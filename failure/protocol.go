@@ -34,8 +34,10 @@ func isRPC(message gjson.Result) bool {
 }
 
 func inRPC(message gjson.Result) *report {
-	if detail := message.Get("error"); !isEmpty(detail) {
-		return describeJSON(detail)
+	if detail := message.Get("error"); !isEmpty(detail) && (isError(detail) || isEmpty(message.Get("result"))) {
+		found := describeJSON(detail)
+		found.started = true // Servers answer so for a handler that throws.
+		return found
 	}
 	result := message.Get("result")
 	if found := inToolResult(result); found != nil {
@@ -62,7 +64,10 @@ func texts(parts gjson.Result) string {
 
 // inTask reads an A2A agent's answer to a message.
 func inTask(result gjson.Result) *report {
-	status := result.Get("task.status")
+	var status gjson.Result
+	if task := result.Get("task.status"); strings.HasPrefix(task.Get("state").Str, "TASK_STATE_") {
+		status = task
+	}
 	if update := result.Get("statusUpdate"); update.Exists() {
 		status = update.Get("status")
 	} else if kind := result.Get("kind").Str; kind == "task" || kind == "status-update" {
@@ -101,8 +106,9 @@ func inGraphQL(reply gjson.Result) *report {
 		return nil
 	}
 	found := describeJSON(errs)
-	// An error below the top field can null a mutation that ran.
-	found.inDoubt = len(errs.Get("#.path.1").Array()) > 0
+	// GraphQL sends data only once execution has begun, and an error below the top
+	// field can null a mutation that ran.
+	found.started, found.inDoubt = true, errs.Get("#(path.1)").Exists()
 	return found
 }
 
@@ -117,7 +123,7 @@ func inUserErrors(data gjson.Result) *report {
 		for name, value := range payload.Map() {
 			if strings.HasSuffix(plain(name), "usererrors") && !isEmpty(value) {
 				detail, rejected = value, true
-			} else if name != "__typename" && hasData(value, 0) {
+			} else if name != "__typename" && !isEmpty(value) && hasData(value, 0) {
 				return nil
 			}
 		}

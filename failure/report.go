@@ -29,8 +29,11 @@ type report struct {
 	settled *verdict
 	// inDoubt is set if the shape shows that some of the work may have been done.
 	inDoubt bool
+	// started is set if the shape shows that the service began the work. Only
+	// words that the rules know can then make it a rejection.
+	started bool
 	// tentative is set for a shape that a success can have too. It counts only
-	// if its words blame the caller.
+	// if its words blame the caller, and is never proof.
 	tentative bool
 }
 
@@ -72,6 +75,8 @@ func hidden(r Response) *report {
 		return settle(challenge, describe(body).message)
 	case r.Status == http.StatusPartialContent, r.Status == http.StatusMultiStatus:
 		return nil
+	case r.From != Model && strings.HasPrefix(header(r.Header, "Content-Disposition"), "attachment"):
+		return nil // A file may hold anything.
 	case body == "" && r.From == Model:
 		return settle(garbled, "the reply is empty")
 	case body == "":
@@ -93,14 +98,14 @@ func hidden(r Response) *report {
 // describe reads a body that is known to report a failure.
 func describe(body string) *report {
 	body = trim(body)
-	switch {
-	case isJSON(body):
-		return describeJSON(gjson.Parse(body))
+	switch value := parse(body); {
+	case value.Exists():
+		return describeJSON(value)
 	case isHTML(body, ""):
 		return readPage(body).report()
 	case looksLikeEvents(body):
-		if events := serverSentEvents(body); len(events) > 0 && isJSON(events[len(events)-1].data) {
-			return describeJSON(gjson.Parse(events[len(events)-1].data))
+		if events := serverSentEvents(body); len(events) > 0 && events[len(events)-1].value.Exists() {
+			return describeJSON(events[len(events)-1].value)
 		}
 	case strings.HasPrefix(body, "<"):
 		if found := describeXML(body); found != nil {
@@ -132,6 +137,9 @@ func (r *report) of(response Response) *report {
 		r.words += fold(code)
 	}
 	r.wait = r.statedWait()
+	if len(r.Body) > maxWhole && strings.Contains(r.message, gap) {
+		r.message = string(r.Body) // A gap may have halved a secret, which could then not be masked.
+	}
 	return r
 }
 
@@ -184,15 +192,37 @@ const noReason = "the service reported a failure and gave no reason"
 
 func (r *report) provesNotRun(v verdict) bool {
 	switch {
-	case v.inDoubt, r.inDoubt, replayed(r), partlyDone(r):
+	case v.inDoubt, r.inDoubt, r.tentative, replayed(r), partlyDone(r):
 		return false
 	case r.Status/100 == 2:
-		return v.class != Transient && r.inner < 500 && !lostContact(r) && !badUpstream(r)
+		return r.isRejection(v)
 	case r.Status == http.StatusServiceUnavailable:
 		_, stated := r.retryAfter()
 		return stated
 	}
 	return r.Status/100 == 4
+}
+
+// isRejection tells a service that turned a call down inside a 2xx from one that
+// failed while at work. A 201 or 202 says that it took the call.
+func (r *report) isRejection(v verdict) bool {
+	if r.Status != http.StatusOK || v.class == Transient || r.inner >= 500 || len(r.Body) > maxWhole {
+		return false
+	}
+	if v.name == unrecognised && (r.started || noCause(r) || saysNothing(r.words)) {
+		return false
+	}
+	return !either(lostContact, badUpstream, diedInWork, brokenTool, badResult)(r)
+}
+
+// saysNothing reports words that state a failure and no more.
+func saysNothing(words string) bool {
+	for word := range strings.FieldsSeq(words) {
+		if word != ";" && word != "failed" && !badWords[word] {
+			return false
+		}
+	}
+	return true
 }
 
 func trim(body string) string { return strings.TrimSpace(strings.TrimPrefix(body, "\ufeff")) }

@@ -53,7 +53,7 @@ var builtin = []struct {
 	{is("unsupported", Permanent), either(all(fromModel, noSuchModel), noSuchOperation, all(serverSide, notSupported))},
 	{is("told-to-retry", Transient), toldToRetry("true")},
 	{is("told-not-to-retry", Permanent), all(serverSide, toldToRetry("false"))},
-	{is("client-fault", InvalidRequest), says(`client fault`)},
+	{is("client-fault", InvalidRequest), either(says(`client fault`), all(fromModel, badHistory))},
 	{is("outage", Transient), all(not(status(403, 404)), not(serverSide), outage)},
 	{is("wrong-state", Permanent), all(not(fromModel), not(serverSide), wrongState)},
 

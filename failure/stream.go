@@ -17,32 +17,45 @@ var (
 )
 
 // event is a server-sent event, or one of a series of JSON values.
-type event struct{ name, data string }
+type event struct {
+	name, data string
+	value      gjson.Result // the data as JSON, if it is
+}
 
-// maxEvents is how many of a stream's last events are read. Errors and end
-// markers are among them.
+// maxEvents is how many of a stream's last events are read.
 const maxEvents = 256
 
 func keepLast(events []event, e event) []event {
 	return append(events[max(0, len(events)+1-maxEvents):], e)
 }
 
+func parsed(events []event) []event {
+	for i, e := range events {
+		events[i].value = parse(e.data)
+	}
+	return events
+}
+
 // inJSON reads a body that starts like JSON: one value, several, or part of one.
 func inJSON(from Source, body, declared string) *report {
-	if isJSON(body) {
-		return inDocument(from, gjson.Parse(body))
+	if value := parse(body); value.Exists() {
+		return inDocument(from, value)
 	}
 	if from != Model && !strings.Contains(declared, "json") && (declared != "" || !strings.Contains(body, `":`)) {
 		return nil
 	}
 	var events []event
-	for decoder := json.NewDecoder(strings.NewReader(body)); ; {
+	if first, _, _ := strings.Cut(body[:min(len(body), maxWhole)], "\n"); parse(first).Exists() {
+		body = tail(body, "\n") // It has a value on each line.
+	}
+	decoder := json.NewDecoder(strings.NewReader(body))
+	for range maxWhole {
 		var value json.RawMessage
 		switch err := decoder.Decode(&value); {
 		case err == nil:
 			events = keepLast(events, event{data: string(value)})
 		case errors.Is(err, io.EOF):
-			return inEvents(from, events)
+			return inEvents(from, parsed(events))
 		case errors.Is(err, io.ErrUnexpectedEOF):
 			return settle(cutJSON, "the reply broke off in the middle of its JSON")
 		case from == Model:
@@ -51,14 +64,17 @@ func inJSON(from Source, body, declared string) *report {
 			return nil // It is whole but loose, as with NaN, and a model can read it.
 		}
 	}
+	return nil
 }
 
 func inDocument(from Source, value gjson.Result) (found *report) {
 	if from == Model && value.IsArray() { // Gemini wraps its chunks, and its errors, in one.
-		value.ForEach(func(_, chunk gjson.Result) bool {
-			found = inAnswer(chunk)
-			return found == nil
-		})
+		chunks := value.Array()
+		for _, chunk := range chunks[max(0, len(chunks)-maxEvents):] {
+			if found = inAnswer(chunk); found != nil {
+				break
+			}
+		}
 		return found
 	}
 	if found = inValue(from, value); found == nil && from == Model && value.Get("done").Type == gjson.False {
@@ -87,28 +103,45 @@ func inEvents(from Source, events []event) *report {
 		return nil
 	}
 	last := events[len(events)-1]
-	if strings.Contains(last.data, `"jsonrpc"`) && (!isJSON(last.data) || gjson.Get(last.data, "method").Exists()) {
-		return settle(cutStream, "the stream ended before the response")
+	if strings.HasPrefix(last.data, "{") && strings.Contains(last.data, `"jsonrpc"`) {
+		// Notifications may follow the response.
+		for !isRPCResponse(last) {
+			if events = events[:len(events)-1]; len(events) == 0 {
+				return settle(cutStream, "the stream ended before the response")
+			}
+			last = events[len(events)-1]
+		}
+	}
+	if !outcomeEvents[last.name] && last.name != "" {
+		return nil
 	}
 	found := inEvent(from, last)
-	if found != nil && len(events) > 1 {
-		found.inDoubt = true
+	if found == nil || len(events) == 1 {
+		return found
 	}
+	if last.name != "error" && !isRPCResponse(last) && (isRecord(last.value) || inEvent(from, events[len(events)-2]) != nil) {
+		return nil
+	}
+	found.inDoubt = true
 	return found
 }
 
+// outcomeEvents are the names under which a stream tells how its call ended.
+var outcomeEvents = names(`message error result response done complete end next`)
+
+func isRPCResponse(e event) bool {
+	return e.value.Get("jsonrpc").Exists() && !e.value.Get("method").Exists()
+}
+
 func inEvent(from Source, e event) *report {
-	if isJSON(e.data) {
-		value := gjson.Parse(e.data)
-		if found := inValue(from, value); found != nil || from != Model && isRecord(value) {
-			return found
-		}
+	if found := inValue(from, e.value); found != nil || from != Model && isRecord(e.value) {
+		return found
 	}
 	switch {
 	case e.name != "error":
 		return nil
-	case isJSON(e.data):
-		return describeJSON(gjson.Parse(e.data))
+	case e.value.Exists():
+		return describeJSON(e.value)
 	}
 	return describeText(e.data)
 }
@@ -123,22 +156,23 @@ func serverSentEvents(body string) []event {
 		name   string
 		data   []string
 	)
-	for line := range strings.Lines(body + "\n\n") {
+	for line := range strings.Lines(tail(body, "\n\n", "\n\r\n") + "\n\n") {
 		line = strings.TrimRight(line, "\r\n")
 		field, value, _ := strings.Cut(line, ":")
 		switch {
 		case field == "event":
 			name = strings.TrimSpace(value)
+		case len(data) > maxWhole && line != "": // No real event has so many lines.
 		case field == "data":
 			data = append(data, strings.TrimSpace(value))
 		case field == "error": // llama.cpp has sent errors in a field of their own.
 			name, data = field, append(data, strings.TrimSpace(value))
 		case line == "":
 			if data != nil {
-				events = keepLast(events, event{name, strings.Join(data, " ")})
+				events = keepLast(events, event{name: name, data: strings.Join(data, " ")})
 			}
 			name, data = "", nil
 		}
 	}
-	return events
+	return parsed(events)
 }

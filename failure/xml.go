@@ -34,12 +34,28 @@ func inXML(body string) *report {
 				path = "/envelope"
 				_ = decoder.Skip() // The next Token repeats any error.
 			} else if errorPath.MatchString(path) || wrapperRoots[path] && slices.ContainsFunc(element.Attr, saysFailed) {
-				return describeXML(body)
+				return unlessBenign(decoder, path, body)
 			}
 		case xml.EndElement:
 			return nil
 		}
 	}
+}
+
+// unlessBenign describes a document whose error element the decoder has just
+// entered, unless its first text is a code that says there was none.
+func unlessBenign(decoder *xml.Decoder, path, body string) *report {
+	token, _ := decoder.Token()
+	if chars, ok := token.(xml.CharData); ok {
+		if text := strings.TrimSpace(string(chars)); text != "" && noError.MatchString(plain(text)) {
+			return nil
+		}
+	}
+	found := describeXML(body)
+	if found != nil {
+		found.inDoubt = strings.HasPrefix(path, "/response/") // Results may follow.
+	}
+	return found
 }
 
 var wrapperRoots = names(`/response /rsp /apiresponse`)
@@ -50,7 +66,7 @@ func saysFailed(attr xml.Attr) bool {
 
 // describeXML lists a document's texts, or returns nil if it has none.
 func describeXML(body string) *report {
-	if len(body) > maxExplained {
+	if len(body) > maxWhole {
 		return describeText(body)
 	}
 	var (
