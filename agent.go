@@ -85,8 +85,8 @@ type Retry struct {
 	MaxWait time.Duration
 }
 
-// Limits end a run that is getting nowhere. All of them span crashes. Tokens,
-// Time, Crashes and Tries are taken from the outermost agent, and cover the
+// Limits end a run that is getting nowhere. All of them span crashes. The
+// outermost agent's TotalCorrections, Tokens, Time, Crashes and Tries cover the
 // agents that it calls.
 type Limits struct {
 	// Turns is how many answers the model may give. The default is 25.

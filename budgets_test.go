@@ -214,13 +214,13 @@ func TestTimeIsLimitedAcrossCrashesAndPausesAreFree(t *testing.T) {
 		pay := taking(20 * time.Second)
 		agent := agentOf(counting("charge"), pay.tool("charge", belay.Write))
 		agent.Limits.Time = 50 * time.Second
-		r.crashAt(7, agent)
+		r.crashAt(9, agent) // Five ticks into the first write: 12.5 s.
 		r.pending(agent, belay.Unknown)
 		time.Sleep(30 * 24 * time.Hour)
-		r.ok(r.ResolveDone(r.Context(), "r1", "2.0", "ok"))
+		r.ok(r.ResolveDone(r.Context(), "r1", "1.0", "ok"))
 		result := r.run(agent, belay.Failed)
 		r.contains(result.Reason, "limit of 50s", "limits.time")
-		r.equal("charges, and writes cut short", []int{pay.count(), len(result.Pending)}, []int{4, 0})
+		r.equal("charges, and writes cut short", []int{pay.count(), len(result.Pending)}, []int{3, 0})
 	})
 }
 

@@ -63,6 +63,9 @@ func (l *loop) makeCalls(ctx context.Context, turn state.Turn) error {
 			if result.Outcome == event.Correction {
 				result.Lesson = l.recall(ctx, s, result.Text)
 			}
+			if tool := l.tools.byName[s.Tool]; tool != nil && !result.Outcome.OK() {
+				result.Required = tool.Required
+			}
 			if err := l.x.Finish(s.ID, result); err != nil {
 				return err
 			}
@@ -126,8 +129,8 @@ func (l *loop) makeCall(ctx context.Context, c *call, stopped bool) error {
 	}
 	agent, tool := l.tools.agent, c.tool
 	spec := l.specOf(c, agent, false)
-	spec.CorrectionsLeft = l.talk.CorrectionsLeft(tool.Name, l.tools.rules())
-	spec.Sequential = tool.Sequential
+	spec.CorrectionsLeft = l.talk.CorrectionsLeft(tool.Name, l.rules())
+	spec.Sequential, spec.Required = tool.Sequential, tool.Required
 	spec.Policy.NeedsApproval = tool.Approve != nil && !c.Approved && c.needsApproval(ctx)
 	if tool.writes() && !tool.Poll && !tool.ReadOnlyHint {
 		spec.Signature, spec.Repeats = schema.Digest(l.x.Nonce, tool.Name, c.values), repeatsOf[tool.OnRepeat]

@@ -2,6 +2,7 @@ package belay
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -39,6 +40,10 @@ func (c *call) claimLog() journal.Log {
 	key := map[string]any{}
 	for _, name := range c.tool.OnceBy {
 		key[name] = c.values[name]
+		// Invoice 17 is invoice "17".
+		if number, ok := key[name].(json.Number); ok {
+			key[name] = schema.Exact(number)
+		}
 	}
 	return journal.Log{Kind: "once", Name: c.tool.Name + "/" + schema.Digest(key)}
 }
@@ -105,7 +110,8 @@ func (o *owner) standingOf(ctx context.Context, last, mine claim) (step.Claim, e
 	switch s := run.Step(last.Step); {
 	case s.Result != nil && s.Result.Outcome == event.Succeeded:
 		return step.Claim{Result: keptResult(s.Result)}, nil
-	case s.InFlight || s.Doubt != nil:
+	// A person may be doing an escalated write by hand.
+	case s.InFlight || s.Doubt != nil || !run.Final() && s.Hold != nil && s.Hold.Kind == event.Escalated:
 		return step.Claim{InDoubt: fmt.Sprintf("step %s of run %q", last.Step, last.Run)}, nil
 	}
 	return step.Claim{}, nil

@@ -3,12 +3,14 @@ package belay_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"testing"
 	"time"
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/belaytest"
 	"github.com/belay/belay/failure"
+	"github.com/belay/belay/model"
 	"github.com/belay/belay/route"
 )
 
@@ -203,5 +205,36 @@ func TestRunsInOneProcessKeepSeparateCounts(t *testing.T) {
 	scenario(t, func(r *rig) {
 		agent := agentOf(looks(3), replying(invalid).tool("look", belay.Read))
 		r.equal("unrecovered", r.crowd(20, agent), 60)
+	})
+}
+
+func TestTotalCorrectionsCoverInnerAgents(t *testing.T) {
+	scenario(t, func(r *rig) {
+		agent := agentOf(counting("clerk"), with(clerk(turns(call("nope", args{}), done)).Tool(), func(t *belay.Tool) { t.Parameters = nil }))
+		agent.Limits.TotalCorrections = 2
+		r.equal("corrections", r.run(agent, belay.Failed).Corrections, 3)
+	})
+}
+
+func TestASessionOfManyWritesOutlivesOverflow(t *testing.T) {
+	scenario(t, func(r *rig) {
+		n := 0
+		m := belaytest.Func(func(req *model.Request) belaytest.Reply {
+			switch last := req.Messages[len(req.Messages)-1]; {
+			case len(req.Messages) > 20:
+				return belaytest.Failure(failure.ContextOverflow)
+			case last.Role == model.User:
+				return call("charge", args{"invoice": n})
+			}
+			return done
+		})
+		for ; n < 30; n++ {
+			r.in = belay.Input{Prompt: "Next.", Session: "books"}
+			r.run(agentOf(m, new(service).tool("charge", belay.Write)), belay.Succeeded)
+		}
+		for n := range 30 {
+			r.contains(lastSeen(m), fmt.Sprintf(`charge({"invoice":%d})`, n))
+		}
+		r.wellFormed(m)
 	})
 }

@@ -13,6 +13,8 @@ var (
 	// ErrNotFound marks an id that names no run, session or lesson. Such an
 	// error matches ErrUsage too.
 	ErrNotFound = errors.New("not found")
+	// ErrNotDue is the error of an [Input.IfDue] whose run has a live owner.
+	ErrNotDue = errors.New("the run has a live owner")
 	// ErrCancelled is the error of a run that was cancelled.
 	ErrCancelled = errors.New("cancelled")
 )

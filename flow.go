@@ -25,7 +25,8 @@ import (
 // order, and do all else that is not repeatable inside one. It should return the
 // errors of Do that it does not handle. Its own result is the run's output, and
 // its error fails the try. The next try gives new attempts to the step whose
-// [*StepError] that error wraps, or else to the last step, if it failed.
+// [*StepError] that error wraps, or else to the last step, if it failed; but not
+// if the flow has made another step since, such as one that undoes its work.
 func (rt *Runtime) RunFlow(ctx context.Context, agent *Agent, in Input, fn func(context.Context, *Flow) (string, error)) (*Result, error) {
 	if agent == nil {
 		return nil, usagef("the agent is nil")
@@ -33,7 +34,7 @@ func (rt *Runtime) RunFlow(ctx context.Context, agent *Agent, in Input, fn func(
 	if err := agent.validateBudgets(); err != nil {
 		return nil, usagef("agent %q: %w", agent.Name, err)
 	}
-	return rt.execute(ctx, &job{agent: agent, in: in, flow: true, work: func(ctx context.Context, o *owner) (string, error) {
+	return rt.execute(ctx, &job{agent: agent, in: in, door: event.Flow, work: func(ctx context.Context, o *owner) (string, error) {
 		run := &flowRun{owner: o, ctx: ctx}
 		output, err := fn(ctx, &Flow{run: run})
 		return o.masker.Known(output), run.end(err)

@@ -114,6 +114,22 @@ func TestANewTryRepeatsOnlyTheStepThatFailedTheFlow(t *testing.T) {
 	}
 }
 
+func TestAFailureThatTheFlowActedOnIsNotRetried(t *testing.T) {
+	scenario(t, func(r *rig) {
+		pay, stock := replying(belay.Fail(errors.New("declined")), "rcpt-1"), new(service)
+		fn := func(ctx context.Context, flow *belay.Flow) (string, error) {
+			receipt, err := belay.Do(ctx, flow, chargeTask, args{}, pay.serve)
+			if err != nil {
+				_, _ = belay.Do(ctx, flow, belay.Task{Name: "release", Effect: belay.Write}, args{}, stock.serve)
+			}
+			return receipt, err
+		}
+		r.flow(fn, belay.Failed)
+		r.flow(fn, belay.Failed)
+		r.equal("charges, releases", []int{pay.count(), stock.count()}, []int{1, 1})
+	})
+}
+
 func TestForksKeepTheirPositionsWhateverTheOrder(t *testing.T) {
 	scenario(t, func(r *rig) {
 		pay := &service{reply: func(_ context.Context, _ int, in args) (string, error) { return in["n"].(string), nil }}

@@ -61,6 +61,7 @@ func TestBadCallsNeverReachTheTool(t *testing.T) {
 		"limit of 4 MiB":            call("charge", args{"amount": 1, "note": strings.Repeat("x", 4<<20)}),
 		"the tools are: charge":     call("charge card!", args{"amount": 1}),
 		"output limit":              cut,
+		"it was empty":              say(" "),
 		"at most 256":               flood,
 		"malformed call":            {Err: &failure.Error{Class: failure.InvalidRequest, BadOutput: true, Message: "malformed call"}},
 	} {

@@ -50,7 +50,7 @@ func (l *loop) run(ctx context.Context, agent *Agent, prompt []model.Part) (stri
 			return l.tools.agent.outputOf(turn), nil
 		}
 
-		outcome := l.talk.Add(turn, l.tools.rules())
+		outcome := l.talk.Add(turn, l.rules())
 		if !past {
 			l.learn(ctx, outcome.Recoveries)
 			// A try that began after this turn is the one more chance that it gets.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/gate"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/step"
 )
@@ -36,6 +37,9 @@ func (o *owner) serve(ctx context.Context) (*Result, error) {
 	if err := o.takeUp(ctx, run); err != nil {
 		return o.afterError(err)
 	}
+	if o.work == nil {
+		return o.result(), nil
+	}
 	o.x = step.NewExecutor(o.shared, o.log, o.observe)
 
 	if o.limits.Time > 0 {
@@ -43,6 +47,7 @@ func (o *owner) serve(ctx context.Context) (*Result, error) {
 		ctx, cancel = context.WithTimeoutCause(ctx, o.limits.Time-run.Worked, &step.Failure{
 			Reason: fmt.Sprintf("the run has worked for its limit of %v; raise limits.time to go on", o.limits.Time)})
 		defer cancel()
+		go o.tick(ctx)
 	}
 	if run.Status != event.StatusFailed && run.Crashes >= o.limits.Crashes {
 		return o.leave("", &step.Failure{Reason: fmt.Sprintf("its process died %d times with no step finishing in between; "+
@@ -51,17 +56,33 @@ func (o *owner) serve(ctx context.Context) (*Result, error) {
 	return o.leave(o.work(ctx, o))
 }
 
+// tick records that time is passing, so that a crash inside a long step gives at
+// most a twentieth of the limit back.
+func (o *owner) tick(ctx context.Context) {
+	stillOwned := func(run *state.Run) error {
+		if !run.Owned {
+			return context.Canceled
+		}
+		return nil
+	}
+	for gate.Sleep(ctx, max(o.limits.Time/20, 100*time.Millisecond)) == nil {
+		_ = o.log.CommitIf(stillOwned, &event.Event{Type: event.Ticked}) // A failure halts the work.
+	}
+}
+
 // standing returns the run's result if this job has nothing to add to it.
 func (o *owner) standing(run state.Run) *Result {
 	// A starter that waited for another shares its outcome, and spends no try.
 	witnessed := run.Stopped >= o.seen && run.Status != event.StatusRunning
 	outOfTries := run.Status == event.StatusFailed && run.Try >= o.limits.Tries && !o.in.Force
-	if !run.Final() && !witnessed && !outOfTries {
+	notDue := o.in.IfDue && (run.Wake.IsZero() || run.Status == event.StatusPaused && run.Wake.After(o.log.Now()))
+	submitted := o.work == nil && run.Status != event.StatusFailed
+	if !run.Final() && !witnessed && !outOfTries && !notDue && !submitted {
 		return nil
 	}
 	result := o.result()
 	switch {
-	case result.Status == Paused && len(result.Pending) == 0:
+	case result.Status == Paused && len(result.Pending) == 0 && !submitted:
 		return nil
 	case outOfTries && !witnessed:
 		result.Reason += fmt.Sprintf(" (the run has used its %d tries; resume it with force to grant another)", run.Try)
@@ -79,15 +100,18 @@ func (o *owner) takeUp(ctx context.Context, run state.Run) error {
 	if run.Length == 0 {
 		start, err := o.newStart()
 		if err == nil {
+			err = o.checkNotPruned(ctx, run.ID)
+		}
+		if err == nil {
 			err = o.session.add(ctx, run.ID, start.Nonce)
 		}
 		if err != nil {
 			return err
 		}
-		return o.log.Commit(&event.Event{Type: event.Started, Start: start})
+		return o.log.Commit(&event.Event{Type: event.Started, Start: start, Unowned: o.work == nil})
 	}
 
-	e, notice := &event.Event{Type: event.Resumed}, "continuing"
+	e, notice := &event.Event{Type: event.Resumed, Unowned: o.work == nil}, "continuing"
 	switch {
 	case run.Status == event.StatusFailed:
 		e.Type, notice = event.Retried, fmt.Sprintf("starting try %d", run.Try+1)
@@ -100,7 +124,9 @@ func (o *owner) takeUp(ctx context.Context, run state.Run) error {
 	if err := o.log.CommitIf(step.NotCancelled, e); err != nil {
 		return err
 	}
-	o.tell(Event{Kind: EventNotice, Text: notice})
+	if run.Length > 1 { // A run that was only submitted is just starting.
+		o.tell(Event{Kind: EventNotice, Text: notice})
+	}
 	return nil
 }
 

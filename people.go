@@ -136,7 +136,7 @@ func (rt *Runtime) exists(ctx context.Context, runID string) error {
 	}
 	_, err := rt.store.Head(ctx, step.LogOf(runID))
 	if errors.Is(err, journal.ErrNotFound) {
-		return noSuchRun(runID)
+		return rt.noSuchRun(ctx, runID)
 	}
 	return err
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/belaytest"
+	"github.com/belay/belay/failure"
 )
 
 func TestARepeatedWriteIsNotRun(t *testing.T) {
@@ -128,5 +129,19 @@ func TestOnceByIsFreeAgainAfterAFailure(t *testing.T) {
 			r.run(agentOf(turns(charge, done), once(pay.tool("charge", belay.Write))), belay.Succeeded)
 		}
 		r.equal("calls", pay.count(), 2)
+	})
+}
+
+func TestOnceByIsHeldWhileAPersonMayDoTheWrite(t *testing.T) {
+	scenario(t, func(r *rig) {
+		pay := replying(classed(failure.Quota), "rcpt-1")
+		tool := with(once(pay.tool("charge", belay.Write)), func(t *belay.Tool) { t.OnExhausted = belay.ExhaustedEscalate })
+		r.pending(agentOf(turns(charge, done), tool), belay.Escalated)
+		r.in.RunID = "r2"
+		asNumber := agentOf(turns(call("charge", args{"invoice": 17}), done), tool)
+		r.pending(asNumber, belay.Waiting)
+		r.ok(r.ResolveDone(r.Context(), "r1", "1.0", "by hand"))
+		r.run(asNumber, belay.Succeeded)
+		r.equal("calls", pay.count(), 1)
 	})
 }

@@ -34,7 +34,9 @@ type Result struct {
 	RunID   string `json:"run_id"`
 	Agent   string `json:"agent"`
 	Session string `json:"session,omitempty"`
-	Status  Status `json:"status"`
+	// Door says whose loop makes the run: "agent" for Belay's, "flow" or "gateway".
+	Door   string `json:"door"`
+	Status Status `json:"status"`
 	// Output is the final answer of a run that succeeded.
 	Output string `json:"output"`
 	// Reason says why the run failed, paused or was cancelled.
@@ -107,6 +109,7 @@ func resultOf(run *state.Run) *Result {
 	result := &Result{
 		RunID:       run.ID,
 		Agent:       run.Start.Agent,
+		Door:        string(run.Start.Door),
 		Session:     run.Start.Session,
 		Status:      Status(run.Status),
 		Output:      run.Output,

@@ -227,6 +227,7 @@ func TestARunCannotClaimSuccessPastARequiredTool(t *testing.T) {
 		tool := with(replying(belay.Fail(errors.New("closed")), "1.08").tool("look", belay.Read), func(t *belay.Tool) { t.Required = true })
 		result := r.run(agentOf(m, tool), belay.Failed)
 		r.equal("output, unrecovered", []any{result.Output, len(result.Unrecovered)}, []any{"", 1})
+		r.run(agentOf(script(done)), belay.Failed) // The tool's absence lifts nothing.
 		r.equal("unrecovered in a new try", r.run(agentOf(m, tool), belay.Succeeded).Unrecovered, []belay.Problem{})
 		r.contains(lastSeen(m), "look is required")
 	})
@@ -243,7 +244,7 @@ func TestAToolOutOfRoutesCanEscalate(t *testing.T) {
 				m, s := turns(look, done), replying(classed(failure.Quota), "repaired")
 				agent := agentOf(m, with(s.tool("look", belay.Write), func(t *belay.Tool) { t.OnExhausted = belay.ExhaustedEscalate }))
 				r.pending(agent, belay.Escalated)
-				r.pending(agent, belay.Escalated)
+				r.pending(agentOf(m), belay.Escalated)
 				r.ok(settle(r))
 				r.run(agent, belay.Succeeded)
 				r.contains(lastSeen(m), want)
@@ -264,7 +265,7 @@ func TestTheInterpreterPlacesWhatNoRuleCan(t *testing.T) {
 				for _, id := range []string{"17", "18"} {
 					r.restart()
 					r.in.RunID = id
-					s := replying(errors.New("E" + id + " frobnication by hunter2 " + strings.Repeat("x ", 5000)))
+					s := replying(errors.New("job " + id + " frobnication by hunter2 " + strings.Repeat("x ", 5000)))
 					agent := agentOf(turns(look, done), s.tool("look", belay.Read))
 					agent.Interpreter, agent.Retry.Attempts = interpreter, 2
 					r.run(agent, belay.Succeeded)

@@ -36,6 +36,10 @@ type Input struct {
 	State any
 	// Force grants a run that has used up [Limits.Tries] another try.
 	Force bool
+	// IfDue is for schedulers: the run is continued only if it can go on by itself.
+	// No try is started and no owner is waited for. A run that has ended or is still
+	// paused returns its stored result, and one with a live owner [ErrNotDue].
+	IfDue bool
 }
 
 // Run starts a run, continues it, or returns its stored result. If the run has a
@@ -48,14 +52,29 @@ func (rt *Runtime) Run(ctx context.Context, agent *Agent, in Input) (*Result, er
 	return rt.runAgent(ctx, agent, in, nil)
 }
 
+// Submit records a new run, or a new try of a failed one, as due, and does no work
+// on it: that is for whoever runs it with [Input.IfDue]. It returns the run as it
+// stands, with an error only if nothing could be recorded or read.
+func (rt *Runtime) Submit(ctx context.Context, agent *Agent, in Input) (*Result, error) {
+	result, err := rt.executeAgent(ctx, &job{agent: agent, door: event.Agent, in: in})
+	if result != nil {
+		return result, nil
+	}
+	return nil, err
+}
+
 func (rt *Runtime) runAgent(ctx context.Context, agent *Agent, in Input, emit func(Event)) (*Result, error) {
-	if err := agent.Validate(); err != nil {
+	return rt.executeAgent(ctx, &job{agent: agent, door: event.Agent, in: in, emit: emit, work: converse})
+}
+
+func (rt *Runtime) executeAgent(ctx context.Context, j *job) (*Result, error) {
+	if err := j.agent.Validate(); err != nil {
 		return nil, err
 	}
-	if in.RunID == "" && !in.hasPrompt() {
+	if j.in.RunID == "" && !j.in.hasPrompt() {
 		return nil, usagef("the prompt is empty; give one, or the id of a run to continue")
 	}
-	return rt.execute(ctx, &job{agent: agent, in: in, emit: emit, work: converse})
+	return rt.execute(ctx, j)
 }
 
 func (in Input) hasPrompt() bool { return strings.TrimSpace(in.Prompt) != "" || len(in.Media) > 0 }
@@ -64,9 +83,10 @@ func (in Input) hasPrompt() bool { return strings.TrimSpace(in.Prompt) != "" || 
 type job struct {
 	agent *Agent
 	in    Input
-	flow  bool
+	door  event.Door
 	emit  func(Event) // nil if nobody listens
-	work  func(context.Context, *owner) (output string, err error)
+	// work is nil if the run is only to be submitted.
+	work func(context.Context, *owner) (output string, err error)
 	// seen is the length of the run's log when the job arrived.
 	seen int
 }
@@ -135,8 +155,8 @@ func (rt *Runtime) learnToolSecrets(tool *Tool) {
 func (rt *Runtime) peek(ctx context.Context, j *job) (*Result, error) {
 	head, err := rt.store.Head(ctx, step.LogOf(j.in.RunID))
 	switch {
-	case errors.Is(err, journal.ErrNotFound) && !j.flow && !j.in.hasPrompt():
-		return nil, noSuchRun(j.in.RunID)
+	case errors.Is(err, journal.ErrNotFound) && (j.in.IfDue || j.door != event.Flow && !j.in.hasPrompt()):
+		return nil, rt.noSuchRun(ctx, j.in.RunID)
 	case errors.Is(err, journal.ErrNotFound):
 		return nil, nil
 	case err != nil:
@@ -150,7 +170,8 @@ func (rt *Runtime) peek(ctx context.Context, j *job) (*Result, error) {
 		return nil, err
 	}
 	j.seen, j.in.Session = head.Length, start.Session
-	if !(state.Phase{Status: event.Status(head.Status)}).Final() {
+	phase := state.Phase{Status: event.Status(head.Status)}
+	if submitted := j.work == nil && phase.Status != event.StatusFailed; !phase.Final() && !submitted {
 		return nil, nil
 	}
 	run, err := rt.load(ctx, j.in.RunID, nil)
@@ -165,10 +186,14 @@ func (rt *Runtime) peek(ctx context.Context, j *job) (*Result, error) {
 func (j *job) fits(start event.Start) error {
 	const fix = "use another run id"
 	switch id := j.in.RunID; {
+	case start.Door == event.Gateway && j.door != event.Gateway:
+		return usagef("run %q was made through the gateway; to continue it, start its agent again with the same run id", id)
+	case j.door == event.Gateway && start.Door != event.Gateway:
+		return usagef("run %q was not made through the gateway; %s", id, fix)
+	case start.Door != j.door:
+		return usagef("run %q cannot be continued here: of Run and RunFlow, the other one started it; %s", id, fix)
 	case start.Agent != j.agent.Name:
 		return usagef("run %q belongs to agent %q, not %q; %s", id, start.Agent, j.agent.Name, fix)
-	case start.Flow != j.flow:
-		return usagef("run %q cannot be continued here: of Run and RunFlow, the other one started it; %s", id, fix)
 	case j.in.hasPrompt() && start.Digest != j.in.digest(start.Nonce):
 		return usagef("run %q was started with another prompt; %s, or resume it without a prompt", id, fix)
 	case j.in.Session != "" && start.Session != j.in.Session:
@@ -217,6 +242,9 @@ func (j *job) await(ctx context.Context, store journal.Store, log journal.Log) (
 	if !errors.Is(err, journal.ErrHeld) {
 		return held, err
 	}
+	if j.in.IfDue {
+		return nil, ErrNotDue
+	}
 	j.tell(Event{Kind: EventNotice, Text: fmt.Sprintf("waiting for the process that is working on %s %q", log.Kind, log.Name)})
 	return lease.Wait(ctx, store, log)
 }
@@ -230,7 +258,7 @@ func (j *job) tell(e Event) {
 
 // newStart returns the first record of the job's run.
 func (o *owner) newStart() (*event.Start, error) {
-	start := &event.Start{Agent: o.agent.Name, Flow: o.flow, Nonce: rand.Text(), Session: o.in.Session}
+	start := &event.Start{Agent: o.agent.Name, Door: o.door, Nonce: rand.Text(), Session: o.in.Session}
 	start.Digest = o.in.digest(start.Nonce)
 	if o.in.Prompt != "" {
 		start.Prompt = []model.Part{{Text: o.masker.Known(o.in.Prompt)}}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/belaytest"
+	"github.com/belay/belay/failure"
 	"github.com/belay/belay/journal"
 	"github.com/belay/belay/model"
 )
@@ -270,6 +271,39 @@ func TestCancelEndsAModelRequestAndKeepsDoubtInView(t *testing.T) {
 		r.run(agentOf(script(done)), belay.Succeeded)
 		r.misuse(r.Cancel(r.Context(), "r3"), "already succeeded")
 		r.misuse(r.Cancel(r.Context(), "r4"), `no run "r4"`)
+	})
+}
+
+func TestASchedulerStartsNoTryAndWaitsForNoOwner(t *testing.T) {
+	scenario(t, func(r *rig) {
+		m := script(belaytest.RateLimit(time.Hour), charge, belaytest.Failure(failure.Auth), done)
+		agent, first := agentOf(m, taking(time.Second).tool("charge", belay.Write)), r.in
+		submit := func(want belay.Status) {
+			result, err := r.Submit(r.Context(), agent, first)
+			r.ok(err)
+			r.equal("status", result.Status, want)
+		}
+		submit(belay.Running)
+		submit(belay.Running)
+		r.equal("requests", len(m.Requests()), 0)
+
+		r.in = belay.Input{RunID: "r1", IfDue: true}
+		r.pending(agent, belay.Waiting)
+		before := r.stored()
+		r.pending(agent, belay.Waiting)
+		submit(belay.Paused)
+		r.equal("journal", r.stored(), before)
+
+		time.Sleep(time.Hour)
+		wait := r.background(r.Context(), r.Runtime, agent)
+		if _, err := r.Runtime.Run(r.Context(), agent, r.in); !errors.Is(err, belay.ErrNotDue) {
+			r.Errorf("beside a live owner: %v", err)
+		}
+		_, _ = wait()
+		r.equal("try", r.run(agent, belay.Failed).Try, 1)
+		submit(belay.Running)
+		r.equal("try", r.run(agent, belay.Succeeded).Try, 2)
+		r.lacks(r.stored(), "crashed")
 	})
 }
 

@@ -3,6 +3,7 @@ package belay
 import (
 	"cmp"
 	"context"
+	"errors"
 	"iter"
 	"time"
 
@@ -73,6 +74,8 @@ func New(config Config) (*Runtime, error) {
 type RunFilter struct {
 	Status Status
 	Agent  string
+	// DueBy selects the runs whose [RunSummary.Wake] is set and not after it.
+	DueBy time.Time
 }
 
 // RunSummary is what is known of a run without reading its journal.
@@ -90,7 +93,7 @@ type RunSummary struct {
 // Runs lists runs, newest first.
 func (rt *Runtime) Runs(ctx context.Context, filter RunFilter) iter.Seq2[RunSummary, error] {
 	return func(yield func(RunSummary, error) bool) {
-		query := journal.Query{Kind: step.RunKind, Status: string(filter.Status), Label: filter.Agent, Limit: 200}
+		query := journal.Query{Kind: step.RunKind, Status: string(filter.Status), Label: filter.Agent, DueBy: filter.DueBy, Limit: 200}
 		for {
 			heads, err := rt.store.List(ctx, query)
 			if err != nil {
@@ -120,9 +123,22 @@ func (rt *Runtime) load(ctx context.Context, runID string, visit func(*state.Run
 		return nil, err
 	}
 	if run.Length == 0 {
-		return nil, noSuchRun(runID)
+		return nil, rt.noSuchRun(ctx, runID)
 	}
 	return run, nil
 }
 
-func noSuchRun(runID string) error { return notFoundf("there is no run %q in this store", runID) }
+func (rt *Runtime) noSuchRun(ctx context.Context, runID string) error {
+	return firstError(rt.checkNotPruned(ctx, runID), notFoundf("there is no run %q in this store", runID))
+}
+
+func (rt *Runtime) checkNotPruned(ctx context.Context, runID string) error {
+	_, err := rt.store.Head(ctx, step.TombstoneOf(runID))
+	switch {
+	case err == nil:
+		return notFoundf("run %q has been pruned, and its id cannot be used again; use another run id", runID)
+	case errors.Is(err, journal.ErrNotFound):
+		return nil
+	}
+	return err
+}

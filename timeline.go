@@ -145,7 +145,7 @@ func attemptOf(a *event.Attempt, ended time.Time) Attempt {
 
 func markOf(e *event.Event) (Mark, bool) {
 	switch e.Type {
-	case event.Started, event.Intended, event.Accepted, event.Attempted, event.Finished, event.Held:
+	case event.Started, event.Ticked, event.Intended, event.Accepted, event.Attempted, event.Finished, event.Held:
 		return Mark{}, false
 	case event.Ended:
 		return Mark{At: e.At, Kind: string(e.Status), Step: e.Step, Text: e.Reason}, true

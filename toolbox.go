@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/conversation"
 	"github.com/belay/belay/internal/schema"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/step"
 	"github.com/belay/belay/model"
 )
@@ -121,19 +122,22 @@ func (t *Tool) schema() *schema.Schema {
 	return compiled
 }
 
-func (box *toolbox) rules() conversation.Rules {
+func (l *loop) rules() conversation.Rules {
+	box := l.tools
 	limits := box.agent.Limits.withDefaults()
 	return conversation.Rules{
 		Reflect:          box.agent.Reflect != ReflectOff,
 		Turns:            limits.Turns,
 		TotalCorrections: limits.TotalCorrections,
+		Corrections:      step.View(l.log, (*state.Run).Corrections),
+		RunCorrections:   l.limits.TotalCorrections,
 		Tool: func(name string) conversation.ToolRules {
 			tool := box.byName[name]
 			if tool == nil {
 				return conversation.ToolRules{Corrections: limits.Corrections}
 			}
-			return conversation.ToolRules{Corrections: orNone(tool.Corrections, limits.Corrections), Poll: tool.Poll,
-				Outline: func() string { return tool.schema().Outline() }}
+			return conversation.ToolRules{Corrections: orNone(tool.Corrections, limits.Corrections),
+				Offered: true, Poll: tool.Poll, Required: tool.Required, Outline: func() string { return tool.schema().Outline() }}
 		},
 	}
 }

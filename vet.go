@@ -84,11 +84,12 @@ func (l *loop) vetAnswer(ctx context.Context, turn state.Turn) error {
 }
 
 func (l *loop) rejectAnswer(ctx context.Context, output string) (*event.Result, error) {
-	for _, offered := range l.tools.offered {
-		if call, failed := l.talk.LastFailure(offered.Name); failed && l.tools.byName[offered.Name].Required {
-			return l.tripwire(fmt.Sprintf("the tool %s is required, and its last call (step %s) did not succeed: %s",
-				call.Tool, call.ID, call.Result.Text)), nil
-		}
+	if call, failed := l.talk.FailedRequirement(l.rules()); failed {
+		return l.tripwire(fmt.Sprintf("the tool %s is required, and its last call (step %s) did not succeed: %s",
+			call.Tool, call.ID, call.Result.Text)), nil
+	}
+	if strings.TrimSpace(output) == "" {
+		return l.correction("it was empty"), nil
 	}
 	agent := l.tools.agent
 	if len(agent.Output) > 0 {
@@ -143,11 +144,12 @@ func (l *loop) vetCall(ctx context.Context, turn state.Turn, s state.Step) (*cal
 		}
 		return c, nil, nil
 	}
-	// A call that may have run, or that a person is deciding on, can no longer be
+	// A call that may have run, or that a person has a say in, can no longer be
 	// rejected, whatever has been edited since. At worst it has nowhere to go.
-	if s.Doubt != nil || c.tool == nil && s.Hold != nil && s.Hold.Kind == event.Approval {
+	decided := s.Approved && l.tools.unlisted != nil || s.Hold != nil && (s.Hold.Kind != event.Waiting || l.tools.unlisted != nil)
+	if s.Doubt != nil || c.tool == nil && decided {
 		if c.tool == nil || unreadable != nil {
-			c.tool = &Tool{Name: s.Tool, Effect: Write}
+			c.tool = &Tool{Name: s.Tool, Effect: Write, OnExhausted: ExhaustedEscalate, OnRepeat: RepeatRun}
 		}
 		return c, nil, nil
 	}
@@ -176,7 +178,7 @@ func (l *loop) vetCall(ctx context.Context, turn state.Turn, s state.Step) (*cal
 
 func (l *loop) noSuchTool(name string) *event.Result {
 	if l.tools.unlisted != nil {
-		return l.x.Reject(event.Failed, fmt.Sprintf("the tool %s is not available now: %v", name, l.tools.unlisted))
+		return l.x.Reject(event.Failed, fmt.Sprintf("the tool %s is not available now: a server that may offer it is down", name))
 	}
 	result := l.correction("there is no tool named %q; the tools are: %s", name,
 		strings.Join(slices.Sorted(maps.Keys(l.tools.byName)), ", "))

@@ -35,8 +35,9 @@ type Conversation struct {
 type entry struct {
 	message model.Message
 	results []result
-	// note is a user's message that Belay wrote.
-	note bool
+	// note and ledger are user's messages that Belay wrote: about a failure, and in
+	// place of calls that changed something.
+	note, ledger bool
 }
 
 // result is a call's result before it is worded.
@@ -75,7 +76,7 @@ func (c *Conversation) Add(turn state.Turn, rules Rules) Outcome {
 	if outcome.looping {
 		c.note(loopWarning)
 	}
-	c.remember(turn)
+	c.remember(turn, rules)
 	return outcome
 }
 

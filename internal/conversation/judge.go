@@ -16,6 +16,9 @@ import (
 type Rules struct {
 	Reflect                 bool
 	Turns, TotalCorrections int
+	// Corrections counts the corrected turns of the whole run, inner agents included,
+	// against RunCorrections.
+	Corrections, RunCorrections int
 	// Tool must answer for any name, with the agent's defaults if it is no tool's.
 	Tool func(name string) ToolRules
 }
@@ -23,7 +26,8 @@ type Rules struct {
 // ToolRules are the rules of one tool.
 type ToolRules struct {
 	Corrections int
-	Poll        bool
+	// Offered is set if the agent has a tool of this name.
+	Offered, Poll, Required bool
 	// Outline sums up the tool's parameters. It may be nil.
 	Outline func() string
 }
@@ -60,6 +64,7 @@ type progress struct {
 	rejected map[string]bool
 	// lastCall holds each tool's latest call; of one turn's, one that failed.
 	lastCall map[string]state.Step
+	required map[string]bool
 	cycle    cycle
 }
 
@@ -75,10 +80,17 @@ func (c *Conversation) CorrectionsLeft(tool string, rules Rules) int {
 	return max(0, min(rules.Tool(tool).Corrections-c.inARow[tool], rules.TotalCorrections-c.total))
 }
 
-// LastFailure returns a tool's latest call, if that did not succeed.
-func (c *Conversation) LastFailure(tool string) (state.Step, bool) {
-	call, called := c.lastCall[tool]
-	return call, called && !call.Result.Outcome.OK()
+// FailedRequirement returns the last call of a required tool, if that did not
+// succeed. For a tool that is not on offer now, the journal says whether it was
+// required.
+func (c *Conversation) FailedRequirement(rules Rules) (state.Step, bool) {
+	for _, name := range slices.Sorted(maps.Keys(c.lastCall)) {
+		call, tool := c.lastCall[name], rules.Tool(name)
+		if !call.Result.Outcome.OK() && (tool.Required || !tool.Offered && c.required[name]) {
+			return call, true
+		}
+	}
+	return state.Step{}, false
 }
 
 // judge updates the counts by a whole turn, so the order in which its calls
@@ -151,21 +163,25 @@ func (c *Conversation) count(mistakes map[string]string, rules Rules) (verdict s
 		case c.inARow[counter] > limit:
 			verdict = fmt.Sprintf("the model has used up its %d corrections for %s (last error: %s); "+
 				"make the instructions or descriptions clearer, or raise corrections", limit, counter, mistakes[counter])
-		case c.total > rules.TotalCorrections && verdict == "":
+		case (c.total > rules.TotalCorrections || rules.Corrections > rules.RunCorrections) && verdict == "":
 			verdict = fmt.Sprintf("the model has used up the run's %d corrections (last error: %s); "+
-				"make the instructions or descriptions clearer, or raise limits.total_corrections", rules.TotalCorrections, mistakes[counter])
+				"make the instructions or descriptions clearer, or raise limits.total_corrections",
+				min(rules.TotalCorrections, rules.RunCorrections), mistakes[counter])
 		}
 	}
 	return verdict
 }
 
 // remember notes a turn's calls, once its wording no longer needs the old ones.
-func (c *Conversation) remember(turn state.Turn) {
+func (c *Conversation) remember(turn state.Turn, rules Rules) {
 	for _, call := range turn.Calls {
 		if call.Result.Outcome == event.Correction {
 			put(&c.rejected, schema.DigestText(call.Tool, call.Arguments.Text), true)
 		}
-		if last, failed := c.LastFailure(call.Tool); !failed || last.Asked != call.Asked {
+		if call.Result.Required || rules.Tool(call.Tool).Required {
+			put(&c.required, call.Tool, true)
+		}
+		if last := c.lastCall[call.Tool]; last.Asked != call.Asked || last.Result.Outcome.OK() {
 			put(&c.lastCall, call.Tool, call)
 		}
 	}

@@ -2,6 +2,7 @@ package conversation
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 
 	"github.com/belay/belay/internal/mask"
@@ -19,7 +20,7 @@ const (
 	large, brief = 1 << 10, 160
 )
 
-// CanShrink reports whether the history can be halved once more for this step.
+// CanShrink reports whether the history can be made smaller for this step.
 func (c *Conversation) CanShrink(step state.Step) bool {
 	c.ShrinkFor(step)
 	_, ok := c.halved()
@@ -56,8 +57,9 @@ type draft struct {
 }
 
 // halved gives things up in the order in which they are least missed, until half
-// is left. The prompt is not counted and stays, and so does every call that
-// changed something, at worst abridged.
+// is left; for the same step next a quarter of that, and then an eighth. The prompt
+// is not counted and stays, and so does every call that changed something, at
+// worst as one line, even if that is more than half.
 func (c *Conversation) halved() (*draft, bool) {
 	d := &draft{entries: slices.Clone(c.entries), promptAt: c.promptAt, latest: len(c.entries)}
 	for i, e := range d.entries {
@@ -69,7 +71,7 @@ func (c *Conversation) halved() (*draft, bool) {
 		}
 	}
 	before := d.size
-	d.target = before / 2
+	d.target = before >> min(c.shrunk.times+1, 8)
 
 	d.editOld(func(e entry) entry { return e.without(func(r result) bool { return !r.outcome.OK() }) })
 	d.editOld(func(e entry) entry { return e.without(func(r result) bool { return r.size() > large }) })
@@ -78,22 +80,49 @@ func (c *Conversation) halved() (*draft, bool) {
 	d.editOld(func(e entry) entry { return e.abridged(brief) })
 	// The first message stays, since providers want a user to have spoken first.
 	for i := 1; i < d.latest && d.size > d.target; i++ {
-		if i != d.promptAt && len(d.entries[i].results) == 0 {
+		if i != d.promptAt && len(d.entries[i].results) == 0 && !d.entries[i].ledger {
 			d.set(i, entry{})
 		}
+	}
+	if d.latest == len(d.entries) || d.size-d.entries[d.latest].size()+d.entries[d.latest].abridged(brief).size() > d.target {
+		d.foldChanges()
 	}
 	for limit := before; d.size > d.target && limit > brief && d.latest < len(d.entries); {
 		limit = max(limit*7/8, brief)
 		d.set(d.latest, c.entries[d.latest].abridged(limit))
 	}
-	return d, d.size <= d.target && d.size < before
+	return d, d.size < before
+}
+
+// foldChanges turns the old calls, all of which changed something, into lines of a
+// ledger, which spares the framing of two messages for each.
+func (d *draft) foldChanges() {
+	ledger := -1
+	for i := 0; i < d.latest && d.size > d.target; i++ {
+		e, lines := d.entries[i], ""
+		for n, call := range model.Calls(e.message.Parts) {
+			lines += fmt.Sprintf("\n%s(%s): %s", call.Name, mask.Cut(call.Arguments, brief), mask.Cut(e.results[n].Text, brief/2))
+		}
+		switch {
+		case e.ledger:
+			ledger = i
+		case i == d.promptAt:
+			ledger = -1
+		case lines != "" && ledger < 0:
+			ledger = i
+			d.set(i, entry{message: userText(ledgerHeading + lines), ledger: true})
+		case lines != "":
+			d.set(ledger, entry{message: userText(model.Text(d.entries[ledger].message.Parts) + lines), ledger: true})
+			d.set(i, entry{})
+		}
+	}
 }
 
 // editOld edits the entries before the latest answer, oldest first, while the
 // draft is too large.
 func (d *draft) editOld(edit func(entry) entry) {
 	for i := 0; i < d.latest && d.size > d.target; i++ {
-		if i != d.promptAt && len(d.entries[i].message.Parts) > 0 {
+		if i != d.promptAt && len(d.entries[i].message.Parts) > 0 && !d.entries[i].ledger {
 			d.set(i, edit(d.entries[i]))
 		}
 	}

@@ -17,9 +17,10 @@ const (
 	diagnosisRequest = "Call no tool now. In a few sentences, work out why that failed and what exactly you will change."
 	loopWarning      = "You have made the same calls with the same results three times. Do something different, " +
 		"or give your final answer. One more repetition ends the run."
-	skipped  = "Not run again: this was already done, and succeeded. Its result was:\n"
-	degraded = "The tool is unavailable. This is a stand-in answer, which may be out of date:\n"
-	denied   = "A person denied this call, and it was not run. Do not repeat it."
+	ledgerHeading = "Already done:"
+	skipped       = "Not run again: this was already done, and succeeded. Its result was:\n"
+	degraded      = "The tool is unavailable. This is a stand-in answer, which may be out of date:\n"
+	denied        = "A person denied this call, and it was not run. Do not repeat it."
 
 	// maxQuote bounds the arguments and the outline that follow an error.
 	maxQuote = 300

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -37,7 +38,7 @@ func choose(step state.Step, policy Policy, world World) Decision {
 
 	if len(options) == 0 {
 		if policy.Escalate {
-			return pause(event.Escalated, "no route is left: "+step.Last.Message)
+			return pause(event.Escalated, "no route is left: "+cmp.Or(step.Last.Message, "the tool is not available"))
 		}
 		return Decision{Action: giveUp(policy)}
 	}

@@ -26,6 +26,7 @@ const (
 	Ended       Type = "ended" // the try succeeded or failed
 	Cancelled   Type = "cancelled"
 	Warned      Type = "warned"
+	Ticked      Type = "ticked" // the owner is still at work, under a time limit
 )
 
 // Events of one step.
@@ -72,15 +73,26 @@ type Event struct {
 	Reason string `json:"reason,omitempty"`
 	// Wake is when a paused run can go on by itself.
 	Wake time.Time `json:"wake,omitzero"`
+	// Unowned is set if whoever began the run or the try is not staying to work on it.
+	Unowned bool `json:"unowned,omitempty"`
 	// Lapsed is set if the owner that was replaced may still be alive.
 	Lapsed bool `json:"lapsed,omitempty"`
 }
 
+// Door says whose loop makes a run.
+type Door string
+
+// The doors.
+const (
+	Agent   Door = "agent"   // Belay's own
+	Flow    Door = "flow"    // Go code's
+	Gateway Door = "gateway" // another program's
+)
+
 // Start is what a run was asked to do.
 type Start struct {
-	Agent string `json:"agent"`
-	// Flow is set if code, and not a model, chooses the steps.
-	Flow   bool         `json:"flow,omitempty"`
+	Agent  string       `json:"agent"`
+	Door   Door         `json:"door"`
 	Prompt []model.Part `json:"prompt,omitempty"`
 	// Digest is of the prompt before masking.
 	Digest string `json:"digest"`
@@ -198,6 +210,8 @@ type Result struct {
 	Changed bool `json:"changed,omitempty"`
 	// Fatal fails the try once the turn is over.
 	Fatal bool `json:"fatal,omitempty"`
+	// Required is set on the failure of a tool that the run may not end without.
+	Required bool `json:"required,omitempty"`
 	// Invented is set if the model named a tool that does not exist.
 	Invented bool `json:"invented,omitempty"`
 	// Handoff names the agent that takes over.

@@ -224,7 +224,8 @@ func (b blockage) wait(ctx context.Context, patience time.Time) error {
 }
 
 // Leave ends the attempt. Its class is empty if it says nothing about the
-// service; any other than transient shows that the service is up.
+// service; any other than transient shows that the service is up, but the model's
+// mistakes neither add to a row of failures nor end one.
 func (p *Pass) Leave(class failure.Class) {
 	g := p.gate
 	defer g.freeSlot()
@@ -235,7 +236,7 @@ func (p *Pass) Leave(class failure.Class) {
 		g.probe = nil
 	}
 	switch now := time.Now(); {
-	case class == "":
+	case class == "", class == failure.InvalidRequest && g.recovered == nil:
 	case class != failure.Transient:
 		g.failures = 0
 		if g.recovered != nil {

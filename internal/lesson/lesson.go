@@ -23,11 +23,13 @@ const (
 var (
 	word   = regexp.MustCompile(`\\[nrt]|[\pL\pM\pN_]+`)
 	blanks = regexp.MustCompile(blank + `([^\s\pL]*` + blank + `| ` + blank + `)+`)
+	code   = regexp.MustCompile(`^(?i:code|error|errno|status|sqlstate) \w{1,8}$| [A-Z]{1,4}_?\d{3,5}$`)
 	status = regexp.MustCompile(`^(HTTP )?[1-5]\d\d\b`)
 )
 
 // Signature is what stays the same when an error comes again: its text without
-// the words that have a digit, or that are in a value of the call's arguments.
+// the words that are in a value of the call's arguments, or that have a digit and
+// are no error code.
 // Going by words also catches a value that was escaped, cut or changed in case.
 func Signature(message, arguments string) string {
 	private := map[string]bool{}
@@ -37,9 +39,10 @@ func Signature(message, arguments string) string {
 	}
 	collectWords(value, private, true)
 
-	prefix := status.FindString(message)
+	prefix, previous := status.FindString(message), ""
 	signature := word.ReplaceAllStringFunc(message[len(prefix):], func(w string) string {
-		if private[strings.ToLower(w)] || strings.ContainsFunc(w, unicode.IsDigit) {
+		isCode := code.MatchString(previous + " " + w)
+		if previous = w; private[strings.ToLower(w)] || strings.ContainsFunc(w, unicode.IsDigit) && !isCode {
 			return blank
 		}
 		return w

@@ -114,6 +114,12 @@ func DigestText(name, text string) string {
 	return Digest(name, nil, text)
 }
 
+// Exact spells a number from [Parse] in one way: as an integer, or as a fraction.
+func Exact(number json.Number) string {
+	exact, _ := new(big.Rat).SetString(number.String())
+	return exact.RatString()
+}
+
 func appendCanonical(out []byte, value any) []byte {
 	switch value := value.(type) {
 	case map[string]any:
@@ -131,8 +137,7 @@ func appendCanonical(out []byte, value any) []byte {
 	case string:
 		return fmt.Appendf(out, "s%d:%s", len(value), value)
 	case json.Number:
-		exact, _ := new(big.Rat).SetString(value.String())
-		return fmt.Appendf(out, "n%s;", exact.RatString())
+		return fmt.Appendf(out, "n%s;", Exact(value))
 	}
 	return fmt.Appendf(out, "%v;", value)
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/belay/belay/internal/event"
@@ -94,11 +95,11 @@ func (r *Run) Apply(e *event.Event) error {
 
 	switch e.Type {
 	case event.Started:
-		r.Start, r.Created, r.State, r.Try, r.Owned = *e.Start, e.At, e.Start.State, 1, true
+		r.Start, r.Created, r.State, r.Try, r.Owned = *e.Start, e.At, e.Start.State, 1, !e.Unowned
 	case event.Resumed:
-		r.resume()
+		r.resume(e)
 	case event.Retried:
-		r.resume()
+		r.resume(e)
 		r.retry()
 	case event.Crashed:
 		r.Owned = false
@@ -111,6 +112,7 @@ func (r *Run) Apply(e *event.Event) error {
 	case event.Paused, event.Ended:
 		r.Owned, r.Stopped, r.Output, r.Reason = false, r.Length, e.Output, e.Reason
 		r.blame(e.Step, e.Reason)
+	case event.Ticked:
 	case event.Cancelled:
 		r.Reason = e.Reason
 	case event.Warned:
@@ -126,8 +128,8 @@ func (r *Run) Apply(e *event.Event) error {
 	return nil
 }
 
-func (r *Run) resume() {
-	r.Owned, r.Reason = true, ""
+func (r *Run) resume(e *event.Event) {
+	r.Owned, r.Output, r.Reason = !e.Unowned, "", ""
 	for _, step := range r.open {
 		step.lookAgain()
 	}
@@ -136,9 +138,9 @@ func (r *Run) resume() {
 func (r *Run) retry() {
 	r.Try++
 	r.TryBegan, r.Crashes = r.Length, 0
-	// Code that gave up on a failed step gets to try that step again.
-	if step := r.steps[r.culprit]; r.Start.Flow && step != nil && step.Result != nil &&
-		!step.Result.Outcome.OK() && !step.Result.Fatal {
+	// Code that gave up on a failed step gets to try that step again, unless it has
+	// acted on the failure, as by undoing the steps before.
+	if step := r.steps[r.culprit]; r.Start.Door == event.Flow && step != nil && step.Failed() && !step.Result.Fatal && !r.followed(step) {
 		step.Result = nil
 		r.open[step.ID] = step
 	}
@@ -148,6 +150,15 @@ func (r *Run) retry() {
 			step.newRound()
 		}
 	}
+}
+
+// followed reports whether a step began after this one had finished, other than in
+// a fork that runs beside it.
+func (r *Run) followed(step *Step) bool {
+	within := func(id, parent string) bool { return parent == "" || strings.HasPrefix(id, parent+"/") }
+	return len(pick(r.steps, func(s *Step) bool {
+		return s.Asked > step.Done && (within(s.ID, Parent(step.ID)) || within(step.ID, Parent(s.ID)))
+	})) > 0
 }
 
 // blame marks the step that failed the try, and the calls that it ran under.

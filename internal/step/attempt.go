@@ -136,6 +136,9 @@ func (a *attempt) send(ctx context.Context) (result *event.Result, fault *failur
 		return nil, nil, context.Cause(ctx) // Abandoned, which is no failure.
 	}
 	fault = new(*failure.FromError(err))
+	if inDoubt && sends && fault.Status == http.StatusConflict && fault.Class == failure.InvalidRequest {
+		fault.Class, fault.Rule, fault.Guessed = failure.Transient, "key-in-use", false // The first sending is still at work.
+	}
 	if callCtx.Err() != nil && fault.Class == failure.Transient {
 		fault.Rule, fault.Guessed, fault.Message = "timeout", false, fmt.Sprintf("no reply within %v", a.target.timeout)
 	}

@@ -46,6 +46,8 @@ type Spec struct {
 	// Changes is set for every effect but read. Such an attempt is not abandoned
 	// when the run is interrupted.
 	Changes bool
+	// Required is noted on a failure, for when the tool is no longer there to ask.
+	Required bool
 	// CorrectionsLeft is passed on to the tool.
 	CorrectionsLeft int
 
@@ -224,7 +226,8 @@ func (x *Executor) skip(spec *Spec, step state.Step) error {
 
 func (x *Executor) failedResult(ctx context.Context, spec *Spec, step state.Step, d decide.Decision) *event.Result {
 	last := step.Last
-	result := &event.Result{Outcome: event.Failed, Route: last.Route, Sealed: mask.Sealed{Text: last.Message}, Fatal: last.Stop}
+	result := &event.Result{Outcome: event.Failed, Route: last.Route, Sealed: mask.Sealed{Text: last.Message},
+		Fatal: last.Stop, Required: spec.Required}
 	if last.Count == 0 {
 		result.Text = "no route can take the call"
 	}

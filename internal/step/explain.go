@@ -35,8 +35,11 @@ func explain(spec *Spec, step state.Step) string {
 		if tally.Count != 1 {
 			times = fmt.Sprint(tally.Count, " times")
 		}
-		reasons = append(reasons, fmt.Sprintf("%s failed %s (%s): %s (%s)",
-			target.id, times, tally.Class, strings.TrimRight(tally.Message, ". \n"), advice[tally.Class]))
+		reason := fmt.Sprintf("%s failed %s (%s): %s", target.id, times, tally.Class, strings.TrimRight(tally.Message, ". \n"))
+		if !strings.Contains(reason, "api_key") && !strings.Contains(reason, "base_url") { // The adapter may have given its own.
+			reason += " (" + advice[tally.Class] + ")"
+		}
+		reasons = append(reasons, reason)
 	}
 	return strings.Join(reasons, "; ")
 }

@@ -46,7 +46,7 @@ func (x *Executor) ModelTargets(models []model.Model, prompt Prompt) []*Target {
 			}
 			return x.answerResult(answer, req, info.ID), nil
 		}
-		targets[i] = &Target{id: info.ID, timeout: cmp.Or(info.Limits.Timeout, defaultModelTimeout), send: send,
+		targets[i] = &Target{id: info.ID, timeout: cmp.Or(info.Limits.Timeout, defaultModelTimeout), send: send, secrets: info.Secrets,
 			limits: route.Limits{Rate: info.Limits.Rate, Concurrency: info.Limits.Concurrency}}
 	}
 	return targets

@@ -15,6 +15,10 @@ const RunKind = "run"
 // LogOf names a run's log.
 func LogOf(runID string) journal.Log { return journal.Log{Kind: RunKind, Name: runID} }
 
+// TombstoneOf names the log that stays when a run is pruned, so that its id cannot
+// start the same work afresh.
+func TombstoneOf(runID string) journal.Log { return journal.Log{Kind: "pruned", Name: runID} }
+
 // Read folds the events that run has not seen yet. If visit is not nil, it is
 // given each one before it is applied.
 func Read(ctx context.Context, store journal.Store, run *state.Run, visit func(*state.Run, *event.Event)) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -60,7 +61,9 @@ func (s *Shared) bind(targets ...*Target) {
 		for n := 2; slices.ContainsFunc(targets[:i], func(t *Target) bool { return t.id == target.id }); n++ {
 			target.id = fmt.Sprintf("%s #%d", base, n)
 		}
-		target.gate = s.gate(target.id, target.limits)
+		// Sixteen bits tell credentials apart, and are no help in guessing one.
+		target.account = target.id + " " + schema.Digest(strings.Join(target.secrets, " "))[:4]
+		target.gate = s.gate(target.account, target.limits)
 	}
 }
 
@@ -82,7 +85,7 @@ func (s *Shared) gate(id string, limits route.Limits) *gate.Gate {
 // one refused request, and a broken store stops the run at its next commit.
 func (s *Shared) announceWait(ctx context.Context, target *Target, now time.Time, wait time.Duration) {
 	if target.gate.Hold(wait, wait) {
-		_ = s.waits.Put(context.WithoutCancel(ctx), "", schema.Digest(target.id), statedWait{now.Add(wait), wait})
+		_ = s.waits.Put(context.WithoutCancel(ctx), "", schema.Digest(target.account), statedWait{now.Add(wait), wait})
 	}
 }
 
@@ -90,7 +93,7 @@ func (s *Shared) listenForWait(ctx context.Context, target *Target, now time.Tim
 	if !target.gate.ShouldListen() {
 		return
 	}
-	if wait, err := s.waits.Get(ctx, schema.Digest(target.id)); err == nil {
+	if wait, err := s.waits.Get(ctx, schema.Digest(target.account)); err == nil {
 		target.gate.Hold(wait.Until.Sub(now), wait.Length)
 	}
 }

@@ -25,7 +25,10 @@ type Target struct {
 	carriesKey bool
 	timeout    time.Duration
 	limits     route.Limits
-	gate       *gate.Gate
+	secrets    []string
+	// account names the route with its credentials, for which waits are stated.
+	account string
+	gate    *gate.Gate
 	// send returns a result that is masked and fit for the journal.
 	send   func(context.Context, request) (*event.Result, error)
 	nested func(context.Context) (string, error)
@@ -100,7 +103,7 @@ func (x *Executor) routeTarget(r route.Route, call Call, counts func(route.Resul
 		}
 		return result, err
 	}
-	return &Target{id: info.ID, carriesKey: info.CarriesKey, timeout: call.Timeout, limits: info.Limits, send: send}
+	return &Target{id: info.ID, carriesKey: info.CarriesKey, timeout: call.Timeout, limits: info.Limits, secrets: info.Secrets, send: send}
 }
 
 func (x *Executor) routeResult(reply route.Result, whole bool) (*event.Result, error) {

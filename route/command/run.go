@@ -44,6 +44,7 @@ func (p *program) Call(ctx context.Context, call route.Call) (route.Result, erro
 	cmd.Cancel = func() error { return proc.Kill(cmd) }
 	cmd.WaitDelay = pipeGrace
 	proc.Isolate(cmd)
+	proc.EndWithParent(cmd) // An orphan would have no timeout, and could land after its check.
 
 	switch err := cmd.Start(); {
 	case errors.Is(err, syscall.E2BIG):

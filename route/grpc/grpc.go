@@ -94,6 +94,9 @@ func New(config Config) (*Route, error) {
 	if r.dialer, err = newDialer(config); err != nil {
 		return nil, fmt.Errorf("the gRPC address %q or its options: %w", config.Address, err)
 	}
+	if r.keyHeader != "idempotency-key" { // A call in doubt must not be resent with its key elsewhere.
+		r.info.ID += " (key in " + r.keyHeader + ")"
+	}
 	return r, nil
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/belay/belay/internal/fill"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/route"
+	"github.com/belay/belay/route/internal/content"
 )
 
 // Route returns the route to one tool, named either as the server names it or
@@ -198,6 +199,10 @@ func renderBlock(raw json.RawMessage) (string, *model.Media) {
 	data, err := base64.StdEncoding.DecodeString(cmp.Or(b.Data, b.Blob))
 	if err != nil || len(data) == 0 {
 		return string(raw), nil
+	}
+	// Text that travels as a blob must be masked, and read, as text.
+	if b.Blob != "" && content.IsText(data) {
+		return string(data), nil
 	}
 	return "", &model.Media{Type: cmp.Or(b.MIMEType, "application/octet-stream"), Data: data}
 }

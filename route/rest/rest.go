@@ -80,7 +80,7 @@ func New(config Config) (route.Route, error) {
 		notRun: slices.Clone(config.NotRun),
 		client: httpx.Client(config.HTTPClient),
 		info: route.Info{
-			ID:         method + " " + address.id,
+			ID:         method + " " + address.id + config.keyPlace(),
 			CarriesKey: true,
 			Secrets:    append(headerSecrets(header), address.secrets...),
 			Limits:     config.Limits,
@@ -100,6 +100,16 @@ func (c Config) keyHeader() (string, error) {
 		return "", fmt.Errorf("%q is not a valid name for the key's header", c.KeyHeader)
 	}
 	return c.KeyHeader, nil
+}
+
+// keyPlace is part of the route's id, so that a call in doubt is not resent with its
+// key where the service would not look for it.
+func (c Config) keyPlace() string {
+	place := cmp.Or(c.KeyArg, strings.ToLower(c.KeyHeader))
+	if place == "" || place == "idempotency-key" {
+		return ""
+	}
+	return " (key in " + place + ")"
 }
 
 func (e *endpoint) Info() route.Info { return e.info }

@@ -5,7 +5,9 @@ package endpoint
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"iter"
 	"net/http"
 	"regexp"
@@ -55,6 +57,13 @@ func (e *endpoint) Stream(ctx context.Context, req *model.Request) iter.Seq2[mod
 // Ping asks for the list of models, which costs nothing and needs the key.
 func (e *endpoint) Ping(ctx context.Context) error {
 	resp, err := e.send(ctx, http.MethodGet, e.pingURL, nil)
+	if errors.Is(err, io.EOF) && !failure.FromError(err).NotRun {
+		// It may hang up on a path that it does not know. A forwarded port with
+		// nothing behind it hangs up on everything.
+		if resp, err := e.send(ctx, http.MethodHead, e.answerURL, nil); err == nil {
+			return resp.Body.Close()
+		}
+	}
 	if err != nil {
 		return err
 	}

@@ -21,7 +21,7 @@ import (
 // The bytes count for more than the declared type, which may be empty.
 func Result(data []byte, declared string) route.Result {
 	mediaType, params, _ := mime.ParseMediaType(declared)
-	if isText(data) {
+	if IsText(data) {
 		return route.Result{Text: strings.TrimPrefix(string(data), "\ufeff")}
 	}
 	sniffed, _, _ := strings.Cut(http.DetectContentType(data), ";")
@@ -33,7 +33,7 @@ func Result(data []byte, declared string) route.Result {
 		}
 	}
 	if encoding, err := htmlindex.Get(params["charset"]); err == nil {
-		if decoded, err := encoding.NewDecoder().Bytes(data); err == nil && isText(decoded) {
+		if decoded, err := encoding.NewDecoder().Bytes(data); err == nil && IsText(decoded) {
 			return route.Result{Text: strings.TrimPrefix(string(decoded), "\ufeff")}
 		}
 	}
@@ -43,6 +43,7 @@ func Result(data []byte, declared string) route.Result {
 	return route.Result{Text: fmt.Sprintf("[binary data, not shown: %s, %d bytes]", cmp.Or(mediaType, sniffed), len(data))}
 }
 
-func isText(data []byte) bool {
+// IsText reports whether data is text in UTF-8.
+func IsText(data []byte) bool {
 	return utf8.Valid(data) && bytes.IndexByte(data, 0) < 0 && !bytes.HasPrefix(data, []byte("%PDF-"))
 }
