@@ -1,0 +1,60 @@
+package demo
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+
+	"github.com/belay/belay"
+	"github.com/belay/belay/model"
+	"github.com/belay/belay/model/openai"
+	"github.com/belay/belay/route"
+	"github.com/belay/belay/route/rest"
+)
+
+// part is what a child process is asked to do.
+type part struct {
+	URL string
+	// Journal is empty for the plain loop.
+	Journal string
+	Bill    Bill
+}
+
+var chargeTool = model.Tool{Name: "charge", Description: "Charge an invoice.", Parameters: belay.SchemaOf[Bill]()}
+
+// actor is what both sides have in common.
+type actor struct {
+	part
+	model         model.Model
+	charge, story route.Route
+}
+
+// Act is the child process: it reads its part from stdin and runs the agent once.
+// It gives up when stdin ends, so that it does not outlive the demo.
+func Act(ctx context.Context, stdin io.Reader) (err error) {
+	var a actor
+	if err := json.NewDecoder(io.LimitReader(stdin, maxRequest)).Decode(&a.part); err != nil {
+		return fmt.Errorf("only the demo itself can start its agent: %w", err)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		_, _ = io.Copy(io.Discard, stdin)
+		cancel()
+	}()
+
+	if a.model, err = openai.Chat(model.Config{Model: "scripted", BaseURL: a.URL + "/v1"}); err != nil {
+		return err
+	}
+	if a.charge, err = rest.New(rest.Config{URL: a.URL + "/charges"}); err != nil {
+		return err
+	}
+	if a.story, err = rest.New(rest.Config{URL: a.URL + "/story"}); err != nil {
+		return err
+	}
+	if a.Journal == "" {
+		return a.runPlain(ctx)
+	}
+	return a.runBelayed(ctx)
+}

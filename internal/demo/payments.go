@@ -1,0 +1,67 @@
+package demo
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+)
+
+// charge books every valid request. It knows nothing of idempotency keys.
+func (w *world) charge(rw http.ResponseWriter, r *http.Request) {
+	var bill Bill
+	body, err := io.ReadAll(r.Body)
+	if err != nil || json.Unmarshal(body, &bill) != nil || bill.Cents <= 0 {
+		const message = "cents must be an integer"
+		w.record(Beat{Who: "service", Text: "422 " + message})
+		refuse(rw, http.StatusUnprocessableEntity, message)
+		return
+	}
+	charge, killed := w.book(bill)
+	if killed {
+		<-r.Context().Done()
+		return
+	}
+	reply(rw, http.StatusCreated, charge)
+}
+
+func (w *world) book(bill Bill) (charge Charge, killed bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	charge = Charge{fmt.Sprintf("ch_%d", len(w.ledger)+1), bill}
+	beat := Beat{Who: "service", Text: fmt.Sprintf("%s charges %s", charge.ID, bill.Cents)}
+	if _, beat.Trouble = w.find(bill.Invoice); beat.Trouble {
+		beat.Text += " AGAIN"
+	}
+	w.ledger = append(w.ledger, charge)
+	w.note(beat)
+
+	if killed = w.plot.kill && w.agent.Kill() == nil; killed {
+		w.plot.kill = false
+		w.note(Beat{Who: "process", Text: "kill -9 before the reply", Trouble: true})
+	}
+	return charge, killed
+}
+
+func (w *world) lookUp(rw http.ResponseWriter, r *http.Request) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	invoice := r.PathValue("invoice")
+	charge, found := w.find(invoice)
+	if !found {
+		w.note(Beat{Who: "service", Text: fmt.Sprintf("lookup of %s finds nothing", invoice)})
+		refuse(rw, http.StatusNotFound, "no such charge")
+		return
+	}
+	w.note(Beat{Who: "service", Text: fmt.Sprintf("lookup of %s finds %s", invoice, charge.ID)})
+	reply(rw, http.StatusOK, charge)
+}
+
+func (w *world) find(invoice string) (Charge, bool) {
+	i := slices.IndexFunc(w.ledger, func(c Charge) bool { return c.Invoice == invoice })
+	if i < 0 {
+		return Charge{}, false
+	}
+	return w.ledger[i], true
+}

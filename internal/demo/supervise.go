@@ -1,0 +1,53 @@
+package demo
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os/exec"
+	"strings"
+
+	"github.com/belay/belay/internal/proc"
+)
+
+const maxStarts = 3
+
+// supervise is the retry-the-run loop that both sides get: it starts the agent's
+// process until that succeeds. With no journal, the agent is the plain one.
+func (s *Stage) supervise(ctx context.Context, w *world, p plot, journal string) (Side, error) {
+	w.begin(p)
+	for start := 1; ; start++ {
+		var complaint strings.Builder
+		cmd := exec.CommandContext(ctx, s.actor[0], s.actor[1:]...)
+		cmd.Stderr = &complaint
+		err := perform(cmd, w, part{URL: w.url, Journal: journal, Bill: p.bill})
+		switch {
+		case ctx.Err() != nil:
+			return Side{}, ctx.Err()
+		case err == nil:
+			return w.outcome(), nil
+		case cmd.ProcessState == nil:
+			return Side{}, fmt.Errorf("the demo cannot start its agent: %w", err)
+		case start == maxStarts:
+			return Side{}, fmt.Errorf("the demo's agent failed %d times: %w: %s", start, err, strings.TrimSpace(complaint.String()))
+		}
+		w.record(Beat{Who: "process", Text: fmt.Sprintf("%s; restarted", cmd.ProcessState)})
+	}
+}
+
+// perform runs one process to its end. Its stdin stays open meanwhile, which
+// tells it that the demo is still there.
+func perform(cmd *exec.Cmd, w *world, p part) error {
+	proc.Isolate(cmd)
+	stdin, err := cmd.StdinPipe()
+	if err != nil {
+		return err
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	w.admit(cmd.Process)
+	// This fails only if the process has ended, which Wait explains better.
+	_ = json.NewEncoder(stdin).Encode(p)
+	return cmd.Wait()
+}
