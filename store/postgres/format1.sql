@@ -1,0 +1,161 @@
+-- Format version 1. {schema} stands for the name of the store's schema.
+
+CREATE TABLE {schema}.format (version integer NOT NULL);
+INSERT INTO {schema}.format VALUES (0);
+
+CREATE SEQUENCE {schema}.serials;
+CREATE SEQUENCE {schema}.epochs;
+
+-- A row is a log's head and its lease, so that one lock covers both. The serial
+-- is null while the log has no records, and the epoch while it has no owner.
+CREATE TABLE {schema}.logs (
+    kind    text COLLATE "C" NOT NULL,
+    name    text COLLATE "C" NOT NULL,
+    serial  bigint,
+    length  bigint NOT NULL DEFAULT 0,
+    status  text COLLATE "C",
+    label   text COLLATE "C",
+    wake    bigint, -- Unix milliseconds
+    created timestamptz,
+    updated timestamptz,
+    epoch   bigint,
+    request text, -- the ID of the request that acquired the lease
+    lapsed  boolean,
+    expires timestamptz,
+    PRIMARY KEY (kind, name)
+) WITH (fillfactor = 70); -- Room for appends and renewals to leave the indexes alone.
+
+CREATE INDEX logs_by_kind ON {schema}.logs (kind, serial) WHERE serial IS NOT NULL;
+CREATE INDEX logs_by_status ON {schema}.logs (kind, status, serial) WHERE serial IS NOT NULL;
+CREATE INDEX logs_by_label ON {schema}.logs (kind, label, serial) WHERE serial IS NOT NULL;
+-- Three whole texts would not fit in an index entry.
+CREATE INDEX logs_by_label_and_status ON {schema}.logs (kind, label, left(status, 100), serial) WHERE serial IS NOT NULL;
+CREATE INDEX logs_by_wake ON {schema}.logs (kind, wake) WHERE wake IS NOT NULL;
+
+-- A row holds a log's records from start up to, but not including, stop.
+CREATE TABLE {schema}.batches (
+    log     bigint NOT NULL,
+    start   bigint NOT NULL,
+    stop    bigint NOT NULL,
+    id      text NOT NULL,
+    records bytea NOT NULL, -- each after its length, a uvarint
+    PRIMARY KEY (log, stop)
+);
+
+-- apply commits a group of writes. Each array has an element for each write, and
+-- n is a write's place in them. An append that it returns no row for is done.
+--
+-- Being one statement, it takes one round trip and keeps nothing in the session.
+-- Its plans are cached while the tables may still be tiny, so they are held to
+-- the indexes.
+CREATE FUNCTION {schema}.apply(
+    known_version integer, term interval, ops text[], kinds text[], names text[], epochs bigint[], ids text[],
+    starts bigint[], stops bigint[], packed bytea[], statuses text[], labels text[], wakes bigint[],
+    serials bigint[], lenient boolean[]
+) RETURNS TABLE (n bigint, verdict text, number bigint, at timestamptz)
+LANGUAGE plpgsql
+SET lock_timeout = '2s'
+SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET enable_hashjoin = off
+SET enable_mergejoin = off
+SET jit = off
+AS $$
+#variable_conflict use_column
+DECLARE
+    appended bigint[] := '{}';
+    other record;
+    head {schema}.logs;
+BEGIN
+    IF known_version < (SELECT version FROM {schema}.format) THEN
+        RAISE 'the format has changed' USING ERRCODE = 'BL001';
+    END IF;
+
+    -- Every group takes all its locks here, in one order, so none can deadlock.
+    -- A row that is missing is made, since only a row can be locked.
+    INSERT INTO {schema}.logs (kind, name)
+    SELECT DISTINCT kind COLLATE "C", name COLLATE "C" FROM unnest(kinds, names) AS w (kind, name) ORDER BY 1, 2
+    ON CONFLICT (kind, name) DO UPDATE SET length = 0 WHERE false;
+    at := clock_timestamp();
+
+    IF 'append' = ANY (ops) THEN
+        -- Of several appends that fit one log, the update takes one.
+        WITH advanced AS (
+            UPDATE {schema}.logs AS l
+            SET serial = coalesce(l.serial, nextval('{schema}.serials')), length = w.stop, status = w.status,
+                label = w.label, wake = w.wake, created = coalesce(l.created, at), updated = at
+            FROM unnest(ops, kinds, names, epochs, ids, starts, stops, packed, statuses, labels, wakes)
+                WITH ORDINALITY AS w (op, kind, name, epoch, id, start, stop, records, status, label, wake, n)
+            WHERE w.op = 'append' AND (l.kind, l.name) = (w.kind, w.name)
+                AND l.length = w.start AND w.epoch IN (0, l.epoch)
+            RETURNING l.serial, w.start, w.stop, w.id, w.records, w.n
+        ), stored AS (
+            INSERT INTO {schema}.batches SELECT serial, start, stop, id, records FROM advanced
+        )
+        SELECT coalesce(array_agg(n), '{}') INTO appended FROM advanced;
+        IF cardinality(appended) = cardinality(ops) THEN
+            RETURN;
+        END IF;
+    END IF;
+
+    IF 'renew' = ALL (ops) THEN
+        RETURN QUERY WITH renewed AS (
+            UPDATE {schema}.logs AS l SET expires = at + term
+            FROM unnest(kinds, names, epochs) WITH ORDINALITY AS w (kind, name, epoch, n)
+            WHERE (l.kind, l.name, l.epoch) = (w.kind, w.name, w.epoch)
+            RETURNING w.n, l.length
+        ) SELECT n, 'done', length, at FROM renewed;
+        GET DIAGNOSTICS number = ROW_COUNT;
+        IF number = cardinality(ops) THEN
+            RETURN;
+        END IF;
+    END IF;
+
+    FOR other IN
+        SELECT * FROM unnest(ops, kinds, names, epochs, ids, starts, serials, lenient)
+            WITH ORDINALITY AS w (op, kind, name, epoch, id, start, serial, lenient, n)
+        WHERE w.n NOT IN (SELECT unnest(appended))
+    LOOP
+        SELECT * INTO head FROM {schema}.logs WHERE (kind, name) = (other.kind, other.name);
+        n := other.n;
+        verdict := 'done';
+        number := head.length;
+
+        IF other.op = 'acquire' THEN
+            IF head.request IS DISTINCT FROM other.id THEN
+                IF head.epoch IS NOT NULL AND (head.expires > at OR other.lenient) THEN
+                    verdict := 'held';
+                    RETURN NEXT;
+                    CONTINUE;
+                END IF;
+                head.lapsed := head.epoch IS NOT NULL;
+                head.epoch := nextval('{schema}.epochs');
+            END IF;
+            UPDATE {schema}.logs SET epoch = head.epoch, request = other.id, lapsed = head.lapsed, expires = at + term
+            WHERE (kind, name) = (other.kind, other.name);
+            number := head.epoch;
+            verdict := CASE WHEN head.lapsed THEN 'took over' ELSE 'done' END;
+        ELSIF other.op = 'append' THEN
+            verdict := CASE
+                WHEN (SELECT (start, id) = (other.start, other.id) FROM {schema}.batches
+                    WHERE log = head.serial AND stop > other.start ORDER BY stop LIMIT 1) THEN 'done'
+                WHEN other.epoch IN (0, head.epoch) THEN 'conflict'
+                ELSE 'fenced' END;
+        ELSIF head.epoch IS DISTINCT FROM other.epoch THEN
+            verdict := CASE other.op WHEN 'release' THEN 'done' ELSE 'fenced' END;
+        ELSIF other.op = 'release' THEN
+            UPDATE {schema}.logs SET (epoch, request, lapsed, expires) = (NULL, NULL, NULL, NULL)
+            WHERE (kind, name) = (other.kind, other.name);
+        ELSIF other.op = 'delete' AND head.serial = other.serial THEN
+            DELETE FROM {schema}.batches WHERE log = head.serial;
+            UPDATE {schema}.logs SET (serial, length, status, label, wake, created, updated) = (NULL, 0, NULL, NULL, NULL, NULL, NULL)
+            WHERE (kind, name) = (other.kind, other.name);
+        END IF;
+        RETURN NEXT;
+    END LOOP;
+
+    DELETE FROM {schema}.logs AS l USING unnest(kinds, names) AS w (kind, name)
+    WHERE (l.kind, l.name) = (w.kind, w.name) AND l.serial IS NULL AND l.epoch IS NULL;
+END
+$$;

@@ -1,0 +1,72 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/belay/belay/internal/storekit"
+	"github.com/belay/belay/journal"
+)
+
+func (s *server) Page(ctx context.Context, log journal.Log, from int) (page storekit.Page, err error) {
+	// A batch is on the page if those before it leave room.
+	rows, _ := s.reads.Query(ctx, s.sql(`
+		SELECT serial, length, coalesce(start, 0), coalesce(stop, 0), records
+		FROM {schema}.logs LEFT JOIN LATERAL (
+			SELECT start, stop, records, sum(octet_length(records)) OVER (ORDER BY stop) - octet_length(records) AS preceding
+			FROM {schema}.batches WHERE log = serial AND stop > $3 ORDER BY stop LIMIT $4
+		) AS batch ON preceding < $5
+		WHERE kind = $1 AND name = $2 AND serial IS NOT NULL ORDER BY stop`),
+		log.Kind, log.Name, from, storekit.PageBatches, storekit.PageBytes)
+	var batch storekit.Batch
+	_, err = pgx.ForEachRow(rows, []any{&page.Serial, &page.Length, &batch.Start, &batch.Stop, &batch.Packed}, func() error {
+		page.Batches = append(page.Batches, batch)
+		return nil
+	})
+	return page, err
+}
+
+const selectHeads = `
+	SELECT kind, name, status, label, wake, length, serial, created, updated
+	FROM {schema}.logs WHERE serial IS NOT NULL AND kind = $1`
+
+func (s *server) Head(ctx context.Context, log journal.Log) (journal.Head, error) {
+	heads, err := s.heads(ctx, selectHeads+` AND name = $2`, log.Kind, log.Name)
+	if len(heads) == 0 {
+		return journal.Head{}, err
+	}
+	return heads[0], err
+}
+
+func (s *server) List(ctx context.Context, query journal.Query) ([]journal.Head, error) {
+	text, args := selectHeads, []any{query.Kind}
+	add := func(applies bool, clause string, arg any) {
+		if applies {
+			args = append(args, arg)
+			text += fmt.Sprintf(clause, len(args))
+		}
+	}
+	add(query.Status != "", ` AND status = $%d`, query.Status)
+	add(query.Label != "", ` AND label = $%d`, query.Label)
+	add(query.Status != "" && query.Label != "", ` AND left(status, 100) = left($%d, 100)`, query.Status)
+	add(!query.DueBy.IsZero(), ` AND wake <= $%d`, query.DueBy.UnixMilli())
+	add(query.Before != 0, ` AND serial < $%d`, query.Before)
+	text += ` ORDER BY serial DESC`
+	add(query.Limit > 0, ` LIMIT $%d`, query.Limit)
+	return s.heads(ctx, text, args...)
+}
+
+func (s *server) heads(ctx context.Context, query string, args ...any) ([]journal.Head, error) {
+	rows, _ := s.reads.Query(ctx, s.sql(query), args...)
+	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (h journal.Head, err error) {
+		var wake *int64
+		err = row.Scan(&h.Log.Kind, &h.Log.Name, &h.Status, &h.Label, &wake, &h.Length, &h.Serial, &h.Created, &h.Updated)
+		if wake != nil {
+			h.Wake = time.UnixMilli(*wake)
+		}
+		return h, err
+	})
+}

@@ -1,0 +1,43 @@
+-- The start of every script. A script works on one shard, whose keys share a slot.
+--
+-- state   hash: "epoch" is the last one granted; a later Belay sets "format"
+-- heads   hash by log: serial, length, created, updated, wake, status, label
+-- leases  hash by log: epoch, expiry, verdict, the ID of the request
+-- index   sorted set, in byte order, of the entries below
+--
+-- A log's id is its kind and name. Fields are joined by NUL, which no text holds.
+-- Times are Unix milliseconds. Serials and wake times have 16 digits, so that they
+-- sort. A log's records are in a stream of its own, where each batch's entry is
+-- numbered by the length that it brings the log to.
+local state, heads, leases, index = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
+
+local function join(...)
+  return table.concat({...}, '\0')
+end
+
+-- Lua would write a large number with an exponent.
+local function digits(number)
+  return string.format('%.0f', number)
+end
+
+local function parse_head(text)
+  if not text then
+    return nil
+  end
+  local head = {}
+  head.serial, head.length, head.created, head.wake, head.status, head.label =
+    string.match(text, '^(%d+)%z(%d+)%z(%d+)%z%d+%z(%d*)%z(%Z*)%z(%Z*)$')
+  return head
+end
+
+-- The entries that start so list the matching logs by serial, which follows with
+-- the name. An empty status or label matches all.
+local function by_serial(kind, status, label)
+  return join('s', kind, status, label, '')
+end
+
+-- The entries that start so go on with the wake time, the serial and the name.
+local function by_wake(kind)
+  return join('w', kind, '')
+end
+
