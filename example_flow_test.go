@@ -68,7 +68,13 @@ func ExampleDo() {
 
 // Each goroutine has a fork, so its steps keep their names in whatever order they run.
 func ExampleFlow_Fork() {
-	price := func(_ context.Context, item string) (int, error) { return 100 * len(item), nil }
+	catalogue := map[string]int{"rope": 400, "chalk": 500, "helmet": 600}
+	price := func(_ context.Context, item string) (int, error) {
+		if cents, ok := catalogue[item]; ok {
+			return cents, nil
+		}
+		return 0, belay.Fail(errors.New("no such item"))
+	}
 	items := []string{"rope", "chalk", "helmet"}
 	result, err := exampleRuntime().RunFlow(context.Background(), &belay.Agent{Name: "quotes"}, belay.Input{RunID: "quote-17"},
 		func(ctx context.Context, flow *belay.Flow) (string, error) {

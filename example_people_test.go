@@ -11,9 +11,10 @@ import (
 	"github.com/belay/belay/belaytest"
 )
 
-// examplePause makes a run that must pause, and returns what it waits for.
-func examplePause(rt *belay.Runtime, agent *belay.Agent, runID string) belay.Pending {
-	_, err := rt.Run(context.Background(), agent, belay.Input{RunID: runID, Prompt: "Settle invoice 17."})
+// examplePause makes the run "invoice-17", which must pause, and returns what it
+// waits for.
+func examplePause(rt *belay.Runtime, agent *belay.Agent) belay.Pending {
+	_, err := rt.Run(context.Background(), agent, belay.Input{RunID: "invoice-17", Prompt: "Settle invoice 17."})
 	paused, ok := errors.AsType[*belay.PausedError](err)
 	if !ok {
 		log.Fatalf("expected a pause, got %v", err)
@@ -49,7 +50,7 @@ func ExampleRuntime_ResolveDone() {
 
 func ExampleRuntime_ResolveNotRun() {
 	rt, agent := exampleRuntime(), exampleAgent(exampleCharging(), belaytest.Inject(exampleCharge(), belaytest.LostRequest))
-	call := examplePause(rt, agent, "invoice-17")
+	call := examplePause(rt, agent)
 	fmt.Println(call.Kind)
 
 	if err := rt.ResolveNotRun(context.Background(), "invoice-17", call.Step); err != nil {
@@ -68,7 +69,7 @@ func ExampleRuntime_Approve() {
 		return json.Unmarshal(arguments, &in) != nil || in.Number == "17"
 	}
 	rt, agent := exampleRuntime(), exampleAgent(exampleCharging(), charge)
-	call := examplePause(rt, agent, "invoice-17")
+	call := examplePause(rt, agent)
 	fmt.Println(call.Kind, call.Tool, call.Arguments)
 
 	if err := rt.Approve(context.Background(), "invoice-17", call.Step); err != nil {
@@ -84,7 +85,7 @@ func ExampleRuntime_Deny() {
 	charge, scripted := exampleCharge(), exampleCharging()
 	charge.Approve = belay.Always
 	rt, agent := exampleRuntime(), exampleAgent(scripted, charge)
-	call := examplePause(rt, agent, "invoice-17")
+	call := examplePause(rt, agent)
 
 	if err := rt.Deny(context.Background(), "invoice-17", call.Step, "the customer disputes it"); err != nil {
 		log.Fatal(err)
@@ -100,7 +101,7 @@ func ExampleTool_escalation() {
 	charge.Retry.Attempts = 1
 	charge.OnExhausted = belay.ExhaustedEscalate
 	rt, agent := exampleRuntime(), exampleAgent(exampleCharging(), belaytest.Inject(charge, belaytest.Unreachable))
-	call := examplePause(rt, agent, "invoice-17")
+	call := examplePause(rt, agent)
 	fmt.Println(call.Kind, call.Tool)
 
 	if err := rt.ResolveDone(context.Background(), "invoice-17", call.Step, "charged by telephone"); err != nil {

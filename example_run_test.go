@@ -171,7 +171,7 @@ func ExampleRuntime_Cancel() {
 	charge := exampleCharge()
 	charge.Approve = belay.Always
 	agent := exampleAgent(exampleCharging(), charge)
-	examplePause(rt, agent, "invoice-17")
+	examplePause(rt, agent)
 
 	if err := rt.Cancel(ctx, "invoice-17"); err != nil {
 		log.Fatal(err)
@@ -184,7 +184,7 @@ func ExampleRuntime_Cancel() {
 func ExampleRuntime_Runs() {
 	rt, charge := exampleRuntime(), exampleCharge()
 	charge.Approve = belay.Always
-	examplePause(rt, exampleAgent(exampleCharging(), charge), "invoice-17")
+	examplePause(rt, exampleAgent(exampleCharging(), charge))
 	exampleRun(rt, exampleAgent(belaytest.Turns(belaytest.Say("Nothing is due."))), "invoice-18")
 
 	for run, err := range rt.Runs(context.Background(), belay.RunFilter{Status: belay.Paused}) {

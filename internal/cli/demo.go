@@ -14,6 +14,8 @@ import (
 	"github.com/belay/belay/internal/demo"
 )
 
+func init() { contribute((*app).demoCommand) }
+
 func (a *app) demoCommand() *cobra.Command {
 	var actor bool
 	cmd := &cobra.Command{
