@@ -25,6 +25,9 @@ type Setup struct {
 	State any
 	// Remarks name what is allowed but has no effect.
 	Remarks []string
+	// Declared holds, for a gateway, what each entry without routes states. One
+	// that no MCP tool answers to describes a tool inside the client.
+	Declared map[string]*belay.Tool
 
 	// Names keeps the names under which several servers' tools were offered.
 	// Without it they can change when a server is down.
@@ -32,11 +35,16 @@ type Setup struct {
 	// OnInvalid is told of a mistake that shows only once servers have listed
 	// their tools. Those tools are withheld in any case.
 	OnInvalid func(error)
+	// OnDeclared is told once of each entry that turns out to describe a tool
+	// inside the client, when the agent's tools are listed.
+	OnDeclared func(remark string)
 
 	file    string
 	closers []io.Closer
 	// origins maps a toolID to where that tool's effect came from.
 	origins sync.Map
+	// remarked holds what OnDeclared has been told.
+	remarked sync.Map
 }
 
 type toolID struct{ agent, tool string }
@@ -73,12 +81,14 @@ type builder struct {
 }
 
 // Build checks the whole file and makes its agents. Close the result.
-func (f *File) Build() (*Setup, error) {
+func (f *File) Build() (*Setup, error) { return f.buildInto(&Setup{file: f.name}) }
+
+func (f *File) buildInto(setup *Setup) (*Setup, error) {
 	if err := f.problems.in(f.name); err != nil {
 		return nil, err
 	}
 	b := &builder{
-		File: f, setup: &Setup{file: f.name}, remarks: slices.Clone(f.ignored),
+		File: f, setup: setup, remarks: slices.Clone(f.ignored),
 		servers: map[string]*Server{}, agents: map[string]*belay.Agent{}, reached: map[string]bool{},
 	}
 	b.build()
@@ -103,8 +113,8 @@ func (b *builder) build() {
 			b.addServer(name, spec.Servers[name])
 		}
 	}
-	if len(b.spec.Models) == 0 {
-		b.problems.add(b.spec.at("models"), "there is no model; add one, as in models: [{provider: openai, model: gpt-5.2}]")
+	if len(b.spec.Models) == 0 && !b.servesClients(outer) {
+		b.problems.add(b.spec.at("models"), "there is no model, which only serve and exec can do without; add one, as in models: [{provider: openai, model: gpt-5.2}]")
 	}
 	b.fill(outer, &b.spec.agentSpec, &belay.Agent{})
 	for _, name := range names {
@@ -184,7 +194,7 @@ func (b *builder) fill(agent *belay.Agent, spec *agentSpec, outer *belay.Agent) 
 	}
 	b.addTools(agent, spec)
 	b.checks = append(b.checks, func() {
-		if err := agent.Validate(); err != nil {
+		if err := b.validate(agent); err != nil {
 			b.problems.add(spec.place, "%v", err)
 		}
 	})

@@ -21,7 +21,7 @@ const (
 // addTools gives an agent the tools that the file describes in full, and a
 // toolset for those that need an MCP server's word.
 func (b *builder) addTools(agent *belay.Agent, spec *agentSpec) {
-	set := &toolset{setup: b.setup, agent: agent.Name}
+	set := &toolset{setup: b.setup, agent: agent.Name, declares: b.servesClients(agent)}
 	for _, name := range sortedKeys(spec.Servers) {
 		if server := b.servers[name]; server.Server != nil {
 			set.offering = append(set.offering, server)
@@ -33,7 +33,11 @@ func (b *builder) addTools(agent *belay.Agent, spec *agentSpec) {
 		entry := &toolEntry{name: name, spec: spec.Tools[name]}
 		b.policy(entry)
 		if len(entry.spec.Routes) == 0 {
-			b.checkPolicy(entry, len(spec.Servers) > 0)
+			if set.declares {
+				b.declareTool(entry)
+			} else {
+				b.checkPolicy(entry, len(spec.Servers) > 0)
+			}
 			set.policies = append(set.policies, entry)
 			continue
 		}
@@ -46,7 +50,7 @@ func (b *builder) addTools(agent *belay.Agent, spec *agentSpec) {
 		}
 		b.setup.origins.Store(toolID{agent.Name, name}, entry.origin)
 	}
-	if len(set.offering)+len(set.routed) > 0 {
+	if len(set.offering)+len(set.routed) > 0 || set.declares && len(set.policies) > 0 {
 		agent.Toolsets = []belay.Toolset{set}
 	}
 }
@@ -104,7 +108,7 @@ func (b *builder) policy(entry *toolEntry) {
 func (b *builder) checkPolicy(entry *toolEntry, hasServers bool) {
 	switch spec := entry.spec; {
 	case !hasServers:
-		b.problems.add(spec.place, "an entry without routes sets the policy of an MCP tool, but this agent has no mcpServers; add routes, or the server")
+		b.problems.add(spec.place, "an entry without routes sets the policy of an MCP tool, but this agent has no mcpServers; add routes, or the server. Only serve and exec take it for a tool inside a client")
 	case entry.tool.Effect == belay.Keyed && spec.KeyArg == "":
 		b.problems.add(spec.at("effect"), "MCP has no place for a key; add key_arg with the argument in which the server takes one, or use effect: write")
 	}

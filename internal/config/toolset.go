@@ -20,6 +20,8 @@ type toolset struct {
 	offering []*Server
 	// partial is set if another of them is disabled.
 	partial bool
+	// declares is set if an entry that fits no MCP tool describes one in the client.
+	declares bool
 	// policies are the entries without routes, and routed those with MCP routes.
 	policies, routed []*toolEntry
 }
@@ -49,12 +51,21 @@ func (t *toolset) Tools(ctx context.Context) ([]*belay.Tool, error) {
 			tools = append(tools, tool)
 		}
 	}
+	var unmatched []*toolEntry
 	for _, entry := range t.policies {
-		// A server that is down may yet have the tool.
-		if p, certain := t.assign(entry, offers); certain || p != nil && len(failures) == 0 && !t.partial {
-			mistakes = append(mistakes, p)
-		} else if p != nil {
-			doubts = append(doubts, p)
+		matched, p := t.assign(entry, offers)
+		if mistakes.addAny(p); !matched {
+			unmatched = append(unmatched, entry)
+		}
+	}
+	for _, entry := range unmatched {
+		switch {
+		case t.declares:
+			t.leaveToClient(entry, offers, len(failures) == 0)
+		case len(failures) == 0 && !t.partial:
+			mistakes.addAny(unclaimed(entry, offers))
+		default: // A server that is down may yet have the tool.
+			doubts.addAny(unclaimed(entry, offers))
 		}
 	}
 	for _, o := range offers {
@@ -133,9 +144,8 @@ func (t *toolset) offers(ctx context.Context, listed listings) ([]*offer, error)
 }
 
 // assign gives a policy to each tool that it names: by the tool's own name, or
-// with its server's as a prefix. A problem is certain if no further server's
-// tools could solve it.
-func (t *toolset) assign(policy *toolEntry, offers []*offer) (p *problem, certain bool) {
+// with its server's as a prefix.
+func (t *toolset) assign(policy *toolEntry, offers []*offer) (matched bool, p *problem) {
 	matching := func(matches func(*offer) bool) []*offer {
 		return slices.DeleteFunc(slices.Clone(offers), func(o *offer) bool { return !matches(o) })
 	}
@@ -146,24 +156,33 @@ func (t *toolset) assign(policy *toolEntry, offers []*offer) (p *problem, certai
 	at := policy.spec.place
 	for _, o := range named {
 		if o.policy != nil {
-			return at.errorf("tools.%s also sets the policy of %s; keep one entry for each tool", o.policy.name, o.name), true
+			return true, at.errorf("tools.%s also sets the policy of %s; keep one entry for each tool", o.policy.name, o.name)
 		}
 		o.policy = policy
 	}
-	if slices.ContainsFunc(named, func(o *offer) bool { return !o.server.among(o.server.routed, o.tool) }) {
-		return nil, false
-	} else if len(named) > 0 {
-		return at.errorf("another tool routes to this one, so it is not offered by itself; set the policy on that tool"), true
+	if len(named) > 0 && !slices.ContainsFunc(named, func(o *offer) bool { return !o.server.among(o.server.routed, o.tool) }) {
+		return true, at.errorf("another tool routes to this one, so it is not offered by itself; set the policy on that tool")
 	}
+	return len(named) > 0, nil
+}
+
+// unclaimed describes a policy that names no tool, and withholds the tool that it
+// may have been meant for.
+func unclaimed(policy *toolEntry, offers []*offer) *problem {
+	at, names := policy.spec.place, offeredNames(offers)
+	if near, ok := nearest(policy.name, names); ok {
+		offers[slices.Index(names, near)].withheld = true
+		return at.errorf("no MCP server that answered has this tool; did you mean %q? It is withheld, or it would go without this policy", near)
+	}
+	return at.errorf("no MCP server that answered has this tool, so this policy applies to nothing; %s", adviseOnName(policy.name, names, "give the entry routes"))
+}
+
+func offeredNames(offers []*offer) []string {
 	var names []string
 	for _, o := range offers {
 		names = append(names, o.name)
 	}
-	if near, ok := nearest(policy.name, names); ok {
-		offers[slices.Index(names, near)].withheld = true
-		return at.errorf("no MCP server that answered has this tool; did you mean %q? It is withheld, or it would go without this policy", near), false
-	}
-	return at.errorf("no MCP server that answered has this tool, so this policy applies to nothing; %s", adviseOnName(policy.name, names, "give the entry routes")), false
+	return names
 }
 
 // offered returns a server's tool under its name and its policy.

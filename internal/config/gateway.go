@@ -1,0 +1,83 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/belay/belay"
+	"github.com/belay/belay/model"
+	"github.com/belay/belay/route"
+)
+
+// Blank returns the configuration of a folder that has no file: every default,
+// and neither models nor tools.
+func Blank(dir string) *File { return &File{name: DefaultName, dir: dir} }
+
+// BuildGateway is [File.Build] for a gateway, whose clients may bring models and
+// tools of their own. It fills in [Setup.Declared].
+func (f *File) BuildGateway() (*Setup, error) {
+	return f.buildInto(&Setup{file: f.name, Declared: map[string]*belay.Tool{}})
+}
+
+// servesClients reports whether an agent stands for a gateway's clients.
+func (b *builder) servesClients(agent *belay.Agent) bool {
+	return b.setup.Declared != nil && agent == b.setup.Agent()
+}
+
+// clientModel and clientRoute stand for what a client brings, during validation.
+type (
+	clientModel struct{ model.Model }
+	clientRoute struct{ route.Route }
+)
+
+func (clientRoute) Info() route.Info { return route.Info{CarriesKey: true} }
+
+func (b *builder) validate(agent *belay.Agent) error {
+	if len(agent.Models) == 0 && b.servesClients(agent) {
+		whole := *agent
+		whole.Models = []model.Model{clientModel{}}
+		return whole.Validate()
+	}
+	return agent.Validate()
+}
+
+// declareTool takes an entry without routes for a tool that may be the client's.
+func (b *builder) declareTool(entry *toolEntry) {
+	b.setup.Declared[entry.name] = entry.tool
+	b.checks = append(b.checks, func() {
+		whole := *entry.tool
+		whole.Effect, whole.Routes = cmp.Or(whole.Effect, belay.Write), []route.Route{clientRoute{}}
+		// Clients and MCP servers have their own rules for names.
+		if !validName.MatchString(whole.Name) {
+			whole.Name = "tool"
+		}
+		if err := whole.Validate(); err != nil {
+			b.problems.add(entry.spec.place, "%v", err)
+		}
+	})
+}
+
+// leaveToClient remarks on an entry that names no MCP tool. If it guards its tool
+// and may be a misspelling, the tool that it resembles is not offered unguarded.
+func (t *toolset) leaveToClient(entry *toolEntry, offers []*offer, allAnswered bool) {
+	remark := "this declares a tool inside the client"
+	switch {
+	case !allAnswered:
+		remark += ", unless an MCP server that has not answered has it"
+	case len(offers) > 0:
+		remark += ", since no MCP server has it"
+	}
+	bare := slices.DeleteFunc(slices.Clone(offers), func(o *offer) bool { return o.policy != nil })
+	names := offeredNames(bare)
+	if near, ok := nearest(entry.name, names); ok {
+		remark += fmt.Sprintf("; did you mean the MCP tool %q?", near)
+		if spec := entry.spec; spec.Approve || len(spec.Guardrails)+len(spec.OnceBy) > 0 {
+			bare[slices.Index(names, near)].withheld = true
+			remark += fmt.Sprintf(" It is withheld until it has an entry of its own, such as %s: {}", near)
+		}
+	}
+	if _, said := t.setup.remarked.LoadOrStore(remark+entry.name, true); !said && t.setup.OnDeclared != nil {
+		t.setup.OnDeclared(entry.spec.errorf("%s", remark).in(t.setup.file))
+	}
+}
