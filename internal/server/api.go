@@ -1,0 +1,303 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/belay/belay"
+	"github.com/belay/belay/internal/mask"
+	"github.com/belay/belay/internal/step"
+	"github.com/belay/belay/journal"
+)
+
+// DefaultMaxRuns is how many runs are worked on at once, unless
+// [APIConfig.MaxRuns] says otherwise.
+const DefaultMaxRuns = 256
+
+const (
+	maxID                = 200
+	maxPrompt            = 4 << 20
+	defaultPage, maxPage = 50, 500
+)
+
+// APIConfig configures an [API].
+type APIConfig struct {
+	Runtime *belay.Runtime
+	// Store is the runtime's.
+	Store journal.Store
+	// Agent is the one whose runs are started and continued. If it has no models,
+	// runs can only be looked at and settled.
+	Agent *belay.Agent
+	// State is the first state of each run.
+	State   any
+	MaxRuns int
+	// Secrets masks errors, and may be nil.
+	Secrets *mask.Masker
+	// Log is told what becomes of the runs in the background, and may be nil.
+	Log func(line string)
+}
+
+// API serves the paths under /api/, and works on its agent's runs in the background.
+type API struct {
+	APIConfig
+	mux    *http.ServeMux
+	runner *runner
+}
+
+// NewAPI returns an API that has begun to continue the runs that are due. Close it.
+func NewAPI(config APIConfig) *API {
+	config.MaxRuns, config.Secrets = cmp.Or(config.MaxRuns, DefaultMaxRuns), cmp.Or(config.Secrets, new(mask.Masker))
+	a := &API{APIConfig: config, mux: http.NewServeMux(), runner: newRunner(config)}
+	a.handle("/api/runs", methods{http.MethodGet: a.list, http.MethodPost: a.start})
+	a.handle("/api/runs/{id}", methods{http.MethodGet: a.get})
+	a.handle("/api/runs/{id}/events", methods{http.MethodGet: a.events})
+	a.handle("/api/runs/{id}/resolve", methods{http.MethodPost: a.resolve})
+	a.handle("/api/runs/{id}/approve", methods{http.MethodPost: a.approve})
+	a.handle("/api/runs/{id}/deny", methods{http.MethodPost: a.deny})
+	a.handle("/api/runs/{id}/cancel", methods{http.MethodPost: a.cancel})
+	a.mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
+		a.fail(w, refusef(http.StatusNotFound, "there is no such path; the API starts at /api/runs, and a run's id must be escaped"))
+	})
+	return a
+}
+
+func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Cache-Control", "no-store")
+	a.mux.ServeHTTP(w, r)
+}
+
+// Close interrupts the runs in the background, waits for their writes in flight,
+// and ends the streams of events. The next API on the store continues those runs.
+func (a *API) Close() { a.runner.close() }
+
+type methods map[string]func(http.ResponseWriter, *http.Request) error
+
+func (a *API) handle(path string, by methods) {
+	allowed := strings.Join(slices.Sorted(maps.Keys(by)), ", ")
+	a.mux.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) {
+		var err error
+		if id := r.PathValue("id"); id != "" {
+			err = checkID("the run's id", &id)
+		}
+		if serve := by[r.Method]; serve == nil {
+			w.Header().Set("Allow", allowed)
+			err = refusef(http.StatusMethodNotAllowed, "this path takes %s", allowed)
+		} else if err == nil {
+			err = serve(w, r)
+		}
+		if err != nil {
+			a.fail(w, err)
+		}
+	})
+}
+
+func (a *API) fail(w http.ResponseWriter, err error) {
+	status := http.StatusInternalServerError
+	switch refused, ok := errors.AsType[*refusal](err); {
+	case ok:
+		status = refused.status
+	case errors.Is(err, belay.ErrNotFound):
+		status = http.StatusNotFound
+	case errors.Is(err, belay.ErrUsage):
+		// The request itself has been checked, so it is the run that does not fit.
+		status = http.StatusConflict
+	case errors.Is(err, journal.ErrUnavailable):
+		status = http.StatusServiceUnavailable
+	}
+	if status == http.StatusServiceUnavailable {
+		w.Header().Set("Retry-After", "1")
+	}
+	writeJSON(w, status, a.describe(err))
+}
+
+func (a *API) describe(err error) (body errorBody) {
+	body.Error.Message = mask.Cut(a.Secrets.Known(err.Error()), step.MaxError)
+	return body
+}
+
+// checkID checks an id unless it was left out.
+func checkID(what string, id *string) error {
+	if id != nil && (*id == "" || len(*id) > maxID || !utf8.ValidString(*id) || strings.ContainsFunc(*id, unicode.IsControl)) {
+		return badRequestf("%s must be 1 to %d bytes of printable text", what, maxID)
+	}
+	return nil
+}
+
+func (a *API) start(w http.ResponseWriter, r *http.Request) error {
+	in := belay.Input{State: a.State}
+	var runID, session *string
+	err := fields{"prompt": &in.Prompt, "run_id": &runID, "session": &session}.read(w, r)
+	switch err = cmp.Or(err, checkID("run_id", runID), checkID("session", session)); {
+	case err != nil:
+		return err
+	case len(in.Prompt) > maxPrompt:
+		return refusef(http.StatusRequestEntityTooLarge, "the prompt has %d bytes; the limit is %d MiB", len(in.Prompt), maxPrompt>>20)
+	case runID == nil && strings.TrimSpace(in.Prompt) == "":
+		return badRequestf("give a prompt, or the run_id of a run to continue")
+	case len(a.Agent.Models) == 0:
+		return refusef(http.StatusConflict, "this server starts no runs, since its configuration has no models")
+	}
+	in.RunID, in.Session = *cmp.Or(runID, new("run-"+strings.ToLower(rand.Text()[:16]))), *cmp.Or(session, new(""))
+	result, err := a.runner.start(r.Context(), in)
+	if err != nil {
+		return err
+	}
+	status := http.StatusOK
+	if result.Status == belay.Running {
+		status = http.StatusAccepted
+	}
+	w.Header().Set("Location", "/api/runs/"+url.PathEscape(in.RunID))
+	writeJSON(w, status, result)
+	return nil
+}
+
+func (a *API) get(w http.ResponseWriter, r *http.Request) error {
+	timeline, err := a.Runtime.Show(r.Context(), r.PathValue("id"))
+	if err == nil {
+		writeJSON(w, http.StatusOK, timeline)
+	}
+	return err
+}
+
+type page struct {
+	Runs []belay.RunSummary `json:"runs"`
+	// Next is the cursor of the next page, if there is one.
+	Next string `json:"next,omitempty"`
+}
+
+func (a *API) list(w http.ResponseWriter, r *http.Request) error {
+	query, err := parseQuery(r.URL.RawQuery)
+	if err != nil {
+		return err
+	}
+	size := query.Limit
+	query.Limit++
+	heads, err := a.Store.List(r.Context(), query)
+	if err != nil {
+		return err
+	}
+	p := page{Runs: []belay.RunSummary{}}
+	if len(heads) > size {
+		heads, p.Next = heads[:size], strconv.FormatInt(heads[size-1].Serial, 10)
+	}
+	for _, h := range heads {
+		p.Runs = append(p.Runs, belay.RunSummary{
+			RunID: h.Log.Name, Agent: h.Label, Status: belay.Status(h.Status), Created: h.Created.UTC(), Updated: h.Updated.UTC(), Wake: h.Wake.UTC()})
+	}
+	writeJSON(w, http.StatusOK, p)
+	return nil
+}
+
+var statuses = []belay.Status{belay.Running, belay.Paused, belay.Succeeded, belay.Failed, belay.Cancelled}
+
+func parseQuery(raw string) (journal.Query, error) {
+	query := journal.Query{Kind: step.RunKind, Limit: defaultPage}
+	values, err := url.ParseQuery(raw)
+	if err != nil {
+		return query, badRequestf("the query is malformed: %v", err)
+	}
+	for key, given := range values {
+		switch value := given[0]; {
+		case len(given) > 1:
+			return query, badRequestf("the parameter %.40q appears twice", key)
+		case !slices.Contains([]string{"status", "agent", "limit", "cursor"}, key):
+			return query, badRequestf("unknown parameter %.40q; write status, agent, limit or cursor", key)
+		case value == "":
+		case key == "status":
+			if query.Status = value; !slices.Contains(statuses, belay.Status(value)) {
+				return query, badRequestf("%.40q is not a status; write running, paused, succeeded, failed or cancelled", value)
+			}
+		case key == "agent":
+			if query.Label, err = value, checkID(key, &value); err != nil {
+				return query, err
+			}
+		case key == "limit":
+			if query.Limit, err = strconv.Atoi(value); err != nil || query.Limit < 1 || query.Limit > maxPage {
+				return query, badRequestf("limit must be a number from 1 to %d", maxPage)
+			}
+		case key == "cursor":
+			if query.Before, err = strconv.ParseInt(value, 10, 64); err != nil || query.Before < 1 {
+				return query, badRequestf(`cursor must be the "next" of an earlier page`)
+			}
+		}
+	}
+	return query, nil
+}
+
+func (a *API) resolve(w http.ResponseWriter, r *http.Request) error {
+	var done *json.RawMessage
+	var notRun bool
+	return a.decide(w, r, fields{"done": &done, "not_run": &notRun}, func(ctx context.Context, runID, stepID string) error {
+		if notRun == (done != nil) {
+			return badRequestf(`give either "done" with the call's result, if it ran, or "not_run": true, if it did not`)
+		}
+		if notRun {
+			return a.Runtime.ResolveNotRun(ctx, runID, stepID)
+		}
+		var result string
+		if json.Unmarshal(*done, &result) != nil {
+			result = string(*done)
+		}
+		if len(result) > step.MaxResult {
+			return refusef(http.StatusRequestEntityTooLarge, "the result has %d bytes; the limit is %d KiB", len(result), step.MaxResult>>10)
+		}
+		return a.Runtime.ResolveDone(ctx, runID, stepID, result)
+	})
+}
+
+func (a *API) approve(w http.ResponseWriter, r *http.Request) error {
+	return a.decide(w, r, fields{}, a.Runtime.Approve)
+}
+
+func (a *API) deny(w http.ResponseWriter, r *http.Request) error {
+	var reason string
+	return a.decide(w, r, fields{"reason": &reason}, func(ctx context.Context, runID, stepID string) error {
+		return a.Runtime.Deny(ctx, runID, stepID, reason)
+	})
+}
+
+// decide reads a body that names a step, and records a decision on that step.
+func (a *API) decide(w http.ResponseWriter, r *http.Request, body fields, record func(ctx context.Context, runID, stepID string) error) error {
+	var stepID string
+	body["step"] = &stepID
+	if err := body.read(w, r); err != nil {
+		return err
+	}
+	if stepID == "" {
+		return badRequestf(`"step" is missing; give one of the run's pending steps, such as "1.0"`)
+	}
+	if err := record(r.Context(), r.PathValue("id"), stepID); err != nil {
+		return err
+	}
+	defer a.runner.nudge()
+	return a.writeResult(w, r)
+}
+
+func (a *API) cancel(w http.ResponseWriter, r *http.Request) error {
+	if err := (fields{}).read(w, r); err != nil {
+		return err
+	}
+	if err := a.Runtime.Cancel(r.Context(), r.PathValue("id")); err != nil {
+		return err
+	}
+	return a.writeResult(w, r)
+}
+
+func (a *API) writeResult(w http.ResponseWriter, r *http.Request) error {
+	timeline, err := a.Runtime.Show(r.Context(), r.PathValue("id"))
+	if err == nil {
+		writeJSON(w, http.StatusOK, timeline.Result)
+	}
+	return err
+}
