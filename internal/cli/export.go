@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay"
+)
+
+func init() { contribute((*app).exportCommand) }
+
+func (a *app) exportCommand() *cobra.Command {
+	var output string
+	cmd := &cobra.Command{
+		Use:   "export [ID...]",
+		Short: "Write runs, or the whole store, to a file for import",
+		Long: `Write runs to stdout for belay import, with their sessions and once_by claims.
+With no ID, write the whole store.
+
+Stop whatever runs them first, and never continue them in this store
+afterwards: each copy would make the remaining writes.`,
+		Example: "  belay export > runs.belay",
+		RunE: func(cmd *cobra.Command, runIDs []string) error {
+			if output == "" && a.out.terminal {
+				return usagef("an export is not for a terminal; redirect it, or name a file with -o")
+			}
+			return a.withStore(cmd.Context(), func(e *engine) error {
+				if err := e.mustExist(); err != nil {
+					return err
+				}
+				if output == "" {
+					return a.export(cmd.Context(), e, a.env.Stdout, runIDs)
+				}
+				file, err := os.OpenFile(output, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+				if errors.Is(err, fs.ErrExist) {
+					return usagef("%s exists; remove it, or name another file", output)
+				} else if err != nil {
+					return usagef("cannot create the export: %w", err)
+				}
+				if err = errors.Join(a.export(cmd.Context(), e, file, runIDs), file.Close()); err != nil {
+					_ = os.Remove(output)
+				}
+				return err
+			})
+		},
+	}
+	cmd.Flags().StringVarP(&output, "output", "o", "", "write to `FILE`, which must not exist")
+	return cmd
+}
+
+func (a *app) export(ctx context.Context, e *engine, w io.Writer, runIDs []string) error {
+	file, onDisk := regularFile(w)
+	if onDisk {
+		// The shell made it for all to read. Not every file system has modes.
+		_ = file.Chmod(0o600)
+	}
+	moved, err := e.Export(ctx, w, runIDs...)
+	if err == nil && onDisk {
+		err = file.Sync()
+	}
+	if err == nil {
+		a.err.printf("Exported %s.\n", describeTransfer(moved))
+	}
+	return err
+}
+
+func regularFile(stream any) (*os.File, bool) {
+	file, ok := stream.(*os.File)
+	if !ok {
+		return nil, false
+	}
+	info, err := file.Stat()
+	return file, err == nil && info.Mode().IsRegular()
+}
+
+func describeTransfer(t belay.Transfer) string {
+	return fmt.Sprintf("%s, %s, %s, %s and %s", quantity(t.Runs, "run"), quantity(t.Sessions, "session"),
+		quantity(t.Claims, "claim"), quantity(t.Tombstones, "tombstone"), quantity(t.Others, "other log"))
+}
