@@ -123,12 +123,17 @@ func gravest(errs []error) (picked error) {
 }
 
 func (l *loop) makeCall(ctx context.Context, c *call, stopped bool) error {
-	inside := l.insideAgent(c.Step)
-	if stopped && c.Doubt == nil && !inside {
+	if stopped && c.Doubt == nil && !l.insideAgent(c.Step) {
 		return l.x.Finish(c.ID, l.x.Reject(event.Failed, "not run: another call stopped the run"))
 	}
-	agent, tool := l.tools.agent, c.tool
-	spec := l.specOf(c, agent, false)
+	_, err := l.runClaimed(ctx, c, l.specFor(ctx, c))
+	return err
+}
+
+// specFor says how to make a call that a model asked for.
+func (l *loop) specFor(ctx context.Context, c *call) *step.Spec {
+	tool, inside := c.tool, l.insideAgent(c.Step)
+	spec := l.specOf(c, l.tools.agent, false)
 	spec.CorrectionsLeft = l.talk.CorrectionsLeft(tool.Name, l.rules())
 	spec.Sequential, spec.Required = tool.Sequential, tool.Required
 	spec.Policy.NeedsApproval = tool.Approve != nil && !c.Approved && c.needsApproval(ctx)
@@ -150,8 +155,7 @@ func (l *loop) makeCall(ctx context.Context, c *call, stopped bool) error {
 			break
 		}
 	}
-	_, err := l.runClaimed(ctx, c, spec)
-	return err
+	return spec
 }
 
 // insideAgent reports whether an inner agent has begun work on a call.

@@ -110,11 +110,24 @@ func (o *owner) standingOf(ctx context.Context, last, mine claim) (step.Claim, e
 	switch s := run.Step(last.Step); {
 	case s.Result != nil && s.Result.Outcome == event.Succeeded:
 		return step.Claim{Result: keptResult(s.Result)}, nil
-	// A person may be doing an escalated write by hand.
-	case s.InFlight || s.Doubt != nil || !run.Final() && s.Hold != nil && s.Hold.Kind == event.Escalated:
+	case mayYetRun(run, s):
 		return step.Claim{InDoubt: fmt.Sprintf("step %s of run %q", last.Step, last.Run)}, nil
 	}
 	return step.Claim{}, nil
+}
+
+// mayYetRun reports whether a step that has claimed a write may have made it, or may
+// make it without looking at the claim again.
+func mayYetRun(run *state.Run, s state.Step) bool {
+	switch {
+	case s.InFlight || s.Doubt != nil || s.Exposed:
+		return true
+	case s.Result != nil || run.Status == event.StatusCancelled:
+		return false
+	case s.Hold != nil:
+		return s.Hold.Kind == event.Escalated // A person may be doing it by hand.
+	}
+	return run.Start.Door == event.Gateway // It may be on its way to the program.
 }
 
 func keptResult(result *event.Result) *event.Result {

@@ -74,20 +74,24 @@ func (o *owner) tick(ctx context.Context) {
 func (o *owner) standing(run state.Run) *Result {
 	// A starter that waited for another shares its outcome, and spends no try.
 	witnessed := run.Stopped >= o.seen && run.Status != event.StatusRunning
-	outOfTries := run.Status == event.StatusFailed && run.Try >= o.limits.Tries && !o.in.Force
+	spent := run.Status == event.StatusFailed && run.Try >= o.limits.Tries && !o.in.Force
 	notDue := o.in.IfDue && (run.Wake.IsZero() || run.Status == event.StatusPaused && run.Wake.After(o.log.Now()))
 	submitted := o.work == nil && run.Status != event.StatusFailed
-	if !run.Final() && !witnessed && !outOfTries && !notDue && !submitted {
+	if !run.Final() && !witnessed && !spent && !notDue && !submitted {
 		return nil
 	}
 	result := o.result()
 	switch {
 	case result.Status == Paused && len(result.Pending) == 0 && !submitted:
 		return nil
-	case outOfTries && !witnessed:
-		result.Reason += fmt.Sprintf(" (the run has used its %d tries; resume it with force to grant another)", run.Try)
+	case spent && !witnessed:
+		result.Reason += outOfTries(run.Try)
 	}
 	return result
+}
+
+func outOfTries(tries int) string {
+	return fmt.Sprintf(" (the run has used its %d tries; resume it with force to grant another)", tries)
 }
 
 func (o *owner) result() *Result { return step.View(o.log, resultOf) }

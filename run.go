@@ -166,6 +166,9 @@ func (rt *Runtime) peek(ctx context.Context, j *job) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	if start.Door == event.Gateway && j.in.Force {
+		return nil, rt.grantTry(ctx, j.in.RunID)
+	}
 	if err := j.fits(start); err != nil {
 		return nil, err
 	}

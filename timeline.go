@@ -70,7 +70,7 @@ type Mark struct {
 	At time.Time `json:"at"`
 	// Kind is "crashed", "resumed", "interrupted", "retried", "paused",
 	// "resolved", "approved", "denied", "warned", "succeeded", "failed" or
-	// "cancelled".
+	// "cancelled"; or, for a turn behind the gateway, "forwarded" or "withheld".
 	Kind string `json:"kind"`
 	Step string `json:"step,omitempty"`
 	Text string `json:"text,omitempty"`
@@ -89,7 +89,7 @@ func (rt *Runtime) Show(ctx context.Context, runID string) (*Timeline, error) {
 			attempts[e.Step] = append(attempts[e.Step], attemptOf(e.Attempt, e.At))
 		}
 		if e.Type == event.Crashed {
-			for _, step := range run.InFlight() {
+			for _, step := range run.Orphans() {
 				attempts[step.ID] = append(attempts[step.ID], attemptOf(state.CrashAttempt(step.Intent), e.At))
 			}
 		}
@@ -145,7 +145,7 @@ func attemptOf(a *event.Attempt, ended time.Time) Attempt {
 
 func markOf(e *event.Event) (Mark, bool) {
 	switch e.Type {
-	case event.Started, event.Ticked, event.Intended, event.Accepted, event.Attempted, event.Finished, event.Held:
+	case event.Started, event.Ticked, event.Intended, event.Accepted, event.Attempted, event.Finished, event.Held, event.Served:
 		return Mark{}, false
 	case event.Ended:
 		return Mark{At: e.At, Kind: string(e.Status), Step: e.Step, Text: e.Reason}, true

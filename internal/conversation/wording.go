@@ -53,6 +53,16 @@ func (c *Conversation) word(r result) *model.Result {
 	return &worded
 }
 
+// Word gives one result the text that a model is shown, where another program keeps
+// the history.
+func Word(r event.Result, reflect bool) *model.Result {
+	plain := result{Result: model.Result{Text: r.Text, Media: r.Media}, outcome: r.Outcome}
+	if reflect {
+		plain.advice = "\n" + reflectOnFailure
+	}
+	return new(Conversation).word(plain)
+}
+
 func (c *Conversation) adviceOnCall(step state.Step, rules Rules) string {
 	switch {
 	case !step.Failed():

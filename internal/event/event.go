@@ -41,6 +41,13 @@ const (
 	Declined  Type = "denied"
 )
 
+// Events of one turn that another program asked for through the gateway.
+const (
+	Served    Type = "served"    // calls of its answer are going out to the program
+	Forwarded Type = "forwarded" // a repeated attempt was taken past it
+	Withheld  Type = "withheld"  // its answer is corrected, and never served
+)
+
 // Status is where a run stands.
 type Status string
 
@@ -62,6 +69,8 @@ type Event struct {
 
 	Start   *Start   `json:"start,omitempty"`
 	Call    *Call    `json:"call,omitempty"`
+	Place   *Place   `json:"place,omitempty"`
+	Serving *Serving `json:"serving,omitempty"`
 	Intent  *Intent  `json:"intent,omitempty"`
 	Handle  *Handle  `json:"handle,omitempty"`
 	Attempt *Attempt `json:"attempt,omitempty"`
@@ -73,6 +82,8 @@ type Event struct {
 	Reason string `json:"reason,omitempty"`
 	// Wake is when a paused run can go on by itself.
 	Wake time.Time `json:"wake,omitzero"`
+	// Exited is set if the try ended with the exit of the program behind the gateway.
+	Exited bool `json:"exited,omitempty"`
 	// Unowned is set if whoever began the run or the try is not staying to work on it.
 	Unowned bool `json:"unowned,omitempty"`
 	// Lapsed is set if the owner that was replaced may still be alive.
@@ -122,6 +133,11 @@ type Intent struct {
 	// After is the length of the log from which on this write counts as later
 	// than others.
 	After int `json:"after,omitempty"`
+	// Claim is set if the program behind the gateway makes the call, and names its
+	// request to. Such a call outlives the run's owner, and has an intent even if it
+	// is Repeatable.
+	Claim      string `json:"claim,omitempty"`
+	Repeatable bool   `json:"repeatable,omitempty"`
 }
 
 // Handle is a service's name for work that it has accepted.
@@ -201,6 +217,8 @@ type Result struct {
 	Answer *model.Answer `json:"answer,omitempty"`
 	// Origin is the id of the model that answered.
 	Origin string `json:"origin,omitempty"`
+	// Relayed is the answer as the gateway serves it.
+	Relayed *Relayed `json:"relayed,omitempty"`
 	// CallSpots restore the arguments of the answer's calls, by index.
 	CallSpots map[int][]mask.Spot `json:"call_spots,omitempty"`
 

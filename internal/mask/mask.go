@@ -25,6 +25,9 @@ var ErrSecretGone = errors.New("it holds a secret that is no longer configured")
 // Masker knows a growing set of secrets. The zero value knows none. It is safe
 // for concurrent use.
 type Masker struct {
+	// Parent, if set, knows further secrets.
+	Parent *Masker
+
 	mu      sync.RWMutex
 	secrets map[string]bool
 	forms   []string // append-only
@@ -58,6 +61,9 @@ func (m *Masker) AddInferred(secrets ...string) {
 func (m *Masker) known() []string {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
+	if m.Parent != nil {
+		return slices.Concat(m.Parent.known(), m.forms)
+	}
 	return m.forms
 }
 

@@ -16,6 +16,14 @@ func (r *Run) Step(id string) Step {
 // Steps returns all steps, by position.
 func (r *Run) Steps() []Step { return pick(r.steps, func(*Step) bool { return true }) }
 
+// Open returns the steps that have no result.
+func (r *Run) Open() []Step { return pick(r.open, func(*Step) bool { return true }) }
+
+// Orphans returns the writes that the last owner had in flight, if it is gone.
+func (r *Run) Orphans() []Step {
+	return pick(r.open, func(s *Step) bool { return s.InFlight && !s.Claimed() })
+}
+
 // InFlight returns the writes that have left and not come back.
 func (r *Run) InFlight() []Step { return pick(r.open, func(s *Step) bool { return s.InFlight }) }
 
@@ -23,7 +31,7 @@ func (r *Run) InFlight() []Step { return pick(r.open, func(s *Step) bool { retur
 // only writes in doubt still matter.
 func (r *Run) Pending() []Step {
 	over := r.Status != event.StatusRunning && r.Status != event.StatusPaused
-	pending := pick(r.open, func(s *Step) bool { return s.Hold != nil && !over || s.Doubt != nil && !r.Owned })
+	pending := pick(r.open, func(s *Step) bool { return s.Hold != nil && !over || s.Doubt != nil && !r.Owned && !s.InFlight })
 	for i := range pending {
 		if over && pending[i].Blocker().Kind != event.Unknown {
 			pending[i].Hold = nil

@@ -3,6 +3,7 @@
 package state
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -40,6 +41,9 @@ type Run struct {
 	Usage  model.Usage
 	// State is the JSON that the run's tools share, or nil.
 	State *mask.Sealed
+	// Exited is set if the last try ended with the exit of a gateway run's program.
+	Exited bool
+	Relay  Relay
 
 	steps     map[string]*Step
 	open      map[string]*Step
@@ -51,7 +55,7 @@ type Run struct {
 
 // New returns the state of a run with no events.
 func New(id string) *Run {
-	return &Run{ID: id, steps: map[string]*Step{}, open: map[string]*Step{}, corrected: map[string]bool{}}
+	return &Run{ID: id, steps: map[string]*Step{}, open: map[string]*Step{}, corrected: map[string]bool{}, Relay: newRelay()}
 }
 
 // Phase is the part of a run's state that the store indexes.
@@ -61,8 +65,16 @@ type Phase struct {
 	Wake time.Time
 }
 
-// After returns the phase that follows e.
-func (p Phase) After(e *event.Event) Phase {
+// PhaseAfter returns the phase that follows e.
+func (r *Run) PhaseAfter(e *event.Event) Phase {
+	phase := r.after(e)
+	if cmp.Or(e.Start, &r.Start).Door == event.Gateway {
+		phase.Wake = time.Time{} // Only its own program can continue it.
+	}
+	return phase
+}
+
+func (p Phase) after(e *event.Event) Phase {
 	switch {
 	case p.Status == event.StatusCancelled || e.Type == event.Cancelled:
 		return Phase{Status: event.StatusCancelled}
@@ -111,6 +123,7 @@ func (r *Run) Apply(e *event.Event) error {
 		r.Owned = false
 	case event.Paused, event.Ended:
 		r.Owned, r.Stopped, r.Output, r.Reason = false, r.Length, e.Output, e.Reason
+		r.Exited = e.Exited
 		r.blame(e.Step, e.Reason)
 	case event.Ticked:
 	case event.Cancelled:
@@ -120,10 +133,12 @@ func (r *Run) Apply(e *event.Event) error {
 	case event.Intended, event.Accepted, event.Attempted, event.Finished,
 		event.Held, event.Resolved, event.Approved, event.Declined:
 		r.applyToStep(e)
+	case event.Served, event.Forwarded, event.Withheld:
+		r.applyToTurn(e)
 	default:
 		return fmt.Errorf("an event of type %q was %w; upgrade to read it", e.Type, journal.ErrNewerFormat)
 	}
-	r.Phase = r.After(e)
+	r.Phase = r.PhaseAfter(e)
 	r.Length++
 	return nil
 }
@@ -182,6 +197,9 @@ func (r *Run) applyToStep(e *event.Event) {
 	*step = step.After(e)
 	if step.Result != nil {
 		r.finish(step)
+	}
+	if r.Start.Door == event.Gateway {
+		r.index(step, e)
 	}
 }
 

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"cmp"
 	"maps"
 	"time"
 
@@ -42,6 +41,16 @@ type Step struct {
 	// GaveUp is the reason, if this step failed the current try.
 	GaveUp string
 	Result *event.Result
+
+	// Place is set for a gateway turn, and Exchange is the first turn of its chain.
+	Place    *event.Place
+	Exchange string
+	// Served is the index of the event that last served the turn or the call.
+	Served int
+	// Exposed is set on a write that the program may have run without a claim.
+	Exposed bool
+	// Hidden is set on a turn that the program's history may lack.
+	Hidden, Withheld bool
 }
 
 // Tally counts failures on a route, and holds the latest.
@@ -75,11 +84,12 @@ func (s Step) After(e *event.Event) Step {
 	if e.Call != nil {
 		s.Tool, s.Arguments, s.Digest = e.Call.Tool, mask.Sealed{Text: e.Call.Arguments}, e.Call.Digest
 	}
+	if e.Intent != nil {
+		s.Intent, s.InFlight, s.Exposed = e.Intent, true, false
+	}
 	switch {
 	case e.Result != nil:
-		s.Result, s.Intent, s.InFlight, s.Doubt = e.Result, cmp.Or(e.Intent, s.Intent), false, nil
-	case e.Intent != nil:
-		s.Intent, s.InFlight = e.Intent, true
+		s.Result, s.InFlight, s.Doubt, s.Exposed = e.Result, false, nil, false
 	case e.Handle != nil:
 		s.Handle = e.Handle
 	case e.Attempt != nil && e.Attempt.Check:
@@ -108,7 +118,7 @@ func (s *Step) failed(attempt *event.Attempt, at time.Time) {
 	case s.Last.NotRun && s.Handle != nil:
 		// The one refusal that removes doubt: it is about the very work in doubt.
 		s.Doubt, s.Handle = nil, nil
-	case !s.Last.NotRun && s.InFlight:
+	case !s.Last.NotRun && s.InFlight && !s.Intent.Repeatable:
 		doubt := Doubt{Route: s.Intent.Route, Keyed: s.Intent.Keyed, Since: s.Intent.Sent, Ended: at, Cause: s.Last.Message}
 		if s.Doubt != nil {
 			doubt.Since = s.Doubt.Since
@@ -140,7 +150,7 @@ func CrashAttempt(intent *event.Intent) *event.Attempt {
 
 // orphan ends the attempt that a dead owner had in flight.
 func (s *Step) orphan(crash *event.Event) {
-	if !s.InFlight {
+	if !s.InFlight || s.Claimed() {
 		return
 	}
 	s.failed(CrashAttempt(s.Intent), crash.At)
@@ -172,6 +182,9 @@ func (s *Step) setTally(tally Tally) {
 	round[tally.Route] = tally
 	s.Round = round
 }
+
+// Claimed reports whether the program behind the gateway claimed the latest attempt.
+func (s Step) Claimed() bool { return s.Intent != nil && s.Intent.Claim != "" }
 
 // Begun reports whether the journal holds anything on the step.
 func (s Step) Begun() bool { return s.Asked > 0 }

@@ -29,6 +29,9 @@ type attempt struct {
 	target *Target
 	record event.Attempt
 	scope  *Scope
+	// late is the intent of a call that was made without one. It goes into the
+	// same commit as the outcome.
+	late *event.Intent
 }
 
 // attempt carries out a decision to send or to check, and journals the outcome.
@@ -40,6 +43,9 @@ func (x *Executor) attempt(ctx context.Context, spec *Spec, step state.Step, d d
 	a.record.Route, a.record.Started = a.target.id, x.Log.Now()
 	if a.target.nested != nil {
 		return a.runNested(ctx)
+	}
+	if a.target.client != nil {
+		return a.grantClaim(ctx)
 	}
 	a.scope = x.newScope(spec, step)
 	defer a.scope.close()
@@ -120,7 +126,7 @@ func (a *attempt) send(ctx context.Context) (result *event.Result, fault *failur
 	callCtx, cancel := context.WithTimeout(context.WithValue(callCtx, scopeKey{}, a.scope), a.target.timeout)
 	defer cancel()
 	if sends && (a.spec.Policy.Write || inDoubt) {
-		if err := a.intend(call.keyed); err != nil {
+		if err := a.intend(a.intent(call.keyed)); err != nil {
 			return nil, nil, err
 		}
 		if fault := a.mayLeave(callCtx); fault != nil {
@@ -154,13 +160,13 @@ func (a *attempt) intent(keyed bool) *event.Intent {
 	return intent
 }
 
-func (a *attempt) intend(keyed bool) error {
+func (a *attempt) intend(intent *event.Intent) error {
 	return a.commit(a.spec, func(run *state.Run) error {
 		if run.Step(a.step.ID).Result != nil {
 			return errFinished
 		}
 		return NotCancelled(run)
-	}, &event.Event{Type: event.Intended, Intent: a.intent(keyed)})
+	}, &event.Event{Type: event.Intended, Intent: intent})
 }
 
 // mayLeave makes the last checks between a write's intent and its sending.
@@ -200,12 +206,12 @@ func (a *attempt) leave(ctx context.Context, pass *gate.Pass, fault *failure.Err
 func (a *attempt) succeed(result *event.Result) error {
 	result.Route, result.Changed = a.target.id, a.spec.Changes || a.step.Doubt != nil
 	result.State = a.scope.changedState()
-	e := &event.Event{Type: event.Finished, Attempt: &a.record, Result: result}
+	e := &event.Event{Type: event.Finished, Intent: a.late, Attempt: &a.record, Result: result}
 	err := a.commit(a.spec, nil, e)
 	if errors.Is(err, journal.ErrFenced) && a.Log.Step(a.step.ID).InFlight {
 		// The new owner can only doubt this write; this one knows.
 		e.Result.State = nil
-		if guest, err := Visit(context.Background(), a.Store, a.Log.held.Log.Name); err == nil && guest.Step(a.step.ID).Begun() {
+		if guest, err := Visit(context.Background(), a.Log.store, a.Log.held.Log.Name); err == nil && guest.Step(a.step.ID).Begun() {
 			_ = guest.Commit(e)
 		}
 	}
@@ -228,7 +234,7 @@ func (a *attempt) fail(ctx context.Context, fault *failure.Error) error {
 // goOn journals an attempt that brought no result, with the decision that it
 // leads to. A decision that ends the step goes into the same commit.
 func (a *attempt) goOn(ctx context.Context) error {
-	e := &event.Event{Type: event.Attempted, At: a.Log.Now(), Attempt: &a.record}
+	e := &event.Event{Type: event.Attempted, At: a.Log.Now(), Intent: a.late, Attempt: &a.record}
 	after := a.Log.Step(a.step.ID).After(e)
 	d := a.decide(a.spec, after)
 	a.record.Decision = d.Action

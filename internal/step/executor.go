@@ -38,8 +38,9 @@ func (f *Failure) Error() string { return f.Reason }
 // Spec says how to make one step.
 type Spec struct {
 	ID string
-	// Call introduces a tool step that no answer announced.
+	// Call introduces a tool step that no answer announced, and Place a gateway turn.
 	Call    *event.Call
+	Place   *event.Place
 	Policy  decide.Policy
 	Targets []*Target
 	Check   *Target
@@ -107,7 +108,7 @@ func NewExecutor(shared *Shared, log *Log, observe func(state.Step, *event.Event
 }
 
 // Run takes a step as far as it can go. It returns the step with a result, or
-// ErrPaused, a [*Failure], the cause of ctx's end, or the store's error.
+// ErrPaused, ErrReady, a [*Failure], the cause of ctx's end, or the store's error.
 func (x *Executor) Run(ctx context.Context, spec *Spec) (state.Step, error) {
 	x.bind(spec.Targets...)
 	if spec.Check != nil {
@@ -119,6 +120,12 @@ func (x *Executor) Run(ctx context.Context, spec *Spec) (state.Step, error) {
 		if step.Result != nil {
 			return step, nil
 		}
+		if a := x.outInClient(spec, step); a != nil {
+			if err := a.conclude(ctx); err != nil {
+				return step, err
+			}
+			continue
+		}
 		if err := context.Cause(ctx); err != nil {
 			return step, err
 		}
@@ -128,6 +135,8 @@ func (x *Executor) Run(ctx context.Context, spec *Spec) (state.Step, error) {
 
 		var err error
 		switch d := x.decide(spec, step); {
+		case spec.leftToClient(d):
+			return step, ErrReady
 		case d.At.After(x.Log.Now()):
 			err = gate.Sleep(ctx, d.At.Sub(x.Log.Now()))
 		case d.Action == event.Pause:
@@ -178,7 +187,7 @@ func (x *Executor) decide(spec *Spec, step state.Step) decide.Decision {
 		Jitter:       float64(binary.BigEndian.Uint32(sum[:])) / (1 << 32),
 		Routes:       make([]decide.Route, len(spec.Targets)),
 		CanShrink:    spec.CanShrink != nil && spec.CanShrink(step),
-		Repeats:      x.repeated(spec, step) != nil,
+		Repeats:      x.Repeated(spec, step) != nil,
 		Claimed:      spec.Claim.Result != nil,
 		ClaimInDoubt: spec.Claim.InDoubt,
 	}
@@ -189,8 +198,8 @@ func (x *Executor) decide(spec *Spec, step state.Step) decide.Decision {
 	return decide.Next(step, spec.Policy, world)
 }
 
-// repeated returns the result of the write that this one would repeat, or nil.
-func (x *Executor) repeated(spec *Spec, step state.Step) *event.Result {
+// Repeated returns the result of the write that this one would repeat, or nil.
+func (x *Executor) Repeated(spec *Spec, step state.Step) *event.Result {
 	if spec.Repeats == NoRepeats {
 		return nil
 	}
@@ -215,7 +224,7 @@ func (s *Spec) after(run *state.Run, step state.Step) int {
 func (x *Executor) skip(spec *Spec, step state.Step) error {
 	earlier := spec.Claim.Result
 	if earlier == nil {
-		earlier = x.repeated(spec, step)
+		earlier = x.Repeated(spec, step)
 	}
 	if earlier == nil {
 		return nil // A different write has just followed it; the loop decides again.
@@ -253,8 +262,8 @@ func (x *Executor) hold(spec *Spec, step state.Step, hold event.Hold) error {
 // commit journals an event of the spec's step, and reports it.
 func (x *Executor) commit(spec *Spec, check func(*state.Run) error, e *event.Event) error {
 	e.Step = spec.ID
-	if spec.Call != nil && !x.Log.Step(spec.ID).Begun() {
-		e.Call = spec.Call
+	if (spec.Call != nil || spec.Place != nil) && !x.Log.Step(spec.ID).Begun() {
+		e.Call, e.Place = spec.Call, spec.Place
 	}
 	if err := x.Log.CommitIf(check, e); err != nil {
 		return err

@@ -34,18 +34,27 @@ type Log struct {
 
 // Visit opens a run's log as a guest, who may append but start nothing.
 func Visit(ctx context.Context, store journal.Store, runID string) (*Log, error) {
-	l := &Log{store: store, halt: func(error) {}, turn: make(chan struct{}, 1), run: state.New(runID)}
-	return l, Read(ctx, store, l.run, nil)
+	return open(ctx, store, state.New(runID))
+}
+
+func open(ctx context.Context, store journal.Store, run *state.Run) (*Log, error) {
+	l := &Log{store: store, halt: func(error) {}, turn: make(chan struct{}, 1), run: run}
+	return l, Read(ctx, store, run, nil)
 }
 
 // Own opens the log of a run whose lease is held, and records it if the last
 // owner died. It calls halt if the run is cancelled, the lease is lost or the
 // journal cannot be written.
 func Own(ctx context.Context, store journal.Store, held *lease.Held, halt func(error)) (*Log, error) {
+	return OwnFrom(ctx, store, held, halt, state.New(held.Log.Name))
+}
+
+// OwnFrom is [Own] for a run whose first events are already folded.
+func OwnFrom(ctx context.Context, store journal.Store, held *lease.Held, halt func(error), run *state.Run) (*Log, error) {
 	// Machines that share a store may disagree on the time; less than a second
 	// is only the delay of asking.
 	skew := held.Now.Sub(time.Now().Round(0))
-	l, err := Visit(ctx, store, held.Log.Name)
+	l, err := open(ctx, store, run)
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +62,7 @@ func Own(ctx context.Context, store journal.Store, held *lease.Held, halt func(e
 	if skew.Abs() >= time.Second {
 		l.skew = skew
 	}
-	if l.run.Owned {
+	if run.Owned || len(run.Orphans()) > 0 {
 		if err := l.Commit(&event.Event{Type: event.Crashed, Lapsed: held.Lapsed}); err != nil {
 			return nil, err
 		}
@@ -117,7 +126,7 @@ func (l *Log) append(e *event.Event) error {
 	if err != nil {
 		return err
 	}
-	phase := l.run.After(e)
+	phase := l.run.PhaseAfter(e)
 	batch := journal.Batch{Log: LogOf(l.run.ID), ID: rand.Text(), Length: l.run.Length, Records: [][]byte{record},
 		Summary: journal.Summary{Status: string(phase.Status), Label: l.run.Start.Agent, Wake: phase.Wake}}
 	if e.Start != nil {
@@ -158,6 +167,19 @@ func (l *Log) renewed(length int, err error) {
 	case err == nil && l.broken == nil && length > l.run.Length:
 		l.catchUp()
 	}
+}
+
+// Close ends the log's use, and returns its state for a later [OwnFrom], or nil if
+// that is in doubt.
+func (l *Log) Close() *state.Run {
+	l.turn <- struct{}{}
+	defer func() { <-l.turn }()
+	if l.broken != nil {
+		return nil
+	}
+	run := l.run
+	l.run, l.broken = state.New(run.ID), errors.New("the run's log is closed")
+	return run
 }
 
 // NotCancelled is a check for [Log.CommitIf].

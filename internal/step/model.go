@@ -31,6 +31,8 @@ type Prompt struct {
 	// OnText and OnReset follow the answer's text as it arrives. They may be nil.
 	OnText  func(string)
 	OnReset func()
+	// Annotate may add to the result of an answer before it is committed.
+	Annotate func(*event.Result)
 }
 
 // ModelTargets prepares models.
@@ -44,7 +46,11 @@ func (x *Executor) ModelTargets(models []model.Model, prompt Prompt) []*Target {
 			if err != nil {
 				return nil, err
 			}
-			return x.answerResult(answer, req, info.ID), nil
+			result := x.answerResult(answer, req, info.ID)
+			if prompt.Annotate != nil {
+				prompt.Annotate(result)
+			}
+			return result, nil
 		}
 		targets[i] = &Target{id: info.ID, timeout: cmp.Or(info.Limits.Timeout, defaultModelTimeout), send: send, secrets: info.Secrets,
 			limits: route.Limits{Rate: info.Limits.Rate, Concurrency: info.Limits.Concurrency}}

@@ -52,6 +52,13 @@ func NewShared(store journal.Store, breakerFailures int, cooldown time.Duration)
 	}
 }
 
+// Private returns a copy whose masker can be given secrets that only one run knows.
+func (s *Shared) Private() *Shared {
+	private := *s
+	private.Masker = &mask.Masker{Parent: s.Masker}
+	return &private
+}
+
 // bind gives each target of a step its gate, and an id that may be journaled.
 func (s *Shared) bind(targets ...*Target) {
 	for i, target := range targets {

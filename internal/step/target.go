@@ -32,6 +32,7 @@ type Target struct {
 	// send returns a result that is masked and fit for the journal.
 	send   func(context.Context, request) (*event.Result, error)
 	nested func(context.Context) (string, error)
+	client *Client
 }
 
 type request struct {
@@ -69,7 +70,9 @@ type Call struct {
 
 // RouteTarget prepares a route.
 func (x *Executor) RouteTarget(r route.Route, call Call) *Target {
-	return x.routeTarget(r, call, func(route.Result) bool { return true })
+	target := x.routeTarget(r, call, func(route.Result) bool { return true })
+	target.client, _ = r.(*Client)
+	return target
 }
 
 // CheckTarget prepares a check. Its result is nil if found, or else the test for

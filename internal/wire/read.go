@@ -33,9 +33,17 @@ type decoder interface {
 // it. The body may be a stream or a whole answer, whatever the header says; the
 // header only helps to classify a body that is neither.
 func (f *Format) Read(body io.Reader, header http.Header) iter.Seq2[model.Chunk, error] {
+	return f.Tap(body, header, func(Event) {})
+}
+
+// Whole names the one event of a body that is not a stream.
+const Whole = "\nwhole"
+
+// Tap is [Format.Read] that shows each sound event to tap before it yields for it.
+func (f *Format) Tap(body io.Reader, header http.Header, tap func(Event)) iter.Seq2[model.Chunk, error] {
 	return func(yield func(model.Chunk, error) bool) {
 		var sawText bool
-		answer, err := f.decode(bufio.NewReader(body), header, func(text string) bool {
+		answer, err := f.decode(bufio.NewReader(body), header, tap, func(text string) bool {
 			sawText = sawText || text != ""
 			return yield(model.Chunk{Text: text}, nil)
 		})
@@ -52,13 +60,13 @@ func (f *Format) Read(body io.Reader, header http.Header) iter.Seq2[model.Chunk,
 }
 
 // decode returns neither an answer nor an error if progress tells it to stop.
-func (f *Format) decode(body *bufio.Reader, header http.Header, progress func(text string) bool) (*model.Answer, error) {
+func (f *Format) decode(body *bufio.Reader, header http.Header, tap func(Event), progress func(text string) bool) (*model.Answer, error) {
 	streamed, err := isStream(body)
 	if err != nil {
 		return nil, err
 	}
 	if !streamed {
-		return f.decodeWhole(body, header)
+		return f.decodeWhole(body, header, tap)
 	}
 	var t tally
 	d := f.newDecoder(&t)
@@ -70,6 +78,7 @@ func (f *Format) decode(body *bufio.Reader, header http.Header, progress func(te
 		if err = cmp.Or(t.check(), err); err != nil {
 			return nil, err
 		}
+		tap(event)
 		if text, moved := t.take(); moved && !progress(text) {
 			return nil, nil
 		}
@@ -102,7 +111,7 @@ func decodeEvent(d decoder, event Event) (*model.Answer, error) {
 	return d.event(parsed)
 }
 
-func (f *Format) decodeWhole(body io.Reader, header http.Header) (*model.Answer, error) {
+func (f *Format) decodeWhole(body io.Reader, header http.Header, tap func(Event)) (*model.Answer, error) {
 	data, err := io.ReadAll(io.LimitReader(body, MaxSize+1))
 	text := string(data)
 	switch {
@@ -125,6 +134,7 @@ func (f *Format) decodeWhole(body io.Reader, header http.Header) (*model.Answer,
 	if answer == nil && err == nil {
 		return nil, f.notAnAnswer(data, header)
 	}
+	tap(Event{Name: Whole, Data: text})
 	return answer, err
 }
 

@@ -85,6 +85,7 @@ func (p Provider) configure(config model.Config) (*endpoint, error) {
 		client:    httpx.Client(config.HTTPClient),
 		header:    header,
 		address:   address,
+		base:      base,
 		answerURL: join(base, p.Path(config.Model)),
 		pingURL:   join(base, "/models"),
 		keyless:   key == "" && len(config.Headers) == 0 && config.HTTPClient == nil,

@@ -10,6 +10,7 @@ import (
 	"io"
 	"iter"
 	"net/http"
+	"net/url"
 	"regexp"
 	"strings"
 
@@ -25,6 +26,7 @@ type endpoint struct {
 	target wire.Target
 	client *http.Client
 	header http.Header
+	base   *url.URL
 	// address is the base URL as it may be shown. The others can hold secrets.
 	address, answerURL, pingURL string
 	// keyless is set if nothing in the configuration could be a credential.
@@ -85,8 +87,8 @@ func (e *endpoint) Ping(ctx context.Context) error {
 	return rejection
 }
 
-func (e *endpoint) send(ctx context.Context, method, url string, body []byte) (*http.Response, error) {
-	req, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(body))
+func (e *endpoint) send(ctx context.Context, method, address string, body []byte) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
 	if err != nil {
 		return nil, &failure.Error{Class: failure.Permanent, NotRun: true, Message: "no request can be made to " + e.address + "; check base_url"}
 	}

@@ -1,0 +1,70 @@
+package gateway
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/belay/belay"
+	"github.com/belay/belay/internal/wire/dialect"
+)
+
+// refusal is a request that the gateway will not serve, however often it comes.
+type refusal struct {
+	// code is the provider's code for it, if clients act on one.
+	code, message string
+}
+
+func (r *refusal) Error() string { return r.message }
+
+func refusef(format string, args ...any) error {
+	return &refusal{code: "belay_refused", message: fmt.Sprintf(format, args...)}
+}
+
+// describe says how to report an error. All but the store's and a shutdown are 400,
+// the one status that no client retries.
+func describe(err error) (status int, code, message string) {
+	if r, ok := errors.AsType[*refusal](err); ok {
+		return http.StatusBadRequest, r.code, r.message
+	}
+	if paused, ok := errors.AsType[*belay.PausedError](err); ok {
+		return http.StatusBadRequest, "belay_paused", paused.Error() + ". Do not repeat it; `belay show` says how to settle it"
+	}
+	if _, failed := errors.AsType[*belay.FailedError](err); failed {
+		return http.StatusBadRequest, "belay_failed", err.Error()
+	}
+	if errors.Is(err, belay.ErrUsage) || errors.Is(err, belay.ErrCancelled) {
+		return http.StatusBadRequest, "belay_refused", err.Error()
+	}
+	return http.StatusServiceUnavailable, "belay_unavailable", err.Error()
+}
+
+// WriteError refuses a request in the shape that its provider would use.
+func WriteError(w http.ResponseWriter, r *http.Request, status int, message string) {
+	writeError(w, familyOf(r), status, "belay_refused", message)
+}
+
+func familyOf(r *http.Request) dialect.Dialect {
+	if r.Header.Get("Anthropic-Version") != "" || strings.HasSuffix(r.URL.Path, "/messages") || strings.Contains(r.URL.Path, "/v1/messages/") {
+		return dialect.Anthropic
+	}
+	return dialect.Chat
+}
+
+func writeError(w http.ResponseWriter, d dialect.Dialect, status int, code, message string) {
+	if status == http.StatusBadRequest {
+		w.Header().Set("X-Should-Retry", "false")
+	}
+	writeJSON(w, status, d.Error(status, code, "belay: "+message))
+}
+
+func writeJSON(w http.ResponseWriter, status int, body string) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Content-Length", fmt.Sprint(len(body)))
+	w.WriteHeader(status)
+	_, _ = io.WriteString(w, body) // A client that has gone will ask again.
+	_ = http.NewResponseController(w).Flush()
+}

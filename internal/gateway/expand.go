@@ -1,0 +1,61 @@
+package gateway
+
+import (
+	"slices"
+
+	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/wire/dialect"
+)
+
+// expand replaces what a Responses request leaves to the provider's memory with what
+// the journal holds, so that it can be placed, spliced and sent to another provider.
+// What the run does not know is left for the provider.
+func (t *turnRequest) expand() (edited bool) {
+	if turn := t.marked(t.req.Previous); turn != "" {
+		var chain [][]dialect.Item
+		for turn != "" {
+			relayed := t.log.Step(turn).Result.Relayed
+			chain = append(chain, slices.Concat(dialect.ResponseItems(relayed.Input), t.dialect.AnswerItems(t.bodyOf(relayed))))
+			turn, t.req.Previous = relayed.Base, relayed.Prior
+		}
+		slices.Reverse(chain)
+		t.req.Items, edited = slices.Concat(append(chain, t.req.Items)...), true
+	}
+	for i, item := range t.req.Items {
+		if item.Role != dialect.Reference {
+			continue
+		}
+		if turn := t.marked(item.Marks[0]); turn != "" {
+			for _, whole := range t.dialect.AnswerItems(t.bodyOf(t.log.Step(turn).Result.Relayed)) {
+				if slices.Equal(whole.Marks, item.Marks) {
+					t.req.Items[i], edited = whole, true
+				}
+			}
+		}
+	}
+	return edited
+}
+
+func (r *run) marked(mark string) string {
+	return view(r, func(run *state.Run) string { return run.Relay.Marks[mark] })
+}
+
+// remember keeps what expand needs of the history that an answer was given to: only
+// what is new since the last answer in it, so that a step's size does not grow.
+func (t *turnRequest) remember(relayed *event.Relayed, items []dialect.Item) {
+	if !t.req.Stored || t.id == "" {
+		return
+	}
+	relayed.Prior = t.req.Previous
+	for i, item := range slices.Backward(items) {
+		if item.Role != dialect.Assistant {
+			continue
+		}
+		if base := t.log.Step(t.turnOf(item)); base.Result != nil && base.Result.Relayed.Input != "" {
+			relayed.Base, relayed.Prior, items = base.ID, "", items[i+1:]
+			break
+		}
+	}
+	relayed.Input = t.host.Executor().Masker.Known(dialect.ResponseList(items))
+}

@@ -1,0 +1,143 @@
+package gateway
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/belay/belay"
+	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/model"
+)
+
+// mcpHandler offers the gateway's tools. It keeps no sessions, so either revision of
+// the protocol can reach any gateway with any request.
+func (g *Gateway) mcpHandler() func(http.ResponseWriter, *http.Request, string) {
+	type serverKey struct{}
+	handler := mcp.NewStreamableHTTPHandler(func(r *http.Request) *mcp.Server {
+		server, _ := r.Context().Value(serverKey{}).(*mcp.Server)
+		return server
+	}, &mcp.StreamableHTTPOptions{Stateless: true, MaxRequestBodyBytes: maxBody,
+		DisableLocalhostProtection: true}) // The server in front checks the host, by its own settings.
+
+	return func(w http.ResponseWriter, r *http.Request, runID string) {
+		g.heardMCP.Store(true)
+		server := mcp.NewServer(&mcp.Implementation{Name: "belay", Version: "1"},
+			&mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}}})
+		server.AddReceivingMiddleware(g.offer(server, runID))
+		handler.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), serverKey{}, server)))
+	}
+}
+
+// offer adds the tools when a request needs them, and not for a handshake.
+func (g *Gateway) offer(server *mcp.Server, runID string) mcp.Middleware {
+	return func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+			if !strings.HasPrefix(method, "tools/") {
+				return next(ctx, method, req)
+			}
+			call, isCall := req.(*mcp.CallToolRequest)
+			for _, tool := range g.tools(g.ctx) {
+				if !isCall || call.Params.Name == tool.Name {
+					server.AddTool(g.describe(tool), func(ctx context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+						return mcpResult(g.call(ctx, runID, tool, call.Params.Arguments)), nil
+					})
+				}
+			}
+			return next(ctx, method, req)
+		}
+	}
+}
+
+func (g *Gateway) describe(tool *belay.Tool) *mcp.Tool {
+	masker := g.engine.Shared().Masker
+	parameters := map[string]json.RawMessage{}
+	_ = json.Unmarshal([]byte(masker.Known(string(tool.Parameters))), &parameters) // Without any, it takes any object.
+	parameters["type"] = json.RawMessage(`"object"`)
+	if parameters["properties"] == nil {
+		parameters["properties"] = json.RawMessage(`{}`)
+	}
+	return &mcp.Tool{Name: tool.Name, Description: masker.Known(tool.Description), InputSchema: parameters,
+		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: tool.Effect == belay.Read, IdempotentHint: !writes(tool)}}
+}
+
+// call replays, joins or makes the call of a slot. It goes on if the client leaves.
+func (g *Gateway) call(ctx context.Context, runID string, tool *belay.Tool, arguments json.RawMessage) (*model.Result, error) {
+	if runID == "" {
+		return g.callAlone(ctx, tool, arguments, "the MCP URL names no run; use /runs/ID/mcp, with the id that the model's base URL has")
+	}
+	r, err := g.enter(ctx, runID)
+	if err != nil {
+		return nil, err
+	}
+	defer r.leave()
+	fits, err := r.matching(tool.Name, arguments, nil)
+	if err != nil {
+		return nil, err
+	}
+	slot := r.claimSlot(func(s state.Step) bool {
+		own := r.ownTool(s.Tool) // A call of refund_charge is no slot for charge.
+		return own != nil && own.Name == tool.Name && fits(s)
+	})
+	if !slot.Begun() {
+		return g.callAlone(ctx, tool, arguments, fmt.Sprintf("the model has not asked for it with these arguments in run %q; "+
+			"pass its arguments on unchanged, and send its requests through this gateway under the same run id", runID))
+	}
+	if slot.InFlight && slot.Claimed() {
+		return nil, refusef("step %s is being made inside the agent", slot.ID)
+	}
+	return r.make(slot.ID, tool)
+}
+
+func (r *run) make(id string, tool *belay.Tool) (*model.Result, error) {
+	defer r.lock(id)()
+	if err := r.host.Call(r.ctx, id, tool); err != nil {
+		return nil, r.host.Halt(err)
+	}
+	return r.word(r.log.Step(id)), nil
+}
+
+// callAlone makes a call that has no slot, with retries and fallback but no journal.
+// That is safe only if nothing depends on how often it runs.
+func (g *Gateway) callAlone(ctx context.Context, tool *belay.Tool, arguments json.RawMessage, why string) (*model.Result, error) {
+	if writes(tool) || tool.Approve != nil {
+		return nil, refusef("%s was not run: %s", tool.Name, why)
+	}
+	r, err := g.enter(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	defer r.leave()
+	defer context.AfterFunc(ctx, func() { r.halt(errGone) })()
+	turn := state.ChildID("", 1)
+	asked := &model.Answer{Parts: []model.Part{{Call: &model.Call{Name: tool.Name, Arguments: string(arguments)}}}}
+	if err := r.host.Executor().Finish(turn, &event.Result{Outcome: event.Succeeded, Answer: asked}); err != nil {
+		return nil, err
+	}
+	return r.make(state.CallID(turn, 0), tool)
+}
+
+// mcpResult reports every failure as isError, whose text reaches the model in all clients.
+func mcpResult(result *model.Result, err error) *mcp.CallToolResult {
+	if err != nil {
+		_, _, message := describe(err)
+		result = &model.Result{Text: "belay: " + message, IsError: true}
+	}
+	content := []mcp.Content{&mcp.TextContent{Text: result.Text}}
+	for _, media := range result.Media {
+		switch kind, _, _ := strings.Cut(media.Type, "/"); kind {
+		case "image":
+			content = append(content, &mcp.ImageContent{MIMEType: media.Type, Data: media.Data})
+		case "audio":
+			content = append(content, &mcp.AudioContent{MIMEType: media.Type, Data: media.Data})
+		default:
+			content = append(content, &mcp.EmbeddedResource{Resource: &mcp.ResourceContents{URI: "belay:result", MIMEType: media.Type, Blob: media.Data}})
+		}
+	}
+	return &mcp.CallToolResult{Content: content, IsError: result.IsError}
+}

@@ -1,0 +1,178 @@
+package gateway
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/belay/belay"
+	"github.com/belay/belay/internal/conversation"
+	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/mask"
+	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/step"
+	"github.com/belay/belay/internal/wire/dialect"
+	"github.com/belay/belay/model"
+)
+
+// splice returns the history that the model is to see before a turn: the client's,
+// with the turns that it was taken past, and with the journal's results for the
+// calls that were claimed. Whatever needs no change keeps its bytes.
+func (t *turnRequest) splice(upTo string) (items []dialect.Item, edited bool) {
+	edited = t.history.edited
+	for i, s := range t.history.segments {
+		first := t.exchangeOf(s)
+		if i == len(t.history.segments)-1 {
+			first = t.exchange
+		}
+		rest, changed := t.spliceSegment(s.rest, first, upTo)
+		items, edited = slices.Concat(items, s.prompt, rest), edited || changed
+	}
+	return items, edited
+}
+
+func (t *turnRequest) spliceSegment(items []dialect.Item, first, upTo string) (spliced []dialect.Item, edited bool) {
+	// echoes holds, for each turn with calls, the indexes of its items.
+	echoes, owners := map[string][]int{}, make([]string, len(items))
+	for i, item := range items {
+		if owners[i] = t.turnOf(item); owners[i] != "" {
+			echoes[owners[i]] = append(echoes[owners[i]], i)
+		}
+	}
+	// Turns are put in behind the item of this index; -1 is the start.
+	inserts, replaced, behind := map[int][]dialect.Item{}, map[string]bool{}, -1
+	for id := first; id != "" && id != upTo; id = t.next(id) {
+		turn, echo := t.log.Turn(id), echoes[id]
+		if len(echo) > 0 {
+			behind = max(behind, echo[len(echo)-1])
+		}
+		hidden := turn.Answer.Hidden || turn.Answer.Failed()
+		if len(echo) == 0 && !hidden || len(echo) > 0 && isIntact(turn, items, echo) {
+			continue
+		}
+		if whole := t.turnItems(turn); whole != nil {
+			inserts[behind], replaced[id], edited = append(inserts[behind], whole...), true, true
+		}
+	}
+
+	spliced = inserts[-1]
+	for i, item := range items {
+		if !replaced[owners[i]] {
+			truth := t.trueResult(item)
+			spliced, edited = append(spliced, truth), edited || truth.Raw != item.Raw
+		}
+		spliced = append(spliced, inserts[i]...)
+	}
+	return spliced, edited
+}
+
+// turnOf returns the turn that an item holds a call, a result or another part of.
+func (r *run) turnOf(item dialect.Item) string {
+	return view(r, func(run *state.Run) string {
+		for _, id := range item.Calls {
+			if call := run.Relay.Calls[id]; call != "" {
+				return state.TurnOf(call)
+			}
+		}
+		for _, mark := range item.Marks {
+			if turn := run.Relay.Marks[mark]; turn != "" && len(item.Calls) == 0 {
+				return turn
+			}
+		}
+		return ""
+	})
+}
+
+// isIntact reports whether the client echoes each of a turn's calls once, and one
+// result for each.
+func isIntact(turn state.Turn, items []dialect.Item, echo []int) bool {
+	calls, results := 0, 0
+	for _, i := range echo {
+		if items[i].Role == dialect.Result {
+			results++
+		} else {
+			calls += len(items[i].Calls)
+		}
+	}
+	return calls == len(turn.Calls) && results == len(turn.Calls)
+}
+
+// turnItems returns a turn as the journal has it, or nil if it is not finished or is
+// in another format.
+func (t *turnRequest) turnItems(turn state.Turn) []dialect.Item {
+	answer := turn.Answer.Result
+	switch {
+	case turn.Answer.Failed():
+		return []dialect.Item{t.dialect.NoteItem("Your last answer could not be used. " + t.word(turn.Answer).Text)}
+	case answer == nil || answer.Relayed.Format != t.dialect.Name(),
+		slices.ContainsFunc(turn.Calls, func(call state.Step) bool { return call.Result == nil }):
+		return nil
+	}
+	items := t.dialect.AnswerItems(t.bodyOf(answer.Relayed))
+	for _, call := range turn.Calls {
+		items = append(items, t.resultItem(call))
+	}
+	return items
+}
+
+// bodyOf restores an answer. A secret that has been retired stays masked.
+func (r *run) bodyOf(relayed *event.Relayed) string {
+	body, err := r.host.Executor().Unseal(relayed.Body)
+	if err != nil {
+		return relayed.Body.Text
+	}
+	return body
+}
+
+func (t *turnRequest) resultItem(call state.Step) dialect.Item {
+	turn := t.log.Turn(state.TurnOf(call.ID))
+	index := slices.IndexFunc(turn.Calls, func(s state.Step) bool { return s.ID == call.ID })
+	result := t.word(call)
+	result.CallID = model.Calls(turn.Answer.Result.Answer.Parts)[index].ID
+	return t.dialect.ResultItem(turn.Answer.Result.Relayed.Body.Text, result)
+}
+
+// word returns a finished step's result as a model or an MCP client is given it.
+func (r *run) word(call state.Step) *model.Result {
+	result := *call.Result
+	if call.Claimed() && result.Outcome == event.Succeeded { // It is JSON, and whole.
+		if value := gjson.Parse(result.Text); value.Type == gjson.String && gjson.Valid(result.Text) {
+			result.Text = value.Str
+		}
+		result.Text = mask.Cut(result.Text, step.MaxResult)
+	}
+	return conversation.Word(result, r.g.Agent.Reflect != belay.ReflectOff)
+}
+
+// trueResult replaces what the client reports of a call that it did not make on its
+// own, such as "timed out" for one that went through.
+func (t *turnRequest) trueResult(item dialect.Item) dialect.Item {
+	if item.Role != dialect.Result {
+		return item
+	}
+	call := t.callOf(item.Calls[0])
+	if call.Result == nil || call.RanUnclaimed() {
+		return item
+	}
+	truth := t.word(call)
+	if item.Text == truth.Text || len(truth.Media) > 0 && strings.Contains(item.Text, truth.Text) {
+		return item
+	}
+	return t.resultItem(call)
+}
+
+// forTarget keeps one model's reasoning and signatures from another.
+func (t *turnRequest) forTarget(items []dialect.Item, target string) (kept []dialect.Item, edited bool) {
+	for _, item := range items {
+		if item.Role == dialect.Assistant {
+			if answer := t.log.Step(t.turnOf(item)).Result; answer != nil && answer.Origin != target {
+				foreign := t.dialect.Foreign(item)
+				kept, edited = append(kept, foreign...), edited || len(foreign) != 1 || foreign[0].Raw != item.Raw
+				continue
+			}
+		}
+		kept = append(kept, item)
+	}
+	return kept, edited
+}

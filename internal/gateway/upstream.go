@@ -1,0 +1,272 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"iter"
+	"log"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
+
+	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/httpx"
+	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/wire/dialect"
+	"github.com/belay/belay/internal/wire/endpoint"
+	"github.com/belay/belay/model"
+	"github.com/belay/belay/model/anthropic"
+	"github.com/belay/belay/model/openai"
+)
+
+// upstreams are the providers that requests go to. No part of a request can add one.
+type upstreams struct {
+	byFormat map[*wire.Format][]endpoint.Upstream
+	// clients is set if no model is configured, so that the client's own model and
+	// key go to the provider that it would have called.
+	clients bool
+}
+
+// anyModel stands in an id for the one that each request names.
+const anyModel = "\u2026"
+
+func newUpstreams(config Config) (*upstreams, error) {
+	u := &upstreams{byFormat: map[*wire.Format][]endpoint.Upstream{}, clients: len(config.Agent.Models) == 0}
+	models := config.Agent.Models
+	if u.clients {
+		chat, err := openai.Chat(model.Config{Model: anyModel, BaseURL: config.OpenAIBaseURL})
+		if err != nil {
+			return nil, fmt.Errorf("OPENAI_BASE_URL: %w", err)
+		}
+		messages, err := anthropic.New(model.Config{Model: anyModel, BaseURL: config.AnthropicBaseURL})
+		if err != nil {
+			return nil, fmt.Errorf("ANTHROPIC_BASE_URL: %w", err)
+		}
+		models = []model.Model{chat, messages}
+	}
+	for _, m := range models {
+		if upstream, ok := endpoint.UpstreamOf(m); ok {
+			u.byFormat[upstream.Format] = append(u.byFormat[upstream.Format], upstream)
+		}
+	}
+	// OpenAI serves both of its formats, and a framework picks one without being asked.
+	for own, sibling := range map[*wire.Format]*wire.Format{wire.Chat: wire.Responses, wire.Responses: wire.Chat} {
+		if len(u.byFormat[own]) == 0 {
+			u.byFormat[own] = u.byFormat[sibling]
+		}
+	}
+	return u, nil
+}
+
+func (u *upstreams) check(d dialect.Dialect) error {
+	if len(u.byFormat[d.Format()]) == 0 {
+		return fmt.Errorf("no configured model speaks %s; add one with provider: %s", d.Format().Name, d.Name())
+	}
+	return nil
+}
+
+// Of a client's headers, a provider of the gateway's choosing gets only the first
+// list, and the client's own provider all but the second.
+var (
+	featureHeaders = []string{"Accept", "Content-Type", "Anthropic-Version", "Anthropic-Beta", "Openai-Beta"}
+	localHeaders   = []string{"Accept-Encoding", "Connection", "Content-Length", "Cookie", "Expect", "Forwarded", "Keep-Alive", "Origin",
+		"Proxy-Authorization", "Proxy-Connection", "Te", "Trailer", "Transfer-Encoding", "Upgrade"}
+)
+
+func (u *upstreams) header(upstream endpoint.Upstream, client http.Header) http.Header {
+	header := upstream.Header.Clone()
+	for name, values := range client {
+		local := slices.Contains(localHeaders, name) || strings.HasPrefix(name, "Belay-") || strings.HasPrefix(name, "X-Forwarded-")
+		if u.clients && !local || slices.Contains(featureHeaders, name) {
+			header[name] = values
+		}
+	}
+	return header
+}
+
+// credentials returns the keys among a client's headers.
+func credentials(header http.Header) []string {
+	_, token, _ := strings.Cut(header.Get("Authorization"), " ")
+	return []string{token, header.Get("X-Api-Key"), header.Get("Api-Key")}
+}
+
+// relayed is the latest answer that a relay has received.
+type relayed struct {
+	answer string
+	marks  []string
+}
+
+// relay is a [model.Model] that sends a client's own request, and not the executor's.
+type relay struct {
+	*turnRequest
+	upstream endpoint.Upstream
+	items    []dialect.Item
+	edited   bool
+	last     *relayed
+}
+
+func (t *turnRequest) models(items []dialect.Item, edited bool, last *relayed) []model.Model {
+	var models []model.Model
+	for _, upstream := range t.g.upstreams.byFormat[t.dialect.Format()] {
+		models = append(models, &relay{t, upstream, items, edited, last})
+	}
+	return models
+}
+
+func (m *relay) Info() model.Info {
+	info := m.upstream.Info
+	if m.g.upstreams.clients {
+		info.ID = strings.Replace(info.ID, anyModel, m.req.Model[:min(len(m.req.Model), 200)], 1)
+		info.Secrets = slices.Concat(info.Secrets, credentials(m.header))
+	}
+	if !m.req.Stream { // Nothing comes before the whole answer.
+		info.Limits.IdleTimeout = cmp.Or(info.Limits.Timeout, maxSilence)
+	}
+	return info
+}
+
+// body returns the request as this model is to get it.
+func (m *relay) body() string {
+	masker := m.host.Executor().Masker
+	items, edited, body := m.items, m.edited, m.req.Body
+	if !m.g.upstreams.clients {
+		var foreign bool
+		items, foreign = m.forTarget(items, masker.Known(m.Info().ID))
+		edited = edited || foreign
+	}
+	if edited {
+		body = m.dialect.WithItems(m.req, items)
+	}
+	if !m.g.upstreams.clients {
+		body, _ = sjson.Set(body, "model", m.upstream.Model)
+	}
+	for name, value := range m.upstream.Options {
+		switch path := gjson.Escape(name); {
+		case name == "tools" || m.upstream.Format != m.dialect.Format(): // They are not for this request.
+		case string(value) == "null":
+			body, _ = sjson.Delete(body, path)
+		default:
+			body, _ = sjson.SetRaw(body, path, string(value))
+		}
+	}
+	return masker.Known(body)
+}
+
+func (m *relay) Stream(ctx context.Context, _ *model.Request) iter.Seq2[model.Chunk, error] {
+	return func(yield func(model.Chunk, error) bool) {
+		resp, err := m.send(ctx)
+		if err != nil {
+			yield(model.Chunk{}, err)
+			return
+		}
+		defer resp.Body.Close()
+
+		stream, whole := m.dialect.NewStream(), ""
+		live := m.out.follow(stream, !m.unsure)
+		for chunk, err := range m.dialect.Format().Tap(resp.Body, resp.Header, func(e wire.Event) {
+			if e.Name == wire.Whole {
+				whole = e.Data
+			} else {
+				live.take(e)
+			}
+		}) {
+			switch {
+			case err != nil:
+				m.out.withdraw()
+			case chunk.Answer != nil:
+				if whole == "" {
+					whole = stream.Answer(chunk.Answer)
+				}
+				chunk.Answer = m.accept(whole, chunk.Answer)
+			case chunk.Text != "":
+				live.start()
+			}
+			if !yield(chunk, err) {
+				return
+			}
+		}
+	}
+}
+
+func (m *relay) send(ctx context.Context) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, m.upstream.URL(m.dialect.Path()+"?"+m.query), strings.NewReader(m.body()))
+	if err != nil {
+		return nil, &failure.Error{Class: failure.InvalidRequest, NotRun: true, Message: "the request's query cannot be passed on"}
+	}
+	req.Header = m.g.upstreams.header(m.upstream, m.header)
+	req.Header.Set("Content-Type", "application/json")
+	resp, err := m.upstream.Client.Do(req)
+	if err != nil {
+		return nil, failure.FromError(err) // This sheds the client's wrapper, which quotes the URL.
+	}
+	if resp.StatusCode < http.StatusMultipleChoices {
+		return resp, nil
+	}
+	body, _ := httpx.ReadBody(resp) // If it is cut, the status and headers still tell.
+	return nil, cmp.Or(failure.Classify(failure.Response{From: failure.Model, Status: resp.StatusCode, Header: resp.Header, Body: body}),
+		&failure.Error{Class: failure.Permanent, Status: resp.StatusCode, Message: resp.Status})
+}
+
+// accept gives an answer ids that are unique in the run, and returns what the journal
+// needs to know of it.
+func (m *relay) accept(whole string, decoded *model.Answer) *model.Answer {
+	whole = m.dialect.Rename(whole, m.uniqueID)
+	*m.last = relayed{answer: whole}
+	if m.dialect == dialect.Responses {
+		m.last.marks = []string{gjson.Get(whole, "id").Str}
+	}
+	for _, item := range m.dialect.AnswerItems(whole) {
+		m.last.marks = append(m.last.marks, item.Marks...)
+	}
+	answer := &model.Answer{Parts: []model.Part{{Text: model.Text(decoded.Parts)}}, Finish: decoded.Finish, Usage: decoded.Usage}
+	for _, call := range m.dialect.Calls(whole) {
+		answer.Parts = append(answer.Parts, model.Part{Call: &call.Call})
+	}
+	return answer
+}
+
+// passThrough forwards what is no model request, such as the list of models, to the
+// first provider of the client's kind. It is neither retried nor journaled.
+func (g *Gateway) passThrough(w http.ResponseWriter, r *http.Request, _ string) {
+	family, segments := familyOf(r), strings.Split(r.PathValue("rest"), "/")
+	if err := g.upstreams.check(family); err != nil {
+		WriteError(w, r, http.StatusBadRequest, err.Error())
+		return
+	}
+	path := ""
+	for _, segment := range segments {
+		if segment == ".." || segment == "." || segment == "" || strings.Contains(segment, `\`) {
+			WriteError(w, r, http.StatusBadRequest, "the path may have no empty, dot or backslash segment")
+			return
+		}
+		path += "/" + url.PathEscape(segment)
+	}
+	// A model request in disguise would go round the journal.
+	if r.Method == http.MethodPost && slices.Contains([]string{"/chat/completions", "/responses", "/messages"}, strings.ToLower(path)) {
+		WriteError(w, r, http.StatusNotFound, "write this path in lower case and without escapes")
+		return
+	}
+	upstream := g.upstreams.byFormat[family.Format()][0]
+	target, err := url.Parse(upstream.URL(path + "?" + r.URL.RawQuery))
+	if err != nil {
+		WriteError(w, r, http.StatusBadRequest, "the request's query cannot be passed on")
+		return
+	}
+	(&httputil.ReverseProxy{
+		Transport: upstream.Client.Transport,
+		ErrorLog:  log.New(io.Discard, "", 0),
+		Rewrite: func(p *httputil.ProxyRequest) {
+			p.Out.URL, p.Out.Host, p.Out.Header = target, "", g.upstreams.header(upstream, r.Header)
+		},
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
+			WriteError(w, r, http.StatusBadGateway, g.engine.Shared().Masker.All(failure.FromError(err).Error()))
+		},
+	}).ServeHTTP(w, r)
+}

@@ -1,0 +1,300 @@
+package dialect
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"maps"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/model"
+)
+
+// Responses is OpenAI Responses.
+var Responses Dialect = responses{}
+
+type responses struct{ openAIErrors }
+
+func (responses) Name() string         { return "openai-responses" }
+func (responses) Format() *wire.Format { return wire.Responses }
+func (responses) Path() string         { return "/responses" }
+
+func (r responses) read(req *Request, body gjson.Result) error {
+	for _, tool := range body.Get("tools").Array() {
+		req.Tools = append(req.Tools, cmp.Or(tool.Get("name").Str, tool.Get("type").Str))
+		for _, inner := range tool.Get("tools").Array() { // A namespace.
+			req.Tools = append(req.Tools, inner.Get("name").Str)
+		}
+	}
+	req.Previous, req.Stored = body.Get("previous_response_id").Str, body.Get("store").Type != gjson.False
+	switch input := body.Get("input"); {
+	case body.Get("background").Bool():
+		return errors.New("a background response is fetched outside the journal, so its calls cannot be protected; leave background out")
+	case body.Get("conversation").Type != gjson.Null:
+		return errors.New("a conversation kept by the provider cannot be replayed; use previous_response_id, or send the items")
+	case input.IsArray():
+		req.Items = ResponseItems(input.Raw)
+	case input.Type == gjson.String:
+		req.Items = []Item{{Raw: r.NoteItem(input.Str).Raw, Role: User, Text: input.Str}}
+	}
+	return nil
+}
+
+// ResponseItems reads a list of items in the Responses format.
+func ResponseItems(list string) []Item {
+	var items []Item
+	for _, item := range gjson.Parse(list).Array() {
+		items = append(items, responseItem(item))
+	}
+	return items
+}
+
+// ResponseList writes what [ResponseItems] reads.
+func ResponseList(items []Item) string { return encode(rawItems(items)) }
+
+func responseItem(from gjson.Result) Item {
+	item := Item{Raw: from.Raw}
+	kind, role, id := from.Get("type").Str, from.Get("role").Str, from.Get("id").Str
+	switch {
+	case role == "user":
+		item.Role, item.Text = User, contentText(from.Get("content"))
+	case role != "" && role != "assistant":
+	case strings.HasSuffix(kind, "_output"):
+		item.Role, item.Text, item.Calls = Result, contentText(from.Get("output")), []string{from.Get("call_id").Str}
+	case kind == "item_reference" || kind == "" && role == "":
+		item.Role, item.Marks = Reference, []string{id}
+	default:
+		if item.Role = Assistant; id != "" {
+			item.Marks = []string{id}
+		}
+		if isCall(from) {
+			item.Calls = []string{from.Get("call_id").Str}
+		}
+	}
+	return item
+}
+
+// isCall is true of functions and of the provider's kinds of call, such as a shell's.
+// Those that the provider makes itself have no call_id.
+func isCall(item gjson.Result) bool {
+	kind := item.Get("type").Str
+	return kind == "function_call" || strings.HasSuffix(kind, "_call") && item.Get("call_id").Exists()
+}
+
+func (responses) WithItems(req *Request, items []Item) string {
+	body := set(remove(req.Body, "previous_response_id"), "input", rawItems(items))
+	if req.Previous != "" {
+		return set(body, "previous_response_id", req.Previous)
+	}
+	return body
+}
+
+func (responses) Foreign(item Item) []Item {
+	if gjson.Get(item.Raw, "type").Str == "reasoning" {
+		return nil
+	}
+	item.Raw = remove(item.Raw, "id")
+	return []Item{item}
+}
+
+func (responses) ResultItem(answer string, result *model.Result) Item {
+	item := object{"type": "function_call_output", "call_id": result.CallID, "output": result.Text}
+	for _, call := range gjson.Get(answer, "output").Array() {
+		if call.Get("call_id").Str == result.CallID {
+			item["type"] = call.Get("type").Str + "_output"
+		}
+	}
+	output := []object{{"type": "input_text", "text": result.Text}}
+	for _, media := range result.Media {
+		if strings.HasPrefix(media.Type, "image/") {
+			output = append(output, object{"type": "input_image", "image_url": "data:" + media.Type + ";base64," + base64.StdEncoding.EncodeToString(media.Data)})
+			item["output"] = output
+		}
+	}
+	return responseItem(gjson.Parse(encode(item)))
+}
+
+func (responses) NoteItem(text string) Item {
+	return Item{Raw: encode(object{"role": "user", "content": text})}
+}
+
+func (responses) Calls(answer string) []Call {
+	output := gjson.Get(answer, "output").Array()
+	answered := map[string]bool{}
+	for _, item := range output {
+		if strings.HasSuffix(item.Get("type").Str, "_output") {
+			answered[item.Get("call_id").Str] = true
+		}
+	}
+	var calls []Call
+	for _, item := range output {
+		call := Call{Call: model.Call{ID: item.Get("call_id").Str, Name: item.Get("name").Str}}
+		switch kind := item.Get("type").Str; {
+		case !isCall(item) || answered[call.ID]:
+			continue
+		case kind == "function_call":
+			call.Arguments = argumentText(item.Get("arguments"))
+		case call.Name != "":
+			call.Arguments = encode(object{"input": item.Get("input").Str})
+		default:
+			call.Name, call.Arguments, call.Builtin = strings.TrimSuffix(kind, "_call"), remove(item.Raw, "id", "call_id", "type", "status"), true
+		}
+		calls = append(calls, call)
+	}
+	return calls
+}
+
+func (responses) AnswerItems(answer string) []Item {
+	return ResponseItems(gjson.Get(editEach(answer, "output", func(item gjson.Result) string {
+		if item.Get("type").Str == "function_call" {
+			return set(item.Raw, "arguments", historyArguments(argumentText(item.Get("arguments"))))
+		}
+		return item.Raw
+	}), "output").Raw)
+}
+
+func (r responses) Rename(answer string, rename func(string) string) string {
+	own := map[string]bool{}
+	for _, call := range r.Calls(answer) {
+		own[call.ID] = true
+	}
+	return editEach(renamed(gjson.Parse(answer), "id", rename), "output", func(item gjson.Result) string {
+		if !isCall(item) || !own[item.Get("call_id").Str] {
+			return item.Raw
+		}
+		// Some servers give a call one id for both.
+		sameIDs := item.Get("id").Str == item.Get("call_id").Str
+		edited := gjson.Parse(renamed(item, "call_id", rename))
+		switch {
+		case item.Get("id").Str == "":
+			return edited.Raw
+		case sameIDs:
+			return set(edited.Raw, "id", edited.Get("call_id").Str)
+		}
+		return renamed(edited, "id", rename)
+	})
+}
+
+func (responses) Only(answer string, keep func(string) bool) string {
+	return editEach(answer, "output", func(item gjson.Result) string {
+		if isCall(item) && !keep(item.Get("call_id").Str) {
+			return ""
+		}
+		return item.Raw
+	})
+}
+
+// responseEvents numbers the events that it collects.
+type responseEvents struct {
+	events []wire.Event
+	next   int
+}
+
+func (r *responseEvents) add(kind string, fields ...object) {
+	all := object{"sequence_number": r.next}
+	for _, more := range fields {
+		maps.Copy(all, more)
+	}
+	r.events, r.next = append(r.events, typed("response."+kind, all)), r.next+1
+}
+
+func (responses) Rest(_ *Request, answer string, from Position) []wire.Event {
+	out := responseEvents{next: from.Events}
+	if !from.Started {
+		begun := object{"response": raw(set(set(set(answer, "output", []int{}), "status", "in_progress"), "usage", nil))}
+		out.add("created", begun)
+		out.add("in_progress", begun)
+	}
+	items := gjson.Get(answer, "output").Array()
+	for i := from.Parts; i < len(items); i++ {
+		out.addItem(i, items[i])
+	}
+	out.add(cmp.Or(gjson.Get(answer, "status").Str, "completed"), object{"response": raw(answer)})
+	return out.events
+}
+
+func (r *responseEvents) addItem(index int, item gjson.Result) {
+	at := object{"output_index": index, "item_id": item.Get("id").Str}
+	begun := item.Raw
+	for field, empty := range map[string]any{"status": "in_progress", "arguments": "", "input": "", "content": []int{}, "summary": []int{}} {
+		if item.Get(field).Exists() {
+			begun = set(begun, field, empty)
+		}
+	}
+	r.add("output_item.added", object{"output_index": index, "item": raw(begun)})
+	switch item.Get("type").Str {
+	case "function_call":
+		r.addText("function_call_arguments", "arguments", argumentText(item.Get("arguments")), at)
+	case "custom_tool_call":
+		r.addText("custom_tool_call_input", "input", item.Get("input").Str, at)
+	case "message":
+		r.addParts("content_part", "output_text", "content", item, at)
+	case "reasoning":
+		r.addParts("reasoning_summary_part", "reasoning_summary_text", "summary", item, at)
+	}
+	r.add("output_item.done", object{"output_index": index, "item": raw(item.Raw)})
+}
+
+func (r *responseEvents) addParts(partKind, textKind, list string, item gjson.Result, at object) {
+	for i, part := range item.Get(list).Array() {
+		at[list+"_index"] = i
+		r.add(partKind+".added", at, object{"part": raw(set(part.Raw, "text", ""))})
+		r.addText(textKind, "text", part.Get("text").Str, at)
+		r.add(partKind+".done", at, object{"part": raw(part.Raw)})
+	}
+}
+
+func (r *responseEvents) addText(kind, field, text string, at object) {
+	var more object
+	if kind == "output_text" {
+		more = object{"logprobs": []int{}}
+	}
+	r.add(kind+".delta", at, more, object{"delta": text})
+	r.add(kind+".done", at, more, object{field: text})
+}
+
+func (responses) NewStream() Stream { return new(responseStream) }
+
+type responseStream struct {
+	response string
+	items    []json.RawMessage
+	// held is set from the first call on, and sent is the position before it.
+	held bool
+	sent Position
+}
+
+func (s *responseStream) Take(e wire.Event) (wire.Event, bool) {
+	event := gjson.Parse(e.Data)
+	kind := event.Get("type").Str
+	s.held = s.held || isCall(event.Get("item")) || strings.HasPrefix(kind, "response.function_call")
+	switch kind {
+	case "response.output_item.added":
+		if !s.held {
+			s.sent.Parts++
+		}
+	case "response.output_item.done":
+		// An event that is sent twice must not make two calls.
+		if item := event.Get("item").Raw; len(s.items) == 0 || string(s.items[len(s.items)-1]) != item {
+			s.items = append(s.items, raw(item))
+		}
+	case "response.completed", "response.incomplete":
+		s.held, s.response = true, event.Get("response").Raw
+	}
+	if !s.held {
+		s.sent.Started, s.sent.Events = true, max(s.sent.Events, int(event.Get("sequence_number").Int()))+1
+	}
+	return e, !s.held
+}
+
+func (s *responseStream) Position() Position { return s.sent }
+
+func (s *responseStream) Answer(*model.Answer) string {
+	if int(gjson.Get(s.response, "output.#").Int()) >= len(s.items) {
+		return s.response
+	}
+	return set(s.response, "output", s.items)
+}
