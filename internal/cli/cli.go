@@ -123,7 +123,7 @@ func version() string {
 // refuseEmptyFlags catches --run-id "$ID" with ID unset, which would otherwise
 // start a new run each time.
 func refuseEmptyFlags(cmd *cobra.Command) error {
-	for _, name := range []string{"file", "store", "run-id", "session"} {
+	for _, name := range []string{"file", "store", "run-id", "session", "token-file"} {
 		if flag := cmd.Flags().Lookup(name); flag != nil && flag.Changed && flag.Value.String() == "" {
 			return fmt.Errorf("--%s is empty; give it a value, or leave it out", name)
 		}

@@ -1,0 +1,155 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/internal/server"
+)
+
+// defaultListen has the port that spells BELAY on a telephone.
+const defaultListen = "127.0.0.1:23529"
+
+// shortToken is the length below which a token could be guessed.
+const shortToken = 16
+
+func init() { contribute((*app).serveCommand) }
+
+type serveOptions struct {
+	server.Config
+	tokenFile string
+	maxRuns   int
+}
+
+func (a *app) serveCommand() *cobra.Command {
+	var o serveOptions
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Serve the gateway and the run API, and continue runs that are due",
+		Long: `Serve the gateway, for agents in any language, and an API that starts and settles
+runs of the configured agent. Runs of that agent that are due, or whose process
+died, are continued.
+
+An address that is not on loopback needs a token, from BELAY_TOKEN or
+--token-file. A signal lets writes in flight finish; a second stops at once.`,
+		Args: operands(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if min(o.MaxRequests, o.maxRuns) < 1 {
+				return usagef("--max-requests and --max-runs must be at least 1")
+			}
+			return a.serve(cmd.Context(), o)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&o.Address, "listen", defaultListen, "listen on `ADDR`; port 0 picks a free one")
+	flags.StringVar(&o.tokenFile, "token-file", "", "require the token in `FILE`, not the one in BELAY_TOKEN")
+	flags.StringSliceVar(&o.AllowHosts, "allow-host", nil, "also answer to the host `NAME`; may be repeated")
+	flags.IntVar(&o.MaxRequests, "max-requests", server.DefaultMaxRequests, "serve at most `N` requests at once")
+	flags.IntVar(&o.maxRuns, "max-runs", server.DefaultMaxRuns, "work on at most `N` runs of the configured agent at once")
+	return cmd
+}
+
+func (a *app) serve(ctx context.Context, o serveOptions) (err error) {
+	signals, release := catchSignals(os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer release()
+	if o.Token, err = a.token(o.tokenFile); err != nil {
+		return err
+	}
+	h, err := a.openHost(ctx, o.Config, "")
+	if err != nil {
+		return err
+	}
+	api := server.NewAPI(server.APIConfig{
+		Runtime: h.engine.Runtime, Store: h.engine.store, Agent: h.Agent(), State: h.State, MaxRuns: o.maxRuns,
+		Secrets: &a.secrets, Log: func(line string) { a.err.printf("%s\n", oneLine(line)) },
+	})
+	failed := make(chan error, 1)
+	go func() {
+		failed <- h.server.Serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/api" || strings.HasPrefix(r.URL.Path, "/api/") {
+				api.ServeHTTP(w, r)
+			} else {
+				h.gateway.ServeHTTP(w, r)
+			}
+		}))
+	}()
+	a.announce(h, o.Token)
+	h.listTools(ctx)
+
+	select {
+	case err = <-failed:
+		err = fmt.Errorf("cannot go on serving: %w", err)
+	case <-signals:
+		within(lastWords, func() { a.err.printf("%s\n", stopping) })
+	}
+	return errors.Join(err, a.drain(signals, true, func() error {
+		h.close(func() {
+			var draining sync.WaitGroup
+			draining.Go(api.Close)
+			h.gateway.Shutdown()
+			draining.Wait()
+		})
+		return nil
+	}))
+}
+
+// token returns what clients must send, or nothing. It is never a flag's value,
+// which any user of the machine can read.
+func (a *app) token(file string) (string, error) {
+	if file == "" {
+		return strings.TrimSpace(a.getenv("BELAY_TOKEN")), nil
+	}
+	f, err := os.Open(file)
+	var data []byte
+	if err == nil {
+		defer f.Close()
+		data, err = io.ReadAll(io.LimitReader(withoutBOM(f), 2*server.MaxToken))
+	}
+	if err != nil {
+		// The name is left out, in case it is the token itself.
+		return "", usagef("cannot read the file that --token-file names: %v", errors.Unwrap(err))
+	}
+	token := strings.TrimSpace(string(data))
+	if token == "" {
+		return "", usagef("%s is empty; put a token in it, as from openssl rand -hex 32", file)
+	}
+	return token, nil
+}
+
+// announce prints the URLs to use.
+func (a *app) announce(h *host, token string) {
+	url := h.server.URL()
+	if a.json {
+		_ = a.out.printJSON(map[string]string{"url": url})
+	} else {
+		a.out.printf("Belay is serving on %s\n\n", a.out.paint(bold, url))
+		for _, row := range [][2]string{
+			{"OPENAI_BASE_URL", "/runs/RUN_ID/v1"}, {"ANTHROPIC_BASE_URL", "/runs/RUN_ID"}, {"BELAY_URL", "/runs/RUN_ID"},
+			{"MCP", "/runs/RUN_ID/mcp"}, {"run API", "/api/runs"},
+		} {
+			a.out.printf("  %s  %s%s\n", a.out.paint(dim, pad(row[0], 18)), url, row[1])
+		}
+		a.out.printf("\nPut an id of the job for RUN_ID. The store is %s.\n", oneLine(h.where.Address))
+	}
+	if len(h.Agent().Models) == 0 {
+		a.note("no models are configured, so each client's own model and key go to its provider")
+	}
+	if token != "" {
+		a.note("clients must send the token, in the header Belay-Token or as their API key")
+	}
+	if h.server.Exposed() {
+		a.note("other machines can connect, over plain HTTP; unless the network is trusted, put a TLS proxy in front")
+		if len(token) < shortToken {
+			a.note("the token is short enough to guess; make one with openssl rand -hex 32")
+		}
+	}
+}
