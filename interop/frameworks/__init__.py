@@ -1,0 +1,4 @@
+"""The same agent in each framework. Only the environment tells it whether it is behind Belay.
+
+Each module has `async def main(job)`, which returns the answer to each of the job's prompts.
+"""

@@ -1,0 +1,128 @@
+"""The processes of a trial: the agent, the gateway and the MCP server."""
+
+import contextlib
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+HERE = Path(__file__).parent
+PATIENCE = 90  # Seconds after which a process is taken to hang.
+
+# Nothing else is inherited, so no real key, base URL or proxy reaches an agent or the gateway.
+ENVIRONMENT = {
+    "PATH": os.environ["PATH"],
+    "PYTHONPATH": str(HERE.parent / "clients/python/src"),
+    "PYTHONUNBUFFERED": "1",
+    "OPENAI_API_KEY": "scripted",
+    "ANTHROPIC_API_KEY": "scripted",
+    "AGNO_TELEMETRY": "false",
+    "DO_NOT_TRACK": "1",
+    "FASTMCP_CHECK_FOR_UPDATES": "off",
+    "LANGCHAIN_TRACING_V2": "false",
+    "LANGSMITH_TRACING": "false",
+    "OPENAI_AGENTS_DISABLE_TRACING": "1",
+    "OTEL_SDK_DISABLED": "true",
+}
+
+
+def base_urls(url):
+    return {"OPENAI_BASE_URL": f"{url}/v1", "ANTHROPIC_BASE_URL": url}
+
+
+@contextlib.contextmanager
+def python_server(*args):
+    """Runs Python with a listening socket as its last argument, and yields the socket's address."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        address, fd = listener.getsockname(), listener.fileno()
+        process = subprocess.Popen([sys.executable, *args, str(fd)], cwd=HERE, env=ENVIRONMENT, pass_fds=[fd])
+    try:
+        yield address
+    finally:
+        process.kill()
+        process.wait()
+
+
+class Agent:
+    """One start of an agent. `run` returns its answers, or None if it failed or was killed."""
+
+    def __init__(self, launcher):
+        self.launcher = launcher  # The address of a server that forks Python agents, or the path of a Node script.
+        self.pid, self.started = None, threading.Event()
+
+    def kill(self):
+        self.started.wait()
+        os.kill(self.pid, signal.SIGKILL)
+
+    def run(self, job, env, log, warm_up=False):
+        try:
+            if isinstance(self.launcher, Path):
+                output = self.spawn(job, env, log)
+            else:
+                output = self.fork({"job": job, "env": env, "log": str(log), "warm_up": warm_up})
+        except (TimeoutError, subprocess.TimeoutExpired):
+            if self.pid:
+                self.kill()
+            raise TimeoutError(f"the agent was still running after {PATIENCE} s") from None
+        return json.loads(output) if output else None
+
+    def spawn(self, job, env, log):
+        with log.open("a") as errors:
+            command = ["node", self.launcher, json.dumps(job)]
+            process = subprocess.Popen(command, env=ENVIRONMENT | env, stdout=subprocess.PIPE, stderr=errors)
+        self.pid = process.pid
+        self.started.set()
+        return process.communicate(timeout=PATIENCE)[0]
+
+    def fork(self, order):
+        with socket.create_connection(self.launcher, PATIENCE) as connection, connection.makefile("rw") as peer:
+            print(json.dumps(order), file=peer, flush=True)
+            self.pid = int(peer.readline())
+            self.started.set()
+            return peer.read()
+
+
+class Gateway:
+    """`belay serve`, with a store of its own in `folder`."""
+
+    def __init__(self, folder, config, upstream):
+        self.folder, self.env = folder, ENVIRONMENT | base_urls(upstream)
+        self.binary = os.environ["BELAY"]
+        self.address = "127.0.0.1:0"
+        (folder / "belay.yaml").write_text(json.dumps(config))
+
+    def __enter__(self):
+        command = [self.binary, "serve", "--listen", self.address]
+        self.process = subprocess.Popen(command, cwd=self.folder, env=self.env, stderr=subprocess.PIPE, text=True)
+        said = ""
+        for line in self.process.stderr:
+            said += line
+            if listening := re.search(r"http://(127\.0\.0\.1:\d+)", line):
+                self.address = listening[1]
+                threading.Thread(target=self.keep_log, args=(self.process.stderr,), daemon=True).start()
+                return self
+        raise RuntimeError(f"belay serve exited with {self.process.wait()}: {said}")
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+
+    def keep_log(self, stderr):
+        with stderr, (self.folder / "gateway.log").open("a", buffering=1) as log:
+            log.writelines(stderr)
+
+    def kill_and_restart(self):
+        self.__exit__()
+        self.__enter__()
+
+    def command(self, *args):
+        command = [self.binary, *args, "--json"]
+        done = subprocess.run(command, cwd=self.folder, env=self.env, capture_output=True, text=True, timeout=PATIENCE)
+        if not done.stdout:
+            raise RuntimeError(f"belay {args[0]}: {done.stderr}")
+        return json.loads(done.stdout)
