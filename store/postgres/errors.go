@@ -17,6 +17,7 @@ const (
 	readOnlyTransaction   = "25006"
 	noSuchDatabase        = "3D000"
 	insufficientPrivilege = "42501"
+	undefinedColumn       = "42703"
 	duplicateTable        = "42P07"
 	lockNotAvailable      = "55P03"
 )
@@ -59,7 +60,7 @@ func (s *server) Diagnose(err error) (passing bool, explained error) {
 		return false, fmt.Errorf("%w; correct its name, or create it with createdb", err)
 	case code == insufficientPrivilege:
 		return false, fmt.Errorf("%w; make this user the owner of the schema %s, or grant it CREATE on the database", err, s.schema)
-	case code == duplicateTable:
+	case code == duplicateTable, code == undefinedColumn:
 		return false, fmt.Errorf("%w; the schema %s holds other tables, so name another with ?schema=NAME", err, s.schema)
 	}
 	return false, err

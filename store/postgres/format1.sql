@@ -30,7 +30,8 @@ CREATE INDEX logs_by_status ON {schema}.logs (kind, status, serial) WHERE serial
 CREATE INDEX logs_by_label ON {schema}.logs (kind, label, serial) WHERE serial IS NOT NULL;
 -- Three whole texts would not fit in an index entry.
 CREATE INDEX logs_by_label_and_status ON {schema}.logs (kind, label, left(status, 100), serial) WHERE serial IS NOT NULL;
-CREATE INDEX logs_by_wake ON {schema}.logs (kind, wake) WHERE wake IS NOT NULL;
+-- Few logs have a wake time, and those that are not yet due are passed over in the index.
+CREATE INDEX logs_with_wake ON {schema}.logs (kind, serial, wake) WHERE wake IS NOT NULL;
 
 -- A row holds a log's records from start up to, but not including, stop.
 CREATE TABLE {schema}.batches (
@@ -157,5 +158,32 @@ BEGIN
 
     DELETE FROM {schema}.logs AS l USING unnest(kinds, names) AS w (kind, name)
     WHERE (l.kind, l.name) = (w.kind, w.name) AND l.serial IS NULL AND l.epoch IS NULL;
+END
+$$;
+
+-- page returns a log's batches from the one that holds the record at an index, while
+-- those before leave room. A log that has none there gives one row, of its head alone.
+-- It is a function so that its plan is kept, even behind a pooler.
+CREATE FUNCTION {schema}.page(log_kind text, log_name text, first_record bigint, max_batches integer, max_bytes integer)
+RETURNS TABLE (serial bigint, length bigint, start bigint, stop bigint, records bytea)
+LANGUAGE plpgsql STABLE
+SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET jit = off
+AS $$
+#variable_conflict use_column
+BEGIN
+    SELECT serial, length INTO page.serial, page.length FROM {schema}.logs WHERE (kind, name) = (log_kind, log_name);
+    IF page.serial IS NULL THEN
+        RETURN;
+    END IF;
+    RETURN QUERY SELECT page.serial, page.length, start, stop, records FROM (
+        SELECT start, stop, records, sum(octet_length(records)) OVER (ORDER BY stop) - octet_length(records) AS earlier
+        FROM {schema}.batches WHERE log = page.serial AND stop > first_record ORDER BY stop LIMIT max_batches
+    ) AS batch WHERE earlier < max_bytes;
+    IF NOT FOUND THEN
+        RETURN QUERY SELECT page.serial, page.length, 0::bigint, 0::bigint, NULL::bytea;
+    END IF;
 END
 $$;

@@ -12,14 +12,7 @@ import (
 )
 
 func (s *server) Page(ctx context.Context, log journal.Log, from int) (page storekit.Page, err error) {
-	// A batch is on the page if those before it leave room.
-	rows, _ := s.reads.Query(ctx, s.sql(`
-		SELECT serial, length, coalesce(start, 0), coalesce(stop, 0), records
-		FROM {schema}.logs LEFT JOIN LATERAL (
-			SELECT start, stop, records, sum(octet_length(records)) OVER (ORDER BY stop) - octet_length(records) AS preceding
-			FROM {schema}.batches WHERE log = serial AND stop > $3 ORDER BY stop LIMIT $4
-		) AS batch ON preceding < $5
-		WHERE kind = $1 AND name = $2 AND serial IS NOT NULL ORDER BY stop`),
+	rows, _ := s.reads.Query(ctx, s.sql(`SELECT * FROM {schema}.page($1, $2, $3, $4, $5)`),
 		log.Kind, log.Name, from, storekit.PageBatches, storekit.PageBytes)
 	var batch storekit.Batch
 	_, err = pgx.ForEachRow(rows, []any{&page.Serial, &page.Length, &batch.Start, &batch.Stop, &batch.Packed}, func() error {
@@ -31,18 +24,18 @@ func (s *server) Page(ctx context.Context, log journal.Log, from int) (page stor
 
 const selectHeads = `
 	SELECT kind, name, status, label, wake, length, serial, created, updated
-	FROM {schema}.logs WHERE serial IS NOT NULL AND kind = $1`
+	FROM {schema}.logs WHERE kind = $1`
 
 func (s *server) Head(ctx context.Context, log journal.Log) (journal.Head, error) {
-	heads, err := s.heads(ctx, selectHeads+` AND name = $2`, log.Kind, log.Name)
-	if len(heads) == 0 {
+	heads, err := s.heads(ctx, selectHeads+` AND name = $2 AND length > 0`, log.Kind, log.Name)
+	if err != nil || len(heads) == 0 {
 		return journal.Head{}, err
 	}
-	return heads[0], err
+	return heads[0], nil
 }
 
 func (s *server) List(ctx context.Context, query journal.Query) ([]journal.Head, error) {
-	text, args := selectHeads, []any{query.Kind}
+	text, args := selectHeads+` AND serial IS NOT NULL`, []any{query.Kind}
 	add := func(applies bool, clause string, arg any) {
 		if applies {
 			args = append(args, arg)
@@ -59,14 +52,24 @@ func (s *server) List(ctx context.Context, query journal.Query) ([]journal.Head,
 	return s.heads(ctx, text, args...)
 }
 
-func (s *server) heads(ctx context.Context, query string, args ...any) ([]journal.Head, error) {
-	rows, _ := s.reads.Query(ctx, s.sql(query), args...)
-	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (h journal.Head, err error) {
-		var wake *int64
-		err = row.Scan(&h.Log.Kind, &h.Log.Name, &h.Status, &h.Label, &wake, &h.Length, &h.Serial, &h.Created, &h.Updated)
-		if wake != nil {
-			h.Wake = time.UnixMilli(*wake)
-		}
-		return h, err
+func (s *server) heads(ctx context.Context, query string, args ...any) (heads []journal.Head, err error) {
+	// Until a table is analyzed, the planner would rather sort all that match than
+	// follow an index. The setting ends with the batch.
+	var batch pgx.Batch
+	batch.Queue(`SELECT set_config('enable_sort', 'off', true)`)
+	batch.Queue(s.sql(query), args...).Query(func(rows pgx.Rows) (err error) {
+		heads, err = pgx.CollectRows(rows, scanHead)
+		return err
 	})
+	err = s.reads.SendBatch(ctx, &batch).Close()
+	return heads, err
+}
+
+func scanHead(row pgx.CollectableRow) (h journal.Head, err error) {
+	var wake *int64
+	err = row.Scan(&h.Log.Kind, &h.Log.Name, &h.Status, &h.Label, &wake, &h.Length, &h.Serial, &h.Created, &h.Updated)
+	if wake != nil {
+		h.Wake = time.UnixMilli(*wake)
+	}
+	return h, err
 }

@@ -36,8 +36,14 @@ local function by_serial(kind, status, label)
   return join('s', kind, status, label, '')
 end
 
--- The entries that start so go on with the wake time, the serial and the name.
+-- The entries that start so go on with a block, the wake time, the serial and the
+-- name. A block is a thousand serials, so the newest logs that are due can be found
+-- without reading those that are older or not due.
 local function by_wake(kind)
   return join('w', kind, '')
+end
+
+local function block_of(serial)
+  return string.sub(serial, 1, 13)
 end
 

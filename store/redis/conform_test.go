@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/belay/belay/internal/storekit"
 	"github.com/belay/belay/internal/testserver"
@@ -14,7 +15,10 @@ import (
 	"github.com/belay/belay/journal/journaltest"
 )
 
-func TestMain(m *testing.M) { testserver.Main(m) }
+func TestMain(m *testing.M) {
+	logging.Disable()
+	testserver.Main(m)
+}
 
 func TestConforms(t *testing.T) {
 	t.Parallel()

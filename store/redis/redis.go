@@ -133,20 +133,25 @@ func (s *server) prepare(ctx context.Context) error {
 func (s *server) connect(ctx context.Context) error {
 	if len(s.options.Addrs) == 1 {
 		s.use(redis.NewClient(s.options.Simple()))
-		err := s.client.ClusterSlots(ctx).Err()
-		if errors.As(err, new(redis.Error)) { // It is there, and no cluster.
-			if info, _ := s.client.Info(ctx, "replication").Result(); strings.Contains(info, "role:slave") {
-				return unfit{errors.New("the server is a read-only replica; name its primary")}
-			}
-			return nil
-		} else if err != nil {
+		switch err := s.client.ClusterSlots(ctx).Err(); {
+		case err == nil, redis.HasErrorPrefix(err, "SELECT is not allowed in cluster mode"):
+		case !errors.As(err, new(redis.Error)), redis.IsAuthError(err), redis.IsLoadingError(err):
 			return err
+		default: // It is there, and no cluster.
+			return s.checkPrimary(ctx)
 		}
 	}
 	if s.options.DB != 0 {
 		return unfit{errors.New("a cluster has only database 0; tell stores apart with ?prefix=NAME")}
 	}
 	s.use(redis.NewClusterClient(s.options.Cluster()))
+	return nil
+}
+
+func (s *server) checkPrimary(ctx context.Context) error {
+	if info, _ := s.client.Info(ctx, "replication").Result(); strings.Contains(info, "role:slave") {
+		return unfit{errors.New("the server is a read-only replica; name its primary")}
+	}
 	return nil
 }
 

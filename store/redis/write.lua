@@ -26,7 +26,7 @@ local function reindex(command, w, head)
   change(by_serial(w.kind, '', head.label))
   change(by_serial(w.kind, head.status, head.label))
   if head.wake ~= '' then
-    change(by_wake(w.kind) .. head.wake)
+    change(by_wake(w.kind) .. block_of(head.serial) .. head.wake)
   end
 end
 
