@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -105,7 +103,9 @@ func (d *doctor) check(ctx context.Context, kind, name string, probe func(contex
 
 func (d *doctor) examine(ctx context.Context) error {
 	p := d.project
-	e, err := openEngine(ctx, p.where, p.settings, false)
+	opening, cancel := context.WithTimeout(ctx, d.timeout)
+	defer cancel()
+	e, err := openEngine(opening, p.where, p.settings, false)
 	d.check(ctx, "store", p.where.Address, func(ctx context.Context) error {
 		if err != nil {
 			return err
@@ -120,6 +120,7 @@ func (d *doctor) examine(ctx context.Context) error {
 	if err == nil {
 		defer e.close()
 		p.Names = unrecorded{e.store}
+		d.Remarks = append(d.Remarks, journal.Warnings(ctx, e.store)...)
 	}
 	defer d.probes.Wait()
 	p.OnInvalid = func(err error) { d.invalid = errors.Join(d.invalid, err) }
@@ -164,40 +165,6 @@ func (d *doctor) examineTool(ctx context.Context, agent *belay.Agent, tool *bela
 type unrecorded struct{ journal.Store }
 
 func (unrecorded) Append(context.Context, journal.Batch) error { return nil }
-
-// probeStore checks that a store can be read and written, or could be created,
-// and leaves nothing in it.
-func probeStore(ctx context.Context, e *engine) error {
-	if e.missing {
-		return probeFolder(filepath.Dir(e.where.Path))
-	}
-	for _, err := range e.Runs(ctx, belay.RunFilter{}) {
-		if err != nil {
-			return err
-		}
-		break
-	}
-	lease, err := e.store.Acquire(ctx, journal.Log{Kind: "doctor", Name: "probe"})
-	if errors.Is(err, journal.ErrHeld) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	return e.store.Release(ctx, lease)
-}
-
-func probeFolder(dir string) error {
-	file, err := os.CreateTemp(dir, ".belay-doctor-*")
-	if parent := filepath.Dir(dir); errors.Is(err, fs.ErrNotExist) && parent != dir {
-		if _, missing := os.Stat(dir); missing != nil {
-			return probeFolder(parent)
-		}
-	}
-	if err != nil {
-		return fmt.Errorf("it can't be created in %s: %w; choose another place for it", dir, errors.Unwrap(err))
-	}
-	return errors.Join(file.Close(), os.Remove(file.Name()))
-}
 
 func (d *doctor) report() error {
 	if d.invalid != nil {

@@ -138,6 +138,7 @@ func (d *driver) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer d.engine.close()
+	d.heedStore(ctx, d.engine.store)
 	d.project.Names = d.engine.store
 	if !d.quiet || d.newID {
 		d.err.printf("%s %s\n", d.err.paint(dim, "run"), oneLine(d.input.RunID))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/config"
@@ -58,7 +59,7 @@ func openEngine(ctx context.Context, where config.Store, settings belay.Config, 
 	} else if e.store, err = where.Open(ctx); err != nil {
 		return nil, err
 	}
-	settings.Store = e.store
+	settings.Store, settings.Secrets = e.store, slices.Concat(settings.Secrets, where.Secrets)
 	if e.Runtime, err = belay.New(settings); err != nil {
 		e.close()
 		return nil, err
@@ -90,7 +91,12 @@ func (a *app) withStore(ctx context.Context, command func(*engine) error) error 
 	case a.file != "" || found && a.store == "":
 		return err
 	case a.store == "":
-		return usagef("there is no %s here; name a configuration with -f, or a store with --store", config.DefaultName)
+		// belay exec needs no file, and leaves its store in the default place.
+		dir, _ := os.Getwd()
+		file = config.Blank(dir)
+		if where, err := file.Store(); err != nil || where.Missing() {
+			return usagef("there is no %s or .belay folder here; name a configuration with -f, or a store with --store", config.DefaultName)
+		}
 	case found:
 		a.err.printf("%s %s\n", a.err.paint(yellow, "warning:"), oneLine("no secrets are masked, since "+err.Error()))
 	}

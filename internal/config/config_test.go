@@ -348,7 +348,7 @@ func TestStores(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		"store: ${UNSET}": "UNSET", "stroe: b.db": `"store"`, "store: memory": "colon", "store: ''": "no path",
-		"store: postgres://u:hunter2@h/db": "no postgres store",
+		"store: mysql://u:hunter2@h/db": "no mysql store",
 	} {
 		_, err := load(t, text).Store()
 		if wantInvalid(t, err, ":1:", want); strings.Contains(err.Error(), "hunter2") {

@@ -7,9 +7,15 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
+	"github.com/redis/go-redis/v9/logging"
+
+	"github.com/belay/belay/internal/storekit"
 	"github.com/belay/belay/journal"
+	"github.com/belay/belay/store/postgres"
+	"github.com/belay/belay/store/redis"
 	"github.com/belay/belay/store/sqlite"
 )
 
@@ -19,6 +25,8 @@ const defaultStore = "sqlite:.belay/belay.db"
 type Store struct {
 	// Address names the store from any working directory. It holds no password.
 	Address string
+	// Secrets are the passwords that Address leaves out.
+	Secrets []string
 	// Path is the store's file, if it has one.
 	Path string
 	// Volatile is set if the store ends with the process.
@@ -42,7 +50,7 @@ var schemeAndRest = regexp.MustCompile(`(?s)^([A-Za-z][A-Za-z0-9+]+):(.*)$`)
 // ParseStore reads a store's address. A relative path starts at dir. Errors do
 // not quote the address, which may hold a password.
 func ParseStore(address, dir string) (Store, error) {
-	const choices = "write sqlite:PATH, a path alone, or memory:"
+	const choices = "write sqlite:PATH, a path alone, postgres://…, redis://… or memory:"
 	scheme, rest := "sqlite", address
 	if match := schemeAndRest.FindStringSubmatch(address); match != nil {
 		scheme, rest = strings.ToLower(match[1]), match[2]
@@ -50,9 +58,14 @@ func ParseStore(address, dir string) (Store, error) {
 	switch {
 	case scheme == "memory" && strings.Trim(rest, "/") == "", scheme == "sqlite" && rest == ":memory:":
 		return Store{Address: "memory:", Volatile: true, Open: func(context.Context) (journal.Store, error) { return journal.NewMemory(), nil }}, nil
-	case address == "memory" || address == "sqlite":
+	case scheme == "postgres" || scheme == "postgresql":
+		return serverStore(address, scheme, postgres.Open)
+	case scheme == "redis" || scheme == "rediss":
+		logging.Disable() // The client would print each failure that the store reports.
+		return serverStore(address, scheme, redis.Open)
+	case slices.Contains([]string{"memory", "sqlite", "postgres", "postgresql", "redis"}, address):
 		return Store{}, invalidf("the store %q lacks its colon; %s", address, choices)
-	case scheme == "sqlite" && strings.Contains(rest, "password="):
+	case scheme == "sqlite" && (strings.Contains(rest, "password=") || strings.Contains(rest, "://")):
 		return Store{}, invalidf("the store looks like a database's connection string; %s", choices)
 	case scheme == "sqlite" && strings.TrimSpace(rest) == "":
 		return Store{}, invalidf("the store has no path; %s", choices)
@@ -60,6 +73,15 @@ func ParseStore(address, dir string) (Store, error) {
 		return sqliteStore(strings.TrimPrefix(rest, "//"), dir)
 	}
 	return Store{}, invalidf("this version of Belay has no %s store; %s", clip(scheme), choices)
+}
+
+func serverStore(url, scheme string, open func(context.Context, string) (journal.Store, error)) (Store, error) {
+	url = strings.TrimSpace(url) // A variable may hold a line end.
+	address, err := storekit.ParseAddress(url, scheme)
+	if err != nil {
+		return Store{}, invalidf("%v", err)
+	}
+	return Store{Address: address.String(), Secrets: address.Secrets, Open: func(ctx context.Context) (journal.Store, error) { return open(ctx, url) }}, nil
 }
 
 func sqliteStore(path, dir string) (Store, error) {
