@@ -1,0 +1,124 @@
+// Package temporal runs agents on a fleet of workers. Temporal hands each run to
+// a worker, keeps its timers, and replaces workers that die.
+//
+// The journal, which all processes must share, stays the only record of what a
+// run has done. Temporal is told a run's id and its status and nothing else, so
+// its retries repeat no effect and add no budget.
+package temporal
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net/url"
+	"time"
+
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/client"
+
+	"github.com/belay/belay"
+)
+
+// Fleet is the workers on one journal, as seen from any process: one that
+// submits runs, one that decides on them, or a worker. It is safe for concurrent
+// use, and must not change once it has been used.
+type Fleet struct {
+	// Runtime is on the shared store. It is required.
+	Runtime *belay.Runtime
+	// Client is connected to Temporal. It is required, and the caller closes it.
+	Client client.Client
+	// TaskQueue must be served only by workers of one agent and one store. The
+	// default is "belay-" and the agent's name.
+	TaskQueue string
+	// Concurrency is how many runs one call of [Fleet.Work] works on at a time.
+	// The default is 100.
+	Concurrency int
+}
+
+// callTimeout bounds a call to Temporal, with the retries of its client.
+const callTimeout = 10 * time.Second
+
+// Submit records a run as [belay.Runtime.Submit] does, and has a worker take it
+// up. It does not wait for that.
+//
+// If Temporal cannot be told, the error comes with the result: the run is
+// recorded, and waits for [Fleet.Wake] or another Submit.
+func (f *Fleet) Submit(ctx context.Context, agent *belay.Agent, in belay.Input) (*belay.Result, error) {
+	if err := f.validate(); err != nil {
+		return nil, err
+	}
+	result, err := f.Runtime.Submit(ctx, agent, in)
+	if err != nil || ended(result.Status) {
+		return result, err
+	}
+	return result, f.signal(ctx, result)
+}
+
+// Wake has a worker look at a run now. Call it after a decision such as
+// [belay.Runtime.Approve], which is otherwise noticed within five minutes. It
+// hands over a run that the fleet does not have yet, and never starts a new try.
+func (f *Fleet) Wake(ctx context.Context, runID string) error {
+	if err := f.validate(); err != nil {
+		return err
+	}
+	timeline, err := f.Runtime.Show(ctx, runID)
+	if err != nil {
+		return err
+	}
+	return f.signal(ctx, &timeline.Result)
+}
+
+// signal wakes the run's workflow, and starts one if the run needs it.
+func (f *Fleet) signal(ctx context.Context, run *belay.Result) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	queue := f.queueOf(run.Agent)
+	id := workflowID(queue, run.RunID)
+	if ended(run.Status) {
+		err = f.Client.SignalWorkflow(ctx, id, "", wakeSignal, nil)
+		if _, gone := errors.AsType[*serviceerror.NotFound](err); gone {
+			return nil
+		}
+	} else {
+		options := client.StartWorkflowOptions{ID: id, TaskQueue: queue}
+		_, err = f.Client.SignalWithStartWorkflow(ctx, id, wakeSignal, nil, options, workflowType, assignment{RunID: run.RunID})
+	}
+	if err != nil {
+		return fmt.Errorf("run %q is recorded, but Temporal could not be told: %w", run.RunID, err)
+	}
+	return nil
+}
+
+func (f *Fleet) validate() error {
+	switch {
+	case f.Runtime == nil || f.Client == nil:
+		return fmt.Errorf("%w: a Fleet needs a Runtime and a Client", belay.ErrUsage)
+	case f.Concurrency < 0:
+		return fmt.Errorf("%w: the concurrency cannot be negative", belay.ErrUsage)
+	case len(f.TaskQueue) > maxName:
+		return fmt.Errorf("%w: the task queue's name has %d bytes; the limit is %d", belay.ErrUsage, len(f.TaskQueue), maxName)
+	}
+	return nil
+}
+
+func (f *Fleet) queueOf(agent string) string {
+	if f.TaskQueue != "" {
+		return f.TaskQueue
+	}
+	return "belay-" + agent
+}
+
+// maxName is below the width of the columns in which Temporal keeps names.
+const maxName = 200
+
+// workflowID holds the queue, since two stores may each have a run of one id.
+func workflowID(queue, runID string) string {
+	id := url.PathEscape(queue) + "/" + runID
+	if len(id) > maxName {
+		return fmt.Sprintf("belay-%x", sha256.Sum256([]byte(id)))
+	}
+	return id
+}
+
+func ended(status belay.Status) bool { return status != belay.Running && status != belay.Paused }
