@@ -84,9 +84,6 @@ func (x *execution) run(ctx context.Context) (err error) {
 		x.host.close(x.host.gateway.Shutdown)
 		return err
 	}
-	var release func()
-	x.signals, release = catchSignals(forwarded...)
-	defer release()
 	finish := func(end func()) {
 		x.host.close(func() {
 			end()
@@ -101,6 +98,10 @@ func (x *execution) run(ctx context.Context) (err error) {
 		}
 		return x.explainNoStart(result)
 	}
+	// Until now there was nothing to drain, so a signal has ended the process.
+	var release func()
+	x.signals, release = catchSignals(forwarded...)
+	defer release()
 	x.host.listTools(ctx)
 	exit, interrupted := x.supervise(turn)
 	return x.drain(x.signals, interrupted, func() (err error) {

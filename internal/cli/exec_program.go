@@ -78,8 +78,11 @@ func (x *execution) supervise(turn *lease.Held) (exit int, interrupted bool) {
 	}
 	fmt.Fprintln(watchdog, job.target)
 
-	ended, replaced := make(chan error, 1), make(chan struct{})
-	go func() { ended <- cmd.Wait() }()
+	ended, replaced := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(ended)
+		_ = cmd.Wait() // Its state says more.
+	}()
 	turn.Watch(func(_ int, err error) {
 		if errors.Is(err, journal.ErrFenced) {
 			close(replaced) // A lease that is lost is not renewed again.

@@ -89,7 +89,7 @@ func (a *app) serve(ctx context.Context, o serveOptions) (err error) {
 	case err = <-failed:
 		err = fmt.Errorf("cannot go on serving: %w", err)
 	case <-signals:
-		within(lastWords, func() { a.err.printf("%s\n", stopping) })
+		a.sayInPassing(stopping)
 	}
 	return errors.Join(err, a.drain(signals, true, func() error {
 		h.close(func() {

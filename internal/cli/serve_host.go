@@ -54,6 +54,7 @@ func (a *app) openHost(ctx context.Context, listen server.Config, program string
 	if h.engine, err = openEngine(ctx, h.where, h.settings, true); err != nil {
 		return nil, err
 	}
+	a.heedStore(ctx, h.engine.store)
 	settings.Runtime, h.Names = h.engine.Runtime, h.engine.store
 	h.OnDeclared = a.note
 	var said sync.Map
@@ -147,14 +148,17 @@ func (a *app) drain(signals <-chan os.Signal, signalled bool, finish func() erro
 		case received := <-signals:
 			if !signalled {
 				signalled = true
-				within(lastWords, func() { a.err.printf("%s\n", stopping) })
+				a.sayInPassing(stopping)
 			} else if received == os.Interrupt || received == syscall.SIGTERM {
-				within(lastWords, func() { a.err.printf("Stopped at once. If a write was in flight, its outcome is unknown.\n") })
+				a.sayInPassing("Stopped at once. If a write was in flight, its outcome is unknown.")
 				return exitCode(exitInterrupted)
 			}
 		}
 	}
 }
+
+// sayInPassing does not let a stream that nobody reads hold up the exit.
+func (a *app) sayInPassing(line string) { within(lastWords, func() { a.err.printf("%s\n", line) }) }
 
 // catchSignals leaves alone a signal that was ignored at the start, as under nohup.
 // It also makes writing to a closed pipe fail, and not end the process.

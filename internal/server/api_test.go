@@ -102,7 +102,7 @@ func (r *rig) start(id string) string { return r.post("", `{"prompt": "Charge.",
 func (r *rig) follow(id string) (until func(text string) string) {
 	ctx, cancel := context.WithTimeout(r.Context(), time.Minute)
 	request, _ := http.NewRequestWithContext(ctx, http.MethodGet, r.url+"/"+id+"/events", nil)
-	response, err := http.DefaultClient.Do(request) //nolint:bodyclose // The cleanup does.
+	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		r.Fatal(err)
 	}

@@ -48,11 +48,9 @@ func (a *API) events(w http.ResponseWriter, r *http.Request) error {
 
 // awaitChange returns the length of a run's log once it is no longer the given one.
 func (a *API) awaitChange(ctx context.Context, s *stream, runID string, length int) (int, error) {
-	quietSince := time.Now()
 	for pause := max(quickestLook, s.rest); ; pause = min(2*pause, slowestLook) {
-		if time.Since(quietSince) >= keepAlive {
-			quietSince = time.Now()
-			_, _ = io.WriteString(s.w, ": keep-alive\n\n")
+		if time.Since(s.wrote) >= keepAlive {
+			s.printf(": keep-alive\n\n")
 		}
 		if err := s.flush(); err != nil {
 			return 0, err
@@ -74,6 +72,7 @@ func (a *API) awaitChange(ctx context.Context, s *stream, runID string, length i
 type stream struct {
 	w     io.Writer
 	flush func() error
+	wrote time.Time
 	// rest keeps the reading of a long run from taking up a processor.
 	rest time.Duration
 	// sent holds a hash of what was last sent of each thing.
@@ -105,6 +104,11 @@ func (s *stream) send(kind, name string, v any) {
 	data, err := json.Marshal(v)
 	if key, sum := kind+" "+name, maphash.Bytes(s.seed, data); err == nil && s.sent[key] != sum {
 		s.sent[key] = sum
-		_, _ = fmt.Fprintf(s.w, "event: %s\ndata: %s\n\n", kind, data) // The next flush fails too.
+		s.printf("event: %s\ndata: %s\n\n", kind, data)
 	}
+}
+
+func (s *stream) printf(format string, args ...any) {
+	s.wrote = time.Now()
+	_, _ = fmt.Fprintf(s.w, format, args...) // The next flush fails too.
 }

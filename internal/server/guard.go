@@ -39,7 +39,7 @@ func newGuard(config Config) (*guard, error) {
 	g := &guard{Config: config, exposed: !IsLoopback(host), patience: readPatience}
 	switch {
 	case g.exposed && config.Token == "":
-		return nil, configErrorf("other machines may reach %s, so it needs a token; set BELAY_TOKEN, or listen on 127.0.0.1:%s", config.Address, port)
+		return nil, configErrorf("other machines may reach %s, so it needs a token; set BELAY_TOKEN or give --token-file, or listen on 127.0.0.1:%s", config.Address, port)
 	case len(config.Token) > MaxToken || strings.ContainsFunc(config.Token, func(r rune) bool { return r <= ' ' || r > '~' }):
 		return nil, configErrorf("the token must be at most %d characters of ASCII without spaces; make one with openssl rand -hex 32", MaxToken)
 	case config.MaxRequests < 0:

@@ -124,7 +124,7 @@ func (s *Server) health(w http.ResponseWriter, _ *http.Request) {
 }
 
 // Shutdown calls drain, and then ends all connections. The port stays open during
-// drain, so that a client can still report a write that it has in flight.
+// drain, so that clients get an answer and a probe of health says why.
 func (s *Server) Shutdown(drain func()) {
 	s.draining.Store(true)
 	drain()

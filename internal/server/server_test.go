@@ -106,9 +106,9 @@ func TestAHeldStreamOutlastsEveryTimeout(t *testing.T) {
 
 func TestThePortStaysOpenWhileWorkDrains(t *testing.T) {
 	t.Parallel()
-	s := serving(t, 0, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "reported") })
+	s := serving(t, 0, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "answered") })
 	s.Shutdown(func() {
 		wantParts(t, raw(t, s, "GET /healthz", "\r\n")(), "503")
-		wantParts(t, raw(t, s, "GET /report", "\r\n")(), "200 reported")
+		wantParts(t, raw(t, s, "GET /", "\r\n")(), "200 answered")
 	})
 }
