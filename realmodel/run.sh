@@ -104,6 +104,6 @@ if [[ -z ${REAL_BASE_URL:-} ]]; then
 elif [[ -z ${REAL_MODEL:-} ]]; then
   die "with REAL_BASE_URL, set REAL_MODEL to the server's name for the model"
 fi
-[[ -n ${REAL_OPTIONS:-} ]] || REAL_OPTIONS='{"temperature": 0, "max_tokens": 128, "parallel_tool_calls": false}'
-export REAL_BASE_URL REAL_MODEL REAL_API_KEY REAL_OPTIONS
+[[ -n ${REAL_OPTIONS:-} ]] || export REAL_OPTIONS='{"temperature": 0, "max_tokens": 128, "parallel_tool_calls": false}'
+export REAL_BASE_URL REAL_MODEL REAL_API_KEY
 "$cache/bin/$job" "${flags[@]}"

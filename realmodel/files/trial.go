@@ -23,8 +23,8 @@ const (
 	runID  = "edit"
 	prompt = `Read the file list.txt. Then edit it once: replace "milk" with "milk and eggs". Then say "Done".`
 	// The edit keeps the text that it looks for, so a second one would show.
-	original = "bread\nmilk\ntea\n"
-	edited   = "bread\nmilk and eggs\ntea\n"
+	original = "milk\n"
+	edited   = "milk and eggs\n"
 
 	exitPaused = 3
 )
@@ -114,7 +114,8 @@ func (t *trial) resume() error {
 		return fmt.Errorf("an edit with a lost reply must pause the run as unknown; got %v", cmd.ProcessState)
 	}
 	// Do as a person would, who has looked at the file.
-	if err := t.command("resolve", runID, timeline.Pending[0].Step, "--done", "The edit was made.").Run(); err != nil {
+	diff := "```diff\n-" + original + "+" + t.content() + "```\n\n"
+	if err := t.command("resolve", runID, timeline.Pending[0].Step, "--done", diff).Run(); err != nil {
 		return err
 	}
 	return t.command("resume", "--stream", runID).Run()
@@ -152,7 +153,7 @@ func (t *trial) verify() error {
 
 // command prints a belay command, and returns it ready to run.
 func (t *trial) command(args ...string) *exec.Cmd {
-	fmt.Println("\n$ belay", strings.Join(args, " "))
+	fmt.Println("\n$ belay", args[0])
 	cmd := exec.Command(t.belay, args...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = t.dir, os.Stdout, os.Stderr
 	cmd.Env = append(os.Environ(), "RELAY_URL="+t.relay.URL, "MCP_SERVER="+t.server, "LOSE_REPLY_WITH=no reply holds this")
