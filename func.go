@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
+	"net/http"
 	"reflect"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -114,7 +115,12 @@ func (r funcRoute) Call(ctx context.Context, call route.Call) (route.Result, err
 			}
 			done <- err
 		}()
-		result, err = r.fn(ctx, call.Arguments)
+		if result, err = r.fn(ctx, call.Arguments); err != nil {
+			return
+		}
+		if found := failure.Match(failure.Response{From: failure.Tool, Status: http.StatusOK, Body: []byte(result.Text)}, call.Rules...); found != nil {
+			err = found
+		}
 	}()
 
 	select {

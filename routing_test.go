@@ -352,3 +352,14 @@ func BenchmarkOpenBreaker(b *testing.B) {
 	}
 	b.ReportMetric(float64(behind)/float64(alone), "behind/alone")
 }
+
+func TestErrorWhenReadsAGoFunctionsResult(t *testing.T) {
+	scenario(t, func(r *rig) {
+		s := replying(`{"state":"busy"}`, `{"state":"ok"}`)
+		tool := with(s.tool("look", belay.Read), func(t *belay.Tool) {
+			t.ErrorWhen = []failure.Rule{failure.Equals("state", "busy", failure.Transient)}
+		})
+		r.run(agentOf(turns(look, done), tool), belay.Succeeded)
+		r.equal("calls", s.count(), 2)
+	})
+}

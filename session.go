@@ -34,7 +34,8 @@ type pointer struct {
 func sessionLog(id string) journal.Log { return journal.Log{Kind: "session", Name: id} }
 
 // SessionState decodes the [State] of a session into v, as of the last step that
-// changed it. It leaves v alone if the session has no state.
+// changed it. It leaves v alone if the session has no state, and fails with
+// [ErrNotFound] if it has no run.
 func (rt *Runtime) SessionState(ctx context.Context, id string, v any) error {
 	if err := checkID("session id", id); err != nil {
 		return err
@@ -100,7 +101,8 @@ func (s *session) admit(runID, nonce string) error {
 	case nonce != "":
 		return usagef("run %q cannot be tried again: its session %q has moved on to run %q; start a new run", runID, s.id, last.ID)
 	case last.Status == event.StatusRunning || last.Status == event.StatusPaused:
-		return usagef("session %q is blocked by run %q, which is %s; resume or cancel that run first", s.id, last.ID, last.Status)
+		return usagef("session %q is blocked by run %q, which is %s; resume or cancel that run first",
+			s.id, last.ID, map[event.Status]string{event.StatusRunning: "unfinished", event.StatusPaused: "paused"}[last.Status])
 	case len(last.Pending()) > 0 || len(last.InFlight()) > 0:
 		return usagef("session %q is blocked by run %q, which has a write that may or may not have run; resolve that first", s.id, last.ID)
 	}

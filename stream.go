@@ -46,8 +46,8 @@ const (
 	EventResult EventKind = "result"
 )
 
-// Stream is [Runtime.Run] as a sequence of events. The run waits for the loop's
-// body, and leaving the loop early interrupts it as cancelling ctx does.
+// Stream is [Runtime.Run] as a sequence of events. The run keeps at most one
+// event ahead of the loop, and leaving the loop early interrupts it as cancelling ctx does.
 func (rt *Runtime) Stream(ctx context.Context, agent *Agent, in Input) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
 		ctx, interrupt := context.WithCancel(ctx)
@@ -60,7 +60,8 @@ func (rt *Runtime) Stream(ctx context.Context, agent *Agent, in Input) iter.Seq2
 		}()
 		defer func() {
 			interrupt()
-			for range events { //nolint:revive // Draining waits for writes in flight.
+			for open := true; open; { // This waits for writes in flight.
+				_, open = <-events
 			}
 		}()
 

@@ -103,7 +103,7 @@ func (r *run) claim(in claimRequest) (claimReply, error) {
 		return claimReply{}, err
 	}
 	if !slot.Begun() {
-		if writes(r.clientTool(state.Step{Tool: in.Tool}, in.Effect, new(step.Client))) {
+		if writes(r.policyOf(state.Step{Tool: in.Tool}, in.Effect)) {
 			return claimReply{}, refusef("%s was not run: the model has not asked for it with these arguments in run %q; "+
 				"wrap it under the name that the model calls, and send the model's requests through this gateway", in.Tool, r.id)
 		}
@@ -131,7 +131,7 @@ func (r *run) slotFor(in claimRequest, nonce string) (state.Step, error) {
 	if slot := r.callOf(in.CallID); slot.Served > 0 && answersTo(in.Tool, slot.Tool) {
 		return slot, nil
 	}
-	fits, err := r.matching(in.Tool, in.Arguments, in.Optional)
+	fits, err := r.matching(in.Arguments, leeway{parsed: true, optional: in.Optional})
 	if err != nil {
 		return state.Step{}, err
 	}

@@ -76,7 +76,7 @@ func (g *Gateway) call(ctx context.Context, runID string, tool *belay.Tool, argu
 		return nil, err
 	}
 	defer r.leave()
-	fits, err := r.matching(tool.Name, arguments, nil)
+	fits, err := r.matching(arguments, leeway{})
 	if err != nil {
 		return nil, err
 	}

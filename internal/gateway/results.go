@@ -57,7 +57,7 @@ func (r *run) settle(id string, report *step.Report) error {
 		return nil
 	case call.Claimed():
 		report = nil
-	case routed(call) && own != nil && !(call.Intent == nil && call.Exposed):
+	case routed(call) && own != nil:
 		return r.host.Call(r.ctx, id, own)
 	case routed(call) && call.Intent != nil: // Its tool is gone, and so is any way to go on with it.
 		return r.host.Call(r.ctx, id, &belay.Tool{Name: call.Tool, Effect: belay.Write, OnExhausted: belay.ExhaustedEscalate})

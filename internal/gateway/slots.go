@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/belay/belay/internal/schema"
@@ -63,54 +64,74 @@ func (r *run) slots() (current []state.Step, past func() []state.Step) {
 	}
 }
 
-// matching returns the test for a slot with this tool and these arguments. Those in
-// optional are ignored where the model left them out.
-func (r *run) matching(tool string, arguments json.RawMessage, optional []string) (func(state.Step) bool, error) {
-	value, err := schema.Parse(cmp.Or(string(arguments), "{}"))
+// matching returns the test for a slot whose arguments are these.
+func (r *run) matching(arguments json.RawMessage, leeway leeway) (func(state.Step) bool, error) {
+	sent, err := schema.Parse(cmp.Or(string(arguments), "{}"))
 	if err != nil {
 		return nil, refusef("the arguments are not valid JSON: %v", err)
 	}
-	sent, _ := value.(map[string]any)
+	object, _ := sent.(map[string]any)
 	return func(slot state.Step) bool {
-		if !answersTo(tool, slot.Tool) {
-			return false
-		}
 		text, _ := r.host.Executor().Unseal(slot.Arguments)
-		value, err := schema.Parse(cmp.Or(strings.TrimSpace(text), "{}"))
-		asked, _ := value.(map[string]any)
-		given := maps.Clone(sent)
-		for _, name := range optional {
-			if _, ok := asked[name]; !ok {
-				delete(given, name)
-			}
+		asked, err := schema.Parse(cmp.Or(strings.TrimSpace(text), "{}"))
+		same := err == nil && leeway.same("", asked, object)
+		// A framework may show the model the fields of a function's only parameter.
+		for name, only := range object {
+			same = same || err == nil && leeway.parsed && len(object) == 1 && leeway.same(name+".", asked, only)
 		}
-		return err == nil && sameArguments(asked, given)
+		return same
 	}, nil
 }
 
-// sameArguments allows for what clients do to arguments on their way. The tool is
-// sent the model's own in any case.
-func sameArguments(asked, sent any) bool {
+// leeway is how the arguments that a client sends may differ from the model's.
+type leeway struct {
+	// parsed is set if they have been through the types of a function, and optional
+	// then holds the dotted paths of those that hold their default.
+	parsed   bool
+	optional []string
+}
+
+// same allows for what clients do to arguments on their way. The path ends in a dot.
+func (l leeway) same(path string, asked, sent any) bool {
 	switch asked := asked.(type) {
 	case map[string]any:
 		object, ok := sent.(map[string]any)
 		for _, fields := range []map[string]any{asked, object} {
 			for name := range fields {
-				ok = ok && sameArguments(asked[name], object[name])
+				_, given := asked[name]
+				ok = ok && (!given && slices.Contains(l.optional, path+name) || l.same(path+name+".", asked[name], object[name]))
 			}
 		}
 		return ok
 	case []any:
 		list, ok := sent.([]any)
-		return ok && slices.EqualFunc(asked, list, sameArguments)
-	case json.Number: // JavaScript rounds.
-		number, ok := sent.(json.Number)
-		a, _ := asked.Float64()
-		b, _ := number.Float64()
-		return ok && a == b
+		ok = ok && len(list) == len(asked)
+		for i := range asked {
+			ok = ok && l.same(path+strconv.Itoa(i)+".", asked[i], list[i])
+		}
+		return ok
+	case json.Number:
+		if number, ok := sent.(json.Number); ok { // JavaScript rounds, and then writes the shortest text for that.
+			a, _ := asked.Float64()
+			b, _ := number.Float64()
+			return a == b && (exact(asked) == exact(number) || exact(number) == exact(strconv.FormatFloat(a, 'g', -1, 64)))
+		}
 	case string: // agno reads these as values.
 		word := strings.ToLower(strings.TrimSpace(asked))
-		return sent == asked || sent == nil && (word == "none" || word == "null") || sent == true && word == "true" || sent == false && word == "false"
+		if sent == nil && (word == "none" || word == "null") || sent == true && word == "true" || sent == false && word == "false" {
+			return true
+		}
 	}
-	return asked == sent
+	return asked == sent || l.parsed && exact(asked) != "" && exact(asked) == exact(sent)
+}
+
+// exact spells a number, or text that is one, in one way. It is "" for anything else.
+func exact(value any) string {
+	if text, ok := value.(string); ok {
+		value, _ = schema.Parse(text)
+	}
+	if number, ok := value.(json.Number); ok {
+		return schema.Exact(number)
+	}
+	return ""
 }

@@ -83,12 +83,13 @@ func (r *run) comesBack(call state.Step) bool {
 
 // routed reports whether the gateway itself has begun to make a call.
 func routed(call state.Step) bool {
-	return !call.Claimed() && !call.RanUnclaimed() && (call.Intent != nil || call.Attempts > 0 || call.Served > 0 && (call.Hold != nil || call.Approved))
+	begun := call.Intent != nil || call.Attempts > 0 || call.Served > 0 && (call.Hold != nil || call.Approved)
+	return begun && !call.Exposed && !call.Claimed() && !call.RanUnclaimed()
 }
 
-// clientTool returns the policy for a call that runs in the client. Unless it is
+// policyOf returns the policy for a call that runs in the client. Unless it is
 // declared otherwise, by the configuration or else by its claim, it is a write.
-func (r *run) clientTool(call state.Step, claimed belay.Effect, client *step.Client) *belay.Tool {
+func (r *run) policyOf(call state.Step, claimed belay.Effect) *belay.Tool {
 	tool := belay.Tool{Name: call.Tool}
 	if declared := r.g.Declared[call.Tool]; declared != nil {
 		tool = *declared
@@ -106,9 +107,18 @@ func (r *run) clientTool(call state.Step, claimed belay.Effect, client *step.Cli
 	default:
 		tool.Effect = belay.Write
 	}
+	return &tool
+}
+
+// clientTool returns the tool by which the executor follows a call in the client.
+func (r *run) clientTool(call state.Step, claimed belay.Effect, client *step.Client) *belay.Tool {
+	tool := r.policyOf(call, claimed)
+	if tool.OnRepeat != belay.RepeatAsk {
+		tool.OnRepeat = belay.RepeatRun // A repeat that was not withheld is meant.
+	}
 	client.Keyed = client.Claim != "" || call.Claimed()
 	tool.Routes = []route.Route{client}
-	return &tool
+	return tool
 }
 
 func writes(tool *belay.Tool) bool {

@@ -54,7 +54,11 @@ func (g *Gateway) relay(w http.ResponseWriter, r *http.Request, d dialect.Dialec
 		err = g.upstreams.check(d)
 	}
 	if err != nil {
-		writeError(w, d, http.StatusBadRequest, "belay_refused", err.Error())
+		code := "belay_refused"
+		if errors.Is(err, dialect.ErrThread) {
+			code = dialect.ThreadCode
+		}
+		writeError(w, d, http.StatusBadRequest, code, err.Error())
 		return
 	}
 
@@ -196,7 +200,7 @@ func (t *turnRequest) choose(turn state.Turn, echoed bool) (*event.Serving, erro
 			continue
 		}
 		serving.Calls = append(serving.Calls, i)
-		if call.Result == nil && !t.comesBack(call) && writes(t.clientTool(call, "", new(step.Client))) {
+		if call.Result == nil && !t.comesBack(call) && writes(t.policyOf(call, "")) {
 			serving.Exposed = append(serving.Exposed, i)
 		}
 	}

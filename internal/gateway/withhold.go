@@ -91,7 +91,7 @@ func (t *turnRequest) object(turn state.Turn, call state.Step, builtin bool) *ev
 
 	// Most tools that nobody has declared are reads, which may well be repeated. A
 	// repeat is suspect only if the model may have lost track of what it did.
-	tool := t.clientTool(call, "", new(step.Client))
+	tool := t.policyOf(call, "")
 	declared := t.g.Declared[call.Tool] != nil
 	if own := t.ownTool(call.Tool); own != nil && t.comesBack(call) {
 		tool, declared = own, true

@@ -128,6 +128,8 @@ func shape(value any) string {
 
 func textShape(text string) string {
 	switch {
+	case text != "" && strings.Trim(text, "0123456789") == "":
+		return "digits in a string"
 	case len(text) <= 32 && strings.ContainsFunc(text, unicode.IsDigit):
 		return "text of the form " + strings.Map(func(r rune) rune {
 			switch {

@@ -80,7 +80,8 @@ type Doubt struct {
 
 // After returns the step as it is once e has been applied.
 func (s Step) After(e *event.Event) Step {
-	s.Hold = e.Hold
+	// A write that has gone out is held only if the program has come to claim it.
+	s.Hold, s.Exposed = e.Hold, s.Exposed && e.Hold == nil
 	if e.Call != nil {
 		s.Tool, s.Arguments, s.Digest = e.Call.Tool, mask.Sealed{Text: e.Call.Arguments}, e.Call.Digest
 	}

@@ -19,6 +19,13 @@ var Anthropic Dialect = anthropic{}
 
 type anthropic struct{}
 
+// ErrThread refuses a request that continues a thread. On [ThreadCode], Anthropic's
+// SDKs send the whole history instead.
+var ErrThread = errors.New("threads are not kept here; send the whole history")
+
+// ThreadCode is the code of [ErrThread].
+const ThreadCode = "thread_not_found"
+
 func (anthropic) Name() string         { return "anthropic" }
 func (anthropic) Format() *wire.Format { return wire.Anthropic }
 func (anthropic) Path() string         { return "/messages" }
@@ -30,6 +37,12 @@ func (a anthropic) read(req *Request, body gjson.Result) error {
 	messages := body.Get("messages")
 	if !messages.IsArray() {
 		return errors.New("messages must be a list")
+	}
+	// A history that only the provider has could be neither replayed nor sent to another.
+	if thread := body.Get("thread"); thread.Get("type").Str == "continue" {
+		return ErrThread
+	} else if thread.Exists() {
+		req.Body = remove(req.Body, "thread")
 	}
 	for _, message := range messages.Array() {
 		content := message.Get("content")
@@ -275,7 +288,7 @@ func (s *anthropicStream) Answer(*model.Answer) string {
 	return encode(s.message)
 }
 
-func (anthropic) Error(status int, _, message string) string {
+func (anthropic) Error(status int, code, message string) string {
 	kind := map[int]string{
 		http.StatusUnauthorized: "authentication_error", http.StatusForbidden: "permission_error", http.StatusNotFound: "not_found_error",
 		http.StatusRequestEntityTooLarge: "request_too_large", http.StatusTooManyRequests: "rate_limit_error",
@@ -283,5 +296,6 @@ func (anthropic) Error(status int, _, message string) string {
 	if status >= http.StatusInternalServerError {
 		kind = "api_error"
 	}
-	return encode(object{"type": "error", "error": object{"type": cmp.Or(kind, "invalid_request_error"), "message": message}})
+	return encode(object{"type": "error", "error": object{"type": cmp.Or(kind, "invalid_request_error"), "message": message,
+		"details": object{"error_code": code}}})
 }
