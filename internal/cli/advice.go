@@ -103,20 +103,19 @@ func (a *app) advisePending(s *screen, result *belay.Result) {
 
 // adviseNext says how a run that has stopped goes on.
 func (a *app) adviseNext(s *screen, result *belay.Result) {
-	switch result.Status {
-	case belay.Paused:
-		a.advisePending(s, result)
-		if len(result.Pending) > 0 && !slices.ContainsFunc(result.Pending, needsPerson) {
-			s.printf("\nTo wait and then continue: %s\n", a.resumption(result.RunID, "--wait"))
-		} else {
-			s.printf("\nTo continue: %s\n", a.resumption(result.RunID))
-		}
-	case belay.Failed:
+	a.advisePending(s, result)
+	switch onlyWaits := len(result.Pending) > 0 && !slices.ContainsFunc(result.Pending, needsPerson); {
+	case result.Status == belay.Succeeded, result.Status == belay.Cancelled:
+	case result.Door == "gateway":
+		s.printf("\nTo continue, start its agent again with the same run id.\n")
+	case result.Status == belay.Failed:
 		s.printf("To try again: %s\n", a.resumption(result.RunID))
-	case belay.Running:
-		a.advisePending(s, result)
+	case result.Status == belay.Running:
 		s.printf("\nTo continue, if no process is working on it: %s\n", a.resumption(result.RunID))
-	case belay.Succeeded, belay.Cancelled:
+	case onlyWaits:
+		s.printf("\nTo wait and then continue: %s\n", a.resumption(result.RunID, "--wait"))
+	default:
+		s.printf("\nTo continue: %s\n", a.resumption(result.RunID))
 	}
 }
 

@@ -154,7 +154,7 @@ func TestBadUsage(t *testing.T) {
 	for line, want := range map[string]string{
 		"rnu": "run", "run": "PROMPT", "run two words": "quotes", "run --run-id= x": "empty", "run --nope x": "--nope",
 		"run --json --stream x": "--stream", "run -f gone.yaml x": "gone.yaml", "runs --status done": "succeeded",
-		"runs --store redis://:hunter2@localhost": "no redis store", "lessons drop": "drop",
+		"runs --store mysql://:hunter2@localhost": "mysql", "lessons drop": "drop",
 	} {
 		p := f.belay(2, strings.Fields(line)...)
 		wantInOrder(t, p.err, want)

@@ -233,7 +233,7 @@ type a2aSpec struct {
 type commandSpec struct {
 	Command []string          `key:"command,required"`
 	Dir     string            `key:"dir"`
-	Env     map[string]string `key:"env"`
+	Env     map[string]string `key:"env" secret:"variables"`
 	NotRun  []positive        `key:"not_run"`
 	serviceSpec
 }
