@@ -209,9 +209,6 @@ func (p *pruner) examine(ctx context.Context, held *holdings, runID string) (r r
 		if s.InFlight || s.Doubt != nil {
 			return r, fmt.Errorf("step %s (%s) may or may not have run; resolve it first", s.ID, s.Tool)
 		}
-		if !run.Final() && s.Hold != nil && s.Hold.Kind == event.Escalated {
-			return r, fmt.Errorf("step %s (%s) was left to a person; cancel the run to give it up", s.ID, s.Tool)
-		}
 	}
 	if r.notes, err = p.closeClaims(ctx, held, run); err != nil {
 		return r, err
@@ -257,9 +254,12 @@ func (p *pruner) closeClaims(ctx context.Context, held *holdings, run *state.Run
 		if last.Nonce != run.Start.Nonce || last.Result != nil {
 			continue
 		}
-		if result := run.Step(last.Step).Result; result != nil && result.Outcome == event.Succeeded {
-			last.Result = keptResult(result)
-		} else {
+		switch s := run.Step(last.Step); {
+		case s.Result != nil && s.Result.Outcome == event.Succeeded:
+			last.Result = keptResult(s.Result)
+		case mayYetRun(run, s):
+			return nil, fmt.Errorf("step %s (%s) has a once_by claim, and its write may have been made outside Belay", s.ID, s.Tool)
+		default:
 			last = claim{}
 		}
 		notes = append(notes, note{held: mine, length: len(claims), value: last})

@@ -196,11 +196,19 @@ func (s *selection) addRun(ctx context.Context, runID string) error {
 
 // pack reads a log. A run must be at rest, and as it was when it was listed.
 func (rt *Runtime) pack(ctx context.Context, head journal.Head) (*parcel, error) {
-	if head.Log.Kind != step.RunKind || Status(head.Status) == Succeeded {
+	if head.Log.Kind != step.RunKind {
 		return rt.readLog(ctx, head)
 	}
 	busy := fmt.Errorf("run %q is being worked on, so a copy could lack its last write; stop what runs it, and export again "+
 		"(a process that was killed may keep its runs for 10 seconds)", head.Log.Name)
+	// Most runs have succeeded, and so have nothing in flight. A lease costs two commits.
+	if Status(head.Status) == Succeeded {
+		p, err := rt.readLog(ctx, head)
+		if err == nil && len(p.records) != head.Length {
+			return nil, busy
+		}
+		return p, err
+	}
 	held, err := lease.Try(ctx, rt.store, head.Log)
 	if errors.Is(err, journal.ErrHeld) {
 		return nil, busy

@@ -80,12 +80,11 @@ func spooled(source io.Reader, use func(*os.File) error) error {
 	defer spool.Close()
 	// Whatever is not an export is refused by its start, and need not be copied.
 	const mark = `{"belay_export"`
-	start := make([]byte, len(mark))
-	n, err := io.ReadFull(source, start)
-	if err != nil && n == 0 && err != io.EOF {
+	start, err := io.ReadAll(io.LimitReader(source, int64(len(mark))))
+	if err != nil {
 		return usagef("cannot read the export: %w", err)
 	}
-	if _, err = spool.Write(start[:n]); err == nil && string(start) == mark {
+	if _, err = spool.Write(start); err == nil && string(start) == mark {
 		_, err = io.Copy(spool, source)
 	}
 	if err == nil {
