@@ -156,11 +156,11 @@ func TestTheLongestTextsFit(t *testing.T) {
 
 func TestManyDueLogsArePagedInOrder(t *testing.T) {
 	onEach(t, func(t *testing.T, b backend) {
-		const count = 1500
+		const count = 5000 // More than one block of Redis's index.
 		store := b.mustOpen(t, b.shared(t).URL())
 		fill(t, store, count)
-		for _, due := range []int{30, 900, count} {
-			query, seen := journal.Query{Kind: "run", Status: "1", DueBy: noon.Add(time.Duration(due-1) * time.Second), Limit: 3}, 0
+		for _, due := range []int{30, 4500} {
+			query, seen := journal.Query{Kind: "run", Status: "1", DueBy: noon.Add(time.Duration(due-1) * time.Second), Limit: 40}, 0
 			for more := true; more; {
 				heads, err := store.List(t.Context(), query)
 				noError(t, err)

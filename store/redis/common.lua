@@ -6,9 +6,9 @@
 -- index   sorted set, in byte order, of the entries below
 --
 -- A log's id is its kind and name. Fields are joined by NUL, which no text holds.
--- Times are Unix milliseconds. Serials and wake times have 16 digits, so that they
--- sort. A log's records are in a stream of its own, where each batch's entry is
--- numbered by the length that it brings the log to.
+-- Times are Unix milliseconds. Serials, blocks and wake times have 16 digits, so
+-- that they sort. A log's records are in a stream of its own, where each batch's
+-- entry is numbered by the length that it brings the log to.
 local state, heads, leases, index = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 
 local function join(...)
@@ -37,13 +37,13 @@ local function by_serial(kind, status, label)
 end
 
 -- The entries that start so go on with a block, the wake time, the serial and the
--- name. A block is a thousand serials, so the newest logs that are due can be found
+-- name. A block is 4,096 serials, so the newest logs that are due can be found
 -- without reading those that are older or not due.
 local function by_wake(kind)
   return join('w', kind, '')
 end
 
 local function block_of(serial)
-  return string.sub(serial, 1, 13)
+  return string.format('%016.0f', math.floor(serial / 4096))
 end
 

@@ -42,7 +42,7 @@ while true do
   if not entry then
     return reply
   end
-  block = prefix .. block_of(string.sub(entry, #prefix + 1))
+  block = string.sub(entry, 1, #prefix + 16)
   for _, log in ipairs(due_in(block)) do
     local text = head_of(log.name)
     local head = parse_head(text)
