@@ -1,12 +1,15 @@
 FUZZTIME ?= 2m
 
-.PHONY: build test lint crash fuzz bench real-model real-reflection
+.PHONY: build test race lint crash fuzz bench interop chaos real-model real-reflection
 
 build:
-	CGO_ENABLED=0 go build -o bin/belay ./cmd/belay
+	go build -o bin/belay ./cmd/belay
 
 test:
 	go test ./...
+
+race:
+	go test -race -short ./...
 
 lint:
 	golangci-lint run ./...
@@ -25,6 +28,14 @@ fuzz:
 
 bench:
 	go test -run '^$$' -bench . ./...
+
+# Six frameworks, with and without Belay: see docs/interop.md.
+interop:
+	interop/run.sh
+
+# 1,000 runs under Temporal and PostgreSQL, while workers and the database die: see docs/temporal.md.
+chaos:
+	go run ./internal/chaos
 
 # These two download and run a small language model: see docs/real-model.md.
 real-model:

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/journal"
 	"github.com/belay/belay/model"
@@ -40,6 +41,7 @@ type pinger interface{ Ping(context.Context) error }
 
 func (a *app) doctorCommand() *cobra.Command {
 	var timeout time.Duration
+	var gateway bool
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check the configuration, the store, models and servers",
@@ -51,7 +53,11 @@ and spends no tokens. It exits 1 if something is out of reach.`,
 			if timeout <= 0 {
 				return usagef("--timeout must be above zero, such as 20s")
 			}
-			p, err := a.project()
+			build := (*config.File).Build
+			if gateway {
+				build = (*config.File).BuildGateway
+			}
+			p, err := a.projectBy(build)
 			if err != nil {
 				return err
 			}
@@ -69,6 +75,7 @@ and spends no tokens. It exits 1 if something is out of reach.`,
 		},
 	}
 	cmd.Flags().DurationVar(&timeout, "timeout", 20*time.Second, "wait this `LONG` for each answer")
+	cmd.Flags().BoolVar(&gateway, "gateway", false, "read the file as serve and exec do: models are optional, and tools may be the agent's own")
 	return cmd
 }
 
@@ -170,6 +177,7 @@ func (d *doctor) report() error {
 	if d.invalid != nil {
 		return d.invalid
 	}
+	d.maskNames()
 	d.OK = !slices.ContainsFunc(d.Checks, func(c *checkup) bool { return !c.OK })
 	if d.json {
 		if err := d.out.printJSON(d.diagnosis); err != nil {
@@ -182,6 +190,20 @@ func (d *doctor) report() error {
 		return exitCode(exitFailed)
 	}
 	return nil
+}
+
+// maskNames covers a secret that stands in an address.
+func (d *doctor) maskNames() {
+	for _, c := range d.Checks {
+		c.Name = d.secrets.Known(c.Name)
+	}
+	for i := range d.Tools {
+		tool := &d.Tools[i]
+		tool.Check = d.secrets.Known(tool.Check)
+		for j, id := range tool.Routes {
+			tool.Routes[j] = d.secrets.Known(id)
+		}
+	}
 }
 
 func (d *doctor) print() {

@@ -119,12 +119,14 @@ type project struct {
 	settings belay.Config
 }
 
-func (a *app) project() (*project, error) {
+func (a *app) project() (*project, error) { return a.projectBy((*config.File).Build) }
+
+func (a *app) projectBy(build func(*config.File) (*config.Setup, error)) (*project, error) {
 	file, err := a.load()
 	if err != nil {
 		return nil, err
 	}
-	setup, err := file.Build()
+	setup, err := build(file)
 	if err != nil {
 		return nil, err
 	}
