@@ -28,7 +28,7 @@ node_env() {
 find_belay() {
   if [[ -z ${BELAY:-} ]]; then
     BELAY=$cache/belay
-    CGO_ENABLED=0 go build -C "$root" -o "$BELAY" ./cmd/belay
+    go build -C "$root" -o "$BELAY" ./cmd/belay
   fi
   BELAY=$(command -v "$BELAY") || { echo "BELAY does not name a program" >&2; exit 2; }
   [[ $BELAY == /* ]] || BELAY=$PWD/$BELAY

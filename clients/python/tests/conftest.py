@@ -62,10 +62,10 @@ def gateway(tmp_path_factory):
         models = [{"provider": "openai", "model": "scripted", "base_url": f"{model.url}/v1"}]
         (folder / "belay.yaml").write_text(json.dumps({"models": models, "retry": {"base": "1ms"}}))
         env = {"OPENAI_BASE_URL": f"{model.url}/v1", "ANTHROPIC_BASE_URL": model.url}
-        command = [os.environ["BELAY"], "serve", "--listen", "127.0.0.1:0"]
-        with subprocess.Popen(command, cwd=folder, env=env, stderr=subprocess.PIPE, text=True) as process:
+        command = [os.environ["BELAY"], "serve", "--json", "--listen", "127.0.0.1:0"]
+        with subprocess.Popen(command, cwd=folder, env=env, stdout=subprocess.PIPE, text=True) as process:
             try:
-                address = next(m[1] for line in process.stderr if (m := re.search(r"http://(127[\d.]+:\d+)", line)))
+                address = next(m[1] for line in process.stdout if (m := re.search(r"http://(127[\d.]+:\d+)", line)))
                 yield model, address
             finally:
                 process.kill()

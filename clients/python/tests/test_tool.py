@@ -65,7 +65,7 @@ def test_a_claim_holds_only_the_models_arguments(stand_in, monkeypatch):
 
     class Billing:
         @belay.tool(name="pay", effect="keyed", ignore=["db"])
-        def charge(self, ctx, db, cents, config: "RunnableConfig", unit="EUR", **rest):  # noqa: F821
+        def charge(self, ctx, db, cents, config: "RunnableConfig", unit="EUR", *more, **rest):  # noqa: F821
             return belay.key()
 
     monkeypatch.setenv("BELAY_TOKEN", "secret")

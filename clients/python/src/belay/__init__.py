@@ -181,12 +181,14 @@ class _Tool:
         claim = {"tool": self.name, "effect": self.effect, "arguments": arguments, "optional": optional}
         for name, value in bound.arguments.items():
             parameter, hint = signature.parameters[name], self.hints.get(name)
+            if name in self.ignore or (parameter.kind is parameter.VAR_POSITIONAL and not value):
+                continue
             if _is_context(name, hint, value):
                 if call_id := _call_id(hint, value):
                     claim["call_id"] = call_id
-            elif parameter.kind is parameter.VAR_KEYWORD and name not in self.ignore:
+            elif parameter.kind is parameter.VAR_KEYWORD:
                 arguments.update(_to_json(value))
-            elif name not in self.ignore:
+            else:
                 arguments[name] = _to_json(value)
                 optional.extend(_defaulted(name, value, parameter.default))
         return claim
@@ -320,7 +322,7 @@ def _exchange(base: str, verb: str, data: bytes) -> dict[str, Any]:
 
 # What frameworks pass to a tool beside the model's arguments: by package and class, or by annotation.
 _CONTEXT_CLASSES = {
-    "agno": {"Agent", "Team", "RunContext", "FunctionCall"},
+    "agno": {"Agent", "Team", "RunContext", "FunctionCall", "Image", "Video", "Audio", "File"},
     "agents": {"RunContextWrapper"},
     "pydantic_ai": {"RunContext"},
     "langgraph": {"ToolRuntime"},
@@ -329,6 +331,8 @@ _CONTEXT_HINTS = re.compile(r"\b(RunnableConfig|Injected(ToolArg|ToolCallId|Stat
 
 
 def _is_context(name: str, hint: Any, value: Any) -> bool:
+    if isinstance(value, list | tuple) and value:
+        value = value[0]
     return (
         name in ("self", "cls")
         or _CONTEXT_HINTS.search(str(hint)) is not None
