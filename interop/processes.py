@@ -19,6 +19,7 @@ ENVIRONMENT = {
     "PATH": os.environ["PATH"],
     "PYTHONPATH": str(HERE.parent / "clients/python/src"),
     "PYTHONUNBUFFERED": "1",
+    "PYTHONWARNINGS": "ignore",
     "OPENAI_API_KEY": "scripted",
     "ANTHROPIC_API_KEY": "scripted",
     "AGNO_TELEMETRY": "false",
@@ -82,7 +83,9 @@ class Agent:
     def fork(self, order):
         with socket.create_connection(self.launcher, PATIENCE) as connection, connection.makefile("rw") as peer:
             print(json.dumps(order), file=peer, flush=True)
-            self.pid = int(peer.readline())
+            if not (pid := peer.readline()):
+                raise ConnectionError("the framework could not be loaded")
+            self.pid = int(pid)
             self.started.set()
             return peer.read()
 
@@ -97,24 +100,19 @@ class Gateway:
         (folder / "belay.yaml").write_text(json.dumps(config))
 
     def __enter__(self):
-        command = [self.binary, "serve", "--listen", self.address]
-        self.process = subprocess.Popen(command, cwd=self.folder, env=self.env, stderr=subprocess.PIPE, text=True)
-        said = ""
-        for line in self.process.stderr:
-            said += line
-            if listening := re.search(r"http://(127\.0\.0\.1:\d+)", line):
-                self.address = listening[1]
-                threading.Thread(target=self.keep_log, args=(self.process.stderr,), daemon=True).start()
-                return self
-        raise RuntimeError(f"belay serve exited with {self.process.wait()}: {said}")
+        command = [self.binary, "serve", "--json", "--listen", self.address]
+        with (self.folder / "gateway.log").open("a") as log:
+            self.process = subprocess.Popen(command, cwd=self.folder, env=self.env, stdout=subprocess.PIPE, stderr=log)
+        with self.process.stdout as announcement:
+            for line in announcement:
+                if listening := re.search(rb"http://([\d.:]+)", line):
+                    self.address = listening[1].decode()
+                    return self
+        raise RuntimeError(f"belay serve exited with {self.process.wait()}: see gateway.log")
 
     def __exit__(self, *_):
         self.process.kill()
         self.process.wait()
-
-    def keep_log(self, stderr):
-        with stderr, (self.folder / "gateway.log").open("a", buffering=1) as log:
-            log.writelines(stderr)
 
     def kill_and_restart(self):
         self.__exit__()

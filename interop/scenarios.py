@@ -37,7 +37,8 @@ def no_fault(setup):
     def converse(setup):
         with Trial(setup, scripts.clerk, office=True, prompts=[scripts.PROMPT, scripts.FOLLOW_UP]) as trial:
             answers = trial.start()
-        require(answers and "rcpt-1" in answers[0] and "Mailed" in answers[0] and "Noted" in answers[0], answers)
+        results = ["rcpt-1", "Mailed", "Noted"]
+        require(answers and all(result in answers[0] for result in results), f"the agent answered {answers}")
         require(trial.charges == 1, f"{trial.charges} charges")
         return pprint.pformat((answers, trial.world.ledger, trial.world.requests), width=160).splitlines()
 

@@ -9,6 +9,7 @@ from processes import Agent, Gateway, base_urls
 from world import World
 
 RUN = "invoice-17"
+CHARGED = "Charged: rcpt-1."
 
 
 class Wrong(Exception):
@@ -71,7 +72,7 @@ class Trial(contextlib.ExitStack):
         require(not self.world.complaints, f"the provider refused a request: {self.world.complaints[:1]}")
         return answers
 
-    def outcome(self, may_pause=False, expect="Charged: rcpt-1."):
+    def outcome(self, may_pause=False, expect=CHARGED):
         """Starts the agent, and again if it fails, as its user would. Returns the table's entry."""
         answers = self.start() or self.start()
         if not self.gateway:
@@ -81,7 +82,7 @@ class Trial(contextlib.ExitStack):
 
         paused = answers is None
         if paused:
-            answers = self.settle(may_pause)
+            answers, expect = self.settle(may_pause), CHARGED
         require(self.charges == 1, f"{self.charges} charges")
         require(answers == [expect], f"the agent answered {answers}")
         status = self.gateway.command("show", RUN)["status"]
