@@ -106,10 +106,13 @@ def test_a_failure_is_final(model_calls, error):
 
 def test_equal_parallel_calls_all_run_under_their_own_keys(model_calls):
     async def main():
-        together = asyncio.Barrier(8)
+        started, together = [], asyncio.Event()
 
         @belay.tool
         async def charge():
+            started.append(1)
+            if len(started) == 8:
+                together.set()
             await together.wait()
             return belay.key()
 

@@ -181,7 +181,7 @@ def test_a_claim_granted_after_cancellation_is_handed_back(stand_in):
         never()
 
     stand_in.replies = [lambda: left.wait() and RUN, lambda: reported.set() or DONE]
-    with pytest.raises(TimeoutError):
+    with pytest.raises(asyncio.TimeoutError):
         asyncio.run(asyncio.wait_for(charge(), 0.01))
     left.set()
     assert reported.wait(30)
