@@ -117,8 +117,9 @@ func (h host) Retry(force bool) error {
 		switch {
 		case run.Status != event.StatusFailed:
 			return errAsItIs
-		case run.Try >= h.limits.Tries && !force:
-			return &FailedError{RunID: run.ID, Reason: run.Reason + outOfTries(run.Try)}
+		// A long conversation may recover from many failures, such as overflows.
+		case run.Try-run.Relay.Progressed+1 >= h.limits.Tries && !force:
+			return &FailedError{RunID: run.ID, Reason: run.Reason + outOfTries(h.limits.Tries)}
 		}
 		return nil
 	}))

@@ -13,6 +13,7 @@ import (
 
 	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/gateway"
+	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/server"
 )
 
@@ -81,8 +82,7 @@ func (a *app) gatewayProject(credentials ...string) (*project, error) {
 	}
 	p := &project{settings: file.Runtime()}
 	for _, credential := range credentials {
-		// A shorter one is a dummy, whose masking would only garble text.
-		if credential = strings.TrimSpace(credential); len(credential) >= 8 && credential != placeholderKey {
+		if credential = strings.TrimSpace(credential); !mask.IsDummy(credential) && credential != placeholderKey {
 			p.settings.Secrets = append(p.settings.Secrets, credential)
 		}
 	}

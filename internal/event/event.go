@@ -230,7 +230,7 @@ type Result struct {
 	Fatal bool `json:"fatal,omitempty"`
 	// Required is set on the failure of a tool that the run may not end without.
 	Required bool `json:"required,omitempty"`
-	// Invented is set if the model named a tool that does not exist.
+	// Invented is set if the call is no tool's failure, as when there is no such tool.
 	Invented bool `json:"invented,omitempty"`
 	// Handoff names the agent that takes over.
 	Handoff string `json:"handoff,omitempty"`

@@ -6,17 +6,22 @@ import "github.com/belay/belay/internal/mask"
 const InClient = "in-agent"
 
 // Place says where a gateway turn stands. An exchange is the chain of turns from a
-// prompt to a final answer. It rides on the step's first event, and all but After
-// are digests.
+// prompt to a final answer. It rides on the step's first event. What covers
+// something is a digest of it.
 type Place struct {
 	// After is the turn before, or empty for the first of an exchange.
 	After string `json:"after,omitempty"`
-	// Prompts covers the user's messages so far. It is set for a first turn.
+	// These are set for a first turn: Prompts covers the user's prompts so far, Prompt
+	// the last of them, and Follows is the exchange that this one continues.
 	Prompts string `json:"prompts,omitempty"`
+	Prompt  string `json:"prompt,omitempty"`
+	Follows string `json:"follows,omitempty"`
 	// Tools covers the wire format and the names of the tools on offer.
 	Tools string `json:"tools"`
-	// Tail covers an assistant's message that the request ended with.
-	Tail string `json:"tail,omitempty"`
+	// Tail covers what the request had after its last prompt or result, and Asides
+	// holds the user's messages among that.
+	Tail   string   `json:"tail,omitempty"`
+	Asides []string `json:"asides,omitempty"`
 }
 
 // Serving lists the calls that go out, by index.

@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/model"
 )
 
 func TestARepeatedAttemptIsTakenPastFinishedCalls(t *testing.T) {
@@ -201,4 +202,72 @@ func TestAProgramsEndIsRecorded(t *testing.T) {
 	r.equal("failed after its answer", exec(1, finish).Status, belay.Failed)
 	r.equal("tried again", exec(0, finish).Try, 2)
 	r.equal("finished", exec(0, never).Output, "done")
+}
+
+func TestALaterPromptThatDriftsCannotWriteAgain(t *testing.T) {
+	scenario(t, func(r *rig) {
+		r.start(say("hi"), charge)
+		greeted := func(tools ...string) *agent {
+			a := r.agent("Hello.", "charge")
+			a.gets("hi")
+			for _, name := range tools {
+				a.request.Tools = append(a.request.Tools, model.Tool{Name: name})
+			}
+			return a
+		}
+		greeted().says(prompt).gets("<charge>")
+		greeted("look").says(prompt).isRefused("may have written")
+		greeted().says(prompt + " It is 09:00:07.").isRefused("may have written")
+	})
+}
+
+func TestASubAgentWithTheSamePromptHidesNoDoubt(t *testing.T) {
+	scenario(t, func(r *rig) {
+		r.start(charge, say("inner"), charge)
+		r.agent(prompt, "charge").gets("<charge>")
+		r.agent(prompt).gets("inner")
+		retry := r.agent(prompt, "charge")
+		retry.request.Messages = append(retry.request.Messages, model.Message{Role: model.Assistant, Parts: []model.Part{{Text: "Error."}}})
+		retry.says(prompt).isRefused("may or may not")
+	})
+}
+
+func TestAChatMayTrimItsHistory(t *testing.T) {
+	scenario(t, func(r *rig) {
+		r.start(charge, done)
+		a := r.agent(prompt, "charge")
+		a.gets("<charge>")
+		a.reports("rcpt-1").gets("done")
+		for _, next := range []string{"One.", "Two.", "Three."} {
+			a.says(next).gets("done")
+			a.request.Messages = a.request.Messages[len(a.request.Messages)-2:]
+		}
+	})
+}
+
+func TestWhatAUserSaysAfterAResultIsHeardAndKept(t *testing.T) {
+	scenario(t, func(r *rig) {
+		r.start(charge, calls("look", `{}`), down, down, down, down, calls("look", `{"n":2}`), say("dropped"), done)
+		a := r.agent(prompt, "charge", "look")
+		a.gets("<charge>")
+		a.reports("rcpt-1").says("Do not mail them.").gets("<look>")
+		a.reports("seen").isRefused("failed")
+
+		a = r.agent(prompt, "charge", "look")
+		a.gets("<look>")
+		a.reports("seen").gets("dropped")
+		a.request.Messages = a.request.Messages[:len(a.request.Messages)-1]
+		a.says("Go on.").gets("done")
+		r.counts(r.provider.last(), map[string]int{"Do not mail them.": 1, "Go on.": 1})
+	})
+}
+
+func TestAPromptThatIsMeantTwiceIsSentTwice(t *testing.T) {
+	scenario(t, func(r *rig) {
+		r.start(calls("final_result", `{}`), done)
+		a := r.agent("Next.", "final_result").says("Next.")
+		a.gets("<final_result>")
+		a.reports("ok").says("Next.").gets("done")
+		r.counts(r.provider.last(), map[string]int{"Next.": 3})
+	})
 }

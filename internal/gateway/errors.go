@@ -46,8 +46,10 @@ func WriteError(w http.ResponseWriter, r *http.Request, status int, message stri
 	writeError(w, familyOf(r), status, "belay_refused", message)
 }
 
+// familyOf tells whose client made a request, and so whose key it carries.
 func familyOf(r *http.Request) dialect.Dialect {
-	if r.Header.Get("Anthropic-Version") != "" || strings.HasSuffix(r.URL.Path, "/messages") || strings.Contains(r.URL.Path, "/v1/messages/") {
+	_, path, _ := strings.Cut(r.URL.Path, "/v1/")
+	if r.Header.Get("Anthropic-Version") != "" || r.Header.Get("X-Api-Key") != "" || path == "messages" || strings.HasPrefix(path, "messages/") {
 		return dialect.Anthropic
 	}
 	return dialect.Chat

@@ -12,7 +12,7 @@ import (
 // the journal holds, so that it can be placed, spliced and sent to another provider.
 // What the run does not know is left for the provider.
 func (t *turnRequest) expand() (edited bool) {
-	if turn := t.marked(t.req.Previous); turn != "" {
+	if turn := t.marked(t.req.Previous); turn != "" && t.log.Step(turn).Result.Relayed.Input != "" {
 		var chain [][]dialect.Item
 		for turn != "" {
 			relayed := t.log.Step(turn).Result.Relayed

@@ -53,7 +53,7 @@ type Gateway struct {
 	engine    door.Engine
 	store     journal.Store
 	upstreams *upstreams
-	catalog   catalog
+	catalog   *catalog
 	mux       *http.ServeMux
 	// heardMCP is set once a client has used the MCP endpoint.
 	heardMCP atomic.Bool
@@ -87,6 +87,7 @@ func New(config Config) (*Gateway, error) {
 	}
 	g.folds, _ = lru.New[string, fold](maxFolds)
 	g.ctx, g.stop = context.WithCancelCause(context.Background())
+	g.catalog = &catalog{ctx: g.ctx}
 
 	mcp := g.mcpHandler()
 	for _, prefix := range []string{"", "/runs/{run}"} {

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -41,13 +42,18 @@ func (g *Gateway) offer(server *mcp.Server, runID string) mcp.Middleware {
 			if !strings.HasPrefix(method, "tools/") {
 				return next(ctx, method, req)
 			}
+			tools := g.tools()
 			call, isCall := req.(*mcp.CallToolRequest)
-			for _, tool := range g.tools(g.ctx) {
-				if !isCall || call.Params.Name == tool.Name {
-					server.AddTool(g.describe(tool), func(ctx context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-						return mcpResult(g.call(ctx, runID, tool, call.Params.Arguments)), nil
-					})
-				}
+			if !isCall || named(tools, call.Params.Name) == nil {
+				tools = g.currentTools(ctx)
+			}
+			if isCall { // One without routes can still be replayed.
+				tools = []*belay.Tool{cmp.Or(named(tools, call.Params.Name), &belay.Tool{Name: call.Params.Name})}
+			}
+			for _, tool := range tools {
+				server.AddTool(g.describe(tool), func(ctx context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+					return mcpResult(g.call(ctx, runID, tool, call.Params.Arguments)), nil
+				})
 			}
 			return next(ctx, method, req)
 		}
@@ -81,6 +87,9 @@ func (g *Gateway) call(ctx context.Context, runID string, tool *belay.Tool, argu
 		return nil, err
 	}
 	slot := r.claimSlot(func(s state.Step) bool {
+		if len(tool.Routes) == 0 {
+			return s.Result != nil && answersTo(tool.Name, s.Tool) && fits(s)
+		}
 		own := r.ownTool(s.Tool) // A call of refund_charge is no slot for charge.
 		return own != nil && own.Name == tool.Name && fits(s)
 	})
@@ -105,6 +114,9 @@ func (r *run) make(id string, tool *belay.Tool) (*model.Result, error) {
 // callAlone makes a call that has no slot, with retries and fallback but no journal.
 // That is safe only if nothing depends on how often it runs.
 func (g *Gateway) callAlone(ctx context.Context, tool *belay.Tool, arguments json.RawMessage, why string) (*model.Result, error) {
+	if len(tool.Routes) == 0 {
+		return nil, refusef("there is no tool named %.100q, or its server is down", tool.Name)
+	}
 	if writes(tool) || tool.Approve != nil {
 		return nil, refusef("%s was not run: %s", tool.Name, why)
 	}

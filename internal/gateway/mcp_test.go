@@ -136,3 +136,31 @@ func TestToolsAreListedInBothRevisions(t *testing.T) {
 		r.ok(session.Close())
 	}
 }
+
+// silent is a toolset that does not answer.
+type silent struct{}
+
+func (silent) Tools(ctx context.Context) ([]*belay.Tool, error) {
+	<-ctx.Done()
+	return nil, ctx.Err()
+}
+
+func TestAServerThatIsDownStopsNeitherReplayNorOtherCalls(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, formats[0], false)
+	r.offer("charge", belay.Write)
+	r.start(charge, calls("look", `{}`))
+	a := r.agent(prompt, "charge", "look")
+	a.gets("<charge>")
+	a.reports(r.mcp(r.Context(), "charge", invoice))
+
+	r.config.Agent = &belay.Agent{Name: "rig"}
+	r.start()
+	r.counts(r.mcp(r.Context(), "charge", invoice)+r.mcp(r.Context(), "charge", obj{}), map[string]int{"rcpt-1": 1, "!belay: there is no tool": 1})
+
+	r.config.Agent = &belay.Agent{Name: "rig", Toolsets: []belay.Toolset{silent{}}}
+	r.start()
+	again := r.agent(prompt, "charge", "look")
+	again.request.Messages = a.request.Messages
+	again.gets("<look>")
+}

@@ -207,3 +207,36 @@ func TestOtherPathsPassThroughAndBadRequestsDoNot(t *testing.T) {
 	}
 	r.equal("requests", r.provider.count(), 1)
 }
+
+func TestFailuresThatAConversationRecoversFromUseUpNoTries(t *testing.T) {
+	scenario(t, func(r *rig) {
+		r.config.Agent.Limits.Tries = 2
+		r.provider.script = func(n int, _ string) reply { return []reply{{status: http.StatusRequestEntityTooLarge}, done}[n%2] }
+		r.start()
+		a := r.agent(prompt)
+		for range 4 {
+			a.isRefused("context_overflow")
+			a.gets("done")
+			a.says("More.")
+		}
+	})
+}
+
+func TestAKeyGoesOnlyToItsProviderAndADummyGarblesNothing(t *testing.T) {
+	t.Parallel()
+	r, other := newRig(t, formats[0], false), newProvider(t, done)
+	r.config.AnthropicBaseURL = other.URL
+	r.start()
+	send := func(method, path, header, key, body string) {
+		req, _ := http.NewRequestWithContext(t.Context(), method, r.url+path, strings.NewReader(body))
+		req.Header.Set(header, key)
+		resp, err := http.DefaultClient.Do(req)
+		r.ok(err)
+		r.ok(resp.Body.Close())
+	}
+	send(http.MethodGet, "/v1/threads/t1/messages", "Authorization", "Bearer for-openai", "")
+	send(http.MethodGet, "/v1/models", "X-Api-Key", "for-anthropic", "")
+	send(http.MethodPost, "/v1/chat/completions", "Authorization", "Bearer anything", `{"messages":[{"role":"user","content":"Is there anything?"}]}`)
+	r.counts(text(r.provider.headers)+r.provider.last(), map[string]int{"for-openai": 1, "for-anthropic": 0, "Is there anything?": 1})
+	r.counts(text(other.headers), map[string]int{"for-openai": 0, "for-anthropic": 1})
+}

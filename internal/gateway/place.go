@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"crypto/rand"
 	"slices"
 	"strconv"
@@ -12,130 +13,72 @@ import (
 	"github.com/belay/belay/internal/wire/dialect"
 )
 
-// segment is the part of a history from one prompt up to the next.
-type segment struct {
-	// prompt is the user's messages that open it, with any system text, and rest is
-	// what follows them.
-	prompt, rest []dialect.Item
-	// digest covers the prompts of this segment and of all before it.
-	digest string
-}
-
-// history is a request's items, cut at its prompts.
-type history struct {
-	segments []segment
-	// edited is set if the items are no longer those that the client sent.
-	edited bool
-}
-
-// readHistory finds the prompts among the items. A user's message that follows tool
-// results is an aside and no prompt. One that repeats the prompt before that has
-// been answered is a retry by a client that kept its failed attempt, and is dropped.
-func (r *run) readHistory(items []dialect.Item, prior string) history {
-	h := history{segments: []segment{{digest: schema.Digest(prior)}}}
-	prompted := []string{}
-	for _, item := range items {
-		s := &h.segments[len(h.segments)-1]
-		if item.Role != dialect.User {
-			if item.Role == dialect.Other && len(s.rest) == 0 {
-				s.prompt = append(s.prompt, item)
-			} else {
-				s.rest = append(s.rest, item)
-			}
-			continue
-		}
-
-		answered, repeated := endsInAnswer(s.rest), slices.Contains(prompted, item.Text)
-		switch {
-		case repeated && !answered:
-			h.edited = true
-			continue
-		case repeated && r.isUnanswered(s.digest): // What passes for an answer is the client's note of its failure.
-			s.rest, h.edited = s.rest[:len(s.rest)-1], true
-			continue
-		case answered:
-			h.segments, prompted = append(h.segments, segment{digest: s.digest}), nil
-			s = &h.segments[len(h.segments)-1]
-		case len(s.rest) > 0:
-			s.rest = append(s.rest, item)
-			continue
-		}
-		s.prompt, s.digest, prompted = append(s.prompt, item), schema.Digest(s.digest, item.Text), append(prompted, item.Text)
-	}
-	return h
-}
-
-func endsInAnswer(items []dialect.Item) bool {
-	for _, item := range slices.Backward(items) {
-		if item.Role != dialect.Other {
-			return item.Role != dialect.Result && item.Role != dialect.User && len(item.Calls) == 0
-		}
-	}
-	return false
-}
-
-func (r *run) isUnanswered(prompts string) bool {
-	return view(r, func(run *state.Run) bool {
-		first := run.Relay.ByPrompts[prompts]
-		return first != "" && !run.Relay.Answered[first]
-	})
-}
-
-// lastEcho returns the turn of the last call that the items echo, or "".
-func (r *run) lastEcho(items []dialect.Item) string {
-	for _, item := range slices.Backward(items) {
-		for _, id := range item.Calls {
-			if call := r.callOf(id); call.Begun() {
-				return state.TurnOf(call.ID)
-			}
-		}
-	}
-	return ""
-}
-
 // place finds the turn at which a request stands: that of the last call which it
 // echoes, or else the first of the exchange with its prompts and tools.
 func (t *turnRequest) place() (turn string, echoed bool, err error) {
-	last := t.history.segments[len(t.history.segments)-1]
+	last := t.history.last()
 	tools := slices.Compact(slices.Sorted(slices.Values(t.req.Tools)))
-	t.at = event.Place{Tools: schema.Digest(t.dialect.Name(), strings.Join(tools, "\n"))}
-	if endsInAnswer(last.rest) {
-		t.at.Tail = schema.DigestText("", last.rest[len(last.rest)-1].Raw)
+	t.at = event.Place{Tools: schema.Digest(t.dialect.Name(), strings.Join(tools, "\n")), Tail: digestOf(last.tail())}
+	for _, aside := range only(last.tail(), dialect.User) {
+		t.at.Asides = append(t.at.Asides, t.host.Executor().Masker.Known(aside.Raw))
 	}
 	if turn := t.lastEcho(last.rest); turn != "" {
 		return turn, true, nil
 	}
-
-	opening := t.at
-	opening.Prompts = last.digest
-	if turn := view(t.run, func(run *state.Run) string { return run.Relay.First[state.Opening(&opening)] }); turn != "" {
+	if turn := t.withTheseTools(t.exchanges(last.digest)); turn != "" {
 		return turn, false, nil
 	}
-	if !t.continuesAnExchange() {
+
+	opening := t.at
+	opening.Prompts, opening.Prompt, opening.Follows = last.digest, last.own, t.follows()
+	// An exchange is continued once. A second continuation may be a retry that has drifted.
+	if view(t.run, func(run *state.Run) bool { return opening.Follows == "" || run.Relay.WroteAfter[opening.Follows] }) {
 		for _, name := range tools {
 			if view(t.run, func(run *state.Run) bool { return run.Relay.Wrote[name] }) {
 				return "", false, refusef("this request does not continue run %q, and offers the tool %s, which may have written in it; "+
-					"send the prompt and tools that the run began with, or use another run id", t.id, name)
+					"send the prompt and tools as before, declare the tool a read if it is one, or use another run id", t.id, name)
 			}
 		}
 	}
 	return t.reserve(opening), false, nil
 }
 
-// continuesAnExchange reports whether the history holds one that the run has answered.
-func (t *turnRequest) continuesAnExchange() bool {
-	return slices.ContainsFunc(t.history.segments[:len(t.history.segments)-1], func(s segment) bool {
-		first := t.exchangeOf(s)
-		return view(t.run, func(run *state.Run) bool { return run.Relay.Answered[first] })
-	})
+func (t *turnRequest) withTheseTools(exchanges []string) string {
+	for _, first := range exchanges {
+		if t.log.Step(first).Place.Tools == t.at.Tools {
+			return first
+		}
+	}
+	return ""
 }
 
-// exchangeOf returns the first turn of a segment's exchange, or "".
-func (r *run) exchangeOf(s segment) string {
-	if turn := r.lastEcho(s.rest); turn != "" {
-		return r.log.Step(turn).Exchange
+// follows returns the latest exchange in the history that the run has answered, or "".
+func (t *turnRequest) follows() string {
+	for _, s := range slices.Backward(t.history.segments[:len(t.history.segments)-1]) {
+		// A client that trims its history keeps a prompt, but not those before it.
+		for _, first := range slices.Backward(append(t.exchanges(s.own), t.exchangeOf(s))) {
+			if t.isAnswered(first) {
+				return first
+			}
+		}
 	}
-	return view(r, func(run *state.Run) string { return run.Relay.ByPrompts[s.digest] })
+	return ""
+}
+
+// exchangeOf returns the first turn of a segment's exchange, or "" if there is no
+// telling. Agents that share a prompt differ in their tools.
+func (t *turnRequest) exchangeOf(s segment) string {
+	if turn := t.lastEcho(s.rest); turn != "" {
+		return t.log.Step(turn).Exchange
+	}
+	candidates := t.exchanges(s.digest)
+	if trimmed := t.exchanges(s.own); len(candidates) == 0 && len(trimmed) == 1 {
+		candidates = trimmed
+	}
+	if len(candidates) == 0 {
+		return ""
+	}
+	return cmp.Or(t.withTheseTools(candidates), candidates[0])
 }
 
 // after returns the turn that follows one, which may be new.
@@ -145,15 +88,15 @@ func (t *turnRequest) after(turn string) string {
 	}
 	place := t.at
 	place.After = turn
+	if t.unsure {
+		place.Asides = nil // They belong to an earlier turn.
+	}
 	return t.reserve(place)
 }
 
 // reserve numbers a new turn. Requests for the same place get the same number.
 func (t *turnRequest) reserve(place event.Place) string {
-	key := event.Place{After: place.After}
-	if place.After == "" {
-		key = event.Place{Prompts: place.Prompts, Tools: place.Tools}
-	}
+	key := cmp.Or(place.After, place.Prompts+place.Tools)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.placed[key] == "" {

@@ -108,14 +108,18 @@ func (out *responder) withdraw() {
 
 // finish ends the work's part. Only its first call counts.
 func (out *responder) finish(answer string, err error) {
-	o := outcome{answer: answer, err: err}
-	if out.live != nil {
-		o.from = out.live.Position()
-	}
 	select {
-	case out.done <- o:
+	case out.done <- outcome{answer, out.position(), err}:
 	default:
 	}
+}
+
+// position returns how much of the current answer the client has.
+func (out *responder) position() dialect.Position {
+	if out.live == nil {
+		return dialect.Position{}
+	}
+	return out.live.Position()
 }
 
 // write holds the connection until the work has finished with it.

@@ -33,7 +33,7 @@ type run struct {
 	locks map[string]*sync.Mutex // by step
 	// These hold what requests in flight have taken, and not yet journaled.
 	turns   int
-	placed  map[event.Place]string
+	placed  map[string]string
 	ids     map[string]bool
 	claimed map[string]int // by step
 }
@@ -85,7 +85,7 @@ func (g *Gateway) join(id string) (r *run, opener, closing bool, err error) {
 		return r, false, false, nil
 	}
 	r = &run{g: g, id: id, users: 1, opened: make(chan struct{}), closed: make(chan struct{}),
-		locks: map[string]*sync.Mutex{}, placed: map[event.Place]string{}, ids: map[string]bool{}, claimed: map[string]int{}}
+		locks: map[string]*sync.Mutex{}, placed: map[string]string{}, ids: map[string]bool{}, claimed: map[string]int{}}
 	r.ctx, r.halt = context.WithCancelCause(g.ctx)
 	if id != "" {
 		g.runs[id] = r

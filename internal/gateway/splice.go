@@ -52,6 +52,11 @@ func (t *turnRequest) spliceSegment(items []dialect.Item, first, upTo string) (s
 			continue
 		}
 		if whole := t.turnItems(turn); whole != nil {
+			if next := t.log.Step(t.next(id)).Place; next != nil && len(echo) == 0 {
+				for _, aside := range next.Asides {
+					whole = append(whole, dialect.Item{Raw: aside, Role: dialect.User})
+				}
+			}
 			inserts[behind], replaced[id], edited = append(inserts[behind], whole...), true, true
 		}
 	}

@@ -1,48 +1,14 @@
 package gateway
 
 import (
-	"context"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/step"
 	"github.com/belay/belay/route"
 )
-
-// catalogAge is how long the list of tools is used before the toolsets are asked again.
-const catalogAge = 10 * time.Second
-
-// catalog holds the tools that the gateway can call itself.
-type catalog struct {
-	mu     sync.Mutex
-	tools  []*belay.Tool
-	listed time.Time
-}
-
-// tools returns the gateway's own tools. One that has been seen stays while its
-// server is down, as a route that fails.
-func (g *Gateway) tools(ctx context.Context) []*belay.Tool {
-	c := &g.catalog
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if time.Since(c.listed) < catalogAge {
-		return c.tools
-	}
-	tools, err := g.Runtime.Tools(ctx, g.Agent)
-	for _, old := range c.tools {
-		if err != nil && named(tools, old.Name) == nil {
-			tools = append(tools, old)
-		}
-	}
-	if c.tools = tools; ctx.Err() == nil {
-		c.listed = time.Now()
-	}
-	return tools
-}
 
 func named(tools []*belay.Tool, name string) *belay.Tool {
 	if i := slices.IndexFunc(tools, func(t *belay.Tool) bool { return t.Name == name }); i >= 0 {
@@ -60,7 +26,7 @@ func answersTo(tool, called string) bool {
 
 // ownTool returns the gateway's tool that a call most likely means, or nil.
 func (r *run) ownTool(called string) (best *belay.Tool) {
-	for _, tool := range r.g.tools(r.ctx) {
+	for _, tool := range r.g.tools() {
 		if answersTo(tool.Name, called) && (best == nil || len(tool.Name) > len(best.Name)) {
 			best = tool
 		}
@@ -77,7 +43,7 @@ func (r *run) comesBack(call state.Step) bool {
 		return true
 	})
 	// A program that has never listed the tools must have its own of that name.
-	offered := named(r.g.tools(r.ctx), call.Tool) != nil && (r.g.Program == "" || r.g.heardMCP.Load())
+	offered := named(r.g.tools(), call.Tool) != nil && (r.g.Program == "" || r.g.heardMCP.Load())
 	return !unclaimed && (claimed || offered)
 }
 

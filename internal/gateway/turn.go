@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/step"
 	"github.com/belay/belay/internal/wire/dialect"
@@ -85,7 +86,7 @@ func (g *Gateway) relay(w http.ResponseWriter, r *http.Request, d dialect.Dialec
 }
 
 func (t *turnRequest) serve() {
-	t.host.Executor().Masker.AddInferred(credentials(t.header)...)
+	t.host.Executor().Masker.Add(slices.DeleteFunc(credentials(t.header), mask.IsDummy)...)
 	answer, final, err := t.answer()
 	t.out.finish(answer, t.host.Halt(err))
 	if err == nil && final && t.id != "" && t.g.Program == "" {
@@ -124,9 +125,12 @@ func (t *turnRequest) answer() (answer string, final bool, err error) {
 		if answer, final, err = t.visit(id, echoed); answer != "" || err != nil {
 			return answer, final, err
 		}
-		id, echoed, t.unsure = t.after(id), false, t.unsure || !echoed
+		t.unsure = t.unsure || !echoed && !isPlainAnswer(t.log.Turn(id))
+		id, echoed = t.after(id), false
 	}
 }
+
+func isPlainAnswer(turn state.Turn) bool { return len(turn.Calls) == 0 && !turn.Answer.Failed() }
 
 // visit returns the answer to serve at a turn, or none if the request goes on past it.
 func (t *turnRequest) visit(id string, echoed bool) (answer string, final bool, err error) {
@@ -141,9 +145,10 @@ func (t *turnRequest) visit(id string, echoed bool) (answer string, final bool, 
 		return "", false, t.countCorrections(turn)
 	}
 	relayed := turn.Answer.Result.Relayed
-	if len(turn.Calls) == 0 {
-		// A request that ends with this answer asks the model to go on with it.
-		if t.at.Tail != "" && t.at.Tail != turn.Answer.Place.Tail {
+	if isPlainAnswer(turn) {
+		// A request that ends with this answer, or with more words of the user's, asks
+		// the model to go on.
+		if t.at.Tail != "" && t.at.Tail != turn.Answer.Place.Tail && (!t.unsure || endsInAnswer(t.history.last().rest)) {
 			return "", false, nil
 		}
 		answer, err = t.servable(relayed)
@@ -268,13 +273,13 @@ func firstOf(errs []error) error {
 func (t *turnRequest) ask(id string) error {
 	// A repeat that has waited for a request that failed shares its failure.
 	if t.log.Step(id).GaveUp != "" && view(t.run, func(run *state.Run) bool { return run.Stopped >= t.seen }) {
-		return t.failureOf(id, view(t.run, func(run *state.Run) string { return run.Reason }))
+		return t.failureOf(id, "", view(t.run, func(run *state.Run) string { return run.Reason }))
 	}
 	if err := t.host.Retry(false); err != nil {
 		return err
 	}
 	items, edited := t.splice(id)
-	attempt := new(relayed)
+	attempt := &relayed{failures: t.log.Step(id).Attempts}
 	request := &model.Request{Tools: make([]model.Tool, len(t.req.Tools))}
 	for i, name := range t.req.Tools {
 		request.Tools[i].Name = name
@@ -290,14 +295,14 @@ func (t *turnRequest) ask(id string) error {
 	err := t.host.Ask(t.ctx, &step.Spec{ID: id, Place: t.opens, Targets: targets})
 	if failure, ok := errors.AsType[*step.Failure](err); ok {
 		_ = t.host.Halt(err)
-		return t.failureOf(id, failure.Reason)
+		return t.failureOf(id, attempt.code, failure.Reason)
 	}
 	return err
 }
 
 // failureOf reports a model's failure under the code that clients know it by.
-func (t *turnRequest) failureOf(id, reason string) error {
+func (t *turnRequest) failureOf(id, providers, reason string) error {
 	codes := map[failure.Class]string{failure.ContextOverflow: "context_length_exceeded", failure.Refused: "content_filter",
 		failure.Quota: "insufficient_quota", failure.Auth: "invalid_api_key"}
-	return &refusal{code: cmp.Or(codes[t.log.Step(id).Last.Class], "belay_failed"), message: fmt.Sprint("the model request failed: ", reason)}
+	return &refusal{code: cmp.Or(providers, codes[t.log.Step(id).Last.Class], "belay_failed"), message: fmt.Sprint("the model request failed: ", reason)}
 }

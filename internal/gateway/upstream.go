@@ -18,6 +18,7 @@ import (
 
 	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/httpx"
+	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/internal/wire/dialect"
 	"github.com/belay/belay/internal/wire/endpoint"
@@ -101,6 +102,9 @@ func credentials(header http.Header) []string {
 type relayed struct {
 	answer string
 	marks  []string
+	// failures counts the step's attempts so far, and code is the provider's for the last.
+	failures int
+	code     string
 }
 
 // relay is a [model.Model] that sends a client's own request, and not the executor's.
@@ -161,15 +165,18 @@ func (m *relay) body() string {
 
 func (m *relay) Stream(ctx context.Context, _ *model.Request) iter.Seq2[model.Chunk, error] {
 	return func(yield func(model.Chunk, error) bool) {
+		// A model that has just failed may again, and may have lost track of its writes.
+		mayShow := !m.unsure && m.last.failures == 0
+		m.last.failures, m.last.code = m.last.failures+1, ""
 		resp, err := m.send(ctx)
 		if err != nil {
-			yield(model.Chunk{}, err)
+			yield(model.Chunk{}, m.withoutKeys(err))
 			return
 		}
 		defer resp.Body.Close()
 
 		stream, whole := m.dialect.NewStream(), ""
-		live := m.out.follow(stream, !m.unsure)
+		live := m.out.follow(stream, mayShow)
 		for chunk, err := range m.dialect.Format().Tap(resp.Body, resp.Header, func(e wire.Event) {
 			if e.Name == wire.Whole {
 				whole = e.Data
@@ -180,6 +187,7 @@ func (m *relay) Stream(ctx context.Context, _ *model.Request) iter.Seq2[model.Ch
 			switch {
 			case err != nil:
 				m.out.withdraw()
+				err = m.withoutKeys(err)
 			case chunk.Answer != nil:
 				if whole == "" {
 					whole = stream.Answer(chunk.Answer)
@@ -193,6 +201,15 @@ func (m *relay) Stream(ctx context.Context, _ *model.Request) iter.Seq2[model.Ch
 			}
 		}
 	}
+}
+
+// withoutKeys masks the client's key in an error, however like a word it is.
+func (m *relay) withoutKeys(err error) error {
+	var keys mask.Masker
+	keys.AddInferred(credentials(m.header)...)
+	masked := *failure.FromError(err)
+	masked.Message = keys.Known(masked.Error())
+	return &masked
 }
 
 func (m *relay) send(ctx context.Context) (*http.Response, error) {
@@ -210,6 +227,9 @@ func (m *relay) send(ctx context.Context) (*http.Response, error) {
 		return resp, nil
 	}
 	body, _ := httpx.ReadBody(resp) // If it is cut, the status and headers still tell.
+	if code := gjson.GetBytes(body, "error.code").Str; len(code) <= 64 {
+		m.last.code = code
+	}
 	return nil, cmp.Or(failure.Classify(failure.Response{From: failure.Model, Status: resp.StatusCode, Header: resp.Header, Body: body}),
 		&failure.Error{Class: failure.Permanent, Status: resp.StatusCode, Message: resp.Status})
 }
@@ -217,8 +237,8 @@ func (m *relay) send(ctx context.Context) (*http.Response, error) {
 // accept gives an answer ids that are unique in the run, and returns what the journal
 // needs to know of it.
 func (m *relay) accept(whole string, decoded *model.Answer) *model.Answer {
-	whole = m.dialect.Rename(whole, m.uniqueID)
-	*m.last = relayed{answer: whole}
+	whole = m.dialect.Rename(whole, m.out.position(), m.uniqueID)
+	m.last.answer, m.last.marks = whole, nil
 	if m.dialect == dialect.Responses {
 		m.last.marks = []string{gjson.Get(whole, "id").Str}
 	}

@@ -94,6 +94,9 @@ func (t *turnRequest) object(turn state.Turn, call state.Step, builtin bool) *ev
 	tool := t.policyOf(call, "")
 	declared := t.g.Declared[call.Tool] != nil
 	if own := t.ownTool(call.Tool); own != nil && t.comesBack(call) {
+		if t.out.position().Started {
+			return nil // The executor skips it too, and that breaks no stream.
+		}
 		tool, declared = own, true
 	}
 	declared = declared || t.comesBack(call)
@@ -103,6 +106,11 @@ func (t *turnRequest) object(turn state.Turn, call state.Step, builtin bool) *ev
 	earlier := t.host.Repeated(t.ctx, call.ID, tool)
 	if earlier == nil {
 		return nil
+	}
+	if earlier.Route == event.InClient && !t.comesBack(call) { // What the agent reported may be an error.
+		result := correct("not run again: an equal call was already made, and may have had its effect. The agent reported: %s", earlier.Text)
+		result.Invented = true
+		return result
 	}
 	return &event.Result{Outcome: event.Skipped, Sealed: mask.Sealed{Text: mask.Cut(earlier.Text, step.MaxResult)}, Media: earlier.Media, Changed: true}
 }

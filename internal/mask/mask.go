@@ -58,6 +58,12 @@ func (m *Masker) AddInferred(secrets ...string) {
 	}
 }
 
+// IsDummy reports whether a key that a program happens to send is a word such as
+// "not-needed", which also occurs in its prompts.
+func IsDummy(key string) bool {
+	return len(key) < minInferred || len(key) < 24 && !strings.ContainsAny(key, "0123456789")
+}
+
 func (m *Masker) known() []string {
 	m.mu.RLock()
 	defer m.mu.RUnlock()

@@ -12,9 +12,14 @@ import (
 type Relay struct {
 	// Turns is the highest number that a turn has.
 	Turns int
-	// First holds each exchange's first turn by [Opening], and ByPrompts by the
-	// prompts alone. Next holds the turn after each.
-	First, ByPrompts, Next map[string]string
+	// ByPrompts holds the first turns of exchanges, by their Prompts and by their Prompt.
+	ByPrompts map[string][]string
+	// Next holds the turn after each.
+	Next map[string]string
+	// WroteAfter holds the exchanges that one which may have written has followed.
+	WroteAfter map[string]bool
+	// Progressed is the try in which the program last got a new answer.
+	Progressed int
 	// Answered holds the exchanges that have come to a final answer, and Output is
 	// the latest of those answers.
 	Answered map[string]bool
@@ -30,12 +35,9 @@ type Relay struct {
 
 func newRelay() Relay {
 	text, set := func() map[string]string { return map[string]string{} }, func() map[string]bool { return map[string]bool{} }
-	return Relay{First: text(), ByPrompts: text(), Next: text(), Current: text(), Calls: text(), Marks: text(),
+	return Relay{ByPrompts: map[string][]string{}, WroteAfter: set(), Progressed: 1, Next: text(), Current: text(), Calls: text(), Marks: text(),
 		Answered: set(), Wrote: set(), Claimed: set(), Unclaimed: set()}
 }
-
-// Opening is what tells an exchange from the others.
-func Opening(place *event.Place) string { return place.Prompts + place.Tools }
 
 // RanUnclaimed reports whether the program made the call on its own.
 func (s Step) RanUnclaimed() bool {
@@ -51,11 +53,13 @@ func (r *Run) index(step *Step, e *event.Event) {
 		if place.After != "" {
 			relay.Next[place.After] = step.ID
 		} else {
-			relay.First[Opening(place)], relay.ByPrompts[place.Prompts] = step.ID, step.ID
+			for _, digest := range []string{place.Prompts, place.Prompt} {
+				relay.ByPrompts[digest] = append(relay.ByPrompts[digest], step.ID)
+			}
 		}
 	}
 	if e.Intent != nil && e.Intent.Signature != "" {
-		relay.Wrote[step.Tool] = true
+		r.noteWrite(step)
 	}
 	switch {
 	case step.RanUnclaimed():
@@ -76,6 +80,14 @@ func (r *Run) index(step *Step, e *event.Event) {
 	}
 	if len(calls) == 0 {
 		relay.Answered[step.Exchange], relay.Output = true, model.Text(e.Result.Answer.Parts)
+		relay.Progressed = r.Try
+	}
+}
+
+func (r *Run) noteWrite(call *Step) {
+	r.Relay.Wrote[call.Tool] = true
+	if first := r.Step(r.Step(TurnOf(call.ID)).Exchange); first.Place != nil {
+		r.Relay.WroteAfter[first.Place.Follows] = true
 	}
 }
 
@@ -88,6 +100,9 @@ func (r *Run) applyToTurn(e *event.Event) {
 		turn.Hidden, turn.Withheld = true, turn.Withheld || e.Type == event.Withheld
 		return
 	}
+	if turn.Served == 0 {
+		r.Relay.Progressed = r.Try
+	}
 	turn.Served, r.Relay.Current[turn.Exchange] = r.Length, turn.ID
 	for _, i := range e.Serving.Calls {
 		if call := r.steps[CallID(turn.ID, i)]; call != nil {
@@ -96,7 +111,8 @@ func (r *Run) applyToTurn(e *event.Event) {
 	}
 	for _, i := range e.Serving.Exposed {
 		if call := r.open[CallID(turn.ID, i)]; call != nil {
-			call.Exposed, r.Relay.Wrote[call.Tool] = true, true
+			call.Exposed = true
+			r.noteWrite(call)
 		}
 	}
 }

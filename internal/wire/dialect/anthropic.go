@@ -159,7 +159,7 @@ func (anthropic) AnswerItems(answer string) []Item {
 	return []Item{anthropicMessage(gjson.Parse(message))}
 }
 
-func (anthropic) Rename(answer string, rename func(string) string) string {
+func (anthropic) Rename(answer string, _ Position, rename func(string) string) string {
 	return editEach(answer, "content", func(block gjson.Result) string {
 		if block.Get("type").Str == "tool_use" {
 			return renamed(block, "id", rename)

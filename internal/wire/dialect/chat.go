@@ -109,7 +109,7 @@ func historyArguments(text string) string {
 	return "{}"
 }
 
-func (chat) Rename(answer string, rename func(string) string) string {
+func (chat) Rename(answer string, _ Position, rename func(string) string) string {
 	return editEach(answer, chatCalls, func(call gjson.Result) string { return renamed(call, "id", rename) })
 }
 

@@ -42,8 +42,9 @@ type Dialect interface {
 	Calls(answer string) []Call
 	// AnswerItems returns an answer as history.
 	AnswerItems(answer string) []Item
-	// Rename passes each id that a later request may rely on through rename.
-	Rename(answer string, rename func(id string) string) string
+	// Rename passes each id that a later request may rely on through rename, except
+	// in the parts that a client already has.
+	Rename(answer string, sent Position, rename func(id string) string) string
 	// Only drops the calls that keep rejects.
 	Only(answer string, keep func(id string) bool) string
 

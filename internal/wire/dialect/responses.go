@@ -157,13 +157,17 @@ func (responses) AnswerItems(answer string) []Item {
 	}), "output").Raw)
 }
 
-func (r responses) Rename(answer string, rename func(string) string) string {
+func (r responses) Rename(answer string, sent Position, rename func(string) string) string {
 	own := map[string]bool{}
 	for _, call := range r.Calls(answer) {
 		own[call.ID] = true
 	}
 	return editEach(renamed(gjson.Parse(answer), "id", rename), "output", func(item gjson.Result) string {
-		if !isCall(item) || !own[item.Get("call_id").Str] {
+		switch sent.Parts--; {
+		case isCall(item) && own[item.Get("call_id").Str]:
+		case sent.Parts < 0 && item.Get("id").Str != "":
+			return renamed(item, "id", rename)
+		default:
 			return item.Raw
 		}
 		// Some servers give a call one id for both.
@@ -284,10 +288,13 @@ func (s *responseStream) Take(e wire.Event) (wire.Event, bool) {
 	case "response.completed", "response.incomplete":
 		s.held, s.response = true, event.Get("response").Raw
 	}
-	if !s.held {
+	// An item that has begun goes on to its end, even beside a call.
+	index := event.Get("output_index")
+	forward := !s.held || index.Exists() && int(index.Int()) < s.sent.Parts && !isCall(event.Get("item")) && !strings.Contains(kind, "_call")
+	if forward {
 		s.sent.Started, s.sent.Events = true, max(s.sent.Events, int(event.Get("sequence_number").Int()))+1
 	}
-	return e, !s.held
+	return e, forward
 }
 
 func (s *responseStream) Position() Position { return s.sent }

@@ -1,0 +1,142 @@
+package gateway
+
+import (
+	"slices"
+
+	"github.com/belay/belay/internal/schema"
+	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/wire/dialect"
+)
+
+// segment is the part of a history from one prompt up to the next.
+type segment struct {
+	// prompt is the user's messages that open it, with any system text, and rest is
+	// what follows them.
+	prompt, rest []dialect.Item
+	// said holds the prompt's distinct texts. Own covers them, and digest covers those
+	// of the segments before too.
+	said        []string
+	own, digest string
+}
+
+// history is a request's items, cut at its prompts.
+type history struct {
+	segments []segment
+	// edited is set if the items are no longer those that the client sent.
+	edited bool
+}
+
+func (h *history) last() *segment { return &h.segments[len(h.segments)-1] }
+
+// readHistory finds the prompts among the items. A user's message that follows tool
+// results is an aside, and no prompt.
+func (r *run) readHistory(items []dialect.Item, prior string) history {
+	h := history{segments: []segment{{digest: schema.Digest(prior)}}}
+	for _, item := range items {
+		s := h.last()
+		switch answered := item.Role == dialect.User && endsInAnswer(s.rest); {
+		case answered && slices.Equal(s.said, []string{item.Text}) && r.isUnanswered(s.digest):
+			// What passes for an answer is the client's note of its failure, and this is its retry.
+			s.rest, h.edited = s.rest[:len(s.rest)-1], true
+		case answered:
+			h.segments = append(h.segments, segment{digest: s.digest})
+			h.last().add(item)
+		case len(s.rest) == 0 && (item.Role == dialect.User || item.Role == dialect.Other):
+			s.add(item)
+		default:
+			s.rest = append(s.rest, item)
+		}
+	}
+	h.edited = r.dropRetry(h.last()) || h.edited
+	return h
+}
+
+func (s *segment) add(item dialect.Item) {
+	s.prompt = append(s.prompt, item)
+	if item.Role == dialect.User && !slices.Contains(s.said, item.Text) {
+		s.said, s.own, s.digest = append(s.said, item.Text), schema.Digest(s.own, item.Text), schema.Digest(s.digest, item.Text)
+	}
+}
+
+// dropRetry removes the prompt from the end of a segment, where a client that keeps
+// its failed attempts has sent it again.
+func (r *run) dropRetry(s *segment) (dropped bool) {
+	items, keep := &s.rest, 0
+	if len(s.rest) == 0 {
+		items, keep = &s.prompt, len(s.said)
+		if len(r.exchanges(s.digest)) == 0 {
+			return false
+		}
+	} else if tail := s.tail(); slices.ContainsFunc(s.rest, func(item dialect.Item) bool { return item.Role == dialect.Result }) {
+		// If the model has not been asked without it, the user is saying it again.
+		if next := r.log.Step(r.next(r.lastEcho(s.rest))).Place; next == nil || next.Tail == digestOf(tail) {
+			return false
+		}
+	}
+	isPrompt := func(item dialect.Item, text string) bool { return item.Role == dialect.User && item.Text == text }
+	for n := len(s.said); n > 0 && len(*items) >= n && countUsers(*items)-n >= keep && slices.EqualFunc((*items)[len(*items)-n:], s.said, isPrompt); {
+		*items, dropped = (*items)[:len(*items)-n], true
+	}
+	return dropped
+}
+
+func countUsers(items []dialect.Item) int { return len(only(items, dialect.User)) }
+
+func only(items []dialect.Item, role dialect.Role) []dialect.Item {
+	return slices.DeleteFunc(slices.Clone(items), func(item dialect.Item) bool { return item.Role != role })
+}
+
+// tail returns what a segment has after its last call or result, less system text.
+func (s *segment) tail() (tail []dialect.Item) {
+	for _, item := range s.rest {
+		if len(item.Calls) > 0 {
+			tail = nil
+		} else if item.Role != dialect.Other {
+			tail = append(tail, item)
+		}
+	}
+	return tail
+}
+
+func digestOf(items []dialect.Item) (digest string) {
+	for _, item := range items {
+		if digest = schema.Digest(digest, item.Text); item.Role != dialect.User {
+			digest = schema.DigestText(digest, item.Raw)
+		}
+	}
+	return digest
+}
+
+func endsInAnswer(items []dialect.Item) bool {
+	for _, item := range slices.Backward(items) {
+		if item.Role != dialect.Other {
+			return item.Role != dialect.Result && item.Role != dialect.User && len(item.Calls) == 0
+		}
+	}
+	return false
+}
+
+// exchanges returns the first turns of those with these prompts, oldest first.
+func (r *run) exchanges(digest string) []string {
+	return view(r, func(run *state.Run) []string { return slices.Clip(run.Relay.ByPrompts[digest]) })
+}
+
+func (r *run) isAnswered(exchange string) bool {
+	return view(r, func(run *state.Run) bool { return run.Relay.Answered[exchange] })
+}
+
+func (r *run) isUnanswered(prompts string) bool {
+	return slices.ContainsFunc(r.exchanges(prompts), func(first string) bool { return !r.isAnswered(first) })
+}
+
+// lastEcho returns the turn of the last call that the items echo, or "".
+func (r *run) lastEcho(items []dialect.Item) string {
+	for _, item := range slices.Backward(items) {
+		for _, id := range item.Calls {
+			if call := r.callOf(id); call.Begun() {
+				return state.TurnOf(call.ID)
+			}
+		}
+	}
+	return ""
+}
