@@ -123,11 +123,11 @@ func TestCorrectionsSurviveACrashAndANewTryAsksOnceMore(t *testing.T) {
 		r.equal("corrections", r.run(agent, belay.Failed).Corrections, 4)
 		r.equal("queries", query.count(), 4)
 
-		var notices string
+		var notices []string
 		for e := range r.Stream(r.Context(), agentOf(script(done)), r.in) {
-			notices += e.Text
+			notices = append(notices, e.Text)
 		}
-		r.contains(notices, "starting try 3; corrections used so far: 4 of 10")
+		r.equal("notice", notices[0], "starting try 3; corrections used so far: 4 of 10")
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -230,7 +231,7 @@ func (w *world) agent() *belay.Agent {
 		Retry:  belay.Retry{Attempts: worldAttempts},
 		Limits: belay.Limits{Corrections: worldCorrections, Crashes: 100, Tries: 100}}
 	outer := *inner
-	outer.Name, outer.Tools = "billing", append(tools, inner.Tool())
+	outer.Name, outer.Tools = "billing", slices.Concat(tools, []*belay.Tool{inner.Tool()})
 	return &outer
 }
 

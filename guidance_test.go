@@ -279,14 +279,14 @@ func TestAFailedGuardrailIsACorrection(t *testing.T) {
 		m, pay := turns(call("charge", args{"to": "evil"}), charge, say("done, evil"), say("all done")), new(service)
 		agent := agentOf(m, with(pay.tool("charge", belay.Write), func(t *belay.Tool) { t.Guardrails = forbid("evil", belay.Correct) }))
 		agent.OutputGuardrails = forbid("evil", belay.Correct)
-		var shown string
+		var shown strings.Builder
 		for e, err := range r.Stream(r.Context(), agent, r.in) {
 			r.ok(err)
-			if shown += e.Text; e.Step != nil && e.Step.Kind == "model" {
-				shown += e.Step.Text
+			if shown.WriteString(e.Text); e.Step != nil && e.Step.Kind == "model" {
+				shown.WriteString(e.Step.Text)
 			}
 		}
-		r.equal("text shown, charges, corrections", []any{shown, pay.count(), r.show().Corrections}, []any{"all done", 1, 2})
+		r.equal("text shown, charges, corrections", []any{shown.String(), pay.count(), r.show().Corrections}, []any{"all done", 1, 2})
 	})
 }
 

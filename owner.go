@@ -118,6 +118,9 @@ func (o *owner) takeUp(ctx context.Context, run state.Run) error {
 	e, notice := &event.Event{Type: event.Resumed, Unowned: o.work == nil}, "continuing"
 	switch {
 	case run.Status == event.StatusFailed:
+		if err := o.checkNotPruned(ctx, run.ID); err != nil {
+			return err // Its pruning was cut short.
+		}
 		e.Type, notice = event.Retried, fmt.Sprintf("starting try %d", run.Try+1)
 	case run.Crashes > 0:
 		notice = "continuing after a crash"

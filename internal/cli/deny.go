@@ -4,6 +4,7 @@ import "github.com/spf13/cobra"
 
 func (a *app) denyCommand() *cobra.Command {
 	var reason string
+	r := &recorder{app: a}
 	cmd := &cobra.Command{
 		Use:   "deny ID STEP",
 		Short: "Refuse one call that awaits approval",
@@ -11,9 +12,9 @@ func (a *app) denyCommand() *cobra.Command {
 		Args:  operands("ID", "STEP"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx, runID, step := cmd.Context(), args[0], args[1]
-			return a.record(ctx, runID, "Step "+step+" is denied.", func(e *engine) error { return e.Deny(ctx, runID, step, reason) })
+			return r.record(ctx, runID, "Step "+step+" is denied.", func(e *engine) error { return e.Deny(ctx, runID, step, reason) })
 		},
 	}
 	cmd.Flags().StringVar(&reason, "reason", "", "tell the model why, in `TEXT`")
-	return cmd
+	return r.withFlags(cmd)
 }

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -21,13 +23,15 @@ import (
 type runOptions struct {
 	wait, stream, quiet bool
 	// newID is set if the user has no other way to learn the run's id.
-	newID bool
+	newID   bool
+	cluster cluster
 }
 
 func (o *runOptions) register(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&o.wait, "wait", false, "on a pause, wait until it is over or settled from elsewhere")
 	cmd.Flags().BoolVar(&o.stream, "stream", false, "stream the model's text even if stdout is not a terminal")
 	cmd.Flags().BoolVarP(&o.quiet, "quiet", "q", false, "show no progress")
+	o.cluster.register(cmd, "have workers do the run,")
 }
 
 // driver takes one run as far as it goes.
@@ -47,6 +51,9 @@ func (a *app) drive(ctx context.Context, in belay.Input, options runOptions) err
 	if options.stream && a.json {
 		return usagef("--json prints one object and nothing else, so it can't go with --stream")
 	}
+	if err := options.cluster.complete(a); err != nil {
+		return err
+	}
 	p, err := a.project()
 	if err != nil {
 		return err
@@ -55,20 +62,33 @@ func (a *app) drive(ctx context.Context, in belay.Input, options runOptions) err
 	d := &driver{app: a, runOptions: options, project: p, input: in, progress: a.newProgress(options),
 		keyboard: bufio.NewScanner(a.env.Stdin), deferred: map[string]bool{}}
 
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	if !signal.Ignored(syscall.SIGHUP) {
-		signal.Notify(signals, syscall.SIGHUP)
-	}
-	defer signal.Stop(signals)
-	// With this, writing to a closed pipe fails instead of ending the process.
-	// Ignoring the signal would be inherited by the programs that tools run.
-	pipes := make(chan os.Signal, 1)
-	signal.Notify(pipes, syscall.SIGPIPE)
-
+	signals, ignore := listenForSignals()
+	defer ignore()
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	p.OnInvalid = stop
+	return supervise(inBackground(func() error { return d.run(ctx) }), signals, func() { stop(nil) }, d.announceInterruption)
+}
+
+func (d *driver) announceInterruption(abandoned bool) {
+	what := "Interrupted. Any write in flight is finishing first; Ctrl-C again stops at once."
+	switch {
+	case d.cluster.address != "":
+		what = "No longer following the run. If it was submitted, the workers go on with it."
+	case abandoned:
+		what = "Stopped at once. If a write was in flight, its outcome is unknown until the run is continued."
+	}
+	d.progress.announce(what, d.howToContinue())
+}
+
+// listenForSignals catches those that ask the process to end.
+func listenForSignals() (signals <-chan os.Signal, stop func()) {
+	caught, stop := catchSignals(syscall.SIGHUP)
+	signal.Notify(caught, os.Interrupt, syscall.SIGTERM) // Even if ignored, as in a script's background job.
+	return caught, stop
+}
+
+func inBackground(work func() error) <-chan error {
 	done := make(chan error, 1)
 	go func() {
 		defer func() {
@@ -76,14 +96,14 @@ func (a *app) drive(ctx context.Context, in belay.Input, options runOptions) err
 				done <- bug(cause)
 			}
 		}()
-		done <- d.run(ctx)
+		done <- work()
 	}()
-	return d.supervise(done, signals, func() { stop(nil) })
+	return done
 }
 
-// supervise waits for the run. The first signal interrupts it, and the second
-// abandons it.
-func (d *driver) supervise(done <-chan error, signals <-chan os.Signal, interrupt func()) error {
+// supervise waits for work to be done. The first signal interrupts it, and the
+// second abandons it.
+func supervise(done <-chan error, signals <-chan os.Signal, interrupt func(), announce func(abandoned bool)) error {
 	for interrupted := false; ; {
 		select {
 		case err := <-done:
@@ -95,16 +115,12 @@ func (d *driver) supervise(done <-chan error, signals <-chan os.Signal, interrup
 			}
 			if interrupted {
 				// A stream that nobody reads must not hold up the exit.
-				within(lastWords, func() {
-					d.progress.announce("Stopped at once. If a write was in flight, its outcome is unknown until the run is continued.", d.howToContinue())
-				})
+				within(lastWords, func() { announce(true) })
 				return exitCode(exitInterrupted)
 			}
 			interrupted = true
 			interrupt()
-			within(lastWords, func() {
-				d.progress.announce("Interrupted. Any write in flight is finishing first; Ctrl-C again stops at once.", d.howToContinue())
-			})
+			within(lastWords, func() { announce(false) })
 		}
 	}
 }
@@ -128,7 +144,7 @@ func (d *driver) howToContinue() string {
 	if d.project.where.Volatile {
 		return "The store is in memory, so the run can't be continued."
 	}
-	return "To continue: " + d.resumption(d.input.RunID)
+	return "To continue: " + d.resumption(d.input.RunID, d.cluster.given()...)
 }
 
 func (d *driver) run(ctx context.Context) (err error) {
@@ -140,12 +156,24 @@ func (d *driver) run(ctx context.Context) (err error) {
 	defer d.engine.close()
 	d.heedStore(ctx, d.engine.store)
 	d.project.Names = d.engine.store
+	stream := d.engine.Stream
+	if d.cluster.address != "" {
+		fleet, err := d.cluster.join(ctx, d.app, d.engine, nil)
+		if ctx.Err() != nil {
+			return exitCode(exitInterrupted)
+		} else if err != nil {
+			return err
+		}
+		defer fleet.Client.Close()
+		stream = fleet.Stream
+	}
 	if !d.quiet || d.newID {
 		d.err.printf("%s %s\n", d.err.paint(dim, "run"), oneLine(d.input.RunID))
 	}
-	for in := d.input; ; in.Force = false {
+	// Workers may fail the run at any moment, so only the first round submits it.
+	for in := d.input; ; in.Force, in.IfDue = false, d.cluster.address != "" {
 		var result *belay.Result
-		for event, failure := range d.engine.Stream(ctx, d.project.Agent(), in) {
+		for event, failure := range stream(ctx, d.project.Agent(), in) {
 			d.progress.show(event)
 			result, err = event.Result, failure
 		}
@@ -168,6 +196,7 @@ func (d *driver) settle(ctx context.Context, result *belay.Result) (bool, error)
 	case d.wait:
 		d.printStatus(result)
 		d.advisePending(d.err, result)
+		d.adviseWaking(result)
 		d.err.printf("\nWaiting. Ctrl-C leaves the run paused.\n")
 		return true, d.await(ctx, result)
 	case isTerminal(d.env.Stdin) && d.err.terminal && !d.json && inForeground(d.env.Stdin):
@@ -180,7 +209,7 @@ func (d *driver) printStatus(result *belay.Result) {
 	line := d.err.paint(colourOf(result.Status), "The run "+map[belay.Status]string{
 		belay.Paused: "is paused", belay.Failed: "failed", belay.Cancelled: "was cancelled",
 	}[result.Status])
-	if result.Reason != "" && len(result.Pending) == 0 && result.Status != belay.Cancelled {
+	if result.Status == belay.Failed || result.Status == belay.Paused && len(result.Pending) == 0 {
 		d.err.printf("%s: %s\n", line, oneLine(result.Reason))
 	} else {
 		d.err.printf("%s.\n", line)
@@ -214,12 +243,20 @@ func (d *driver) conclude(ctx context.Context, result *belay.Result, err error) 
 	if !paused {
 		d.printCaveats(result)
 	}
-	d.printStatus(result)
+	if d.printStatus(result); failed {
+		d.advisePending(d.err, result)
+	}
 	switch tries := cmp.Or(d.project.Agent().Limits.Tries, defaultTries); {
 	case d.project.where.Volatile:
 		d.err.printf("%s\n", d.howToContinue())
 	case failed && result.Try >= tries:
-		d.err.printf("Its tries are used up. To grant another: %s\n", d.resumption(result.RunID, "--force"))
+		d.err.printf("Its tries are used up. To grant another: %s\n", d.resumption(result.RunID, append(d.cluster.given(), "--force")...))
+	case failed:
+		d.err.printf("To try again: %s\n", d.resumption(result.RunID, d.cluster.given()...))
+	case paused && d.cluster.address != "":
+		d.advisePending(d.err, result)
+		d.adviseWaking(result)
+		d.err.printf("\nThe workers will continue it. To follow: %s\n", d.resumption(result.RunID, append(d.cluster.given(), "--wait")...))
 	default:
 		d.adviseNext(d.err, result)
 	}
@@ -227,6 +264,18 @@ func (d *driver) conclude(ctx context.Context, result *belay.Result, err error) 
 		return exitCode(exitPaused)
 	}
 	return exitCode(exitFailed)
+}
+
+// adviseWaking follows the commands that settle a pause.
+func (d *driver) adviseWaking(result *belay.Result) {
+	flags := d.cluster.given()
+	if len(flags) == 0 || !slices.ContainsFunc(result.Pending, needsPerson) {
+		return
+	}
+	for i, word := range flags {
+		flags[i] = shellQuote(word)
+	}
+	d.err.printf("  %s %s\n", d.err.paint(dim, "To wake the run at once, add:"), strings.Join(flags, " "))
 }
 
 // defaultTries is the default of [belay.Limits.Tries].

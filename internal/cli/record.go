@@ -3,12 +3,29 @@ package cli
 import (
 	"context"
 
+	"github.com/spf13/cobra"
+
 	"github.com/belay/belay"
 )
 
+// recorder is what the commands that decide on a run have in common.
+type recorder struct {
+	*app
+	cluster cluster
+}
+
+// withFlags adds the flags that all of them take.
+func (r *recorder) withFlags(cmd *cobra.Command) *cobra.Command {
+	r.cluster.register(cmd, "then wake the run")
+	return cmd
+}
+
 // record makes a decision on a run, and says what is left to do.
-func (a *app) record(ctx context.Context, runID, done string, decide func(*engine) error) error {
-	return a.withStore(ctx, func(e *engine) error {
+func (r *recorder) record(ctx context.Context, runID, done string, decide func(*engine) error) error {
+	if err := r.cluster.complete(r.app); err != nil {
+		return err
+	}
+	return r.withStore(ctx, func(e *engine) error {
 		if err := decide(e); err != nil {
 			return err
 		}
@@ -16,15 +33,37 @@ func (a *app) record(ctx context.Context, runID, done string, decide func(*engin
 		if err != nil {
 			return err
 		}
-		if a.json {
-			return a.out.printJSON(timeline.Result)
+		if !r.json {
+			r.err.printf("%s\n", oneLine(done))
 		}
-		a.err.printf("%s\n", oneLine(done))
-		if timeline.Status == belay.Cancelled || len(timeline.Pending) > 0 {
-			a.adviseNext(a.err, &timeline.Result)
-		} else {
-			a.err.printf("To continue: %s\n", a.resumption(runID))
+		onFleet := r.cluster.address != ""
+		if onFleet {
+			// The decision stands, so the command has not failed.
+			if err := r.wake(ctx, e, runID); err != nil {
+				r.err.printf("%s %s; workers that have the run will notice within five minutes\n",
+					r.err.paint(yellow, "warning:"), oneLine(r.secrets.Known(err.Error())))
+			}
+		}
+		switch {
+		case r.json:
+			return r.out.printJSON(timeline.Result)
+		case onFleet && timeline.Status == belay.Paused:
+			r.advisePending(r.err, &timeline.Result)
+			r.err.printf("To follow: %s\n", r.resumption(runID, r.cluster.given()...))
+		case timeline.Status == belay.Cancelled || timeline.Door == "gateway" || len(timeline.Pending) > 0:
+			r.adviseNext(r.err, &timeline.Result)
+		default:
+			r.err.printf("To continue: %s\n", r.resumption(runID, r.cluster.given()...))
 		}
 		return nil
 	})
+}
+
+func (r *recorder) wake(ctx context.Context, e *engine, runID string) error {
+	fleet, err := r.cluster.join(ctx, r.app, e, nil)
+	if err != nil {
+		return err
+	}
+	defer fleet.Client.Close()
+	return fleet.Wake(ctx, runID)
 }

@@ -5,6 +5,7 @@ import "github.com/spf13/cobra"
 func (a *app) resolveCommand() *cobra.Command {
 	var result string
 	var notRun bool
+	r := &recorder{app: a}
 	cmd := &cobra.Command{
 		Use:   "resolve ID STEP (--done RESULT | --not-run)",
 		Short: "Say whether a call with an unknown outcome ran",
@@ -18,7 +19,7 @@ Check with the service first: after --not-run, resuming sends the call again.`,
 				return usagef("give either --done RESULT, if the call ran, or --not-run, if it did not")
 			}
 			if notRun {
-				return a.record(ctx, runID, "Step "+step+" is recorded as not run, and will be sent again.", func(e *engine) error {
+				return r.record(ctx, runID, "Step "+step+" is recorded as not run, and will be sent again.", func(e *engine) error {
 					return e.ResolveNotRun(ctx, runID, step)
 				})
 			}
@@ -29,10 +30,10 @@ Check with the service first: after --not-run, resuming sends the call again.`,
 			if err != nil {
 				return err
 			}
-			return a.record(ctx, runID, "Step "+step+" is recorded as done.", func(e *engine) error { return e.ResolveDone(ctx, runID, step, result) })
+			return r.record(ctx, runID, "Step "+step+" is recorded as done.", func(e *engine) error { return e.ResolveDone(ctx, runID, step, result) })
 		},
 	}
 	cmd.Flags().StringVar(&result, "done", "", "it ran, and the model is given `RESULT` (- reads stdin)")
 	cmd.Flags().BoolVar(&notRun, "not-run", false, "it did not run, and may be sent again")
-	return cmd
+	return r.withFlags(cmd)
 }

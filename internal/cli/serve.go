@@ -9,7 +9,6 @@ import (
 	"os"
 	"strings"
 	"sync"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -59,7 +58,7 @@ An address that is not on loopback needs a token, from BELAY_TOKEN or
 }
 
 func (a *app) serve(ctx context.Context, o serveOptions) (err error) {
-	signals, release := catchSignals(os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	signals, release := listenForSignals()
 	defer release()
 	if o.Token, err = a.token(o.tokenFile); err != nil {
 		return err

@@ -162,7 +162,7 @@ func (a *app) sayInPassing(line string) { within(lastWords, func() { a.err.print
 
 // catchSignals leaves alone a signal that was ignored at the start, as under nohup.
 // It also makes writing to a closed pipe fail, and not end the process.
-func catchSignals(wanted ...os.Signal) (signals <-chan os.Signal, release func()) {
+func catchSignals(wanted ...os.Signal) (signals chan os.Signal, release func()) {
 	caught := make(chan os.Signal, 8)
 	for _, s := range wanted {
 		if !signal.Ignored(s) {

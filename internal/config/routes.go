@@ -4,7 +4,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
 
+	"github.com/belay/belay/internal/fill"
 	"github.com/belay/belay/route"
 	"github.com/belay/belay/route/a2a"
 	"github.com/belay/belay/route/command"
@@ -47,6 +51,26 @@ func (b *builder) route(spec *routeSpec, tool string) route.Route {
 		_ = json.Unmarshal(spec.Static.Result, &result)
 	}
 	return route.Static(result)
+}
+
+// checkPlaceholders catches a misspelt {name}, which in a check would show only once
+// a write is in doubt.
+func (b *builder) checkPlaceholders(spec *routeSpec, parameters json.RawMessage) {
+	var service serviceSpec
+	var texts []string
+	switch {
+	case spec == nil:
+	case spec.HTTP != nil:
+		service, texts = spec.HTTP.serviceSpec, []string{spec.HTTP.URL}
+	case spec.Command != nil:
+		service, texts = spec.Command.serviceSpec, spec.Command.Command
+	}
+	supplied := slices.Concat([]string{fill.Key, service.KeyArg}, slices.Collect(maps.Values(service.Args.Rename)), sortedKeys(service.Args.Set))
+	for _, name := range fill.Parse(strings.Join(texts, " ")).Names() {
+		if !slices.Contains(supplied, name) {
+			b.problems.addAny(unknownArgument(name, parameters, service.place))
+		}
+	}
 }
 
 // service finishes a route that an adapter has made, or failed to.

@@ -94,6 +94,9 @@ func (b *builder) policy(entry *toolEntry) {
 	for _, argument := range spec.OnceBy {
 		b.problems.addAny(unknownArgument(argument, tool.Parameters, spec.at("once_by")))
 	}
+	for _, r := range append(slices.Clip(spec.Routes), spec.Check) {
+		b.checkPlaceholders(r, tool.Parameters)
+	}
 	if spec.Check != nil {
 		tool.Check = b.route(spec.Check, "")
 	}

@@ -51,8 +51,8 @@ func tenKiB(stream bool) string {
 func BenchmarkOverhead(b *testing.B) {
 	answer, _, _ := writeChat(0, done)
 	direct, through := benchGateway(b, func(w http.ResponseWriter, r *http.Request) {
-		io.Copy(io.Discard, r.Body)
-		io.WriteString(w, answer)
+		_, _ = io.Copy(io.Discard, r.Body)
+		_, _ = io.WriteString(w, answer)
 	})
 	body := tenKiB(false)
 	timed := func(base string) time.Duration {
@@ -62,7 +62,7 @@ func BenchmarkOverhead(b *testing.B) {
 		if err != nil || resp.StatusCode != http.StatusOK {
 			b.Fatal(resp, err)
 		}
-		io.Copy(io.Discard, resp.Body)
+		_, _ = io.Copy(io.Discard, resp.Body)
 		resp.Body.Close()
 		return time.Since(began)
 	}
@@ -83,8 +83,8 @@ func BenchmarkOverhead(b *testing.B) {
 func BenchmarkOpenStreams(b *testing.B) {
 	_, head, _ := writeChat(0, done)
 	_, through := benchGateway(b, func(w http.ResponseWriter, r *http.Request) {
-		io.Copy(io.Discard, r.Body)
-		io.WriteString(w, head)
+		_, _ = io.Copy(io.Discard, r.Body)
+		_, _ = io.WriteString(w, head)
 		http.NewResponseController(w).Flush()
 		<-r.Context().Done()
 	})

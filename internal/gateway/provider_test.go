@@ -110,13 +110,13 @@ func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	whole, head, tail := f.write(n, reply)
 	if !gjson.Get(body, "stream").Bool() {
 		wait()
-		io.WriteString(w, whole)
+		_, _ = io.WriteString(w, whole)
 		return
 	}
-	io.WriteString(w, head)
+	_, _ = io.WriteString(w, head)
 	http.NewResponseController(w).Flush()
 	if wait(); !reply.cut {
-		io.WriteString(w, tail)
+		_, _ = io.WriteString(w, tail)
 	}
 }
 

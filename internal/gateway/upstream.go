@@ -260,14 +260,14 @@ func (g *Gateway) passThrough(w http.ResponseWriter, r *http.Request, _ string) 
 		WriteError(w, r, http.StatusBadRequest, err.Error())
 		return
 	}
-	path := ""
-	for _, segment := range segments {
+	for i, segment := range segments {
 		if segment == ".." || segment == "." || segment == "" || strings.Contains(segment, `\`) {
 			WriteError(w, r, http.StatusBadRequest, "the path may have no empty, dot or backslash segment")
 			return
 		}
-		path += "/" + url.PathEscape(segment)
+		segments[i] = url.PathEscape(segment)
 	}
+	path := "/" + strings.Join(segments, "/")
 	// A model request in disguise would go round the journal.
 	if r.Method == http.MethodPost && slices.Contains([]string{"/chat/completions", "/responses", "/messages"}, strings.ToLower(path)) {
 		WriteError(w, r, http.StatusNotFound, "write this path in lower case and without escapes")

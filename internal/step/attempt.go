@@ -15,7 +15,7 @@ import (
 	"github.com/belay/belay/journal"
 )
 
-// ErrStop, in the chain of a tool's error, asks for the run to end.
+// ErrStop asks, from the chain of a tool's error, for the run to end.
 var ErrStop = errors.New("stop the run")
 
 // errFinished means that a replaced owner has reported the step meanwhile.
