@@ -1,0 +1,38 @@
+// Command bench measures Belay beside its peers. It is a module of its own, so
+// that the peers never become Belay's dependencies.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+)
+
+const usage = `usage: go -C bench run . COMMAND [flags]
+
+  speed   steps a second, beside DBOS, Temporal and bare inserts
+  faults  seeded runs under faults and kill -9, beside four other designs
+  soak    memory, goroutines and file descriptors of one long-lived process
+
+COMMAND --help lists a command's flags.`
+
+var commands = map[string]func(ctx context.Context, args []string, stdout, stderr io.Writer) error{}
+
+func main() {
+	if len(os.Args) < 2 || commands[os.Args[1]] == nil {
+		fmt.Fprintln(os.Stderr, usage)
+		os.Exit(2)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := commands[os.Args[1]](ctx, os.Args[2:], os.Stdout, os.Stderr)
+	stop()
+	if err != nil && !errors.Is(err, flag.ErrHelp) {
+		fmt.Fprintf(os.Stderr, "bench %s: %v\n", os.Args[1], err)
+		os.Exit(1)
+	}
+}
