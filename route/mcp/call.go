@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -188,6 +189,11 @@ type block struct {
 	Resource *block  `json:"resource"`
 }
 
+// binaryType matches the media types that are never text. Of any other, such as
+// application/octet-stream or image/svg+xml, only the bytes can tell.
+var binaryType = regexp.MustCompile(`(?i)^\s*((image|audio|video|font)/[^+;]+|` +
+	`application/(x-)?(pdf|msword|zip|gzip|tar|wasm|protobuf|cbor|vnd\.(openxmlformats-|oasis\.|ms-)[^+;]+|[^;]+\+zip))\s*(;|$)`)
+
 func renderBlock(raw json.RawMessage) (string, *model.Media) {
 	b := new(block)
 	if json.Unmarshal(raw, b) != nil {
@@ -201,7 +207,7 @@ func renderBlock(raw json.RawMessage) (string, *model.Media) {
 		return string(raw), nil
 	}
 	// Text that travels as a blob must be masked, and read, as text.
-	if b.Blob != "" && content.IsText(data) {
+	if b.Blob != "" && !binaryType.MatchString(b.MIMEType) && content.IsText(data) {
 		return string(data), nil
 	}
 	return "", &model.Media{Type: cmp.Or(b.MIMEType, "application/octet-stream"), Data: data}

@@ -211,6 +211,36 @@ func TestContentBecomesTextAndMedia(t *testing.T) {
 	wantFailure(t, err, failure.Quota, notRun)
 }
 
+func TestABlobIsTextUnlessItIsBinaryOrSaysSo(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		mediaType, data string
+		text            bool
+	}{
+		{"text/csv", "a,b", true},
+		{"application/json; charset=utf-8", "{}", true},
+		{"application/x-pem-file", "key", true},
+		{"application/octet-stream", "notes", true},
+		{"image/svg+xml", "<svg/>", true},
+		{"", "notes", true},
+		{"text/plain", "\x00\xff", false},
+		{"Application/PDF; version=2", "pdf", false},
+		{"application/zip", "zip", false},
+		{"image/png", "png", false},
+	} {
+		blob, _ := json.Marshal([]byte(c.data))
+		f, _ := answering(t, result(fmt.Sprintf(`{"content":[{"type":"resource","resource":{"uri":"file:///a","mimeType":%q,"blob":%s}}]}`, c.mediaType, blob)))
+		want := route.Result{Media: []model.Media{{Type: c.mediaType, Data: []byte(c.data)}}}
+		if c.text {
+			want = route.Result{Text: c.data}
+		}
+		got, err := f.Route("charge").Call(t.Context(), route.Call{})
+		if diff := cmp.Diff(want, got); diff != "" || err != nil {
+			t.Error(c.mediaType, err, diff)
+		}
+	}
+}
+
 // listing returns a server whose pages of tools come from page. The cursor is
 // given as JSON, and is empty if absent.
 func listing(t *testing.T, page func(cursor string) (names []string, next any)) *fixture {
