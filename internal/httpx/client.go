@@ -26,8 +26,9 @@ var shared = &http.Transport{
 }
 
 // Client returns a client like base, or a default one if base is nil, that
-// neither resends a request nor follows a redirect. Its errors wrap a
-// *failure.Error, whose message, unlike the wrapper's, holds no URL.
+// neither resends a request nor follows a redirect, and that passes on the trace
+// context of each. Its errors wrap a *failure.Error, whose message, unlike the
+// wrapper's, holds no URL.
 func Client(base *http.Client) *http.Client {
 	var client http.Client
 	if base != nil {

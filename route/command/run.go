@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/carry"
 	"github.com/belay/belay/internal/fill"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/route"
@@ -39,7 +40,7 @@ func (p *program) Call(ctx context.Context, call route.Call) (route.Result, erro
 	stdout, stderr := &capped{overflow: stop}, new(ends)
 	cmd := exec.CommandContext(ctx, p.name, list...)
 	cmd.Dir = p.dir
-	cmd.Env = append(cmd.Environ(), p.environment(call.Key)...)
+	cmd.Env = slices.Concat(cmd.Environ(), carry.Env(ctx), p.environment(call.Key))
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(append(args.Encode(), '\n')), stdout, stderr
 	cmd.Cancel = func() error { return proc.Kill(cmd) }
 	cmd.WaitDelay = pipeGrace

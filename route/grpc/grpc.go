@@ -24,6 +24,7 @@ import (
 	"google.golang.org/protobuf/types/dynamicpb"
 
 	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/carry"
 	"github.com/belay/belay/internal/fill"
 	"github.com/belay/belay/route"
 )
@@ -151,6 +152,9 @@ func (r *Route) Call(ctx context.Context, call route.Call) (route.Result, error)
 	md := r.metadata.Copy()
 	if call.Keyed {
 		md.Set(r.keyHeader, call.Key)
+	}
+	for field, value := range carry.Fields(ctx, func(field string) bool { return md[field] != nil }) {
+		md.Set(field, value)
 	}
 	var trip trip
 	err := conn.Invoke(trip.attach(metadata.NewOutgoingContext(ctx, md)), fmt.Sprintf("/%s/%s", r.service, r.name), request, response, grpc.Trailer(&trip.trailer))

@@ -15,6 +15,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/carry"
 	"github.com/belay/belay/internal/fill"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/route"
@@ -104,7 +105,7 @@ func (c *session) call(ctx context.Context, name string, arguments json.RawMessa
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	x := &exchange{rules: rules}
-	_, err := c.client.CallTool(x.attach(ctx), &sdk.CallToolParams{Name: name, Arguments: arguments})
+	_, err := c.client.CallTool(x.attach(ctx), &sdk.CallToolParams{Meta: c.server.traceMeta(ctx), Name: name, Arguments: arguments})
 	result, failed := x.outcome(ctx, err)
 	if failed != nil && failed.Message == "" {
 		failed.Message = c.server.say("failed: %v%s", failed, c.link.output())
@@ -115,6 +116,20 @@ func (c *session) call(ctx context.Context, name string, arguments json.RawMessa
 		}
 	}
 	return result, failed
+}
+
+// traceMeta names the span in ctx. A server prefers _meta to a header, so it leaves
+// out what the configured headers say.
+func (s *Server) traceMeta(ctx context.Context) sdk.Meta {
+	fields := carry.Fields(ctx, func(field string) bool { return s.header.Values(field) != nil })
+	if fields == nil {
+		return nil
+	}
+	meta := sdk.Meta{}
+	for field, value := range fields {
+		meta[field] = value
+	}
+	return meta
 }
 
 type toolResult struct {
