@@ -66,7 +66,7 @@ func (l *loop) makeCalls(ctx context.Context, turn state.Turn) error {
 			if tool := l.tools.byName[s.Tool]; tool != nil && !result.Outcome.OK() {
 				result.Required = tool.Required
 			}
-			if err := l.x.Finish(s.ID, result); err != nil {
+			if err := l.x.Finish(ctx, s.ID, result); err != nil {
 				return err
 			}
 		case c.tool.Sequential:
@@ -124,7 +124,7 @@ func gravest(errs []error) (picked error) {
 
 func (l *loop) makeCall(ctx context.Context, c *call, stopped bool) error {
 	if stopped && c.Doubt == nil && !l.insideAgent(c.Step) {
-		return l.x.Finish(c.ID, l.x.Reject(event.Failed, "not run: another call stopped the run"))
+		return l.x.Finish(ctx, c.ID, l.x.Reject(event.Failed, "not run: another call stopped the run"))
 	}
 	_, err := l.runClaimed(ctx, c, l.specFor(ctx, c))
 	return err
@@ -148,7 +148,11 @@ func (l *loop) specFor(ctx context.Context, c *call) *step.Spec {
 		}
 		spec.Targets[i] = step.NestedTarget(r.Info().ID, func(ctx context.Context) (string, error) {
 			nested := &loop{owner: l.owner, parent: c.ID, talk: new(conversation.Conversation)}
-			return nested.run(ctx, inner.agent, []model.Part{{Text: innerPrompt(c.Arguments.Text)}})
+			prompt := []model.Part{{Text: innerPrompt(c.Arguments.Text)}}
+			ctx, span := l.shared.Tracer.Inner(ctx, inner.agent.Name, prompt)
+			output, err := nested.run(ctx, inner.agent, prompt)
+			span.Leave(output, err)
+			return output, err
 		})
 		if inside { // It may have written, so nothing else can take the call from it.
 			spec.Targets, spec.Repeats, spec.Policy.NeedsApproval = spec.Targets[i:i+1], step.NoRepeats, false

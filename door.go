@@ -88,7 +88,7 @@ func (h host) Call(ctx context.Context, id string, tool any) error {
 			return err
 		}
 		if rejection != nil {
-			return h.x.Finish(id, rejection)
+			return h.x.Finish(ctx, id, rejection)
 		}
 		c = vetted
 	}
@@ -153,7 +153,7 @@ func (rt *Runtime) grantTry(ctx context.Context, runID string) error {
 		return err
 	}
 	defer held.Release()
-	log, err := step.Own(ctx, rt.store, held, func(error) {})
+	log, err := rt.shared.Own(ctx, held, func(error) {})
 	if err != nil {
 		return err
 	}

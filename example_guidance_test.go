@@ -58,7 +58,7 @@ func ExampleRuntime_Lessons() {
 	}
 	// Output:
 	// charging invoice 17
-	// charge: give "invoice" as text of the form 99, not as an integer
+	// charge: give "invoice" as digits in a string, not as an integer
 }
 
 func ExampleLimits() {

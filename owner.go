@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/gate"
+	"github.com/belay/belay/internal/spans"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/step"
 )
@@ -21,10 +22,11 @@ type owner struct {
 	x       *step.Executor
 	session *session // nil if the run has none
 	limits  Limits
+	span    *spans.Span // nil if the work is not traced
 }
 
 // serve takes the run up, works on it, and records how that ended.
-func (o *owner) serve(ctx context.Context) (*Result, error) {
+func (o *owner) serve(ctx context.Context) (_ *Result, err error) {
 	run := step.View(o.log, func(run *state.Run) state.Run { return *run })
 	if run.Length > 0 {
 		if err := o.fits(run.Start); err != nil {
@@ -33,6 +35,10 @@ func (o *owner) serve(ctx context.Context) (*Result, error) {
 		if result := o.standing(run); result != nil {
 			return result, result.err()
 		}
+	}
+	if o.work != nil {
+		ctx, o.span = o.shared.Tracer.Run(ctx, &run, o.agent.Name, o.in.Session)
+		defer func() { o.span.End(err) }()
 	}
 	if err := o.takeUp(ctx, run); err != nil {
 		return o.afterError(err)
@@ -112,10 +118,10 @@ func (o *owner) takeUp(ctx context.Context, run state.Run) error {
 		if err != nil {
 			return err
 		}
-		return o.log.Commit(&event.Event{Type: event.Started, Start: start, Unowned: o.work == nil})
+		return o.record(nil, &event.Event{Type: event.Started, Start: start, Unowned: o.work == nil, Trace: o.shared.Tracer.Reference(ctx)})
 	}
 
-	e, notice := &event.Event{Type: event.Resumed, Unowned: o.work == nil}, "continuing"
+	e, notice := &event.Event{Type: event.Resumed, Unowned: o.work == nil, Trace: o.shared.Tracer.Reference(ctx)}, "continuing"
 	switch {
 	case run.Status == event.StatusFailed:
 		if err := o.checkNotPruned(ctx, run.ID); err != nil {
@@ -128,13 +134,22 @@ func (o *owner) takeUp(ctx context.Context, run state.Run) error {
 	if used := o.result().Corrections; used > 0 {
 		notice += fmt.Sprintf("; corrections used so far: %d of %d", used, o.limits.TotalCorrections)
 	}
-	if err := o.log.CommitIf(step.NotCancelled, e); err != nil {
+	if err := o.record(step.NotCancelled, e); err != nil {
 		return err
 	}
 	if run.Length > 1 { // A run that was only submitted is just starting.
 		o.tell(Event{Kind: EventNotice, Text: notice})
 	}
 	return nil
+}
+
+// record commits an event of the run as a whole.
+func (o *owner) record(check func(*state.Run) error, e *event.Event) error {
+	err := o.log.CommitIf(check, e)
+	if err == nil {
+		o.span.Record(e)
+	}
+	return err
 }
 
 // leave records how the work ended.
@@ -149,7 +164,7 @@ func (o *owner) leave(output string, err error) (*Result, error) {
 		err = nil
 	}
 	if err == nil {
-		err = o.log.CommitIf(step.NotCancelled, e)
+		err = o.record(step.NotCancelled, e)
 	}
 	if err != nil {
 		if err := o.log.Commit(&event.Event{Type: event.Interrupted}); err != nil {
@@ -194,29 +209,4 @@ func (o *owner) warn(text string) error {
 		return nil
 	}
 	return o.log.Commit(&event.Event{Type: event.Warned, Reason: text})
-}
-
-// observe passes what the executor does on to the run's listener.
-func (o *owner) observe(s state.Step, e *event.Event) {
-	if o.emit == nil {
-		return
-	}
-	row := step.View(o.log, func(run *state.Run) Step { return stepOf(run, s) })
-	if row.Kind == "model" {
-		row.Text = "" // It streams, unless a guardrail is holding it back.
-	}
-	if e == nil {
-		o.tell(Event{Kind: EventStepStarted, Step: &row})
-		return
-	}
-	var attempt *Attempt
-	if e.Attempt != nil {
-		attempt = new(attemptOf(e.Attempt, e.At))
-	}
-	if attempt != nil && (e.Attempt.Failure != nil || e.Attempt.Absent) {
-		o.tell(Event{Kind: EventAttempt, Step: &row, Attempt: attempt})
-	}
-	if e.Result != nil {
-		o.tell(Event{Kind: EventStepEnded, Step: &row, Attempt: attempt})
-	}
 }

@@ -18,6 +18,22 @@ import (
 // ownerPatience is how long a decision waits for the run's owner to leave.
 const ownerPatience = 15 * time.Second
 
+// maxSource is the most bytes that are kept of a source.
+const maxSource = 256
+
+type sourceKey struct{}
+
+// WithSource says who makes the decisions, or cancels the runs, that ctx is used
+// for. The source is journaled, up to 256 bytes, and appears as [Mark.Source].
+func WithSource(ctx context.Context, source string) context.Context {
+	return context.WithValue(ctx, sourceKey{}, source)
+}
+
+func (rt *Runtime) sourceOf(ctx context.Context) string {
+	source, _ := ctx.Value(sourceKey{}).(string)
+	return mask.Cut(rt.masker.All(source), maxSource)
+}
+
 // ResolveDone records that an [Unknown] or [Escalated] call has had its effect,
 // with the result that the model or the flow is to be given. Like the other
 // decisions it only records: run the run again to continue it.
@@ -62,10 +78,11 @@ func (rt *Runtime) settle(ctx context.Context, runID string, decision *event.Eve
 		return firstError(context.Cause(waitCtx), err)
 	}
 	defer held.Release()
-	log, err := step.Own(ctx, rt.store, held, func(error) {})
+	log, err := rt.shared.Own(ctx, held, func(error) {})
 	if err != nil {
 		return err
 	}
+	decision.Source = rt.sourceOf(ctx)
 	return log.CommitIf(func(run *state.Run) error { return checkPending(run, decision.Step, kinds) }, decision)
 }
 
@@ -111,9 +128,9 @@ func (rt *Runtime) Cancel(ctx context.Context, runID string) error {
 	switch {
 	case err == nil:
 		defer held.Release()
-		log, err = step.Own(ctx, rt.store, held, func(error) {})
+		log, err = rt.shared.Own(ctx, held, func(error) {})
 	case errors.Is(err, journal.ErrHeld):
-		log, err = step.Visit(ctx, rt.store, runID)
+		log, err = rt.shared.Visit(ctx, runID)
 	}
 	if err != nil {
 		return err
@@ -123,7 +140,7 @@ func (rt *Runtime) Cancel(ctx context.Context, runID string) error {
 			return usagef("run %q has already succeeded, so there is nothing to cancel", runID)
 		}
 		return step.NotCancelled(run)
-	}, &event.Event{Type: event.Cancelled, Reason: "it was cancelled"})
+	}, &event.Event{Type: event.Cancelled, Reason: "it was cancelled", Source: rt.sourceOf(ctx)})
 	if errors.Is(err, step.ErrCancelled) {
 		return nil
 	}

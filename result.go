@@ -29,14 +29,26 @@ const (
 	Cancelled Status = "cancelled"
 )
 
+// Door says whose loop makes a run.
+type Door string
+
+// The doors.
+const (
+	// DoorAgent is Belay's own loop, as in [Runtime.Run].
+	DoorAgent Door = "agent"
+	// DoorFlow is the loop of a [Runtime.RunFlow].
+	DoorFlow Door = "flow"
+	// DoorGateway is that of a program behind the gateway.
+	DoorGateway Door = "gateway"
+)
+
 // Result is the outcome of a run so far.
 type Result struct {
 	RunID   string `json:"run_id"`
 	Agent   string `json:"agent"`
 	Session string `json:"session,omitempty"`
-	// Door says whose loop makes the run: "agent" for Belay's, "flow" or "gateway".
-	Door   string `json:"door"`
-	Status Status `json:"status"`
+	Door    Door   `json:"door"`
+	Status  Status `json:"status"`
 	// Output is the final answer of a run that succeeded.
 	Output string `json:"output"`
 	// Reason says why the run failed, paused or was cancelled.
@@ -109,7 +121,7 @@ func resultOf(run *state.Run) *Result {
 	result := &Result{
 		RunID:       run.ID,
 		Agent:       run.Start.Agent,
-		Door:        string(run.Start.Door),
+		Door:        Door(run.Start.Door),
 		Session:     run.Start.Session,
 		Status:      Status(run.Status),
 		Output:      run.Output,

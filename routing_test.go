@@ -73,9 +73,9 @@ func TestRecoveryOfAToolByClass(t *testing.T) {
 				step := r.show().Steps[1]
 				var path string
 				for _, attempt := range step.Attempts[:primary.count()] {
-					path += attempt.Decision + " "
+					path += string(attempt.Decision) + " "
 				}
-				r.equal("path", path+step.Status, want)
+				r.equal("path", path+string(step.Status), want)
 				r.equal("whether the model heard of it", strings.Contains(lastSeen(m), "Work out why"), mirror.count() == 0)
 			})
 		})

@@ -231,7 +231,7 @@ func (rt *Runtime) acquire(ctx context.Context, j *job) (*Result, error) {
 
 	ctx, halt := context.WithCancelCause(ctx)
 	defer halt(nil)
-	log, err := step.Own(ctx, rt.store, held, halt)
+	log, err := rt.shared.Own(ctx, held, halt)
 	if err != nil {
 		return nil, err
 	}
@@ -254,7 +254,7 @@ func (j *job) await(ctx context.Context, store journal.Store, log journal.Log) (
 
 func (j *job) tell(e Event) {
 	if j.emit != nil {
-		e.RunID = j.in.RunID
+		e.RunID, e.Agent = j.in.RunID, j.agent.Name
 		j.emit(e)
 	}
 }

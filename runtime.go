@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"log/slog"
 	"time"
 
 	"github.com/belay/belay/failure"
@@ -24,6 +25,10 @@ type Config struct {
 	// credentials that models and routes declare.
 	Secrets []string
 	Breaker Breaker
+	// Logger is told what runs do: failures, decisions and pauses from level Info
+	// up, and each step at Debug. Nil logs nothing.
+	Logger  *slog.Logger
+	Tracing Tracing
 }
 
 // Breaker says when a route is taken to be down. One that is down is skipped
@@ -41,12 +46,13 @@ type Breaker struct {
 // route's health, so a process should have one. It is safe for concurrent use,
 // and does nothing in the background between runs.
 type Runtime struct {
-	store    journal.Store
-	masker   *mask.Masker
-	shared   *step.Shared
-	cooldown time.Duration
-	lessons  shelf.Shelf[Lesson]
-	verdicts shelf.Shelf[failure.Class]
+	store     journal.Store
+	masker    *mask.Masker
+	shared    *step.Shared
+	cooldown  time.Duration
+	lessons   shelf.Shelf[Lesson]
+	verdicts  shelf.Shelf[failure.Class]
+	observers observers
 }
 
 // New returns a runtime.
@@ -60,14 +66,20 @@ func New(config Config) (*Runtime, error) {
 	cooldown := cmp.Or(config.Breaker.Cooldown, defaultCooldown)
 	shared := step.NewShared(config.Store, cmp.Or(config.Breaker.Failures, defaultBreakerFailures), cooldown)
 	shared.Masker.Add(config.Secrets...)
-	return &Runtime{
+	shared.Tracer = config.Tracing.tracer()
+	rt := &Runtime{
 		store:    config.Store,
 		masker:   shared.Masker,
 		shared:   shared,
 		cooldown: cooldown,
 		lessons:  shelf.Shelf[Lesson]{Store: config.Store, Kind: "lesson", Max: maxLessons},
 		verdicts: shelf.Shelf[failure.Class]{Store: config.Store, Kind: "verdict", Max: maxVerdicts},
-	}, nil
+	}
+	shared.OnCommit, shared.OnBreaker = rt.onCommit, rt.onBreaker
+	if config.Logger != nil {
+		rt.Observe(logTo(config.Logger))
+	}
+	return rt, nil
 }
 
 // RunFilter selects runs. A field that is empty matches all.

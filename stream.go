@@ -10,6 +10,7 @@ import (
 type Event struct {
 	Kind  EventKind
 	RunID string
+	Agent string
 	// Step is set for the kinds that concern one. It lists no attempts, and
 	// leaves out the text of an answer, which [EventText] carries.
 	Step *Step
@@ -20,6 +21,10 @@ type Event struct {
 	Text string
 	// Result is set for [EventResult].
 	Result *Result
+	// Mark is set for [EventMark].
+	Mark *Mark
+	// Route is set for [EventBreaker], which belongs to no run.
+	Route *RouteHealth
 }
 
 // EventKind says what an [Event] reports. Later versions may add kinds.
@@ -44,6 +49,13 @@ const (
 	// EventResult is the last event. It comes with the error that [Runtime.Run]
 	// would return, and its Result is nil where Run's would be.
 	EventResult EventKind = "result"
+
+	// EventMark reports the start of a run, or a [Mark] that was committed. Only
+	// [Runtime.Observe] gives it.
+	EventMark EventKind = "mark"
+	// EventBreaker reports that a breaker has opened or closed. Only
+	// [Runtime.Observe] gives it.
+	EventBreaker EventKind = "breaker"
 )
 
 // Stream is [Runtime.Run] as a sequence of events. The run keeps at most one
@@ -72,7 +84,7 @@ func (rt *Runtime) Stream(ctx context.Context, agent *Agent, in Input) iter.Seq2
 		}
 		last := Event{Kind: EventResult, RunID: in.RunID, Result: result}
 		if result != nil {
-			last.RunID = result.RunID
+			last.RunID, last.Agent = result.RunID, result.Agent
 		}
 		yield(last, err)
 	}

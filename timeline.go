@@ -25,22 +25,20 @@ type Timeline struct {
 type Step struct {
 	// ID is the step's position: "2" is the second answer, "2.0" its first call,
 	// and "2.0/1" the first answer of the agent that this call ran.
-	ID string `json:"step"`
-	// Kind is "model" or "tool"; or "reflection", "interpreter" or "vetting"
-	// for the steps that Belay adds.
-	Kind      string `json:"kind"`
-	Tool      string `json:"tool,omitempty"`
-	Arguments string `json:"arguments,omitempty"`
+	ID        string   `json:"step"`
+	Kind      StepKind `json:"kind"`
+	Tool      string   `json:"tool,omitempty"`
+	Arguments string   `json:"arguments,omitempty"`
 	// Key is set for a write that was sent.
-	Key string `json:"key,omitempty"`
-	// Status is "open", a [PendingKind], or how the step ended: "succeeded",
-	// "degraded", "skipped" (an earlier result stood in), "correction",
-	// "failed" or "denied".
-	Status string `json:"status"`
+	Key    string     `json:"key,omitempty"`
+	Status StepStatus `json:"status"`
 	// Text is the answer, the result or the error.
-	Text     string      `json:"text,omitempty"`
-	Usage    model.Usage `json:"usage,omitzero"`
-	Attempts []Attempt   `json:"attempts"`
+	Text string `json:"text,omitempty"`
+	// Diagnosis is what the model made of the step's failure: its reflection, or
+	// else the text of its next answer.
+	Diagnosis string      `json:"diagnosis,omitempty"`
+	Usage     model.Usage `json:"usage,omitzero"`
+	Attempts  []Attempt   `json:"attempts"`
 }
 
 // Attempt is one sending of a step, or one check on it.
@@ -55,25 +53,26 @@ type Attempt struct {
 	Class failure.Class `json:"class"`
 	// Rule names what chose the class.
 	Rule string `json:"rule,omitempty"`
-	// Delivery is "not_run" or "unknown" for a failure.
-	Delivery string `json:"delivery,omitempty"`
-	Message  string `json:"message,omitempty"`
-	// Decision is what followed a failure: "retry", "next_route", "shrink",
-	// "check", "correct", "tell", "pause" or "fail".
-	Decision string `json:"decision,omitempty"`
+	// Delivery is set for a failure.
+	Delivery Delivery `json:"delivery,omitempty"`
+	Message  string   `json:"message,omitempty"`
+	// Decision is what followed a failure.
+	Decision Decision `json:"decision,omitempty"`
 	// WaitMS is the wait before the next attempt, in milliseconds.
 	WaitMS int64 `json:"wait_ms,omitempty"`
 }
 
 // Mark is something that happened to a run between its steps.
 type Mark struct {
-	At time.Time `json:"at"`
-	// Kind is "crashed", "resumed", "interrupted", "retried", "paused",
-	// "resolved", "approved", "denied", "warned", "succeeded", "failed" or
-	// "cancelled"; or, for a turn behind the gateway, "forwarded" or "withheld".
-	Kind string `json:"kind"`
-	Step string `json:"step,omitempty"`
-	Text string `json:"text,omitempty"`
+	At   time.Time `json:"at"`
+	Kind MarkKind  `json:"kind"`
+	Step string    `json:"step,omitempty"`
+	Text string    `json:"text,omitempty"`
+	// Source is who made a decision or cancelled the run: see [WithSource].
+	Source string `json:"source,omitempty"`
+	// Takeover is set on a crash if the owner only stopped renewing its lease, and
+	// so may still be alive.
+	Takeover bool `json:"takeover,omitempty"`
 }
 
 // Show returns a run's timeline. It does not wait for the run's owner.
@@ -82,7 +81,7 @@ func (rt *Runtime) Show(ctx context.Context, runID string) (*Timeline, error) {
 	attempts := map[string][]Attempt{}
 	run, err := rt.load(ctx, runID, func(run *state.Run, e *event.Event) {
 		timeline.Updated = e.At
-		if mark, ok := markOf(e); ok {
+		if mark, ok := markOf(e); ok && mark.Kind != MarkStarted {
 			timeline.Marks = append(timeline.Marks, mark)
 		}
 		if e.Attempt != nil {
@@ -101,6 +100,9 @@ func (rt *Runtime) Show(ctx context.Context, runID string) (*Timeline, error) {
 	for _, step := range run.Steps() {
 		row := stepOf(run, step)
 		row.Attempts = append(row.Attempts, attempts[step.ID]...)
+		if step.Failed() {
+			row.Diagnosis = run.Diagnosis(step.ID)
+		}
 		if step.InFlight {
 			row.Attempts = append(row.Attempts, Attempt{Route: step.Intent.Route, Started: step.Intent.Sent})
 		}
@@ -110,32 +112,32 @@ func (rt *Runtime) Show(ctx context.Context, runID string) (*Timeline, error) {
 }
 
 func stepOf(run *state.Run, step state.Step) Step {
-	row := Step{ID: step.ID, Kind: step.Kind(), Tool: step.Tool, Arguments: step.Arguments.Text, Status: "open", Attempts: []Attempt{}}
+	row := Step{ID: step.ID, Kind: StepKind(step.Kind()), Tool: step.Tool, Arguments: step.Arguments.Text, Status: StepOpen, Attempts: []Attempt{}}
 	if step.Intent != nil {
 		row.Key = run.Key(step.ID)
 	}
 	switch {
 	case step.Result != nil:
-		row.Status, row.Text = string(step.Result.Outcome), step.Result.Text
+		row.Status, row.Text = StepStatus(step.Result.Outcome), step.Result.Text
 		if answer := step.Result.Answer; answer != nil {
 			row.Text, row.Usage = model.Text(answer.Parts), answer.Usage
 		}
 	case step.Hold != nil:
-		row.Status, row.Text = string(step.Hold.Kind), step.Hold.Reason
+		row.Status, row.Text = StepStatus(step.Hold.Kind), step.Hold.Reason
 	case step.GaveUp != "":
-		row.Status, row.Text = string(event.Failed), step.GaveUp
+		row.Status, row.Text = StepFailed, step.GaveUp
 	}
 	return row
 }
 
 func attemptOf(a *event.Attempt, ended time.Time) Attempt {
 	attempt := Attempt{Route: a.Route, Check: a.Check, Started: a.Started, Ended: ended, Class: failure.OK,
-		Decision: string(a.Decision), WaitMS: a.Wait.Milliseconds()}
+		Decision: Decision(a.Decision), WaitMS: a.Wait.Milliseconds()}
 	switch f := a.Failure; {
 	case f != nil:
-		attempt.Class, attempt.Rule, attempt.Message, attempt.Delivery = f.Class, f.Rule, f.Message, "unknown"
+		attempt.Class, attempt.Rule, attempt.Message, attempt.Delivery = f.Class, f.Rule, f.Message, DeliveryUnknown
 		if f.NotRun {
-			attempt.Delivery = "not_run"
+			attempt.Delivery = DeliveryNotRun
 		}
 	case a.Absent:
 		attempt.Message = "not found"
@@ -145,10 +147,10 @@ func attemptOf(a *event.Attempt, ended time.Time) Attempt {
 
 func markOf(e *event.Event) (Mark, bool) {
 	switch e.Type {
-	case event.Started, event.Ticked, event.Intended, event.Accepted, event.Attempted, event.Finished, event.Held, event.Served:
+	case event.Ticked, event.Intended, event.Accepted, event.Attempted, event.Finished, event.Held, event.Served:
 		return Mark{}, false
 	case event.Ended:
-		return Mark{At: e.At, Kind: string(e.Status), Step: e.Step, Text: e.Reason}, true
+		return Mark{At: e.At, Kind: MarkKind(e.Status), Step: e.Step, Text: e.Reason}, true
 	}
-	return Mark{At: e.At, Kind: string(e.Type), Step: e.Step, Text: e.Reason}, true
+	return Mark{At: e.At, Kind: MarkKind(e.Type), Step: e.Step, Text: e.Reason, Source: e.Source, Takeover: e.Lapsed}, true
 }

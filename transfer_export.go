@@ -219,7 +219,7 @@ func (rt *Runtime) pack(ctx context.Context, head journal.Head) (*parcel, error)
 	length, err := rt.store.Renew(ctx, held.Lease)
 	if err == nil && held.Lapsed {
 		// Only this lease is told that the last owner may be alive, so record it.
-		_, err = step.Own(ctx, rt.store, held, func(error) {})
+		_, err = rt.shared.Own(ctx, held, func(error) {})
 	}
 	if err != nil {
 		return nil, err

@@ -73,7 +73,7 @@ func (l *loop) vetAnswer(ctx context.Context, turn state.Turn) error {
 		if l.streams() {
 			l.say(EventReset, id, "")
 		}
-		return l.x.Finish(state.VettingID(id), rejection)
+		return l.x.Finish(ctx, state.VettingID(id), rejection)
 	case !l.streams() && l.parent == "":
 		l.say(EventText, id, output)
 	}

@@ -99,7 +99,7 @@ func stopped(t *belay.Timeline) bool {
 	if t.Status != belay.Paused {
 		return ended(t.Status)
 	}
-	decided := t.Marks[len(t.Marks)-1].Kind != string(belay.Paused)
+	decided := t.Marks[len(t.Marks)-1].Kind != belay.MarkPaused
 	return !decided && len(t.Pending) > 0 && !slices.ContainsFunc(t.Pending, func(p belay.Pending) bool {
 		return p.Kind == belay.Waiting && time.Until(p.Until) <= 0
 	})
@@ -120,7 +120,7 @@ func errorOf(r *belay.Result) error {
 // news returns the events that lead from one timeline of a run to a later one.
 func news(before, after *belay.Timeline) (events []belay.Event) {
 	for _, mark := range after.Marks[min(len(before.Marks), len(after.Marks)):] {
-		if mark.Kind == "crashed" {
+		if mark.Kind == belay.MarkCrashed {
 			events = append(events, belay.Event{Kind: belay.EventNotice, Text: "continuing after a crash"})
 		}
 	}
@@ -137,7 +137,7 @@ func news(before, after *belay.Timeline) (events []belay.Event) {
 func stepNews(before, after belay.Step) (events []belay.Event) {
 	row := after
 	row.Attempts = nil
-	if row.Kind == "model" {
+	if row.Kind == belay.ModelStep {
 		row.Text = ""
 	}
 	if len(before.Attempts) == 0 && len(after.Attempts) > 0 {
@@ -160,4 +160,6 @@ func stepNews(before, after belay.Step) (events []belay.Event) {
 }
 
 // outcomes are the statuses of a step that has ended.
-var outcomes = []string{"succeeded", "degraded", "skipped", "correction", "failed", "denied"}
+var outcomes = []belay.StepStatus{
+	belay.StepSucceeded, belay.StepDegraded, belay.StepSkipped, belay.StepCorrection, belay.StepFailed, belay.StepDenied,
+}

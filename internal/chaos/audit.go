@@ -67,9 +67,9 @@ runs lost  %d
 // tally counts a run's marks by kind, and its resolved writes by tool.
 func tally(timeline *belay.Timeline, marks, resolved map[string]int) {
 	for _, mark := range timeline.Marks {
-		marks[mark.Kind]++
+		marks[string(mark.Kind)]++
 		for _, step := range timeline.Steps {
-			if mark.Kind == "resolved" && step.ID == mark.Step {
+			if mark.Kind == belay.MarkResolved && step.ID == mark.Step {
 				resolved[step.Tool]++
 			}
 		}

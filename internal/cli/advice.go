@@ -106,7 +106,7 @@ func (a *app) adviseNext(s *screen, result *belay.Result) {
 	a.advisePending(s, result)
 	switch onlyWaits := len(result.Pending) > 0 && !slices.ContainsFunc(result.Pending, needsPerson); {
 	case result.Status == belay.Succeeded, result.Status == belay.Cancelled:
-	case result.Door == "gateway":
+	case result.Door == belay.DoorGateway:
 		s.printf("\nTo continue, start its agent again with the same run id.\n")
 	case result.Status == belay.Failed:
 		s.printf("To try again: %s\n", a.resumption(result.RunID))

@@ -150,11 +150,10 @@ func (d *driver) howToContinue() string {
 func (d *driver) run(ctx context.Context) (err error) {
 	defer d.project.Close()
 	// Only a prompt can start a run, so without one there is no store to create.
-	if d.engine, err = openEngine(context.WithoutCancel(ctx), d.project.where, d.project.settings, d.input.Prompt != ""); err != nil {
+	if d.engine, err = d.openForWork(context.WithoutCancel(ctx), d.project, d.input.Prompt != ""); err != nil {
 		return err
 	}
 	defer d.engine.close()
-	d.heedStore(ctx, d.engine.store)
 	d.project.Names = d.engine.store
 	stream := d.engine.Stream
 	if d.cluster.address != "" {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sync"
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/config"
@@ -48,6 +49,8 @@ type engine struct {
 	where config.Store
 	// missing is set if the store does not exist, and an empty one stands in.
 	missing bool
+	// stops end what follows the runs, such as traces and alerts.
+	stops []func()
 }
 
 // openEngine opens a store. It makes one that is missing only if create is set.
@@ -67,8 +70,39 @@ func openEngine(ctx context.Context, where config.Store, settings belay.Config, 
 	return e, nil
 }
 
+// openForWork is [openEngine] for a command that makes steps, with traces, logs and
+// alerts as they are configured.
+func (a *app) openForWork(ctx context.Context, p *project, create bool) (*engine, error) {
+	settings := p.settings
+	flush, err := a.instrument(ctx, &settings)
+	if err != nil {
+		return nil, err
+	}
+	e, err := openEngine(ctx, p.where, settings, create)
+	if err != nil {
+		flush()
+		return nil, err
+	}
+	e.stops = append(e.stops, flush)
+	stopAlerts, err := a.alert(ctx, p, e)
+	if err != nil {
+		e.close()
+		return nil, err
+	}
+	e.stops = append(e.stops, stopAlerts)
+	a.heedStore(ctx, e.store)
+	return e, nil
+}
+
 // close has nothing to report: every commit was synced when it was made.
-func (e *engine) close() { _ = e.store.Close() }
+func (e *engine) close() {
+	var stopping sync.WaitGroup
+	for _, stop := range e.stops {
+		stopping.Go(stop)
+	}
+	stopping.Wait()
+	_ = e.store.Close()
+}
 
 // explain adds to a "not found" where the search was made.
 func (e *engine) explain(err error) error {
@@ -115,6 +149,7 @@ func (a *app) withStore(ctx context.Context, command func(*engine) error) error 
 // project is a configuration that is ready to run.
 type project struct {
 	*config.Setup
+	file     *config.File
 	where    config.Store
 	settings belay.Config
 }
@@ -135,5 +170,5 @@ func (a *app) projectBy(build func(*config.File) (*config.Setup, error)) (*proje
 		setup.Close()
 		return nil, err
 	}
-	return &project{setup, where, file.Runtime()}, nil
+	return &project{setup, file, where, file.Runtime()}, nil
 }

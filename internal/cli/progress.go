@@ -66,13 +66,13 @@ func (p *progress) show(e belay.Event) {
 			p.endLine()
 		}
 		switch c := colourOf(e.Step.Status); {
-		case c == green && e.Step.Kind == "model":
-		case c == green, e.Step.Status == "degraded":
-			p.line(e.Step, c, e.Step.Status, e.Step.Text, "")
+		case c == green && e.Step.Kind == belay.ModelStep:
+		case c == green, e.Step.Status == belay.StepDegraded:
+			p.line(e.Step, c, string(e.Step.Status), e.Step.Text, "")
 		case e.Step.Text == p.lastError:
-			p.line(e.Step, c, e.Step.Status, "", "")
+			p.line(e.Step, c, string(e.Step.Status), "", "")
 		default:
-			p.line(e.Step, c, e.Step.Status, "", e.Step.Text)
+			p.line(e.Step, c, string(e.Step.Status), "", e.Step.Text)
 		}
 	case belay.EventNotice:
 		if !p.quiet {
@@ -154,7 +154,7 @@ func (p *progress) announce(what, next string) {
 	p.err.printf("%s\n%s\n", p.err.paint(yellow, what), next)
 }
 
-func nameOf(step *belay.Step) string { return shorten(cmp.Or(step.Tool, step.Kind), 64) }
+func nameOf(step *belay.Step) string { return shorten(cmp.Or(step.Tool, string(step.Kind)), 64) }
 
 // verdict says in a word or two how an attempt ended.
 func verdict(a *belay.Attempt) string {
@@ -172,7 +172,7 @@ func verdict(a *belay.Attempt) string {
 // sequel says what followed an attempt.
 func sequel(a *belay.Attempt) string {
 	words := map[string]string{"next_route": "next route", "shrink": "shrink the history", "correct": "correct the model", "tell": "tell the model"}
-	decision := cmp.Or(words[a.Decision], a.Decision)
+	decision := cmp.Or(words[string(a.Decision)], string(a.Decision))
 	if a.WaitMS > 0 {
 		decision = join(" ", decision, "in "+span(time.Duration(a.WaitMS)*time.Millisecond))
 	}

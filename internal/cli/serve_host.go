@@ -52,10 +52,9 @@ func (a *app) openHost(ctx context.Context, listen server.Config, program string
 	if settings.AnthropicBaseURL, err = a.upstream(h.server, "ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL"); err != nil {
 		return nil, err
 	}
-	if h.engine, err = openEngine(ctx, h.where, h.settings, true); err != nil {
+	if h.engine, err = a.openForWork(ctx, h.project, true); err != nil {
 		return nil, err
 	}
-	a.heedStore(ctx, h.engine.store)
 	settings.Runtime, h.Names = h.engine.Runtime, h.engine.store
 	h.OnDeclared = a.note
 	var said sync.Map
@@ -80,7 +79,7 @@ func (a *app) gatewayProject(credentials ...string) (*project, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &project{settings: file.Runtime()}
+	p := &project{file: file, settings: file.Runtime()}
 	for _, credential := range credentials {
 		if credential = strings.TrimSpace(credential); !mask.IsDummy(credential) && credential != placeholderKey {
 			p.settings.Secrets = append(p.settings.Secrets, credential)

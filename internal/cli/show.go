@@ -52,7 +52,7 @@ func (v timelineView) print() {
 		v.idWidth, v.nameWidth = max(v.idWidth, widthOf(step.ID)), max(v.nameWidth, widthOf(nameOf(&step)))
 	}
 	// A mark goes before the first attempt that started after it.
-	marks := slices.DeleteFunc(slices.Clone(v.Marks), func(m belay.Mark) bool { return m.Kind == "succeeded" })
+	marks := slices.DeleteFunc(slices.Clone(v.Marks), func(m belay.Mark) bool { return m.Kind == belay.MarkSucceeded })
 	marksUpTo := func(t time.Time) {
 		for ; len(marks) > 0 && !marks[0].At.After(t); marks = marks[1:] {
 			v.printMark(marks[0])
@@ -90,7 +90,7 @@ func (v timelineView) print() {
 // step had started by then.
 func (v timelineView) settledAt(n int) (at time.Time) {
 	for _, m := range v.Marks {
-		if m.Step == v.Steps[n].ID && (m.Kind == "resolved" || m.Kind == "denied") {
+		if m.Step == v.Steps[n].ID && (m.Kind == belay.MarkResolved || m.Kind == belay.MarkDenied) {
 			at = m.At
 		}
 	}
@@ -139,7 +139,7 @@ func (v timelineView) detail(prefix string, c colour, text string) {
 }
 
 func (v timelineView) printStep(step *belay.Step) {
-	text, status := step.Arguments, oneLine(step.Status)
+	text, status := step.Arguments, oneLine(string(step.Status))
 	if step.Tool == "" {
 		text = step.Text
 	}
@@ -155,7 +155,7 @@ func (v timelineView) printAttempt(a *belay.Attempt, isTool bool) {
 	}
 	// Whether a model request arrived makes no difference.
 	if isTool && !a.Check {
-		delivery = map[string]string{"not_run": "(not run)", "unknown": "(may have run)"}[a.Delivery]
+		delivery = map[belay.Delivery]string{belay.DeliveryNotRun: "(not run)", belay.DeliveryUnknown: "(may have run)"}[a.Delivery]
 	}
 	v.printf("%s· %s\n", v.indent(), join("  ", join(" ", v.paint(colourOf(a.Class), verdict(a)), delivery, sequel(a)), oneLine(a.Route), v.paint(dim, took)))
 	v.detail(v.indent()+"  ", dim, a.Message)
@@ -165,6 +165,6 @@ func (v timelineView) printMark(m belay.Mark) {
 	if m.Step != "" {
 		m.Step = "step " + m.Step
 	}
-	prefix := v.indent() + "-- " + oneLine(m.Kind)
+	prefix := v.indent() + "-- " + oneLine(string(m.Kind))
 	v.printf("%s %s\n", v.paint(colourOf(m.Kind), prefix), v.paint(dim, v.fit(join(", ", "at "+m.At.Local().Format(time.TimeOnly), m.Step, m.Text), widthOf(prefix)+1)))
 }

@@ -66,12 +66,11 @@ func (a *app) work(ctx context.Context, c *cluster, concurrency int) error {
 		return err
 	}
 	defer p.Close()
-	e, err := openEngine(ctx, p.where, p.settings, true)
+	e, err := a.openForWork(ctx, p, true)
 	if err != nil {
 		return err
 	}
 	defer e.close()
-	a.heedStore(ctx, e.store)
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	p.Names, p.OnInvalid = e.store, stop

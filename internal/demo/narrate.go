@@ -30,7 +30,7 @@ func narrate(timeline *belay.Timeline) (story []Beat) {
 			last = attempt.Ended
 			add(last, decision(attempt))
 		}
-		if step.Status == "correction" && len(step.Attempts) == 0 {
+		if step.Status == belay.StepCorrection && len(step.Attempts) == 0 {
 			add(last, "breaks the schema: not sent; corrects the model")
 		}
 	}
@@ -43,10 +43,10 @@ func decision(a belay.Attempt) string {
 		return "takes that as the result"
 	case a.Rule == "crash":
 		return "the charge may have run"
-	case a.Decision == "retry":
+	case a.Decision == belay.DecisionRetry:
 		return fmt.Sprintf("%s: retries in %dms", a.Class, a.WaitMS)
-	case a.Decision == "fail":
+	case a.Decision == belay.DecisionFail:
 		return "gives up on this try"
 	}
-	return a.Decision
+	return string(a.Decision)
 }

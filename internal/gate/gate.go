@@ -29,6 +29,8 @@ var (
 
 // Settings configure a gate.
 type Settings struct {
+	// Route is the id of the route.
+	Route string
 	// Failures in a row open the breaker, for Cooldown.
 	Failures int
 	Cooldown time.Duration
@@ -52,6 +54,8 @@ type Gate struct {
 	probe chan struct{}
 	// recovered is not nil while the breaker is open, and is closed with it.
 	recovered chan struct{}
+	// changed is when the breaker last opened or closed.
+	changed time.Time
 
 	until  time.Time
 	stated time.Duration
@@ -79,6 +83,31 @@ func (g *Gate) Describe(route *decide.Route) {
 	defer g.mu.Unlock()
 	route.Open = g.recovered != nil && (g.probe != nil || time.Since(g.failedAt) < g.settings.Cooldown)
 	route.Wait, route.Stated = max(0, time.Until(g.until)), g.stated
+}
+
+// Health is how a route is faring.
+type Health struct {
+	Route    string
+	Open     bool
+	Failures int
+	// Changed is when the breaker last opened or closed, and Until is the end of a
+	// stated wait that still holds. Either may be zero.
+	Changed, Until time.Time
+}
+
+// Health returns how the route is faring.
+func (g *Gate) Health() Health {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.health()
+}
+
+func (g *Gate) health() Health {
+	health := Health{Route: g.settings.Route, Open: g.recovered != nil, Failures: g.failures, Changed: g.changed}
+	if time.Now().Before(g.until) {
+		health.Until = g.until
+	}
+	return health
 }
 
 // Hold closes the gate for what remains of a stated wait. It reports whether
@@ -225,8 +254,9 @@ func (b blockage) wait(ctx context.Context, patience time.Time) error {
 
 // Leave ends the attempt. Its class is empty if it says nothing about the
 // service; any other than transient shows that the service is up, but the model's
-// mistakes neither add to a row of failures nor end one.
-func (p *Pass) Leave(class failure.Class) {
+// mistakes neither add to a row of failures nor end one. It reports whether the
+// breaker has opened or closed.
+func (p *Pass) Leave(class failure.Class) (health Health, changed bool) {
 	g := p.gate
 	defer g.freeSlot()
 	g.mu.Lock()
@@ -235,7 +265,8 @@ func (p *Pass) Leave(class failure.Class) {
 		close(g.probe)
 		g.probe = nil
 	}
-	switch now := time.Now(); {
+	now, wasOpen := time.Now(), g.recovered != nil
+	switch {
 	case class == "", class == failure.InvalidRequest && g.recovered == nil:
 	case class != failure.Transient:
 		g.failures = 0
@@ -253,6 +284,11 @@ func (p *Pass) Leave(class failure.Class) {
 			g.recovered = make(chan struct{})
 		}
 	}
+	if wasOpen == (g.recovered != nil) {
+		return Health{}, false
+	}
+	g.changed = now
+	return g.health(), true
 }
 
 // Sleep waits for d, or returns the cause of ctx's end.

@@ -50,7 +50,7 @@ func (t *turnRequest) withhold(turn state.Turn) (bool, error) {
 			continue
 		}
 		bystander := x.Reject(event.Failed, "not run, because of another call in the same answer; ask for it again if it is still needed")
-		if err := x.Finish(call.ID, cmp.Or(objections[i], bystander)); err != nil {
+		if err := x.Finish(t.ctx, call.ID, cmp.Or(objections[i], bystander)); err != nil {
 			return false, err
 		}
 	}

@@ -1,6 +1,9 @@
 package state
 
 import (
+	"strconv"
+	"strings"
+
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/model"
 )
@@ -109,6 +112,17 @@ func (r *Run) Turn(id string) Turn {
 	return turn
 }
 
+// Diagnosis returns what the model said after the turn of a step that failed.
+func (r *Run) Diagnosis(id string) string {
+	turn := TurnOf(id)
+	for _, said := range []string{ReflectionID(turn), r.turnAfter(turn)} {
+		if result := r.Step(said).Result; result != nil && result.Answer != nil && said != id {
+			return model.Text(result.Answer.Parts)
+		}
+	}
+	return ""
+}
+
 // Final reports whether the model meant the answer to be its last.
 func (t Turn) Final() bool {
 	result := t.Answer.Result
@@ -122,4 +136,13 @@ func (t Turn) Done() int {
 		done = max(done, call.Done)
 	}
 	return done
+}
+
+// turnAfter names the turn that follows one in its conversation.
+func (r *Run) turnAfter(turn string) string {
+	if r.Start.Door == event.Gateway {
+		return r.Relay.Next[turn]
+	}
+	n, _ := strconv.Atoi(turn[strings.LastIndexByte(turn, '/')+1:])
+	return ChildID(Parent(turn), n+1)
 }

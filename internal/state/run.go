@@ -44,6 +44,8 @@ type Run struct {
 	// Exited is set if the last try ended with the exit of a gateway run's program.
 	Exited bool
 	Relay  Relay
+	// Trace is the traceparent of the latest part of the run that was traced.
+	Trace string
 
 	steps     map[string]*Step
 	open      map[string]*Step
@@ -103,7 +105,7 @@ func (r *Run) Apply(e *event.Event) error {
 	if r.Owned && e.Type != event.Crashed {
 		r.Worked += max(0, e.At.Sub(r.lastAt))
 	}
-	r.lastAt = e.At
+	r.lastAt, r.Trace = e.At, cmp.Or(e.Trace, r.Trace)
 
 	switch e.Type {
 	case event.Started:

@@ -190,16 +190,18 @@ func (a *attempt) saveHandle(value string) error {
 
 // leave tells the route's gate how the attempt went.
 func (a *attempt) leave(ctx context.Context, pass *gate.Pass, fault *failure.Error, err error) {
+	var class failure.Class
 	switch {
 	case err != nil:
-		pass.Leave("")
 	case fault == nil:
-		pass.Leave(failure.OK)
+		class = failure.OK
 	default:
-		if fault.Class == failure.RateLimited {
+		if class = fault.Class; class == failure.RateLimited {
 			a.announceWait(ctx, a.target, a.Log.Now(), fault.RetryAfter)
 		}
-		pass.Leave(fault.Class)
+	}
+	if health, tripped := pass.Leave(class); tripped && a.OnBreaker != nil {
+		a.OnBreaker(health)
 	}
 }
 
@@ -211,7 +213,7 @@ func (a *attempt) succeed(result *event.Result) error {
 	if errors.Is(err, journal.ErrFenced) && a.Log.Step(a.step.ID).InFlight {
 		// The new owner can only doubt this write; this one knows.
 		e.Result.State = nil
-		if guest, err := Visit(context.Background(), a.Log.store, a.Log.held.Log.Name); err == nil && guest.Step(a.step.ID).Begun() {
+		if guest, err := a.Visit(context.Background(), a.Log.held.Log.Name); err == nil && guest.Step(a.step.ID).Begun() {
 			_ = guest.Commit(e)
 		}
 	}

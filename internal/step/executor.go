@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/gate"
 	"github.com/belay/belay/internal/mask"
+	"github.com/belay/belay/internal/spans"
 	"github.com/belay/belay/internal/state"
 )
 
@@ -66,6 +67,8 @@ type Spec struct {
 	Interpret func(context.Context, state.Step, *event.Failure)
 	// Lesson returns what fixed this error before, if anything did.
 	Lesson func(ctx context.Context, message string) string
+
+	span *spans.Span
 }
 
 // Repeats says which earlier equal write makes a write a repeat.
@@ -109,7 +112,9 @@ func NewExecutor(shared *Shared, log *Log, observe func(state.Step, *event.Event
 
 // Run takes a step as far as it can go. It returns the step with a result, or
 // ErrPaused, ErrReady, a [*Failure], the cause of ctx's end, or the store's error.
-func (x *Executor) Run(ctx context.Context, spec *Spec) (state.Step, error) {
+func (x *Executor) Run(ctx context.Context, spec *Spec) (_ state.Step, err error) {
+	ctx = x.trace(ctx, spec)
+	defer func() { spec.span.End(err) }()
 	x.bind(spec.Targets...)
 	if spec.Check != nil {
 		x.bind(spec.Check)
@@ -133,7 +138,6 @@ func (x *Executor) Run(ctx context.Context, spec *Spec) (state.Step, error) {
 			x.listenForWait(ctx, target, x.Log.Now())
 		}
 
-		var err error
 		switch d := x.decide(spec, step); {
 		case spec.leftToClient(d):
 			return step, ErrReady
@@ -162,8 +166,25 @@ func (x *Executor) Run(ctx context.Context, spec *Spec) (state.Step, error) {
 
 // Finish gives a step a result without an attempt, as when its arguments are
 // rejected.
-func (x *Executor) Finish(id string, result *event.Result) error {
-	return x.commit(&Spec{ID: id}, nil, &event.Event{Type: event.Finished, Result: result})
+func (x *Executor) Finish(ctx context.Context, id string, result *event.Result) error {
+	spec := &Spec{ID: id}
+	x.trace(ctx, spec)
+	err := x.commit(spec, nil, &event.Event{Type: event.Finished, Result: result})
+	spec.span.End(err)
+	return err
+}
+
+// trace starts the step's span, unless the step is only replayed.
+func (x *Executor) trace(ctx context.Context, spec *Spec) context.Context {
+	if x.Tracer == nil {
+		return ctx
+	}
+	return View(x.Log, func(run *state.Run) context.Context {
+		if step := run.Step(spec.ID); step.Result == nil {
+			ctx, spec.span = x.Tracer.Step(ctx, run, step.After(&event.Event{Call: spec.Call}), x.Masker)
+		}
+		return ctx
+	})
 }
 
 // Reject returns the result of a step that ends with this error.
@@ -261,13 +282,14 @@ func (x *Executor) hold(spec *Spec, step state.Step, hold event.Hold) error {
 
 // commit journals an event of the spec's step, and reports it.
 func (x *Executor) commit(spec *Spec, check func(*state.Run) error, e *event.Event) error {
-	e.Step = spec.ID
+	e.Step, e.Trace = spec.ID, spec.span.Reference()
 	if (spec.Call != nil || spec.Place != nil) && !x.Log.Step(spec.ID).Begun() {
 		e.Call, e.Place = spec.Call, spec.Place
 	}
 	if err := x.Log.CommitIf(check, e); err != nil {
 		return err
 	}
+	spec.span.Record(e)
 	x.Observe(x.Log.Step(spec.ID), e)
 	return nil
 }

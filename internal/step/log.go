@@ -19,9 +19,9 @@ var ErrCancelled = errors.New("the run was cancelled")
 // Log is a run's state, kept in step with its journal: an event is applied only
 // once it is committed. It is safe for concurrent use.
 type Log struct {
-	store journal.Store
-	held  *lease.Held // nil for a guest
-	skew  time.Duration
+	shared *Shared
+	held   *lease.Held // nil for a guest
+	skew   time.Duration
 	// halt tells the run's work to stop.
 	halt func(error)
 
@@ -33,28 +33,34 @@ type Log struct {
 }
 
 // Visit opens a run's log as a guest, who may append but start nothing.
-func Visit(ctx context.Context, store journal.Store, runID string) (*Log, error) {
-	return open(ctx, store, state.New(runID))
+func (s *Shared) Visit(ctx context.Context, runID string) (*Log, error) {
+	return s.open(ctx, state.New(runID))
 }
 
-func open(ctx context.Context, store journal.Store, run *state.Run) (*Log, error) {
-	l := &Log{store: store, halt: func(error) {}, turn: make(chan struct{}, 1), run: run}
-	return l, Read(ctx, store, run, nil)
+// Scratch returns the log of a run that is kept nowhere, and that nobody hears of.
+func Scratch(name string) *Log {
+	l, _ := (&Shared{Store: journal.NewMemory()}).Visit(context.Background(), name) // Memory does not fail.
+	return l
+}
+
+func (s *Shared) open(ctx context.Context, run *state.Run) (*Log, error) {
+	l := &Log{shared: s, halt: func(error) {}, turn: make(chan struct{}, 1), run: run}
+	return l, Read(ctx, s.Store, run, nil)
 }
 
 // Own opens the log of a run whose lease is held, and records it if the last
 // owner died. It calls halt if the run is cancelled, the lease is lost or the
 // journal cannot be written.
-func Own(ctx context.Context, store journal.Store, held *lease.Held, halt func(error)) (*Log, error) {
-	return OwnFrom(ctx, store, held, halt, state.New(held.Log.Name))
+func (s *Shared) Own(ctx context.Context, held *lease.Held, halt func(error)) (*Log, error) {
+	return s.OwnFrom(ctx, held, halt, state.New(held.Log.Name))
 }
 
-// OwnFrom is [Own] for a run whose first events are already folded.
-func OwnFrom(ctx context.Context, store journal.Store, held *lease.Held, halt func(error), run *state.Run) (*Log, error) {
+// OwnFrom is [Shared.Own] for a run whose first events are already folded.
+func (s *Shared) OwnFrom(ctx context.Context, held *lease.Held, halt func(error), run *state.Run) (*Log, error) {
 	// Machines that share a store may disagree on the time; less than a second
 	// is only the delay of asking.
 	skew := held.Now.Sub(time.Now().Round(0))
-	l, err := open(ctx, store, run)
+	l, err := s.open(ctx, run)
 	if err != nil {
 		return nil, err
 	}
@@ -98,8 +104,19 @@ func (l *Log) Commit(e *event.Event) error { return l.CommitIf(nil, e) }
 // the event in the log, returns an error. It takes no context: a commit that is
 // abandoned half-way would leave the state unknown.
 func (l *Log) CommitIf(check func(*state.Run) error, e *event.Event) error {
-	l.turn <- struct{}{}
-	defer func() { <-l.turn }()
+	var runID, agent string
+	err := View(l, func(run *state.Run) error {
+		err := l.commit(check, e)
+		runID, agent = run.ID, run.Start.Agent
+		return err
+	})
+	if err == nil && l.shared.OnCommit != nil {
+		l.shared.OnCommit(runID, agent, e)
+	}
+	return err
+}
+
+func (l *Log) commit(check func(*state.Run) error, e *event.Event) error {
 	if e.At.IsZero() {
 		e.At = l.Now()
 	}
@@ -135,13 +152,13 @@ func (l *Log) append(e *event.Event) error {
 	if l.held != nil {
 		batch.Epoch = l.held.Epoch
 	}
-	return l.store.Append(context.Background(), batch)
+	return l.shared.Store.Append(context.Background(), batch)
 }
 
 // catchUp applies what guests have appended.
 func (l *Log) catchUp() {
 	before := l.run.Length
-	switch err := Read(context.Background(), l.store, l.run, nil); {
+	switch err := Read(context.Background(), l.shared.Store, l.run, nil); {
 	case err != nil:
 		l.fail(err)
 	case l.run.Length == before:
@@ -169,7 +186,7 @@ func (l *Log) renewed(length int, err error) {
 	}
 }
 
-// Close ends the log's use, and returns its state for a later [OwnFrom], or nil if
+// Close ends the log's use, and returns its state for a later [Shared.OwnFrom], or nil if
 // that is in doubt.
 func (l *Log) Close() *state.Run {
 	l.turn <- struct{}{}

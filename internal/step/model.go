@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/mask"
+	"github.com/belay/belay/internal/spans"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/route"
@@ -42,6 +43,7 @@ func (x *Executor) ModelTargets(models []model.Model, prompt Prompt) []*Target {
 		info := m.Info()
 		send := func(ctx context.Context, r request) (*event.Result, error) {
 			req := prompt.Request(r.step)
+			spans.From(ctx).Asking(info, req)
 			answer, err := x.listen(ctx, m, req, prompt, cmp.Or(info.Limits.IdleTimeout, defaultIdleTimeout))
 			if err != nil {
 				return nil, err

@@ -9,12 +9,13 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/gate"
 	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/internal/shelf"
+	"github.com/belay/belay/internal/spans"
 	"github.com/belay/belay/journal"
-	"github.com/belay/belay/route"
 )
 
 const (
@@ -28,6 +29,12 @@ const (
 type Shared struct {
 	Store  journal.Store
 	Masker *mask.Masker
+	// Tracer is nil if nothing is traced.
+	Tracer *spans.Tracer
+	// OnCommit is told of each event that this process commits to a run, and
+	// OnBreaker of each breaker that opens or closes. They may be nil.
+	OnCommit  func(runID, agent string, e *event.Event)
+	OnBreaker func(gate.Health)
 
 	breaker gate.Settings
 	gates   *lru.Cache[string, *gate.Gate]
@@ -70,23 +77,26 @@ func (s *Shared) bind(targets ...*Target) {
 		}
 		// Sixteen bits tell credentials apart, and are no help in guessing one.
 		target.account = target.id + " " + schema.Digest(strings.Join(target.secrets, " "))[:4]
-		target.gate = s.gate(target.account, target.limits)
+		target.gate = s.gate(target)
 	}
 }
 
-// gate returns a route's gate. The limits given first for an id stay.
-func (s *Shared) gate(id string, limits route.Limits) *gate.Gate {
-	if g, ok := s.gates.Get(id); ok {
+// gate returns a target's gate. The limits given first for an account stay.
+func (s *Shared) gate(target *Target) *gate.Gate {
+	if g, ok := s.gates.Get(target.account); ok {
 		return g
 	}
 	settings := s.breaker
-	settings.Rate, settings.Concurrency = limits.Rate, limits.Concurrency
+	settings.Route, settings.Rate, settings.Concurrency = target.id, target.limits.Rate, target.limits.Concurrency
 	fresh := gate.New(settings)
-	if g, ok, _ := s.gates.PeekOrAdd(id, fresh); ok {
+	if g, ok, _ := s.gates.PeekOrAdd(target.account, fresh); ok {
 		return g
 	}
 	return fresh
 }
+
+// Gates returns those of the routes that this process has used.
+func (s *Shared) Gates() []*gate.Gate { return s.gates.Values() }
 
 // announceWait and listenForWait ignore the store's errors: missing a wait costs
 // one refused request, and a broken store stops the run at its next commit.

@@ -121,11 +121,11 @@ func try(ctx context.Context, subject model.Model, m mistake, mode belay.Reflect
 	if err != nil {
 		return trial{}, err
 	}
-	if !slices.ContainsFunc(timeline.Steps, func(s belay.Step) bool { return s.ID == "1.0" && s.Status == "correction" }) {
+	if !slices.ContainsFunc(timeline.Steps, func(s belay.Step) bool { return s.ID == "1.0" && s.Status == belay.StepCorrection }) {
 		return trial{}, errors.New("the opening call was not rejected")
 	}
 	// An outage says nothing about a mode. Belay goes on without a diagnosis that it can't get.
-	lostDiagnosis := func(s belay.Step) bool { return s.Kind == "reflection" && s.Status != "succeeded" }
+	lostDiagnosis := func(s belay.Step) bool { return s.Kind == belay.ReflectionStep && s.Status != belay.StepSucceeded }
 	if stage.err != nil || slices.ContainsFunc(timeline.Steps, lostDiagnosis) {
 		return trial{}, fmt.Errorf("the model did not answer: %w", cmp.Or(stage.err, errors.New("a diagnosis is missing")))
 	}
