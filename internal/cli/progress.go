@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/failure"
@@ -174,7 +173,7 @@ func sequel(a *belay.Attempt) string {
 	words := map[string]string{"next_route": "next route", "shrink": "shrink the history", "correct": "correct the model", "tell": "tell the model"}
 	decision := cmp.Or(words[string(a.Decision)], string(a.Decision))
 	if a.WaitMS > 0 {
-		decision = join(" ", decision, "in "+span(time.Duration(a.WaitMS)*time.Millisecond))
+		decision = join(" ", decision, "in "+millis(a.WaitMS))
 	}
 	if decision == "" {
 		return ""

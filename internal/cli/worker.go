@@ -4,17 +4,26 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/config"
+	"github.com/belay/belay/internal/server"
 )
 
 func init() { contribute((*app).workerCommand) }
 
+type workerOptions struct {
+	server.Config
+	tokenFile   string
+	concurrency int
+}
+
 func (a *app) workerCommand() *cobra.Command {
 	var c cluster
-	var concurrency int
+	var o workerOptions
 	cmd := &cobra.Command{
 		Use:   "worker --temporal ADDRESS",
 		Short: "Work on the runs that Temporal hands out",
@@ -22,7 +31,10 @@ func (a *app) workerCommand() *cobra.Command {
 and the commands that submit runs and decide on them, must share one store.
 
 Ctrl-C or SIGTERM lets writes in flight finish, and leaves the runs to other
-workers. A second one stops at once.`,
+workers. A second one stops at once.
+
+With --listen it serves /metrics and /healthz. An address that is not on
+loopback needs a token, from BELAY_TOKEN or --token-file.`,
 		Example: "  belay worker --temporal 127.0.0.1:7233 --store postgres://belay@db/belay",
 		Args:    operands(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -31,14 +43,20 @@ workers. A second one stops at once.`,
 				return err
 			case c.address == "":
 				return usagef("--temporal is missing; give Temporal's address, or set BELAY_TEMPORAL")
-			case concurrency < 1 || concurrency > maxConcurrency:
+			case o.concurrency < 1 || o.concurrency > maxConcurrency:
 				return usagef("--concurrency must be from 1 to %d", maxConcurrency)
+			case o.Address == "" && slices.ContainsFunc([]string{"listen", "token-file", "allow-host"}, cmd.Flags().Changed):
+				return usagef("there is no address to serve metrics on; give --listen HOST:PORT")
 			}
-			return a.untilSignalled(cmd.Context(), func(ctx context.Context) error { return a.work(ctx, &c, concurrency) })
+			return a.untilSignalled(cmd.Context(), func(ctx context.Context) error { return a.work(ctx, &c, o) })
 		},
 	}
 	c.register(cmd, "take runs")
-	cmd.Flags().IntVar(&concurrency, "concurrency", 100, "work on at most `N` runs at a time")
+	flags := cmd.Flags()
+	flags.IntVar(&o.concurrency, "concurrency", 100, "work on at most `N` runs at a time")
+	flags.StringVar(&o.Address, "listen", "", "serve /metrics and /healthz on `ADDR`")
+	flags.StringVar(&o.tokenFile, "token-file", "", "require for /metrics the token in `FILE`, not the one in BELAY_TOKEN")
+	flags.StringSliceVar(&o.AllowHosts, "allow-host", nil, "also answer to the host `NAME`; may be repeated")
 	return cmd
 }
 
@@ -60,12 +78,24 @@ func (a *app) untilSignalled(ctx context.Context, work func(context.Context) err
 	})
 }
 
-func (a *app) work(ctx context.Context, c *cluster, concurrency int) error {
+func (a *app) work(ctx context.Context, c *cluster, o workerOptions) error {
 	p, err := a.project()
 	if err != nil {
 		return err
 	}
 	defer p.Close()
+	var scrapes *server.Server
+	if o.Address != "" {
+		if o.Token, err = a.token(o.tokenFile); err != nil {
+			return err
+		}
+		a.secrets.Add(o.Token)
+		p.settings.Secrets = append(p.settings.Secrets, o.Token)
+		if scrapes, err = a.listenForScrapes(o.Config); err != nil {
+			return err
+		}
+		defer scrapes.Shutdown(func() {})
+	}
 	e, err := a.openForWork(ctx, p, true)
 	if err != nil {
 		return err
@@ -80,7 +110,18 @@ func (a *app) work(ctx context.Context, c *cluster, concurrency int) error {
 		return err
 	}
 	defer fleet.Client.Close()
-	fleet.Concurrency = concurrency
+	fleet.Concurrency = o.concurrency
+	if scrapes != nil {
+		routes := http.NewServeMux()
+		routes.Handle("GET /metrics", a.metricsHandler(e))
+		go func() {
+			// The runs matter more than their metrics, and a probe of health will notice.
+			if err := scrapes.Serve(routes); err != nil {
+				a.note("cannot go on serving metrics: " + err.Error())
+			}
+		}()
+		a.err.printf("Metrics are at %s/metrics\n", scrapes.URL())
+	}
 	agent := p.Agent()
 	a.err.printf("%s\n", oneLine("Working for agent "+agent.Name+" on the task queue "+cmp.Or(c.taskQueue, "belay-"+agent.Name)+", with the store "+e.where.Address))
 	err = fleet.Work(ctx, agent)

@@ -1,0 +1,189 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay"
+)
+
+func init() { contribute((*app).statsCommand) }
+
+func (a *app) statsCommand() *cobra.Command {
+	var since string
+	var filter belay.StatsFilter
+	cmd := &cobra.Command{
+		Use:   "stats",
+		Short: "Sum up failures and recoveries, for each tool and model",
+		Long: `Sum up the journals in the store, for each tool and model.
+
+  FAILURES     attempts that failed; their classes are listed below the row
+  RECOVERED    of the calls that had a failure, those that succeeded in the end,
+               or whose tool did later in the run
+  MEDIAN, P95  the time from a call's first failure to that success
+  SPENT        tokens of diagnoses, and of turns that follow a correction
+  SAVED        tokens of answers that were replayed from the journal
+  PREVENTED    writes that were not made a second time`,
+		Example: "  belay stats --since 24h --agent billing",
+		Args:    operands(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if cmd.Flags().Changed("since") {
+				age, err := parseAge(since)
+				if err != nil || age == 0 {
+					return usagef("--since %q is not an age; give a number and a unit (s, m for minutes, h, d or w), such as 24h", shorten(since, 40))
+				}
+				filter.Since = time.Now().Add(-age)
+			}
+			if filter.MaxRuns < 1 {
+				return usagef("--max-runs must be at least 1")
+			}
+			return a.withStore(cmd.Context(), func(e *engine) error {
+				stats, err := e.Stats(cmd.Context(), filter)
+				if err != nil {
+					return err
+				}
+				a.warnOfGaps(stats, filter.MaxRuns)
+				switch {
+				case a.json:
+					return a.out.printJSON(stats)
+				case stats.Runs > 0:
+					statsView{a.out, stats}.print()
+				case filter.Agent != "" || since != "":
+					a.err.printf("No runs in %s match; belay runs lists them all.\n", oneLine(e.where.Address))
+				default:
+					a.err.printf("No runs to sum up in %s. Start one with belay run, or name another store with --store.\n", oneLine(e.where.Address))
+				}
+				return nil
+			})
+		},
+	}
+	cmd.Flags().StringVar(&since, "since", "", "count only what happened within an `AGE` such as 24h, 7d or 2w")
+	cmd.Flags().StringVar(&filter.Agent, "agent", "", "count only runs of the agent `NAME`")
+	cmd.Flags().IntVar(&filter.MaxRuns, "max-runs", 10_000, "read at most the newest `N` runs")
+	return cmd
+}
+
+func (a *app) warnOfGaps(stats *belay.Stats, maxRuns int) {
+	if stats.Truncated {
+		a.err.printf("%s more runs match than the newest %d; narrow --since, or raise --max-runs\n", a.err.paint(yellow, "warning:"), maxRuns)
+	}
+	if n := len(stats.Unreadable); n > 0 {
+		a.err.printf("%s %s could not be read; for why, try %s\n", a.err.paint(yellow, "warning:"), plural(n, "run"), a.command("show", stats.Unreadable[:1]))
+	}
+}
+
+// statsColumns is the most that a line of stats takes, however wide the screen is.
+const statsColumns = 100
+
+type statsView struct {
+	out *screen
+	*belay.Stats
+}
+
+func (v statsView) print() {
+	v.out.columns = min(v.out.columns, statsColumns)
+	crashes := ""
+	if v.Crashes > 0 {
+		crashes = "; crashes: " + strconv.Itoa(v.Crashes)
+	}
+	v.out.paragraph("", bold, fmt.Sprintf("%s since %s: %s%s", plural(v.Runs, "run"), clock(v.Since), counts(v.Statuses), crashes), 0)
+	v.printRows("TOOL", v.Tools, "PREVENTED", func(row *belay.StatsRow) int { return row.RepeatsPrevented })
+	v.printRows("MODEL", v.Models, "SAVED", func(row *belay.StatsRow) int { return row.SavedTokens })
+
+	total := v.Total
+	recovered := "nothing to recover from"
+	switch ended := total.Recovered + total.Unrecovered; {
+	case total.Recovered > 0:
+		recovered = fmt.Sprintf("%d of %s with a failure, in %s at the median and %s at p95", total.Recovered, plural(ended, "call"),
+			millis(total.RecoveryMedianMS), millis(total.RecoveryP95MS))
+	case ended > 0:
+		recovered = "0 of " + plural(ended, "call") + " with a failure"
+	case total.Recovering > 0:
+		recovered = "none yet"
+	}
+	v.out.printf("\n")
+	v.out.paragraph("recovered  ", plain, join("; ", recovered, some(total.Recovering, "still recovering")), 0)
+	v.out.paragraph("tokens     ", plain, fmt.Sprintf("%d used, of which %d spent on recovery; %d saved by replay",
+		total.Usage.InputTokens+total.Usage.OutputTokens, total.RecoveryTokens, total.SavedTokens), 0)
+	v.out.paragraph("repeats    ", plain, join(": ", fmt.Sprint(total.RepeatsPrevented, " prevented"), counts(total.Repeats)), 0)
+}
+
+// printRows prints a table, with what went wrong under each row. A name that is too
+// long for its column gets a line of its own.
+func (v statsView) printRows(kind string, rows []belay.StatsRow, last string, lastOf func(*belay.StatsRow) int) {
+	if len(rows) == 0 {
+		return
+	}
+	table := [][]string{{"CALLS", "ATTEMPTS", "FAILURES", "RECOVERED", "MEDIAN", "P95", "SPENT", last}}
+	for _, row := range rows {
+		rate, median, p95 := "-", "-", "-"
+		if ended := row.Recovered + row.Unrecovered; ended > 0 {
+			rate = fmt.Sprintf("%d%%", 100*row.Recovered/ended) // Rounded down, so that 100% is all.
+		}
+		if row.Recovered > 0 {
+			median, p95 = millis(row.RecoveryMedianMS), millis(row.RecoveryP95MS)
+		}
+		table = append(table, []string{strconv.Itoa(row.Calls), strconv.Itoa(row.Attempts), strconv.Itoa(row.Failures),
+			rate, median, p95, strconv.Itoa(row.RecoveryTokens), strconv.Itoa(lastOf(&row))})
+	}
+	figures := alignRight(table)
+	room, width := v.out.columns-len(figures[0]), len("MODEL")
+	for _, row := range slices.Concat(v.Tools, v.Models) {
+		if n := widthOf(oneLine(row.Name)); n <= room {
+			width = max(width, n)
+		}
+	}
+
+	v.out.printf("\n%s\n", v.out.paint(dim, pad(kind, width)+figures[0]))
+	for i, row := range rows {
+		name := shorten(row.Name, v.out.columns)
+		if widthOf(name) > width {
+			v.out.printf("%s\n", name)
+			name = ""
+		}
+		v.out.printf("%s%s\n", pad(name, width), figures[i+1])
+		v.out.paragraph("  ", yellow, join("; ", counts(row.Classes), some(row.Corrections, "corrected"), some(row.Degraded, "degraded"),
+			some(row.Unrecovered, "unrecovered"), some(row.Recovering, "still recovering")), 0)
+	}
+}
+
+// alignRight makes a line of each row of ASCII cells.
+func alignRight(table [][]string) []string {
+	lines := make([]string, len(table))
+	for column := range table[0] {
+		width := 0
+		for _, row := range table {
+			width = max(width, len(row[column]))
+		}
+		for i, row := range table {
+			lines[i] += fmt.Sprintf("  %*s", width, row[column])
+		}
+	}
+	return lines
+}
+
+// counts lists how many there are of each word, the most first.
+func counts[Word ~string](of map[Word]int) string {
+	var parts []string
+	for _, word := range slices.SortedFunc(maps.Keys(of), func(a, b Word) int { return cmp.Or(of[b]-of[a], cmp.Compare(a, b)) }) {
+		parts = append(parts, some(of[word], string(word)))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// some is empty if there are none.
+func some(n int, what string) string {
+	if n == 0 {
+		return ""
+	}
+	return fmt.Sprint(n, " ", what)
+}
+
+func millis(ms int64) string { return span(time.Duration(ms) * time.Millisecond) }

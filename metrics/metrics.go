@@ -1,0 +1,167 @@
+// Package metrics exposes what a [belay.Runtime] does as Prometheus metrics named
+// belay_*. It registers nothing by itself. docs/metrics.md lists the metrics.
+package metrics
+
+import (
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/belay/belay"
+	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/stats"
+)
+
+// durationBuckets reach from a local call to the default timeout of a model.
+var durationBuckets = []float64{0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 180, 600}
+
+// outcomes are the marks that end a run, or a stretch of work on it.
+var outcomes = []belay.MarkKind{belay.MarkSucceeded, belay.MarkFailed, belay.MarkCancelled, belay.MarkPaused}
+
+// Collector is a [prometheus.Collector] for one runtime. Each of the labels agent,
+// tool and route takes at most 500 values, and after those the value "other".
+type Collector struct {
+	rt   *belay.Runtime
+	stop func()
+
+	agents, tools, routes, classes labelValues
+
+	started, runs, crashes            *prometheus.CounterVec
+	steps, attempts, decisions, waits *prometheus.CounterVec
+	tokens, repeats, openings         *prometheus.CounterVec
+	durations                         *prometheus.HistogramVec
+	// fed lists the above, which events feed.
+	fed []prometheus.Collector
+
+	paused pausedRuns
+}
+
+// New returns a collector that counts what rt does from now on.
+func New(rt *belay.Runtime) *Collector {
+	c := &Collector{rt: rt}
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		vec := prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+		c.fed = append(c.fed, vec)
+		return vec
+	}
+	c.started = counter("belay_runs_started_total", "Runs that were started.", "agent")
+	c.runs = counter("belay_runs_total", "Times that a run succeeded, failed, paused or was cancelled.", "agent", "outcome")
+	c.crashes = counter("belay_crashes_total", "Owners of runs that were found dead.", "agent")
+	c.steps = counter("belay_steps_total", "Model requests and tool calls that ended with a result.", "kind", "tool", "outcome")
+	c.attempts = counter("belay_attempts_total", "Attempts that ended, by class; ok is a success.", "kind", "tool", "route", "class")
+	c.decisions = counter("belay_decisions_total", "What was decided after attempts that brought no result.", "kind", "tool", "route", "decision")
+	c.waits = counter("belay_wait_seconds_total", "Waits that were decided between attempts.", "kind", "tool", "route")
+	c.tokens = counter("belay_tokens_total", "Tokens of whole answers, as their provider reported them.", "kind", "route", "type")
+	c.repeats = counter("belay_repeats_prevented_total", "Writes that were skipped as repeats, or that a check confirmed as done.", "tool", "how")
+	c.openings = counter("belay_breaker_openings_total", "Times that a route's breaker opened.", "route")
+	c.durations = prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: "belay_attempt_duration_seconds",
+		Help: "How long attempts took, whether or not they succeeded.", Buckets: durationBuckets}, []string{"kind", "tool", "route"})
+	c.fed = append(c.fed, c.durations)
+	c.stop = rt.Observe(c.observe)
+	return c
+}
+
+// Close stops the counting.
+func (c *Collector) Close() { c.stop() }
+
+// Describe implements [prometheus.Collector].
+func (c *Collector) Describe(descs chan<- *prometheus.Desc) {
+	for _, collector := range c.fed {
+		collector.Describe(descs)
+	}
+	for _, desc := range []*prometheus.Desc{breakerOpen, runsPaused, pausedSince, storeUp} {
+		descs <- desc
+	}
+}
+
+// Collect implements [prometheus.Collector]. It lists the store's paused runs at most
+// every 5 seconds, and waits for that no longer than 3.
+func (c *Collector) Collect(metrics chan<- prometheus.Metric) {
+	c.collectPaused(metrics)
+	c.collectBreakers(metrics)
+	for _, collector := range c.fed {
+		collector.Collect(metrics)
+	}
+}
+
+func (c *Collector) observe(e belay.Event) {
+	switch e.Kind {
+	case belay.EventMark:
+		c.countMark(c.agent(e.Agent), e.Mark.Kind)
+	case belay.EventAttempt:
+		c.countAttempt(e.Step, e.Attempt)
+	case belay.EventStepEnded:
+		// An attempt with a decision has had an event of its own.
+		if e.Attempt != nil && e.Attempt.Decision == "" {
+			c.countAttempt(e.Step, e.Attempt)
+		}
+		c.countStep(e.Step, e.Attempt)
+	case belay.EventBreaker:
+		if e.Route.Open {
+			c.openings.WithLabelValues(c.routes.of(e.Route.Route)).Inc()
+		}
+	}
+}
+
+// agent returns an agent's label, and starts its counters at zero: Prometheus sees no
+// increase in a series that begins at one.
+func (c *Collector) agent(name string) string {
+	label := c.agents.of(name)
+	c.started.WithLabelValues(label)
+	c.crashes.WithLabelValues(label)
+	for _, outcome := range outcomes {
+		c.runs.WithLabelValues(label, string(outcome))
+	}
+	return label
+}
+
+func (c *Collector) countMark(agent string, kind belay.MarkKind) {
+	switch kind {
+	case belay.MarkStarted:
+		c.started.WithLabelValues(agent).Inc()
+	case belay.MarkCrashed:
+		c.crashes.WithLabelValues(agent).Inc()
+	case belay.MarkSucceeded, belay.MarkFailed, belay.MarkCancelled, belay.MarkPaused:
+		c.runs.WithLabelValues(agent, string(kind)).Inc()
+	}
+}
+
+func (c *Collector) countAttempt(step *belay.Step, a *belay.Attempt) {
+	kind, tool, route := string(step.Kind), c.tools.of(step.Tool), c.routes.of(a.Route)
+	if a.Check {
+		kind = "check"
+	}
+	c.attempts.WithLabelValues(kind, tool, route, c.classes.of(string(a.Class))).Inc()
+	c.durations.WithLabelValues(kind, tool, route).Observe(max(0, a.Ended.Sub(a.Started)).Seconds())
+	if a.Decision != "" {
+		c.decisions.WithLabelValues(kind, tool, route, string(a.Decision)).Inc()
+	}
+	if a.WaitMS > 0 {
+		c.waits.WithLabelValues(kind, tool, route).Add((time.Duration(a.WaitMS) * time.Millisecond).Seconds())
+	}
+}
+
+func (c *Collector) countStep(step *belay.Step, last *belay.Attempt) {
+	kind, tool := string(step.Kind), unknownTool
+	if last != nil || !strings.HasPrefix(step.Text, "there is no tool named ") {
+		tool = c.tools.of(step.Tool)
+	}
+	if step.Kind == belay.ModelStep && step.Status == belay.StepSucceeded && last == nil {
+		return // The gateway has made it up, to hold a call that no model asked for.
+	}
+	c.steps.WithLabelValues(kind, tool, string(step.Status)).Inc()
+
+	switch {
+	case stats.IsRepeat(event.Outcome(step.Status), step.Text):
+		c.repeats.WithLabelValues(tool, stats.Skipped).Inc()
+	case last == nil || step.Status != belay.StepSucceeded:
+	case last.Check:
+		c.repeats.WithLabelValues(tool, stats.Confirmed).Inc()
+	case step.Kind != belay.ToolStep:
+		// A counter panics on less than zero, and a provider can report anything.
+		route := c.routes.of(last.Route)
+		c.tokens.WithLabelValues(kind, route, "input").Add(float64(max(0, step.Usage.InputTokens)))
+		c.tokens.WithLabelValues(kind, route, "output").Add(float64(max(0, step.Usage.OutputTokens)))
+	}
+}
