@@ -9,7 +9,7 @@ func (a *app) cancelCommand() *cobra.Command {
 		Short: "End a run for good; a write in flight still finishes",
 		Args:  operands("ID"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			ctx, runID := cmd.Context(), args[0]
+			ctx, runID := asUser(cmd.Context()), args[0]
 			return r.record(ctx, runID, "Run "+runID+" is cancelled.", func(e *engine) error { return e.Cancel(ctx, runID) })
 		},
 	})

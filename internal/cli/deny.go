@@ -11,7 +11,7 @@ func (a *app) denyCommand() *cobra.Command {
 		Long:  "Refuse one call that awaits approval, or give up an escalated one.\nThe model is told when the run is resumed.",
 		Args:  operands("ID", "STEP"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			ctx, runID, step := cmd.Context(), args[0], args[1]
+			ctx, runID, step := asUser(cmd.Context()), args[0], args[1]
 			return r.record(ctx, runID, "Step "+step+" is denied.", func(e *engine) error { return e.Deny(ctx, runID, step, reason) })
 		},
 	}

@@ -80,6 +80,7 @@ func (d *driver) ask(ctx context.Context, result *belay.Result) (bool, error) {
 }
 
 func (d *driver) askAbout(ctx context.Context, runID string, p belay.Pending) error {
+	ctx = asUser(ctx)
 	question, choices := "Allow it?", []string{"yes", "no"}
 	switch p.Kind {
 	case belay.Unknown:

@@ -2,6 +2,9 @@ package cli
 
 import (
 	"context"
+	"os"
+	"os/user"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -12,6 +15,17 @@ import (
 type recorder struct {
 	*app
 	cluster cluster
+}
+
+// asUser has the decisions that are made with ctx journaled as those of whoever runs
+// the command.
+func asUser(ctx context.Context) context.Context {
+	name := "uid " + strconv.Itoa(os.Getuid()) // A container's user may have no name.
+	if current, err := user.Current(); err == nil {
+		name = current.Username
+	}
+	host, _ := os.Hostname()
+	return belay.WithSource(ctx, "cli "+join("@", name, host))
 }
 
 // withFlags adds the flags that all of them take.

@@ -14,7 +14,7 @@ Check with the service first: after --not-run, resuming sends the call again.`,
 		Example: `  belay resolve invoice-17 1.0 --done '{"receipt": "r-204"}'`,
 		Args:    operands("ID", "STEP"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			ctx, runID, step := cmd.Context(), args[0], args[1]
+			ctx, runID, step := asUser(cmd.Context()), args[0], args[1]
 			if notRun == cmd.Flags().Changed("done") {
 				return usagef("give either --done RESULT, if the call ran, or --not-run, if it did not")
 			}

@@ -76,6 +76,7 @@ func (v timelineView) print() {
 		if last := len(step.Attempts) - 1; step.Tool != "" && (last < 0 || step.Text != step.Attempts[last].Message) {
 			v.detail(v.indent()+"= ", plain, step.Text)
 		}
+		v.detail(v.indent()+"diagnosis: ", plain, step.Diagnosis)
 	}
 	for _, mark := range marks {
 		v.printMark(mark)
@@ -165,6 +166,13 @@ func (v timelineView) printMark(m belay.Mark) {
 	if m.Step != "" {
 		m.Step = "step " + m.Step
 	}
-	prefix := v.indent() + "-- " + oneLine(string(m.Kind))
-	v.printf("%s %s\n", v.paint(colourOf(m.Kind), prefix), v.paint(dim, v.fit(join(", ", "at "+m.At.Local().Format(time.TimeOnly), m.Step, m.Text), widthOf(prefix)+1)))
+	if m.Source != "" {
+		m.Source = "by " + m.Source
+	}
+	kind := oneLine(string(m.Kind))
+	if m.Takeover {
+		kind, m.Text = "taken over", "its owner stopped renewing the lease, and may still be alive"
+	}
+	prefix := v.indent() + "-- " + kind
+	v.printf("%s %s\n", v.paint(colourOf(m.Kind), prefix), v.paint(dim, v.fit(join(", ", "at "+m.At.Local().Format(time.TimeOnly), m.Step, m.Source, m.Text), widthOf(prefix)+1)))
 }
