@@ -264,7 +264,7 @@ func TestCallsBesideAnUnknownWriteFinishFirst(t *testing.T) {
 		agent := agentOf(turns(charge.And("mail", args{}).And("later", args{}), done), mail.tool("mail", belay.Write),
 			with(new(service).tool("charge", belay.Write, belaytest.LostReply), sequential), with(later.tool("later", belay.Write), sequential))
 		r.pending(agent, belay.Unknown)
-		r.equal("the mail, and calls in line behind the charge", []any{r.show().Steps[2].Status, later.count()}, []any{"succeeded", 0})
+		r.equal("the mail, and calls in line behind the charge", []any{r.show().Steps[2].Status, later.count()}, []any{belay.StepSucceeded, 0})
 		r.ok(r.ResolveDone(r.Context(), "r1", "1.0", "ok"))
 		r.run(agent, belay.Succeeded)
 		r.equal("mails, later calls", []int{mail.count(), later.count()}, []int{1, 1})

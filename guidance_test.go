@@ -371,7 +371,7 @@ func TestLeavingAStreamInterruptsTheRun(t *testing.T) {
 				break
 			}
 		}
-		r.equal("mark", r.show().Marks[0].Kind, "interrupted")
+		r.equal("mark", r.show().Marks[0].Kind, belay.MarkInterrupted)
 		r.run(agent, belay.Succeeded)
 		r.equal("charges", pay.count(), 1)
 	})

@@ -247,7 +247,7 @@ func TestCancelStopsALiveOwnerAndRecordsItsWrite(t *testing.T) {
 		r.equal("pending", r.outcome(result, err, belay.Cancelled).Pending, []belay.Pending{})
 		r.ok(r.Cancel(r.Context(), "r1"))
 		r.run(agent, belay.Cancelled)
-		r.equal("charges, requests, the write", []any{pay.count(), len(m.Requests()), r.show().Steps[1].Status}, []any{1, 1, "succeeded"})
+		r.equal("charges, requests, the write", []any{pay.count(), len(m.Requests()), r.show().Steps[1].Status}, []any{1, 1, belay.StepSucceeded})
 	})
 }
 

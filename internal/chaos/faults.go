@@ -16,8 +16,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/belay/belay/internal/chaos/devserver"
 	"github.com/belay/belay/internal/testserver"
+	"github.com/belay/belay/internal/testserver/devserver"
 )
 
 const (

@@ -24,13 +24,12 @@ import (
 	"path/filepath"
 	"sync"
 	"syscall"
-	"testing"
 	"time"
 
 	"github.com/belay/belay"
-	"github.com/belay/belay/internal/chaos/devserver"
 	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/testserver"
+	"github.com/belay/belay/internal/testserver/devserver"
 	"github.com/belay/belay/temporal"
 )
 
@@ -91,9 +90,11 @@ func run(ctx context.Context) (err error) {
 	if said, err := exec.CommandContext(ctx, "go", "build", "-o", program, "github.com/belay/belay/cmd/belay").CombinedOutput(); err != nil {
 		return fmt.Errorf("build belay: %w\n%s", err, said)
 	}
-	var host standalone
-	database := testserver.Postgres(&host)
-	defer host.cleanUp()
+	database, err := testserver.StartPostgres()
+	if err != nil {
+		return err
+	}
+	defer database.Close()
 	server, err := devserver.Start()
 	if err != nil {
 		return err
@@ -161,18 +162,6 @@ func (o *operator) open(ctx context.Context, name string) (closeAll func(), err 
 		_ = store.Close()
 	}, err
 }
-
-// standalone stands in for the test that package testserver expects.
-type standalone struct {
-	testing.TB
-	cleanUp func()
-}
-
-func (*standalone) Helper()                           {}
-func (*standalone) Fatal(args ...any)                 { log.Fatal(args...) }
-func (*standalone) Fatalf(format string, args ...any) { log.Fatalf(format, args...) }
-func (*standalone) Skipf(format string, args ...any)  { log.Fatalf(format, args...) }
-func (s *standalone) Cleanup(f func())                { s.cleanUp = f }
 
 // sleep reports whether it slept for all of d.
 func sleep(ctx context.Context, d time.Duration) bool {

@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/belay/belay/internal/chaos/devserver"
+	"github.com/belay/belay/internal/testserver/devserver"
 )
 
 func TestOnTemporal(t *testing.T) {

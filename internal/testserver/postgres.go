@@ -18,24 +18,32 @@ const postgresURL = "postgres://belay:" + Password + "@%s/postgres?sslmode=disab
 // Postgres starts a PostgreSQL for this test alone. Settings are NAME=VALUE.
 func Postgres(t testing.TB, settings ...string) *Server {
 	t.Helper()
-	return own(t, postgres(t, settings))
+	return own(t, postgres(find(t, "initdb", "postgresql"), settings))
 }
 
 // SharedPostgres returns the package's PostgreSQL, which no test may stop or
 // change. It needs [Main].
 func SharedPostgres(t testing.TB) *Server {
 	t.Helper()
-	return share(t, "postgres", postgres(t, nil))
+	return share(t, "postgres", postgres(find(t, "initdb", "postgresql"), nil))
 }
 
-func postgres(t testing.TB, settings []string) func(*Server, string) error {
-	t.Helper()
-	// The server is taken from beside initdb, so that their versions agree.
-	initdb, err := filepath.EvalSymlinks(find(t, "initdb", "postgresql"))
+// StartPostgres is [Postgres] for a program that is not a test.
+func StartPostgres() (*Server, error) {
+	initdb, err := locate("initdb", "postgresql")
 	if err != nil {
-		t.Fatal(err)
+		return nil, err
 	}
+	return launch(postgres(initdb, nil))
+}
+
+func postgres(initdb string, settings []string) func(*Server, string) error {
 	return func(s *Server, port string) error {
+		// The server is taken from beside initdb, so that their versions agree.
+		initdb, err := filepath.EvalSymlinks(initdb)
+		if err != nil {
+			return err
+		}
 		s.speakPostgres()
 		s.crash = syscall.SIGQUIT
 		s.command = []string{filepath.Join(filepath.Dir(initdb), "postgres"), "-D", "data", "-h", "127.0.0.1", "-p", port, "-k", "", "-N", "300"}

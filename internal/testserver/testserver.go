@@ -112,7 +112,8 @@ func (s *Server) exec(command ...string) *exec.Cmd {
 	return cmd
 }
 
-func (s *Server) remove() {
+// Close ends the server and deletes its data.
+func (s *Server) Close() {
 	s.Stop()
 	_ = os.RemoveAll(s.dir)
 }
@@ -132,7 +133,7 @@ func launch(setUp func(s *Server, port string) error) (*Server, error) {
 		err = s.Restart()
 	}
 	if err != nil {
-		s.remove()
+		s.Close()
 		return nil, err
 	}
 	return s, nil
@@ -158,7 +159,7 @@ func own(t testing.TB, setUp func(*Server, string) error) *Server {
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(s.remove)
+	t.Cleanup(s.Close)
 	return s
 }
 
@@ -173,7 +174,7 @@ func Main(m *testing.M) {
 	shared.servers = map[string]*Server{}
 	m.Run()
 	for _, s := range shared.servers {
-		s.remove()
+		s.Close()
 	}
 }
 
@@ -194,20 +195,26 @@ func share(t testing.TB, name string, setUp func(*Server, string) error) *Server
 	return shared.servers[name]
 }
 
-// find returns the path of a program from the named package.
-func find(t testing.TB, program, pkg string) string {
-	t.Helper()
+// locate returns the path of a program from the named package.
+func locate(program, pkg string) (string, error) {
 	debian, _ := filepath.Glob("/usr/lib/postgresql/*/bin/" + program)
 	slices.Reverse(debian)
 	for _, candidate := range slices.Concat([]string{program, "/usr/sbin/" + program}, debian) {
 		if path, err := exec.LookPath(candidate); err == nil {
-			return path
+			return path, nil
 		}
 	}
-	missing := t.Skipf
-	if os.Getenv("CI") == "true" {
-		missing = t.Fatalf
+	return "", fmt.Errorf("this needs %s; install it, as with: apt-get install %s", program, pkg)
+}
+
+// find is [locate] for a test.
+func find(t testing.TB, program, pkg string) string {
+	t.Helper()
+	path, err := locate(program, pkg)
+	if err != nil && os.Getenv("CI") == "true" {
+		t.Fatal(err)
+	} else if err != nil {
+		t.Skip(err)
 	}
-	missing("this test needs %s; install it, as with: apt-get install %s", program, pkg)
-	return ""
+	return path
 }
