@@ -20,6 +20,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/carry"
 	"github.com/belay/belay/internal/door"
 	"github.com/belay/belay/internal/wire/dialect"
 	"github.com/belay/belay/journal"
@@ -63,7 +64,7 @@ type Gateway struct {
 	stop context.CancelCauseFunc
 
 	mu    sync.Mutex
-	runs  map[string]*run
+	runs  map[string]*tenure
 	folds *lru.Cache[string, fold]
 	busy  sync.WaitGroup
 }
@@ -81,7 +82,7 @@ func New(config Config) (*Gateway, error) {
 			return nil, err
 		}
 	}
-	g := &Gateway{Config: config, engine: engine, store: engine.Shared().Store, runs: map[string]*run{}, mux: http.NewServeMux()}
+	g := &Gateway{Config: config, engine: engine, store: engine.Shared().Store, runs: map[string]*tenure{}, mux: http.NewServeMux()}
 	if g.upstreams, err = newUpstreams(config); err != nil {
 		return nil, err
 	}
@@ -133,7 +134,7 @@ func (g *Gateway) handle(pattern string, handler func(http.ResponseWriter, *http
 			tooLarge(w, r)
 		default:
 			r.Body = http.MaxBytesReader(w, r.Body, maxBody)
-			handler(w, r, runID)
+			handler(w, r.WithContext(carry.FromHeader(r.Context(), r.Header)), runID)
 		}
 	})
 }

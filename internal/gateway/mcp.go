@@ -11,6 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/carry"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/model"
@@ -52,6 +53,10 @@ func (g *Gateway) offer(server *mcp.Server, runID string) mcp.Middleware {
 			}
 			for _, tool := range tools {
 				server.AddTool(g.describe(tool), func(ctx context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+					ctx = carry.From(ctx, func(field string) string {
+						value, _ := call.Params.Meta[field].(string)
+						return value
+					})
 					return mcpResult(g.call(ctx, runID, tool, call.Params.Arguments)), nil
 				})
 			}
@@ -128,7 +133,7 @@ func (g *Gateway) callAlone(ctx context.Context, tool *belay.Tool, arguments jso
 	defer context.AfterFunc(ctx, func() { r.halt(errGone) })()
 	turn := state.ChildID("", 1)
 	asked := &model.Answer{Parts: []model.Part{{Call: &model.Call{Name: tool.Name, Arguments: string(arguments)}}}}
-	if err := r.host.Executor().Finish(turn, &event.Result{Outcome: event.Succeeded, Answer: asked}); err != nil {
+	if err := r.host.Executor().Finish(r.ctx, turn, &event.Result{Outcome: event.Succeeded, Answer: asked}); err != nil {
 		return nil, err
 	}
 	return r.make(state.CallID(turn, 0), tool)

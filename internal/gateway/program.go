@@ -42,7 +42,7 @@ func (g *Gateway) Begin(ctx context.Context, force bool) (*belay.Result, error) 
 // the program without a claim. It can be called after [Gateway.Shutdown].
 func (g *Gateway) End(ctx context.Context, exit int, interrupted bool) (*belay.Result, []string, error) {
 	g.Shutdown()
-	last := &Gateway{Config: g.Config, engine: g.engine, store: g.store, catalog: g.catalog, runs: map[string]*run{}, folds: g.folds, ctx: ctx}
+	last := &Gateway{Config: g.Config, engine: g.engine, store: g.store, catalog: g.catalog, runs: map[string]*tenure{}, folds: g.folds, ctx: ctx}
 	r, err := last.enter(ctx, g.Program)
 	if err != nil {
 		return nil, nil, err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/belay/belay/internal/carry"
 	"github.com/belay/belay/internal/door"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/lease"
@@ -13,8 +14,15 @@ import (
 	"github.com/belay/belay/journal"
 )
 
-// run is a run that this gateway owns, for as long as it has requests for it.
+// run is one request's use of a run.
 type run struct {
+	*tenure
+	// ctx ends with the tenure, and is part of the request's trace.
+	ctx context.Context
+}
+
+// tenure is this gateway's ownership of a run, which lasts while it has requests for it.
+type tenure struct {
 	g  *Gateway
 	id string // empty for a request that names no run
 	// users is guarded by the gateway's mu. Once it is zero, the run is closing.
@@ -22,7 +30,7 @@ type run struct {
 	opened, closed chan struct{}
 	err            error // of opening
 
-	ctx    context.Context
+	life   context.Context
 	halt   context.CancelCauseFunc
 	held   *lease.Held
 	serial int64
@@ -49,10 +57,12 @@ type fold struct {
 // run in memory, which ends with it.
 func (g *Gateway) enter(ctx context.Context, id string) (*run, error) {
 	for {
-		r, opener, closing, err := g.join(id)
-		switch {
-		case err != nil:
+		shared, opener, closing, err := g.join(id)
+		if err != nil {
 			return nil, err
+		}
+		r := &run{shared, carry.Over(shared.life, ctx)}
+		switch {
 		case closing:
 			<-r.closed
 			continue
@@ -71,22 +81,22 @@ func (g *Gateway) enter(ctx context.Context, id string) (*run, error) {
 	}
 }
 
-func (g *Gateway) join(id string) (r *run, opener, closing bool, err error) {
+func (g *Gateway) join(id string) (r *tenure, opener, closing bool, err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if err := context.Cause(g.ctx); err != nil {
 		return nil, false, false, err
 	}
 	if r = g.runs[id]; r != nil {
-		if r.users == 0 || r.ctx.Err() != nil && !errors.Is(context.Cause(r.ctx), step.ErrCancelled) {
+		if r.users == 0 || r.life.Err() != nil && !errors.Is(context.Cause(r.life), step.ErrCancelled) {
 			return r, false, true, nil
 		}
 		r.users++
 		return r, false, false, nil
 	}
-	r = &run{g: g, id: id, users: 1, opened: make(chan struct{}), closed: make(chan struct{}),
+	r = &tenure{g: g, id: id, users: 1, opened: make(chan struct{}), closed: make(chan struct{}),
 		locks: map[string]*sync.Mutex{}, placed: map[string]string{}, ids: map[string]bool{}, claimed: map[string]int{}}
-	r.ctx, r.halt = context.WithCancelCause(g.ctx)
+	r.life, r.halt = context.WithCancelCause(g.ctx)
 	if id != "" {
 		g.runs[id] = r
 	}
@@ -101,9 +111,7 @@ func (r *run) open(ctx context.Context) (err error) {
 		}
 	}()
 	if r.id == "" {
-		if r.log, err = step.Visit(ctx, journal.NewMemory(), "without an id"); err != nil {
-			return err
-		}
+		r.log = step.Scratch("without an id")
 	} else if err := r.own(ctx); err != nil {
 		return err
 	}
@@ -135,7 +143,7 @@ func (r *run) own(ctx context.Context) (err error) {
 		}
 	}
 	r.serial = head.Serial
-	r.log, err = step.OwnFrom(ctx, store, r.held, r.halt, known)
+	r.log, err = r.g.engine.Shared().OwnFrom(ctx, r.held, r.halt, known)
 	return err
 }
 

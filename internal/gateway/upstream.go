@@ -74,11 +74,12 @@ func (u *upstreams) check(d dialect.Dialect) error {
 }
 
 // Of a client's headers, a provider of the gateway's choosing gets only the first
-// list, and the client's own provider all but the second.
+// list, and the client's own provider all but the second. The trace context is
+// written anew, under the gateway's own span.
 var (
 	featureHeaders = []string{"Accept", "Content-Type", "Anthropic-Version", "Anthropic-Beta", "Openai-Beta"}
 	localHeaders   = []string{"Accept-Encoding", "Connection", "Content-Length", "Cookie", "Expect", "Forwarded", "Keep-Alive", "Origin",
-		"Proxy-Authorization", "Proxy-Connection", "Te", "Trailer", "Transfer-Encoding", "Upgrade"}
+		"Proxy-Authorization", "Proxy-Connection", "Te", "Traceparent", "Tracestate", "Trailer", "Transfer-Encoding", "Upgrade"}
 )
 
 func (u *upstreams) header(upstream endpoint.Upstream, client http.Header) http.Header {
