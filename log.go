@@ -4,16 +4,38 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+	"strings"
+	"unicode"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/spans"
 )
 
-// logTo returns an observer that logs events. It leaves out arguments and results.
-func logTo(logger *slog.Logger) func(Event) {
-	return func(e Event) {
-		level, message := headline(e)
-		if ctx := context.Background(); logger.Enabled(ctx, level) {
-			logger.LogAttrs(ctx, level, message, attrsOf(e)...)
-		}
+func logTo(logger *slog.Logger) func(Event) { return eventLog{logger: logger}.write }
+
+// eventLog logs events. It leaves out prompts, answers, arguments and results.
+type eventLog struct {
+	logger *slog.Logger
+	tracer *spans.Tracer
+}
+
+func (l eventLog) write(e Event) {
+	ctx := context.Background()
+	level, message := headline(e)
+	if !l.logger.Enabled(ctx, level) {
+		return
 	}
+	attrs, stepID := attrsOf(e), ""
+	if e.Step != nil {
+		stepID = e.Step.ID
+	}
+	if span := l.tracer.Current(e.RunID, stepID); span.IsValid() {
+		ctx = trace.ContextWithSpanContext(ctx, span) // A handler may look there.
+		attrs = append(attrs, slog.String("trace_id", span.TraceID().String()), slog.String("span_id", span.SpanID().String()))
+	}
+	l.logger.LogAttrs(ctx, level, message, attrs...)
 }
 
 func headline(e Event) (slog.Level, string) {
@@ -30,11 +52,15 @@ func headline(e Event) (slog.Level, string) {
 		return slog.LevelInfo, "step " + string(e.Mark.Kind)
 	case e.Kind == EventMark:
 		return slog.LevelInfo, "run " + string(e.Mark.Kind)
+	case e.Kind == EventAttempt && e.Attempt.Class == failure.OK:
+		return slog.LevelInfo, "check found nothing"
 	case e.Kind == EventAttempt:
 		return slog.LevelWarn, "attempt failed"
 	case e.Kind == EventStepStarted:
 		return slog.LevelDebug, "step started"
-	case e.Step.Status == StepSucceeded:
+	case e.Kind != EventStepEnded:
+		return slog.LevelDebug, string(e.Kind)
+	case e.Step.Status == StepSucceeded && (e.Attempt == nil || !e.Attempt.Check):
 		return slog.LevelDebug, "step ended"
 	}
 	return slog.LevelInfo, "step ended"
@@ -43,7 +69,7 @@ func headline(e Event) (slog.Level, string) {
 func attrsOf(e Event) (attrs []slog.Attr) {
 	add := func(key, value string) {
 		if value != "" {
-			attrs = append(attrs, slog.String(key, value))
+			attrs = append(attrs, slog.String(key, strings.Map(printable, value)))
 		}
 	}
 	add("run_id", e.RunID)
@@ -52,26 +78,51 @@ func attrsOf(e Event) (attrs []slog.Attr) {
 		add("step", s.ID)
 		add("kind", string(s.Kind))
 		add("tool", s.Tool)
-		add("status", string(s.Status))
+		if e.Kind == EventStepEnded {
+			add("status", string(s.Status))
+		}
+		if e.Attempt == nil && (s.Status == StepFailed || s.Status == StepCorrection) {
+			add("error", s.Text)
+		}
 	}
 	if a := e.Attempt; a != nil {
 		add("route", a.Route)
+		if a.Check {
+			attrs = append(attrs, slog.Bool("check", true))
+		}
 		add("class", string(a.Class))
 		add("rule", a.Rule)
 		add("delivery", string(a.Delivery))
 		add("decision", string(a.Decision))
-		add("error", a.Message)
 		if a.WaitMS > 0 {
 			attrs = append(attrs, slog.Int64("wait_ms", a.WaitMS))
+		}
+		attrs = append(attrs, slog.Int64("duration_ms", a.Ended.Sub(a.Started).Milliseconds()))
+		if a.Class != failure.OK {
+			add("error", a.Message)
 		}
 	}
 	if m := e.Mark; m != nil {
 		add("step", m.Step)
 		add("reason", m.Text)
 		add("source", m.Source)
+		if m.Takeover {
+			attrs = append(attrs, slog.Bool("takeover", true))
+		}
 	}
 	if e.Route != nil {
 		add("route", e.Route.Route)
 	}
 	return attrs
+}
+
+// printable keeps a tool's text from starting a line or steering a terminal, under any handler.
+func printable(r rune) rune {
+	switch {
+	case unicode.IsSpace(r):
+		return ' '
+	case unicode.In(r, unicode.Cc, unicode.Bidi_Control):
+		return unicode.ReplacementChar
+	}
+	return r
 }

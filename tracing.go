@@ -1,9 +1,13 @@
 package belay
 
 import (
+	"errors"
+
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/spans"
+	"github.com/belay/belay/internal/step"
 )
 
 // Tracing says where spans go. They follow OpenTelemetry's conventions for
@@ -20,5 +24,23 @@ func (t Tracing) tracer() *spans.Tracer {
 	if t.Provider == nil {
 		return nil
 	}
-	return spans.New(t.Provider, t.Content)
+	return spans.New(t.Provider, t.Content, statusAfter)
+}
+
+// statusAfter returns where an error leaves the run, agent or step that it stops.
+// Work that was cut short is still running.
+func statusAfter(err error) event.Status {
+	_, paused := errors.AsType[*PausedError](err)
+	_, failed := errors.AsType[*step.Failure](err)
+	switch {
+	case err == nil:
+		return event.StatusSucceeded
+	case paused, errors.Is(err, step.ErrPaused), errors.Is(err, step.ErrReady):
+		return event.StatusPaused
+	case errors.Is(err, ErrCancelled), errors.Is(err, step.ErrCancelled):
+		return event.StatusCancelled
+	case failed, errors.Is(err, ErrUsage):
+		return event.StatusFailed
+	}
+	return event.StatusRunning
 }

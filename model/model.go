@@ -28,6 +28,10 @@ type Info struct {
 	// ID tells this model from all others, by provider, model and address. It
 	// is journaled and shown, and names the model's budget and breaker.
 	ID string
+	// Provider, Model and Address go into traces, and may be empty. They are the
+	// kind of API, such as "openai"; the provider's name for the model; and the
+	// host and port that serve it.
+	Provider, Model, Address string
 	// Secrets are masked wherever they turn up.
 	Secrets []string
 	Limits  Limits

@@ -12,15 +12,16 @@ import (
 	"go.opentelemetry.io/otel/trace"
 )
 
-// The fields, as MCP and gRPC spell them.
+// Parent is the field that names a span, as MCP and gRPC spell it.
+const Parent = "traceparent"
+
 const (
-	parentField  = "traceparent"
 	stateField   = "tracestate"
 	baggageField = "baggage"
 )
 
 var (
-	fields = []string{parentField, stateField, baggageField}
+	fields = []string{Parent, stateField, baggageField}
 	w3c    = propagation.NewCompositeTextMapPropagator(propagation.TraceContext{}, propagation.Baggage{})
 )
 
@@ -34,7 +35,7 @@ func Fields(ctx context.Context, taken func(field string) bool) map[string]strin
 	w3c.Inject(ctx, out)
 	for _, field := range fields {
 		// A trace's state means nothing beside the parent of another trace.
-		if taken != nil && (taken(field) || field == stateField && taken(parentField)) {
+		if taken != nil && (taken(field) || field == stateField && taken(Parent)) {
 			delete(out, field)
 		}
 	}
@@ -68,7 +69,7 @@ func Env(ctx context.Context) (env []string) {
 
 // From returns ctx under the span that a caller's fields name, if they name one.
 func From(ctx context.Context, get func(field string) string) context.Context {
-	if get(parentField) == "" {
+	if get(Parent) == "" {
 		return ctx
 	}
 	in := propagation.MapCarrier{}

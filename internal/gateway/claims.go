@@ -114,7 +114,7 @@ func (r *run) claim(in claimRequest) (claimReply, error) {
 	switch slot = r.log.Step(slot.ID); {
 	case slot.InFlight && slot.Intent.Claim == nonce:
 	case slot.Result == nil:
-		err = r.host.Call(r.ctx, slot.ID, r.clientTool(slot, in.Effect, &step.Client{Claim: nonce}))
+		err = r.follow(slot, in.Effect, &step.Client{Claim: nonce})
 	}
 	if err != nil && !errors.Is(err, step.ErrReady) {
 		return claimReply{}, err
@@ -183,7 +183,7 @@ func (r *run) report(in reportRequest) (reportReply, error) {
 	if report.Err != nil && (!slot.InFlight || in.Attempt != slot.Attempts+1) {
 		return reportReply{Again: slot.Result == nil && slot.Hold == nil && !slot.InFlight}, nil
 	}
-	err := r.host.Call(r.ctx, slot.ID, r.clientTool(slot, "", &step.Client{Report: report}))
+	err := r.follow(slot, "", &step.Client{Report: report})
 	if errors.Is(err, step.ErrPaused) {
 		_ = r.host.Halt(err) // The tool's own error stands; the run refuses its next request.
 		return reportReply{}, nil

@@ -58,6 +58,7 @@ type Gateway struct {
 	mux       *http.ServeMux
 	// heardMCP is set once a client has used the MCP endpoint.
 	heardMCP atomic.Bool
+	trace    atomic.Pointer[programTrace]
 
 	// ctx is that of the work, which outlasts the request that began it.
 	ctx  context.Context
@@ -134,7 +135,7 @@ func (g *Gateway) handle(pattern string, handler func(http.ResponseWriter, *http
 			tooLarge(w, r)
 		default:
 			r.Body = http.MaxBytesReader(w, r.Body, maxBody)
-			handler(w, r.WithContext(carry.FromHeader(r.Context(), r.Header)), runID)
+			handler(w, r.WithContext(carry.FromHeader(g.UnderProgram(r.Context()), r.Header)), runID)
 		}
 	})
 }

@@ -133,7 +133,8 @@ func (g *Gateway) callAlone(ctx context.Context, tool *belay.Tool, arguments jso
 	defer context.AfterFunc(ctx, func() { r.halt(errGone) })()
 	turn := state.ChildID("", 1)
 	asked := &model.Answer{Parts: []model.Part{{Call: &model.Call{Name: tool.Name, Arguments: string(arguments)}}}}
-	if err := r.host.Executor().Finish(r.ctx, turn, &event.Result{Outcome: event.Succeeded, Answer: asked}); err != nil {
+	// No model gave this answer, so it goes past the executor, which would report one.
+	if err := r.log.Commit(&event.Event{Type: event.Finished, Step: turn, Result: &event.Result{Outcome: event.Succeeded, Answer: asked}}); err != nil {
 		return nil, err
 	}
 	return r.make(state.CallID(turn, 0), tool)

@@ -35,21 +35,25 @@ func (g *Gateway) Begin(ctx context.Context, force bool) (*belay.Result, error) 
 	if isOutcome(err) {
 		return r.result(), nil
 	}
+	if err == nil {
+		r.beginTrace(ctx)
+	}
 	return nil, err
 }
 
 // End records that the program has exited. It also returns the writes that ran inside
 // the program without a claim. It can be called after [Gateway.Shutdown].
-func (g *Gateway) End(ctx context.Context, exit int, interrupted bool) (*belay.Result, []string, error) {
+func (g *Gateway) End(ctx context.Context, exit int, interrupted bool) (result *belay.Result, unprotected []string, err error) {
 	g.Shutdown()
+	defer func() { g.endTrace(result, err) }()
 	last := &Gateway{Config: g.Config, engine: g.engine, store: g.store, catalog: g.catalog, runs: map[string]*tenure{}, folds: g.folds, ctx: ctx}
-	r, err := last.enter(ctx, g.Program)
+	r, err := last.enter(g.UnderProgram(ctx), g.Program)
 	if err != nil {
 		return nil, nil, err
 	}
 	defer r.leave()
 
-	unprotected := view(r, func(run *state.Run) (tools []string) {
+	unprotected = view(r, func(run *state.Run) (tools []string) {
 		for tool := range run.Relay.Wrote {
 			if !run.Relay.Claimed[tool] || run.Relay.Unclaimed[tool] {
 				tools = append(tools, tool)

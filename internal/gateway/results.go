@@ -7,6 +7,7 @@ import (
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/gate"
+	"github.com/belay/belay/internal/spans"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/step"
 	"github.com/belay/belay/internal/wire/dialect"
@@ -62,13 +63,18 @@ func (r *run) settle(id string, report *step.Report) error {
 	case routed(call) && call.Intent != nil: // Its tool is gone, and so is any way to go on with it.
 		return r.host.Call(r.ctx, id, &belay.Tool{Name: call.Tool, Effect: belay.Write, OnExhausted: belay.ExhaustedEscalate})
 	}
-	return r.host.Call(r.ctx, id, r.clientTool(call, "", &step.Client{Report: report}))
+	return r.follow(call, "", &step.Client{Report: report})
 }
 
-// inClient runs the executor for a call that the client makes.
+// follow runs the executor for a call that the client makes. The call must be locked.
+func (r *run) follow(call state.Step, effect belay.Effect, client *step.Client) error {
+	return r.host.Call(spans.Elsewhere(r.ctx), call.ID, r.clientTool(call, effect, client))
+}
+
+// inClient is [run.follow] for a call that is not locked.
 func (r *run) inClient(call state.Step, effect belay.Effect, client *step.Client) error {
 	defer r.lock(call.ID)()
-	return r.host.Call(r.ctx, call.ID, r.clientTool(r.log.Step(call.ID), effect, client))
+	return r.follow(r.log.Step(call.ID), effect, client)
 }
 
 // reviewPause refuses a paused run's request, unless its holds have been lifted: by a

@@ -19,6 +19,7 @@ import (
 	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/httpx"
 	"github.com/belay/belay/internal/mask"
+	"github.com/belay/belay/internal/spans"
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/internal/wire/dialect"
 	"github.com/belay/belay/internal/wire/endpoint"
@@ -128,7 +129,8 @@ func (t *turnRequest) models(items []dialect.Item, edited bool, last *relayed) [
 func (m *relay) Info() model.Info {
 	info := m.upstream.Info
 	if m.g.upstreams.clients {
-		info.ID = strings.Replace(info.ID, anyModel, m.req.Model[:min(len(m.req.Model), 200)], 1)
+		info.Model = m.req.Model[:min(len(m.req.Model), 200)]
+		info.ID = strings.Replace(info.ID, anyModel, info.Model, 1)
 		info.Secrets = slices.Concat(info.Secrets, credentials(m.header))
 	}
 	if !m.req.Stream { // Nothing comes before the whole answer.
@@ -169,6 +171,7 @@ func (m *relay) Stream(ctx context.Context, _ *model.Request) iter.Seq2[model.Ch
 		// A model that has just failed may again, and may have lost track of its writes.
 		mayShow := !m.unsure && m.last.failures == 0
 		m.last.failures, m.last.code = m.last.failures+1, ""
+		spans.From(ctx).Sending(m.req.Stream, m.outline)
 		resp, err := m.send(ctx)
 		if err != nil {
 			yield(model.Chunk{}, m.withoutKeys(err))

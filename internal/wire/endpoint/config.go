@@ -78,9 +78,11 @@ func (p Provider) configure(config model.Config) (*endpoint, error) {
 	if base.Scheme+"://"+address != p.DefaultURL {
 		id += "@" + address
 	}
+	info := model.Info{ID: id, Provider: p.Name, Model: config.Model, Address: httpx.HostPort(base),
+		Secrets: secrets(key, base, config.Headers), Limits: config.Limits}
 	return &endpoint{
 		format:    p.Format,
-		info:      model.Info{ID: id, Secrets: secrets(key, base, config.Headers), Limits: config.Limits},
+		info:      info,
 		target:    wire.Target{ID: id, Model: config.Model, Host: base.Hostname(), Options: options},
 		client:    httpx.Client(config.HTTPClient),
 		header:    header,
