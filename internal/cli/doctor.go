@@ -27,6 +27,8 @@ type diagnosis struct {
 	Checks  []*checkup    `json:"checks"`
 	Tools   []toolSummary `json:"tools"`
 	Remarks []string      `json:"remarks"`
+	// Notify describes the alerts, if there are any.
+	Notify string `json:"notify,omitempty"`
 }
 
 type checkup struct {
@@ -46,8 +48,8 @@ func (a *app) doctorCommand() *cobra.Command {
 		Use:   "doctor",
 		Short: "Check the configuration, the store, models and servers",
 		Long: `Check the configuration, the store, and the reach of every model and server, and
-print what Belay will do for each tool. It starts MCP servers, but calls no tool
-and spends no tokens. It exits 1 if something is out of reach.`,
+print what Belay will do for each tool. It starts MCP servers, but calls no tool,
+sends no alert and spends no tokens. It exits 1 if something is out of reach.`,
 		Args: operands(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if timeout <= 0 {
@@ -110,6 +112,7 @@ func (d *doctor) check(ctx context.Context, kind, name string, probe func(contex
 
 func (d *doctor) examine(ctx context.Context) error {
 	p := d.project
+	d.examineAlerts()
 	opening, cancel := context.WithTimeout(ctx, d.timeout)
 	defer cancel()
 	e, err := openEngine(opening, p.where, p.settings, false)
@@ -217,6 +220,10 @@ func (d *doctor) print() {
 	}
 	for _, tool := range d.Tools {
 		tool.print(out, len(d.project.Agents) > 1)
+	}
+	if d.Notify != "" {
+		out.printf("\n")
+		out.paragraph("Alerts go to ", plain, d.Notify, 0)
 	}
 	if len(d.Remarks) > 0 {
 		out.printf("\n")

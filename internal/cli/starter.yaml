@@ -37,6 +37,11 @@ models:
 #     check:                        # finds out whether a charge with a lost reply went through
 #       http: {method: GET, url: "https://pay.example/charges/{invoice}"}
 
+# Tell a webhook when a run needs a person or fails, or a service is down.
+# notify:
+#   url: ${BELAY_WEBHOOK_URL}
+#   secret: ${BELAY_WEBHOOK_SECRET} # signs each message; for Slack, write format: slack instead
+
 # These are the defaults.
 # retry: {attempts: 4, base: 250ms, cap: 30s, max_wait: 60s}
 # limits: {turns: 25, corrections: 3, total_corrections: 10, crashes: 3, tries: 5}

@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/journal"
+	"github.com/belay/belay/notify"
 )
 
 const defaultAgentName = "agent"
@@ -23,6 +24,8 @@ type Setup struct {
 	Servers []*Server
 	// State is the initial state, or nil.
 	State any
+	// Alerts is nil if the file asks for none.
+	Alerts *notify.Config
 	// Remarks name what is allowed but has no effect.
 	Remarks []string
 	// Declared holds, for a gateway, what each entry without routes states. One
@@ -128,6 +131,7 @@ func (b *builder) build() {
 	if stated(b.spec.State) {
 		b.setup.State = json.RawMessage(b.spec.State)
 	}
+	b.setup.Alerts = b.alerts()
 	for _, check := range b.checks {
 		if len(b.problems) == 0 {
 			check()

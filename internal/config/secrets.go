@@ -21,7 +21,11 @@ const (
 	secretValue     secrecy = "value"     // all of it
 	secretVariables secrecy = "variables" // what variables put into it
 	secretURL       secrecy = "url"       // its password, and what variables put into its query
+	secretWebhook   secrecy = "webhook"   // all of it, what is secret in any URL, and a path that may be a token
 )
+
+// minTokenPath keeps a path such as /hooks/belay from being masked wherever it occurs.
+const minTokenPath = 24
 
 // secretsIn returns the parts of a value to mask. Relative paths are beside dir.
 func secretsIn(value expansion, how secrecy, dir string) []string {
@@ -35,6 +39,11 @@ func secretsIn(value expansion, how secrecy, dir string) []string {
 		}
 	case secretURL:
 		credentials, variables = passwordsIn(value.text), queryVariables(value)
+	case secretWebhook:
+		credentials, variables = append(passwordsIn(value.text), value.text), queryVariables(value)
+		if u, err := url.Parse(strings.TrimSpace(value.text)); err == nil && len(u.RequestURI()) >= minTokenPath {
+			credentials = append(credentials, u.RequestURI())
+		}
 	}
 	secrets := slices.Concat(credentials, slices.DeleteFunc(variables, func(v string) bool { return isPath(v, dir) }))
 	for i := range secrets {

@@ -34,6 +34,25 @@ type fileSpec struct {
 	Breaker breakerSpec           `key:"breaker"`
 	Secrets []variableName        `key:"secrets"`
 	State   rawJSON               `key:"state"`
+	Notify  *notifySpec           `key:"notify"`
+}
+
+type notifySpec struct {
+	written
+	URL          string          `key:"url" secret:"webhook"`
+	Secret       string          `key:"secret" secret:"value"`
+	Format       string          `key:"format" oneof:"json slack"`
+	Events       []string        `key:"events" oneof:"run.paused run.failed breaker.opened tool.failing"`
+	Interval     duration        `key:"interval"`
+	FailureRate  failureRateSpec `key:"failure_rate"`
+	InspectorURL string          `key:"inspector_url"`
+}
+
+type failureRateSpec struct {
+	written
+	Threshold share    `key:"threshold"`
+	Window    duration `key:"window"`
+	MinCalls  positive `key:"min_calls"`
 }
 
 type agentSpec struct {

@@ -1,0 +1,49 @@
+// Package shell writes command lines that a person can paste into a shell.
+package shell
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Belay returns a line that runs one of belay's commands.
+func Belay(name string, operands []string, flags ...string) string {
+	words := slices.Concat([]string{"belay", name}, operands, flags)
+	if slices.ContainsFunc(operands, func(operand string) bool { return strings.HasPrefix(operand, "-") }) {
+		words = slices.Concat([]string{"belay", name}, flags, []string{"--"}, operands)
+	}
+	for i, word := range words {
+		words[i] = Quote(word)
+	}
+	return strings.Join(words, " ")
+}
+
+var safe = regexp.MustCompile(`^[\w@%+:,./-]+$`)
+
+// Quote returns word as one argument, with nothing in it that [Steers].
+func Quote(word string) string {
+	switch {
+	case safe.MatchString(word):
+		return word
+	case utf8.ValidString(word) && !strings.ContainsFunc(word, Steers):
+		return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	}
+	var escaped strings.Builder
+	for _, b := range []byte(word) {
+		if safe.Match([]byte{b}) {
+			escaped.WriteByte(b)
+		} else {
+			fmt.Fprintf(&escaped, `\x%02x`, b)
+		}
+	}
+	return "$'" + escaped.String() + "'"
+}
+
+// Steers reports whether r could steer a terminal or reorder the text around it.
+func Steers(r rune) bool {
+	return unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+}

@@ -1,0 +1,164 @@
+package notify
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/mask"
+	"github.com/belay/belay/internal/shell"
+	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/step"
+	"github.com/belay/belay/journal"
+)
+
+// What a message may hold.
+const (
+	maxSample = 10
+	maxReason = 500
+	maxName   = 200
+)
+
+// alert is one thing to tell of. Its JSON is a contract with receivers.
+type alert struct {
+	ID       string         `json:"id"`
+	At       time.Time      `json:"at"`
+	RunID    string         `json:"run_id,omitempty"`
+	Agent    string         `json:"agent,omitempty"`
+	Step     string         `json:"step,omitempty"`
+	Tool     string         `json:"tool,omitempty"`
+	Route    string         `json:"route,omitempty"`
+	Kind     event.HoldKind `json:"kind,omitempty"`
+	Reason   string         `json:"reason"`
+	Calls    int            `json:"calls,omitempty"`
+	Failures int            `json:"failures,omitempty"`
+	Commands []string       `json:"commands,omitempty"`
+	URL      string         `json:"url,omitempty"`
+}
+
+// group counts alerts, and keeps the first few.
+type group struct {
+	Count  int     `json:"count"`
+	Alerts []alert `json:"alerts"`
+}
+
+func (g *group) add(a alert) {
+	if g.Count++; len(g.Alerts) < maxSample {
+		g.Alerts = append(g.Alerts, a)
+	}
+}
+
+// message is a group that is on its way.
+type message struct {
+	ID string    `json:"id"`
+	At time.Time `json:"at"`
+	group
+	// Receipts are filed once it is delivered.
+	Receipts map[int64]receipt `json:"receipts,omitempty"`
+}
+
+// digest returns an id for values that JSON can hold.
+func digest(values ...any) string {
+	sum := sha256.Sum256(encode(values))
+	return hex.EncodeToString(sum[:16])
+}
+
+func encode(v any) []byte {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(v) // v holds only text, numbers and times.
+	return bytes.TrimSpace(out.Bytes())
+}
+
+// writer words messages.
+type writer struct {
+	store     journal.Store
+	masker    *mask.Masker
+	inspector string
+	flags     []string
+}
+
+// tidy masks an alert's text, and makes each piece one short line.
+func (w writer) tidy(a alert) alert {
+	a.Reason = line(w.masker.All(a.Reason), maxReason)
+	for _, name := range []*string{&a.Agent, &a.Tool, &a.Route} {
+		*name = line(w.masker.Known(*name), maxName)
+	}
+	return a
+}
+
+func line(text string, limit int) string {
+	words := strings.FieldsFunc(strings.ToValidUTF8(text, "\uFFFD"), func(r rune) bool { return r == ' ' || shell.Steers(r) })
+	return strings.ReplaceAll(mask.Cut(strings.Join(words, " "), limit), "\n", " ")
+}
+
+func (w writer) body(ctx context.Context, format Format, event Event, m *message) []byte {
+	g := group{m.Count, slices.Clone(m.Alerts)}
+	for i, a := range g.Alerts {
+		if a.RunID != "" {
+			g.Alerts[i] = w.advise(ctx, a)
+		}
+	}
+	if format == Slack {
+		return encode(slackMessageOf(event, g))
+	}
+	return encode(struct {
+		Type      Event     `json:"type"`
+		Timestamp time.Time `json:"timestamp"`
+		Data      group     `json:"data"`
+	}{event, m.At, g})
+}
+
+// advise adds what a person can do about a run.
+func (w writer) advise(ctx context.Context, a alert) alert {
+	if w.inspector != "" {
+		a.URL = w.inspector + "/#/runs/" + strings.ReplaceAll(url.QueryEscape(a.RunID), "+", "%20")
+	}
+	operands := []string{a.RunID, a.Step}
+	offer := func(name string, flags ...string) {
+		a.Commands = append(a.Commands, w.masker.Known(shell.Belay(name, operands, slices.Concat(flags, w.flags)...)))
+	}
+	switch a.Kind {
+	case event.Approval:
+		offer("approve")
+		offer("deny")
+	case event.Unknown, event.Escalated:
+		offer("resolve", "--done", "RESULT")
+		if offer("resolve", "--not-run"); a.Kind == event.Escalated {
+			offer("deny")
+		}
+	default:
+		operands = operands[:1]
+		offer("show")
+		// A run that can no longer be read is still worth its alert.
+		if run := state.New(a.RunID); step.Read(ctx, w.store, run, nil) == nil {
+			if a.Tool = line(run.Step(a.Step).Tool, maxName); run.Start.Door == event.Agent {
+				offer("resume")
+			}
+		}
+	}
+	return a
+}
+
+// headline sums up a group in Belay's own words.
+func headline(event Event, count int) string {
+	forms := map[Event][2]string{
+		RunPaused:     {"a paused run needs a decision", "paused runs need %d decisions"},
+		RunFailed:     {"a run failed", "%d runs failed"},
+		BreakerOpened: {"a breaker opened", "%d breakers opened"},
+		ToolFailing:   {"a tool is failing", "%d tools are failing"},
+	}[event]
+	if count == 1 {
+		return "Belay: " + forms[0]
+	}
+	return "Belay: " + fmt.Sprintf(forms[1], count)
+}

@@ -1,0 +1,145 @@
+// Package notify tells a webhook when a run pauses for a person or fails, a breaker
+// opens, or a tool fails too often. Messages are signed as Standard Webhooks
+// describes, or shaped for Slack.
+//
+// The first alert of an event is sent at once, and later ones in groups. Processes
+// that share a store and a webhook share the grouping too, and each sends what
+// another has left. A pause is announced at least once, whatever crashes.
+package notify
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/belay/belay"
+	"github.com/belay/belay/internal/door"
+	"github.com/belay/belay/internal/gate"
+)
+
+const (
+	// breath is the least time between two rounds, so that a storm of events costs
+	// the store a few commits a second.
+	breath = 250 * time.Millisecond
+	// lastWait and lastAttempts bound the retries of a process that is leaving.
+	lastWait     = time.Second
+	lastAttempts = 3
+	// lastWords is how long a delivery that was cut off has to record so.
+	lastWords = 200 * time.Millisecond
+)
+
+// Notifier sends a runtime's alerts in the background. It never holds up a run.
+type Notifier struct {
+	courier *courier
+	inbox   *inbox
+	onError func(error)
+
+	// leave asks for a last round, and abandon cuts it off.
+	leave, abandon func()
+	done           chan struct{}
+	// outcome is that of the last round. It is set before done is closed.
+	outcome error
+}
+
+// Start begins to send alerts for the runtime's runs, and those that earlier
+// processes have left in its store. The runtime masks the webhook's URL and secret
+// from now on. Close the result before the store.
+func Start(rt *belay.Runtime, config Config) (*Notifier, error) {
+	if rt == nil {
+		return nil, errors.New("notify: the runtime is nil; make one with belay.New")
+	}
+	if err := config.Validate(); err != nil {
+		return nil, fmt.Errorf("notify: %w", err)
+	}
+	engine, err := door.Of(rt, new(belay.Agent))
+	if err != nil {
+		return nil, err
+	}
+	config, shared := config.withDefaults(), engine.Shared()
+	shared.Masker.AddInferred(config.URL, config.Secret)
+
+	ctx, abandon := context.WithCancel(context.Background())
+	staying, leave := context.WithCancel(ctx)
+	n := &Notifier{inbox: newInbox(config.Events), onError: config.OnError, abandon: abandon, done: make(chan struct{})}
+	n.courier = newCourier(config, shared.Store, shared.Masker, n.inbox, staying.Done())
+	stopObserving := rt.Observe(n.inbox.observe)
+	n.leave = func() { stopObserving(); leave() }
+	go func() {
+		defer close(n.done)
+		n.outcome = n.work(ctx, staying)
+	}()
+	return n, nil
+}
+
+// Close stops following the runtime, and sends what is due for as long as ctx lasts.
+// Its error says why an alert is unsent. That one waits in the store for the next
+// notifier, unless it is the store that failed.
+func (n *Notifier) Close(ctx context.Context) error {
+	n.leave()
+	defer context.AfterFunc(ctx, n.abandon)()
+	select {
+	case <-n.done:
+	case <-ctx.Done():
+	}
+	select {
+	case <-n.done:
+		return n.outcome
+	case <-time.After(lastWords):
+		return errors.New("cannot send alerts: the store did not answer in time")
+	}
+}
+
+var errGathering = errors.New("an alert is held back to go with others; the next process with alerts on this store sends it")
+
+// work makes rounds until the notifier is closed.
+func (n *Notifier) work(ctx, staying context.Context) error {
+	c := n.courier
+	for failing := false; ; {
+		leaving := staying.Err() != nil
+		again, err := c.round(ctx, leaving)
+		if err != nil {
+			err = fmt.Errorf("cannot send alerts: %w", err)
+			if !failing && n.onError != nil && ctx.Err() == nil {
+				n.onError(err)
+			}
+		}
+		failing = err != nil || failing && again > 0
+
+		if !leaving {
+			n.rest(staying, cmp.Or(again, day))
+			if staying.Err() != nil && again == 0 && n.inbox.empty() {
+				return nil
+			}
+			continue
+		}
+		// What only others have left is worth one attempt, and no wait.
+		if len(c.owed) == 0 {
+			return err
+		}
+		if again > lastWait || c.failures >= lastAttempts || gate.Sleep(ctx, again) != nil {
+			return cmp.Or(err, errGathering)
+		}
+	}
+}
+
+// rest waits for news, for the next sweep, or for at most the given time.
+func (n *Notifier) rest(staying context.Context, most time.Duration) {
+	due := time.After(min(most, n.courier.period()))
+	_ = gate.Sleep(staying, breath)
+	select {
+	case <-staying.Done():
+	case <-n.inbox.rung:
+	case <-due:
+	}
+}
+
+// soonest returns the least of the waits that are not zero.
+func soonest(waits ...time.Duration) time.Duration {
+	if waits = slices.DeleteFunc(waits, func(wait time.Duration) bool { return wait <= 0 }); len(waits) == 0 {
+		return 0
+	}
+	return slices.Min(waits)
+}
