@@ -25,7 +25,7 @@ type Reader struct {
 	Crashes []time.Time
 
 	trails map[string]*trail
-	// fresh holds the steps that have finished since the run was last continued.
+	// fresh holds the steps that have succeeded since the run was last continued.
 	fresh []*trail
 	// broken is set while the run has stopped for anything but a pause.
 	broken bool
@@ -80,8 +80,8 @@ func (r *Reader) visitStep(step state.Step, e *event.Event) {
 	if e.Attempt != nil && !checked {
 		t.add(e.Attempt, e.At)
 	}
-	if e.Result != nil {
-		t.confirmed = step.Doubt != nil && e.Result.Outcome == event.Succeeded && (checked || e.Type == event.Resolved)
+	if e.Result != nil && e.Result.Outcome == event.Succeeded {
+		t.confirmed = step.Doubt != nil && (checked || e.Type == event.Resolved)
 		r.fresh = append(r.fresh, t)
 	}
 }
