@@ -11,6 +11,9 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+
+	"github.com/belay/belay/bench/faults"
+	"github.com/belay/belay/bench/speed"
 )
 
 const usage = `usage: go -C bench run . COMMAND [flags]
@@ -21,7 +24,12 @@ const usage = `usage: go -C bench run . COMMAND [flags]
 
 COMMAND --help lists a command's flags.`
 
-var commands = map[string]func(ctx context.Context, args []string, stdout, stderr io.Writer) error{}
+var commands = map[string]func(ctx context.Context, args []string, stdout, stderr io.Writer) error{
+	"speed":              speed.Main,
+	"faults":             faults.Main,
+	"soak":               faults.Soak,
+	faults.WorkerCommand: faults.Worker,
+}
 
 func main() {
 	if len(os.Args) < 2 || commands[os.Args[1]] == nil {
