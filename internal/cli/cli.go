@@ -38,6 +38,7 @@ type app struct {
 	out, err *screen
 	// secrets masks the messages that do not come out of the journal.
 	secrets mask.Masker
+	logs    logs
 
 	// These are the flags that every command takes.
 	file, store string
@@ -59,6 +60,7 @@ func Main(args []string, env Env) (code int) {
 		if cause := recover(); cause != nil {
 			code = a.exit(bug(cause))
 		}
+		a.logs.queue.close()
 	}()
 	root := a.root()
 	root.SetArgs(append([]string{}, args...))
@@ -66,6 +68,12 @@ func Main(args []string, env Env) (code int) {
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		if err := refuseEmptyFlags(cmd); err != nil {
 			return err
+		}
+		if err := a.startLogs(cmd); err != nil {
+			return err
+		}
+		if serves, works := workers[cmd.Name()]; works && !serves {
+			cmd.SetContext(a.underCaller(cmd.Context()))
 		}
 		started = true
 		return nil
@@ -110,6 +118,9 @@ Start with "belay init", then "belay doctor" and "belay run PROMPT".`,
 	for _, command := range contributed {
 		root.AddCommand(command(a))
 	}
+	for _, command := range root.Commands() {
+		a.logs.register(command)
+	}
 	return root
 }
 
@@ -123,7 +134,7 @@ func version() string {
 // refuseEmptyFlags catches --run-id "$ID" with ID unset, which would otherwise
 // start a new run each time.
 func refuseEmptyFlags(cmd *cobra.Command) error {
-	for _, name := range []string{"file", "store", "run-id", "session", "token-file"} {
+	for _, name := range []string{"file", "store", "run-id", "session", "token-file", "log", "log-level"} {
 		if flag := cmd.Flags().Lookup(name); flag != nil && flag.Changed && flag.Value.String() == "" {
 			return fmt.Errorf("--%s is empty; give it a value, or leave it out", name)
 		}
@@ -166,7 +177,11 @@ func (a *app) exit(err error) int {
 	if code, ok := errors.AsType[exitCode](err); ok || err == nil {
 		return int(code)
 	}
-	a.err.printf("%s %s\n", a.err.paint(red, "belay:"), harmless(a.secrets.Known(err.Error())))
+	if text := harmless(a.secrets.Known(err.Error())); a.logs.remarks != nil {
+		a.logs.remarks.Error("command failed", "error", text)
+	} else {
+		a.err.printf("%s %s\n", a.err.paint(red, "belay:"), text)
+	}
 	if errors.Is(err, belay.ErrUsage) || errors.Is(err, config.ErrInvalid) {
 		return exitUsage
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/carry"
 	"github.com/belay/belay/internal/lease"
 	"github.com/belay/belay/internal/server"
 	"github.com/belay/belay/journal"
@@ -97,6 +98,10 @@ func (x *execution) run(ctx context.Context) (err error) {
 			return err
 		}
 		return x.explainNoStart(result)
+	}
+	for _, variable := range carry.Env(x.host.gateway.UnderProgram(ctx)) {
+		name, value, _ := strings.Cut(variable, "=")
+		_ = os.Setenv(name, value) // The program inherits it. Without it, only its trace is poorer.
 	}
 	// Until now there was nothing to drain, so a signal has ended the process.
 	var release func()
