@@ -16,7 +16,7 @@ import (
 const (
 	bookKind = "alerts"
 	// maxGrowth is how many bytes a log gains before it is written afresh.
-	maxGrowth = 128 << 10
+	maxGrowth = 64 << 10
 	// maxLogs is how many are kept: two for each of the webhooks used last.
 	maxLogs = 64
 )

@@ -54,7 +54,7 @@ func Start(rt *belay.Runtime, config Config) (*Notifier, error) {
 	if err := config.Validate(); err != nil {
 		return nil, fmt.Errorf("notify: %w", err)
 	}
-	engine, err := door.Of(rt, new(belay.Agent))
+	engine, err := door.Of(rt, &belay.Agent{Name: "notify"}) // For the store and the masker; it runs nothing.
 	if err != nil {
 		return nil, err
 	}
