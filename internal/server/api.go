@@ -7,13 +7,15 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"net"
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/mask"
@@ -26,9 +28,8 @@ import (
 const DefaultMaxRuns = 256
 
 const (
-	maxID                = 200
-	maxPrompt            = 4 << 20
-	defaultPage, maxPage = 50, 500
+	maxID     = 200
+	maxPrompt = 4 << 20
 )
 
 // APIConfig configures an [API].
@@ -53,19 +54,29 @@ type API struct {
 	APIConfig
 	mux    *http.ServeMux
 	runner *runner
+
+	waiting *lru.Cache[revision, []inboxItem]
+	summed  *lru.Cache[window, keptStats]
+	summing chan struct{}
 }
 
 // NewAPI returns an API that has begun to continue the runs that are due. Close it.
 func NewAPI(config APIConfig) *API {
 	config.MaxRuns, config.Secrets = cmp.Or(config.MaxRuns, DefaultMaxRuns), cmp.Or(config.Secrets, new(mask.Masker))
-	a := &API{APIConfig: config, mux: http.NewServeMux(), runner: newRunner(config)}
+	a := &API{APIConfig: config, mux: http.NewServeMux(), runner: newRunner(config), summing: make(chan struct{}, 1)}
+	a.waiting, _ = lru.New[revision, []inboxItem](inboxRuns)
+	a.summed, _ = lru.New[window, keptStats](statsKept)
 	a.handle("/api/runs", methods{http.MethodGet: a.list, http.MethodPost: a.start})
-	a.handle("/api/runs/{id}", methods{http.MethodGet: a.get})
-	a.handle("/api/runs/{id}/events", methods{http.MethodGet: a.events})
-	a.handle("/api/runs/{id}/resolve", methods{http.MethodPost: a.resolve})
-	a.handle("/api/runs/{id}/approve", methods{http.MethodPost: a.approve})
-	a.handle("/api/runs/{id}/deny", methods{http.MethodPost: a.deny})
-	a.handle("/api/runs/{id}/cancel", methods{http.MethodPost: a.cancel})
+	a.handleRun("", http.MethodGet, a.get)
+	a.handleRun("/events", http.MethodGet, a.events)
+	a.handleRun("/resolve", http.MethodPost, a.resolve)
+	a.handleRun("/approve", http.MethodPost, a.approve)
+	a.handleRun("/deny", http.MethodPost, a.deny)
+	a.handleRun("/cancel", http.MethodPost, a.cancel)
+	a.handle("/api/inbox", methods{http.MethodGet: a.inbox})
+	a.handle("/api/health", methods{http.MethodGet: a.health})
+	a.handle("/api/stats", methods{http.MethodGet: a.stats})
+	a.handle("/api/server", methods{http.MethodGet: a.server})
 	a.mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		a.fail(w, refusef(http.StatusNotFound, "there is no such path; the API starts at /api/runs, and a run's id must be escaped"))
 	})
@@ -81,25 +92,43 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // and ends the streams of events. The next API on the store continues those runs.
 func (a *API) Close() { a.runner.close() }
 
-type methods map[string]func(http.ResponseWriter, *http.Request) error
+type handler func(http.ResponseWriter, *http.Request) error
+
+type methods map[string]handler
 
 func (a *API) handle(path string, by methods) {
 	allowed := strings.Join(slices.Sorted(maps.Keys(by)), ", ")
 	a.mux.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) {
-		var err error
-		if id := r.PathValue("id"); id != "" {
-			err = checkID("the run's id", &id)
-		}
 		if serve := by[r.Method]; serve == nil {
 			w.Header().Set("Allow", allowed)
-			err = refusef(http.StatusMethodNotAllowed, "this path takes %s", allowed)
-		} else if err == nil {
-			err = serve(w, r)
-		}
-		if err != nil {
+			a.fail(w, refusef(http.StatusMethodNotAllowed, "this path takes %s", allowed))
+		} else if err := serve(w, r.WithContext(belay.WithSource(r.Context(), sourceOf(r)))); err != nil {
 			a.fail(w, err)
 		}
 	})
+}
+
+// handleRun serves a request about one run, whose id is in the path or in the query.
+// No path can hold the id "..", since browsers and proxies resolve it.
+func (a *API) handleRun(action, method string, serve handler) {
+	by := methods{method: func(w http.ResponseWriter, r *http.Request) error {
+		if err := takeRunID(r); err != nil {
+			return err
+		}
+		return serve(w, r)
+	}}
+	a.handle("/api/runs/{id}"+action, by)
+	a.handle("/api/run"+action, by)
+}
+
+// sourceOf names who sent a request, for the journal. A browser gives an Origin with
+// each POST, and the guard lets only the inspector's through.
+func sourceOf(r *http.Request) string {
+	address, _, _ := net.SplitHostPort(r.RemoteAddr)
+	if r.Header.Get("Origin") != "" {
+		return "inspector " + address
+	}
+	return "api " + address
 }
 
 func (a *API) fail(w http.ResponseWriter, err error) {
@@ -177,7 +206,7 @@ type page struct {
 }
 
 func (a *API) list(w http.ResponseWriter, r *http.Request) error {
-	query, err := parseQuery(r.URL.RawQuery)
+	query, err := readListing(r)
 	if err != nil {
 		return err
 	}
@@ -189,7 +218,7 @@ func (a *API) list(w http.ResponseWriter, r *http.Request) error {
 	}
 	p := page{Runs: []belay.RunSummary{}}
 	if len(heads) > size {
-		heads, p.Next = heads[:size], strconv.FormatInt(heads[size-1].Serial, 10)
+		heads, p.Next = heads[:size], cursorAfter(heads[size-1])
 	}
 	for _, h := range heads {
 		p.Runs = append(p.Runs, belay.RunSummary{
@@ -197,42 +226,6 @@ func (a *API) list(w http.ResponseWriter, r *http.Request) error {
 	}
 	writeJSON(w, http.StatusOK, p)
 	return nil
-}
-
-var statuses = []belay.Status{belay.Running, belay.Paused, belay.Succeeded, belay.Failed, belay.Cancelled}
-
-func parseQuery(raw string) (journal.Query, error) {
-	query := journal.Query{Kind: step.RunKind, Limit: defaultPage}
-	values, err := url.ParseQuery(raw)
-	if err != nil {
-		return query, badRequestf("the query is malformed: %v", err)
-	}
-	for key, given := range values {
-		switch value := given[0]; {
-		case len(given) > 1:
-			return query, badRequestf("the parameter %.40q appears twice", key)
-		case !slices.Contains([]string{"status", "agent", "limit", "cursor"}, key):
-			return query, badRequestf("unknown parameter %.40q; write status, agent, limit or cursor", key)
-		case value == "":
-		case key == "status":
-			if query.Status = value; !slices.Contains(statuses, belay.Status(value)) {
-				return query, badRequestf("%.40q is not a status; write running, paused, succeeded, failed or cancelled", value)
-			}
-		case key == "agent":
-			if query.Label, err = value, checkID(key, &value); err != nil {
-				return query, err
-			}
-		case key == "limit":
-			if query.Limit, err = strconv.Atoi(value); err != nil || query.Limit < 1 || query.Limit > maxPage {
-				return query, badRequestf("limit must be a number from 1 to %d", maxPage)
-			}
-		case key == "cursor":
-			if query.Before, err = strconv.ParseInt(value, 10, 64); err != nil || query.Before < 1 {
-				return query, badRequestf(`cursor must be the "next" of an earlier page`)
-			}
-		}
-	}
-	return query, nil
 }
 
 func (a *API) resolve(w http.ResponseWriter, r *http.Request) error {

@@ -14,70 +14,97 @@ import (
 )
 
 const (
-	// A stream looks at the journal often after a change, and less as it stays quiet.
+	// A stream looks at the journal's length often after a change, and less as it stays quiet.
 	quickestLook, slowestLook = 25 * time.Millisecond, 500 * time.Millisecond
 	keepAlive                 = 15 * time.Second
+	// A reading of journals is not repeated for restFactor times as long as it took,
+	// nor put off for more than longestRest.
+	restFactor, longestRest = 19, time.Minute
 )
+
+// restFrom returns when a reading that has just ended may be made again, so that a
+// watcher takes about a twentieth of a processor.
+func restFrom(began time.Time) time.Time {
+	return time.Now().Add(min(restFactor*time.Since(began), longestRest))
+}
 
 // events streams a run from its journal, so that it makes no difference which
 // process owns the run, or whether any does.
 func (a *API) events(w http.ResponseWriter, r *http.Request) error {
-	ctx, runID := r.Context(), r.PathValue("id")
-	timeline, err := a.Runtime.Show(ctx, runID)
+	var follow string
+	if err := (parameters{"follow": &follow}).read(r); err != nil {
+		return err
+	} else if follow != "" && follow != "true" && follow != "false" {
+		return badRequestf("follow must be true or false")
+	}
+	s := &stream{API: a, runID: r.PathValue("id"), w: w, flush: http.NewResponseController(w).Flush, seed: maphash.MakeSeed(), sent: map[string]uint64{}}
+	timeline, err := s.read(r.Context())
 	if err != nil {
 		return err
 	}
 	w.Header().Set("Content-Type", "text/event-stream")
 	w.Header().Set("X-Accel-Buffering", "no")
-	s := &stream{w: w, flush: http.NewResponseController(w).Flush, seed: maphash.MakeSeed(), sent: map[string]uint64{}}
-	for length := 0; !s.update(timeline); {
-		var cost time.Duration
-		if length, err = a.awaitChange(ctx, s, runID, length); err == nil {
-			began := time.Now()
-			timeline, err = a.Runtime.Show(ctx, runID)
-			cost = time.Since(began)
+	s.send("start", "", map[string]any{"prompt": timeline.Prompt, "created": timeline.Created})
+	for !s.update(timeline) || follow == "true" {
+		if err = s.awaitChange(r.Context()); err == nil {
+			timeline, err = s.read(r.Context())
 		}
 		if err != nil {
 			s.send("error", "", a.describe(err))
 			break
 		}
-		s.rest = 4 * cost
 	}
 	return nil
 }
 
-// awaitChange returns the length of a run's log once it is no longer the given one.
-func (a *API) awaitChange(ctx context.Context, s *stream, runID string, length int) (int, error) {
-	for pause := max(quickestLook, s.rest); ; pause = min(2*pause, slowestLook) {
+// stream sends what is new in a run's timeline as server-sent events.
+type stream struct {
+	*API
+	runID string
+	// length is at most that of the log that was last read, and rested is when it
+	// may be read again.
+	length int
+	rested time.Time
+
+	w     io.Writer
+	flush func() error
+	wrote time.Time
+	// sent holds a hash of what was last sent of each thing.
+	sent map[string]uint64
+	seed maphash.Seed
+}
+
+func (s *stream) read(ctx context.Context) (*belay.Timeline, error) {
+	// If this fails, Show does too, and explains it better.
+	head, _ := s.Store.Head(ctx, step.LogOf(s.runID))
+	began := time.Now()
+	timeline, err := s.Runtime.Show(ctx, s.runID)
+	s.length, s.rested = head.Length, restFrom(began)
+	return timeline, err
+}
+
+// awaitChange returns once the run's log has grown and the stream has rested. A run
+// that has stopped is read without a rest, since it will not change again at once.
+func (s *stream) awaitChange(ctx context.Context) error {
+	for pause := quickestLook; ; pause = min(2*pause, slowestLook) {
 		if time.Since(s.wrote) >= keepAlive {
 			s.printf(": keep-alive\n\n")
 		}
 		if err := s.flush(); err != nil {
-			return 0, err
+			return err
 		}
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():
-			return 0, ctx.Err()
-		case <-a.runner.closed:
-			return 0, errClosing
+			return ctx.Err()
+		case <-s.runner.closed:
+			return errClosing
 		}
-		if head, err := a.Store.Head(ctx, step.LogOf(runID)); err != nil || head.Length != length {
-			return head.Length, err
+		head, err := s.Store.Head(ctx, step.LogOf(s.runID))
+		if err != nil || head.Length != s.length && (belay.Status(head.Status) != belay.Running || time.Now().After(s.rested)) {
+			return err
 		}
 	}
-}
-
-// stream sends what is new in a timeline as server-sent events.
-type stream struct {
-	w     io.Writer
-	flush func() error
-	wrote time.Time
-	// rest keeps the reading of a long run from taking up a processor.
-	rest time.Duration
-	// sent holds a hash of what was last sent of each thing.
-	sent map[string]uint64
-	seed maphash.Seed
 }
 
 // update reports whether the run has ended.

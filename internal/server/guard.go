@@ -76,7 +76,9 @@ func (g *guard) around(health, next http.Handler) http.Handler {
 			health.ServeHTTP(w, r)
 		case !g.takeToken(r) && !passed:
 			w.Header().Set("WWW-Authenticate", `Bearer realm="belay"`)
-			g.refuse(w, r, http.StatusUnauthorized, "Belay's token is missing or wrong; send it in the header %s, or as the API key", tokenHeader)
+			if g.Anonymous == nil || !g.Anonymous(w, r) {
+				g.refuse(w, r, http.StatusUnauthorized, "Belay's token is missing or wrong; send it in the header %s, or as the API key", tokenHeader)
+			}
 		default:
 			g.admit(w, r, next)
 		}

@@ -52,6 +52,9 @@ type Config struct {
 	// Pass, if set, is a secret first segment of the path that stands in for the
 	// token, for a client that can be given nothing but a URL.
 	Pass string
+	// Anonymous, if set, may answer a request that lacks the token, and reports
+	// whether it did. It must serve nothing that the token guards.
+	Anonymous func(w http.ResponseWriter, r *http.Request) bool
 	// AllowHosts are further names by which the server may be reached.
 	AllowHosts  []string
 	MaxRequests int
