@@ -17,14 +17,18 @@ import (
 func init() { contribute((*app).demoCommand) }
 
 func (a *app) demoCommand() *cobra.Command {
-	var actor bool
+	var actor, serve bool
+	var address string
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Watch an agent survive an outage, a mistake and a kill -9",
 		Long: `Put the same three faults to an agent under Belay and to one under a plain loop,
 and compare what a payment service booked for each. The model is scripted and
 the service is local: it needs no key, network or configuration, and leaves
-nothing behind. The exit code is 1 if Belay's ledger is wrong.`,
+nothing behind. The exit code is 1 if Belay's ledger is wrong.
+
+With --serve it then leaves the web inspector open on the demo's runs, one of
+which waits for your decision, until Ctrl-C.`,
 		Args: operands(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if actor {
@@ -33,15 +37,28 @@ nothing behind. The exit code is 1 if Belay's ledger is wrong.`,
 			if a.file != "" || a.store != "" {
 				return usagef("the demo has an agent and a temporary store of its own; leave out --file and --store")
 			}
-			return a.demo(cmd.Context())
+			if !serve && cmd.Flag("listen").Changed {
+				return usagef("--listen is for the inspector; add --serve")
+			} else if !serve {
+				return a.demo(cmd.Context(), nil)
+			}
+			at, err := a.listenForDemo(address)
+			if err != nil {
+				return err
+			}
+			defer at.Shutdown(func() {})
+			return a.demo(cmd.Context(), at)
 		},
 	}
+	cmd.Flags().BoolVar(&serve, "serve", false, "leave the inspector open on the demo's runs")
+	cmd.Flags().StringVar(&address, "listen", "127.0.0.1:0", "serve on `ADDR`; port 0 picks a free one")
 	cmd.Flags().BoolVar(&actor, "actor", false, "be the demo's child process")
 	cmd.Flag("actor").Hidden = true
 	return cmd
 }
 
-func (a *app) demo(ctx context.Context) (err error) {
+// demo plays the demo, and then serves its runs if it has a site.
+func (a *app) demo(ctx context.Context, at *demoSite) (err error) {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	// A closed pipe must not end the process before it has cleaned up.
@@ -68,7 +85,16 @@ func (a *app) demo(ctx context.Context) (err error) {
 	} else if err != nil {
 		return err
 	}
-	return a.concludeDemo(view, report)
+	if at == nil || !report.Correct {
+		return a.concludeDemo(view, report)
+	}
+	if !a.json {
+		view.printLedgers(report)
+	}
+	if err = a.serveDemo(ctx, at, stage, report); err != nil && ctx.Err() != nil {
+		return exitCode(exitInterrupted)
+	}
+	return err
 }
 
 func (a *app) concludeDemo(view *demoView, report *demo.Report) error {

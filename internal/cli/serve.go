@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/belay/belay/internal/inspector"
 	"github.com/belay/belay/internal/server"
 )
 
@@ -33,10 +34,11 @@ func (a *app) serveCommand() *cobra.Command {
 	var o serveOptions
 	cmd := &cobra.Command{
 		Use:   "serve",
-		Short: "Serve the gateway and the run API, and continue runs that are due",
+		Short: "Serve the gateway, the run API and the inspector; continue due runs",
 		Long: `Serve the gateway, for agents in any language, and an API that starts and settles
 runs of the configured agent. Runs of that agent that are due, or whose process
-died, are continued.
+died, are continued. The inspector, a web page that shows and settles runs, is
+at /, and Prometheus metrics are at /metrics.
 
 An address that is not on loopback needs a token, from BELAY_TOKEN or
 --token-file. A signal lets writes in flight finish; a second stops at once.`,
@@ -63,24 +65,18 @@ func (a *app) serve(ctx context.Context, o serveOptions) (err error) {
 	if o.Token, err = a.token(o.tokenFile); err != nil {
 		return err
 	}
+	o.Anonymous = inspector.ServeAnonymous
 	h, err := a.openHost(ctx, o.Config, "")
 	if err != nil {
 		return err
 	}
+	metrics := a.metricsHandler(h.engine)
 	api := server.NewAPI(server.APIConfig{
 		Runtime: h.engine.Runtime, Store: h.engine.store, Agent: h.Agent(), State: h.State, MaxRuns: o.maxRuns,
 		Secrets: &a.secrets, Log: func(line string) { a.err.printf("%s\n", oneLine(line)) },
 	})
 	failed := make(chan error, 1)
-	go func() {
-		failed <- h.server.Serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if r.URL.Path == "/api" || strings.HasPrefix(r.URL.Path, "/api/") {
-				api.ServeHTTP(w, r)
-			} else {
-				h.gateway.ServeHTTP(w, r)
-			}
-		}))
-	}()
+	go func() { failed <- h.server.Serve(site(api, metrics, h.gateway)) }()
 	a.announce(h, o.Token)
 	h.listTools(ctx)
 
@@ -99,6 +95,21 @@ func (a *app) serve(ctx context.Context, o serveOptions) (err error) {
 		})
 		return nil
 	}))
+}
+
+// site serves the inspector, the run API and the metrics, and leaves the other paths
+// to rest.
+func site(api, metrics, rest http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.URL.Path == "/api" || strings.HasPrefix(r.URL.Path, "/api/"):
+			api.ServeHTTP(w, r)
+		case r.URL.Path == "/metrics":
+			metrics.ServeHTTP(w, r)
+		case !inspector.Serve(w, r):
+			rest.ServeHTTP(w, r)
+		}
+	})
 }
 
 // token returns what clients must send, or nothing. It is never a flag's value,
@@ -133,7 +144,7 @@ func (a *app) announce(h *host, token string) {
 		a.out.printf("Belay is serving on %s\n\n", a.out.paint(bold, url))
 		for _, row := range [][2]string{
 			{"OPENAI_BASE_URL", "/runs/RUN_ID/v1"}, {"ANTHROPIC_BASE_URL", "/runs/RUN_ID"}, {"BELAY_URL", "/runs/RUN_ID"},
-			{"MCP", "/runs/RUN_ID/mcp"}, {"run API", "/api/runs"},
+			{"MCP", "/runs/RUN_ID/mcp"}, {"run API", "/api/runs"}, {"metrics", "/metrics"}, {"inspector", "/"},
 		} {
 			a.out.printf("  %s  %s%s\n", a.out.paint(dim, pad(row[0], 18)), url, row[1])
 		}
@@ -143,9 +154,13 @@ func (a *app) announce(h *host, token string) {
 		a.note("no models are configured, so each client's own model and key go to its provider")
 	}
 	if token != "" {
-		a.note("clients must send the token, in the header Belay-Token or as their API key")
+		a.note("clients must send the token, in the header Belay-Token or as their API key; the inspector asks for it")
 	}
-	if h.server.Exposed() {
+	a.noteExposure(h.server, token)
+}
+
+func (a *app) noteExposure(s *server.Server, token string) {
+	if s.Exposed() {
 		a.note("other machines can connect, over plain HTTP; unless the network is trusted, put a TLS proxy in front")
 		if len(token) < shortToken {
 			a.note("the token is short enough to guess; make one with openssl rand -hex 32")

@@ -19,6 +19,8 @@ type part struct {
 	// Journal is empty for the plain loop.
 	Journal string
 	Bill    Bill
+	// Encore selects the encore's agent.
+	Encore bool
 }
 
 var chargeTool = model.Tool{Name: "charge", Description: "Charge an invoice.", Parameters: belay.SchemaOf[Bill]()}
@@ -32,7 +34,7 @@ type actor struct {
 
 // Act is the child process: it reads its part from stdin and runs the agent once.
 // It gives up when stdin ends, so that it does not outlive the demo.
-func Act(ctx context.Context, stdin io.Reader) (err error) {
+func Act(ctx context.Context, stdin io.Reader) error {
 	var a actor
 	if err := json.NewDecoder(io.LimitReader(stdin, maxRequest)).Decode(&a.part); err != nil {
 		return fmt.Errorf("only the demo itself can start its agent: %w", err)
@@ -44,17 +46,22 @@ func Act(ctx context.Context, stdin io.Reader) (err error) {
 		cancel()
 	}()
 
-	if a.model, err = openai.Chat(model.Config{Model: "scripted", BaseURL: a.URL + "/v1"}); err != nil {
-		return err
-	}
-	if a.charge, err = rest.New(rest.Config{URL: a.URL + "/charges"}); err != nil {
-		return err
-	}
-	if a.story, err = rest.New(rest.Config{URL: a.URL + "/story"}); err != nil {
+	if err := a.connect(); err != nil {
 		return err
 	}
 	if a.Journal == "" {
 		return a.runPlain(ctx)
 	}
 	return a.runBelayed(ctx)
+}
+
+func (a *actor) connect() (err error) {
+	if a.model, err = openai.Chat(model.Config{Model: "scripted", BaseURL: a.URL + "/v1"}); err != nil {
+		return err
+	}
+	if a.charge, err = rest.New(rest.Config{URL: a.URL + "/charges"}); err != nil {
+		return err
+	}
+	a.story, err = rest.New(rest.Config{URL: a.URL + "/story"})
+	return err
 }

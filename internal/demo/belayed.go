@@ -2,6 +2,8 @@ package demo
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"net/http"
 
 	"github.com/belay/belay"
@@ -14,18 +16,9 @@ import (
 // runBelayed runs the agent under Belay. It is the same code on a first start
 // and after a failure or a crash.
 func (a *actor) runBelayed(ctx context.Context) error {
-	check, err := rest.New(rest.Config{Method: http.MethodGet, URL: a.URL + "/charges/{invoice}"})
+	agent, err := a.agent()
 	if err != nil {
 		return err
-	}
-	agent := &belay.Agent{
-		Name:   "billing",
-		Models: []model.Model{a.model},
-		Retry:  belay.Retry{Attempts: Attempts},
-		Tools: []*belay.Tool{{
-			Name: chargeTool.Name, Description: chargeTool.Description, Parameters: chargeTool.Parameters,
-			Effect: belay.Write, Routes: []route.Route{a.charge}, Check: check,
-		}},
 	}
 	store, err := sqlite.Open(ctx, a.Journal)
 	if err != nil {
@@ -36,6 +29,34 @@ func (a *actor) runBelayed(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	_, err = rt.Run(ctx, agent, belay.Input{RunID: a.Bill.runID(), Prompt: a.Bill.prompt()})
+	_, err = rt.Run(ctx, agent, a.Bill.input())
 	return err
+}
+
+// findTool is the tool that only the encore's agent has.
+const findTool = "find_invoice"
+
+// agent can check on a charge. The encore's cannot, and finds invoices instead.
+func (a *actor) agent() (*belay.Agent, error) {
+	var problems []error
+	get := func(path string) route.Route {
+		r, err := rest.New(rest.Config{Method: http.MethodGet, URL: a.URL + path})
+		problems = append(problems, err)
+		return r
+	}
+	charge := &belay.Tool{
+		Name: chargeTool.Name, Description: chargeTool.Description, Parameters: chargeTool.Parameters,
+		Effect: belay.Write, Routes: []route.Route{a.charge},
+	}
+	agent := &belay.Agent{Name: "billing", Models: []model.Model{a.model}, Retry: belay.Retry{Attempts: Attempts}, Tools: []*belay.Tool{charge}}
+	if a.Encore {
+		agent.Tools = append(agent.Tools, &belay.Tool{
+			Name: findTool, Description: "Find an invoice.", Effect: belay.Read, Retry: belay.Retry{Attempts: 3},
+			Parameters: json.RawMessage(`{"type": "object", "properties": {"invoice": {"type": "string"}}}`),
+			Routes:     []route.Route{get("/invoices"), get("/replica/invoices")},
+		})
+	} else {
+		charge.Check = get("/charges/{invoice}")
+	}
+	return agent, errors.Join(problems...)
 }

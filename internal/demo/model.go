@@ -9,43 +9,76 @@ import (
 
 var receipt = regexp.MustCompile(`ch_\d+`)
 
+// function is a call in the history, or in an answer.
+type function struct {
+	Name      string `json:"name"`
+	Arguments string `json:"arguments"`
+}
+
 // answer is the scripted model, behind the Chat Completions API. Like a real one
-// it knows only the history that it is sent: it asks for the charge until that
-// ends in a receipt.
+// it knows only the history that it is sent: it asks for the charge until a
+// well-formed one has a result.
 func (w *world) answer(rw http.ResponseWriter, r *http.Request) {
 	var request struct {
-		Messages []struct{ Role, Content string }
+		Messages []struct {
+			Content string
+			Calls   []struct{ Function function } `json:"tool_calls"`
+		}
 	}
 	if err := json.NewDecoder(r.Body).Decode(&request); err != nil || len(request.Messages) == 0 {
 		refuse(rw, http.StatusBadRequest, "expected a list of messages")
 		return
 	}
-	last := request.Messages[len(request.Messages)-1]
+	var last function
+	for _, message := range request.Messages {
+		for _, call := range message.Calls {
+			last = call.Function
+		}
+	}
+	call := func(text string, f function) {
+		calls := []any{map[string]any{"index": 0, "id": fmt.Sprintf("call_%d", len(request.Messages)), "function": f}}
+		stream(rw, map[string]any{"content": text, "tool_calls": calls}, "tool_calls")
+	}
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.plot.outage > 0 && len(w.ledger) > w.opening {
-		w.plot.outage--
+	bill, charged := w.plot.bill, last.Name == chargeTool.Name
+	switch {
+	case w.isDown(last):
 		w.note(Beat{Who: "model", Text: "503 overloaded", Trouble: true})
 		refuse(rw, http.StatusServiceUnavailable, "overloaded")
-		return
-	}
-	if id := receipt.FindString(last.Content); id != "" {
-		text := fmt.Sprintf("Paid; the receipt is %s.", id)
+	case w.plot.encore && last.Name == "":
+		call("I will find the invoice first.", function{findTool, fmt.Sprintf(`{"invoice":%q}`, bill.Invoice)})
+	case charged && json.Unmarshal([]byte(last.Arguments), new(Bill)) == nil:
+		text := "Paid."
+		if id := receipt.FindString(request.Messages[len(request.Messages)-1].Content); id != "" {
+			text = fmt.Sprintf("Paid; the receipt is %s.", id)
+		}
 		w.note(Beat{Who: "model", Text: fmt.Sprintf("%q", text)})
 		stream(rw, map[string]any{"content": text}, "stop")
-		return
+	default:
+		text, amount, wrong := fmt.Sprintf("Charging %s.", bill.Cents), fmt.Sprintf("%d", bill.Cents), w.plot.dollars && !charged
+		if wrong {
+			amount = fmt.Sprintf("%q", bill.Cents)
+		} else if charged {
+			text = "I gave the amount in dollars, as text. The tool wants whole cents."
+		}
+		w.note(Beat{Who: "model", Text: fmt.Sprintf("calls charge(cents: %s)", amount), Trouble: wrong})
+		call(text, function{chargeTool.Name, fmt.Sprintf(`{"invoice":%q,"cents":%s}`, bill.Invoice, amount)})
 	}
-	bill, wrong := w.plot.bill, w.plot.dollars && last.Role == "user"
-	amount := fmt.Sprintf("%d", bill.Cents)
-	if wrong {
-		amount = fmt.Sprintf("%q", bill.Cents)
+}
+
+// isDown reports whether the request after a call fails, and uses that fault up.
+func (w *world) isDown(after function) bool {
+	switch {
+	case w.plot.outage > 0 && len(w.ledger) > w.opening:
+		w.plot.outage--
+	case after.Name == findTool && !w.stumbled:
+		w.stumbled = true
+	default:
+		return false
 	}
-	w.note(Beat{Who: "model", Text: fmt.Sprintf("calls charge(cents: %s)", amount), Trouble: wrong})
-	stream(rw, map[string]any{"tool_calls": []any{map[string]any{
-		"index": 0, "id": fmt.Sprintf("call_%d", len(request.Messages)),
-		"function": map[string]string{"name": chargeTool.Name, "arguments": fmt.Sprintf(`{"invoice":%q,"cents":%s}`, bill.Invoice, amount)},
-	}}}, "tool_calls")
+	return true
 }
 
 func stream(rw http.ResponseWriter, delta map[string]any, finish string) {

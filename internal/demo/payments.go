@@ -65,3 +65,13 @@ func (w *world) find(invoice string) (Charge, bool) {
 	}
 	return w.ledger[i], true
 }
+
+func (w *world) invoice(rw http.ResponseWriter, _ *http.Request) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	reply(rw, http.StatusOK, map[string]string{"invoice": w.plot.bill.Invoice, "due": w.plot.bill.Cents.String()})
+}
+
+func down(rw http.ResponseWriter, _ *http.Request) {
+	refuse(rw, http.StatusServiceUnavailable, "the invoice database is down")
+}

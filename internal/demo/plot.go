@@ -1,5 +1,7 @@
 package demo
 
+import "time"
+
 // plot is a bill, and what goes wrong while it is charged.
 type plot struct {
 	title string
@@ -11,6 +13,11 @@ type plot struct {
 	// kill ends the agent's process once its first charge is booked, before the
 	// service replies.
 	kill bool
+	// encore makes the model find the invoice first, at a service whose main address
+	// is down, and then fail one request.
+	encore bool
+	// pace is about how long the services take to answer.
+	pace time.Duration
 }
 
 var plots = []plot{
@@ -18,3 +25,10 @@ var plots = []plot{
 	{title: "The model gets an argument wrong", bill: Bill{"18", 1250}, dollars: true},
 	{title: "The process is killed inside a charge", bill: Bill{"19", 30000}, kill: true},
 }
+
+// The encore's plots: one that ends well, and one that meets every fault and has no
+// check to settle its charge.
+var (
+	rerouted  = plot{bill: Bill{"20", 8200}, encore: true, pace: 60 * time.Millisecond}
+	undecided = plot{bill: Bill{"21", 124000}, encore: true, pace: 60 * time.Millisecond, dollars: true, kill: true}
+)

@@ -55,6 +55,8 @@ func (b Bill) runID() string { return "invoice-" + b.Invoice }
 
 func (b Bill) prompt() string { return fmt.Sprintf("Charge %s for invoice %s.", b.Cents, b.Invoice) }
 
+func (b Bill) input() belay.Input { return belay.Input{RunID: b.runID(), Prompt: b.prompt()} }
+
 // Charge is an entry of the payment service's ledger.
 type Charge struct {
 	ID string `json:"id"`

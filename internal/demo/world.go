@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -24,6 +25,8 @@ type world struct {
 	ledger []Charge
 	// opening is the length of the ledger when the scene began.
 	opening int
+	// stumbled is set once the encore's model request has failed.
+	stumbled bool
 }
 
 const maxRequest = 1 << 20
@@ -38,10 +41,26 @@ func newWorld() (*world, error) {
 	mux.HandleFunc("POST /v1/chat/completions", w.answer)
 	mux.HandleFunc("POST /charges", w.charge)
 	mux.HandleFunc("GET /charges/{invoice}", w.lookUp)
+	mux.HandleFunc("GET /invoices", down)
+	mux.HandleFunc("GET /replica/invoices", w.invoice)
 	mux.HandleFunc("POST /story", w.hear)
-	w.server = &http.Server{Handler: http.MaxBytesHandler(mux, maxRequest), ReadHeaderTimeout: time.Minute}
+	w.server = &http.Server{Handler: http.MaxBytesHandler(w.paced(mux), maxRequest), ReadHeaderTimeout: time.Minute}
 	go func() { _ = w.server.Serve(listener) }()
 	return w, nil
+}
+
+// paced delays replies as the plot says, and a model's by more.
+func (w *world) paced(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+		w.mu.Lock()
+		pace := w.plot.pace
+		w.mu.Unlock()
+		if strings.HasPrefix(r.URL.Path, "/v1/") {
+			pace *= 3
+		}
+		time.Sleep(pace)
+		next.ServeHTTP(rw, r)
+	})
 }
 
 func (w *world) close() error {
@@ -54,7 +73,7 @@ func (w *world) close() error {
 func (w *world) begin(p plot) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.plot, w.story, w.opening = p, nil, len(w.ledger)
+	w.plot, w.story, w.opening, w.stumbled = p, nil, len(w.ledger), false
 }
 
 // admit names the process that a kill is meant for.

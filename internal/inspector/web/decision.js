@@ -1,0 +1,95 @@
+// The card for a call that waits for a person, in the inbox and on its run's page.
+
+import { actionBar } from "./actions.js";
+import { href } from "./address.js";
+import { post } from "./api.js";
+import { h } from "./dom.js";
+import { date, instant } from "./format.js";
+import { announce, badge, block, facts } from "./widgets.js";
+import { whatContinues } from "./words.js";
+
+/** @import { Action } from "./actions.js" */
+/** @import { InboxItem } from "./types.js" */
+
+/** @type {Record<string, string>} */
+const needs = { unknown: "may or may not have run", approval: "needs approval", escalated: "has no route left" };
+
+/**
+ * Returns the card's entry in a list. A call that was sent again meanwhile gets a fresh card, so that an answer
+ * about the earlier sending is not taken for this one.
+ * @param {InboxItem} item @param {string} ownAgent @param {() => void} settled
+ * @returns {import("./dom.js").Entry}
+ */
+export function decisionEntry(item, ownAgent, settled) {
+  return {
+    key: JSON.stringify([item.run_id, item.step]),
+    version: [item.kind, item.status, item.attempts].join(),
+    make: () => card(item, whatContinues(item, ownAgent), settled),
+  };
+}
+
+/** @param {InboxItem} item @param {string} sequel @param {() => void} settled */
+function card(item, sequel, settled) {
+  /** @param {string} path @param {object} body @param {string} outcome */
+  async function record(path, body, outcome) {
+    await post(`run/${path}`, { run_id: item.run_id }, { step: item.step, ...body });
+    announce(h("strong", {}, `Step ${item.step} of ${item.run_id} is recorded as ${outcome}. `), sequel);
+    settled();
+  }
+  const place = h("a", { class: "id", href: href("runs", { id: item.run_id, step: item.step }) }, item.run_id);
+  return h("article", { class: "decision" },
+    h("header", {},
+      badge(item.kind),
+      h("h2", {}, h("code", {}, item.tool), ` ${needs[item.kind] ?? ""}`),
+      h("span", { class: "where" }, place, ` · step ${item.step}`, item.status !== "paused" && ` · run ${item.status}`,
+        item.updated && ` · ${date(instant(item.updated))}`)),
+    h("div", { class: "evidence" },
+      // A person decides on the arguments, so they are never cut.
+      facts("stacked", { Arguments: item.arguments && block(item.arguments, Infinity) }),
+      facts("stacked", { Reason: item.reason, "Idempotency key": item.key && h("code", { class: "key" }, item.key) })),
+    h("footer", {}, actionBar(actionsFor(item, record)), h("p", { class: "sequel" }, sequel)));
+}
+
+/**
+ * @param {InboxItem} item @param {(path: string, body: object, outcome: string) => Promise<void>} record
+ * @returns {Action[]}
+ */
+function actionsFor({ kind, tool, door, status }, record) {
+  const reader = door === "flow" ? "the flow" : "the model";
+  /** @param {string} label @param {string} consequence @returns {Action} */
+  const done = (label, consequence) => ({
+    label, consequence, confirm: "Record as done", field: { label: `Its result, which ${reader} is given`, required: true },
+    send: (text) => record("resolve", { done: text }, "done"),
+  });
+  /** @param {string} label @returns {Action} */
+  const deny = (label) => ({
+    label, consequence: `${tool} is not sent, and ${reader} is told that it was denied.`, confirm: "Deny the call",
+    field: { label: `A reason for ${reader} (optional)`, required: false }, send: (reason) => record("deny", { reason }, "denied"),
+  });
+  const notRun = () => record("resolve", { not_run: true }, "not run");
+
+  switch (kind) {
+    case "approval":
+      return [{
+        label: "Approve…", consequence: `${tool} will be sent with these arguments when the run goes on. This approves one call.`,
+        confirm: "Approve the call", send: () => record("approve", {}, "approved"),
+      }, deny("Deny…")];
+    case "escalated":
+      return [{
+        label: "Try again…", consequence: `${tool} gets a new round of attempts, with the same arguments and key.`,
+        confirm: "Try the call again", send: notRun,
+      }, done("Done another way…", `${tool} is recorded as done, and is not sent.`), deny("Give up…")];
+    case "unknown":
+      return [done("It ran…", `${tool} is recorded as done, and is not sent again.`), {
+        label: "It did not run…", risky: true, send: notRun,
+        ...(status === "cancelled" ? {
+          consequence: `${tool} is recorded as having had no effect. This run sends nothing more, but another run may then make the same call. Look in the service’s own records first.`,
+          confirm: "Record as not run",
+        } : {
+          consequence: `${tool} will be sent again, with the same arguments and key, when the run goes on. If it did run, or is still on its way, its effect can happen twice: a payment would be made twice. Look in the service’s own records first.`,
+          confirm: "It did not run: send it again",
+        }),
+      }];
+  }
+  return [];
+}

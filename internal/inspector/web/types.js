@@ -1,0 +1,56 @@
+// The shapes of the run API's JSON. Only the type checker reads this file.
+
+/**
+ * @typedef {"good" | "bad" | "warn" | "busy" | "plain"} Tone
+ *
+ * @typedef {object} PageContext
+ * @property {AbortSignal} signal aborts when the page is left
+ * @property {Record<string, string | undefined>} parameters those of its address
+ * @property {string} ownAgent the agent whose runs the server continues, if there is one
+ * @property {() => void} recount updates the inbox's count
+ *
+ * @typedef {(main: HTMLElement, context: PageContext) => void} Page
+ */
+
+/**
+ * @typedef {{run_id: string, agent: string, status: string, created: string, updated: string, wake?: string}} RunSummary
+ * @typedef {{input_tokens: number, output_tokens: number}} Usage
+ * @typedef {{step: string, tool: string, message: string}} Problem
+ * @typedef {{step: string, tool: string, kind: string, reason: string, arguments?: string, key?: string}} Pending
+ * @typedef {Pending & {run_id: string, agent: string, door: string, status: string, attempts: number, updated?: string}} InboxItem
+ * @typedef {{
+ *   run_id: string, agent: string, session?: string, door: string, status: string, output: string, reason: string,
+ *   degraded: Problem[], unrecovered: Problem[], pending: Pending[], warnings: string[], usage: Usage, try: number, corrections: number,
+ * }} Result
+ */
+
+/**
+ * @typedef {{prompt: string, created: string}} Start
+ * @typedef {{
+ *   route: string, check?: boolean, started: string, ended?: string, class: string,
+ *   rule?: string, delivery?: string, message?: string, decision?: string, wait_ms?: number,
+ * }} Attempt
+ * @typedef {{
+ *   step: string, kind: string, tool?: string, arguments?: string, key?: string, status: string,
+ *   text?: string, diagnosis?: string, usage?: Usage, attempts: Attempt[],
+ * }} Step
+ * @typedef {{index: number, at: string, kind: string, step?: string, text?: string, source?: string, takeover?: boolean}} Mark
+ * @typedef {{kind: "start", data: Start} | {kind: "step", data: Step} | {kind: "mark", data: Mark}
+ *   | {kind: "run" | "end", data: Result} | {kind: "error", data: {error: {message: string}}}} RunEvent
+ */
+
+/**
+ * @typedef {{route: string, open: boolean, since?: string, failures: number, wait_until?: string}} RouteHealth
+ * @typedef {{start: string, attempts: number, failures: number}} Bucket
+ * @typedef {{
+ *   name: string, calls: number, attempts: number, failures: number, classes: Record<string, number>, corrections: number,
+ *   recovered: number, unrecovered: number, recovery_rate: number | null, recovery_median_ms: number, repeats_prevented: number,
+ *   history: Bucket[],
+ * }} StatsRow
+ * @typedef {{
+ *   bucket_ms: number, runs: number, truncated: boolean, unreadable: string[], crashes: number,
+ *   tools: StatsRow[], models: StatsRow[], total: StatsRow,
+ * }} Stats
+ */
+
+export {};

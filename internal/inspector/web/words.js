@@ -1,0 +1,84 @@
+// What the journal's terms are called on the page, and in which tone. A term from a later version is shown as it is.
+
+import { duration, sentence } from "./format.js";
+
+/** @import { Attempt, Mark, Step, Tone } from "./types.js" */
+
+/** @type {Record<Tone, string[]>} */
+const tones = {
+  good: ["succeeded", "ok", "closed"],
+  bad: ["failed", "crashed"],
+  warn: ["paused", "unknown", "approval", "escalated", "waiting", "correction", "degraded", "warned", "withheld"],
+  busy: ["running", "open", "resolved", "approved", "denied"],
+  plain: [],
+};
+
+/** @param {string} term a status, or the kind of a mark @returns {Tone} */
+export function toneOf(term) {
+  return /** @type {Tone[]} */ (Object.keys(tones)).find((tone) => tones[tone].includes(term)) ?? "plain";
+}
+
+/** @param {Attempt} attempt */
+export const hasFailed = (attempt) => attempt.class !== "ok" && attempt.class !== "";
+
+/** @param {Attempt} attempt @returns {Tone} */
+export function toneOfAttempt(attempt) {
+  return hasFailed(attempt) ? "bad" : attempt.class === "" ? "busy" : attempt.message ? "plain" : "good";
+}
+
+/** @param {Step} step */
+export const nameOf = (step) => step.tool || step.kind;
+
+/** How an attempt ended. @param {Attempt} attempt */
+export function verdictOf(attempt) {
+  if (attempt.check && attempt.class === "ok") return attempt.message || "found";
+  return attempt.class || "in flight";
+}
+
+/** @type {Record<string, string>} */
+const decisions = {
+  next_route: "next route", shrink: "shrink the history", check: "ask the check", correct: "correct the model",
+  tell: "tell the model", fail: "fail the try",
+};
+
+/** What Belay did next. @param {Attempt} attempt */
+export function decisionOf({ decision = "", wait_ms }) {
+  return [decisions[decision] ?? decision, wait_ms && `in ${duration(wait_ms)}`].filter(Boolean).join(" ");
+}
+
+/** @type {Record<string, string>} */
+export const deliveries = { not_run: "not run", unknown: "may have run" };
+
+/** @type {Record<string, string>} */
+const markNames = { retried: "New try", resumed: "Continued" };
+/** @type {Record<string, string>} */
+const markMeanings = {
+  crashed: "the process that owned the run was found dead",
+  interrupted: "its process stopped cleanly, with work left",
+  retried: "from the step that failed",
+  forwarded: "a repeated attempt was taken past this turn",
+  withheld: "the answer was corrected, and never served",
+};
+
+/** @param {Mark} mark @param {Mark} [before] the mark before it */
+export function describeMark(mark, before) {
+  if (mark.takeover) return { name: "Taken over", text: "the owner stopped renewing its lease, and may still be alive" };
+  if (mark.kind === "resumed" && before?.kind === "crashed") return { name: "Continued", text: "by another process, from the journal" };
+  return { name: markNames[mark.kind] ?? sentence(mark.kind), text: mark.text || markMeanings[mark.kind] || "" };
+}
+
+/**
+ * Says what takes a run further once it has been settled.
+ * @param {{door: string, agent: string, status: string}} run @param {string} ownAgent the one that this server runs
+ */
+export function whatContinues(run, ownAgent) {
+  if (run.status === "cancelled") return "The run was cancelled and stays so. A decision only puts the record right.";
+  if (run.door === "gateway") return "This run came through the gateway: it goes on when its program runs again with the same run id.";
+  if (run.door === "flow") return "This run is a flow: it goes on when its program calls RunFlow again with the same run id.";
+  if (run.agent !== ownAgent) {
+    const waiting = run.status === "failed" ? "" : ", or leave it to a server or worker of that agent";
+    return `This server does not run the agent “${run.agent}”. To continue, use belay resume with that agent’s configuration${waiting}.`;
+  }
+  if (run.status === "failed") return "The run has failed, and goes on only if it is tried again: on its page, or with belay resume.";
+  return "Once settled, the run is continued by this server.";
+}
