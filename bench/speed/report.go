@@ -1,0 +1,86 @@
+package speed
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"slices"
+)
+
+// report holds the figures. Those of the race are keyed by database and crowd, as
+// in "sqlite_64".
+type report struct {
+	// Ratios and WriteRatios are Belay's read and write steps over DBOS's steps:
+	// the median of the rounds' ratios.
+	Ratios         map[string]float64            `json:"ratios"`
+	WriteRatios    map[string]float64            `json:"write_ratios"`
+	StepsPerSecond map[string]map[string]float64 `json:"steps_per_second"`
+	Temporal       map[string]float64            `json:"temporal_development_server_steps_per_second"`
+	Crowd          *crowd                        `json:"runs_in_flight,omitempty"`
+	Length         map[string]length             `json:"long_run"`
+
+	order []string
+}
+
+type crowd struct {
+	Runs    int `json:"runs"`
+	PeakMiB int `json:"peak_mib"`
+}
+
+type length struct {
+	Steps int `json:"steps"`
+	// LateToEarly is the time of the last hundred steps over that of the hundred
+	// around the 100th.
+	LateToEarly float64 `json:"late_to_early"`
+	RestartMS   int64   `json:"restart_ms"`
+}
+
+func newReport() *report {
+	return &report{Ratios: map[string]float64{}, WriteRatios: map[string]float64{},
+		StepsPerSecond: map[string]map[string]float64{}, Temporal: map[string]float64{}, Length: map[string]length{}}
+}
+
+func (r *report) add(key string, rates map[string][]float64) {
+	r.order, r.StepsPerSecond[key] = append(r.order, key), map[string]float64{}
+	for name, rounds := range rates {
+		r.StepsPerSecond[key][name] = math.Round(median(rounds))
+	}
+	for name, into := range map[string]map[string]float64{belayReads: r.Ratios, belayWrites: r.WriteRatios} {
+		var ratios []float64
+		for round := range min(len(rates[name]), len(rates[dbosSteps])) {
+			ratios = append(ratios, rates[name][round]/rates[dbosSteps][round])
+		}
+		if len(ratios) > 0 {
+			into[key] = rounded(median(ratios))
+		}
+	}
+}
+
+func rounded(ratio float64) float64 { return math.Round(100*ratio) / 100 }
+
+func (r *report) print(w io.Writer) {
+	if len(r.order) > 0 {
+		fmt.Fprint(w, "| Steps a second | Belay, reads | Belay, writes | DBOS | Bare inserts | Reads / DBOS | Writes / DBOS |\n|---|--:|--:|--:|--:|--:|--:|\n")
+	}
+	for _, key := range r.order {
+		fmt.Fprintf(w, "| %s |", key)
+		for _, name := range contenders {
+			fmt.Fprintf(w, " %.0f |", r.StepsPerSecond[key][name])
+		}
+		fmt.Fprintf(w, " %.2f | %.2f |\n", r.Ratios[key], r.WriteRatios[key])
+	}
+	for _, crowd := range crowds {
+		if rate, ok := r.Temporal[fmt.Sprint(crowd)]; ok {
+			fmt.Fprintf(w, "\nTemporal's development server, in memory, %d at once: %.0f steps a second.", crowd, rate)
+		}
+	}
+	if r.Crowd != nil {
+		fmt.Fprintf(w, "\n%d runs in flight: %d MiB at the peak.", r.Crowd.Runs, r.Crowd.PeakMiB)
+	}
+	for _, door := range slices.Sorted(maps.Keys(r.Length)) {
+		l := r.Length[door]
+		fmt.Fprintf(w, "\nOne %s of %d steps: a late step takes %.2f of an early one's time, and a restart %d ms.", door, l.Steps, l.LateToEarly, l.RestartMS)
+	}
+	fmt.Fprintln(w)
+}

@@ -1,0 +1,143 @@
+package speed
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/belay/belay"
+	"github.com/belay/belay/model"
+	"github.com/belay/belay/store/sqlite"
+)
+
+const (
+	crowdRuns = 10_000
+	longSteps = 10_000
+)
+
+// withRuntime opens a SQLite file as a new process would.
+func withRuntime(ctx context.Context, file string, use func(*belay.Runtime) error) error {
+	store, err := sqlite.Open(ctx, file)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	rt, err := belay.New(belay.Config{Store: store})
+	if err != nil {
+		return err
+	}
+	return use(rt)
+}
+
+// measureCrowd finds the peak of memory with all runs of a crowd inside their last
+// step at one moment.
+func measureCrowd(ctx context.Context, o options, r *report) error {
+	var arrived atomic.Int64
+	everyone := make(chan struct{})
+	step := func(ctx context.Context, n int) (string, error) {
+		if n == stepsInRun {
+			if arrived.Add(1) == crowdRuns {
+				close(everyone)
+			}
+			select {
+			case <-everyone:
+			case <-ctx.Done():
+			}
+		}
+		return work(ctx, n)
+	}
+	err := withRuntime(ctx, filepath.Join(o.dir, "crowd.db"), func(rt *belay.Runtime) error {
+		group, ctx := errgroup.WithContext(ctx)
+		for range crowdRuns {
+			group.Go(func() error { return runFlow(ctx, rt, rand.Text(), belay.Read, stepsInRun, step) })
+		}
+		return group.Wait()
+	})
+	var usage syscall.Rusage
+	if err := errors.Join(err, syscall.Getrusage(syscall.RUSAGE_SELF, &usage)); err != nil {
+		return err
+	}
+	peak := usage.Maxrss >> 10
+	if runtime.GOOS == "darwin" { // It counts bytes there, and KiB elsewhere.
+		peak >>= 10
+	}
+	r.Crowd = &crowd{Runs: crowdRuns, PeakMiB: int(peak)}
+	return nil
+}
+
+// longRun makes or continues a run of longSteps steps and one more, and calls
+// reached inside each that is live.
+type longRun func(ctx context.Context, rt *belay.Runtime, reached func(n int) error) error
+
+func longFlow(ctx context.Context, rt *belay.Runtime, reached func(int) error) error {
+	return runFlow(ctx, rt, "long", belay.Read, longSteps+1, func(ctx context.Context, n int) (string, error) {
+		result, _ := work(ctx, n)
+		return result, reached(n)
+	})
+}
+
+// longConversation has a scripted model make one call a turn, so every second step
+// is a call.
+func longConversation(ctx context.Context, rt *belay.Runtime, reached func(int) error) error {
+	tool := belay.NewTool("work", "Work.", belay.Read, func(ctx context.Context, in struct{ N int }) (string, error) {
+		result, _ := work(ctx, in.N)
+		return result, reached(in.N)
+	})
+	talker := &belay.Agent{Name: "speed", Models: []model.Model{counter{}}, Tools: []*belay.Tool{tool}, Limits: belay.Limits{Turns: longSteps}}
+	_, err := rt.Run(ctx, talker, belay.Input{RunID: "long", Prompt: "Work."})
+	return err
+}
+
+// measureLength times the early and late steps of long runs, interrupts each after
+// its last, and times the way from a closed store to the next live step.
+func measureLength(ctx context.Context, o options, r *report) error {
+	for door, run := range map[string]longRun{"flow": longFlow, "agent": longConversation} {
+		var growths []float64
+		var restarts []time.Duration
+		for round := range o.rounds {
+			file := filepath.Join(o.dir, door+strconv.Itoa(round)+".db")
+			times := map[int]time.Time{}
+			var start time.Time
+			for range 2 {
+				runtime.GC()
+				start = time.Now()
+				if err := interruptAfterLast(ctx, file, run, times); err != nil {
+					return fmt.Errorf("%s: %w", door, err)
+				}
+			}
+			growths = append(growths, float64(times[longSteps].Sub(times[longSteps-100]))/float64(times[150].Sub(times[50])))
+			restarts = append(restarts, times[0].Sub(start))
+		}
+		r.Length[door] = length{Steps: longSteps, LateToEarly: rounded(median(growths)), RestartMS: median(restarts).Milliseconds()}
+	}
+	return nil
+}
+
+// interruptAfterLast notes when each step is reached, with any past the last as 0.
+func interruptAfterLast(ctx context.Context, file string, run longRun, times map[int]time.Time) error {
+	running, interrupt := context.WithCancel(ctx)
+	defer interrupt()
+	err := withRuntime(ctx, file, func(rt *belay.Runtime) error {
+		return run(running, rt, func(n int) error {
+			if n > longSteps {
+				n = 0
+				interrupt()
+			}
+			times[n] = time.Now()
+			return running.Err()
+		})
+	})
+	if ctx.Err() == nil && errors.Is(err, context.Canceled) {
+		return nil
+	}
+	return errors.Join(errors.New("the run was not interrupted"), err)
+}
