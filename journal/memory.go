@@ -154,7 +154,7 @@ func (m *memory) Acquire(ctx context.Context, log Log) (Lease, error) {
 	}
 	m.lastEpoch++
 	m.leases[log] = m.lastEpoch
-	return Lease{Log: log, Epoch: m.lastEpoch, Now: time.Now()}, nil
+	return Lease{Log: log, Epoch: m.lastEpoch, Now: time.Now(), Length: len(m.records(log))}, nil
 }
 
 func (m *memory) Renew(ctx context.Context, lease Lease) (int, error) {

@@ -36,7 +36,7 @@ type Store interface {
 	// survive a power cut. Repeating a batch that was committed succeeds and
 	// changes nothing, whatever has happened to the lease or been appended
 	// since; only Delete makes a log forget its batches. ErrFenced takes
-	// precedence over ErrConflict.
+	// precedence over ErrConflict. An owner's append extends its lease as Renew does.
 	//
 	// After ErrFenced, ErrConflict or the context's error, the call committed
 	// nothing, unless the error is also ErrUnavailable. After any other error
@@ -86,6 +86,8 @@ type Lease struct {
 	Epoch int64
 	// Now is the store's clock when the lease was granted.
 	Now time.Time
+	// Length is how many records the log had then.
+	Length int
 	// Lapsed is set when the previous owner lost the log by not renewing, and
 	// so may still be alive.
 	Lapsed bool

@@ -74,6 +74,16 @@ func (h *Held) renew() {
 	}
 }
 
+// Extended puts the next renewal off, after an append that has done its work.
+func (h *Held) Extended() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	// A timer that has fired is set again when its renewal is back.
+	if h.timer != nil && h.timer.Stop() {
+		h.timer.Reset(heartbeat)
+	}
+}
+
 // Confirm proves that the lease is still held.
 func (h *Held) Confirm(ctx context.Context) error {
 	_, err := h.store.Renew(ctx, h.Lease)

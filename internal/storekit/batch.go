@@ -15,7 +15,7 @@ type Batch struct {
 }
 
 func pack(batch journal.Batch) Batch {
-	var packed []byte
+	packed := make([]byte, 0, binary.MaxVarintLen32+len(batch.Records[0]))
 	for _, record := range batch.Records {
 		packed = append(binary.AppendUvarint(packed, uint64(len(record))), record...)
 	}

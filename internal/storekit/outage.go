@@ -11,8 +11,12 @@ import (
 	"github.com/belay/belay/journal"
 )
 
-// ConnectTimeout bounds the making of one connection.
-const ConnectTimeout = 5 * time.Second
+const (
+	// ConnectTimeout bounds the making of one connection.
+	ConnectTimeout = 5 * time.Second
+	// AttemptTimeout is the silence after which a connection is given up for a new one.
+	AttemptTimeout = 10 * time.Second
+)
 
 const (
 	// patience is how long a call waits for the server to come back.
@@ -21,8 +25,6 @@ const (
 	firstPause    = 5 * time.Millisecond
 	longestPause  = time.Second
 
-	// A connection that is silent for this long is given up for a new one.
-	attemptTimeout = 10 * time.Second
 	renewalTimeout = 3 * time.Second
 	timePerMiB     = 250 * time.Millisecond
 	// openTimeout leaves room for another process's migration.
@@ -79,7 +81,7 @@ func persist[T any](ctx context.Context, r *Remote, attempt func(waited time.Dur
 // the answer is only large.
 func fetch[T any](ctx context.Context, r *Remote, read func(context.Context) (T, error)) (T, error) {
 	return persist(ctx, r, func(waited time.Duration) (result T, err error) {
-		err = r.try(ctx, attemptTimeout+waited/2, func(ctx context.Context) (err error) {
+		err = r.try(ctx, AttemptTimeout+waited/2, func(ctx context.Context) (err error) {
 			result, err = read(ctx)
 			return err
 		})

@@ -104,13 +104,13 @@ func (r *Remote) Acquire(ctx context.Context, log journal.Log) (journal.Lease, e
 	if err != nil {
 		return journal.Lease{}, err
 	}
-	return journal.Lease{Log: log, Epoch: outcome.Number, Now: outcome.Now, Lapsed: outcome.Verdict == TookOver}, nil
+	return journal.Lease{Log: log, Epoch: outcome.Epoch, Now: outcome.Now, Length: outcome.Length, Lapsed: outcome.Verdict == TookOver}, nil
 }
 
 // Renew implements [journal.Store].
 func (r *Remote) Renew(ctx context.Context, lease journal.Lease) (int, error) {
 	outcome, err := r.writeBriefly(ctx, r.renewals, Write{Op: Renew, Log: lease.Log, Epoch: lease.Epoch})
-	return int(outcome.Number), err
+	return outcome.Length, err
 }
 
 // Release implements [journal.Store].
@@ -152,7 +152,7 @@ func (r *Remote) commit(group []*Write) error {
 		for ; n < len(group) && size < maxRequest; n++ {
 			size += len(group[n].Batch.Packed)
 		}
-		if err := r.apply(group[:n], attemptTimeout+time.Duration(size>>20)*timePerMiB); err != nil {
+		if err := r.apply(group[:n], AttemptTimeout+time.Duration(size>>20)*timePerMiB); err != nil {
 			return err
 		}
 		group = group[n:]

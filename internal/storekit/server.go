@@ -64,8 +64,9 @@ type Write struct {
 // Outcome is what became of a write.
 type Outcome struct {
 	Verdict Verdict
-	// Number is the epoch from an Acquire, and the log's length from a Renew.
-	Number int64
+	// Epoch is set by an Acquire, and Length, the log's, by that and by a Renew.
+	Epoch  int64
+	Length int
 	// Now is the server's clock.
 	Now time.Time
 	// Err is set if this write failed where others of its group may not have.

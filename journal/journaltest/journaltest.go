@@ -20,7 +20,7 @@ type Backend struct {
 	// and never replaces a live one.
 	Lapse func() error
 	// Elapse, if set, lets a little more than half of a lease's term pass. It
-	// shows that Renew extends a lease.
+	// shows that Renew and Append extend a lease.
 	Elapse func() error
 }
 

@@ -49,6 +49,14 @@ func (s *lapsing) Renew(ctx context.Context, lease journal.Lease) (int, error) {
 	return s.Store.Renew(ctx, lease)
 }
 
+func (s *lapsing) Append(ctx context.Context, batch journal.Batch) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+
+	s.ends[batch.Epoch] = s.clock + term
+	return s.Store.Append(ctx, batch)
+}
+
 func (s *lapsing) Close() error { return nil }
 
 func (s *lapsing) advance(by time.Duration) error {

@@ -28,6 +28,7 @@ var leaseChecks = checks{
 		for i, owner := range []*handle{h, h, h.another(), h} {
 			lease := owner.acquire(subject)
 			h.wantSuccessor(lease, previous, false)
+			h.wantEqual("length when acquired", lease.Length, i)
 			owner.append(ownerBatch(lease, i, "a"))
 			h.wantEqual("length", owner.renew(lease), i+1)
 			owner.release(lease)
@@ -110,6 +111,24 @@ var leaseChecks = checks{
 			other.wantHeld(subject)
 			h.renew(lease)
 		}
+	},
+
+	"lasts while its owner appends, and not while a guest does": func(h *handle) {
+		if h.backend.Elapse == nil {
+			return
+		}
+		lease, other := h.acquire(subject), h.another()
+		for i := range 3 {
+			h.ok(h.backend.Elapse())
+			other.wantHeld(subject)
+			h.append(ownerBatch(lease, i, "a"))
+		}
+		for i := range 2 {
+			h.append(guestBatch(subject, 3+i, "b"))
+			h.ok(h.backend.Elapse())
+		}
+		h.append(guestBatch(subject, 5, "b"))
+		h.wantSuccessor(other.acquire(subject), lease, true)
 	},
 }
 

@@ -53,7 +53,7 @@ CREATE FUNCTION {schema}.apply(
     known_version integer, term interval, ops text[], kinds text[], names text[], epochs bigint[], ids text[],
     starts bigint[], stops bigint[], packed bytea[], statuses text[], labels text[], wakes bigint[],
     serials bigint[], lenient boolean[]
-) RETURNS TABLE (n bigint, verdict text, number bigint, at timestamptz)
+) RETURNS TABLE (n bigint, verdict text, granted bigint, log_length bigint, at timestamptz)
 LANGUAGE plpgsql
 SET lock_timeout = '2s'
 SET plan_cache_mode = force_generic_plan
@@ -85,7 +85,8 @@ BEGIN
         WITH advanced AS (
             UPDATE {schema}.logs AS l
             SET serial = coalesce(l.serial, nextval('{schema}.serials')), length = w.stop, status = w.status,
-                label = w.label, wake = w.wake, created = coalesce(l.created, at), updated = at
+                label = w.label, wake = w.wake, created = coalesce(l.created, at), updated = at,
+                expires = CASE w.epoch WHEN 0 THEN l.expires ELSE at + term END
             FROM unnest(ops, kinds, names, epochs, ids, starts, stops, packed, statuses, labels, wakes)
                 WITH ORDINALITY AS w (op, kind, name, epoch, id, start, stop, records, status, label, wake, n)
             WHERE w.op = 'append' AND (l.kind, l.name) = (w.kind, w.name)
@@ -106,9 +107,9 @@ BEGIN
             FROM unnest(kinds, names, epochs) WITH ORDINALITY AS w (kind, name, epoch, n)
             WHERE (l.kind, l.name, l.epoch) = (w.kind, w.name, w.epoch)
             RETURNING w.n, l.length
-        ) SELECT n, 'done', length, at FROM renewed;
-        GET DIAGNOSTICS number = ROW_COUNT;
-        IF number = cardinality(ops) THEN
+        ) SELECT n, 'done', 0::bigint, length, at FROM renewed;
+        GET DIAGNOSTICS n = ROW_COUNT;
+        IF n = cardinality(ops) THEN
             RETURN;
         END IF;
     END IF;
@@ -121,7 +122,8 @@ BEGIN
         SELECT * INTO head FROM {schema}.logs WHERE (kind, name) = (other.kind, other.name);
         n := other.n;
         verdict := 'done';
-        number := head.length;
+        granted := 0;
+        log_length := head.length;
 
         IF other.op = 'acquire' THEN
             IF head.request IS DISTINCT FROM other.id THEN
@@ -135,7 +137,7 @@ BEGIN
             END IF;
             UPDATE {schema}.logs SET epoch = head.epoch, request = other.id, lapsed = head.lapsed, expires = at + term
             WHERE (kind, name) = (other.kind, other.name);
-            number := head.epoch;
+            granted := head.epoch;
             verdict := CASE WHEN head.lapsed THEN 'took over' ELSE 'done' END;
         ELSIF other.op = 'append' THEN
             verdict := CASE
@@ -156,8 +158,8 @@ BEGIN
         RETURN NEXT;
     END LOOP;
 
-    DELETE FROM {schema}.logs AS l USING unnest(kinds, names) AS w (kind, name)
-    WHERE (l.kind, l.name) = (w.kind, w.name) AND l.serial IS NULL AND l.epoch IS NULL;
+    DELETE FROM {schema}.logs AS l USING unnest(kinds, names) WITH ORDINALITY AS w (kind, name, n)
+    WHERE w.n NOT IN (SELECT unnest(appended)) AND (l.kind, l.name) = (w.kind, w.name) AND l.serial IS NULL AND l.epoch IS NULL;
 END
 $$;
 
@@ -185,5 +187,24 @@ BEGIN
     IF NOT FOUND THEN
         RETURN QUERY SELECT page.serial, page.length, 0::bigint, 0::bigint, NULL::bytea;
     END IF;
+END
+$$;
+
+-- heads returns those of the logs that exist, each with its place in the arrays.
+CREATE FUNCTION {schema}.heads(kinds text[], names text[])
+RETURNS TABLE (n bigint, kind text, name text, status text, label text, wake bigint,
+    length bigint, serial bigint, created timestamptz, updated timestamptz)
+LANGUAGE plpgsql STABLE
+SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET enable_hashjoin = off
+SET enable_mergejoin = off
+SET jit = off
+AS $$
+BEGIN
+    RETURN QUERY SELECT w.n, l.kind, l.name, l.status, l.label, l.wake, l.length, l.serial, l.created, l.updated
+    FROM unnest(kinds, names) WITH ORDINALITY AS w (kind, name, n)
+    JOIN {schema}.logs AS l ON (l.kind, l.name) = (w.kind, w.name) WHERE l.length > 0;
 END
 $$;

@@ -35,6 +35,7 @@ type server struct {
 	schema string
 	// Writes have their own connections, so that they never queue behind reads.
 	reads, writes *pgxpool.Pool
+	lookups       *storekit.Committer[*journal.Head]
 }
 
 // Open connects to the database at a URL such as
@@ -91,6 +92,7 @@ func newServer(url string, address storekit.Address) (*server, error) {
 		s.reads.Close()
 		return nil, err
 	}
+	s.lookups = storekit.NewCommitter(s.lookUp)
 	return s, nil
 }
 

@@ -22,20 +22,36 @@ func (s *server) Page(ctx context.Context, log journal.Log, from int) (page stor
 	return page, err
 }
 
-const selectHeads = `
-	SELECT kind, name, status, label, wake, length, serial, created, updated
-	FROM {schema}.logs WHERE kind = $1`
-
+// Head shares its query with other callers, since every new run looks for two heads.
 func (s *server) Head(ctx context.Context, log journal.Log) (journal.Head, error) {
-	heads, err := s.heads(ctx, selectHeads+` AND name = $2 AND length > 0`, log.Kind, log.Name)
-	if err != nil || len(heads) == 0 {
-		return journal.Head{}, err
-	}
-	return heads[0], nil
+	head := journal.Head{Log: log}
+	err := s.lookups.Commit(ctx, &head)
+	return head, err
 }
 
-func (s *server) List(ctx context.Context, query journal.Query) ([]journal.Head, error) {
-	text, args := selectHeads+` AND serial IS NOT NULL`, []any{query.Kind}
+// lookUp fills in the heads of the logs that exist.
+func (s *server) lookUp(heads []*journal.Head) error {
+	// No caller's context may interrupt what others share.
+	ctx, cancel := context.WithTimeout(context.Background(), storekit.AttemptTimeout)
+	defer cancel()
+	rows, _ := s.reads.Query(ctx, s.sql(`SELECT * FROM {schema}.heads($1, $2)`),
+		column(heads, func(h *journal.Head) string { return h.Log.Kind }), column(heads, func(h *journal.Head) string { return h.Log.Name }))
+	defer rows.Close()
+	for rows.Next() {
+		var n int
+		head, err := scanHead(rows, &n)
+		if err != nil {
+			return err
+		}
+		*heads[n-1] = head
+	}
+	return rows.Err()
+}
+
+func (s *server) List(ctx context.Context, query journal.Query) (heads []journal.Head, err error) {
+	text, args := `
+		SELECT kind, name, status, label, wake, length, serial, created, updated
+		FROM {schema}.logs WHERE kind = $1 AND serial IS NOT NULL`, []any{query.Kind}
 	add := func(applies bool, clause string, arg any) {
 		if applies {
 			args = append(args, arg)
@@ -49,25 +65,23 @@ func (s *server) List(ctx context.Context, query journal.Query) ([]journal.Head,
 	add(query.Before != 0, ` AND serial < $%d`, query.Before)
 	text += ` ORDER BY serial DESC`
 	add(query.Limit > 0, ` LIMIT $%d`, query.Limit)
-	return s.heads(ctx, text, args...)
-}
 
-func (s *server) heads(ctx context.Context, query string, args ...any) (heads []journal.Head, err error) {
 	// Until a table is analyzed, the planner would rather sort all that match than
 	// follow an index. The setting ends with the batch.
 	var batch pgx.Batch
 	batch.Queue(`SELECT set_config('enable_sort', 'off', true)`)
-	batch.Queue(s.sql(query), args...).Query(func(rows pgx.Rows) (err error) {
-		heads, err = pgx.CollectRows(rows, scanHead)
+	batch.Queue(s.sql(text), args...).Query(func(rows pgx.Rows) (err error) {
+		heads, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (journal.Head, error) { return scanHead(row) })
 		return err
 	})
 	err = s.reads.SendBatch(ctx, &batch).Close()
 	return heads, err
 }
 
-func scanHead(row pgx.CollectableRow) (h journal.Head, err error) {
+// scanHead reads a row that has a head after the columns for before.
+func scanHead(row pgx.CollectableRow, before ...any) (h journal.Head, err error) {
 	var wake *int64
-	err = row.Scan(&h.Log.Kind, &h.Log.Name, &h.Status, &h.Label, &wake, &h.Length, &h.Serial, &h.Created, &h.Updated)
+	err = row.Scan(append(before, &h.Log.Kind, &h.Log.Name, &h.Status, &h.Label, &wake, &h.Length, &h.Serial, &h.Created, &h.Updated)...)
 	if wake != nil {
 		h.Wake = time.UnixMilli(*wake)
 	}

@@ -35,7 +35,7 @@ func (s *server) Apply(ctx context.Context, writes []*storekit.Write) error {
 	)
 	var n int
 	var outcome storekit.Outcome
-	_, err := pgx.ForEachRow(rows, []any{&n, &outcome.Verdict, &outcome.Number, &outcome.Now}, func() error {
+	_, err := pgx.ForEachRow(rows, []any{&n, &outcome.Verdict, &outcome.Epoch, &outcome.Length, &outcome.Now}, func() error {
 		writes[n-1].Outcome = outcome
 		return nil
 	})
@@ -45,10 +45,10 @@ func (s *server) Apply(ctx context.Context, writes []*storekit.Write) error {
 	return err
 }
 
-func column[T any](writes []*storekit.Write, field func(*storekit.Write) T) pgtype.FlatArray[T] {
-	values := make([]T, len(writes))
-	for i, w := range writes {
-		values[i] = field(w)
+func column[Row, T any](rows []Row, field func(Row) T) pgtype.FlatArray[T] {
+	values := make([]T, len(rows))
+	for i, row := range rows {
+		values[i] = field(row)
 	}
 	return values
 }

@@ -31,8 +31,9 @@ func (s *server) Apply(ctx context.Context, writes []*storekit.Write) error {
 			if w.Outcome.Err = err; err == nil {
 				w.Outcome = storekit.Outcome{
 					Now:     time.UnixMicro(number(fields[0])),
-					Verdict: storekit.Verdict(fields[1+2*j]),
-					Number:  number(fields[2+2*j]),
+					Verdict: storekit.Verdict(fields[1+3*j]),
+					Length:  int(number(fields[2+3*j])),
+					Epoch:   number(fields[3+3*j]),
 				}
 			}
 		}

@@ -1,6 +1,6 @@
 -- Applies a group of writes. KEYS go on with each write's stream, and ARGV holds
 -- the format, the term of a lease, and each write's fields. Returns the time, and
--- a verdict and a number for each write.
+-- a verdict, the log's length and an epoch for each write.
 --
 -- Redis undoes nothing when a script fails, but only a script's first change can
 -- be refused for lack of memory, and every check comes before any change.
@@ -35,6 +35,10 @@ local function is_repeat(w)
   return entry and entry[2][2] == w.start and entry[2][4] == w.id
 end
 
+local function extend(w, lease)
+  redis.call('HSET', leases, w.log, join(lease.epoch, expiry, lease.verdict, lease.request))
+end
+
 local ops = {}
 
 function ops.append(w, head, lease)
@@ -48,6 +52,9 @@ function ops.append(w, head, lease)
   end
 
   redis.call('XADD', w.stream, w.stop .. '-0', 'start', w.start, 'id', w.id, 'records', w.records)
+  if w.epoch ~= '0' then
+    extend(w, lease)
+  end
   w.serial = head and head.serial or w.serial
   redis.call('HSET', heads, w.log,
     join(w.serial, w.stop, head and head.created or digits(now), digits(now), w.wake, w.status, w.label))
@@ -71,25 +78,25 @@ function ops.delete(w, head, lease)
   return 'done'
 end
 
-function ops.acquire(w, _, lease)
+function ops.acquire(w, head, lease)
   if lease.request ~= w.id then
     if lease.epoch and (tonumber(lease.expiry) > now or w.lenient == '1') then
       return 'held'
     end
-    lease.verdict = lease.epoch and 'took over' or 'done'
+    lease.request, lease.verdict = w.id, lease.epoch and 'took over' or 'done'
     -- The clock keeps epochs rising even if Redis has lost its last writes.
     lease.epoch = digits(math.max(micros, (redis.call('HGET', state, 'epoch') or 0) + 1))
     redis.call('HSET', state, 'epoch', lease.epoch)
   end
-  redis.call('HSET', leases, w.log, join(lease.epoch, expiry, lease.verdict, w.id))
-  return lease.verdict, lease.epoch
+  extend(w, lease)
+  return lease.verdict, head and head.length, lease.epoch
 end
 
 function ops.renew(w, head, lease)
   if w.epoch ~= lease.epoch then
     return 'fenced'
   end
-  redis.call('HSET', leases, w.log, join(lease.epoch, expiry, lease.verdict, lease.request))
+  extend(w, lease)
   return 'done', head and head.length
 end
 
@@ -109,8 +116,9 @@ for i = 0, #KEYS - 5 do
   lease.epoch, lease.expiry, lease.verdict, lease.request =
     string.match(redis.call('HGET', leases, w.log) or '', '^(%d+)%z(%d+)%z(%Z+)%z(%Z+)$')
 
-  local verdict, number = ops[w.op](w, parse_head(redis.call('HGET', heads, w.log)), lease)
+  local verdict, length, epoch = ops[w.op](w, parse_head(redis.call('HGET', heads, w.log)), lease)
   table.insert(reply, verdict)
-  table.insert(reply, number or '0')
+  table.insert(reply, length or '0')
+  table.insert(reply, epoch or '0')
 end
 return reply

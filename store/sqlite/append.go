@@ -13,34 +13,69 @@ func (s *store) Append(ctx context.Context, batch journal.Batch) error {
 		return err
 	}
 	row := pack(batch) // Outside the transaction, which others wait for.
-	return s.write(ctx, write{apply: func(ctx context.Context, tx *statements) error {
-		return appendBatch(ctx, tx, batch, row)
-	}})
+	return s.write(ctx, write{apply: func(ctx context.Context, _ *statements) error { return s.writer.append(ctx, batch, row) }})
 }
 
-func appendBatch(ctx context.Context, tx *statements, batch journal.Batch, row batchRow) error {
+func (w *writer) append(ctx context.Context, batch journal.Batch, row batchRow) error {
+	serial, err := w.advanceKnown(ctx, batch, row.stop)
+	if err == nil && serial == 0 {
+		serial, err = advance(ctx, w.tx, batch, row)
+	}
+	if err != nil || serial == 0 {
+		return err
+	}
+	if batch.Epoch != 0 {
+		w.known[batch.Epoch] = knownHead{batch.Log, serial, row.stop, batch.Summary}
+	}
+	return w.tx.exec(ctx, `INSERT INTO batches (log, start, stop, id, checksum, records) VALUES (?, ?, ?, ?, ?, ?)`,
+		serial, row.start, row.stop, row.id, row.checksum, row.records)
+}
+
+// knownHead is a log's head as its owner's last append left it. Only an append
+// changes a head, so it holds for as long as the log has that serial and length.
+type knownHead struct {
+	log     journal.Log
+	serial  int64
+	length  int
+	summary journal.Summary
+}
+
+// advanceKnown is [advance] in one statement, for the usual append: an owner's, which
+// follows its last and keeps the summary. For any other it returns zero.
+func (w *writer) advanceKnown(ctx context.Context, batch journal.Batch, length int) (serial int64, err error) {
+	known := w.known[batch.Epoch]
+	if known.serial == 0 || known != (knownHead{batch.Log, known.serial, batch.Length, batch.Summary}) {
+		return 0, nil
+	}
+	changed, err := w.tx.update(ctx, `
+		UPDATE logs SET length = ?, updated = ?
+		WHERE serial = ? AND length = ? AND EXISTS (SELECT 1 FROM leases WHERE epoch = ?)`,
+		length, time.Now().UnixMilli(), known.serial, known.length, batch.Epoch)
+	if changed == 0 {
+		return 0, err
+	}
+	return known.serial, err
+}
+
+// advance checks a batch, moves its log's head past it, and returns the log's
+// serial; or zero, if the batch has been committed before.
+func advance(ctx context.Context, tx *statements, batch journal.Batch, row batchRow) (serial int64, err error) {
 	state, err := stateBefore(ctx, tx, batch)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	if batch.Length < state.length {
 		if repeat, err := isRepeat(ctx, tx, state.serial, row); err != nil || repeat {
-			return err
+			return 0, err
 		}
 	}
 	switch {
 	case batch.Epoch != 0 && batch.Epoch != state.epoch:
-		return journal.ErrFenced
+		return 0, journal.ErrFenced
 	case batch.Length != state.length:
-		return journal.ErrConflict
+		return 0, journal.ErrConflict
 	}
-
-	serial, err := advanceHead(ctx, tx, state, batch, row.stop)
-	if err != nil {
-		return err
-	}
-	return tx.exec(ctx, `INSERT INTO batches (log, start, stop, id, checksum, records) VALUES (?, ?, ?, ?, ?, ?)`,
-		serial, row.start, row.stop, row.id, row.checksum, row.records)
+	return advanceHead(ctx, tx, state, batch, row.stop)
 }
 
 // logState is what an append must know. It is zero for a log that neither exists
@@ -98,7 +133,7 @@ func wakeColumn(wake time.Time) sql.NullInt64 {
 
 func (s *store) Delete(ctx context.Context, lease journal.Lease) error {
 	return s.write(ctx, write{apply: func(ctx context.Context, tx *statements) error {
-		if _, err := leasedLength(ctx, tx, lease); err != nil {
+		if err := checkHeld(ctx, tx, lease); err != nil {
 			return err
 		}
 		log := lease.Log

@@ -105,10 +105,10 @@ func BenchmarkOpenAndRead(b *testing.B) {
 
 // appendAtOnce fills a store quickly, in one transaction.
 func appendAtOnce(b *testing.B, s *store, count int, makeBatch func(i int) journal.Batch) {
-	check(b, s.write(b.Context(), write{apply: func(ctx context.Context, tx *statements) (err error) {
+	check(b, s.write(b.Context(), write{apply: func(ctx context.Context, _ *statements) (err error) {
 		for i := 0; i < count && err == nil; i++ {
 			batch := makeBatch(i)
-			err = appendBatch(ctx, tx, batch, pack(batch))
+			err = s.writer.append(ctx, batch, pack(batch))
 		}
 		return err
 	}}))

@@ -2,8 +2,7 @@ package sqlite
 
 import (
 	"context"
-	"database/sql"
-	"errors"
+	"encoding/json"
 	"time"
 
 	"github.com/belay/belay/journal"
@@ -31,6 +30,9 @@ func (s *store) Acquire(ctx context.Context, log journal.Log) (journal.Lease, er
 			return err
 		}
 		lease.Now = time.Now()
+		if err := optional(tx.queryRow(ctx, `SELECT length FROM logs WHERE kind = ? AND name = ?`, log.Kind, log.Name).Scan(&lease.Length)); err != nil {
+			return err
+		}
 		lease.Epoch, err = tx.insert(ctx, `REPLACE INTO leases (kind, name, owner) VALUES (?, ?, ?)`, log.Kind, log.Name, s.owners.self)
 		return err
 	}})
@@ -84,27 +86,62 @@ func (s *store) resign() error {
 	return s.owners.unlock()
 }
 
+// Renew only looks: a lease lasts as long as its process. Every owner calls it each
+// second, so the calls share a query.
 func (s *store) Renew(ctx context.Context, lease journal.Lease) (length int, err error) {
-	err = s.read(ctx, func() (err error) {
-		length, err = leasedLength(ctx, s.reads, lease)
-		return err
-	})
-	return length, err
+	r := renewal{lease: lease}
+	if err := s.read(ctx, func() error { return s.renewals.Commit(ctx, &r) }); err != nil {
+		return 0, err
+	}
+	if !r.held {
+		return 0, explain(s.path, journal.ErrFenced)
+	}
+	return r.length, nil
 }
 
-// leasedLength returns the length of the leased log, or fails with ErrFenced.
-func leasedLength(ctx context.Context, db *statements, lease journal.Lease) (length int, err error) {
-	err = db.queryRow(ctx, `
-		SELECT ifnull(length, 0) FROM leases LEFT JOIN logs USING (kind, name)
-		WHERE epoch = ? AND leases.kind = ? AND leases.name = ?`, lease.Epoch, lease.Log.Kind, lease.Log.Name).Scan(&length)
-	if errors.Is(err, sql.ErrNoRows) {
-		return 0, journal.ErrFenced
+type renewal struct {
+	lease  journal.Lease
+	held   bool
+	length int
+}
+
+func (s *store) renew(group []*renewal) error {
+	epochs := make([]int64, len(group))
+	for i, r := range group {
+		epochs[i] = r.lease.Epoch
 	}
-	return length, err
+	list, _ := json.Marshal(epochs)
+	rows, err := s.reads.query(context.Background(), `
+		SELECT asked.key, kind, name, ifnull(length, 0)
+		FROM json_each(?) AS asked CROSS JOIN leases ON epoch = asked.value LEFT JOIN logs USING (kind, name)`, string(list))
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var i, length int
+		var log journal.Log
+		if err := rows.Scan(&i, &log.Kind, &log.Name, &length); err != nil {
+			return err
+		}
+		group[i].held, group[i].length = log == group[i].lease.Log, length
+	}
+	return rows.Err()
+}
+
+// checkHeld fails with ErrFenced unless the lease is the log's.
+func checkHeld(ctx context.Context, tx *statements, lease journal.Lease) error {
+	var held bool
+	err := tx.queryRow(ctx, `SELECT count(*) FROM leases WHERE epoch = ? AND kind = ? AND name = ?`, lease.Epoch, lease.Log.Kind, lease.Log.Name).Scan(&held)
+	if err == nil && !held {
+		return journal.ErrFenced
+	}
+	return err
 }
 
 func (s *store) Release(ctx context.Context, lease journal.Lease) error {
 	return s.write(ctx, write{volatile: true, apply: func(ctx context.Context, tx *statements) error {
+		delete(s.writer.known, lease.Epoch)
 		return tx.exec(ctx, `DELETE FROM leases WHERE epoch = ? AND kind = ? AND name = ?`, lease.Epoch, lease.Log.Kind, lease.Log.Name)
 	}})
 }

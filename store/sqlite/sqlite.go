@@ -22,6 +22,7 @@ type store struct {
 	reads     *statements
 	writer    *writer
 	committer *storekit.Committer[*write]
+	renewals  *storekit.Committer[*renewal]
 	owners    *owners
 	closing   sync.Once
 }
@@ -47,21 +48,24 @@ func Open(ctx context.Context, path string) (journal.Store, error) {
 	if err != nil {
 		return nil, explain(file, err)
 	}
-	w := &writer{db: db}
-	return &store{
+	w := &writer{db: db, known: map[int64]knownHead{}}
+	s := &store{
 		path:      file,
 		db:        db,
 		reads:     &statements{on: db},
 		writer:    w,
 		committer: storekit.NewCommitter(w.commit),
 		owners:    newOwners(file),
-	}, nil
+	}
+	s.renewals = storekit.NewCommitter(s.renew)
+	return s, nil
 }
 
 func (s *store) Close() (err error) {
 	s.closing.Do(func() {
 		// Writing stops first: once the lock is gone, others take the leases.
 		s.committer.Close()
+		s.renewals.Close()
 		err = explain(s.path, errors.Join(s.resign(), s.writer.close(), s.reads.close(), s.db.Close()))
 	})
 	return err

@@ -25,6 +25,8 @@ type writer struct {
 	conn     *sql.Conn // nil until the first write
 	tx       *statements
 	volatile bool // the connection is set not to sync
+	// known is by the epochs of the leases that have not been released.
+	known map[int64]knownHead
 }
 
 // commit applies a group of writes in one transaction.
@@ -39,6 +41,7 @@ func (w *writer) commit(group []*write) error {
 	}
 	err := w.transact(ctx, group)
 	if err != nil {
+		clear(w.known)
 		_ = w.tx.exec(ctx, "ROLLBACK") // After some errors there is nothing left to roll back.
 	}
 	return err
