@@ -126,8 +126,7 @@ func (l *loop) makeCall(ctx context.Context, c *call, stopped bool) error {
 	if stopped && c.Doubt == nil && !l.insideAgent(c.Step) {
 		return l.x.Finish(ctx, c.ID, l.x.Reject(event.Failed, "not run: another call stopped the run"))
 	}
-	_, err := l.runClaimed(ctx, c, l.specFor(ctx, c))
-	return err
+	return l.runClaimed(ctx, c, l.specFor(ctx, c))
 }
 
 // specFor says how to make a call that a model asked for.

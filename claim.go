@@ -49,18 +49,22 @@ func (c *call) claimLog() journal.Log {
 }
 
 // runClaimed runs a tool step, under its business key if it has one.
-func (o *owner) runClaimed(ctx context.Context, c *call, spec *step.Spec) (state.Step, error) {
+func (o *owner) runClaimed(ctx context.Context, c *call, spec *step.Spec) error {
 	if len(c.tool.OnceBy) == 0 {
 		return o.x.Run(ctx, spec)
 	}
+	return o.runOnce(ctx, c, spec)
+}
+
+func (o *owner) runOnce(ctx context.Context, c *call, spec *step.Spec) error {
 	held, err := lease.Wait(ctx, o.store, c.claimLog())
 	if err != nil {
-		return c.Step, err
+		return err
 	}
 	defer held.Release()
 	claims, err := readAll[claim](ctx, o.store, held.Log)
 	if err != nil {
-		return c.Step, err
+		return err
 	}
 	record := func(next claim) error {
 		claims = append(claims, next)
@@ -73,7 +77,7 @@ func (o *owner) runClaimed(ctx context.Context, c *call, spec *step.Spec) (state
 		last = claims[len(claims)-1]
 	}
 	if spec.Claim, err = o.standingOf(ctx, last, mine); err != nil {
-		return c.Step, err
+		return err
 	}
 	switch {
 	case spec.Claim.Result != nil && last.Result == nil:
@@ -83,16 +87,18 @@ func (o *owner) runClaimed(ctx context.Context, c *call, spec *step.Spec) (state
 		err = record(mine)
 	}
 	if err != nil {
-		return c.Step, err
+		return err
 	}
 
 	spec.Claim.Confirm = held.Confirm
-	done, err := o.x.Run(ctx, spec)
-	if err == nil && done.Result.Outcome == event.Succeeded && spec.Claim.Result == nil {
-		mine.Result = keptResult(done.Result)
+	if err := o.x.Run(ctx, spec); err != nil {
+		return err
+	}
+	if result := o.log.Step(c.ID).Result; result.Outcome == event.Succeeded && spec.Claim.Result == nil {
+		mine.Result = keptResult(result)
 		_ = record(mine) // If this is lost, the next claimant finds the result in the run.
 	}
-	return done, err
+	return nil
 }
 
 // standingOf finds out what became of the last claim.

@@ -37,7 +37,7 @@ func (e doorEngine) Shared() *step.Shared { return e.shared }
 func (doorEngine) CheckID(runID string) error { return checkID("run id", runID) }
 
 func (e doorEngine) Host(ctx context.Context, log *step.Log) (door.Host, error) {
-	run := step.View(log, func(run *state.Run) state.Run { return *run })
+	run := step.View(log, copyOf)
 	o := &owner{Runtime: e.Runtime, log: log, limits: e.agent.Limits.withDefaults(),
 		job: &job{agent: e.agent, door: event.Gateway, in: Input{RunID: run.ID}}}
 	var err error
@@ -63,8 +63,7 @@ func (h host) Result() any              { return h.result() }
 
 func (h host) Ask(ctx context.Context, spec *step.Spec) error {
 	spec.Policy = decide.Policy{Retry: h.agent.Retry.over(Retry{}), Model: true}
-	_, err := h.request(ctx, spec)
-	return err
+	return h.request(ctx, spec)
 }
 
 // prepare returns a call, and a loop whose one tool answers to the name it calls.
@@ -97,7 +96,7 @@ func (h host) Call(ctx context.Context, id string, tool any) error {
 
 func (h host) Repeated(ctx context.Context, id string, tool any) *event.Result {
 	l, c := h.prepare(id, tool.(*Tool))
-	return h.x.Repeated(l.specFor(ctx, c), c.Step)
+	return h.x.Repeated(l.specFor(ctx, c), &c.Step)
 }
 
 // errAsItIs keeps an event from being committed.

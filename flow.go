@@ -88,48 +88,45 @@ type Task struct {
 // error means that the flow must return.
 func Do[In, Out any](ctx context.Context, flow *Flow, task Task, in In, fn func(context.Context, In) (Out, error)) (Out, error) {
 	var out Out
-	done, err := flow.do(ctx, task, in, func(ctx context.Context, _ json.RawMessage) (route.Result, error) {
+	text, id, err := flow.do(ctx, &task, in, func(ctx context.Context, _ json.RawMessage) (route.Result, error) {
 		return encodeResult(fn(ctx, in))
 	})
 	if err != nil {
 		return out, err
 	}
-	if !done.Result.Outcome.OK() {
-		return out, &StepError{Step: done.ID, Name: task.Name, Message: done.Result.Text}
-	}
-	text, err := flow.run.x.Unseal(done.Result.Sealed)
 	if plain, ok := any(&out).(*string); ok {
 		*plain = text
-	} else if err == nil {
-		err = schema.Unmarshal([]byte(text), &out)
-	}
-	if err != nil {
-		return out, fmt.Errorf("step %s (%s) has run, but its result cannot be read as %T: %w", done.ID, task.Name, out, err)
+	} else if err := schema.Unmarshal([]byte(text), &out); err != nil {
+		return out, fmt.Errorf("step %s (%s) has run, but its result cannot be read as %T: %w", id, task.Name, out, err)
 	}
 	return out, nil
 }
 
-func (f *Flow) do(ctx context.Context, task Task, in any, fn func(context.Context, json.RawMessage) (route.Result, error)) (state.Step, error) {
+type stepFunc = func(context.Context, json.RawMessage) (route.Result, error)
+
+// do makes the flow's next step, and returns its result and its id.
+func (f *Flow) do(ctx context.Context, task *Task, in any, fn stepFunc) (text, id string, err error) {
 	if !f.mu.TryLock() {
-		return state.Step{}, f.run.halt(usagef("step %q began while another step of its flow was running; "+
+		return "", "", f.run.halt(usagef("step %q began while another step of its flow was running; "+
 			"give each goroutine its own Flow.Fork, and do not call Do inside a step", task.Name))
 	}
 	defer f.mu.Unlock()
 	if f.halted != nil {
-		return state.Step{}, f.halted
+		return "", "", f.halted
 	}
 	if !f.run.enter() {
-		return state.Step{}, usagef("step %q began after its flow had returned", task.Name)
+		return "", "", usagef("step %q began after its flow had returned", task.Name)
 	}
 	defer f.run.active.Done()
 
 	f.steps++
-	done, err := f.run.step(ctx, state.ChildID(f.parent, f.steps), task, in, fn)
-	if err != nil {
+	id = state.ChildID(f.parent, f.steps)
+	if err := f.run.step(ctx, id, task, in, fn); err != nil {
 		f.halted = f.run.halt(err)
+		return "", id, f.halted
 	}
-	f.run.last.Store(&done)
-	return done, f.halted
+	text, err = f.run.collect(id, task.Name)
+	return text, id, err
 }
 
 // flowRun is what a flow shares with its forks.
@@ -137,7 +134,8 @@ type flowRun struct {
 	*owner
 	ctx    context.Context // the run's, which a step obeys beside its own
 	active sync.WaitGroup
-	last   atomic.Pointer[state.Step]
+	// failed names the last step, if that failed.
+	failed atomic.Pointer[string]
 
 	mu    sync.Mutex
 	ended bool
@@ -184,51 +182,77 @@ func (r *flowRun) end(err error) error {
 	failure := &step.Failure{Reason: r.x.ErrorText(err.Error())}
 	if culprit, ok := errors.AsType[*StepError](err); ok {
 		failure.Step = culprit.Step
-	} else if last := r.last.Load(); last != nil && last.Failed() {
-		failure.Step = last.ID
+	} else if last := r.failed.Load(); last != nil {
+		failure.Step = *last
 	}
 	return failure
 }
 
-func (r *flowRun) step(ctx context.Context, id string, task Task, in any, fn func(context.Context, json.RawMessage) (route.Result, error)) (state.Step, error) {
+// collect hands over the result of a step that has finished. A flow asks for each
+// only once, so its run takes no more memory as it gets longer.
+func (r *flowRun) collect(id, name string) (string, error) {
+	result := step.View(r.log, func(run *state.Run) *event.Result { return run.Collect(id) })
+	if !result.Outcome.OK() {
+		r.failed.Store(&id)
+		return "", &StepError{Step: id, Name: name, Message: result.Text}
+	}
+	r.failed.Store(nil)
+	text, err := r.x.Unseal(result.Sealed)
+	if err != nil {
+		return "", fmt.Errorf("step %s (%s) has run, but its result cannot be read: %w", id, name, err)
+	}
+	return text, nil
+}
+
+// step gives a step its result, unless the journal has one.
+func (r *flowRun) step(ctx context.Context, id string, task *Task, in any, fn stepFunc) error {
+	c, asked, err := r.prepare(id, task, in, fn)
+	if err != nil || c.Result != nil {
+		return err
+	}
+	if ctx.Done() != r.ctx.Done() {
+		var cancel context.CancelCauseFunc
+		ctx, cancel = context.WithCancelCause(ctx)
+		defer cancel(nil)
+		defer context.AfterFunc(r.ctx, func() { cancel(context.Cause(r.ctx)) })()
+	}
+	if err := context.Cause(r.ctx); err != nil {
+		return err
+	}
+	spec := r.specOf(c, r.agent, true)
+	spec.Call = asked
+	return r.runClaimed(ctx, c, spec)
+}
+
+// prepare checks a step, and that it is the one that the journal has in its place.
+func (r *flowRun) prepare(id string, task *Task, in any, fn stepFunc) (*call, *event.Call, error) {
 	c := &call{Step: r.log.Step(id), tool: &Tool{Name: task.Name, Effect: task.Effect, Routes: []route.Route{funcRoute{task.Name, fn}},
 		Timeout: task.Timeout, Retry: task.Retry, Check: task.Check, FoundWhen: task.FoundWhen,
 		SettleAfter: task.SettleAfter, KeyTTL: task.KeyTTL, OnceBy: task.OnceBy}}
 	encoded, err := json.Marshal(in)
 	var value any
-	if err == nil {
-		value, err = schema.Parse(string(encoded))
+	if c.arguments = string(encoded); err == nil {
+		value, err = schema.Parse(c.arguments)
 	}
 	if err != nil {
-		return c.Step, usagef("step %q: its input cannot be journaled: %w", task.Name, err)
+		return nil, nil, usagef("step %q: its input cannot be journaled: %w", task.Name, err)
 	}
-	c.arguments = string(encoded)
 	c.values, _ = value.(map[string]any)
 	if err := firstError(checkID("name", task.Name), c.tool.validatePolicy(), c.checkOnceBy()); err != nil {
-		return c.Step, usagef("step %q: %w", task.Name, err)
+		return nil, nil, usagef("step %q: %w", task.Name, err)
 	}
 
 	asked := &event.Call{Tool: r.masker.Known(task.Name), Digest: schema.Digest(r.x.Nonce, task.Name, value),
 		Arguments: mask.Cut(r.masker.Known(c.arguments), step.MaxResult)}
-	// A step may also have become a fork, or a fork a step.
-	for _, was := range []state.Step{c.Step, r.log.Step(state.Parent(id)), r.log.Step(state.ChildID(id, 1))} {
-		if was.Begun() && (was.ID != id || was.Digest != asked.Digest) {
-			return c.Step, usagef("run %q does not replay: step %s is %s(%s), but the journal has %s(%s) as step %s; "+
-				"restore the code or its input, or use another run id",
-				r.in.RunID, id, asked.Tool, mask.Cut(asked.Arguments, 200), was.Tool, mask.Cut(was.Arguments.Text, 200), was.ID)
+	return c, asked, step.View(r.log, func(run *state.Run) error {
+		// A step may also have become a fork, or a fork a step.
+		for _, place := range [...]string{id, state.Parent(id), state.ChildID(id, 1)} {
+			if was := run.Step(place); was.Begun() && (was.ID != id || was.Digest != asked.Digest) {
+				return usagef("run %q does not replay: step %s is %s(%s), but the journal has %s(%s) as step %s; "+
+					"restore the code or its input, or use another run id",
+					r.in.RunID, id, asked.Tool, mask.Cut(asked.Arguments, 200), was.Tool, mask.Cut(was.Arguments.Text, 200), was.ID)
+			}
 		}
-	}
-	if c.Result != nil {
-		return c.Step, nil
-	}
-
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer context.AfterFunc(r.ctx, func() { cancel(context.Cause(r.ctx)) })()
-	if err := context.Cause(r.ctx); err != nil {
-		return c.Step, err
-	}
-	spec := r.specOf(c, r.agent, true)
-	spec.Call = asked
-	return r.runClaimed(ctx, c, spec)
+		return nil
+	})
 }

@@ -96,6 +96,8 @@ func unstorable(err error) error {
 	return &failure.Error{Class: failure.Permanent, Rule: "unstorable", Err: err}
 }
 
+var errGoexit = step.Panicked("the tool's goroutine exited")
+
 type funcRoute struct {
 	name string
 	fn   func(context.Context, json.RawMessage) (route.Result, error)
@@ -108,14 +110,14 @@ func (r funcRoute) Call(ctx context.Context, call route.Call) (route.Result, err
 	var result route.Result
 	done := make(chan error, 1)
 	go func() {
-		err := step.Panicked("the tool's goroutine exited")
+		err := errGoexit
 		defer func() {
 			if value := recover(); value != nil {
 				err = step.Panicked(value)
 			}
 			done <- err
 		}()
-		if result, err = r.fn(ctx, call.Arguments); err != nil {
+		if result, err = r.fn(ctx, call.Arguments); err != nil || len(call.Rules) == 0 {
 			return
 		}
 		if found := failure.Match(failure.Response{From: failure.Tool, Status: http.StatusOK, Body: []byte(result.Text)}, call.Rules...); found != nil {

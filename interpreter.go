@@ -53,11 +53,13 @@ func (o *owner) interpret(ctx context.Context, agent *Agent, c *call, n int, f *
 		Parts: []model.Part{{Text: fmt.Sprintf("Tool: %s\nError: %s", o.masker.Known(c.tool.Name), f.Message)}}}}}
 	askCtx, cancel := context.WithTimeout(ctx, interpreterPatience)
 	defer cancel()
-	done, err := o.request(askCtx, &step.Spec{
-		ID:      state.InterpreterID(c.ID, n),
+	id := state.InterpreterID(c.ID, n)
+	err := o.request(askCtx, &step.Spec{
+		ID:      id,
 		Policy:  decide.Policy{Retry: Retry{Attempts: 1}.over(agent.Retry), Model: true, Optional: true},
 		Targets: o.x.ModelTargets([]model.Model{agent.Interpreter}, step.Prompt{Request: func(state.Step) *model.Request { return request }}),
 	})
+	done := o.log.Step(id)
 	if err != nil || done.Result.Answer == nil {
 		return
 	}

@@ -109,13 +109,12 @@ func (l *loop) ask(ctx context.Context, id string) error {
 		prompt.OnText = func(text string) { l.say(EventText, id, text) }
 		prompt.OnReset = func() { l.say(EventReset, id, "") }
 	}
-	_, err := l.request(ctx, &step.Spec{
+	return l.request(ctx, &step.Spec{
 		ID:        id,
 		Policy:    decide.Policy{Retry: agent.Retry.over(Retry{}), Model: true},
 		Targets:   l.x.ModelTargets(agent.Models, prompt),
 		CanShrink: l.talk.CanShrink,
 	})
-	return err
 }
 
 // streams reports whether text is passed on as the model writes it.
@@ -128,10 +127,10 @@ func (l *loop) say(kind EventKind, id, text string) {
 }
 
 // request makes a model step, if the run has tokens left.
-func (o *owner) request(ctx context.Context, spec *step.Spec) (state.Step, error) {
+func (o *owner) request(ctx context.Context, spec *step.Spec) error {
 	usage := step.View(o.log, func(run *state.Run) model.Usage { return run.Usage })
 	if used := usage.InputTokens + usage.OutputTokens; o.limits.Tokens > 0 && used >= o.limits.Tokens {
-		return state.Step{}, &step.Failure{Reason: fmt.Sprintf(
+		return &step.Failure{Reason: fmt.Sprintf(
 			"the run has used %d tokens, and its limit is %d; raise limits.tokens to go on", used, o.limits.Tokens)}
 	}
 	return o.x.Run(ctx, spec)
@@ -149,12 +148,11 @@ func (l *loop) reflect(ctx context.Context, turn string) error {
 		models = agent.Models
 	}
 	request := &model.Request{Instructions: l.tools.instructions, Messages: l.talk.AskingForDiagnosis(), Tools: l.tools.offered, NoCalls: true}
-	_, err := l.request(ctx, &step.Spec{
+	return l.request(ctx, &step.Spec{
 		ID:      id,
 		Policy:  decide.Policy{Retry: agent.Retry.over(Retry{}), Model: true, Optional: true},
 		Targets: l.x.ModelTargets(models, step.Prompt{Request: func(state.Step) *model.Request { return request }}),
 	})
-	return err
 }
 
 // handOff passes the conversation to the agent that the turn transferred to.

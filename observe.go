@@ -65,11 +65,11 @@ func (rt *Runtime) onBreaker(health gate.Health) {
 }
 
 // observe passes what the executor does on to the run's listener and the observers.
-func (o *owner) observe(s state.Step, e *event.Event) {
+func (o *owner) observe(spec *step.Spec, e *event.Event) {
 	if o.emit == nil && len(o.observers.list()) == 0 {
 		return
 	}
-	row := step.View(o.log, func(run *state.Run) Step { return stepOf(run, s) })
+	row := step.View(o.log, func(run *state.Run) Step { return stepOf(run, spec.In(run)) })
 	if row.Kind == ModelStep {
 		row.Text = "" // It streams, unless a guardrail is holding it back.
 	}

@@ -25,9 +25,12 @@ type owner struct {
 	span    *spans.Span // nil if the work is not traced
 }
 
+// copyOf is a view of a run's plain fields as they are now.
+func copyOf(run *state.Run) *state.Run { return new(*run) }
+
 // serve takes the run up, works on it, and records how that ended.
 func (o *owner) serve(ctx context.Context) (_ *Result, err error) {
-	run := step.View(o.log, func(run *state.Run) state.Run { return *run })
+	run := step.View(o.log, copyOf)
 	if run.Length > 0 {
 		if err := o.fits(run.Start); err != nil {
 			return nil, err
@@ -37,7 +40,7 @@ func (o *owner) serve(ctx context.Context) (_ *Result, err error) {
 		}
 	}
 	if o.work != nil {
-		ctx, o.span = o.shared.Tracer.Run(ctx, &run, o.agent.Name, o.in.Session)
+		ctx, o.span = o.shared.Tracer.Run(ctx, run, o.agent.Name, o.in.Session)
 		defer func() { o.span.End(err) }()
 	}
 	if err := o.takeUp(ctx, run); err != nil {
@@ -77,7 +80,7 @@ func (o *owner) tick(ctx context.Context) {
 }
 
 // standing returns the run's result if this job has nothing to add to it.
-func (o *owner) standing(run state.Run) *Result {
+func (o *owner) standing(run *state.Run) *Result {
 	// A starter that waited for another shares its outcome, and spends no try.
 	witnessed := run.Stopped >= o.seen && run.Status != event.StatusRunning
 	spent := run.Status == event.StatusFailed && run.Try >= o.limits.Tries && !o.in.Force
@@ -103,7 +106,7 @@ func outOfTries(tries int) string {
 func (o *owner) result() *Result { return step.View(o.log, resultOf) }
 
 // takeUp records the start of the run, of a new try, or of a new owner.
-func (o *owner) takeUp(ctx context.Context, run state.Run) error {
+func (o *owner) takeUp(ctx context.Context, run *state.Run) error {
 	if err := o.session.admit(run.ID, run.Start.Nonce); err != nil {
 		return err
 	}

@@ -1,7 +1,6 @@
 package event
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,12 +13,22 @@ const format = 1
 
 // Encode makes a record of v.
 func Encode(v any) ([]byte, error) {
-	record := bytes.NewBuffer(make([]byte, 0, 512))
-	record.WriteByte(format)
-	encoder := json.NewEncoder(record)
+	var r record
+	encoder := json.NewEncoder(&r)
 	encoder.SetEscapeHTML(false)
 	err := encoder.Encode(v)
-	return record.Bytes(), err
+	return r, err
+}
+
+type record []byte
+
+// Write takes no more room than it needs, as an encoder writes its value whole.
+func (r *record) Write(text []byte) (int, error) {
+	if len(*r) == 0 {
+		*r = append(make(record, 0, 1+len(text)), format)
+	}
+	*r = append(*r, text...)
+	return len(text), nil
 }
 
 // Decode reads a record into v.

@@ -59,7 +59,7 @@ func (s jsonStyle) escape(text string) string {
 	return out.String()
 }
 
-// tokenShapes each start with a literal, which lets a search skip ahead.
+// tokenShapes each start with two or more literal bytes, which let a search skip ahead.
 var tokenShapes = []*regexp.Regexp{
 	regexp.MustCompile(`sk-(?:[a-z0-9]+-){0,2}[A-Za-z0-9_]{20}[\w-]*`), // OpenAI, OpenRouter, DeepSeek
 	regexp.MustCompile(`sk-(?:ant|proj|svcacct|admin)-[\w-]{20,}`),
@@ -82,10 +82,40 @@ var tokenShapes = []*regexp.Regexp{
 	regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY-----[^"]*?-----END [A-Z ]*PRIVATE KEY-----`),
 }
 
+// beginning is the first two bytes of a shape, which are enough to pass over most text.
+type beginning = uint16
+
+// beginnings has a bit set for the beginning of each shape.
+var beginnings = func() (bits [1 << 16 / 8]byte) {
+	for _, shape := range tokenShapes {
+		prefix, _ := shape.LiteralPrefix()
+		b := beginning(prefix[0])<<8 | beginning(prefix[1])
+		bits[b/8] |= 1 << (b % 8)
+	}
+	return bits
+}()
+
+// candidates returns a bit for each shape whose literal prefix starts a word of the text.
+func candidates(text string) (shapes uint64) {
+	for i := 0; i+1 < len(text); i++ {
+		b := beginning(text[i])<<8 | beginning(text[i+1])
+		if beginnings[b/8]&(1<<(b%8)) == 0 || !startsWord(text, i) {
+			continue
+		}
+		for n, shape := range tokenShapes {
+			if prefix, _ := shape.LiteralPrefix(); strings.HasPrefix(text[i:], prefix) {
+				shapes |= 1 << n
+			}
+		}
+	}
+	return shapes
+}
+
 func findTokens(text string) []span {
 	var spans []span
-	for _, shape := range tokenShapes {
-		if prefix, _ := shape.LiteralPrefix(); !strings.Contains(text, prefix) {
+	shapes := candidates(text)
+	for n, shape := range tokenShapes {
+		if shapes&(1<<n) == 0 {
 			continue
 		}
 		for _, at := range shape.FindAllStringIndex(text, -1) {

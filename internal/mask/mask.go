@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode/utf8"
 )
 
 // Placeholder stands where a secret stood.
@@ -103,14 +104,21 @@ type span struct {
 // Seal masks the known secrets so that Unseal, given the same salt, can restore
 // them.
 func (m *Masker) Seal(text, salt string) Sealed {
-	text = strings.ToValidUTF8(text, "\uFFFD")
+	text = validUTF8(text)
 	return replace(text, salt, m.find(text))
 }
 
 // SealAll is Seal that also masks token shapes, which cannot be restored.
 func (m *Masker) SealAll(text, salt string) Sealed {
-	text = strings.ToValidUTF8(text, "\uFFFD")
+	text = validUTF8(text)
 	return replace(text, salt, append(m.find(text), findTokens(text)...))
+}
+
+func validUTF8(text string) string {
+	if utf8.ValidString(text) { // This is many times quicker than the repair's own check.
+		return text
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
 }
 
 // Unseal restores sealed text.

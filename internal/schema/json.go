@@ -11,6 +11,7 @@ import (
 	"maps"
 	"math/big"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -102,7 +103,7 @@ func parseArray(decoder *json.Decoder, depth int) (any, error) {
 // spacing, key order or spelling of numbers. Digests are journaled, so the
 // method cannot change.
 func Digest(values ...any) string {
-	sum := sha256.Sum256(appendCanonical(nil, values))
+	sum := sha256.Sum256(appendCanonical(make([]byte, 0, 128), values))
 	return hex.EncodeToString(sum[:16])
 }
 
@@ -116,6 +117,9 @@ func DigestText(name, text string) string {
 
 // Exact spells a number from [Parse] in one way: as an integer, or as a fraction.
 func Exact(number json.Number) string {
+	if n, err := number.Int64(); err == nil {
+		return strconv.FormatInt(n, 10)
+	}
 	exact, _ := new(big.Rat).SetString(number.String())
 	return exact.RatString()
 }
@@ -135,9 +139,9 @@ func appendCanonical(out []byte, value any) []byte {
 		}
 		return append(out, ']')
 	case string:
-		return fmt.Appendf(out, "s%d:%s", len(value), value)
+		return append(append(strconv.AppendInt(append(out, 's'), int64(len(value)), 10), ':'), value...)
 	case json.Number:
-		return fmt.Appendf(out, "n%s;", Exact(value))
+		return append(append(append(out, 'n'), Exact(value)...), ';')
 	}
 	return fmt.Appendf(out, "%v;", value)
 }

@@ -51,14 +51,8 @@ func (r *Run) Degraded() []Step {
 // Unrecovered returns the calls that failed, with no success of their tool
 // asked for later.
 func (r *Run) Unrecovered() []Step {
-	lastSuccess := map[string]int{}
-	for _, s := range r.steps {
-		if s.Result != nil && (s.Result.Outcome == event.Succeeded || s.Result.Outcome == event.Skipped) {
-			lastSuccess[s.Tool] = max(lastSuccess[s.Tool], s.Asked)
-		}
-	}
 	return pick(r.steps, func(s *Step) bool {
-		return s.Tool != "" && lastSuccess[s.Tool] <= s.Asked && (s.Failed() && !s.Result.Invented || s.GaveUp != "")
+		return s.Tool != "" && r.succeeded[s.Tool] <= s.Asked && (s.Failed() && !s.Result.Invented || s.GaveUp != "")
 	})
 }
 

@@ -93,7 +93,7 @@ func (r *Run) noteWrite(call *Step) {
 
 func (r *Run) applyToTurn(e *event.Event) {
 	turn := r.steps[e.Step]
-	if turn == nil {
+	if turn == nil || r.Start.Door != event.Gateway {
 		return
 	}
 	if e.Serving == nil {

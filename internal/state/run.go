@@ -5,6 +5,7 @@ package state
 import (
 	"cmp"
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"strings"
@@ -50,6 +51,7 @@ type Run struct {
 	steps     map[string]*Step
 	open      map[string]*Step
 	corrected map[string]bool // by turn
+	succeeded map[string]int  // by tool, when its latest success was asked for
 	writes    writes
 	lastAt    time.Time
 	culprit   string // the step that failed the last try
@@ -57,7 +59,8 @@ type Run struct {
 
 // New returns the state of a run with no events.
 func New(id string) *Run {
-	return &Run{ID: id, steps: map[string]*Step{}, open: map[string]*Step{}, corrected: map[string]bool{}, Relay: newRelay()}
+	return &Run{ID: id, steps: map[string]*Step{}, open: map[string]*Step{}, corrected: map[string]bool{},
+		succeeded: map[string]int{}}
 }
 
 // Phase is the part of a run's state that the store indexes.
@@ -110,6 +113,9 @@ func (r *Run) Apply(e *event.Event) error {
 	switch e.Type {
 	case event.Started:
 		r.Start, r.Created, r.State, r.Try, r.Owned = *e.Start, e.At, e.Start.State, 1, !e.Unowned
+		if r.Start.Door == event.Gateway {
+			r.Relay = newRelay()
+		}
 	case event.Resumed:
 		r.resume(e)
 	case event.Retried:
@@ -224,6 +230,9 @@ func (r *Run) finish(step *Step) {
 	case event.Succeeded:
 		r.writes.add(step)
 	}
+	if result.Outcome == event.Succeeded || result.Outcome == event.Skipped {
+		r.succeeded[step.Tool] = max(r.succeeded[step.Tool], step.Asked)
+	}
 	if result.Answer == nil {
 		return
 	}
@@ -235,10 +244,22 @@ func (r *Run) finish(step *Step) {
 	}
 }
 
+// Collect returns the result of a flow's step that has finished, and forgets the
+// step if it succeeded. The fold is then fit only for the flow's later steps and for
+// the run's result.
+func (r *Run) Collect(id string) *event.Result {
+	result := r.steps[id].Result
+	if result.Outcome == event.Succeeded {
+		delete(r.steps, id)
+	}
+	return result
+}
+
 // Key returns a step's idempotency key. It has the form of a UUID, which some
 // services require.
 func (r *Run) Key(step string) string {
 	sum := sha256.Sum256([]byte(r.Start.Nonce + "\x00" + step))
 	sum[6], sum[8] = sum[6]&0x0f|0x40, sum[8]&0x3f|0x80
-	return fmt.Sprintf("%x-%x-%x-%x-%x", sum[:4], sum[4:6], sum[6:8], sum[8:10], sum[10:16])
+	h := hex.EncodeToString(sum[:16])
+	return h[:8] + "-" + h[8:12] + "-" + h[12:16] + "-" + h[16:20] + "-" + h[20:]
 }

@@ -25,7 +25,7 @@ var errFinished = errors.New("the step has finished")
 type attempt struct {
 	*Executor
 	spec   *Spec
-	step   state.Step
+	step   *state.Step
 	target *Target
 	record event.Attempt
 	scope  *Scope
@@ -35,7 +35,7 @@ type attempt struct {
 }
 
 // attempt carries out a decision to send or to check, and journals the outcome.
-func (x *Executor) attempt(ctx context.Context, spec *Spec, step state.Step, d decide.Decision) error {
+func (x *Executor) attempt(ctx context.Context, spec *Spec, step *state.Step, d decide.Decision) error {
 	a := &attempt{Executor: x, spec: spec, step: step, target: spec.Check}
 	if a.record.Check = d.Action == event.Check; !a.record.Check {
 		a.target = spec.Targets[d.Route]
@@ -68,7 +68,7 @@ func (x *Executor) attempt(ctx context.Context, spec *Spec, step state.Step, d d
 	case err != nil:
 		return err
 	case a.record.Check && (fault == nil && result == nil || fault != nil && isNotFound(fault)):
-		a.record.Absent, a.record.Settled = true, decide.Settled(step, spec.Policy, a.record.Started)
+		a.record.Absent, a.record.Settled = true, decide.Settled(*step, spec.Policy, a.record.Started)
 		return a.goOn(ctx)
 	case fault != nil:
 		return a.fail(ctx, fault)
@@ -210,21 +210,29 @@ func (a *attempt) succeed(result *event.Result) error {
 	result.State = a.scope.changedState()
 	e := &event.Event{Type: event.Finished, Intent: a.late, Attempt: &a.record, Result: result}
 	err := a.commit(a.spec, nil, e)
-	if errors.Is(err, journal.ErrFenced) && a.Log.Step(a.step.ID).InFlight {
-		// The new owner can only doubt this write; this one knows.
-		e.Result.State = nil
-		if guest, err := a.Visit(context.Background(), a.Log.held.Log.Name); err == nil && guest.Step(a.step.ID).Begun() {
-			_ = guest.Commit(e)
-		}
+	if errors.Is(err, journal.ErrFenced) {
+		a.reportAsGuest(e)
 	}
 	return err
+}
+
+// reportAsGuest records a write's result after the run has passed to a new owner,
+// who can only doubt it.
+func (a *attempt) reportAsGuest(e *event.Event) {
+	if !a.Log.Step(a.step.ID).InFlight {
+		return
+	}
+	e.Result.State = nil
+	if guest, err := a.Visit(context.Background(), a.Log.held.Log.Name); err == nil && guest.begun(a.step.ID) {
+		_ = guest.Commit(e)
+	}
 }
 
 func (a *attempt) fail(ctx context.Context, fault *failure.Error) error {
 	a.record.Failure = &event.Failure{Class: fault.Class, Rule: fault.Rule, Message: a.ErrorText(fault.Error()),
 		NotRun: fault.NotRun, RetryAfter: fault.RetryAfter, BadOutput: fault.BadOutput, Stop: errors.Is(fault, ErrStop)}
 	if fault.Guessed && a.spec.Interpret != nil && !a.record.Check {
-		a.spec.Interpret(ctx, a.step, a.record.Failure)
+		a.spec.Interpret(ctx, *a.step, a.record.Failure)
 		// A transient fault inside a well-formed reply proves nothing.
 		if a.record.Failure.Class == failure.Transient && fault.Class != failure.Transient && fault.Status < 300 {
 			a.record.Failure.NotRun = false
@@ -237,7 +245,7 @@ func (a *attempt) fail(ctx context.Context, fault *failure.Error) error {
 // leads to. A decision that ends the step goes into the same commit.
 func (a *attempt) goOn(ctx context.Context) error {
 	e := &event.Event{Type: event.Attempted, At: a.Log.Now(), Intent: a.late, Attempt: &a.record}
-	after := a.Log.Step(a.step.ID).After(e)
+	after := new(a.Log.Step(a.step.ID).After(e))
 	d := a.decide(a.spec, after)
 	a.record.Decision = d.Action
 	if d.At.After(e.At) {

@@ -79,7 +79,7 @@ func (a *attempt) clientIntent() *event.Intent {
 
 // outInClient returns the attempt that the program has made or been handed, if it
 // is time to record how that ended.
-func (x *Executor) outInClient(spec *Spec, step state.Step) *attempt {
+func (x *Executor) outInClient(spec *Spec, step *state.Step) *attempt {
 	i := slices.IndexFunc(spec.Targets, func(t *Target) bool { return t.client != nil })
 	if i < 0 {
 		return nil

@@ -8,7 +8,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
-	"fmt"
+	"strconv"
 
 	"github.com/belay/belay/internal/decide"
 	"github.com/belay/belay/internal/event"
@@ -71,6 +71,15 @@ type Spec struct {
 	span *spans.Span
 }
 
+// In returns the spec's step in a run, with its call even if nothing is journaled yet.
+func (s *Spec) In(run *state.Run) state.Step {
+	step := run.Step(s.ID)
+	if !step.Begun() {
+		return step.After(&event.Event{Call: s.Call})
+	}
+	return step
+}
+
 // Repeats says which earlier equal write makes a write a repeat.
 type Repeats int
 
@@ -97,7 +106,7 @@ type Executor struct {
 	Log *Log
 	// Observe is told of each step before its first attempt, with a nil event,
 	// and of each event that is committed for it.
-	Observe func(state.Step, *event.Event)
+	Observe func(*Spec, *event.Event)
 	// Nonce is the run's, and salts its digests.
 	Nonce string
 
@@ -105,34 +114,32 @@ type Executor struct {
 }
 
 // NewExecutor returns the executor of a run that has started.
-func NewExecutor(shared *Shared, log *Log, observe func(state.Step, *event.Event)) *Executor {
+func NewExecutor(shared *Shared, log *Log, observe func(*Spec, *event.Event)) *Executor {
 	nonce := View(log, func(run *state.Run) string { return run.Start.Nonce })
 	return &Executor{Shared: shared, Log: log, Observe: observe, Nonce: nonce, stateTurn: make(chan struct{}, 1)}
 }
 
-// Run takes a step as far as it can go. It returns the step with a result, or
-// ErrPaused, ErrReady, a [*Failure], the cause of ctx's end, or the store's error.
-func (x *Executor) Run(ctx context.Context, spec *Spec) (_ state.Step, err error) {
+// Run takes a step as far as it can go. It returns nil once the step has a result,
+// or else ErrPaused, ErrReady, a [*Failure], the cause of ctx's end, or the store's
+// error.
+func (x *Executor) Run(ctx context.Context, spec *Spec) (err error) {
 	ctx = x.trace(ctx, spec)
 	defer func() { spec.span.End(err) }()
 	x.bind(spec.Targets...)
 	if spec.Check != nil {
 		x.bind(spec.Check)
 	}
-	announced := false
-	for {
-		step := x.Log.Step(spec.ID)
+	for announced := false; err == nil; {
+		step := x.Log.snapshot(spec.ID)
 		if step.Result != nil {
-			return step, nil
+			return nil
 		}
 		if a := x.outInClient(spec, step); a != nil {
-			if err := a.conclude(ctx); err != nil {
-				return step, err
-			}
+			err = a.conclude(ctx)
 			continue
 		}
 		if err := context.Cause(ctx); err != nil {
-			return step, err
+			return err
 		}
 		for _, target := range spec.Targets {
 			x.listenForWait(ctx, target, x.Log.Now())
@@ -140,13 +147,13 @@ func (x *Executor) Run(ctx context.Context, spec *Spec) (_ state.Step, err error
 
 		switch d := x.decide(spec, step); {
 		case spec.leftToClient(d):
-			return step, ErrReady
+			return ErrReady
 		case d.At.After(x.Log.Now()):
 			err = gate.Sleep(ctx, d.At.Sub(x.Log.Now()))
 		case d.Action == event.Pause:
-			return step, x.hold(spec, step, d.Hold)
+			return x.hold(spec, step, d.Hold)
 		case d.Action == event.Fail:
-			return step, &Failure{Step: step.ID, Reason: explain(spec, step)}
+			return &Failure{Step: step.ID, Reason: explain(spec, step)}
 		case d.Action == event.Skip:
 			err = x.skip(spec, step)
 		case d.Action == event.Correct, d.Action == event.Tell:
@@ -154,14 +161,12 @@ func (x *Executor) Run(ctx context.Context, spec *Spec) (_ state.Step, err error
 		default:
 			if !announced {
 				announced = true
-				x.Observe(step.After(&event.Event{Call: spec.Call}), nil)
+				x.Observe(spec, nil)
 			}
 			err = x.attempt(ctx, spec, step, d)
 		}
-		if err != nil {
-			return step, err
-		}
 	}
+	return err
 }
 
 // Finish gives a step a result without an attempt, as when its arguments are
@@ -180,8 +185,8 @@ func (x *Executor) trace(ctx context.Context, spec *Spec) context.Context {
 		return ctx
 	}
 	return View(x.Log, func(run *state.Run) context.Context {
-		if step := run.Step(spec.ID); step.Result == nil {
-			ctx, spec.span = x.Tracer.Step(ctx, run, step.After(&event.Event{Call: spec.Call}), x.Masker)
+		if step := spec.In(run); step.Result == nil {
+			ctx, spec.span = x.Tracer.Step(ctx, run, step, x.Masker)
 		}
 		return ctx
 	})
@@ -201,13 +206,13 @@ func (x *Executor) Unseal(sealed mask.Sealed) (string, error) {
 }
 
 // decide gathers what the decision needs.
-func (x *Executor) decide(spec *Spec, step state.Step) decide.Decision {
-	sum := sha256.Sum256(fmt.Append(nil, x.Nonce, step.ID, " ", step.Attempts))
+func (x *Executor) decide(spec *Spec, step *state.Step) decide.Decision {
+	sum := sha256.Sum256([]byte(x.Nonce + step.ID + " " + strconv.Itoa(step.Attempts)))
 	world := decide.World{
 		Now:          x.Log.Now(),
 		Jitter:       float64(binary.BigEndian.Uint32(sum[:])) / (1 << 32),
 		Routes:       make([]decide.Route, len(spec.Targets)),
-		CanShrink:    spec.CanShrink != nil && spec.CanShrink(step),
+		CanShrink:    spec.CanShrink != nil && spec.CanShrink(*step),
 		Repeats:      x.Repeated(spec, step) != nil,
 		Claimed:      spec.Claim.Result != nil,
 		ClaimInDoubt: spec.Claim.InDoubt,
@@ -216,11 +221,11 @@ func (x *Executor) decide(spec *Spec, step state.Step) decide.Decision {
 		world.Routes[i] = decide.Route{ID: target.id, CarriesKey: target.carriesKey}
 		target.gate.Describe(&world.Routes[i])
 	}
-	return decide.Next(step, spec.Policy, world)
+	return decide.Next(*step, spec.Policy, world)
 }
 
 // Repeated returns the result of the write that this one would repeat, or nil.
-func (x *Executor) Repeated(spec *Spec, step state.Step) *event.Result {
+func (x *Executor) Repeated(spec *Spec, step *state.Step) *event.Result {
 	if spec.Repeats == NoRepeats {
 		return nil
 	}
@@ -235,14 +240,14 @@ func (x *Executor) Repeated(spec *Spec, step state.Step) *event.Result {
 
 // after is the length of the log from which on the step counts as later than
 // others.
-func (s *Spec) after(run *state.Run, step state.Step) int {
+func (s *Spec) after(run *state.Run, step *state.Step) int {
 	if s.Sequential {
 		return run.Length
 	}
 	return step.Asked
 }
 
-func (x *Executor) skip(spec *Spec, step state.Step) error {
+func (x *Executor) skip(spec *Spec, step *state.Step) error {
 	earlier := spec.Claim.Result
 	if earlier == nil {
 		earlier = x.Repeated(spec, step)
@@ -254,7 +259,7 @@ func (x *Executor) skip(spec *Spec, step state.Step) error {
 	return x.commit(spec, nil, &event.Event{Type: event.Finished, Result: result})
 }
 
-func (x *Executor) failedResult(ctx context.Context, spec *Spec, step state.Step, d decide.Decision) *event.Result {
+func (x *Executor) failedResult(ctx context.Context, spec *Spec, step *state.Step, d decide.Decision) *event.Result {
 	last := step.Last
 	result := &event.Result{Outcome: event.Failed, Route: last.Route, Sealed: mask.Sealed{Text: last.Message},
 		Fatal: last.Stop, Required: spec.Required}
@@ -270,7 +275,7 @@ func (x *Executor) failedResult(ctx context.Context, spec *Spec, step state.Step
 	return result
 }
 
-func (x *Executor) hold(spec *Spec, step state.Step, hold event.Hold) error {
+func (x *Executor) hold(spec *Spec, step *state.Step, hold event.Hold) error {
 	hold.Reason = x.ErrorText(hold.Reason)
 	if step.Hold == nil || *step.Hold != hold {
 		if err := x.commit(spec, nil, &event.Event{Type: event.Held, Hold: &hold}); err != nil {
@@ -283,13 +288,13 @@ func (x *Executor) hold(spec *Spec, step state.Step, hold event.Hold) error {
 // commit journals an event of the spec's step, and reports it.
 func (x *Executor) commit(spec *Spec, check func(*state.Run) error, e *event.Event) error {
 	e.Step, e.Trace = spec.ID, spec.span.Reference()
-	if (spec.Call != nil || spec.Place != nil) && !x.Log.Step(spec.ID).Begun() {
+	if (spec.Call != nil || spec.Place != nil) && !x.Log.begun(spec.ID) {
 		e.Call, e.Place = spec.Call, spec.Place
 	}
 	if err := x.Log.CommitIf(check, e); err != nil {
 		return err
 	}
 	spec.span.Record(e)
-	x.Observe(x.Log.Step(spec.ID), e)
+	x.Observe(spec, e)
 	return nil
 }

@@ -20,7 +20,7 @@ var advice = map[failure.Class]string{
 }
 
 // explain gives the reason why a step fails its run.
-func explain(spec *Spec, step state.Step) string {
+func explain(spec *Spec, step *state.Step) string {
 	last := step.Last
 	switch {
 	case last.Stop:

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/belay/belay/internal/event"
@@ -30,22 +31,23 @@ type Log struct {
 	turn   chan struct{}
 	run    *state.Run
 	broken error
+	// expected is the length that the log has, or will have after the commit in progress.
+	expected atomic.Int64
 }
 
 // Visit opens a run's log as a guest, who may append but start nothing.
 func (s *Shared) Visit(ctx context.Context, runID string) (*Log, error) {
-	return s.open(ctx, state.New(runID))
+	l := s.newLog(state.New(runID))
+	return l, Read(ctx, s.Store, l.run, nil)
 }
 
 // Scratch returns the log of a run that is kept nowhere, and that nobody hears of.
 func Scratch(name string) *Log {
-	l, _ := (&Shared{Store: journal.NewMemory()}).Visit(context.Background(), name) // Memory does not fail.
-	return l
+	return (&Shared{Store: journal.NewMemory()}).newLog(state.New(name))
 }
 
-func (s *Shared) open(ctx context.Context, run *state.Run) (*Log, error) {
-	l := &Log{shared: s, halt: func(error) {}, turn: make(chan struct{}, 1), run: run}
-	return l, Read(ctx, s.Store, run, nil)
+func (s *Shared) newLog(run *state.Run) *Log {
+	return &Log{shared: s, halt: func(error) {}, turn: make(chan struct{}, 1), run: run}
 }
 
 // Own opens the log of a run whose lease is held, and records it if the last
@@ -60,10 +62,12 @@ func (s *Shared) OwnFrom(ctx context.Context, held *lease.Held, halt func(error)
 	// Machines that share a store may disagree on the time; less than a second
 	// is only the delay of asking.
 	skew := held.Now.Sub(time.Now().Round(0))
-	l, err := s.open(ctx, run)
-	if err != nil {
-		return nil, err
+	if run.Length < held.Length {
+		if err := Read(ctx, s.Store, run, nil); err != nil {
+			return nil, err
+		}
 	}
+	l := s.newLog(run)
 	l.held, l.halt = held, halt
 	if skew.Abs() >= time.Second {
 		l.skew = skew
@@ -90,6 +94,15 @@ func View[T any](l *Log, read func(*state.Run) T) T {
 // Step returns a snapshot of a step.
 func (l *Log) Step(id string) state.Step {
 	return View(l, func(run *state.Run) state.Step { return run.Step(id) })
+}
+
+// snapshot is [Log.Step] for the executor, whose stack is held for as long as a call lasts.
+func (l *Log) snapshot(id string) *state.Step {
+	return View(l, func(run *state.Run) *state.Step { return new(run.Step(id)) })
+}
+
+func (l *Log) begun(id string) bool {
+	return View(l, func(run *state.Run) bool { return run.Step(id).Begun() })
 }
 
 // Turn returns a snapshot of a turn.
@@ -152,7 +165,11 @@ func (l *Log) append(e *event.Event) error {
 	if l.held != nil {
 		batch.Epoch = l.held.Epoch
 	}
-	return l.shared.Store.Append(context.Background(), batch)
+	l.expected.Store(int64(batch.Length + 1))
+	if err = l.shared.Store.Append(context.Background(), batch); err == nil && l.held != nil {
+		l.held.Extended()
+	}
+	return err
 }
 
 // catchUp applies what guests have appended.
@@ -176,6 +193,9 @@ func (l *Log) fail(err error) {
 }
 
 func (l *Log) renewed(length int, err error) {
+	if err == nil && int64(length) <= l.expected.Load() {
+		return // There is no news, or the commit will meet it.
+	}
 	l.turn <- struct{}{}
 	defer func() { <-l.turn }()
 	switch {

@@ -42,7 +42,7 @@ func (x *Executor) ModelTargets(models []model.Model, prompt Prompt) []*Target {
 	for i, m := range models {
 		info := m.Info()
 		send := func(ctx context.Context, r request) (*event.Result, error) {
-			req := prompt.Request(r.step)
+			req := prompt.Request(*r.step)
 			spans.From(ctx).Asking(info, req)
 			answer, err := x.listen(ctx, m, req, prompt, cmp.Or(info.Limits.IdleTimeout, defaultIdleTimeout))
 			if err != nil {

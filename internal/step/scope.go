@@ -40,7 +40,7 @@ func ScopeOf(ctx context.Context) *Scope {
 	return scope
 }
 
-func (x *Executor) newScope(spec *Spec, step state.Step) *Scope {
+func (x *Executor) newScope(spec *Spec, step *state.Step) *Scope {
 	key := View(x.Log, func(run *state.Run) string { return run.Key(step.ID) })
 	return &Scope{Key: key, Attempt: step.Attempts + 1, CorrectionsLeft: spec.CorrectionsLeft, x: x, opening: make(chan struct{}, 1)}
 }

@@ -76,7 +76,9 @@ func (s *Shared) bind(targets ...*Target) {
 			target.id = fmt.Sprintf("%s #%d", base, n)
 		}
 		// Sixteen bits tell credentials apart, and are no help in guessing one.
-		target.account = target.id + " " + schema.Digest(strings.Join(target.secrets, " "))[:4]
+		if target.account = target.id; len(target.secrets) > 0 {
+			target.account += " " + schema.Digest(strings.Join(target.secrets, " "))[:4]
+		}
 		target.gate = s.gate(target)
 	}
 }

@@ -36,7 +36,7 @@ type Target struct {
 }
 
 type request struct {
-	step       state.Step
+	step       *state.Step
 	key        string
 	keyed      bool
 	handle     string
