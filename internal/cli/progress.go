@@ -124,7 +124,7 @@ func (p *progress) line(step *belay.Step, c colour, word, detail, why string) {
 		return
 	}
 	p.makeWay()
-	id, name := pad(oneLine(step.ID), 4), pad(nameOf(step), 12)
+	id, name, word := pad(oneLine(step.ID), 4), pad(nameOf(step), 12), oneLine(word)
 	detail = shorten(detail, max(p.err.columns-widthOf(id+name+word)-4, 20))
 	line := fmt.Sprintf("%s %s %s  %s", p.err.paint(dim, id), name, p.err.paint(c, word), p.err.paint(dim, detail))
 	p.err.printf("%s\n", strings.TrimRight(line, " "))

@@ -134,8 +134,8 @@ func (v statsView) printRows(kind string, rows []belay.StatsRow, last string, la
 			rate, median, p95, strconv.Itoa(row.RecoveryTokens), strconv.Itoa(lastOf(&row))})
 	}
 	figures := alignRight(table)
-	room, width := v.out.columns-len(figures[0]), len("MODEL")
-	for _, row := range slices.Concat(v.Tools, v.Models) {
+	room, width := v.out.columns-len(figures[0]), len(kind)
+	for _, row := range rows {
 		if n := widthOf(oneLine(row.Name)); n <= room {
 			width = max(width, n)
 		}
