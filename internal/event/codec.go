@@ -8,8 +8,8 @@ import (
 	"github.com/belay/belay/journal"
 )
 
-// format is the first byte of every record that Belay stores; JSON follows.
-const format = 1
+// Format is the first byte of every record that Belay stores; JSON follows.
+const Format = 1
 
 // Encode makes a record of v.
 func Encode(v any) ([]byte, error) {
@@ -25,7 +25,7 @@ type record []byte
 // Write takes no more room than it needs, as an encoder writes its value whole.
 func (r *record) Write(text []byte) (int, error) {
 	if len(*r) == 0 {
-		*r = append(make(record, 0, 1+len(text)), format)
+		*r = append(make(record, 0, 1+len(text)), Format)
 	}
 	*r = append(*r, text...)
 	return len(text), nil
@@ -36,7 +36,7 @@ func Decode(record []byte, v any) error {
 	switch {
 	case len(record) == 0 || record[0] == 0:
 		return errors.New("a record is damaged; restore the store from a backup")
-	case record[0] > format:
+	case record[0] > Format:
 		return fmt.Errorf("a record has format %d, and was %w; upgrade to read it", record[0], journal.ErrNewerFormat)
 	}
 	if err := json.Unmarshal(record[1:], v); err != nil {

@@ -1,0 +1,13 @@
+package cli
+
+import (
+	"runtime"
+	"testing"
+)
+
+func TestVersionNeedsNoConfiguration(t *testing.T) {
+	t.Parallel()
+	f := newFolder(t)
+	wantInOrder(t, f.belay(0, "version").out, "belay ", "format 1", runtime.Version(), runtime.GOOS)
+	wantInOrder(t, f.belay(0, "version", "--json").out, `{"version":"`, `"format":1,"go":"`, `"platform":"`+runtime.GOOS)
+}
