@@ -50,6 +50,8 @@ func newCollector(t *testing.T, protocol string) *collector {
 	return c
 }
 
+func (c *collector) envWith(more ...string) []string { return slices.Concat(c.env, more) }
+
 func serveGRPC(t *testing.T, server *grpc.Server) (address string) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/spf13/cobra"
 )
@@ -141,8 +142,12 @@ func (q *logQueue) Write(line []byte) (int, error) {
 
 // close waits a moment for the lines so far to be written.
 func (q *logQueue) close() {
-	if q != nil {
-		close(q.closing)
-		within(lastWords, func() { <-q.closed })
+	if q == nil {
+		return
+	}
+	close(q.closing)
+	select {
+	case <-q.closed:
+	case <-time.After(lastWords):
 	}
 }

@@ -42,7 +42,7 @@ func TestSpansReachACollectorOverEachProtocol(t *testing.T) {
 			t.Parallel()
 			c, model := newCollector(t, protocol), newModel(t, reply{status: 503}, charge, done)
 			f := configured(t, model, "name: billing\n"+newService(t).tool(""))
-			f.env = append(c.env, "OTEL_EXPORTER_OTLP_HEADERS=x-key="+collectorKey, "OTEL_RESOURCE_ATTRIBUTES=team=pay", "TRACEPARENT="+callerSpan)
+			f.env = c.envWith("OTEL_EXPORTER_OTLP_HEADERS=x-key="+collectorKey, "OTEL_RESOURCE_ATTRIBUTES=team=pay", "TRACEPARENT="+callerSpan)
 			wantExactly(t, f.belay(0, "run", "-q", "--run-id", "r", "Charge it.").err, "")
 
 			spans := c.received(chatSpan, chargeSpan, chatSpan, runSpan)
@@ -139,7 +139,7 @@ func TestEachServiceIsToldOfItsSpan(t *testing.T) {
 	f.belay(0, "run", "Call them.")
 	wantAbsent(t, strings.Replace(heard.String(), otherSpan, "", 1)+model.lastRequest(), "00-")
 
-	f.env = append(c.env, "TRACEPARENT="+callerSpan, "TRACESTATE=a=1", "BAGGAGE=team=pay")
+	f.env = c.envWith("TRACEPARENT="+callerSpan, "TRACESTATE=a=1", "BAGGAGE=team=pay")
 	f.belay(0, "run", "Call them.")
 	spans := c.received(append(names, chatSpan, runSpan)...)
 	told := func(service string, span int) string { return service + " " + idOf(spans[span]) + " a=1 team=pay" }
@@ -170,7 +170,7 @@ func TestTheGatewayWorksUnderItsCallersSpans(t *testing.T) {
 	t.Parallel()
 	c, heard := newCollector(t, "http/protobuf"), overheard{newTranscript()}
 	f := configured(t, heard.model(t, newModel(t, charge)), newService(t).tool("effect: read"))
-	f.env = append(c.env, "TRACEPARENT="+otherSpan) // A server belongs to no caller's trace.
+	f.env = c.envWith("TRACEPARENT="+otherSpan) // A server belongs to no caller's trace.
 	s := f.serve()
 	withMeta := strings.Replace(callCharge, `"name"`, `"_meta": {"traceparent": "`+otherSpan+`"}, "name"`, 1)
 	wantInOrder(t, fetch(t, s.url+"/runs/r/v1/chat/completions", askCharge, "Traceparent: "+callerSpan), "200")
@@ -209,7 +209,7 @@ func TestExecHoldsItsProgramsStepsTogether(t *testing.T) {
 	c, heard := newCollector(t, "http/protobuf"), overheard{newTranscript()}
 	f := withProvider(t, heard.model(t, newModel(t, charge, done)).url)
 	f.write("belay.yaml", "name: billing\n")
-	f.env = append(append(f.env, c.env...), "TRACEPARENT="+callerSpan, withContent)
+	f.env = append(f.env, c.envWith("TRACEPARENT="+callerSpan, withContent)...)
 	p := f.prepare("exec", "--run-id", "r", "--", "sh", "-c", `echo "$BELAY_URL $TRACEPARENT"; read line`)
 	p.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	stdin, _ := p.StdinPipe()
@@ -261,7 +261,7 @@ func TestNoTroubleWithTracingStopsARun(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			receiver, f := newCollector(t, "http/protobuf"), configured(t, newModel(t, done), "name: billing\n")
-			f.env = append(receiver.env, "OTEL_EXPORTER_OTLP_HEADERS=x-key="+collectorKey, "OTEL_BSP_MAX_EXPORT_BATCH_SIZE=1", c.env)
+			f.env = receiver.envWith("OTEL_EXPORTER_OTLP_HEADERS=x-key="+collectorKey, "OTEL_BSP_MAX_EXPORT_BATCH_SIZE=1", c.env)
 			p := f.belay(0, "run", "-q", "--run-id", "r", "Hello.")
 			wantExactly(t, p.out, "done\n")
 			receiver.received([]string{chatSpan, runSpan}[:c.spans]...)

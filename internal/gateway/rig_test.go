@@ -177,13 +177,13 @@ func (a *agent) says(prompt string) *agent {
 }
 
 func (a *agent) try(ctx context.Context, onText func()) (*model.Answer, error) {
-	streamed := ""
+	var streamed strings.Builder
 	for chunk, err := range a.model.Stream(ctx, &a.request) {
-		if streamed += chunk.Text; chunk.Text != "" && onText != nil {
+		if streamed.WriteString(chunk.Text); chunk.Text != "" && onText != nil {
 			onText()
 		}
 		if chunk.Answer != nil {
-			a.equal("the streamed text", streamed, model.Text(chunk.Answer.Parts))
+			a.equal("the streamed text", streamed.String(), model.Text(chunk.Answer.Parts))
 			a.request.Messages = append(a.request.Messages, model.Message{Role: model.Assistant, Parts: chunk.Answer.Parts, Origin: a.model.Info().ID})
 		}
 		if chunk.Answer != nil || err != nil {
