@@ -13,8 +13,6 @@ import (
 	"github.com/belay/belay/internal/spans"
 )
 
-func logTo(logger *slog.Logger) func(Event) { return eventLog{logger: logger}.write }
-
 // eventLog logs events. It leaves out prompts, answers, arguments and results.
 type eventLog struct {
 	logger *slog.Logger

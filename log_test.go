@@ -70,3 +70,16 @@ func TestTheLogHoldsNoContentSecretOrControl(t *testing.T) {
 		r.lacks(text.String(), "private", "hunter2", "\n", "\x1b", "\u009b", "\u202e")
 	})
 }
+
+func TestLogLinesNameTheirSpans(t *testing.T) {
+	scenario(t, func(r *rig) {
+		spans, log := r.traced(false), r.logged(slog.LevelInfo)
+		r.run(agentOf(script(down, done)), belay.Succeeded)
+		lines := log()
+		r.equal("lines", len(lines), 3)
+		for i, n := range []int{0, 1, 0} { // The run starts, an attempt fails, and the run ends.
+			span := spans.Started()[n].SpanContext()
+			r.equal("ids", []any{lines[i]["trace_id"], lines[i]["span_id"]}, []any{span.TraceID().String(), span.SpanID().String()})
+		}
+	})
+}

@@ -77,7 +77,7 @@ func New(config Config) (*Runtime, error) {
 	}
 	shared.OnCommit, shared.OnBreaker = rt.onCommit, rt.onBreaker
 	if config.Logger != nil {
-		rt.Observe(logTo(config.Logger))
+		rt.Observe(eventLog{config.Logger, shared.Tracer}.write)
 	}
 	return rt, nil
 }
