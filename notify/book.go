@@ -30,7 +30,7 @@ type book struct {
 
 	*ledger
 	// receipts has one for each paused run that has been dealt with, by its serial.
-	receipts map[int64]receipt
+	receipts receipts
 
 	// head is the log's, as far as it has been read.
 	head  journal.Head
@@ -43,7 +43,7 @@ type entry struct {
 	// Ledger replaces the one before.
 	Ledger *ledger `json:"ledger"`
 	// Receipts are added to those before. An empty one removes its run's.
-	Receipts map[int64]receipt `json:"receipts,omitempty"`
+	Receipts receipts `json:"receipts,omitempty"`
 }
 
 func newBook(store journal.Store, name string) *book {
@@ -53,7 +53,7 @@ func newBook(store journal.Store, name string) *book {
 }
 
 func (b *book) forget() {
-	b.ledger, b.receipts, b.head, b.grown = newLedger(), map[int64]receipt{}, journal.Head{}, 0
+	b.ledger, b.receipts, b.head, b.grown = newLedger(), receipts{}, journal.Head{}, 0
 }
 
 func (b *book) log(part string) journal.Log {
@@ -108,8 +108,11 @@ func (b *book) refresh(ctx context.Context) error {
 	return nil
 }
 
-func (b *book) file(receipts map[int64]receipt) {
-	for serial, r := range receipts {
+func (b *book) file(more receipts) {
+	if len(b.receipts) == 0 {
+		b.receipts = make(receipts, len(more))
+	}
+	for serial, r := range more {
 		if b.receipts[serial] = r; r == "" {
 			delete(b.receipts, serial)
 		}
@@ -124,18 +127,18 @@ func (b *book) advance(record []byte) {
 
 // update commits a change to the latest ledger, together with receipts. Its lease is
 // never held over a delivery, so a slow webhook keeps nobody from recording.
-func (b *book) update(ctx context.Context, receipts map[int64]receipt, change func(*ledger)) error {
+func (b *book) update(ctx context.Context, more receipts, change func(*ledger)) error {
 	held, err := b.lock(ctx, "write", lease.Wait)
 	if err != nil {
 		return err
 	}
 	defer held.Release()
 	change(b.ledger)
-	b.file(receipts)
+	b.file(more)
 	if b.head.Length == 0 || b.grown > maxGrowth {
 		err = b.rewrite(ctx)
 	} else {
-		err = b.append(ctx, receipts)
+		err = b.append(ctx, more)
 	}
 	if err != nil {
 		b.forget()
@@ -143,8 +146,8 @@ func (b *book) update(ctx context.Context, receipts map[int64]receipt, change fu
 	return err
 }
 
-func (b *book) append(ctx context.Context, receipts map[int64]receipt) error {
-	record, err := event.Encode(entry{b.ledger, receipts})
+func (b *book) append(ctx context.Context, more receipts) error {
+	record, err := event.Encode(entry{b.ledger, more})
 	if err != nil {
 		return err
 	}

@@ -27,7 +27,6 @@ func Example() {
 			fmt.Printf("%s: %q\n", message.Type, message.Data.Alerts[0].Commands)
 		}
 	}))
-	defer webhook.Close()
 
 	rt, err := belay.New(belay.Config{Store: journal.NewMemory()})
 	if err != nil {
@@ -49,8 +48,9 @@ func Example() {
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
 	if err := notifier.Close(ctx); err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
 	}
+	webhook.Close()
 	// Output:
 	// run.paused: ["belay resolve invoice-17 1.0 --done RESULT" "belay resolve invoice-17 1.0 --not-run"]
 }

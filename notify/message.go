@@ -62,7 +62,7 @@ type message struct {
 	At time.Time `json:"at"`
 	group
 	// Receipts are filed once it is delivered.
-	Receipts map[int64]receipt `json:"receipts,omitempty"`
+	Receipts receipts `json:"receipts,omitempty"`
 }
 
 // digest returns an id for values that JSON can hold.

@@ -92,7 +92,10 @@ func (n *Notifier) Close(ctx context.Context) error {
 	}
 }
 
-var errGathering = errors.New("an alert is held back to go with others; the next process with alerts on this store sends it")
+var (
+	errGathering = errors.New("an alert is held back to go with others; the next process with alerts on this store sends it")
+	errOutOfTime = errors.New("there was no time to send every alert; those that are in the store wait for the next process with alerts")
+)
 
 // work makes rounds until the notifier is closed.
 func (n *Notifier) work(ctx, staying context.Context) error {
@@ -100,7 +103,9 @@ func (n *Notifier) work(ctx, staying context.Context) error {
 	for failing := false; ; {
 		leaving := staying.Err() != nil
 		again, err := c.round(ctx, leaving)
-		if err != nil {
+		if errors.Is(err, context.Canceled) {
+			return errOutOfTime
+		} else if err != nil {
 			err = fmt.Errorf("cannot send alerts: %w", err)
 			if !failing && n.onError != nil && ctx.Err() == nil {
 				n.onError(err)

@@ -31,18 +31,6 @@ const (
 	maxLookups = 100
 )
 
-// receipt is the length of a run's log when it was last read, then a mark for each
-// of its pauses that has been announced, with spaces between.
-type receipt string
-
-// markLength is how much of an alert's id tells it from the others of its run.
-const markLength = 10
-
-func (r receipt) covers(head journal.Head) bool {
-	length, _, _ := strings.Cut(string(r), " ")
-	return length == strconv.Itoa(head.Length)
-}
-
 // readPauses returns the alerts for a run that its last receipt does not list, and
 // the receipt that is due once they are delivered.
 func readPauses(ctx context.Context, store journal.Store, runID string, last receipt) (fresh []alert, next receipt, err error) {
@@ -103,7 +91,7 @@ type sweep struct {
 	// ids are those of all that was found, in the sample or not.
 	ids []string
 	// due holds the receipts that wait for the delivery, and settled those that do not.
-	due, settled map[int64]receipt
+	due, settled receipts
 	cursor       int64
 	// cut is set if there was more to read than one sweep may.
 	cut bool
@@ -116,7 +104,7 @@ type sweep struct {
 // where the last sweep stopped. If a pause is to be announced it looks at all, so that
 // one message has them.
 func sweepPauses(ctx context.Context, b *book, pages int) (*sweep, error) {
-	s := &sweep{book: b, due: map[int64]receipt{}, settled: map[int64]receipt{}, deadline: time.Now().Add(readingTime)}
+	s := &sweep{book: b, due: receipts{}, settled: receipts{}, deadline: time.Now().Add(readingTime)}
 	var next int64
 	var err error
 	for n := 0; n == 0 || next > 0 && n < allPages && (b.Behind > 0 || s.found.Count > 0); n++ {

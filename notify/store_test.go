@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"maps"
 	"net/http/httptest"
 	"path/filepath"
 	"sync"
@@ -208,6 +209,21 @@ func TestNewsOutlastsAnOutageOfTheStore(t *testing.T) {
 		w.want(RunFailed, 1, 2)
 		if w.want(RunPaused, 1, 1); len(p.reports) != 1 {
 			w.Errorf("got %d reports, want 1", len(p.reports))
+		}
+	})
+}
+
+func FuzzReceipts(f *testing.F) {
+	f.Add("7:4 0123456789;8:;")
+	f.Add("x;;")
+	f.Fuzz(func(t *testing.T, text string) {
+		var first, second receipts
+		if first.UnmarshalText([]byte(text)) != nil {
+			return
+		}
+		written, _ := first.MarshalText()
+		if err := second.UnmarshalText(written); err != nil || !maps.Equal(first, second) {
+			t.Errorf("%q was read as %v, and then as %v with %v", text, first, second, err)
 		}
 	})
 }

@@ -29,7 +29,7 @@ func (a *app) alert(ctx context.Context, p *project, e *engine) (stop func(), er
 	var reported atomic.Bool
 	report := func(err error) {
 		reported.Store(true)
-		within(lastWords, func() { a.note(err.Error()) })
+		within(alertGrace, func() { a.note(err.Error()) })
 	}
 	settings.OnError = report
 	notifier, err := notify.Start(e.Runtime, settings)
