@@ -13,6 +13,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
 )
 
 // Limits on JSON that a model or a server wrote.
@@ -29,74 +32,81 @@ func Parse(text string) (any, error) {
 	if len(text) > MaxBytes {
 		return nil, fmt.Errorf("larger than the limit of %d MiB", MaxBytes>>20)
 	}
-	decoder := json.NewDecoder(strings.NewReader(text))
-	decoder.UseNumber()
-	value, err := parseValue(decoder, MaxDepth)
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return nil, errors.New("it ends too early")
+	if data := []byte(text); !json.Valid(data) {
+		return nil, whyInvalid(data)
 	}
-	if err != nil {
-		return nil, err
-	}
-	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
-		return nil, errors.New("more text follows the value")
-	}
-	return value, nil
+	return convert(gjson.Parse(text), MaxDepth)
 }
 
-func parseValue(decoder *json.Decoder, depth int) (any, error) {
-	token, err := decoder.Token()
-	if err != nil {
-		return nil, err
+var errTooDeep = fmt.Errorf("nested deeper than the limit of %d levels", MaxDepth)
+
+func whyInvalid(data []byte) error {
+	switch err := json.NewDecoder(bytes.NewReader(data)).Decode(new(json.RawMessage)); {
+	case err == nil:
+		return errors.New("more text follows the value")
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return errors.New("it ends too early")
+	case strings.Contains(err.Error(), "max depth"):
+		return errTooDeep
+	default:
+		return err
 	}
-	switch token := token.(type) {
-	case json.Number:
-		_, exponent, _ := strings.Cut(strings.ToLower(token.String()), "e")
-		if len(token) > maxDigits || len(strings.TrimLeft(exponent, "+-0")) > maxExponentDigits {
+}
+
+func convert(value gjson.Result, depth int) (any, error) {
+	switch {
+	case value.Type == gjson.String:
+		return stringOf(value), nil
+	case value.Type == gjson.Number:
+		_, exponent, _ := strings.Cut(strings.ToLower(value.Raw), "e")
+		if len(value.Raw) > maxDigits || len(strings.TrimLeft(exponent, "+-0")) > maxExponentDigits {
 			return nil, fmt.Errorf("a number has more than %d digits or an exponent above 999", maxDigits)
 		}
-	case json.Delim:
-		if depth == 0 {
-			return nil, fmt.Errorf("nested deeper than the limit of %d levels", MaxDepth)
-		}
-		if token == '{' {
-			return parseObject(decoder, depth-1)
-		}
-		return parseArray(decoder, depth-1)
+		return json.Number(value.Raw), nil
+	case value.Type != gjson.JSON:
+		return value.Value(), nil
+	case depth == 0:
+		return nil, errTooDeep
+	case value.IsArray():
+		return convertArray(value, depth-1)
 	}
-	return token, nil
+	return convertObject(value, depth-1)
 }
 
-func parseObject(decoder *json.Decoder, depth int) (any, error) {
+// stringOf leaves escapes and broken UTF-8 to the standard library, which reads them
+// as a tool's own decoding will.
+func stringOf(value gjson.Result) string {
+	text := value.Str
+	if strings.Contains(value.Raw, `\`) || !utf8.ValidString(text) {
+		_ = json.Unmarshal([]byte(value.Raw), &text) // It is known to be valid.
+	}
+	return text
+}
+
+func convertObject(value gjson.Result, depth int) (_ any, err error) {
 	object := map[string]any{}
-	for decoder.More() {
-		token, err := decoder.Token()
-		if err != nil {
-			return nil, err
-		}
-		key, _ := token.(string)
+	for name, member := range value.ForEach {
+		key := stringOf(name)
 		if _, repeated := object[key]; repeated {
 			return nil, fmt.Errorf("the key %q appears twice", key)
 		}
-		if object[key], err = parseValue(decoder, depth); err != nil {
+		if object[key], err = convert(member, depth); err != nil {
 			return nil, err
 		}
 	}
-	_, err := decoder.Token()
-	return object, err
+	return object, nil
 }
 
-func parseArray(decoder *json.Decoder, depth int) (any, error) {
+func convertArray(value gjson.Result, depth int) (any, error) {
 	array := []any{}
-	for decoder.More() {
-		item, err := parseValue(decoder, depth)
+	for _, member := range value.ForEach {
+		item, err := convert(member, depth)
 		if err != nil {
 			return nil, err
 		}
 		array = append(array, item)
 	}
-	_, err := decoder.Token()
-	return array, err
+	return array, nil
 }
 
 // Digest hashes values from [Parse], so that equal ones agree whatever their

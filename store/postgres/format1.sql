@@ -51,8 +51,8 @@ CREATE TABLE {schema}.batches (
 -- the indexes.
 CREATE FUNCTION {schema}.apply(
     known_version integer, term interval, ops text[], kinds text[], names text[], epochs bigint[], ids text[],
-    starts bigint[], stops bigint[], packed bytea[], statuses text[], labels text[], wakes bigint[],
-    serials bigint[], lenient boolean[]
+    starts bigint[], stops bigint[], offsets integer[], sizes integer[],
+    statuses text[], labels text[], wakes bigint[], serials bigint[], lenient boolean[], packed bytea
 ) RETURNS TABLE (n bigint, verdict text, granted bigint, log_length bigint, at timestamptz)
 LANGUAGE plpgsql
 SET lock_timeout = '2s'
@@ -87,13 +87,13 @@ BEGIN
             SET serial = coalesce(l.serial, nextval('{schema}.serials')), length = w.stop, status = w.status,
                 label = w.label, wake = w.wake, created = coalesce(l.created, at), updated = at,
                 expires = CASE w.epoch WHEN 0 THEN l.expires ELSE at + term END
-            FROM unnest(ops, kinds, names, epochs, ids, starts, stops, packed, statuses, labels, wakes)
-                WITH ORDINALITY AS w (op, kind, name, epoch, id, start, stop, records, status, label, wake, n)
+            FROM unnest(ops, kinds, names, epochs, ids, starts, stops, offsets, sizes, statuses, labels, wakes)
+                WITH ORDINALITY AS w (op, kind, name, epoch, id, start, stop, skip, size, status, label, wake, n)
             WHERE w.op = 'append' AND (l.kind, l.name) = (w.kind, w.name)
                 AND l.length = w.start AND w.epoch IN (0, l.epoch)
-            RETURNING l.serial, w.start, w.stop, w.id, w.records, w.n
+            RETURNING l.serial, w.start, w.stop, w.id, w.skip, w.size, w.n
         ), stored AS (
-            INSERT INTO {schema}.batches SELECT serial, start, stop, id, records FROM advanced
+            INSERT INTO {schema}.batches SELECT serial, start, stop, id, substring(packed FROM skip + 1 FOR size) FROM advanced
         )
         SELECT coalesce(array_agg(n), '{}') INTO appended FROM advanced;
         IF cardinality(appended) = cardinality(ops) THEN

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"bytes"
 	"context"
 
 	"github.com/jackc/pgx/v5"
@@ -9,12 +10,16 @@ import (
 	"github.com/belay/belay/internal/storekit"
 )
 
-const callApply = `SELECT * FROM {schema}.apply($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)`
+const callApply = `SELECT * FROM {schema}.apply($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)`
 
 func (s *server) Apply(ctx context.Context, writes []*storekit.Write) error {
 	type write = *storekit.Write
-	for _, w := range writes {
+	// The records go last and as one value, since both ends then copy them least.
+	records, offsets, size := make([][]byte, len(writes)), make([]int32, len(writes)), 0
+	for i, w := range writes {
 		w.Outcome.Verdict = storekit.Done
+		records[i], offsets[i] = w.Batch.Packed, int32(size)
+		size += len(w.Batch.Packed)
 	}
 	rows, _ := s.writes.Query(ctx, s.sql(callApply), len(migrations), storekit.Term,
 		column(writes, func(w write) string { return string(w.Op) }),
@@ -24,7 +29,8 @@ func (s *server) Apply(ctx context.Context, writes []*storekit.Write) error {
 		column(writes, func(w write) string { return w.Batch.ID }),
 		column(writes, func(w write) int64 { return int64(w.Batch.Start) }),
 		column(writes, func(w write) int64 { return int64(w.Batch.Stop) }),
-		column(writes, func(w write) []byte { return w.Batch.Packed }),
+		offsets,
+		column(writes, func(w write) int32 { return int32(len(w.Batch.Packed)) }),
 		column(writes, func(w write) string { return w.Summary.Status }),
 		column(writes, func(w write) string { return w.Summary.Label }),
 		column(writes, func(w write) pgtype.Int8 {
@@ -32,6 +38,7 @@ func (s *server) Apply(ctx context.Context, writes []*storekit.Write) error {
 		}),
 		column(writes, func(w write) int64 { return w.Serial }),
 		column(writes, func(w write) bool { return w.Lenient }),
+		bytes.Join(records, nil),
 	)
 	var n int
 	var outcome storekit.Outcome
