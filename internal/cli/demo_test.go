@@ -87,3 +87,12 @@ func TestDemoRefusesAStore(t *testing.T) {
 	t.Parallel()
 	wantInOrder(t, demoFolder(t).belay(exitUsage, "demo", "--store", "mine.db").err, "leave out")
 }
+
+func TestDemoRefusesABadAddressBeforeItPlays(t *testing.T) {
+	t.Parallel()
+	f := demoFolder(t)
+	wantInOrder(t, f.belay(exitUsage, "demo", "--listen", "127.0.0.1:0").err, "add --serve")
+	p := f.belay(exitUsage, "demo", "--serve", "--listen", "8080")
+	wantInOrder(t, p.err, "HOST:PORT")
+	wantExactly(t, p.out, "")
+}

@@ -144,6 +144,10 @@ func TestServeKeepsItsTokenFromProvidersAndTheJournal(t *testing.T) {
 	}
 	wantInOrder(t, fetch(t, s.url+"/healthz", ""), "200")
 	wantInOrder(t, fetch(t, s.url+"/api/runs", ""), "401", `"message"`)
+	wantInOrder(t, fetch(t, s.url+"/metrics", ""), "401", `"message"`)
+	wantInOrder(t, fetch(t, s.url+"/metrics", "", "Belay-Token: "+token), "200", "# TYPE")
+	wantInOrder(t, fetch(t, s.url+"/", ""), "401", "<title>Belay")
+	wantInOrder(t, fetch(t, s.url+"/", "", "Belay-Token: "+token), "200", "<title>Belay")
 	wantInOrder(t, chat("r", "Authorization: Bearer own-key"), "401", `"message"`)
 	wantInOrder(t, chat("r", "Belay-Token: "+token, "Host: other.example"), "403")
 	wantInOrder(t, chat("r", "Belay-Token: "+token, "Origin: http://other.example"), "403")
@@ -166,7 +170,7 @@ func TestServeSaysWhatToUseAndWhatIsWrong(t *testing.T) {
 	p := f.prepare("serve", "--listen", "127.0.0.1:0").start()
 	p.out.await(t, "belay.db")
 	p.err.await(t, "tools.look: this declares a tool inside the client")
-	wantInOrder(t, p.out, "OPENAI_BASE_URL", "/runs/RUN_ID/v1", "/runs/RUN_ID/mcp", "/api/runs")
+	wantInOrder(t, p.out, "OPENAI_BASE_URL", "/runs/RUN_ID/v1", "/runs/RUN_ID/mcp", "/api/runs", "/metrics", "inspector")
 
 	taken := strings.TrimPrefix(listen(t, http.NotFound), "http://")
 	wantInOrder(t, f.belay(1, "serve", "--listen", taken).err, "cannot listen on "+taken)
@@ -176,4 +180,19 @@ func TestServeSaysWhatToUseAndWhatIsWrong(t *testing.T) {
 	} {
 		wantInOrder(t, f.belay(2, strings.Fields("serve --listen 127.0.0.1:0 "+flags)...).err, want)
 	}
+}
+
+func TestDemoServesUntilInterruptedAndBooksWhatItIsTold(t *testing.T) {
+	t.Parallel()
+	p := demoFolder(t).prepare("demo", "--serve").start()
+	p.out.await(t, "Ctrl-C")
+	wantInOrder(t, p.out, "what was owed", "invoice-21", "1 charge for invoice 21")
+	_, rest, _ := strings.Cut(p.out.String(), "open on ")
+	url := strings.Fields(rest)[0]
+	wantInOrder(t, fetch(t, url+"/api/inbox", ""), `"invoice-21"`, `"unknown"`)
+	// The charge did run, so this answer makes a second.
+	wantInOrder(t, fetch(t, url+"/api/runs/invoice-21/resolve", `{"step": "3.0", "not_run": true}`), "200")
+	p.err.await(t, "2 charges for invoice 21")
+	_ = p.Process.Signal(syscall.SIGINT)
+	p.exits(0)
 }

@@ -18,14 +18,14 @@ const (
 	quickestLook, slowestLook = 25 * time.Millisecond, 500 * time.Millisecond
 	keepAlive                 = 15 * time.Second
 	// A reading of journals is not repeated for restFactor times as long as it took,
-	// nor put off for more than longestRest.
-	restFactor, longestRest = 19, time.Minute
+	// though a stream rests for no more than longestRest.
+	restFactor, longestRest = 19, 10 * time.Second
 )
 
 // restFrom returns when a reading that has just ended may be made again, so that a
 // watcher takes about a twentieth of a processor.
-func restFrom(began time.Time) time.Time {
-	return time.Now().Add(min(restFactor*time.Since(began), longestRest))
+func restFrom(began time.Time, longest time.Duration) time.Time {
+	return time.Now().Add(min(restFactor*time.Since(began), longest))
 }
 
 // events streams a run from its journal, so that it makes no difference which
@@ -79,7 +79,7 @@ func (s *stream) read(ctx context.Context) (*belay.Timeline, error) {
 	head, _ := s.Store.Head(ctx, step.LogOf(s.runID))
 	began := time.Now()
 	timeline, err := s.Runtime.Show(ctx, s.runID)
-	s.length, s.rested = head.Length, restFrom(began)
+	s.length, s.rested = head.Length, restFrom(began, longestRest)
 	return timeline, err
 }
 

@@ -87,6 +87,18 @@ func TestTheTokenIsRequiredAndThenRemoved(t *testing.T) {
 	}
 }
 
+func TestOnlyWhatIsAnonymousGoesWithoutTheToken(t *testing.T) {
+	t.Parallel()
+	config := Config{Address: "127.0.0.1:1", Token: testToken, Anonymous: func(_ http.ResponseWriter, r *http.Request) bool { return r.URL.Path == "/" }}
+	for target, want := range map[string]int{
+		"http://127.0.0.1:1/": http.StatusOK, "http://127.0.0.1:1/api/runs": http.StatusUnauthorized, "http://other.example/": http.StatusForbidden,
+	} {
+		if reply, seen := through(t, config, target); reply.Code != want || seen != nil {
+			t.Errorf("%s: got %d, want %d; the handler saw %v", target, reply.Code, want, seen)
+		}
+	}
+}
+
 func TestAPassStandsInForTheToken(t *testing.T) {
 	t.Parallel()
 	config := Config{Address: "127.0.0.1:1", Token: testToken, Pass: "PASS"}

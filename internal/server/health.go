@@ -9,8 +9,8 @@ import (
 	"github.com/belay/belay"
 )
 
-// statsKept is how many windows' figures are remembered.
-const statsKept = 16
+// The figures of statsKept windows are remembered, for at most stalestStats.
+const statsKept, stalestStats = 16, time.Minute
 
 // server says whose runs this server starts and continues.
 func (a *API) server(w http.ResponseWriter, _ *http.Request) error {
@@ -69,7 +69,7 @@ func (a *API) statsOf(ctx context.Context, of window) (*belay.Stats, error) {
 	}
 	stats, err := a.Runtime.Stats(ctx, belay.StatsFilter{Agent: of.agent, Since: began.Add(-of.length)})
 	if err == nil {
-		a.summed.Add(of, keptStats{stats, restFrom(began)})
+		a.summed.Add(of, keptStats{stats, restFrom(began, stalestStats)})
 	}
 	return stats, err
 }

@@ -12,7 +12,7 @@ import { whatContinues } from "./words.js";
 /** @import { InboxItem } from "./types.js" */
 
 /** @type {Record<string, string>} */
-const needs = { unknown: "may or may not have run", approval: "needs approval", escalated: "has no route left" };
+const needs = { unknown: "may or may not have run", approval: "needs approval", escalated: "has no route left", unreadable: "This run cannot be read" };
 
 /**
  * Returns the card's entry in a list. A call that was sent again meanwhile gets a fresh card, so that an answer
@@ -41,13 +41,13 @@ function card(item, sequel, settled) {
     h("header", {},
       badge(item.kind),
       h("h2", {}, h("code", {}, item.tool), ` ${needs[item.kind] ?? ""}`),
-      h("span", { class: "where" }, place, ` · step ${item.step}`, item.status !== "paused" && ` · run ${item.status}`,
+      h("span", { class: "where" }, place, item.step && ` · step ${item.step}`, item.status !== "paused" && ` · run ${item.status}`,
         item.updated && ` · ${date(instant(item.updated))}`)),
     h("div", { class: "evidence" },
       // A person decides on the arguments, so they are never cut.
       facts("stacked", { Arguments: item.arguments && block(item.arguments, Infinity) }),
-      facts("stacked", { Reason: item.reason, "Idempotency key": item.key && h("code", { class: "key" }, item.key) })),
-    h("footer", {}, actionBar(actionsFor(item, record)), h("p", { class: "sequel" }, sequel)));
+      facts("stacked", { Reason: item.reason, Key: item.key && h("code", { class: "key" }, item.key) })),
+    item.step && h("footer", {}, actionBar(actionsFor(item, record)), h("p", { class: "sequel" }, sequel)));
 }
 
 /**
@@ -55,6 +55,7 @@ function card(item, sequel, settled) {
  * @returns {Action[]}
  */
 function actionsFor({ kind, tool, door, status }, record) {
+  const call = `This call to ${tool}`;
   const reader = door === "flow" ? "the flow" : "the model";
   /** @param {string} label @param {string} consequence @returns {Action} */
   const done = (label, consequence) => ({
@@ -63,7 +64,7 @@ function actionsFor({ kind, tool, door, status }, record) {
   });
   /** @param {string} label @returns {Action} */
   const deny = (label) => ({
-    label, consequence: `${tool} is not sent, and ${reader} is told that it was denied.`, confirm: "Deny the call",
+    label, consequence: `${call} is not sent, and ${reader} is told that it was denied.`, confirm: "Deny the call",
     field: { label: `A reason for ${reader} (optional)`, required: false }, send: (reason) => record("deny", { reason }, "denied"),
   });
   const notRun = () => record("resolve", { not_run: true }, "not run");
@@ -71,22 +72,22 @@ function actionsFor({ kind, tool, door, status }, record) {
   switch (kind) {
     case "approval":
       return [{
-        label: "Approve…", consequence: `${tool} will be sent with these arguments when the run goes on. This approves one call.`,
+        label: "Approve…", consequence: `${call} will be sent with these arguments when the run goes on.`,
         confirm: "Approve the call", send: () => record("approve", {}, "approved"),
       }, deny("Deny…")];
     case "escalated":
       return [{
-        label: "Try again…", consequence: `${tool} gets a new round of attempts, with the same arguments and key.`,
+        label: "Try again…", consequence: `${call} gets a new round of attempts, with the same arguments and key.`,
         confirm: "Try the call again", send: notRun,
-      }, done("Done another way…", `${tool} is recorded as done, and is not sent.`), deny("Give up…")];
+      }, done("Done another way…", `${call} is recorded as done, and is not sent.`), deny("Give up…")];
     case "unknown":
-      return [done("It ran…", `${tool} is recorded as done, and is not sent again.`), {
+      return [done("It ran…", `${call} is recorded as done, and is not sent again.`), {
         label: "It did not run…", risky: true, send: notRun,
         ...(status === "cancelled" ? {
-          consequence: `${tool} is recorded as having had no effect. This run sends nothing more, but another run may then make the same call. Look in the service’s own records first.`,
+          consequence: `${call} is recorded as having had no effect. This run sends nothing more, but another run may then make the same call. Look in the service’s own records first.`,
           confirm: "Record as not run",
         } : {
-          consequence: `${tool} will be sent again, with the same arguments and key, when the run goes on. If it did run, or is still on its way, its effect can happen twice: a payment would be made twice. Look in the service’s own records first.`,
+          consequence: `${call} will be sent again, with the same arguments and key, when the run goes on. If it did run, or is still on its way, its effect, such as a payment, can happen twice. Look in the service’s own records first.`,
           confirm: "It did not run: send it again",
         }),
       }];

@@ -17,7 +17,7 @@ export function detailOf(row, marks) {
   const { step } = row;
   const attempts = step.attempts.map((attempt, i) => (row.kind === "step" || row.number === i + 1) && attemptDetail(attempt, i + 1));
   const decisions = marks.filter(({ mark }) => mark.step === step.step).map(({ name, text, mark, spans }) =>
-    h("p", {}, `${name}${text && ` (${text})`} at ${clock(spans[0].from)}`, mark.source && ` by ${mark.source}`));
+    h("p", {}, `${name}${text && text !== step.text ? ` (${text})` : ""} at ${clock(spans[0].from)}`, mark.source && ` by ${mark.source}`));
   const repeated = step.text === step.attempts.at(-1)?.message;
   return h("div", {},
     h("header", {}, h("h2", {}, h("span", { class: "dim" }, `${step.step} `), nameOf(step)), badge(step.status)),
@@ -27,7 +27,7 @@ export function detailOf(row, marks) {
       Events: decisions.length > 0 && h("div", {}, ...decisions),
       Arguments: step.arguments && block(step.arguments),
       [textName(step)]: step.text && !repeated && block(step.text),
-      "Idempotency key": step.key && h("code", { class: "key" }, step.key),
+      Key: step.key && h("code", { class: "key" }, step.key),
       Tokens: step.usage && `${number(step.usage.input_tokens)} in, ${number(step.usage.output_tokens)} out`,
     }));
 }

@@ -33,8 +33,8 @@ export const number = new Intl.NumberFormat().format;
 /** @param {number} n @param {string} noun */
 export const plural = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 
-/** @param {string} text */
-export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+/** Capitalises the first word, unless it looks like a name such as openai/gpt. @param {string} text */
+export const sentence = (text) => text.replace(/^[a-z](?=[a-z]*( |$))/, (letter) => letter.toUpperCase());
 
 const deepestIndent = 20;
 

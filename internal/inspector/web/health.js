@@ -42,9 +42,9 @@ function breakerTable(routes) {
   const rows = routes.toSorted((a, b) => Number(b.open) - Number(a.open)).map((route) => h("tr", {},
     h("td", {}, route.open ? badge("open", "bad") : route.wait_until ? badge("waiting") : badge("closed")),
     h("td", {}, h("code", {}, route.route), route.wait_until && h("div", { class: "dim" }, `asked to wait until ${date(instant(route.wait_until))}`)),
-    h("td", { class: "right" }, number(route.failures)),
+    h("td", { class: "wide right" }, number(route.failures)),
     h("td", { class: "wide dim right" }, route.since ? date(instant(route.since)) : "never opened")));
-  return h("div", { class: "panel" }, table("Breakers", { State: "status", Route: "", "Failures in a row": "right", Since: "wide right" }, h("tbody", {}, ...rows)));
+  return h("div", { class: "panel" }, table("Breakers", { State: "status", Route: "", "Failures in a row": "wide right", Since: "wide right" }, h("tbody", {}, ...rows)));
 }
 
 /** @param {Stats} stats */

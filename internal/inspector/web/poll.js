@@ -18,10 +18,10 @@ export function poll(signal, interval, work, report) {
   signal.addEventListener("abort", again);
 
   (async () => {
-    for (let first = true; !signal.aborted; first = false) {
+    while (!signal.aborted) {
       round = new AbortController();
       try {
-        if (first || !document.hidden) {
+        if (!document.hidden) {
           const outcome = await work(round.signal);
           report();
           if (outcome === "done") return again();

@@ -6,11 +6,15 @@ import { badge } from "./widgets.js";
 import { decisionOf, deliveries, hasFailed, nameOf, toneOf, toneOfAttempt, verdictOf } from "./words.js";
 
 /** @import { Row } from "./rows.js" */
+/** @import { Attempt, Step } from "./types.js" */
 
 const longestNote = 200;
 
 /** @param {...(string | false | undefined)} parts */
 const note = (...parts) => h("span", { class: "note" }, parts.map((part) => part && part.slice(0, longestNote)).filter(Boolean).join(" · "));
+
+/** Only a write that was sent has a key. @param {Step} step @param {Attempt} attempt */
+const mayHaveWritten = (step, attempt) => step.key && !attempt.check && attempt.delivery === "unknown";
 
 /** Makes the parts of a row that neither time nor scrolling changes. @param {Row} row */
 export function rowElement(row) {
@@ -27,20 +31,23 @@ function labelOf(row) {
   switch (row.kind) {
     case "step": {
       const { step } = row;
-      const failures = step.attempts.filter(hasFailed).length;
+      const failures = step.attempts.filter(hasFailed);
+      const doubts = failures.filter((attempt) => mayHaveWritten(step, attempt)).length;
+      const doubt = ["open", "waiting", "unknown"].includes(step.status) ? "in doubt" : "was in doubt";
+      const tally = [failures.length > doubts && `${failures.length - doubts} failed`, doubts > 0 && doubt].filter(Boolean).join(", ");
       return [
         label(h("span", { class: "position" }, step.step), h("strong", {}, nameOf(step)),
-          failures > 0 && h("span", { class: "tally" }, `${failures} failed`), note(step.tool ? step.arguments : step.text)),
+          tally && h("span", { class: "tally" }, tally), note(step.tool ? step.arguments : step.text)),
         outcome(step.status === "succeeded" ? h("span", { class: "dim" }, step.status) : badge(step.status)),
       ];
     }
     case "attempt": {
       const { attempt, step } = row;
       const decision = decisionOf(attempt);
-      const why = hasFailed(attempt) && [attempt.rule, step.tool && !attempt.check && deliveries[attempt.delivery ?? ""]];
+      const why = [attempt.rule, step.key && !attempt.check && deliveries[attempt.delivery ?? ""]].filter(Boolean).join(", ");
       return [
         label(h("span", { class: "position" }), h("span", { class: "ordinal" }, attempt.check ? "check" : `#${row.number}`),
-          decision && h("span", { class: "decided" }, `→ ${decision}`), note(...(why || []), attempt.route)),
+          (why || decision) && h("span", { class: "story" }, why, decision && ` → ${decision}`), note(attempt.route)),
         outcome(h("span", { class: `toned ${toneOfAttempt(attempt)}` }, verdictOf(attempt))),
       ];
     }

@@ -45,7 +45,7 @@ export function runPage(main, { signal, ownAgent, recount, parameters: { id = ""
     sync(decisions, run.pending.filter((p) => p.kind !== "waiting").map((p) =>
       decisionEntry({ ...run, ...p, attempts: steps.get(p.step)?.attempts.length ?? 0 }, ownAgent, recount)));
     sync(body, [{ key: "chart", make: () => chart.element }]);
-    chart.show({ created: instant(start.created), live: run.status === "running" || run.status === "paused", steps: [...steps.values()], marks });
+    chart.show({ created: instant(start.created), live: isLive(run), steps: [...steps.values()], marks });
   }
 
   poll(signal, 2000, async (round) => {
@@ -66,12 +66,16 @@ export function runPage(main, { signal, ownAgent, recount, parameters: { id = ""
   });
 }
 
+/** @param {Result} run */
+const isLive = (run) => run.status === "running" || run.status === "paused";
+
 /** @param {Result} run @param {Start} start @param {string} ownAgent */
 function summarise(run, start, ownAgent) {
   const { input_tokens: read, output_tokens: written } = run.usage;
   const caveats = [
     ...run.degraded.map((p) => `Degraded: step ${p.step}, ${p.tool}: ${p.message}`),
-    ...run.unrecovered.map((p) => `Unrecovered: step ${p.step}, ${p.tool}: ${p.message}`),
+    // Until the run ends, a failed call may yet be made good.
+    ...(isLive(run) ? [] : run.unrecovered).map((p) => `Unrecovered: step ${p.step}, ${p.tool}: ${p.message}`),
     ...run.warnings,
   ];
   const stands = run.status === "failed" || (run.status === "paused" && !run.pending.some((p) => p.kind !== "waiting"));

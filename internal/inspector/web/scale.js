@@ -7,7 +7,7 @@ import { duration } from "./format.js";
 /** @typedef {ReturnType<typeof scaleOf>} Scale */
 
 const shortestSqueezed = 1000;
-const [shareOfOne, shareOfAll] = [0.12, 0.36];
+const [shareOfOne, shareOfAll] = [0.16, 0.4];
 
 /** @param {Span[]} spans @param {number} now where those that are still going on end */
 export function scaleOf(spans, now) {
@@ -33,7 +33,13 @@ export function scaleOf(spans, now) {
 
   /** Where a time falls, from 0 to 1. @param {number} time */
   function x(time) {
-    const piece = pieces.find((p) => time <= p.to);
+    let [low, high] = [0, pieces.length];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if (pieces[middle].to < time) low = middle + 1;
+      else high = middle;
+    }
+    const piece = pieces[low];
     if (!piece) return pieces.length ? 1 : 0;
     return piece.left + ((piece.right - piece.left) * Math.max(0, time - piece.from)) / (piece.to - piece.from);
   }

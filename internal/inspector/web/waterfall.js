@@ -43,7 +43,9 @@ export function waterfall(signal, chosen, onChoose) {
   let rows = [];
   /** @type {Map<string, boolean>} the steps that the reader has folded or unfolded */
   const folds = new Map();
-  let [long, choosing] = [false, 0];
+  // Until the reader has picked a row, the selection follows the latest trouble.
+  let [long, picked, choosing] = [false, false, 0];
+  let [lastHeight, lastTop] = [0, 0];
 
   /** @param {StepRow} row */
   const unfolded = (row) => row.attempts.length > 0 && (folds.get(row.key) ?? (row.troubled && (!long || troubleOnly.checked)));
@@ -55,7 +57,8 @@ export function waterfall(signal, chosen, onChoose) {
     all = rowsOf((history = next));
     if (first) zoom.checked = long = all.steps.length > longRun;
     const following = !first && tree.scrollTop > 0 && tree.scrollTop + tree.clientHeight >= tree.scrollHeight - 2;
-    if (!chosen || (first && !all.steps.some((row) => row.key === chosen))) chosen = (all.steps.findLast((row) => row.troubled) ?? all.steps[0])?.key;
+    if (first) picked = all.steps.some((row) => row.key === chosen);
+    if (!picked) chosen = (all.steps.findLast((row) => row.troubled) ?? all.steps[0])?.key;
     list();
     if (first) reveal(rows.findIndex((row) => row.key === chosen), tree.clientHeight / 3);
     else if (following) tree.scrollTop = tree.scrollHeight;
@@ -83,6 +86,8 @@ export function waterfall(signal, chosen, onChoose) {
   function paint() {
     if (!history || !element.isConnected) return;
     const [height, time] = [rowHeight(), now()];
+    if (height !== lastHeight) tree.scrollTop = lastTop * height; // The window's width has changed the rows.
+    [lastHeight, lastTop] = [height, tree.scrollTop / height];
     const [top, bottom] = [Math.floor(tree.scrollTop / height), Math.ceil((tree.scrollTop + tree.clientHeight) / height)];
     const spans = (zoom.checked ? rows.slice(top, bottom) : [...all.steps, ...all.marks]).flatMap((row) => row.spans);
     if (!zoom.checked) spans.push({ from: history.created, to: history.live ? Infinity : history.created, kind: "idle" });
@@ -109,7 +114,7 @@ export function waterfall(signal, chosen, onChoose) {
   function drawAxis(scale, began) {
     element.style.setProperty("--scrollbar", `${tree.offsetWidth - tree.clientWidth}px`);
     const ticks = ticksOf(scale, began, tickPixels / Math.max(axis.clientWidth, tickPixels));
-    const gaps = scale.pieces.filter((piece) => piece.squeezed);
+    const gaps = scale.pieces.filter((piece) => piece.squeezed && piece.right - piece.left > 0.005);
     fill(axis, ...ticks.map(({ at, text }) => place(h("span", { class: "tick" }, text), at)),
       ...gaps.map((gap) => place(h("span", { class: "gap", title: `${duration(gap.to - gap.from)}, squeezed` }, duration(gap.to - gap.from)), gap.left, gap.right)));
     fill(guides, ...ticks.map(({ at }) => place(h("span", { class: "tick" }), at)), ...gaps.map((gap) => place(h("span", { class: "gap" }), gap.left, gap.right)));
@@ -127,7 +132,7 @@ export function waterfall(signal, chosen, onChoose) {
     index = Math.max(0, Math.min(index, rows.length - 1));
     const row = rows[index];
     if (!row) return;
-    chosen = row.key;
+    [chosen, picked] = [row.key, true];
     reveal(index);
     clearTimeout(choosing);
     choosing = setTimeout(() => signal.aborted || row.kind === "mark" || onChoose(row.step.step), 300);

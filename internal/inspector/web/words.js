@@ -53,7 +53,7 @@ export const deliveries = { not_run: "not run", unknown: "may have run" };
 const markNames = { retried: "New try", resumed: "Continued" };
 /** @type {Record<string, string>} */
 const markMeanings = {
-  crashed: "the process that owned the run was found dead",
+  crashed: "its process was found dead",
   interrupted: "its process stopped cleanly, with work left",
   retried: "from the step that failed",
   forwarded: "a repeated attempt was taken past this turn",
@@ -63,6 +63,7 @@ const markMeanings = {
 /** @param {Mark} mark @param {Mark} [before] the mark before it */
 export function describeMark(mark, before) {
   if (mark.takeover) return { name: "Taken over", text: "the owner stopped renewing its lease, and may still be alive" };
+  if (mark.kind === "resumed" && !before) return { name: "Taken up", text: "" };
   if (mark.kind === "resumed" && before?.kind === "crashed") return { name: "Continued", text: "by another process, from the journal" };
   return { name: markNames[mark.kind] ?? sentence(mark.kind), text: mark.text || markMeanings[mark.kind] || "" };
 }
