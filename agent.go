@@ -8,8 +8,8 @@ import (
 	"github.com/belay/belay/model"
 )
 
-// None sets a count or a duration to zero where zero itself selects the
-// default.
+// None sets a count or a duration to zero where 0 selects the default. The fields
+// that take it say so.
 const None = -1
 
 // Agent is a model with instructions, tools and limits. It holds no state, and
@@ -81,7 +81,8 @@ type Retry struct {
 	// Cap stops the doubling. The default is 30 seconds.
 	Cap time.Duration
 	// MaxWait is the longest wait that a service may ask for. Past it the step
-	// takes another route, or the run pauses. The default is 60 seconds.
+	// takes another route, or the run pauses. The default is 60 seconds, and
+	// [None] sits out no wait.
 	MaxWait time.Duration
 }
 
@@ -92,10 +93,10 @@ type Limits struct {
 	// Turns is how many answers the model may give. The default is 25.
 	Turns int
 	// Corrections is how many turns in a row one tool may be called wrongly.
-	// The default is 3.
+	// The default is 3, and [None] allows no mistake.
 	Corrections int
 	// TotalCorrections is how many turns in all may hold a wrong call. The
-	// default is 10.
+	// default is 10, and [None] allows no mistake.
 	TotalCorrections int
 	// Crashes is how many deaths of its owner, with no step finishing in
 	// between, fail a run. The default is 3.

@@ -17,7 +17,7 @@ var invalid = belay.Correct(errors.New("unknown column revenue"))
 
 // counting returns a model that calls a tool with new arguments for ever.
 func counting(tool string) *belaytest.Model {
-	return belaytest.Func(func(req *model.Request) belaytest.Reply { return call(tool, args{"n": len(req.Messages)}) })
+	return belaytest.ScriptFunc(func(req *model.Request) belaytest.Reply { return call(tool, args{"n": len(req.Messages)}) })
 }
 
 func TestAttemptsSurviveACrashAndANewTryGetsANewRound(t *testing.T) {
@@ -229,7 +229,7 @@ func TestALoopIsWarnedOnceAndThenStopped(t *testing.T) {
 		t.Run(fmt.Sprint(length), func(t *testing.T) {
 			scenario(t, func(r *rig) {
 				n := 0
-				m := belaytest.Func(func(*model.Request) belaytest.Reply { n++; return call("look", args{"side": n % length}) })
+				m := belaytest.ScriptFunc(func(*model.Request) belaytest.Reply { n++; return call("look", args{"side": n % length}) })
 				r.contains(r.run(agentOf(m, new(service).tool("look", belay.Read)), belay.Failed).Reason, "loop", "look")
 				requests := m.Requests()
 				r.equal("requests", len(requests), 4*length)

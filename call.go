@@ -135,7 +135,7 @@ func (l *loop) specFor(ctx context.Context, c *call) *step.Spec {
 	spec := l.specOf(c, l.tools.agent, false)
 	spec.CorrectionsLeft = l.talk.CorrectionsLeft(tool.Name, l.rules())
 	spec.Sequential, spec.Required = tool.Sequential, tool.Required
-	spec.Policy.NeedsApproval = tool.Approve != nil && !c.Approved && c.needsApproval(ctx)
+	spec.Policy.NeedsApproval = tool.NeedsApproval != nil && !c.Approved && c.needsApproval(ctx)
 	if tool.writes() && !tool.Poll && !tool.ReadOnlyHint {
 		spec.Signature, spec.Repeats = schema.Digest(l.x.Nonce, tool.Name, c.values), repeatsOf[tool.OnRepeat]
 	}
@@ -174,7 +174,7 @@ var repeatsOf = map[Repeat]step.Repeats{
 // needsApproval asks the tool's predicate. One that panics has not let the call pass.
 func (c *call) needsApproval(ctx context.Context) (needed bool) {
 	defer func() { needed = recover() != nil || needed }()
-	return c.tool.Approve(ctx, json.RawMessage(c.arguments))
+	return c.tool.NeedsApproval(ctx, json.RawMessage(c.arguments))
 }
 
 // specOf says how to make a call, whether a model or a flow asked for it.

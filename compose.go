@@ -27,6 +27,7 @@ func (a *Agent) Tool() *Tool {
 // Route returns the agent as one of a tool's routes. Its prompt is the argument
 // "prompt" if that is the only one, and otherwise all arguments as JSON. A tool
 // whose routes are all agents needs no effect: their own tools have theirs.
+// Only the runtime can call this route, so it cannot be wrapped, as by [route.Map].
 func (a *Agent) Route() route.Route { return agentRoute{a} }
 
 type agentRoute struct{ agent *Agent }

@@ -219,7 +219,7 @@ func TestTotalCorrectionsCoverInnerAgents(t *testing.T) {
 func TestASessionOfManyWritesOutlivesOverflow(t *testing.T) {
 	scenario(t, func(r *rig) {
 		n := 0
-		m := belaytest.Func(func(req *model.Request) belaytest.Reply {
+		m := belaytest.ScriptFunc(func(req *model.Request) belaytest.Reply {
 			switch last := req.Messages[len(req.Messages)-1]; {
 			case len(req.Messages) > 20:
 				return belaytest.Failure(failure.ContextOverflow)

@@ -134,7 +134,7 @@ func (w *world) allow(match string, more int) {
 }
 
 func (w *world) model(name string) model.Model {
-	return belaytest.Func(func(req *model.Request) belaytest.Reply {
+	return belaytest.ScriptFunc(func(req *model.Request) belaytest.Reply {
 		prompt, turn := "", 0
 		for _, message := range req.Messages {
 			if text := model.Text(message.Parts); w.plans[text] != nil {
@@ -210,7 +210,7 @@ func (w *world) agent() *belay.Agent {
 		with(tool("checked", belay.Write), func(t *belay.Tool) {
 			t.Check = belay.Func("check", func(ctx context.Context, _ args) (string, error) { return w.ran(belay.Key(ctx)), nil })
 		}),
-		with(tool("approved", belay.Write), func(t *belay.Tool) { t.Approve, t.Sequential = belay.Always, true }),
+		with(tool("approved", belay.Write), func(t *belay.Tool) { t.NeedsApproval, t.Sequential = belay.Always, true }),
 		with(tool("once", belay.Write), func(t *belay.Tool) { t.OnceBy = []string{"id"} }),
 		belay.NewTool("look", "", belay.Read, func(_ context.Context, in args) (string, error) {
 			if w.send(fmt.Sprint("look ", in)).IntN(2) == 0 {

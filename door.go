@@ -17,6 +17,7 @@ import (
 )
 
 func init() {
+	door.SharedOf = func(runtime any) *step.Shared { return runtime.(*Runtime).shared }
 	door.Of = func(runtime, agent any) (door.Engine, error) {
 		e := doorEngine{runtime.(*Runtime), agent.(*Agent)}
 		if err := e.agent.validateBudgets(); err != nil {

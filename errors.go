@@ -69,6 +69,8 @@ func (e usageError) Is(target error) bool {
 	return target == ErrUsage || e.notFound && target == ErrNotFound
 }
 
+func (e usageError) Unwrap() error { return e.error }
+
 func usagef(format string, args ...any) error {
 	return usageError{error: fmt.Errorf(format, args...)}
 }

@@ -64,7 +64,7 @@ func ExampleRuntime_ResolveNotRun() {
 
 func ExampleRuntime_Approve() {
 	charge := exampleCharge()
-	charge.Approve = func(_ context.Context, arguments json.RawMessage) bool {
+	charge.NeedsApproval = func(_ context.Context, arguments json.RawMessage) bool {
 		var in exampleInvoice
 		return json.Unmarshal(arguments, &in) != nil || in.Number == "17"
 	}
@@ -83,7 +83,7 @@ func ExampleRuntime_Approve() {
 
 func ExampleRuntime_Deny() {
 	charge, scripted := exampleCharge(), exampleCharging()
-	charge.Approve = belay.Always
+	charge.NeedsApproval = belay.Always
 	rt, agent := exampleRuntime(), exampleAgent(scripted, charge)
 	call := examplePause(rt, agent)
 

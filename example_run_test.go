@@ -169,7 +169,7 @@ func ExampleRuntime_Show() {
 func ExampleRuntime_Cancel() {
 	ctx, rt := context.Background(), exampleRuntime()
 	charge := exampleCharge()
-	charge.Approve = belay.Always
+	charge.NeedsApproval = belay.Always
 	agent := exampleAgent(exampleCharging(), charge)
 	examplePause(rt, agent)
 
@@ -183,7 +183,7 @@ func ExampleRuntime_Cancel() {
 
 func ExampleRuntime_Runs() {
 	rt, charge := exampleRuntime(), exampleCharge()
-	charge.Approve = belay.Always
+	charge.NeedsApproval = belay.Always
 	examplePause(rt, exampleAgent(exampleCharging(), charge))
 	exampleRun(rt, exampleAgent(belaytest.Turns(belaytest.Say("Nothing is due."))), "invoice-18")
 

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,7 +19,8 @@ import (
 )
 
 // RunFlow is [Runtime.Run] for a loop of your own. The agent lends its name, its
-// retry settings, its limits and its interpreter, and needs no model.
+// retry settings, its limits and its interpreter, and needs no model. Only your own
+// program can continue a flow: it cannot be streamed, submitted or given to a worker.
 //
 // When the run is continued, fn starts from the top, and each [Do] that has
 // finished returns what it did before. So fn must make the same calls in the same
@@ -62,8 +64,8 @@ func (f *Flow) Fork() *Flow {
 	return &Flow{run: f.run, parent: state.ChildID(f.parent, f.steps), halted: f.halted}
 }
 
-// Task describes a step of a flow. Its fields are those of a [Tool], but its name
-// is any printable text up to 200 bytes.
+// Task describes a step of a flow. Its fields mean what those of a [Tool] do, but
+// its name is any printable text up to 200 bytes.
 type Task struct {
 	Name    string
 	Effect  Effect
@@ -75,6 +77,9 @@ type Task struct {
 	SettleAfter time.Duration
 	KeyTTL      time.Duration
 	OnceBy      []string
+	// NeedsApproval pauses the run before the step. A denial is a [*StepError].
+	NeedsApproval bool
+	OnExhausted   Exhausted
 }
 
 // Do makes one durable step: it calls fn under the rules for a tool with the
@@ -194,7 +199,11 @@ func (r *flowRun) collect(id, name string) (string, error) {
 	result := step.View(r.log, func(run *state.Run) *event.Result { return run.Collect(id) })
 	if !result.Outcome.OK() {
 		r.failed.Store(&id)
-		return "", &StepError{Step: id, Name: name, Message: result.Text}
+		message := result.Text
+		if result.Outcome == event.Denied {
+			message = strings.TrimSuffix("it was denied: "+message, ": ")
+		}
+		return "", &StepError{Step: id, Name: name, Message: message}
 	}
 	r.failed.Store(nil)
 	text, err := r.x.Unseal(result.Sealed)
@@ -220,7 +229,7 @@ func (r *flowRun) step(ctx context.Context, id string, task *Task, in any, fn st
 		return err
 	}
 	spec := r.specOf(c, r.agent, true)
-	spec.Call = asked
+	spec.Call, spec.Policy.NeedsApproval = asked, task.NeedsApproval
 	return r.runClaimed(ctx, c, spec)
 }
 
@@ -228,7 +237,7 @@ func (r *flowRun) step(ctx context.Context, id string, task *Task, in any, fn st
 func (r *flowRun) prepare(id string, task *Task, in any, fn stepFunc) (*call, *event.Call, error) {
 	c := &call{Step: r.log.Step(id), tool: &Tool{Name: task.Name, Effect: task.Effect, Routes: []route.Route{funcRoute{task.Name, fn}},
 		Timeout: task.Timeout, Retry: task.Retry, Check: task.Check, FoundWhen: task.FoundWhen,
-		SettleAfter: task.SettleAfter, KeyTTL: task.KeyTTL, OnceBy: task.OnceBy}}
+		SettleAfter: task.SettleAfter, KeyTTL: task.KeyTTL, OnceBy: task.OnceBy, OnExhausted: task.OnExhausted}}
 	encoded, err := json.Marshal(in)
 	var value any
 	if c.arguments = string(encoded); err == nil {

@@ -24,8 +24,9 @@ import (
 //
 // A string result is given to the model as it is, a [route.Result] with its
 // media, and anything else as JSON. An error made by [Correct], [Fail], [Stop]
-// or [NotRun] steers the run. Any other error is taken as transient, and as
-// leaving it unknown whether the call had its effect.
+// or [NotRun] steers the run, and a [*failure.Error] goes by its class. Any other
+// error is taken as transient and a panic as permanent, and both leave it unknown
+// whether the call had its effect.
 func NewTool[In, Out any](name, description string, effect Effect, fn func(context.Context, In) (Out, error)) *Tool {
 	parameters, err := deriveSchema[In]()
 	return &Tool{Name: name, Description: description, Effect: effect, Parameters: parameters,
@@ -33,7 +34,8 @@ func NewTool[In, Out any](name, description string, effect Effect, fn func(conte
 }
 
 // Func makes a route of a Go function, for a tool's fallback or its check. The
-// name identifies it in the journal. See [NewTool] for what fn may return.
+// name identifies it in the journal, and functions of one name share a breaker. See
+// [NewTool] for what fn may return.
 func Func[In, Out any](name string, fn func(context.Context, In) (Out, error)) route.Route {
 	return funcRoute{name, func(ctx context.Context, arguments json.RawMessage) (route.Result, error) {
 		var in In
@@ -42,7 +44,7 @@ func Func[In, Out any](name string, fn func(context.Context, In) (Out, error)) r
 		}
 		out, err := fn(ctx, in)
 		if result, ok := any(out).(route.Result); ok {
-			return result, err
+			return result, step.OrNil(err)
 		}
 		return encodeResult(out, err)
 	}}
@@ -76,7 +78,7 @@ func deriveSchema[T any]() (json.RawMessage, error) {
 }
 
 func encodeResult[Out any](out Out, err error) (route.Result, error) {
-	if err != nil {
+	if step.OrNil(err) != nil {
 		return route.Result{}, err
 	}
 	if text, ok := any(&out).(*string); ok {

@@ -121,7 +121,7 @@ func TestErrorsAndResultsAreCut(t *testing.T) {
 
 func TestADiagnosisIsAStepOfItsOwn(t *testing.T) {
 	scenario(t, func(r *rig) {
-		m := belaytest.Func(func(req *model.Request) belaytest.Reply {
+		m := belaytest.ScriptFunc(func(req *model.Request) belaytest.Reply {
 			switch seen := belaytest.Transcript(req); {
 			case strings.Contains(seen, "rows"):
 				return done
@@ -152,7 +152,7 @@ func TestOverflowHalvesTheHistoryAndKeepsWrites(t *testing.T) {
 			answers = append(answers, call("look", args{"page": n}))
 		}
 		var sizes []int
-		m := belaytest.Func(func(req *model.Request) belaytest.Reply {
+		m := belaytest.ScriptFunc(func(req *model.Request) belaytest.Reply {
 			if sizes = append(sizes, len(belaytest.Transcript(req))); sizes[len(sizes)-1] > 20_000 {
 				return belaytest.Failure(failure.ContextOverflow)
 			}
@@ -247,7 +247,7 @@ func TestEachApprovalBelongsToOneCall(t *testing.T) {
 		}
 		m, pay := turns(amounts(500, 5, 900), amounts(500), done), new(service)
 		agent := agentOf(m, with(pay.tool("charge", belay.Write), func(t *belay.Tool) {
-			t.Approve = func(_ context.Context, arguments json.RawMessage) bool {
+			t.NeedsApproval = func(_ context.Context, arguments json.RawMessage) bool {
 				return strings.Contains(string(arguments), "00")
 			}
 		}))

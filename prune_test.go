@@ -45,7 +45,7 @@ func onceByInvoice(tool *belay.Tool) *belay.Tool {
 }
 
 func needingApproval(tool *belay.Tool) *belay.Tool {
-	return with(tool, func(t *belay.Tool) { t.Approve = belay.Always })
+	return with(tool, func(t *belay.Tool) { t.NeedsApproval = belay.Always })
 }
 
 func TestPruneTakesOnlyOldFinishedRuns(t *testing.T) {

@@ -306,7 +306,7 @@ func (s *toolset) Tools(context.Context) ([]*belay.Tool, error) { return s.tools
 func TestAToolsetThatIsDownIsOnlyAFailedRoute(t *testing.T) {
 	scenario(t, func(r *rig) {
 		server, s := &toolset{err: classed(failure.Transient)}, new(service)
-		m := belaytest.Func(func(req *model.Request) belaytest.Reply {
+		m := belaytest.ScriptFunc(func(req *model.Request) belaytest.Reply {
 			if len(req.Messages) == 3 {
 				server.tools, server.err = []*belay.Tool{s.tool("look", belay.Read), {Name: "no good"}}, nil
 			}

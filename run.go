@@ -34,7 +34,8 @@ type Input struct {
 	Session string
 	// State is the first value of the [State], if the session has none yet.
 	State any
-	// Force grants a run that has used up [Limits.Tries] another try.
+	// Force grants a run that has used up [Limits.Tries] another try. A run of the
+	// gateway is given the try for its own program to use, and [ErrUsage] says so.
 	Force bool
 	// IfDue is for schedulers: the run is continued only if it can go on by itself.
 	// No try is started and no owner is waited for. A run that has ended or is still

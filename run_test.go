@@ -357,7 +357,7 @@ func (s *metered) Append(ctx context.Context, batch journal.Batch) error {
 
 func longRun(length int, onTurn func(n int)) *belay.Agent {
 	n := 0
-	agent := agentOf(belaytest.Func(func(*model.Request) belaytest.Reply {
+	agent := agentOf(belaytest.ScriptFunc(func(*model.Request) belaytest.Reply {
 		if n++; n > length {
 			return done
 		}

@@ -110,7 +110,7 @@ func TestStatsCountAReplayOnceAndNeverForAPause(t *testing.T) {
 	scenario(t, func(r *rig) {
 		pay, mail := new(service), new(service)
 		m := script(charge, call("mail", args{}), done, belaytest.Failure(failure.Auth), done)
-		agent := agentOf(m, pay.tool("charge", belay.Write), with(mail.tool("mail", belay.Read), func(t *belay.Tool) { t.Approve = belay.Always }))
+		agent := agentOf(m, pay.tool("charge", belay.Write), with(mail.tool("mail", belay.Read), func(t *belay.Tool) { t.NeedsApproval = belay.Always }))
 		replayed := func() []int {
 			total := r.stats(belay.StatsFilter{}).Total
 			return []int{total.SavedTokens, total.Repeats["replayed"], total.RepeatsPrevented}
@@ -205,7 +205,7 @@ func TestStatsOfAFlowHaveBoundedRows(t *testing.T) {
 func TestStatsKeepToTheirFilter(t *testing.T) {
 	scenario(t, func(r *rig) {
 		r.equal("runs in an empty store", r.stats(belay.StatsFilter{}).Runs, 0)
-		agent := agentOf(turns(charge, done), with(new(service).tool("charge", belay.Write), func(t *belay.Tool) { t.Approve = belay.Always }))
+		agent := agentOf(turns(charge, done), with(new(service).tool("charge", belay.Write), func(t *belay.Tool) { t.NeedsApproval = belay.Always }))
 		other := &belay.Agent{Name: "other", Models: []model.Model{script(done)}}
 		r.pending(agent, belay.Approval)
 		for n := range 3 {

@@ -23,7 +23,7 @@ func Fail(err error) error { return steer(err, failure.Permanent) }
 // reason. It states that the call had no effect. In a new try a read is called
 // again; a write is not, and the model is told of the error.
 func Stop(err error) error {
-	if err == nil {
+	if step.OrNil(err) == nil {
 		return nil
 	}
 	return steer(stopError{err}, failure.Permanent)
@@ -32,7 +32,7 @@ func Stop(err error) error {
 // NotRun is a tool's error for a call that provably had no effect, such as one
 // that failed before anything was sent. Even a write is then retried.
 func NotRun(err error) error {
-	if err == nil {
+	if step.OrNil(err) == nil {
 		return nil
 	}
 	proven := *failure.FromError(err)
@@ -41,7 +41,7 @@ func NotRun(err error) error {
 }
 
 func steer(err error, class failure.Class) error {
-	if err == nil {
+	if step.OrNil(err) == nil {
 		return nil
 	}
 	return &failure.Error{Class: class, Rule: "tool", NotRun: true, Err: err}

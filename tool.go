@@ -86,14 +86,15 @@ type Tool struct {
 	// FoundWhen replaces "is not empty" as the test of a check's result.
 	FoundWhen func(result string) bool
 	// SettleAfter is how long a write may take to show up in a check. The
-	// default is Timeout.
+	// default is Timeout, and [None] trusts a check at once.
 	SettleAfter time.Duration
 	// KeyTTL is how long the service remembers a key. The default is 24 hours.
 	KeyTTL time.Duration
 
 	OnRepeat Repeat
 	// OnceBy names arguments. Among all runs in the store, only one call
-	// succeeds for each value of them; the others get its result.
+	// succeeds for each value of them; the others get its result. Claims go by
+	// the tool's name, whatever the agent, so renaming the tool forgets them.
 	OnceBy []string
 	// ReadOnlyHint marks a Write that claims to change nothing but is not
 	// trusted to. The model may repeat it; Belay still does not.
@@ -102,12 +103,12 @@ type Tool struct {
 	// arguments. Its calls are neither skipped as repeats nor taken for a loop.
 	Poll bool
 
-	// Approve reports whether a call must wait for [Runtime.Approve]. See
+	// NeedsApproval reports whether a call must wait for [Runtime.Approve]. See
 	// [Always].
-	Approve func(ctx context.Context, arguments json.RawMessage) bool
+	NeedsApproval func(ctx context.Context, arguments json.RawMessage) bool
 	// Guardrails vet the arguments, as JSON text, once they satisfy Parameters.
 	Guardrails []Guardrail
-	// Corrections overrides [Limits.Corrections].
+	// Corrections overrides [Limits.Corrections]. It may be [None].
 	Corrections int
 	// Required fails a run that ends after this tool's last call failed.
 	Required bool
@@ -121,7 +122,7 @@ type Tool struct {
 	handoff *Agent
 }
 
-// Always is the [Tool.Approve] of a tool whose every call needs approval.
+// Always is the [Tool.NeedsApproval] of a tool whose every call needs approval.
 func Always(context.Context, json.RawMessage) bool { return true }
 
 // Toolset is a source of tools that are known only by asking, such as an MCP

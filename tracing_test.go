@@ -153,7 +153,7 @@ func TestSpansInventNoIDs(t *testing.T) {
 func TestAPauseIsNoErrorAndTheRestLinksToIt(t *testing.T) {
 	scenario(t, func(r *rig) {
 		spans := r.traced(false)
-		inner := agentOf(turns(charge, done).Named("small"), with(new(service).tool("charge", belay.Write), func(t *belay.Tool) { t.Approve = belay.Always }))
+		inner := agentOf(turns(charge, done).Named("small"), with(new(service).tool("charge", belay.Write), func(t *belay.Tool) { t.NeedsApproval = belay.Always }))
 		inner.Name = "clerk"
 		agent := agentOf(turns(call("clerk", args{"prompt": "Charge it."}), done), inner.Tool())
 		r.ok(r.Approve(r.Context(), "r1", r.pending(agent, belay.PendingKind("approval")).Step))

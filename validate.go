@@ -9,6 +9,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/route"
 )
@@ -177,12 +178,19 @@ func (t *Tool) validatePolicy() error {
 		return errors.New("once_by is for a write that is not an agent; make the effect write or keyed")
 	case t.Check != nil && !isWitness(t.Check):
 		return errors.New("its check must ask the service; a static answer or an agent proves nothing")
+	case slices.ContainsFunc(t.ErrorWhen, isBroken):
+		return errors.New("each rule of error_when needs a condition, and a class of package failure")
 	case t.FoundWhen != nil && t.Check == nil:
 		return errors.New("found_when needs a check")
 	case min(t.Timeout, t.KeyTTL) < 0 || t.SettleAfter < None || t.Corrections < None:
 		return errors.New("timeout, key_ttl, settle_after and corrections cannot be negative")
 	}
 	return t.Retry.validate()
+}
+
+func isBroken(rule failure.Rule) bool {
+	_, err := failure.ParseClass(string(rule.Class))
+	return err != nil || rule.When == nil
 }
 
 func isWitness(check route.Route) bool {

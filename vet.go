@@ -180,7 +180,7 @@ func (l *loop) noSuchTool(name string) *event.Result {
 	if l.tools.unlisted != nil {
 		return l.x.Reject(event.Failed, fmt.Sprintf("the tool %s is not available now: a server that may offer it is down", name))
 	}
-	result := l.correction("there is no tool named %q; the tools are: %s", name,
+	result := l.correction(event.NoSuchTool+"%q; the tools are: %s", name,
 		strings.Join(slices.Sorted(maps.Keys(l.tools.byName)), ", "))
 	result.Invented = true
 	return result

@@ -64,11 +64,9 @@ func rateLimited(wait time.Duration) error {
 // Model is a scripted [model.Model]. Each answer uses 10 input and 5 output
 // tokens. It is safe for concurrent use.
 type Model struct {
-	// Name is the model's id, which the models of one runtime should not share.
-	// The default is "scripted".
-	Name   string
 	Limits model.Limits
 
+	name     string
 	script   func(n int, req *model.Request) Reply
 	mu       sync.Mutex
 	requests []*model.Request
@@ -84,7 +82,7 @@ func Script(replies ...Reply) *Model {
 // holds. Unlike [Script], it answers a repeated request the same way, and can
 // serve many runs.
 func Turns(replies ...Reply) *Model {
-	return Func(func(req *model.Request) Reply {
+	return ScriptFunc(func(req *model.Request) Reply {
 		answers := 0
 		for _, message := range req.Messages {
 			if message.Role == model.Assistant {
@@ -95,8 +93,8 @@ func Turns(replies ...Reply) *Model {
 	})
 }
 
-// Func returns a model that replies as fn says.
-func Func(fn func(*model.Request) Reply) *Model {
+// ScriptFunc returns a model that replies as fn says.
+func ScriptFunc(fn func(*model.Request) Reply) *Model {
 	return &Model{script: func(_ int, req *model.Request) Reply { return fn(req) }}
 }
 
@@ -109,7 +107,7 @@ func nth(replies []Reply, n int) Reply {
 
 // Named sets the model's name, and returns the model.
 func (m *Model) Named(name string) *Model {
-	m.Name = name
+	m.name = name
 	return m
 }
 
@@ -122,10 +120,10 @@ func (m *Model) Requests() []*model.Request {
 
 // Info implements [model.Model].
 func (m *Model) Info() model.Info {
-	if m.Name == "" {
+	if m.name == "" {
 		return model.Info{ID: "scripted", Limits: m.Limits}
 	}
-	return model.Info{ID: m.Name, Limits: m.Limits}
+	return model.Info{ID: m.name, Limits: m.Limits}
 }
 
 // Stream implements [model.Model]. Text comes word by word.

@@ -74,7 +74,7 @@ func FromText(text string, rules ...Rule) *Error {
 // failure with an unknown outcome: even a refused connection may have been the
 // second that the call made. It returns nil for a nil error.
 func FromError(err error) *Error {
-	if e, ok := errors.AsType[*Error](err); ok || err == nil {
+	if e, _ := errors.AsType[*Error](err); e != nil || err == nil {
 		return e
 	}
 	e := &Error{Class: Transient, Message: withoutQuery(err), Err: err}

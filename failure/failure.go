@@ -37,7 +37,8 @@ const (
 )
 
 // Error is a classified failure. Models and routes return it, and a Go tool
-// may.
+// may. The runtime takes a nil *Error for no error, so the result of [Classify] can
+// be returned as it is.
 type Error struct {
 	Class Class
 	// Message is the service's own account of the failure, neither masked nor
@@ -65,6 +66,8 @@ type Error struct {
 
 func (e *Error) Error() string {
 	switch {
+	case e == nil:
+		return "no failure"
 	case e.Message != "":
 		return e.Message
 	case e.Err != nil:
@@ -73,7 +76,12 @@ func (e *Error) Error() string {
 	return string(e.Class)
 }
 
-func (e *Error) Unwrap() error { return e.Err }
+func (e *Error) Unwrap() error {
+	if e == nil {
+		return nil
+	}
+	return e.Err
+}
 
 // Source is the kind of service that sent a response.
 type Source string
@@ -86,6 +94,7 @@ const (
 
 // Response is what a service answered. Protocols without a status use 200.
 type Response struct {
+	// From is [Tool] if it is empty.
 	From   Source
 	Status int
 	Header http.Header

@@ -31,6 +31,8 @@ var (
 
 // Store holds logs. It is safe for concurrent use. A method whose context is
 // already done fails with the context's error and changes nothing.
+//
+// The interface will gain no method. What is optional is found as [Warnings] finds it.
 type Store interface {
 	// Append commits a batch, whole or not at all, and returns once it would
 	// survive a power cut. Repeating a batch that was committed succeeds and

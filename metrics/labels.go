@@ -10,8 +10,8 @@ const (
 	maxValueBytes = 256
 	// otherValue stands for those beyond the limit, and unknownTool for the names that
 	// a model made up, so that they use none of it.
-	otherValue  = "other"
-	unknownTool = "unknown"
+	otherValue  = "(other)"
+	unknownTool = "(unknown)"
 )
 
 // labelValues bounds a label's values. The first that come keep their place.

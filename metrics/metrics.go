@@ -16,11 +16,11 @@ import (
 // durationBuckets reach from a local call to the default timeout of a model.
 var durationBuckets = []float64{0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 180, 600}
 
-// outcomes are the marks that end a run, or a stretch of work on it.
-var outcomes = []belay.MarkKind{belay.MarkSucceeded, belay.MarkFailed, belay.MarkCancelled, belay.MarkPaused}
+// statuses are the marks that end a run, or a stretch of work on it.
+var statuses = []belay.MarkKind{belay.MarkSucceeded, belay.MarkFailed, belay.MarkCancelled, belay.MarkPaused}
 
 // Collector is a [prometheus.Collector] for one runtime. Each of the labels agent,
-// tool and route takes at most 500 values, and after those the value "other".
+// tool and route takes at most 500 values, and after those the value "(other)".
 type Collector struct {
 	rt   *belay.Runtime
 	stop func()
@@ -46,9 +46,9 @@ func New(rt *belay.Runtime) *Collector {
 		return vec
 	}
 	c.started = counter("belay_runs_started_total", "Runs that were started.", "agent")
-	c.runs = counter("belay_runs_total", "Times that a run succeeded, failed, paused or was cancelled.", "agent", "outcome")
+	c.runs = counter("belay_runs_total", "Times that a run succeeded, failed, paused or was cancelled.", "agent", "status")
 	c.crashes = counter("belay_crashes_total", "Owners of runs that were found dead.", "agent")
-	c.steps = counter("belay_steps_total", "Model requests and tool calls that ended with a result.", "kind", "tool", "outcome")
+	c.steps = counter("belay_steps_total", "Model requests and tool calls that ended with a result.", "kind", "tool", "status")
 	c.attempts = counter("belay_attempts_total", "Attempts that ended, by class; ok is a success.", "kind", "tool", "route", "class")
 	c.decisions = counter("belay_decisions_total", "What was decided after attempts that brought no result.", "kind", "tool", "route", "decision")
 	c.waits = counter("belay_wait_seconds_total", "Waits that were decided between attempts.", "kind", "tool", "route")
@@ -110,8 +110,8 @@ func (c *Collector) agent(name string) string {
 	label := c.agents.of(name)
 	c.started.WithLabelValues(label)
 	c.crashes.WithLabelValues(label)
-	for _, outcome := range outcomes {
-		c.runs.WithLabelValues(label, string(outcome))
+	for _, status := range statuses {
+		c.runs.WithLabelValues(label, string(status))
 	}
 	return label
 }
@@ -144,7 +144,7 @@ func (c *Collector) countAttempt(step *belay.Step, a *belay.Attempt) {
 
 func (c *Collector) countStep(step *belay.Step, last *belay.Attempt) {
 	kind, tool := string(step.Kind), unknownTool
-	if last != nil || !strings.HasPrefix(step.Text, "there is no tool named ") {
+	if last != nil || !strings.HasPrefix(step.Text, event.NoSuchTool) {
 		tool = c.tools.of(step.Tool)
 	}
 	if step.Kind == belay.ModelStep && step.Status == belay.StepSucceeded && last == nil {

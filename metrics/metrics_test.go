@@ -143,7 +143,7 @@ func TestEachThingIsCountedOnce(t *testing.T) {
 			"runs_started_total billing": 2, "crashes_total billing": 1, "runs_paused billing person": 1, "store_up": 1,
 			"runs_total billing succeeded": 1, "runs_total billing failed": 1, "runs_total billing paused": 1,
 
-			"steps_total model succeeded": 4, "steps_total tool correction unknown": 1,
+			"steps_total model succeeded": 4, "steps_total tool correction (unknown)": 1,
 			"steps_total tool succeeded charge": 1, "steps_total tool skipped charge": 1,
 			"repeats_prevented_total skipped charge": 1, "repeats_prevented_total confirmed charge": 1,
 
@@ -188,7 +188,7 @@ func TestPausesAreReadFromTheStore(t *testing.T) {
 		store := &stalledStore{Store: journal.NewMemory()}
 		before, began := start(t, store.Store), float64(time.Now().Unix())
 		guarded := before.tool()
-		guarded.Approve = belay.Always
+		guarded.NeedsApproval = belay.Always
 		for _, id := range []string{"a", "b"} {
 			before.run(id, billing(guarded, belaytest.Script(charge)), belay.Paused)
 			time.Sleep(time.Minute)
@@ -231,13 +231,13 @@ func TestLabelsAreBoundedAndClean(t *testing.T) {
 			if text := string(value); len(text) > 256 || strings.Contains(text, secret) || strings.Contains(text, "run-id") || strings.Contains(text, "made_up") {
 				t.Fatalf("%s has the label %s=%q", sample.Metric[prom.MetricNameLabel], label, value)
 			}
-			if values[label] != nil && value != "" && value != "unknown" {
+			if values[label] != nil && value != "" && value != "(unknown)" {
 				values[label][value] = true
 			}
 		}
 	}
 	for label, seen := range values {
-		if len(seen) != 501 || !seen["other"] {
+		if len(seen) != 501 || !seen["(other)"] {
 			t.Errorf("%s has %d values, want 500 and other", label, len(seen))
 		}
 	}

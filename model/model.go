@@ -13,14 +13,18 @@ import (
 // Model answers requests. It sends each request once: retries, timeouts and
 // fallback are the runtime's work.
 //
-// A Model may also have a method Ping(context.Context) error, which checks that
-// it can be reached without generating anything.
+// The interface will gain no method. What is optional has one of its own, as [Pinger].
 type Model interface {
 	Info() Info
 	// Stream yields a chunk for each event from the provider, keep-alives
 	// excepted. It ends with a chunk that holds the answer, or with an error,
 	// which should be a *failure.Error. It must not change the request.
 	Stream(ctx context.Context, req *Request) iter.Seq2[Chunk, error]
+}
+
+// Pinger is a model that can check its reach without generating anything.
+type Pinger interface {
+	Ping(ctx context.Context) error
 }
 
 // Info describes a model to the runtime.

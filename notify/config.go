@@ -32,9 +32,9 @@ type Config struct {
 	// InspectorURL is where people reach belay serve. With it, alerts link to
 	// their runs.
 	InspectorURL string
-	// Flags are added to the belay commands that alerts suggest, as in
+	// CommandFlags are added to the belay commands that alerts suggest, as in
 	// {"--store", "sqlite:/var/lib/belay.db"}.
-	Flags []string
+	CommandFlags []string
 	// HTTPClient replaces the default one. It will follow no redirect.
 	HTTPClient *http.Client
 	// OnError is told when alerts begin to fail, and not again until they have
@@ -42,17 +42,17 @@ type Config struct {
 	OnError func(error)
 }
 
-// FailureRate says when a tool counts as failing. Each attempt is a call, in any
+// FailureRate says when a tool counts as failing. It counts the attempts of every
 // process that sends to the same webhook from the same store.
 type FailureRate struct {
-	// Threshold is the share of calls that must have failed, up to 1. The default
+	// Threshold is the share of attempts that must have failed, up to 1. The default
 	// is 0.5.
 	Threshold float64
-	// Window is how far back calls count, from a second to a day. The default is 5
+	// Window is how far back attempts count, from a second to a day. The default is 5
 	// minutes.
 	Window time.Duration
-	// MinCalls is the fewest calls to judge by. The default is 10.
-	MinCalls int
+	// MinAttempts is the fewest attempts to judge by. The default is 10.
+	MinAttempts int
 }
 
 // Format is the shape of a message.
@@ -98,7 +98,7 @@ func (c Config) withDefaults() Config {
 	c.Interval = cmp.Or(c.Interval, time.Minute)
 	c.FailureRate.Threshold = cmp.Or(c.FailureRate.Threshold, 0.5)
 	c.FailureRate.Window = cmp.Or(c.FailureRate.Window, 5*time.Minute)
-	c.FailureRate.MinCalls = cmp.Or(c.FailureRate.MinCalls, 10)
+	c.FailureRate.MinAttempts = cmp.Or(c.FailureRate.MinAttempts, 10)
 	if c.Events = slices.Clone(c.Events); len(c.Events) == 0 {
 		c.Events = allEvents
 	}
@@ -118,11 +118,11 @@ func (c Config) Validate() error {
 	case c.Interval < 0 || c.Interval > day:
 		return errors.New("the interval must be above zero and at most 24h")
 	case !(rate.Threshold > 0 && rate.Threshold <= 1):
-		return errors.New("the threshold is a share of the calls, above 0 and at most 1, such as 0.5")
+		return errors.New("the threshold is a share of the attempts, above 0 and at most 1, such as 0.5")
 	case rate.Window < time.Second || rate.Window > day:
 		return errors.New("the window must be from 1s to 24h")
-	case rate.MinCalls < 0:
-		return errors.New("the minimum of calls cannot be negative")
+	case rate.MinAttempts < 0:
+		return errors.New("the minimum of attempts cannot be negative")
 	case c.InspectorURL != "" && (inspector == nil || inspector.User != nil || strings.ContainsAny(c.InspectorURL, "?#|<> ")):
 		return errors.New("the inspector's URL is not valid; write one such as https://belay.example.com, with no password, query or fragment")
 	}
@@ -150,7 +150,7 @@ func (c Config) String() string {
 	for i, event := range c.Events {
 		if events[i] = string(event); event == ToolFailing {
 			rate := c.FailureRate
-			events[i] += fmt.Sprintf(" (%.4g%% of %d calls or more in %v)", 100*rate.Threshold, rate.MinCalls, rate.Window)
+			events[i] += fmt.Sprintf(" (%.4g%% of %d attempts or more in %v)", 100*rate.Threshold, rate.MinAttempts, rate.Window)
 		}
 	}
 	return fmt.Sprintf("%s as %s, %s, grouped for %v: %s", host, c.Format, signed, c.Interval, strings.Join(events, ", "))

@@ -40,7 +40,7 @@ type courier struct {
 
 func newCourier(config Config, store journal.Store, masker *mask.Masker, in *inbox, leaving <-chan struct{}) *courier {
 	return &courier{config: config, book: newBook(store, digest(config.URL)), inbox: in, leaving: leaving, owed: map[Event]bool{},
-		writer: writer{store, masker, config.InspectorURL, slices.Clone(config.Flags)}, webhook: newWebhook(config)}
+		writer: writer{store, masker, config.InspectorURL, slices.Clone(config.CommandFlags)}, webhook: newWebhook(config)}
 }
 
 // period is the longest time between two rounds.
@@ -102,7 +102,7 @@ func (c *courier) record(ctx context.Context) error {
 
 func (c *courier) enter(ctx context.Context, n *news) (err error) {
 	paused := len(n.paused) > 0 && anyUnannounced(ctx, c.book, n.paused)
-	if paused || n.failed.Count+len(n.opened)+len(n.calls) > 0 {
+	if paused || n.failed.Count+len(n.opened)+len(n.attempts) > 0 {
 		err = c.book.update(ctx, nil, func(l *ledger) {
 			if paused {
 				l.Behind++
@@ -129,13 +129,13 @@ func (c *courier) gather(l *ledger, n *news, now time.Time) {
 	l.Topics[RunFailed].Gathered.Count += n.failed.Count - len(n.failed.Alerts)
 	for route, a := range n.opened {
 		if l.quieten(digest(BreakerOpened, route), now, quietFor) {
-			a.Reason = fmt.Sprintf("%d calls in a row failed", a.Failures)
+			a.Reason = fmt.Sprintf("%d attempts in a row failed", a.Failures)
 			raise(BreakerOpened, a)
 		}
 	}
-	l.forgetCalls(now.Add(-c.config.FailureRate.Window))
-	for tool, calls := range n.calls {
-		if a, failing := l.count(tool, calls, now, c.config.FailureRate); failing {
+	l.forgetAttempts(now.Add(-c.config.FailureRate.Window))
+	for tool, attempts := range n.attempts {
+		if a, failing := l.count(tool, attempts, now, c.config.FailureRate); failing {
 			raise(ToolFailing, a)
 		}
 	}

@@ -16,10 +16,10 @@ const maxSubjects = 256
 // bounded, however much happens.
 type news struct {
 	// paused holds the ids of runs. Past maxSubjects, the journal has the rest.
-	paused []string
-	failed group
-	opened map[string]alert // by route
-	calls  map[string]tally // by tool
+	paused   []string
+	failed   group
+	opened   map[string]alert // by route
+	attempts map[string]tally // by tool
 }
 
 // inbox takes events from runs, which it must not keep waiting.
@@ -55,12 +55,12 @@ func (in *inbox) observe(e belay.Event) {
 	case showsToolHealth(e):
 		failed := e.Attempt.Class != failure.OK
 		in.note(ToolFailing, failed, func(n *news) {
-			t, known := n.calls[e.Step.Tool]
-			if t.Calls++; failed {
+			t, known := n.attempts[e.Step.Tool]
+			if t.Attempts++; failed {
 				t.Failures, t.cause = t.Failures+1, e.Attempt.Message
 			}
-			if known || len(n.calls) < maxSubjects {
-				n.calls[e.Step.Tool] = t
+			if known || len(n.attempts) < maxSubjects {
+				n.attempts[e.Step.Tool] = t
 			}
 		})
 	}
@@ -86,7 +86,7 @@ func (in *inbox) note(event Event, urgent bool, add func(*news)) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if in.news == nil {
-		in.news = &news{opened: map[string]alert{}, calls: map[string]tally{}}
+		in.news = &news{opened: map[string]alert{}, attempts: map[string]tally{}}
 	}
 	if add(in.news); urgent {
 		select {
@@ -110,10 +110,10 @@ func (in *inbox) empty() bool {
 	return in.news == nil
 }
 
-// tally counts a tool's calls from a time on.
+// tally counts a tool's attempts from a time on.
 type tally struct {
 	Since    time.Time `json:"since"`
-	Calls    int       `json:"calls"`
+	Attempts int       `json:"attempts"`
 	Failures int       `json:"failures,omitempty"`
 	// cause is the latest failure's message. It is not stored.
 	cause string

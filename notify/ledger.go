@@ -30,8 +30,8 @@ var backoff = decide.Retry{Base: 250 * time.Millisecond, Cap: time.Minute}
 // do no I/O, and its times are by the store's clock.
 type ledger struct {
 	Topics map[Event]*topic `json:"topics,omitempty"`
-	// Calls holds each tool's tallies, oldest first.
-	Calls map[string][]tally `json:"calls,omitempty"`
+	// Attempts holds each tool's tallies, oldest first.
+	Attempts map[string][]tally `json:"attempts,omitempty"`
 	// Quiet says until when a route or a tool raises no further alert.
 	Quiet map[string]time.Time `json:"quiet,omitempty"`
 
@@ -59,7 +59,7 @@ type topic struct {
 }
 
 func newLedger() *ledger {
-	l := &ledger{Topics: map[Event]*topic{}, Calls: map[string][]tally{}, Quiet: map[string]time.Time{}}
+	l := &ledger{Topics: map[Event]*topic{}, Attempts: map[string][]tally{}, Quiet: map[string]time.Time{}}
 	for _, event := range allEvents {
 		l.Topics[event] = new(topic)
 	}
@@ -114,37 +114,37 @@ func (l *ledger) quieten(subject string, now time.Time, period time.Duration) bo
 	return true
 }
 
-// forgetCalls drops the tallies that began before a time.
-func (l *ledger) forgetCalls(before time.Time) {
-	for tool, tallies := range l.Calls {
-		if l.Calls[tool] = slices.DeleteFunc(tallies, func(t tally) bool { return t.Since.Before(before) }); len(l.Calls[tool]) == 0 {
-			delete(l.Calls, tool)
+// forgetAttempts drops the tallies that began before a time.
+func (l *ledger) forgetAttempts(before time.Time) {
+	for tool, tallies := range l.Attempts {
+		if l.Attempts[tool] = slices.DeleteFunc(tallies, func(t tally) bool { return t.Since.Before(before) }); len(l.Attempts[tool]) == 0 {
+			delete(l.Attempts, tool)
 		}
 	}
 }
 
-// count adds calls to a tool's window, and returns an alert if it is failing.
-func (l *ledger) count(tool string, calls tally, now time.Time, rate FailureRate) (alert, bool) {
-	tallies := l.Calls[tool]
+// count adds attempts to a tool's window, and returns an alert if it is failing.
+func (l *ledger) count(tool string, attempts tally, now time.Time, rate FailureRate) (alert, bool) {
+	tallies := l.Attempts[tool]
 	if len(tallies) == 0 || now.Sub(tallies[len(tallies)-1].Since) >= rate.Window/slicesOfWindow {
 		tallies = append(tallies, tally{Since: now})
 	}
 	latest := &tallies[len(tallies)-1]
-	latest.Calls, latest.Failures = latest.Calls+calls.Calls, latest.Failures+calls.Failures
-	if l.Calls[tool] != nil || len(l.Calls) < maxSubjects {
-		l.Calls[tool] = tallies
+	latest.Attempts, latest.Failures = latest.Attempts+attempts.Attempts, latest.Failures+attempts.Failures
+	if l.Attempts[tool] != nil || len(l.Attempts) < maxSubjects {
+		l.Attempts[tool] = tallies
 	}
 
 	a := alert{ID: digest(ToolFailing, tool, now), At: now, Tool: tool}
 	for _, t := range tallies {
-		a.Calls, a.Failures = a.Calls+t.Calls, a.Failures+t.Failures
+		a.Attempts, a.Failures = a.Attempts+t.Attempts, a.Failures+t.Failures
 	}
-	if a.Calls < rate.MinCalls || float64(a.Failures)/float64(a.Calls) < rate.Threshold {
+	if a.Attempts < rate.MinAttempts || float64(a.Failures)/float64(a.Attempts) < rate.Threshold {
 		return a, false
 	}
-	a.Reason = fmt.Sprintf("%d of %d calls failed within %v", a.Failures, a.Calls, rate.Window)
-	if calls.cause != "" {
-		a.Reason += "; the latest: " + calls.cause
+	a.Reason = fmt.Sprintf("%d of %d attempts failed within %v", a.Failures, a.Attempts, rate.Window)
+	if attempts.cause != "" {
+		a.Reason += "; the latest: " + attempts.cause
 	}
 	return a, l.quieten(digest(ToolFailing, tool), now, max(quietFor, rate.Window))
 }

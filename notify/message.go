@@ -38,7 +38,7 @@ type alert struct {
 	Route    string         `json:"route,omitempty"`
 	Kind     event.HoldKind `json:"kind,omitempty"`
 	Reason   string         `json:"reason"`
-	Calls    int            `json:"calls,omitempty"`
+	Attempts int            `json:"attempts,omitempty"`
 	Failures int            `json:"failures,omitempty"`
 	Commands []string       `json:"commands,omitempty"`
 	URL      string         `json:"url,omitempty"`

@@ -29,7 +29,7 @@ func TestTheVectorOfStandardWebhooks(t *testing.T) {
 
 func TestTheContract(t *testing.T) {
 	inBubble(t, func(w *world) {
-		w.config.InspectorURL, w.config.Flags = "https://belay.example/", []string{"-f", "my agent.yaml"}
+		w.config.InspectorURL, w.config.CommandFlags = "https://belay.example/", []string{"-f", "my agent.yaml"}
 		stuck := charging(belay.Write, errors.New("no answer\n\x1b[2Jfrom "+hookURL))
 		w.must(w.start().run(stuck, "a/b c", belay.Paused).fail("-f").close())
 		ids := regexp.MustCompile(`[0-9a-f]{32}`)
@@ -129,7 +129,7 @@ func TestMistakesAreRefusedWithoutQuotingSecrets(t *testing.T) {
 		"interval":        func(c *Config) { c.Interval = -1 },
 		"threshold":       func(c *Config) { c.FailureRate.Threshold = math.NaN() },
 		"window":          func(c *Config) { c.FailureRate.Window = time.Millisecond },
-		"minimum":         func(c *Config) { c.FailureRate.MinCalls = -1 },
+		"minimum":         func(c *Config) { c.FailureRate.MinAttempts = -1 },
 		"inspector's URL": func(c *Config) { c.InspectorURL = "https://belay.example/?token=sesame" },
 	} {
 		config := Config{URL: hookURL, Secret: secret}

@@ -54,11 +54,7 @@ func Start(rt *belay.Runtime, config Config) (*Notifier, error) {
 	if err := config.Validate(); err != nil {
 		return nil, fmt.Errorf("notify: %w", err)
 	}
-	engine, err := door.Of(rt, &belay.Agent{Name: "notify"}) // For the store and the masker; it runs nothing.
-	if err != nil {
-		return nil, err
-	}
-	config, shared := config.withDefaults(), engine.Shared()
+	config, shared := config.withDefaults(), door.SharedOf(rt)
 	shared.Masker.AddInferred(config.URL, config.Secret)
 
 	ctx, abandon := context.WithCancel(context.Background())

@@ -90,7 +90,7 @@ func TestWorkersDoNotRepeatEachOther(t *testing.T) {
 func TestAPauseIsAnnouncedOnceAndANewOneAgain(t *testing.T) {
 	inBubble(t, func(w *world) {
 		lossy := charging(belay.Write, errors.New("the line went dead"))
-		lossy.Tools[0].Approve = asking().Tools[0].Approve
+		lossy.Tools[0].NeedsApproval = asking().Tools[0].NeedsApproval
 		again := func(messages int) {
 			w.Helper()
 			for range 3 {
@@ -237,26 +237,26 @@ func TestAFailureRateIsJudgedOverItsWindowAndAcrossProcesses(t *testing.T) {
 	inBubble(t, func(w *world) {
 		w.config.Events = []Event{ToolFailing}
 		runs := 0
-		calls := func(n int, err error) {
+		attempts := func(n int, err error) {
 			for range n {
 				runs++
 				w.must(w.start().run(charging(belay.Read, err), fmt.Sprint(runs), belay.Succeeded).close())
 			}
 		}
 		broken := &failure.Error{Class: failure.Permanent, Message: "no such ledger"}
-		calls(9, broken) // Too few.
+		attempts(9, broken) // Too few.
 		time.Sleep(6 * time.Minute)
-		calls(6, nil)
-		calls(20, &failure.Error{Class: failure.InvalidRequest, Message: "the model's own mistake"})
-		calls(5, broken)
+		attempts(6, nil)
+		attempts(20, &failure.Error{Class: failure.InvalidRequest, Message: "the model's own mistake"})
+		attempts(5, broken)
 		w.want(ToolFailing, 0, 0)
-		calls(10, broken)
+		attempts(10, broken)
 		a := w.want(ToolFailing, 1, 1)[0].Data.Alerts[0]
-		if a.Tool != "charge" || a.Calls != 12 || a.Failures != 6 || !strings.Contains(a.Reason, "no such ledger") {
+		if a.Tool != "charge" || a.Attempts != 12 || a.Failures != 6 || !strings.Contains(a.Reason, "no such ledger") {
 			w.Errorf("got %+v", a)
 		}
 		time.Sleep(quietFor)
-		calls(10, broken)
+		attempts(10, broken)
 		w.want(ToolFailing, 2, 2)
 
 		w.must(w.start().pause("p").fail("f").close())

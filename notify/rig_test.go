@@ -182,7 +182,7 @@ func (w *world) must(err error) {
 	}
 }
 
-// charging returns an agent that calls its one tool, which returns err.
+// charging returns an agent that attempts its one tool, which returns err.
 func charging(effect belay.Effect, err error) *belay.Agent {
 	tool := belay.NewTool("charge", "", effect, func(context.Context, struct{ Card string }) (string, error) { return "paid", err })
 	script := belaytest.Turns(belaytest.Call("charge", `{"Card":"4242-of-ada"}`), belaytest.Say("done"))
@@ -191,7 +191,7 @@ func charging(effect belay.Effect, err error) *belay.Agent {
 
 var asking = sync.OnceValue(func() *belay.Agent {
 	agent := charging(belay.Write, nil)
-	agent.Tools[0].Approve = func(context.Context, json.RawMessage) bool { return true }
+	agent.Tools[0].NeedsApproval = func(context.Context, json.RawMessage) bool { return true }
 	return agent
 })
 

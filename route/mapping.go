@@ -56,16 +56,14 @@ func Map(r Route, m Mapping) Route {
 	// Printing sorts the keys, so the digest is the same in every process.
 	digest := fill.Digest(fmt.Sprintf("%q %q %q", m.Rename, m.Set, m.KeyArg))
 	adapted := &mapped{next: r, mapping: m, digest: digest, invalid: m.Validate()}
-	if p, ok := r.(pinger); ok {
+	if p, ok := r.(Pinger); ok {
 		return struct {
 			Route
-			pinger
+			Pinger
 		}{adapted, p}
 	}
 	return adapted
 }
-
-type pinger interface{ Ping(context.Context) error }
 
 type mapped struct {
 	next    Route

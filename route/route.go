@@ -13,13 +13,17 @@ import (
 // Route carries calls to one implementation of a tool. It sends each call at
 // most once: retries, timeouts and fallback are the runtime's work.
 //
-// A Route may also have a method Ping(context.Context) error, which checks that
-// it can be reached without calling the tool.
+// The interface will gain no method. What is optional has one of its own, as [Pinger].
 type Route interface {
 	Info() Info
 	// Call returns when ctx ends, and sends nothing after that. Its error
 	// should be a *failure.Error; any other leaves the outcome unknown.
 	Call(ctx context.Context, call Call) (Result, error)
+}
+
+// Pinger is a route that can check its reach without calling the tool.
+type Pinger interface {
+	Ping(ctx context.Context) error
 }
 
 // Info describes a route to the runtime.

@@ -185,7 +185,7 @@ func testRun(r *rig) {
 }
 
 func testApproval(r *rig) {
-	r.tool.Approve = belay.Always
+	r.tool.NeedsApproval = belay.Always
 	r.work(r.Fleet)
 	step := r.run(belay.Paused).Pending[0].Step
 
@@ -203,7 +203,7 @@ func testApproval(r *rig) {
 }
 
 func testNoWake(r *rig) {
-	r.tool.Approve = belay.Always
+	r.tool.NeedsApproval = belay.Always
 	r.work(r.Fleet)
 	step := r.run(belay.Paused).Pending[0].Step
 	r.sleeps()
@@ -327,7 +327,7 @@ func testOwned(r *rig) {
 }
 
 func testBoundedHistory(r *rig) {
-	r.tool.Approve = belay.Always
+	r.tool.NeedsApproval = belay.Always
 	r.work(r.Fleet)
 	step := r.run(belay.Paused).Pending[0].Step
 	for longest, now := 0, 0; now >= longest; now = len(r.history()) {

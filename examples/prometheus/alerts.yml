@@ -19,9 +19,9 @@ groups:
 
       - alert: BelayRunsFailing
         expr: |
-          sum by (agent) (increase(belay_runs_total{outcome="failed"}[15m]))
-            / sum by (agent) (increase(belay_runs_total{outcome=~"failed|succeeded"}[15m])) > 0.1
-          and sum by (agent) (increase(belay_runs_total{outcome="failed"}[15m])) >= 3
+          sum by (agent) (increase(belay_runs_total{status="failed"}[15m]))
+            / sum by (agent) (increase(belay_runs_total{status=~"failed|succeeded"}[15m])) > 0.1
+          and sum by (agent) (increase(belay_runs_total{status="failed"}[15m])) >= 3
         labels: {severity: critical}
         annotations:
           summary: "Over a tenth of the runs of {{ $labels.agent }} fail; see belay runs --status failed"

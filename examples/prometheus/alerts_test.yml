@@ -11,10 +11,10 @@ tests:
       - {series: 'belay_oldest_pause_timestamp_seconds{agent="mail", waiting_for="time", instance="a"}', values: 60x30}
       - {series: 'belay_store_up{instance="a"}', values: 1x30}
       - {series: 'belay_store_up{instance="b"}', values: 1x10 0x20}
-      - {series: 'belay_runs_total{agent="billing", outcome="failed"}', values: 0+1x30}
-      - {series: 'belay_runs_total{agent="billing", outcome="succeeded"}', values: 0+4x30}
-      - {series: 'belay_runs_total{agent="mail", outcome="failed"}', values: 0+1x30}
-      - {series: 'belay_runs_total{agent="mail", outcome="succeeded"}', values: 0+40x30}
+      - {series: 'belay_runs_total{agent="billing", status="failed"}', values: 0+1x30}
+      - {series: 'belay_runs_total{agent="billing", status="succeeded"}', values: 0+4x30}
+      - {series: 'belay_runs_total{agent="mail", status="failed"}', values: 0+1x30}
+      - {series: 'belay_runs_total{agent="mail", status="succeeded"}', values: 0+40x30}
       - {series: 'belay_breaker_open{route="pay"}', values: 0x10 1x20}
       - {series: 'belay_breaker_open{route="idle"}', values: 1x30}
       - {series: 'belay_attempts_total{kind="tool", tool="look", route="idle", class="transient"}', values: 3x30}

@@ -12,7 +12,7 @@ var staples = []string{"milk", "eggs", "flour", "butter", "lemons", "sugar"}
 // scripted stands in for a model. It adds staples that it has not added before,
 // until the tool is content.
 func scripted() model.Model {
-	return belaytest.Func(func(req *model.Request) belaytest.Reply {
+	return belaytest.ScriptFunc(func(req *model.Request) belaytest.Reply {
 		if result := req.Messages[len(req.Messages)-1].Parts[0].Result; result != nil && !result.IsError {
 			return belaytest.Say("Done. " + result.Text)
 		}

@@ -2,13 +2,13 @@ package cli
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/config"
+	"github.com/belay/belay/internal/shell"
 )
 
 // command returns a line that can be pasted into a shell in this directory.
@@ -19,38 +19,11 @@ func (a *app) command(name string, operands []string, flags ...string) string {
 	if store, err := config.ParseStore(a.store, ""); err == nil {
 		flags = append(flags, "--store", store.Address)
 	}
-	words := slices.Concat([]string{"belay", name}, operands, flags)
-	if slices.ContainsFunc(operands, func(operand string) bool { return strings.HasPrefix(operand, "-") }) {
-		words = slices.Concat([]string{"belay", name}, flags, []string{"--"}, operands)
-	}
-	for i, word := range words {
-		words[i] = shellQuote(word)
-	}
-	return strings.Join(words, " ")
+	return shell.Belay(name, operands, flags...)
 }
 
 func (a *app) resumption(runID string, flags ...string) string {
 	return a.command("resume", []string{runID}, flags...)
-}
-
-var shellSafe = regexp.MustCompile(`^[\w@%+:,./-]+$`)
-
-func shellQuote(word string) string {
-	switch {
-	case shellSafe.MatchString(word):
-		return word
-	case harmless(word) == word && !strings.ContainsAny(word, "\n\t"):
-		return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-	}
-	var escaped strings.Builder
-	for _, b := range []byte(word) {
-		if shellSafe.Match([]byte{b}) {
-			escaped.WriteByte(b)
-		} else {
-			fmt.Fprintf(&escaped, `\x%02x`, b)
-		}
-	}
-	return "$'" + escaped.String() + "'"
 }
 
 // describePending says what a step waits for. Its arguments are never cut: a

@@ -21,10 +21,10 @@ func (a *app) alert(ctx context.Context, p *project, e *engine) (stop func(), er
 	}
 	settings := *p.Alerts
 	if a.file != "" {
-		settings.Flags = []string{"-f", a.file}
+		settings.CommandFlags = []string{"-f", a.file}
 	}
 	if store, err := config.ParseStore(a.store, ""); err == nil {
-		settings.Flags = append(settings.Flags, "--store", store.Address)
+		settings.CommandFlags = append(settings.CommandFlags, "--store", store.Address)
 	}
 	var reported atomic.Bool
 	report := func(err error) {

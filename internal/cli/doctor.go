@@ -19,6 +19,7 @@ import (
 	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/journal"
 	"github.com/belay/belay/model"
+	"github.com/belay/belay/route"
 )
 
 // diagnosis is what doctor prints.
@@ -38,8 +39,6 @@ type checkup struct {
 	OK      bool   `json:"ok"`
 	Message string `json:"message"`
 }
-
-type pinger interface{ Ping(context.Context) error }
 
 func (a *app) doctorCommand() *cobra.Command {
 	var timeout time.Duration
@@ -137,7 +136,7 @@ func (d *doctor) examine(ctx context.Context) error {
 
 	for _, agent := range p.Agents {
 		for _, m := range slices.Concat(agent.Models, agent.ReflectModels, []model.Model{agent.Interpreter}) {
-			if pinged, ok := m.(pinger); ok {
+			if pinged, ok := m.(route.Pinger); ok {
 				d.secrets.AddInferred(m.Info().Secrets...)
 				d.check(ctx, "model", m.Info().ID, pinged.Ping)
 			}
@@ -164,7 +163,7 @@ func (d *doctor) examineTool(ctx context.Context, agent *belay.Agent, tool *bela
 	d.Tools = append(d.Tools, summarize(agent, tool, d.project.EffectOrigin(agent.Name, tool.Name)))
 	for _, r := range append(slices.Clone(tool.Routes), tool.Check) {
 		// An MCP route is covered by its server's check.
-		if pinged, ok := r.(pinger); ok && !strings.HasPrefix(r.Info().ID, "mcp:") {
+		if pinged, ok := r.(route.Pinger); ok && !strings.HasPrefix(r.Info().ID, "mcp:") {
 			d.secrets.AddInferred(r.Info().Secrets...)
 			d.check(ctx, "route", r.Info().ID, pinged.Ping)
 		}

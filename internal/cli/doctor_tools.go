@@ -21,7 +21,7 @@ type toolSummary struct {
 func summarize(agent *belay.Agent, tool *belay.Tool, origin string) toolSummary {
 	s := toolSummary{
 		Agent: agent.Name, Name: tool.Name, Effect: cmp.Or(string(tool.Effect), "agent"), EffectFrom: origin,
-		Routes: []string{}, Approve: tool.Approve != nil,
+		Routes: []string{}, Approve: tool.NeedsApproval != nil,
 	}
 	for _, r := range tool.Routes {
 		s.Routes = append(s.Routes, r.Info().ID)

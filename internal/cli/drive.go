@@ -17,6 +17,7 @@ import (
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/config"
+	"github.com/belay/belay/internal/shell"
 )
 
 // runOptions are what run and resume have in common.
@@ -272,7 +273,7 @@ func (d *driver) adviseWaking(result *belay.Result) {
 		return
 	}
 	for i, word := range flags {
-		flags[i] = shellQuote(word)
+		flags[i] = shell.Quote(word)
 	}
 	d.err.printf("  %s %s\n", d.err.paint(dim, "To wake the run at once, add:"), strings.Join(flags, " "))
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/carry"
 	"github.com/belay/belay/internal/lease"
 	"github.com/belay/belay/internal/server"
+	"github.com/belay/belay/internal/shell"
 	"github.com/belay/belay/journal"
 )
 
@@ -22,6 +23,8 @@ func init() { contribute((*app).execCommand, (*app).watchdogCommand) }
 
 // execution is one start of a program under its own gateway.
 type execution struct {
+	// trace holds the variables that put the program under the run's span.
+	trace []string
 	*app
 	runID   string
 	force   bool
@@ -99,10 +102,7 @@ func (x *execution) run(ctx context.Context) (err error) {
 		}
 		return x.explainNoStart(result)
 	}
-	for _, variable := range carry.Env(x.host.gateway.UnderProgram(ctx)) {
-		name, value, _ := strings.Cut(variable, "=")
-		_ = os.Setenv(name, value) // The program inherits it. Without it, only its trace is poorer.
-	}
+	x.trace = carry.Env(x.host.gateway.UnderProgram(ctx))
 	// Until now there was nothing to drain, so a signal has ended the process.
 	var release func()
 	x.signals, release = catchSignals(forwarded...)
@@ -219,7 +219,7 @@ func (x *execution) advise(result *belay.Result, purpose string, flags ...string
 	}
 	words := []string{x.command("exec", nil, slices.Concat([]string{"--run-id", x.runID}, flags)...), "--"}
 	for _, word := range x.program {
-		words = append(words, shellQuote(x.secrets.All(word)))
+		words = append(words, shell.Quote(x.secrets.All(word)))
 	}
 	x.err.printf("%s: %s\n", purpose, strings.Join(words, " "))
 }

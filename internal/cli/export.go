@@ -79,7 +79,7 @@ func regularFile(stream any) (*os.File, bool) {
 	return file, err == nil && info.Mode().IsRegular()
 }
 
-func describeTransfer(t belay.Transfer) string {
+func describeTransfer(t belay.ExportReport) string {
 	return fmt.Sprintf("%s, %s, %s, %s and %s", quantity(t.Runs, "run"), quantity(t.Sessions, "session"),
 		quantity(t.Claims, "claim"), quantity(t.Tombstones, "tombstone"), quantity(t.Others, "other log"))
 }

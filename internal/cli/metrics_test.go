@@ -53,7 +53,7 @@ func TestServeIsScraped(t *testing.T) {
 	url := f.serve().url
 	wantInOrder(t, fetch(t, url+"/runs/r/v1/chat/completions", askCharge, "Belay-Token: "+scrapeToken), "200 ", "done")
 	wantScrape(t, url, `belay_runs_paused{agent="billing", waiting_for="person"} => 1`, `belay_runs_started_total{agent="billing"} => 1`,
-		`belay_steps_total{kind="model", outcome="succeeded", tool=""} => 1`)
+		`belay_steps_total{kind="model", status="succeeded", tool=""} => 1`)
 	pay.wantCharges(t, 0)
 }
 
@@ -68,7 +68,7 @@ func TestAWorkerIsScraped(t *testing.T) {
 	worker := f.worker("--listen", "127.0.0.1:0", "--token-file", "token")
 	f.belay(0, "run", "Charge it.")
 	wantScrape(t, regexp.MustCompile(`Metrics are at (\S+)/metrics`).FindStringSubmatch(worker.err.String())[1],
-		`belay_steps_total{kind="tool", outcome="succeeded", tool="charge"} => 1`)
+		`belay_steps_total{kind="tool", status="succeeded", tool="charge"} => 1`)
 	pay.wantCharges(t, 1)
 	worker.sent(syscall.SIGTERM).exits(0)
 }

@@ -113,8 +113,8 @@ func TestEverySettingReachesTheAgent(t *testing.T) {
 	}
 	same(t, "MCP limits", charge.Routes[0].Info().Limits, route.Limits{Rate: 5, Concurrency: 3})
 	same(t, "found", []bool{charge.FoundWhen(`{"status":"paid"}`), charge.FoundWhen(`{"status":"open"}`)}, []bool{true, false})
-	same(t, "hooks", []bool{charge.Check != nil, charge.Approve != nil, len(charge.ErrorWhen) == 1, len(charge.Guardrails) == 1}, []bool{true, true, true, true})
-	charge.Routes, charge.Check, charge.FoundWhen, charge.Approve, charge.ErrorWhen, charge.Guardrails, charge.Parameters = nil, nil, nil, nil, nil, nil, nil
+	same(t, "hooks", []bool{charge.Check != nil, charge.NeedsApproval != nil, len(charge.ErrorWhen) == 1, len(charge.Guardrails) == 1}, []bool{true, true, true, true})
+	charge.Routes, charge.Check, charge.FoundWhen, charge.NeedsApproval, charge.ErrorWhen, charge.Guardrails, charge.Parameters = nil, nil, nil, nil, nil, nil, nil
 	same(t, "tool", charge, belay.Tool{
 		Name: "charge", Description: "Charge an invoice.", Effect: belay.Keyed, Timeout: 5 * time.Second, Retry: belay.Retry{Attempts: 6},
 		OnExhausted: belay.ExhaustedEscalate, SettleAfter: belay.None, KeyTTL: 30 * 24 * time.Hour, OnRepeat: belay.RepeatNever,

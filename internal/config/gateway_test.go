@@ -39,7 +39,7 @@ func TestAGatewayNeedsNoModelAndDeclaresTheClientsTools(t *testing.T) {
 	const text = "tools:\n  look: {effect: read}\n  pay.charge: {effect: keyed, approve: true}\n"
 	setup, offered, remarks := forGateway(t, text)
 	same(t, "declared", slices.Sorted(maps.Keys(setup.Declared)), []string{"look", "pay.charge"})
-	same(t, "policy", []any{setup.Declared["look"].Effect, setup.Declared["pay.charge"].Approve != nil}, []any{belay.Read, true})
+	same(t, "policy", []any{setup.Declared["look"].Effect, setup.Declared["pay.charge"].NeedsApproval != nil}, []any{belay.Read, true})
 	same(t, "offered", offered, "")
 	same(t, "remarks", remarks, []string{
 		"belay.yaml:2: tools.look: this declares a tool inside the client",

@@ -51,7 +51,7 @@ func (b *builder) alerts() *notify.Config {
 	set(spec.at("inspector_url"), func(c *notify.Config) { c.InspectorURL = spec.InspectorURL })
 	rate := spec.FailureRate
 	set(rate.at("window"), func(c *notify.Config) {
-		c.FailureRate = notify.FailureRate{Threshold: float64(rate.Threshold), Window: time.Duration(rate.Window), MinCalls: int(rate.MinCalls)}
+		c.FailureRate = notify.FailureRate{Threshold: float64(rate.Threshold), Window: time.Duration(rate.Window), MinAttempts: int(rate.MinAttempts)}
 	})
 
 	counts := !spec.has("events")

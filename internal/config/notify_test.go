@@ -18,7 +18,7 @@ func TestNotifyInAGatewaysFile(t *testing.T) {
   format: slack
   events: [run.paused, tool.failing]
   interval: 5m
-  failure_rate: {threshold: 25%, window: 1h, min_calls: 3}
+  failure_rate: {threshold: 25%, window: 1h, min_attempts: 3}
   inspector_url: https://belay.example
 `, "HOOK", webhook+"\n")
 	setup, err := file.BuildGateway()
@@ -27,7 +27,7 @@ func TestNotifyInAGatewaysFile(t *testing.T) {
 	}
 	same(t, "alerts", setup.Alerts, &notify.Config{
 		URL: webhook, Secret: "a long enough secret", Format: notify.Slack, Events: []notify.Event{notify.RunPaused, notify.ToolFailing},
-		Interval: 5 * time.Minute, FailureRate: notify.FailureRate{Threshold: 0.25, Window: time.Hour, MinCalls: 3}, InspectorURL: "https://belay.example",
+		Interval: 5 * time.Minute, FailureRate: notify.FailureRate{Threshold: 0.25, Window: time.Hour, MinAttempts: 3}, InspectorURL: "https://belay.example",
 	})
 	for _, secret := range []string{webhook, "/services/T000/B000/sesame", "a long enough secret"} {
 		if !slices.Contains(file.Runtime().Secrets, secret) {

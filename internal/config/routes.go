@@ -134,7 +134,7 @@ func (p paced) Info() route.Info {
 }
 
 func (p paced) Ping(ctx context.Context) error {
-	return p.Route.(interface{ Ping(context.Context) error }).Ping(ctx)
+	return p.Route.(route.Pinger).Ping(ctx)
 }
 
 func ints(numbers []positive) []int {

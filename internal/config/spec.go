@@ -50,9 +50,9 @@ type notifySpec struct {
 
 type failureRateSpec struct {
 	written
-	Threshold share    `key:"threshold"`
-	Window    duration `key:"window"`
-	MinCalls  positive `key:"min_calls"`
+	Threshold   share    `key:"threshold"`
+	Window      duration `key:"window"`
+	MinAttempts positive `key:"min_attempts"`
 }
 
 type agentSpec struct {

@@ -86,7 +86,7 @@ func (b *builder) policy(entry *toolEntry) {
 	}
 	entry.tool = tool
 	if spec.Approve {
-		tool.Approve = belay.Always
+		tool.NeedsApproval = belay.Always
 	}
 	for _, guard := range spec.Guardrails {
 		tool.Guardrails = append(tool.Guardrails, b.toolGuardrail(guard, tool.Parameters))

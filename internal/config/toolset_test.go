@@ -105,7 +105,7 @@ func TestNamesDoNotShiftWhenAServerIsDown(t *testing.T) {
 	list(store, true, "find pay")
 	tools := list(store, false, "b_find find mail pay")
 	same(t, "who answers", call(t, tools["find"], "{}"), "a {}")
-	same(t, "who needs approval", []bool{tools["find"].Approve != nil, tools["b_find"].Approve != nil}, []bool{true, false})
+	same(t, "who needs approval", []bool{tools["find"].NeedsApproval != nil, tools["b_find"].NeedsApproval != nil}, []bool{true, false})
 }
 
 func TestServersAreListedAtOnce(t *testing.T) {
@@ -132,7 +132,7 @@ func TestPolicies(t *testing.T) {
 	}
 	same(t, "trusted", []any{tools["a_find"].Effect, tools["a_find"].Required}, []any{belay.Read, true})
 	same(t, "untrusted", []any{tools["b_find"].Effect, tools["b_find"].ReadOnlyHint, tools["b_find"].Required}, []any{belay.Write, true, true})
-	same(t, "approval", tools["files_write"].Approve != nil, true)
+	same(t, "approval", tools["files_write"].NeedsApproval != nil, true)
 	same(t, "keyed call", call(t, tools["pay"], `{"id":1}`), `a {"id":1,"key":"k1"}`)
 	same(t, "the model is asked for the key", strings.Contains(string(tools["pay"].Parameters), "key"), false)
 }

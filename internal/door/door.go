@@ -14,6 +14,9 @@ import (
 // model. The root package sets it.
 var Of func(runtime, agent any) (Engine, error)
 
+// SharedOf returns the store and the masker of a *belay.Runtime. The root package sets it.
+var SharedOf func(runtime any) *step.Shared
+
 // Engine makes runs whose loop is another program's.
 type Engine interface {
 	Shared() *step.Shared

@@ -210,6 +210,12 @@ const (
 // OK reports whether the step has a result to use.
 func (o Outcome) OK() bool { return o == Succeeded || o == Degraded || o == Skipped }
 
+// These begin the texts of corrections that statistics tell apart, in stored runs too.
+const (
+	NoSuchTool  = "there is no tool named "
+	NotRunAgain = "not run again: an equal call"
+)
+
 // Result is the end of a step.
 type Result struct {
 	Outcome Outcome `json:"outcome"`

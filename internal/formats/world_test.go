@@ -76,7 +76,7 @@ func (w *world) tool(name string, effect belay.Effect) *belay.Tool {
 
 func (w *world) agent(replies ...belaytest.Reply) *belay.Agent {
 	settle, refund := w.tool("settle", belay.Write), w.tool("refund", belay.Write)
-	settle.OnceBy, refund.Approve = []string{"invoice"}, belay.Always
+	settle.OnceBy, refund.NeedsApproval = []string{"invoice"}, belay.Always
 	return &belay.Agent{
 		Name:   "billing",
 		Models: []model.Model{belaytest.Turns(append(replies, belaytest.Say("Done."))...)},

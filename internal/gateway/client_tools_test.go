@@ -68,7 +68,7 @@ func TestWhatIsDeclaredIsBelieved(t *testing.T) {
 		found := belay.Func("ledger", func(context.Context, obj) (string, error) { return "in the ledger", nil })
 		r.config.Declared = map[string]*belay.Tool{
 			"look":   {Name: "look", Effect: belay.Read},
-			"charge": {Name: "charge", Effect: belay.Write, Check: found, Approve: belay.Always},
+			"charge": {Name: "charge", Effect: belay.Write, Check: found, NeedsApproval: belay.Always},
 		}
 		r.start(calls("look", `{}`), charge, charge, done)
 		r.equal("calls", r.agent(prompt, "charge", "look").gets("<look>"), r.agent(prompt, "charge", "look").gets("<look>"))

@@ -122,7 +122,7 @@ func (g *Gateway) callAlone(ctx context.Context, tool *belay.Tool, arguments jso
 	if len(tool.Routes) == 0 {
 		return nil, refusef("there is no tool named %.100q, or its server is down", tool.Name)
 	}
-	if writes(tool) || tool.Approve != nil {
+	if writes(tool) || tool.NeedsApproval != nil {
 		return nil, refusef("%s was not run: %s", tool.Name, why)
 	}
 	r, err := g.enter(ctx, "")

@@ -96,7 +96,7 @@ func TestAnUnknownOutcomePausesTheRun(t *testing.T) {
 func TestAnApprovedCallIsMadeForAClientThatHasMovedOn(t *testing.T) {
 	scenario(t, func(r *rig) {
 		pay, tool := r.offer("charge", belay.Write)
-		tool.Approve = belay.Always
+		tool.NeedsApproval = belay.Always
 		r.start(charge, done)
 		a := r.agent(prompt, "charge")
 		a.gets("<charge>")

@@ -77,7 +77,7 @@ func (t *turnRequest) object(turn state.Turn, call state.Step, builtin bool) *ev
 	case turn.Answer.Result.Answer.Finish == model.Truncated:
 		return correct("the answer was cut off at the output limit, so none of its calls was run; send less at once")
 	case !builtin && !slices.Contains(t.req.Tools, call.Tool):
-		result := correct("there is no tool named %q; the tools are: %s", call.Tool, strings.Join(t.req.Tools, ", "))
+		result := correct(event.NoSuchTool+"%q; the tools are: %s", call.Tool, strings.Join(t.req.Tools, ", "))
 		result.Invented = true
 		return result
 	// Some clients would repair them, and run what the model never asked for.
@@ -108,7 +108,7 @@ func (t *turnRequest) object(turn state.Turn, call state.Step, builtin bool) *ev
 		return nil
 	}
 	if earlier.Route == event.InClient && !t.comesBack(call) { // What the agent reported may be an error.
-		result := correct("not run again: an equal call was already made, and may have had its effect. The agent reported: %s", earlier.Text)
+		result := correct(event.NotRunAgain+" was already made, and may have had its effect. The agent reported: %s", earlier.Text)
 		result.Invented = true
 		return result
 	}

@@ -176,7 +176,7 @@ func toolOf(step state.Step) string {
 // IsRepeat reports whether a step that ended so was a write that was not made again.
 // The gateway words that as a correction if the earlier result may be an error.
 func IsRepeat(outcome event.Outcome, text string) bool {
-	return outcome == event.Skipped || outcome == event.Correction && strings.HasPrefix(text, "not run again: an equal call")
+	return outcome == event.Skipped || outcome == event.Correction && strings.HasPrefix(text, event.NotRunAgain)
 }
 
 func isRepeat(step state.Step) bool {

@@ -83,7 +83,7 @@ func (x *Executor) listen(ctx context.Context, m model.Model, req *model.Request
 
 	streamed := false
 	for chunk, err := range m.Stream(ctx, req) {
-		if err != nil {
+		if OrNil(err) != nil {
 			if context.Cause(ctx) == silent { //nolint:errorlint // It is this very value or none.
 				return nil, silent
 			}

@@ -52,6 +52,15 @@ func (t *Target) protectedSend(ctx context.Context, r request) (result *event.Re
 	return t.send(ctx, r)
 }
 
+// OrNil returns nil for a nil *failure.Error, which is how classifying reports a
+// success, and any other error as it is.
+func OrNil(err error) error {
+	if err == (*failure.Error)(nil) { //nolint:errorlint // One that is wrapped is an error.
+		return nil
+	}
+	return err
+}
+
 // Panicked is the failure of a call that panicked: there is no telling how far
 // it got, and no reason to expect better of another attempt.
 func Panicked(value any) error {
@@ -97,7 +106,7 @@ func (x *Executor) routeTarget(r route.Route, call Call, counts func(route.Resul
 	send := func(ctx context.Context, req request) (*event.Result, error) {
 		reply, err := r.Call(ctx, route.Call{Arguments: json.RawMessage(call.Arguments), Key: req.key, Keyed: req.keyed,
 			Rules: call.Rules, Handle: req.handle, SaveHandle: req.saveHandle})
-		if err != nil || !counts(reply) {
+		if err = OrNil(err); err != nil || !counts(reply) {
 			return nil, err
 		}
 		result, err := x.routeResult(reply, call.Whole)

@@ -19,7 +19,7 @@ var refund = mistake{
 
 // always answers with reply, except when it is asked for a diagnosis.
 func always(reply belaytest.Reply) model.Model {
-	return belaytest.Func(func(req *model.Request) belaytest.Reply {
+	return belaytest.ScriptFunc(func(req *model.Request) belaytest.Reply {
 		if req.NoCalls {
 			return belaytest.Say("It was wrong.")
 		}

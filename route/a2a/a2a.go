@@ -37,7 +37,7 @@ type Config struct {
 	URL string
 	// Headers go with every request.
 	Headers map[string]string
-	// HTTPClient replaces the default client.
+	// HTTPClient replaces the default client. Its transport must not retry.
 	HTTPClient *http.Client
 	Limits     route.Limits
 }

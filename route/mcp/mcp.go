@@ -22,7 +22,7 @@ type Config struct {
 	Name string
 
 	// Command is a program that speaks MCP on its standard input and output.
-	// No shell reads it or Args.
+	// No shell reads it or Args. The two are apart as they are in mcpServers.
 	Command string
 	Args    []string
 	// Env is added to the few variables that the program inherits.
@@ -39,7 +39,7 @@ type Config struct {
 	// TrustAnnotations lets the server at URL decide which of its tools may be
 	// repeated. A Command is always trusted.
 	TrustAnnotations bool
-	// HTTPClient replaces the default client.
+	// HTTPClient replaces the default client. Its transport must not retry.
 	HTTPClient *http.Client
 
 	// Limits apply to each of the server's routes.

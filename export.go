@@ -20,13 +20,13 @@ var (
 	tombstoneKind = step.TombstoneOf("").Kind
 	// cacheKinds are the logs that no run points at.
 	cacheKinds = []string{"tool-names", "lesson", "verdict", "wait"}
-	// transferKinds are in the order of an export. What guards a run comes before
+	// exportKinds are in the order of an export. What guards a run comes before
 	// it, so an import that stops half-way leaves no run unguarded.
-	transferKinds = slices.Concat(cacheKinds, []string{tombstoneKind, claimKind, sessionKind, step.RunKind})
+	exportKinds = slices.Concat(cacheKinds, []string{tombstoneKind, claimKind, sessionKind, step.RunKind})
 )
 
-// Transfer counts what [Runtime.Export] or [Runtime.Import] has moved.
-type Transfer struct {
+// ExportReport counts what [Runtime.Export] or [Runtime.Import] has moved.
+type ExportReport struct {
 	Runs       int `json:"runs"`
 	Sessions   int `json:"sessions"`
 	Claims     int `json:"claims"`
@@ -37,7 +37,7 @@ type Transfer struct {
 	Present int `json:"present"`
 }
 
-func (t *Transfer) count(kind string) {
+func (t *ExportReport) count(kind string) {
 	switch kind {
 	case step.RunKind:
 		t.Runs++
@@ -59,8 +59,8 @@ func (t *Transfer) count(kind string) {
 // It fails if one of the runs is being worked on, and what it has written then
 // cannot be imported. A run that has been exported must not be continued in this
 // store: each copy would make the remaining writes.
-func (rt *Runtime) Export(ctx context.Context, w io.Writer, runIDs ...string) (Transfer, error) {
-	var moved Transfer
+func (rt *Runtime) Export(ctx context.Context, w io.Writer, runIDs ...string) (ExportReport, error) {
+	var moved ExportReport
 	upkeep, err := lease.Wait(ctx, rt.store, upkeepLog)
 	if err != nil {
 		return moved, err
@@ -77,7 +77,7 @@ func (rt *Runtime) Export(ctx context.Context, w io.Writer, runIDs ...string) (T
 	}
 	// Oldest first, so that the new store lists them as this one does.
 	slices.SortFunc(heads, func(a, b journal.Head) int {
-		return cmp.Or(slices.Index(transferKinds, a.Log.Kind)-slices.Index(transferKinds, b.Log.Kind), cmp.Compare(a.Serial, b.Serial))
+		return cmp.Or(slices.Index(exportKinds, a.Log.Kind)-slices.Index(exportKinds, b.Log.Kind), cmp.Compare(a.Serial, b.Serial))
 	})
 
 	out := newExportWriter(w)
@@ -103,7 +103,7 @@ func (rt *Runtime) Export(ctx context.Context, w io.Writer, runIDs ...string) (T
 // allLogs lists runs first: one that is unchanged when it is packed had made all
 // its claims before they were listed.
 func (rt *Runtime) allLogs(ctx context.Context) (heads []journal.Head, err error) {
-	for _, kind := range slices.Backward(transferKinds) {
+	for _, kind := range slices.Backward(exportKinds) {
 		for head, err := range rt.heads(ctx, kind) {
 			if err != nil {
 				return nil, err

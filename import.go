@@ -24,8 +24,8 @@ import (
 // cut, damaged or of a newer format, and a run, session or claim that has another
 // history here. What the store already has is left as it is, so an import can be
 // repeated, and must be if it was cut short. Each run arrives whole or not at all.
-func (rt *Runtime) Import(ctx context.Context, r io.ReadSeeker) (Transfer, error) {
-	var moved Transfer
+func (rt *Runtime) Import(ctx context.Context, r io.ReadSeeker) (ExportReport, error) {
+	var moved ExportReport
 	start, err := r.Seek(0, io.SeekCurrent)
 	if err != nil {
 		return moved, usagef("an export is read twice, so it must be in a file: %w", err)
@@ -109,7 +109,7 @@ func (p *parcel) batch(from int) journal.Batch {
 }
 
 // deliver appends what the store lacks of a log, in one commit.
-func (rt *Runtime) deliver(ctx context.Context, p *parcel, moved *Transfer) error {
+func (rt *Runtime) deliver(ctx context.Context, p *parcel, moved *ExportReport) error {
 	lacks, err := rt.missing(ctx, p)
 	if err != nil {
 		return err

@@ -21,7 +21,7 @@ func (r *rig) export(runIDs ...string) []byte {
 	return file.Bytes()
 }
 
-func (r *rig) imports(file []byte, want belay.Transfer) {
+func (r *rig) imports(file []byte, want belay.ExportReport) {
 	r.Helper()
 	moved, err := r.Import(r.Context(), bytes.NewReader(file))
 	r.ok(err)
@@ -53,18 +53,18 @@ func TestAHalfDoneRunContinuesInAnotherStore(t *testing.T) {
 		file := r.export()
 
 		next := r.elsewhere()
-		next.imports(file, belay.Transfer{Runs: 2})
+		next.imports(file, belay.ExportReport{Runs: 2})
 		next.equal("timeline", next.named("plain", "").show(), r.show())
 		next.equal("runs", next.listed(), r.listed())
 		next.pending(plain, belay.Unknown)
 		next.named("keyed", "").run(keyed, belay.Succeeded)
 		r.equal("plain writes, keyed ones, keys", []int{mail.count(), pay.count(), pay.distinctKeys()}, []int{1, 2, 1})
 
-		next.imports(file, belay.Transfer{Present: 2})
+		next.imports(file, belay.ExportReport{Present: 2})
 		next.run(keyed, belay.Succeeded)
 		r.equal("keyed writes", pay.count(), 2)
 		// It can go back, since nothing has happened where it came from.
-		r.imports(next.export("keyed"), belay.Transfer{Runs: 1})
+		r.imports(next.export("keyed"), belay.ExportReport{Runs: 1})
 		r.equal("timeline", r.named("keyed", "").show(), next.show())
 	})
 }
@@ -84,7 +84,7 @@ func TestRunsBringWhatGuardsThem(t *testing.T) {
 		r.ok(r.store.Append(r.Context(), journal.Batch{Log: journal.Log{Kind: "lesson", Name: "x"}, ID: "1", Records: [][]byte{[]byte("\x01{}")}}))
 
 		next := r.elsewhere()
-		next.imports(r.export("b", "old", "b"), belay.Transfer{Runs: 2, Sessions: 1, Claims: 2, Tombstones: 1})
+		next.imports(r.export("b", "old", "b"), belay.ExportReport{Runs: 2, Sessions: 1, Claims: 2, Tombstones: 1})
 		next.named("c", "chat").run(agentOf(m), belay.Succeeded)
 		r.contains(lastSeen(m), "rcpt-1", "first answer")
 		next.named("again-1", "").run(charging("1"), belay.Succeeded)
@@ -93,7 +93,7 @@ func TestRunsBringWhatGuardsThem(t *testing.T) {
 		r.misuse(err, "pruned")
 		r.equal("charges", pay.count(), 3)
 
-		next.imports(r.export(), belay.Transfer{Runs: 1, Claims: 1, Others: 1, Present: 6})
+		next.imports(r.export(), belay.ExportReport{Runs: 1, Claims: 1, Others: 1, Present: 6})
 		_, err = r.Export(r.Context(), io.Discard, "a", "nothing")
 		r.misuse(err, `no run "nothing"`)
 	})
@@ -106,7 +106,7 @@ func TestARunBringsTheClaimThatHoldsItUp(t *testing.T) {
 		r.named("first", "").pending(agent, belay.Unknown)
 		r.named("second", "").run(agent, belay.Paused)
 		next := r.elsewhere()
-		next.imports(r.export("second"), belay.Transfer{Runs: 1, Claims: 1})
+		next.imports(r.export("second"), belay.ExportReport{Runs: 1, Claims: 1})
 		next.named("second", "").run(agent, belay.Paused)
 		r.equal("charges", pay.count(), 1)
 	})
@@ -131,8 +131,8 @@ func TestImportRefusesAnotherHistory(t *testing.T) {
 		r.misuse(r.refuses(namesake.export()), "which the export has as pruned")
 
 		twin, stale := r.elsewhere(), r.elsewhere()
-		twin.imports(early, belay.Transfer{Runs: 2, Claims: 1})
-		stale.imports(early, belay.Transfer{Runs: 2, Claims: 1})
+		twin.imports(early, belay.ExportReport{Runs: 2, Claims: 1})
+		stale.imports(early, belay.ExportReport{Runs: 2, Claims: 1})
 		twin.ok(twin.Cancel(r.Context(), "r1"))
 		finish(r)
 		r.misuse(twin.refuses(r.export()), "has gone on both")
@@ -142,7 +142,7 @@ func TestImportRefusesAnotherHistory(t *testing.T) {
 		r.misuse(rival.refuses(r.export()), `claim "charge/`, `of run "r1" conflicts`)
 
 		r.prune(belay.PruneOptions{}, "harmless", "r1")
-		r.imports(early, belay.Transfer{Present: 3})
+		r.imports(early, belay.ExportReport{Present: 3})
 		r.misuse(stale.refuses(r.export()), "an earlier copy")
 	})
 }
@@ -178,7 +178,7 @@ func TestImportRefusesEveryCutAndEveryFlippedByte(t *testing.T) {
 		if err := next.refuses(bytes.Replace(file, []byte(":1}"), []byte(":2}"), 1), "upgrade"); !errors.Is(err, journal.ErrNewerFormat) {
 			r.Errorf("got %v, want ErrNewerFormat", err)
 		}
-		next.imports(bytes.ReplaceAll(file, []byte("\n"), []byte("\r\n")), belay.Transfer{Runs: 1, Sessions: 1})
+		next.imports(bytes.ReplaceAll(file, []byte("\n"), []byte("\r\n")), belay.ExportReport{Runs: 1, Sessions: 1})
 
 		r.ok(r.store.Append(r.Context(), journal.Batch{Log: journal.Log{Kind: "run", Name: "newer"}, ID: "1", Records: [][]byte{[]byte("\x02{}")}}))
 		r.contains(r.elsewhere().refuses(r.export()).Error(), `run "newer"`, "upgrade")
