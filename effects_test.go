@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay"
 	"github.com/belay/belay/belaytest"
 	"github.com/belay/belay/failure"
+	"github.com/belay/belay/model"
 	"github.com/belay/belay/route"
 )
 
@@ -303,5 +304,17 @@ func TestAcceptedWorkIsPolledAndNotSentAgain(t *testing.T) {
 		r.pending(agent, belay.Unknown)
 		r.run(agent, belay.Succeeded)
 		r.equal("tasks started", s.started, 1)
+	})
+}
+
+func TestAClassifiedSuccessIsNoError(t *testing.T) {
+	scenario(t, func(r *rig) {
+		ok := failure.Response{Status: 200, Body: []byte(`{"id": "ch_1"}`)}
+		for name, wrap := range map[string]func(error) error{"plain": func(err error) error { return err }, "not-run": belay.NotRun, "fail": belay.Fail} {
+			tool := belay.NewTool("charge", "", belay.Write, func(context.Context, args) (string, error) { return "ch_1", wrap(failure.Classify(ok)) })
+			r.in.RunID = name
+			r.run(&belay.Agent{Name: "billing", Models: []model.Model{turns(charge, done)}, Tools: []*belay.Tool{tool}}, belay.Succeeded)
+			r.equal(name, r.show().Steps[1].Text, "ch_1")
+		}
 	})
 }

@@ -165,3 +165,25 @@ func TestStepsOfOneFlowCannotOverlap(t *testing.T) {
 		r.equal("calls", inner.count(), 0)
 	})
 }
+
+func TestAFlowsStepCanNeedApproval(t *testing.T) {
+	scenario(t, func(r *rig) {
+		paid := 0
+		pay := func(want belay.Status) *belay.Result {
+			result, err := r.RunFlow(r.Context(), &belay.Agent{Name: "orders"}, r.in, func(ctx context.Context, flow *belay.Flow) (string, error) {
+				return belay.Do(ctx, flow, belay.Task{Name: "pay", Effect: belay.Write, NeedsApproval: true}, 17,
+					func(context.Context, int) (string, error) { paid++; return "paid", nil })
+			})
+			return r.outcome(result, err, want)
+		}
+		r.equal("pending, and payments", []any{pay(belay.Paused).Pending[0].Arguments, paid}, []any{"17", 0})
+		r.ok(r.Approve(r.Context(), "r1", "1"))
+		r.equal("output, and payments", []any{pay(belay.Succeeded).Output, paid}, []any{"paid", 1})
+
+		r.in.RunID = "r2"
+		pay(belay.Paused)
+		r.ok(r.Deny(r.Context(), "r2", "1", "too much"))
+		r.equal("reason, and payments", []any{pay(belay.Failed).Reason, paid}, []any{"step 1 (pay): it was denied: too much", 1})
+		r.equal("payments after another try", []any{pay(belay.Failed).Try, paid}, []any{2, 1})
+	})
+}

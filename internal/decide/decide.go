@@ -69,6 +69,8 @@ type Route struct {
 	CarriesKey bool
 	// Open is set while the route's breaker is open and no probe is due.
 	Open bool
+	// Failures counts its transient ones in a row.
+	Failures int
 	// Wait is what remains of a wait that the service stated, and Stated its
 	// whole length.
 	Wait, Stated time.Duration

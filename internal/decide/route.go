@@ -51,7 +51,11 @@ func choose(step state.Step, policy Policy, world World) Decision {
 	}
 	soonest := slices.MinFunc(options, func(a, b option) int { return a.at.Compare(b.at) })
 	if near := slices.DeleteFunc(options, func(o option) bool { return o.tooFar }); len(near) > 0 {
-		return send(near[0], true, step, world)
+		// Open routes take turns, or one that stays down would hide another's recovery.
+		least := slices.MinFunc(near, func(a, b option) int {
+			return cmp.Compare(world.Routes[a.route].Failures, world.Routes[b.route].Failures)
+		})
+		return send(least, true, step, world)
 	}
 	return waitForRoute(world.Routes[soonest.route].ID, soonest.at)
 }

@@ -23,6 +23,9 @@ import (
 var (
 	// ErrChanged means that the route has closed since the caller chose it.
 	ErrChanged = errors.New("the route's state has changed")
+	// ErrProbed means that a probe has failed while the caller queued, so that another
+	// route may now be the better one.
+	ErrProbed = errors.New("a probe has failed")
 	// ErrDown means that the caller's turn to probe did not come in time.
 	ErrDown = errors.New("not sent: the service is down, and other calls are probing it")
 )
@@ -56,6 +59,9 @@ type Gate struct {
 	recovered chan struct{}
 	// changed is when the breaker last opened or closed.
 	changed time.Time
+	usual   flakiness
+	// answers counts the attempts that have shown the service to be up.
+	answers int
 
 	until  time.Time
 	stated time.Duration
@@ -82,6 +88,7 @@ func (g *Gate) Describe(route *decide.Route) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	route.Open = g.recovered != nil && (g.probe != nil || time.Since(g.failedAt) < g.settings.Cooldown)
+	route.Failures = g.failures
 	route.Wait, route.Stated = max(0, time.Until(g.until)), g.stated
 }
 
@@ -120,7 +127,10 @@ func (g *Gate) Hold(remaining, stated time.Duration) bool {
 		return false
 	}
 	news := remaining >= time.Second && until.Sub(g.until) >= time.Second
-	g.until, g.stated, g.reopened, g.admitted = until, stated, until, 0
+	g.until, g.stated = until, stated
+	if stated >= time.Second { // Shorter waits gather no herd, and may come all the time.
+		g.reopened, g.admitted = until, 0
+	}
 	return news
 }
 
@@ -141,13 +151,16 @@ type Pass struct {
 	gate  *Gate
 	retry decide.Retry
 	probe bool
+	// answers is the gate's count when the pass was given.
+	answers int
 }
 
 // Enter waits until an attempt may be made. A caller that has only this route
-// queues to probe it when the breaker is open; any other gets ErrChanged.
-func (g *Gate) Enter(ctx context.Context, only bool, retry decide.Retry) (*Pass, error) {
-	patience := time.Now().Add(max(retry.MaxWait, retry.Cap))
-	for {
+// queues to probe it when the breaker is open; any other gets ErrChanged. Its
+// patience counts from since.
+func (g *Gate) Enter(ctx context.Context, only bool, retry decide.Retry, since time.Time) (*Pass, error) {
+	patience := since.Add(max(retry.MaxWait, retry.Cap))
+	for failures := 0; ; {
 		if err := g.takeTurn(ctx); err != nil {
 			return nil, err
 		}
@@ -156,7 +169,10 @@ func (g *Gate) Enter(ctx context.Context, only bool, retry decide.Retry) (*Pass,
 			return pass, nil
 		}
 		g.freeSlot()
-		if err == nil {
+		if err == nil && 0 < failures && failures < blocked.failures {
+			err = ErrProbed
+		}
+		if failures = blocked.failures; err == nil {
 			err = blocked.wait(ctx, patience)
 		}
 		if err != nil {
@@ -212,6 +228,7 @@ func (g *Gate) ramp() time.Duration {
 type blockage struct {
 	probe, recovered <-chan struct{}
 	probeAt          time.Time
+	failures         int
 }
 
 func (g *Gate) admit(only bool, retry decide.Retry) (*Pass, blockage, error) {
@@ -222,14 +239,14 @@ func (g *Gate) admit(only bool, retry decide.Retry) (*Pass, blockage, error) {
 	case now.Before(g.until):
 		return nil, blockage{}, ErrChanged
 	case g.recovered == nil:
-		return &Pass{gate: g, retry: retry}, blockage{}, nil
+		return &Pass{gate: g, retry: retry, answers: g.answers}, blockage{}, nil
 	case g.probe == nil && (now.Sub(g.failedAt) >= g.settings.Cooldown || only && !now.Before(g.probeAt)):
 		g.probe = make(chan struct{})
 		return &Pass{gate: g, retry: retry, probe: true}, blockage{}, nil
 	case !only:
 		return nil, blockage{}, ErrChanged
 	}
-	return nil, blockage{g.probe, g.recovered, g.probeAt}, nil
+	return nil, blockage{g.probe, g.recovered, g.probeAt, g.failures}, nil
 }
 
 func (b blockage) wait(ctx context.Context, patience time.Time) error {
@@ -269,7 +286,11 @@ func (p *Pass) Leave(class failure.Class) (health Health, changed bool) {
 	switch {
 	case class == "", class == failure.InvalidRequest && g.recovered == nil:
 	case class != failure.Transient:
+		if !wasOpen {
+			g.usual.add(g.failures)
+		}
 		g.failures = 0
+		g.answers++
 		if g.recovered != nil {
 			close(g.recovered)
 			g.recovered, g.admitted = nil, 0
@@ -277,10 +298,12 @@ func (p *Pass) Leave(class failure.Class) (health Health, changed bool) {
 				g.reopened = now
 			}
 		}
+	case !p.probe && p.answers != g.answers:
+		g.usual.stale++ // The service has answered since this was sent, as it often has before a timeout.
 	case g.recovered == nil || p.probe:
 		g.failures++
 		g.failedAt, g.probeAt = now, now.Add(p.retry.Backoff(g.failures, rand.Float64()))
-		if g.recovered == nil && g.failures >= g.settings.Failures {
+		if g.recovered == nil && g.failures >= max(g.settings.Failures, g.usual.tellingRow()) {
 			g.recovered = make(chan struct{})
 		}
 	}

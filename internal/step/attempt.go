@@ -1,6 +1,7 @@
 package step
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,8 +51,13 @@ func (x *Executor) attempt(ctx context.Context, spec *Spec, step *state.Step, d 
 	a.scope = x.newScope(spec, step)
 	defer a.scope.close()
 
-	pass, err := a.target.gate.Enter(ctx, d.Only || a.record.Check, spec.Policy.Retry)
+	since := cmp.Or(spec.queued, time.Now())
+	pass, err := a.target.gate.Enter(ctx, d.Only || a.record.Check, spec.Policy.Retry, since)
+	spec.queued = time.Time{}
 	switch {
+	case errors.Is(err, gate.ErrProbed):
+		spec.queued = since
+		return nil
 	case errors.Is(err, gate.ErrChanged):
 		return a.awaitCheck(ctx)
 	case errors.Is(err, gate.ErrDown):

@@ -9,6 +9,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"strconv"
+	"time"
 
 	"github.com/belay/belay/internal/decide"
 	"github.com/belay/belay/internal/event"
@@ -69,6 +70,8 @@ type Spec struct {
 	Lesson func(ctx context.Context, message string) string
 
 	span *spans.Span
+	// queued is when the step began to queue at open breakers, while it does.
+	queued time.Time
 }
 
 // In returns the spec's step in a run, with its call even if nothing is journaled yet.
