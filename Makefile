@@ -1,9 +1,22 @@
 FUZZTIME ?= 2m
 
-.PHONY: build test race lint crash fuzz bench interop chaos real-model real-reflection
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+
+.PHONY: build release test race lint crash fuzz bench interop chaos real-model real-reflection
 
 build:
 	go build -o bin/belay ./cmd/belay
+
+# Static binaries in dist/, with their checksums. Go stamps each with the tag or commit.
+release:
+	rm -rf dist
+	@for platform in $(PLATFORMS); do \
+		export GOOS=$${platform%/*} GOARCH=$${platform#*/} CGO_ENABLED=0; \
+		binary=dist/belay-$$GOOS-$$GOARCH$$(go env GOEXE); \
+		echo "$$binary"; \
+		go build -trimpath -ldflags '-s -w' -o "$$binary" ./cmd/belay || exit 1; \
+	done
+	cd dist && shasum -a 256 belay-* >SHA256SUMS
 
 test:
 	go test ./...
