@@ -8,6 +8,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"runtime/debug"
 	"slices"
@@ -35,17 +36,20 @@ type scenario struct {
 	runs       int
 	seed       uint64
 	contenders []string
-	// killEvery is the mean time between kills.
+	noChecks   bool
+	// killEvery is the mean time between kills, and kills the most that a lane gets.
 	outageEvery, killEvery time.Duration
+	kills                  int
 }
 
 // Main is the command "faults".
 func Main(ctx context.Context, args []string, stdout, stderr io.Writer) error {
-	s := scenario{outageEvery: outageEvery, killEvery: killEvery}
+	s := scenario{outageEvery: outageEvery, killEvery: killEvery, kills: math.MaxInt}
 	flags := flag.NewFlagSet("faults", flag.ContinueOnError)
 	flags.IntVar(&s.runs, "runs", 10_000, "runs for each contender, in each case")
 	flags.Uint64Var(&s.seed, "seed", 1, "seed of the faults, outages and kills")
 	only := flags.String("only", strings.Join(contender.Names, ","), "the contenders to run")
+	flags.BoolVar(&s.noChecks, "no-checks", false, "give no contender a way to look a write up")
 	asJSON := flags.Bool("json", false, "print JSON")
 	if err := parse(flags, args, stderr); err != nil {
 		return err
@@ -107,7 +111,7 @@ func (s scenario) measure(ctx context.Context, stderr io.Writer) (*report, error
 			if err != nil {
 				return nil, err
 			}
-			l := newLane(contender.Config{Name: name, Dir: dir},
+			l := newLane(contender.Config{Name: name, Dir: dir, NoChecks: s.noChecks},
 				service.Config{Seed: s.seed, Keys: keys, OutageEvery: s.outageEvery, Began: began})
 			defer l.services.Close()
 			l.env = []string{fmt.Sprint("GOGC=", gcPercent), "GOMAXPROCS=1"}
@@ -120,7 +124,7 @@ func (s scenario) measure(ctx context.Context, stderr io.Writer) (*report, error
 	group, working := errgroup.WithContext(working)
 	for i, l := range lanes {
 		group.Go(func() error {
-			return l.supervise(working, stderr, func(n int) time.Time {
+			return l.supervise(working, stderr, s.kills, func(n int) time.Time {
 				return began.Add(s.killTime(n) + time.Duration(i)*killStagger)
 			})
 		})

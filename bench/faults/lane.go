@@ -47,12 +47,12 @@ func newLane(config contender.Config, world service.Config) *lane {
 		open: map[int]bool{}, outcomes: map[int]contender.Outcome{}, interrupted: map[int]bool{}}
 }
 
-// supervise keeps a worker going until ctx ends, and kills the nth at killAt(n), unless
-// killAt is nil. It fails if a worker ends by itself.
-func (l *lane) supervise(ctx context.Context, stderr io.Writer, killAt func(n int) time.Time) error {
+// supervise keeps a worker going until ctx ends, and kills the nth at killAt(n), up to
+// so many kills. It fails if a worker ends by itself.
+func (l *lane) supervise(ctx context.Context, stderr io.Writer, kills int, killAt func(n int) time.Time) error {
 	for n := 0; ctx.Err() == nil; n++ {
 		life, end := ctx, func() {}
-		if killAt != nil {
+		if n < kills {
 			life, end = context.WithDeadline(ctx, killAt(n))
 		}
 		err := l.runWorker(life, stderr)

@@ -59,6 +59,9 @@ func over[T int | int64](count int, figure T) any {
 func (r *report) markdown() string {
 	var p page
 	p.paragraph("%d runs for each contender and case, seed %d. The model is scripted.", r.Runs, r.Seed)
+	if !r.Checks {
+		p.paragraph("No contender could look a write up.")
+	}
 	for _, c := range r.cases() {
 		names := slices.DeleteFunc(slices.Clone(contender.Names), func(name string) bool { return c.scores[name] == nil })
 		p.paragraph("### %s (scripted model)", c.name)

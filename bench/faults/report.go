@@ -18,6 +18,7 @@ type report struct {
 	Model         string    `json:"model"`
 	Runs          int       `json:"runs"`
 	Seed          uint64    `json:"seed"`
+	Checks        bool      `json:"checks"`
 	WithKeys      scores    `json:"with_keys"`
 	WithoutKeys   scores    `json:"without_keys"`
 	Targets       []target  `json:"targets"`
@@ -160,7 +161,7 @@ func quantile[T cmp.Ordered](values []T, q float64) (value T) {
 }
 
 func (s scenario) report(lanes []*lane, paced pacing, took time.Duration) *report {
-	r := &report{Model: "scripted", Runs: s.runs, Seed: s.seed, WithKeys: scores{}, WithoutKeys: scores{}, Targets: []target{},
+	r := &report{Model: "scripted", Runs: s.runs, Seed: s.seed, Checks: !s.noChecks, WithKeys: scores{}, WithoutKeys: scores{}, Targets: []target{},
 		Seconds: math.Round(took.Seconds()), RunsPerSecond: math.Round(paced.rate*10) / 10,
 		LagP95: quantile(paced.lags, 0.95).Milliseconds(), LagMax: quantile(paced.lags, 1).Milliseconds()}
 	for _, l := range lanes {

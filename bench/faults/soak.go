@@ -106,7 +106,7 @@ func soak(ctx context.Context, duration time.Duration, stderr io.Writer) (*soakR
 			}
 		}
 	}()
-	if err := l.supervise(working, stderr, nil); err != nil {
+	if err := l.supervise(working, stderr, 0, nil); err != nil {
 		return nil, err
 	}
 	if err := context.Cause(ctx); err != nil {

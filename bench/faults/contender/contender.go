@@ -38,6 +38,8 @@ type Config struct {
 	Primary, Fallback string
 	// Keys says that the services honour idempotency keys.
 	Keys bool
+	// NoChecks withholds the services' way to look a write up.
+	NoChecks bool
 	// Dir survives a kill, and holds the contender's database if it has one.
 	Dir string
 	// Settle has Belay's pauses settled from the services' books, as an operator would.
@@ -143,7 +145,7 @@ func dial(config Config) (*clients, error) {
 			primary = server.Route(t.Name)
 		}
 		c.tools[i].routes = []route.Route{primary, post(config.Fallback + "/tools/" + t.Name)}
-		if t.Write {
+		if t.Write && !config.NoChecks {
 			c.tools[i].check, c.tools[i].audit = post(config.Fallback+"/checks/"+t.Name), post(config.Fallback+"/audit/"+t.Name)
 		}
 	}

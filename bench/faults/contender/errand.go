@@ -55,7 +55,8 @@ func (e *errand) ask(ctx context.Context, attempt int, request *model.Request) (
 
 // call makes a write as safe as it can be made without a journal of intents. Its key
 // comes from the order, so it outlives any restart. Without keys, a write in doubt is
-// sent again only once its check has answered that it is not there.
+// sent again only once its check has answered that it is not there. With neither,
+// it is sent again blind, as a retry policy does.
 func (e *errand) call(ctx context.Context, attempt int, c model.Call) (string, error) {
 	i := task.Index(c.Name)
 	if i < 0 {
@@ -69,7 +70,7 @@ func (e *errand) call(ctx context.Context, attempt int, c model.Call) (string, e
 	case e.Keys:
 		call.Key, call.Keyed = task.Order(e.run)+"-"+c.Name, true
 		return send(ctx, to, call)
-	case e.doubted[i]:
+	case e.doubted[i] && tool.check != nil:
 		sleep(ctx, time.Until(e.settles))
 		text, err := retry(ctx, attemptsPerRoute, 1, func(int) (string, error) { return send(ctx, tool.check, call) })
 		if !notFound(err) {

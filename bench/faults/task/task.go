@@ -44,7 +44,7 @@ type Tool struct {
 
 // Tools are in the order in which they are to be called.
 var Tools = [...]Tool{
-	{Name: "get_order", Description: "Read an order: its lines, its total and its customer.", MCP: true,
+	{Name: "get_order", Description: "Read an order: its lines, its total and its customer.",
 		Reply: `"customer":"cus_8412","currency":"EUR","total_cents":18450,"lines":[{"sku":"ROPE-60","quantity":1,"cents":15900},{"sku":"SLING-120","quantity":3,"cents":850}]`},
 	{Name: "get_customer", Description: "Read the name, address and card on file of an order's customer.",
 		Reply: `"customer":"cus_8412","card":{"brand":"visa","last4":"4242"},"address":{"line":"1 Example Street","city":"Grenoble","postcode":"38000","country":"FR"}`},
@@ -58,7 +58,7 @@ var Tools = [...]Tool{
 		Reply: `"paid":true,"currency":"EUR","cents":19140,"card":{"brand":"visa","last4":"4242"}`},
 	{Name: "create_shipment", Description: "Have the warehouse pack and ship an order. This sends goods.", Write: true,
 		Reply: `"booked":true,"warehouse":"lyon-2","carrier":"postal","service":"standard","parcels":1`},
-	{Name: "get_tracking", Description: "Read the tracking number of an order's shipment.", MCP: true,
+	{Name: "get_tracking", Description: "Read the tracking number of an order's shipment.",
 		Reply: `"carrier":"postal","tracking":"6A12345678901","events":[{"place":"lyon-2","what":"label printed"}]`},
 }
 
