@@ -5,6 +5,7 @@ package dialect
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -179,7 +180,8 @@ func encode(value any) string {
 	return strings.TrimSpace(out.String())
 }
 
-func raw(text string) json.RawMessage { return json.RawMessage(text) }
+// raw takes a value that is missing for null.
+func raw(text string) json.RawMessage { return json.RawMessage(cmp.Or(text, "null")) }
 
 // set and remove take constant paths, with which sjson cannot fail.
 func set(document, path string, value any) string {

@@ -1,0 +1,69 @@
+package dialect
+
+import (
+	"encoding/json"
+	"testing"
+
+	"github.com/tidwall/gjson"
+)
+
+var dialects = []Dialect{Chat, Responses, Anthropic}
+
+func FuzzRequest(f *testing.F) {
+	for _, seed := range []string{
+		`{"model":"m","tools":[{"type":"function","function":{"name":"a"}}],"messages":[{"role":"user","content":"x"},` +
+			`{"role":"assistant","reasoning_content":"r","tool_calls":[{"id":"1","function":{"name":"a","arguments":"{}"}}]},{"role":"tool","tool_call_id":"1","content":[{"text":"y"}]}]}`,
+		`{"previous_response_id":"p","tools":[{"type":"function","name":"a"}],"input":[{"role":"user","content":"x"},{"type":"reasoning","id":"r"},` +
+			`{"type":"function_call","call_id":"1","name":"a"},{"type":"function_call_output","call_id":"1","output":"y"},{"type":"item_reference","id":"r"}]}`,
+		`{"input":"x","stream":true}`,
+		`{"tools":[{"name":"a"}],"messages":[{"role":"assistant","content":[{"type":"thinking","signature":"s"},{"type":"tool_use","id":"1","input":{}}]},` +
+			`{"role":"user","content":[{"type":"tool_result","tool_use_id":"1","cache_control":{}},{"type":"text","text":"x"}]}]}`,
+	} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, body string) {
+		for _, d := range dialects {
+			req, err := Parse(d, body)
+			if err != nil {
+				continue
+			}
+			items := []Item{d.NoteItem(body)}
+			for _, item := range req.Items {
+				items = append(append(items, item), d.Foreign(item)...)
+			}
+			if edited := d.WithItems(req, items); !json.Valid([]byte(edited)) {
+				t.Fatalf("%s made %s", d.Name(), edited)
+			}
+		}
+	})
+}
+
+func FuzzAnswer(f *testing.F) {
+	for _, seed := range []string{
+		`{"id":"c","choices":[{"message":{"content":"x","tool_calls":[{"id":"1","function":{"name":"a","arguments":"{}"}}]},"finish_reason":"tool_calls"}],"usage":{}}`,
+		`{"id":"r","output":[{"type":"message","id":"m","content":[{"type":"output_text","text":"x"}]},{"type":"function_call","id":"f","call_id":"1","name":"a","arguments":"{}"}]}`,
+		`{"id":"m","content":[{"type":"thinking","thinking":"t","signature":"s"},{"type":"text","text":"x"},{"type":"tool_use","id":"1","name":"a","input":{}}],"stop_reason":"tool_use"}`,
+	} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, answer string) {
+		if !json.Valid([]byte(answer)) || !gjson.Parse(answer).IsObject() {
+			return // Package wire has refused it.
+		}
+		for _, d := range dialects {
+			edited := d.Rename(answer, Position{}, func(id string) string { return id + "x" })
+			if !json.Valid([]byte(edited)) || len(d.Calls(edited)) != len(d.Calls(answer)) {
+				t.Fatalf("%s renamed it to %s", d.Name(), edited)
+			}
+			if kept := d.Only(answer, func(string) bool { return false }); !json.Valid([]byte(kept)) || len(d.Calls(kept)) > 0 {
+				t.Fatalf("%s dropped its calls to leave %s", d.Name(), kept)
+			}
+			for _, item := range d.AnswerItems(answer) {
+				if !json.Valid([]byte(item.Raw)) {
+					t.Fatalf("%s made the item %s", d.Name(), item.Raw)
+				}
+			}
+			d.Rest(&Request{Body: "{}"}, answer, Position{})
+		}
+	})
+}
