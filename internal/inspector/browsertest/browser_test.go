@@ -145,18 +145,21 @@ func (b *tab) lacks(selector, text string) {
 }
 
 // click presses the mouse on the first element that selector finds with the text in it.
+// If that is a link, it waits for the next page.
 func (b *tab) click(selector, text string) {
 	b.Helper()
-	b.sees(selector, text)
 	var x, y float64
-	if _, err := fmt.Sscan(b.eval(`((e) => {
-		e.scrollIntoView({block: "center"});
-		const box = e.getClientRects()[0];
-		return [box.x + box.width / 2, box.y + box.height / 2].join(" ");
-	})([...document.querySelectorAll(%s)].find((e) => e.innerText.includes(%s)))`, selector, text), &x, &y); err != nil {
-		b.Fatal(err)
-	}
+	b.until(fmt.Sprintf("%q in %s", text, selector), func() bool {
+		_, err := fmt.Sscan(b.eval(`((e) => {
+			e?.scrollIntoView({block: "center"});
+			window.arrival = e?.href && e.href !== location.href && new Promise((shown) => addEventListener("hashchange", shown));
+			const box = e?.getClientRects()[0];
+			return box && [box.x + box.width / 2, box.y + box.height / 2].join(" ");
+		})([...document.querySelectorAll(%s)].find((e) => e.innerText.includes(%s)))`, selector, text), &x, &y)
+		return err == nil
+	})
 	b.do(chromedp.MouseClickXY(x, y))
+	b.eval(`window.arrival`)
 }
 
 func (b *tab) press(keys ...string) {

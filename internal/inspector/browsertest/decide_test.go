@@ -93,6 +93,7 @@ func TestTheKeyboardIsEnough(t *testing.T) {
 	s.start("refused")
 	b.tabTo("Inbox")
 	b.press(kb.Enter)
+	b.sees("h1", "Inbox")
 	b.sees(".decision", "refused")
 	b.tabTo("Deny")
 	b.press(kb.Enter, "over the limit", kb.Tab, kb.Tab, kb.Enter)
@@ -160,7 +161,7 @@ func TestTheRunsOfOthersSayWhatContinuesThem(t *testing.T) {
 	s := newSite(t, &site{policy: "approve: true"})
 	s.seed(func(ctx context.Context, rt *belay.Runtime) {
 		refund := belay.NewTool("refund", "Refund.", belay.Write, func(context.Context, struct{}) (string, error) { return "", nil })
-		refund.Approve = belay.Always
+		refund.NeedsApproval = belay.Always
 		agent := &belay.Agent{Name: "support", Tools: []*belay.Tool{refund}, Models: []model.Model{belaytest.Turns(belaytest.Call("refund", "{}"))}}
 		_, _ = rt.Run(ctx, agent, belay.Input{RunID: "ticket-1", Prompt: "Refund it."})
 		seedDoubt(ctx, rt, "payout-1")

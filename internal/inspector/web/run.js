@@ -1,7 +1,7 @@
 // One run, live: where it stands, what it waits for, and its waterfall.
 
 import { actionBar } from "./actions.js";
-import { href } from "./address.js";
+import { current, href } from "./address.js";
 import { APIError, events, post } from "./api.js";
 import { decisionEntry } from "./decision.js";
 import { fill, h, sync } from "./dom.js";
@@ -19,7 +19,11 @@ export function runPage(main, { signal, ownAgent, recount, parameters: { id = ""
   const { element, report } = alarm();
   const [status, controls, summary] = [h("div", { role: "status" }), h("div", { class: "controls" }), h("div")];
   const [decisions, body] = [h("div", { class: "decisions" }), h("div", {}, h("p", { class: "loading" }, "Loading…"))];
-  const chart = waterfall(signal, chosen, (step) => history.replaceState(null, "", href("runs", { id, step })));
+  const chart = waterfall(signal, chosen, (step) => {
+    // The address moves on a moment before this page is told to leave.
+    const { page, parameters } = current();
+    if (page === "runs" && parameters.id === id) history.replaceState(null, "", href("runs", { id, step }));
+  });
   fill(main, h("div", { class: "title" }, status, heading(id, "id"), controls), element, summary, decisions, body);
 
   /** @type {Map<string, Step>} */
