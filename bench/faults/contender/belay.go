@@ -49,9 +49,9 @@ func openBelay(ctx context.Context, c *clients) (Contender, error) {
 			switch {
 			case err == nil:
 				outcome = judge(job.Run, result.Output, nil)
-			case result != nil && result.Status == belay.Paused:
+			case result != nil && result.Status == belay.StatusPaused:
 				outcome = Outcome{Run: job.Run, Status: Paused, Reason: result.Reason}
-			case result != nil && result.Status == belay.Failed:
+			case result != nil && result.Status == belay.StatusFailed:
 				outcome = Outcome{Run: job.Run, Status: Failed, Reason: result.Reason}
 			default:
 				return Outcome{}, err
@@ -65,7 +65,7 @@ func openBelay(ctx context.Context, c *clients) (Contender, error) {
 // settle does an operator's job: it looks each write in doubt up in the services' books.
 func settle(ctx context.Context, rt *belay.Runtime, c *clients, paused *belay.PausedError) error {
 	for _, p := range paused.Pending {
-		if p.Kind != belay.Unknown {
+		if p.Kind != belay.PendingUnknown {
 			return paused
 		}
 		found, err := c.tools[task.Index(p.Tool)].audit.Call(ctx, route.Call{Arguments: json.RawMessage(p.Arguments)})
@@ -73,7 +73,7 @@ func settle(ctx context.Context, rt *belay.Runtime, c *clients, paused *belay.Pa
 		case err == nil:
 			err = rt.ResolveDone(ctx, paused.RunID, p.Step, found.Text)
 		case notFound(err):
-			err = rt.ResolveNotRun(ctx, paused.RunID, p.Step)
+			err = rt.ResolveNotRun(ctx, paused.RunID, p.Step, p.Attempts)
 		}
 		if err != nil {
 			return err

@@ -140,7 +140,7 @@ func dial(config Config) (*clients, error) {
 		case !t.MCP:
 			primary = post(config.Primary + "/tools/" + t.Name)
 		case t.Write && config.Keys:
-			primary = route.Map(server.Route(t.Name), route.Mapping{KeyArg: task.KeyArg})
+			primary, _ = route.Map(server.Route(t.Name), route.Mapping{KeyArg: task.KeyArg})
 		default:
 			primary = server.Route(t.Name)
 		}

@@ -24,7 +24,7 @@ func openDBOS(ctx context.Context, c *clients) (Contender, error) {
 	}
 	// DBOS recovers workflows by itself, so any that this process did not start is in doubt.
 	var fresh sync.Map
-	fulfil := func(ctx dbos.Context, run int) (Outcome, error) {
+	fulfil := func(ctx dbos.Context, run int) (Outcome, error) { //nolint:unparam // DBOS fixes the signature.
 		_, started := fresh.LoadAndDelete(run)
 		e := newErrand(c, Job{Run: run, Redelivered: !started})
 		answer, err := loop{
