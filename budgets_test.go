@@ -24,9 +24,9 @@ func TestAttemptsSurviveACrashAndANewTryGetsANewRound(t *testing.T) {
 	scenario(t, func(r *rig) {
 		m := script(down)
 		r.crashAt(4, agentOf(m))
-		r.contains(r.run(agentOf(m), belay.Failed).Reason, "scripted failed 4 times (transient)", "base_url")
+		r.contains(r.run(agentOf(m), belay.StatusFailed).Reason, "scripted failed 4 times (transient)", "base_url")
 		r.equal("requests: four, and the one in flight", len(m.Requests()), 5)
-		r.equal("try", r.run(agentOf(m), belay.Failed).Try, 2)
+		r.equal("try", r.run(agentOf(m), belay.StatusFailed).Try, 2)
 		r.equal("requests", len(m.Requests()), 9)
 	})
 }
@@ -37,13 +37,13 @@ func TestTriesAreLimitedUnlessForced(t *testing.T) {
 		agent := agentOf(m)
 		agent.Retry.Attempts, agent.Limits.Tries = 1, 2
 		for range 3 {
-			r.run(agent, belay.Failed)
+			r.run(agent, belay.StatusFailed)
 		}
-		r.contains(r.run(agent, belay.Failed).Reason, "used its 2 tries")
+		r.contains(r.run(agent, belay.StatusFailed).Reason, "used its 2 tries")
 		r.equal("requests", len(m.Requests()), 2)
 		r.in.Force = true
-		r.run(agent, belay.Failed)
-		r.run(agent, belay.Succeeded)
+		r.run(agent, belay.StatusFailed)
+		r.run(agent, belay.StatusSucceeded)
 	})
 }
 
@@ -58,9 +58,9 @@ func TestCrashesWithoutProgressFailTheRun(t *testing.T) {
 		r.crashAt(3, agent)
 		r.crashAt(3, agent)
 		before := len(m.Requests())
-		r.contains(r.run(agent, belay.Failed).Reason, "died 3 times")
+		r.contains(r.run(agent, belay.StatusFailed).Reason, "died 3 times")
 		r.equal("requests", len(m.Requests()), before)
-		r.run(agentOf(script(done)), belay.Succeeded)
+		r.run(agentOf(script(done)), belay.StatusSucceeded)
 	})
 }
 
@@ -72,7 +72,7 @@ func TestBackoffHasFullJitter(t *testing.T) {
 			r.in.RunID = fmt.Sprint(n)
 			agent := agentOf(script(down).Named(r.in.RunID))
 			agent.Retry = belay.Retry{Attempts: 5, Base: time.Second, Cap: 4 * time.Second}
-			r.run(agent, belay.Failed)
+			r.run(agent, belay.StatusFailed)
 			attempts := r.show().Steps[0].Attempts
 			for i, a := range attempts[:4] {
 				lowest[i], highest[i] = min(lowest[i], a.WaitMS), max(highest[i], a.WaitMS)
@@ -93,7 +93,7 @@ func TestAStatedWaitIsObeyedAndCountsAsAnAttempt(t *testing.T) {
 	scenario(t, func(r *rig) {
 		m := script(belaytest.RateLimit(45 * time.Second))
 		began := time.Now()
-		r.run(agentOf(m), belay.Failed)
+		r.run(agentOf(m), belay.StatusFailed)
 		r.equal("requests, time", []any{len(m.Requests()), time.Since(began)}, []any{4, 135 * time.Second})
 	})
 }
@@ -103,11 +103,11 @@ func TestALongWaitPausesAndIsRemembered(t *testing.T) {
 		m := script(belaytest.RateLimit(time.Hour), done)
 		until := time.Now().Add(time.Hour)
 		for range 2 {
-			r.equal("until", r.pending(agentOf(m), belay.Waiting).Until, until)
+			r.equal("until", r.pending(agentOf(m), belay.PendingWaiting).Until, until)
 			r.restart()
 			time.Sleep(29*time.Minute + 45*time.Second)
 		}
-		r.run(agentOf(m), belay.Succeeded)
+		r.run(agentOf(m), belay.StatusSucceeded)
 		r.equal("requests, time", []any{len(m.Requests()), time.Now()}, []any{2, until})
 	})
 }
@@ -118,9 +118,9 @@ func TestCorrectionsSurviveACrashAndANewTryAsksOnceMore(t *testing.T) {
 		agent := agentOf(m, query.tool("query", belay.Read))
 		agent.Limits.Corrections = 2
 		r.crashAt(4, agent)
-		r.contains(r.run(agent, belay.Failed).Reason, "2 corrections for query", "unknown column revenue")
+		r.contains(r.run(agent, belay.StatusFailed).Reason, "2 corrections for query", "unknown column revenue")
 		r.equal("queries", query.count(), 3)
-		r.equal("corrections", r.run(agent, belay.Failed).Corrections, 4)
+		r.equal("corrections", r.run(agent, belay.StatusFailed).Corrections, 4)
 		r.equal("queries", query.count(), 4)
 
 		var notices []string
@@ -142,16 +142,16 @@ func TestCorrectionsAreCountedByTurn(t *testing.T) {
 		own     int
 		want    belay.Status
 	}{
-		"failures of a turn count once":      {replies{bad().And("query", args{"bad": 0})}, belay.Limits{Corrections: 1, TotalCorrections: 1}, 0, belay.Succeeded},
-		"the next one fails":                 {replies{bad(), bad()}, belay.Limits{Corrections: 1}, 0, belay.Failed},
-		"a success clears":                   {replies{bad(), good(), bad()}, belay.Limits{Corrections: 1}, 0, belay.Succeeded},
-		"but not beside a failure":           {replies{good().And("query", args{"bad": 0}), bad()}, belay.Limits{Corrections: 1}, 0, belay.Failed},
-		"nor another tool's":                 {replies{bad(), call("look", args{}), bad()}, belay.Limits{Corrections: 1}, 0, belay.Failed},
-		"nor the total":                      {replies{bad(), good(), bad(), good(), bad()}, belay.Limits{TotalCorrections: 2}, 0, belay.Failed},
-		"a tool's own budget comes first":    {replies{bad(), bad()}, belay.Limits{Corrections: 1}, 2, belay.Succeeded},
-		"none":                               {replies{bad()}, belay.Limits{Corrections: belay.None}, 0, belay.Failed},
-		"unknown tools share one count":      {replies{call("a", args{}), call("b", args{})}, belay.Limits{Corrections: 1}, 0, belay.Failed},
-		"a plain failure is not the model's": {replies{call("query", args{"fail": 1}), call("query", args{"fail": 2})}, belay.Limits{Corrections: 1}, 0, belay.Succeeded},
+		"failures of a turn count once":      {replies{bad().And("query", args{"bad": 0})}, belay.Limits{Corrections: 1, TotalCorrections: 1}, 0, belay.StatusSucceeded},
+		"the next one fails":                 {replies{bad(), bad()}, belay.Limits{Corrections: 1}, 0, belay.StatusFailed},
+		"a success clears":                   {replies{bad(), good(), bad()}, belay.Limits{Corrections: 1}, 0, belay.StatusSucceeded},
+		"but not beside a failure":           {replies{good().And("query", args{"bad": 0}), bad()}, belay.Limits{Corrections: 1}, 0, belay.StatusFailed},
+		"nor another tool's":                 {replies{bad(), call("look", args{}), bad()}, belay.Limits{Corrections: 1}, 0, belay.StatusFailed},
+		"nor the total":                      {replies{bad(), good(), bad(), good(), bad()}, belay.Limits{TotalCorrections: 2}, 0, belay.StatusFailed},
+		"a tool's own budget comes first":    {replies{bad(), bad()}, belay.Limits{Corrections: 1}, 2, belay.StatusSucceeded},
+		"none":                               {replies{bad()}, belay.Limits{Corrections: belay.None}, 0, belay.StatusFailed},
+		"unknown tools share one count":      {replies{call("a", args{}), call("b", args{})}, belay.Limits{Corrections: 1}, 0, belay.StatusFailed},
+		"a plain failure is not the model's": {replies{call("query", args{"fail": 1}), call("query", args{"fail": 2})}, belay.Limits{Corrections: 1}, 0, belay.StatusSucceeded},
 	} {
 		t.Run(name, func(t *testing.T) {
 			scenario(t, func(r *rig) {
@@ -180,7 +180,7 @@ func TestAToolKnowsItsAttemptAndCorrectionsLeft(t *testing.T) {
 			seen = append(seen, [2]int{belay.AttemptNumber(ctx), belay.CorrectionsLeft(ctx)})
 			return "", invalid
 		}}
-		r.run(agentOf(counting("query"), s.tool("query", belay.Read, belaytest.Unreachable)), belay.Failed)
+		r.run(agentOf(counting("query"), s.tool("query", belay.Read, belaytest.Unreachable)), belay.StatusFailed)
 		r.equal("attempts and corrections left", seen, [][2]int{{2, 3}, {1, 2}, {1, 1}, {1, 0}})
 	})
 }
@@ -190,9 +190,9 @@ func TestTurnsAreLimited(t *testing.T) {
 		m := counting("look")
 		agent := agentOf(m, new(service).tool("look", belay.Read))
 		agent.Limits.Turns = 3
-		r.contains(r.run(agent, belay.Failed).Reason, "3 turns", "limits.turns")
+		r.contains(r.run(agent, belay.StatusFailed).Reason, "3 turns", "limits.turns")
 		r.equal("requests", len(m.Requests()), 3)
-		r.run(agent, belay.Failed)
+		r.run(agent, belay.StatusFailed)
 		r.equal("requests after a new try", len(m.Requests()), 4)
 	})
 }
@@ -203,8 +203,8 @@ func TestTokensAreLimitedAcrossCrashes(t *testing.T) {
 		agent := agentOf(m, new(service).tool("look", belay.Read))
 		agent.Limits.Tokens = 40
 		r.crashAt(5, agent)
-		r.contains(r.run(agent, belay.Failed).Reason, "used 45 tokens", "limits.tokens")
-		r.run(agent, belay.Failed)
+		r.contains(r.run(agent, belay.StatusFailed).Reason, "used 45 tokens", "limits.tokens")
+		r.run(agent, belay.StatusFailed)
 		r.equal("requests", len(m.Requests()), 3)
 	})
 }
@@ -215,10 +215,10 @@ func TestTimeIsLimitedAcrossCrashesAndPausesAreFree(t *testing.T) {
 		agent := agentOf(counting("charge"), pay.tool("charge", belay.Write))
 		agent.Limits.Time = 50 * time.Second
 		r.crashAt(9, agent) // Five ticks into the first write: 12.5 s.
-		r.pending(agent, belay.Unknown)
+		r.pending(agent, belay.PendingUnknown)
 		time.Sleep(30 * 24 * time.Hour)
 		r.ok(r.ResolveDone(r.Context(), "r1", "1.0", "ok"))
-		result := r.run(agent, belay.Failed)
+		result := r.run(agent, belay.StatusFailed)
 		r.contains(result.Reason, "limit of 50s", "limits.time")
 		r.equal("charges, and writes cut short", []int{pay.count(), len(result.Pending)}, []int{3, 0})
 	})
@@ -230,7 +230,7 @@ func TestALoopIsWarnedOnceAndThenStopped(t *testing.T) {
 			scenario(t, func(r *rig) {
 				n := 0
 				m := belaytest.ScriptFunc(func(*model.Request) belaytest.Reply { n++; return call("look", args{"side": n % length}) })
-				r.contains(r.run(agentOf(m, new(service).tool("look", belay.Read)), belay.Failed).Reason, "loop", "look")
+				r.contains(r.run(agentOf(m, new(service).tool("look", belay.Read)), belay.StatusFailed).Reason, "loop", "look")
 				requests := m.Requests()
 				r.equal("requests", len(requests), 4*length)
 				r.lacks(belaytest.Transcript(requests[3*length-1]), "same calls")
@@ -244,9 +244,9 @@ func TestPollingAndProgressAreNoLoop(t *testing.T) {
 	scenario(t, func(r *rig) {
 		look := call("look", args{})
 		answers := []belaytest.Reply{look, look, look, look, look, look, done}
-		r.run(agentOf(turns(answers...), with(new(service).tool("look", belay.Read), func(t *belay.Tool) { t.Poll = true })), belay.Succeeded)
+		r.run(agentOf(turns(answers...), with(new(service).tool("look", belay.Read), func(t *belay.Tool) { t.Poll = true })), belay.StatusSucceeded)
 		r.in.RunID = "progress"
-		r.run(agentOf(turns(answers...), replying("1", "2", "3", "4", "5", "6").tool("look", belay.Read)), belay.Succeeded)
+		r.run(agentOf(turns(answers...), replying("1", "2", "3", "4", "5", "6").tool("look", belay.Read)), belay.StatusSucceeded)
 	})
 }
 
@@ -255,8 +255,8 @@ func TestARefusalFailsAndGoesToNoOtherModel(t *testing.T) {
 		second := script(done).Named("second")
 		agent := agentOf(script(belaytest.Failure(failure.Refused), done))
 		agent.Models = append(agent.Models, second)
-		r.contains(r.run(agent, belay.Failed).Reason, "refused")
-		r.run(agent, belay.Succeeded)
+		r.contains(r.run(agent, belay.StatusFailed).Reason, "refused")
+		r.run(agent, belay.StatusSucceeded)
 		r.equal("requests to the second", len(second.Requests()), 0)
 	})
 }

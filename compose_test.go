@@ -27,9 +27,9 @@ func TestACrashInsideAnInnerAgentContinuesInsideIt(t *testing.T) {
 		outer, inner, pay := turns(delegate, done), turns(charge, say("charged")), new(service)
 		agent := agentOf(outer, clerk(inner, pay.tool("charge", belay.Write)).Tool())
 		r.crashAt(5, agent)
-		r.equal("step", r.pending(agent, belay.Unknown).Step, "1.0/1.0")
+		r.equal("step", r.pending(agent, belay.PendingUnknown).Step, "1.0/1.0")
 		r.ok(r.ResolveDone(r.Context(), "r1", "1.0/1.0", "rcpt-1"))
-		r.run(agent, belay.Succeeded)
+		r.run(agent, belay.StatusSucceeded)
 		r.equal("outer requests, inner requests, charges", []int{len(outer.Requests()), len(inner.Requests()), pay.count()}, []int{2, 2, 1})
 		r.contains(lastSeen(inner), "user: Charge it.")
 		r.contains(lastSeen(outer), "result: charged")
@@ -44,9 +44,9 @@ func TestAnInnerFailureFailsTheTryAndTheNextContinuesInside(t *testing.T) {
 				inner := clerk(script(charge, failing, done), pay.tool("charge", belay.Write))
 				inner.Limits.Corrections = belay.None
 				agent := agentOf(outer, inner.Tool())
-				r.equal("the call that failed", r.run(agent, belay.Failed).Unrecovered[0].Tool, "clerk")
+				r.equal("the call that failed", r.run(agent, belay.StatusFailed).Unrecovered[0].Tool, "clerk")
 				r.equal("outer requests", len(outer.Requests()), 1)
-				r.equal("unrecovered", r.run(agent, belay.Succeeded).Unrecovered, []belay.Problem{})
+				r.equal("unrecovered", r.run(agent, belay.StatusSucceeded).Unrecovered, []belay.Problem{})
 				r.equal("outer requests, charges", []int{len(outer.Requests()), pay.count()}, []int{2, 1})
 			})
 		})
@@ -57,7 +57,7 @@ func TestARepeatIsCaughtAcrossTheTree(t *testing.T) {
 	scenario(t, func(r *rig) {
 		pay := new(service)
 		tool := pay.tool("charge", belay.Write)
-		r.run(agentOf(turns(delegate, delegate, charge, done), tool, clerk(turns(charge, done), tool).Tool()), belay.Succeeded)
+		r.run(agentOf(turns(delegate, delegate, charge, done), tool, clerk(turns(charge, done), tool).Tool()), belay.StatusSucceeded)
 		r.equal("charges", pay.count(), 1)
 	})
 }
@@ -68,13 +68,13 @@ func TestAnAgentThatHasBegunKeepsItsCall(t *testing.T) {
 		inner := clerk(turns(charge, say("from the clerk")), pay.tool("charge", belay.Write, belaytest.LostReply))
 		outer := turns(delegate, delegate, done)
 		agent := agentOf(outer, &belay.Tool{Name: "clerk", Effect: belay.Write, Routes: []route.Route{rest.route("rest"), inner.Route()}})
-		r.pending(agent, belay.Unknown)
+		r.pending(agent, belay.PendingUnknown)
 		r.restart()
-		r.pending(agent, belay.Unknown)
+		r.pending(agent, belay.PendingUnknown)
 		_, err := r.Runtime.Run(r.Context(), agentOf(outer), r.in)
 		r.misuse(err, "put it back")
 		r.ok(r.ResolveDone(r.Context(), "r1", "1.0/1.0", "rcpt-1"))
-		r.run(agent, belay.Succeeded)
+		r.run(agent, belay.StatusSucceeded)
 		r.equal("calls of the other route", rest.count(), 3)
 		r.contains(lastSeen(outer), "from the clerk")
 	})
@@ -85,7 +85,7 @@ func TestAgentsCannotNestWithoutEnd(t *testing.T) {
 		m := turns(delegate, done)
 		agent := clerk(m)
 		agent.Tools = []*belay.Tool{agent.Tool()}
-		r.run(agent, belay.Succeeded)
+		r.run(agent, belay.StatusSucceeded)
 		r.equal("requests", len(m.Requests()), 18)
 	})
 }
@@ -98,7 +98,7 @@ func TestAHandoffSurvivesACrash(t *testing.T) {
 		r.crashAt(7, agent)
 		_, err := r.Runtime.Run(r.Context(), agentOf(first), r.in)
 		r.misuse(err, `handed over to agent "clerk"`)
-		r.equal("output", r.run(agent, belay.Succeeded).Output, "charged")
+		r.equal("output", r.run(agent, belay.StatusSucceeded).Output, "charged")
 		r.equal("first's requests, charges, instructions", []any{len(first.Requests()), pay.count(), second.Requests()[0].Instructions},
 			[]any{1, 1, "You are the clerk."})
 		r.contains(lastSeen(second), "Charge invoice 17.")
@@ -139,7 +139,7 @@ func TestStateIsCommittedWithAResultOrACorrection(t *testing.T) {
 		tool := adding(map[string]error{"eggs": belay.Correct(errors.New("more")), "gone": belay.Fail(errors.New("no")), "lost": errors.New("reset")})
 		agent := agentOf(turns(add("eggs"), add("gone", "lost"), add("tea", "tea", "tea"), done), tool)
 		r.crashAt(3, agent)
-		r.run(agent, belay.Succeeded)
+		r.run(agent, belay.StatusSucceeded)
 		r.equal("items", r.items(), []string{"salt", "eggs", "tea", "tea", "tea"})
 	})
 }
@@ -151,7 +151,7 @@ func TestASessionCarriesHistoryAndStateAcrossProcesses(t *testing.T) {
 		for _, next := range []struct {
 			id   string
 			want belay.Status
-		}{{"first", belay.Succeeded}, {"second", belay.Failed}, {"third", belay.Succeeded}} {
+		}{{"first", belay.StatusSucceeded}, {"second", belay.StatusFailed}, {"third", belay.StatusSucceeded}} {
 			r.restart()
 			r.in = belay.Input{RunID: next.id, Prompt: "The " + next.id + ".", Session: "kitchen", State: list{Items: []string{next.id}}}
 			r.run(agent, next.want)
@@ -172,16 +172,16 @@ func TestAnUnfinishedRunBlocksItsSession(t *testing.T) {
 		m := script(delegate, done)
 		inner := clerk(turns(call("mail", args{}), charge), replying("sent-1").tool("mail", belay.Write), new(service).tool("charge", belay.Write, belaytest.LostReply))
 		agent, next := agentOf(m, inner.Tool()), belay.Input{RunID: "r2", Prompt: "And now?", Session: "books"}
-		r.pending(agent, belay.Unknown)
+		r.pending(agent, belay.PendingUnknown)
 		_, err := r.Runtime.Run(r.Context(), agent, next)
-		r.misuse(err, `blocked by run "r1", which is paused`)
+		r.refused(err, belay.ErrBusy, `blocked by run "r1", which is paused`)
 		r.ok(r.Cancel(r.Context(), "r1"))
 		_, err = r.Runtime.Run(r.Context(), agent, next)
-		r.misuse(err, `blocked by run "r1"`, "may or may not have run")
+		r.refused(err, belay.ErrBusy, `blocked by run "r1"`, "may or may not have run")
 
 		r.ok(r.ResolveDone(r.Context(), "r1", "1.0/2.0", "rcpt-9"))
 		r.in = next
-		r.run(agent, belay.Succeeded)
+		r.run(agent, belay.StatusSucceeded)
 		r.contains(lastSeen(m), "sent-1", "rcpt-9")
 		r.wellFormed(m)
 	})
@@ -194,7 +194,7 @@ func TestASessionsRunsGoOneAtATime(t *testing.T) {
 		r.in.Session = "kitchen"
 		first := r.background(r.Context(), r.Runtime, agent)
 		r.in.RunID = "r2"
-		r.run(agent, belay.Succeeded)
+		r.run(agent, belay.StatusSucceeded)
 		_, err := first()
 		r.ok(err)
 		r.equal("items", r.items(), []string{"a", "b"})
@@ -212,7 +212,7 @@ func TestTotalCorrectionsCoverInnerAgents(t *testing.T) {
 	scenario(t, func(r *rig) {
 		agent := agentOf(counting("clerk"), with(clerk(turns(call("nope", args{}), done)).Tool(), func(t *belay.Tool) { t.Parameters = nil }))
 		agent.Limits.TotalCorrections = 2
-		r.equal("corrections", r.run(agent, belay.Failed).Corrections, 3)
+		r.equal("corrections", r.run(agent, belay.StatusFailed).Corrections, 3)
 	})
 }
 
@@ -230,7 +230,7 @@ func TestASessionOfManyWritesOutlivesOverflow(t *testing.T) {
 		})
 		for ; n < 30; n++ {
 			r.in = belay.Input{Prompt: "Next.", Session: "books"}
-			r.run(agentOf(m, new(service).tool("charge", belay.Write)), belay.Succeeded)
+			r.run(agentOf(m, new(service).tool("charge", belay.Write)), belay.StatusSucceeded)
 		}
 		for n := range 30 {
 			r.contains(lastSeen(m), fmt.Sprintf(`charge({"invoice":%d})`, n))

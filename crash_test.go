@@ -256,7 +256,7 @@ func (w *world) live(crash func(journal.Store, int) journal.Store, at int) (cras
 			if result == nil {
 				w.Fatal(err)
 			}
-			if result.Status == belay.Succeeded {
+			if result.Status == belay.StatusSucceeded {
 				break
 			}
 			w.attend(result)
@@ -268,24 +268,24 @@ func (w *world) live(crash func(journal.Store, int) journal.Store, at int) (cras
 
 // attend does what an operator would, truthfully.
 func (w *world) attend(result *belay.Result) {
-	if result.Status == belay.Failed {
+	if result.Status == belay.StatusFailed {
 		w.allow("", worldAttempts)
 		return
 	}
 	for _, p := range result.Pending {
 		switch found := w.ran(p.Key); {
-		case p.Kind == belay.Waiting:
+		case p.Kind == belay.PendingWaiting:
 			time.Sleep(time.Until(p.Until))
-		case p.Kind == belay.Approval && w.dice(p.Arguments).IntN(4) == 0:
+		case p.Kind == belay.PendingApproval && w.dice(p.Arguments).IntN(4) == 0:
 			w.ok(w.Deny(w.Context(), result.RunID, p.Step, "no"))
-		case p.Kind == belay.Approval:
+		case p.Kind == belay.PendingApproval:
 			w.approved[p.Key] = true
 			w.ok(w.Approve(w.Context(), result.RunID, p.Step))
 		case found != "":
 			w.ok(w.ResolveDone(w.Context(), result.RunID, p.Step, found))
 		default:
 			w.allow(p.Tool, worldAttempts)
-			w.ok(w.ResolveNotRun(w.Context(), result.RunID, p.Step))
+			w.ok(w.ResolveNotRun(w.Context(), result.RunID, p.Step, p.Attempts))
 		}
 	}
 }

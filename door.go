@@ -138,7 +138,7 @@ func (h host) commitFor(kind event.Type, check func(*state.Run) error) error {
 func (h host) Halt(err error) error {
 	_, failed := errors.AsType[*step.Failure](err)
 	switch paused := errors.Is(err, step.ErrPaused); {
-	case errors.Is(err, step.ErrCancelled), paused && h.result().Status == Paused:
+	case errors.Is(err, step.ErrCancelled), paused && h.result().Status == StatusPaused:
 		return h.result().err()
 	case paused, failed:
 		_, err = h.leave("", err)

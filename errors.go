@@ -13,8 +13,9 @@ var (
 	// ErrNotFound marks an id that names no run, session or lesson. Such an
 	// error matches ErrUsage too.
 	ErrNotFound = errors.New("not found")
-	// ErrNotDue is the error of an [Input.IfDue] whose run has a live owner.
-	ErrNotDue = errors.New("the run has a live owner")
+	// ErrBusy marks a request that may work later: another process is working on
+	// the run, or its session is blocked by another run.
+	ErrBusy = errors.New("busy")
 	// ErrCancelled is the error of a run that was cancelled.
 	ErrCancelled = errors.New("cancelled")
 )
@@ -49,32 +50,32 @@ func (e *StepError) Error() string { return fmt.Sprintf("step %s (%s): %s", e.St
 // err returns the error that goes with a run's status.
 func (r *Result) err() error {
 	switch r.Status {
-	case Paused:
+	case StatusPaused:
 		return &PausedError{RunID: r.RunID, Reason: r.Reason, Pending: r.Pending}
-	case Failed:
+	case StatusFailed:
 		return &FailedError{RunID: r.RunID, Reason: r.Reason}
-	case Cancelled:
+	case StatusCancelled:
 		return fmt.Errorf("run %q was %w", r.RunID, ErrCancelled)
 	}
 	return nil
 }
 
-// usageError matches sentinels without repeating them in its text.
-type usageError struct {
+// refusal matches sentinels without repeating them in its text.
+type refusal struct {
 	error
-	notFound bool
+	sentinels []error
 }
 
-func (e usageError) Is(target error) bool {
-	return target == ErrUsage || e.notFound && target == ErrNotFound
-}
-
-func (e usageError) Unwrap() error { return e.error }
+func (e *refusal) Unwrap() []error { return append([]error{e.error}, e.sentinels...) }
 
 func usagef(format string, args ...any) error {
-	return usageError{error: fmt.Errorf(format, args...)}
+	return &refusal{fmt.Errorf(format, args...), []error{ErrUsage}}
 }
 
 func notFoundf(format string, args ...any) error {
-	return usageError{error: fmt.Errorf(format, args...), notFound: true}
+	return &refusal{fmt.Errorf(format, args...), []error{ErrNotFound, ErrUsage}}
+}
+
+func busyf(format string, args ...any) error {
+	return &refusal{fmt.Errorf(format, args...), []error{ErrBusy}}
 }

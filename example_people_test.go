@@ -53,7 +53,7 @@ func ExampleRuntime_ResolveNotRun() {
 	call := examplePause(rt, agent)
 	fmt.Println(call.Kind)
 
-	if err := rt.ResolveNotRun(context.Background(), "invoice-17", call.Step); err != nil {
+	if err := rt.ResolveNotRun(context.Background(), "invoice-17", call.Step, call.Attempts); err != nil {
 		log.Fatal(err)
 	}
 	exampleRun(rt, agent, "invoice-17")

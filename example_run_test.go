@@ -187,7 +187,7 @@ func ExampleRuntime_Runs() {
 	examplePause(rt, exampleAgent(exampleCharging(), charge))
 	exampleRun(rt, exampleAgent(belaytest.Turns(belaytest.Say("Nothing is due."))), "invoice-18")
 
-	for run, err := range rt.Runs(context.Background(), belay.RunFilter{Status: belay.Paused}) {
+	for run, err := range rt.Runs(context.Background(), belay.RunFilter{Status: belay.StatusPaused}) {
 		if err != nil {
 			log.Fatal(err)
 		}

@@ -202,7 +202,7 @@ func (rt *Runtime) pack(ctx context.Context, head journal.Head) (*parcel, error)
 	busy := fmt.Errorf("run %q is being worked on, so a copy could lack its last write; stop what runs it, and export again "+
 		"(a process that was killed may keep its runs for 10 seconds)", head.Log.Name)
 	// Most runs have succeeded, and so have nothing in flight. A lease costs two commits.
-	if Status(head.Status) == Succeeded {
+	if Status(head.Status) == StatusSucceeded {
 		p, err := rt.readLog(ctx, head)
 		if err == nil && len(p.records) != head.Length {
 			return nil, busy

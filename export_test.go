@@ -2,6 +2,7 @@ package belay_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"slices"
@@ -56,12 +57,12 @@ func TestAHalfDoneRunContinuesInAnotherStore(t *testing.T) {
 		next.imports(file, belay.ExportReport{Runs: 2})
 		next.equal("timeline", next.named("plain", "").show(), r.show())
 		next.equal("runs", next.listed(), r.listed())
-		next.pending(plain, belay.Unknown)
-		next.named("keyed", "").run(keyed, belay.Succeeded)
+		next.pending(plain, belay.PendingUnknown)
+		next.named("keyed", "").run(keyed, belay.StatusSucceeded)
 		r.equal("plain writes, keyed ones, keys", []int{mail.count(), pay.count(), pay.distinctKeys()}, []int{1, 2, 1})
 
 		next.imports(file, belay.ExportReport{Present: 2})
-		next.run(keyed, belay.Succeeded)
+		next.run(keyed, belay.StatusSucceeded)
 		r.equal("keyed writes", pay.count(), 2)
 		// It can go back, since nothing has happened where it came from.
 		r.imports(next.export("keyed"), belay.ExportReport{Runs: 1})
@@ -75,20 +76,20 @@ func TestRunsBringWhatGuardsThem(t *testing.T) {
 		charging := func(invoice string) *belay.Agent {
 			return agentOf(turns(call("charge", args{"invoice": invoice}), done), onceByInvoice(pay.tool("charge", belay.Write)))
 		}
-		r.named("old", "").run(charging("1"), belay.Succeeded)
+		r.named("old", "").run(charging("1"), belay.StatusSucceeded)
 		r.prune(belay.PruneOptions{}, "old")
 		m := script(say("first answer"), done)
-		r.named("a", "chat").run(charging("2"), belay.Succeeded)
-		r.named("b", "chat").run(agentOf(m), belay.Succeeded)
-		r.named("other", "").run(charging("3"), belay.Succeeded)
+		r.named("a", "chat").run(charging("2"), belay.StatusSucceeded)
+		r.named("b", "chat").run(agentOf(m), belay.StatusSucceeded)
+		r.named("other", "").run(charging("3"), belay.StatusSucceeded)
 		r.ok(r.store.Append(r.Context(), journal.Batch{Log: journal.Log{Kind: "lesson", Name: "x"}, ID: "1", Records: [][]byte{[]byte("\x01{}")}}))
 
 		next := r.elsewhere()
 		next.imports(r.export("b", "old", "b"), belay.ExportReport{Runs: 2, Sessions: 1, Claims: 2, Tombstones: 1})
-		next.named("c", "chat").run(agentOf(m), belay.Succeeded)
+		next.named("c", "chat").run(agentOf(m), belay.StatusSucceeded)
 		r.contains(lastSeen(m), "rcpt-1", "first answer")
-		next.named("again-1", "").run(charging("1"), belay.Succeeded)
-		next.named("again-2", "").run(charging("2"), belay.Succeeded)
+		next.named("again-1", "").run(charging("1"), belay.StatusSucceeded)
+		next.named("again-2", "").run(charging("2"), belay.StatusSucceeded)
 		_, err := next.Runtime.Run(r.Context(), charging("4"), next.named("old", "").in)
 		r.misuse(err, "pruned")
 		r.equal("charges", pay.count(), 3)
@@ -103,11 +104,11 @@ func TestARunBringsTheClaimThatHoldsItUp(t *testing.T) {
 	scenario(t, func(r *rig) {
 		pay := new(service)
 		agent := agentOf(turns(charge, done), onceByInvoice(pay.tool("charge", belay.Write, belaytest.LostReply)))
-		r.named("first", "").pending(agent, belay.Unknown)
-		r.named("second", "").run(agent, belay.Paused)
+		r.named("first", "").pending(agent, belay.PendingUnknown)
+		r.named("second", "").run(agent, belay.StatusPaused)
 		next := r.elsewhere()
 		next.imports(r.export("second"), belay.ExportReport{Runs: 1, Claims: 1})
-		next.named("second", "").run(agent, belay.Paused)
+		next.named("second", "").run(agent, belay.StatusPaused)
 		r.equal("charges", pay.count(), 1)
 	})
 }
@@ -116,15 +117,15 @@ func TestImportRefusesAnotherHistory(t *testing.T) {
 	scenario(t, func(r *rig) {
 		agent := agentOf(turns(charge, done), needingApproval(onceByInvoice(new(service).tool("charge", belay.Write))))
 		finish := func(r *rig) {
-			r.ok(r.Approve(r.Context(), r.in.RunID, r.pending(agent, belay.Approval).Step))
-			r.run(agent, belay.Succeeded)
+			r.ok(r.Approve(r.Context(), r.in.RunID, r.pending(agent, belay.PendingApproval).Step))
+			r.run(agent, belay.StatusSucceeded)
 		}
-		r.named("harmless", "").run(agentOf(script(done)), belay.Succeeded)
-		r.named("r1", "").run(agent, belay.Paused)
+		r.named("harmless", "").run(agentOf(script(done)), belay.StatusSucceeded)
+		r.named("r1", "").run(agent, belay.StatusPaused)
 		early := r.export()
 
 		namesake := r.elsewhere()
-		namesake.run(agentOf(script(done)), belay.Succeeded)
+		namesake.run(agentOf(script(done)), belay.StatusSucceeded)
 		r.misuse(namesake.refuses(early), `a different run under the id "r1"`)
 		namesake.prune(belay.PruneOptions{}, "r1")
 		r.misuse(namesake.refuses(early), "pruned a different run")
@@ -189,8 +190,8 @@ func TestImportIsSafeToCrashAnywhere(t *testing.T) {
 	untilWhole(t, 4, func(r *rig, dying *belay.Runtime) error {
 		pay, source := new(service), r.elsewhere()
 		agent := agentOf(script(done, charge, done), onceByInvoice(pay.tool("charge", belay.Write, belaytest.LostReply)))
-		source.named("a", "chat").run(agent, belay.Succeeded)
-		source.named("b", "chat").pending(agent, belay.Unknown)
+		source.named("a", "chat").run(agent, belay.StatusSucceeded)
+		source.named("b", "chat").pending(agent, belay.PendingUnknown)
 		file := source.export()
 
 		_, crash := dying.Import(r.Context(), bytes.NewReader(file))
@@ -224,4 +225,45 @@ func FuzzImport(f *testing.F) {
 			r.named(id, "").show()
 		}
 	})
+}
+
+// afterAcquire lets something happen once, just after a run has got its owner.
+type afterAcquire struct {
+	journal.Store
+	then func()
+}
+
+func (s *afterAcquire) Acquire(ctx context.Context, log journal.Log) (journal.Lease, error) {
+	lease, err := s.Store.Acquire(ctx, log)
+	if then := s.then; log.Kind == "run" && then != nil {
+		s.then = nil
+		then()
+	}
+	return lease, err
+}
+
+func TestImportBesideAStartOfTheSameRun(t *testing.T) {
+	ctx, agent, in, writes := t.Context(), &belay.Agent{Name: "a"}, belay.Input{RunID: "r"}, 0
+	flow := func(ctx context.Context, f *belay.Flow) (string, error) {
+		return belay.Do(ctx, f, belay.Task{Name: "pay", Effect: belay.Write}, 1, func(context.Context, int) (string, error) { writes++; return "paid", nil })
+	}
+	old, _ := belay.New(belay.Config{Store: journal.NewMemory()})
+	if _, err := old.RunFlow(ctx, agent, in, flow); err != nil {
+		t.Fatal(err)
+	}
+	var file bytes.Buffer
+	if _, err := old.Export(ctx, &file); err != nil {
+		t.Fatal(err)
+	}
+	store := &afterAcquire{Store: journal.NewMemory()}
+	rt, _ := belay.New(belay.Config{Store: store})
+	store.then = func() {
+		if _, err := rt.Import(ctx, bytes.NewReader(file.Bytes())); err != nil {
+			t.Error(err)
+		}
+	}
+	_, err := rt.RunFlow(ctx, agent, in, flow)
+	if _, unreadable := rt.Show(ctx, "r"); err != nil || unreadable != nil || writes != 1 {
+		t.Errorf("run: %v; show: %v; writes: %d", err, unreadable, writes)
+	}
 }

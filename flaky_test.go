@@ -61,7 +61,7 @@ func TestARouteThatStaysDownDoesNotHideAnotherOnesRecovery(t *testing.T) {
 			return done
 		})
 		agent := &belay.Agent{Name: "busy", Models: []model.Model{script(down).Named("primary"), fallback}, Retry: belay.Retry{Attempts: 100}}
-		r.run(agent, belay.Succeeded)
+		r.run(agent, belay.StatusSucceeded)
 		if took := time.Since(began); took >= 30*time.Second {
 			r.Errorf("the run took %v, a whole cooldown, and the fallback was back after 3s", took)
 		}

@@ -44,7 +44,7 @@ func TestDoReplaysATypedResult(t *testing.T) {
 			return fmt.Sprint(paid.Amount), err
 		}
 		r.crashFlowAt(4, fn)
-		r.equal("output, charges", []any{r.flow(fn, belay.Succeeded).Output, charges}, []any{"9007199254740993", 1})
+		r.equal("output, charges", []any{r.flow(fn, belay.StatusSucceeded).Output, charges}, []any{"9007199254740993", 1})
 		_, err := r.Runtime.Run(r.Context(), &belay.Agent{Name: "orders", Models: agentOf(script(done)).Models}, r.in)
 		r.misuse(err, "RunFlow")
 	})
@@ -67,7 +67,7 @@ func TestAReplayThatDiffersIsAnErrorAndNoCall(t *testing.T) {
 			_, err := r.RunFlow(r.Context(), flowAgent, r.in, changed)
 			r.misuse(err, "does not replay", `charge({"invoice":"17"})`)
 		}
-		r.flow(once(chargeTask, "17", false), belay.Succeeded)
+		r.flow(once(chargeTask, "17", false), belay.StatusSucceeded)
 		r.equal("calls", pay.count(), 1)
 	})
 }
@@ -82,9 +82,9 @@ func TestAFlowCannotGoPastAnUnknownWrite(t *testing.T) {
 			}
 			return receipt, nil
 		}
-		r.equal("tool", r.flow(fn, belay.Paused).Pending[0].Tool, "charge")
+		r.equal("tool", r.flow(fn, belay.StatusPaused).Pending[0].Tool, "charge")
 		r.ok(r.ResolveDone(r.Context(), "r1", "1", "by hand"))
-		r.equal("output, calls", []any{r.flow(fn, belay.Succeeded).Output, pay.count()}, []any{"by hand", 1})
+		r.equal("output, calls", []any{r.flow(fn, belay.StatusSucceeded).Output, pay.count()}, []any{"by hand", 1})
 	})
 }
 
@@ -106,8 +106,8 @@ func TestANewTryRepeatsOnlyTheStepThatFailedTheFlow(t *testing.T) {
 					}
 					return "ok", nil
 				}
-				r.contains(r.flow(fn, belay.Failed).Reason, "step 2 (charge): closed")
-				r.flow(fn, belay.Succeeded)
+				r.contains(r.flow(fn, belay.StatusFailed).Reason, "step 2 (charge): closed")
+				r.flow(fn, belay.StatusSucceeded)
 				r.equal("calls", []int{handled.count(), fatal.count()}, []int{1, 2})
 			})
 		})
@@ -124,8 +124,8 @@ func TestAFailureThatTheFlowActedOnIsNotRetried(t *testing.T) {
 			}
 			return receipt, err
 		}
-		r.flow(fn, belay.Failed)
-		r.flow(fn, belay.Failed)
+		r.flow(fn, belay.StatusFailed)
+		r.flow(fn, belay.StatusFailed)
 		r.equal("charges, releases", []int{pay.count(), stock.count()}, []int{1, 1})
 	})
 }
@@ -149,7 +149,7 @@ func TestForksKeepTheirPositionsWhateverTheOrder(t *testing.T) {
 			}
 		}
 		r.crashFlowAt(6, fanOut(1, 2, 3))
-		r.equal("output, calls", []any{r.flow(fanOut(3, 2, 1), belay.Succeeded).Output, pay.count()}, []any{"[0 1 2]", 3})
+		r.equal("output, calls", []any{r.flow(fanOut(3, 2, 1), belay.StatusSucceeded).Output, pay.count()}, []any{"[0 1 2]", 3})
 	})
 }
 
@@ -176,14 +176,14 @@ func TestAFlowsStepCanNeedApproval(t *testing.T) {
 			})
 			return r.outcome(result, err, want)
 		}
-		r.equal("pending, and payments", []any{pay(belay.Paused).Pending[0].Arguments, paid}, []any{"17", 0})
+		r.equal("pending, and payments", []any{pay(belay.StatusPaused).Pending[0].Arguments, paid}, []any{"17", 0})
 		r.ok(r.Approve(r.Context(), "r1", "1"))
-		r.equal("output, and payments", []any{pay(belay.Succeeded).Output, paid}, []any{"paid", 1})
+		r.equal("output, and payments", []any{pay(belay.StatusSucceeded).Output, paid}, []any{"paid", 1})
 
 		r.in.RunID = "r2"
-		pay(belay.Paused)
+		pay(belay.StatusPaused)
 		r.ok(r.Deny(r.Context(), "r2", "1", "too much"))
-		r.equal("reason, and payments", []any{pay(belay.Failed).Reason, paid}, []any{"step 1 (pay): it was denied: too much", 1})
-		r.equal("payments after another try", []any{pay(belay.Failed).Try, paid}, []any{2, 1})
+		r.equal("reason, and payments", []any{pay(belay.StatusFailed).Reason, paid}, []any{"step 1 (pay): it was denied: too much", 1})
+		r.equal("payments after another try", []any{pay(belay.StatusFailed).Try, paid}, []any{2, 1})
 	})
 }

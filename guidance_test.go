@@ -73,7 +73,7 @@ func TestBadCallsNeverReachTheTool(t *testing.T) {
 					return "ok", nil
 				})
 				m := script(answer, call("charge", `{"amount": 9007199254740993}`), done)
-				r.equal("corrections", r.run(agentOf(m, pay), belay.Succeeded).Corrections, 1)
+				r.equal("corrections", r.run(agentOf(m, pay), belay.StatusSucceeded).Corrections, 1)
 				r.equal("payments", paid, []payment{{Amount: 9007199254740993}})
 				r.contains(lastSeen(m), want, "Corrections left: 2")
 				r.wellFormed(m)
@@ -89,7 +89,7 @@ func TestACorrectionSaysWhatWasTriedAndDoesNotPileUp(t *testing.T) {
 		tool := with(replying(invalid).tool("query", belay.Read), func(t *belay.Tool) {
 			t.Parameters = []byte(`{"properties":{"column":{"type":"string"},"limit":{"type":"integer"}},"required":["column"]}`)
 		})
-		r.run(agentOf(m, tool), belay.Succeeded)
+		r.run(agentOf(m, tool), belay.StatusSucceeded)
 		first, last := belaytest.Transcript(m.Requests()[1]), lastSeen(m)
 		r.contains(first, "unknown column revenue", `You sent: {"column":"revenue"}`, "Expected: {column: string, limit?: integer}", "Corrections left: 2", "Work out why")
 		r.lacks(first, "already rejected")
@@ -99,7 +99,7 @@ func TestACorrectionSaysWhatWasTriedAndDoesNotPileUp(t *testing.T) {
 		r.in.RunID = "off"
 		agent := agentOf(m, tool)
 		agent.Reflect = belay.ReflectOff
-		r.run(agent, belay.Succeeded)
+		r.run(agent, belay.StatusSucceeded)
 		r.lacks(lastSeen(m), "Work out why", "You sent", "Corrections left")
 	})
 }
@@ -108,7 +108,7 @@ func TestErrorsAndResultsAreCut(t *testing.T) {
 	scenario(t, func(r *rig) {
 		trace := errors.New("Traceback:\n" + strings.Repeat("  in step()\n", 4000) + "ValueError: no column")
 		m := looks(2)
-		r.run(agentOf(m, replying(belay.Fail(trace), strings.Repeat("é", 1<<20)).tool("look", belay.Read)), belay.Succeeded)
+		r.run(agentOf(m, replying(belay.Fail(trace), strings.Repeat("é", 1<<20)).tool("look", belay.Read)), belay.StatusSucceeded)
 		history := m.Requests()[2].Messages
 		failed, large := history[2].Parts[0].Result.Text, history[4].Parts[0].Result.Text
 		r.contains(failed, "Traceback", "cut from", "ValueError: no column")
@@ -134,14 +134,14 @@ func TestADiagnosisIsAStepOfItsOwn(t *testing.T) {
 		agent := agentOf(m, query.tool("query", belay.Read))
 		agent.Reflect, agent.ReflectModels = belay.ReflectStep, []model.Model{critic}
 		r.crashAt(5, agent)
-		r.run(agent, belay.Succeeded)
+		r.run(agent, belay.StatusSucceeded)
 		r.equal("queries", query.calls, []args{{"column": "revenue"}, {"column": "arr"}})
 		r.equal("diagnoses, whether calls were forbidden", []any{len(critic.Requests()), critic.Requests()[0].NoCalls}, []any{1, true})
 
 		r.in.RunID = "with the critic down"
 		agent = agentOf(looks(1), replying(invalid).tool("look", belay.Read))
 		agent.Reflect, agent.ReflectModels = belay.ReflectStep, []model.Model{script(belaytest.RateLimit(time.Hour)).Named("busy")}
-		r.run(agent, belay.Succeeded)
+		r.run(agent, belay.StatusSucceeded)
 	})
 }
 
@@ -167,7 +167,7 @@ func TestOverflowHalvesTheHistoryAndKeepsWrites(t *testing.T) {
 		r.crashAt(27, agent)
 		before := lastSeen(m)
 		answers = nil
-		r.run(agent, belay.Succeeded)
+		r.run(agent, belay.StatusSucceeded)
 
 		r.equal("the history after a crash", lastSeen(m), before)
 		r.contains(before, "Charge invoice 17.", "rcpt-1", "a small fact", "page 7")
@@ -184,7 +184,7 @@ func TestOverflowHalvesTheHistoryAndKeepsWrites(t *testing.T) {
 func TestOverflowEndsAfterAFixedNumberOfEverSmallerRequests(t *testing.T) {
 	scenario(t, func(r *rig) {
 		m := script(look, belaytest.Failure(failure.ContextOverflow))
-		r.contains(r.run(agentOf(m, replying(strings.Repeat("x", 100_000)).tool("look", belay.Read)), belay.Failed).Reason, "larger context")
+		r.contains(r.run(agentOf(m, replying(strings.Repeat("x", 100_000)).tool("look", belay.Read)), belay.StatusFailed).Reason, "larger context")
 		requests := m.Requests()[1:]
 		r.equal("requests", len(requests), 4)
 		for i, req := range requests[1:] {
@@ -207,7 +207,7 @@ func TestALessonIsOfferedInALaterRunWithoutItsValues(t *testing.T) {
 			m := turns(call("book", args{"guest": guest, "day": day}), call("book", args{"guest": guest, "day": "2031-03-04"}), done)
 			agent := agentOf(m, tool)
 			r.in.RunID, agent.Name, agent.Lessons = id, name, id != "off"
-			r.run(agent, belay.Succeeded)
+			r.run(agent, belay.StatusSucceeded)
 			return belaytest.Transcript(m.Requests()[1])
 		}
 		r.lacks(run("off", "hotel", "Ada", "3/4/31")+run("first", "hotel", "Grace Hopper", "3/4/31")+run("other", "spa", "Ada", "3/4/31"), "earlier run")
@@ -229,7 +229,7 @@ func TestLessonsAreBounded(t *testing.T) {
 			r.in.RunID = fmt.Sprint(n)
 			agent := agentOf(looks(2), replying(belay.Correct(errors.New(strings.Repeat("z", n+1))), "ok").tool("look", belay.Read))
 			agent.Lessons = true
-			r.run(agent, belay.Succeeded)
+			r.run(agent, belay.StatusSucceeded)
 		}
 		lessons, err := r.Lessons(r.Context(), "")
 		r.ok(err)
@@ -251,15 +251,15 @@ func TestEachApprovalBelongsToOneCall(t *testing.T) {
 				return strings.Contains(string(arguments), "00")
 			}
 		}))
-		r.equal("pending, charges", []int{len(r.run(agent, belay.Paused).Pending), pay.count()}, []int{2, 1})
+		r.equal("pending, charges", []int{len(r.run(agent, belay.StatusPaused).Pending), pay.count()}, []int{2, 1})
 		time.Sleep(6 * 7 * 24 * time.Hour)
 		r.restart()
 		r.ok(r.Approve(r.Context(), "r1", "1.2"))
 		r.misuse(r.Deny(r.Context(), "r1", "1.2", ""), "not pending")
 		r.misuse(r.ResolveDone(r.Context(), "r1", "1.0", ""), "approve or deny")
-		r.pending(agentOf(m, pay.tool("charge", belay.Write)), belay.Approval) // No edit answers for the person.
+		r.pending(agentOf(m, pay.tool("charge", belay.Write)), belay.PendingApproval) // No edit answers for the person.
 		r.ok(r.Deny(r.Context(), "r1", "1.0", "too much"))
-		r.equal("the step that asks again", r.pending(agent, belay.Approval).Step, "2.0")
+		r.equal("the step that asks again", r.pending(agent, belay.PendingApproval).Step, "2.0")
 		r.equal("charges", pay.calls, []args{{"amount": json.Number("5")}, {"amount": json.Number("900")}})
 		r.contains(lastSeen(m), "denied", "too much")
 	})
@@ -294,12 +294,12 @@ func TestATripwireStopsTheRunAndTheCallsBesideIt(t *testing.T) {
 	scenario(t, func(r *rig) {
 		m, pay := turns(charge.And("charge", args{"to": "evil"}), done), new(service)
 		agent := agentOf(m, with(pay.tool("charge", belay.Write), func(t *belay.Tool) { t.Guardrails = forbid("evil", belay.Stop) }))
-		r.contains(r.run(agent, belay.Failed).Reason, "not that word")
-		r.run(agent, belay.Succeeded)
+		r.contains(r.run(agent, belay.StatusFailed).Reason, "not that word")
+		r.run(agent, belay.StatusSucceeded)
 		r.equal("charges", pay.count(), 0)
 
 		r.in.RunID, agent.InputGuardrails = "prompt", forbid("invoice", belay.Correct)
-		r.contains(r.run(agent, belay.Failed).Reason, "rejected the prompt")
+		r.contains(r.run(agent, belay.StatusFailed).Reason, "rejected the prompt")
 		r.equal("requests", len(m.Requests()), 2)
 	})
 }
@@ -310,10 +310,10 @@ func TestAToolCanStopTheRun(t *testing.T) {
 			scenario(t, func(r *rig) {
 				m, s := turns(look, done), replying(belay.Stop(errors.New("account frozen")), "ok")
 				agent := agentOf(m, s.tool("look", effect))
-				result := r.run(agent, belay.Failed)
+				result := r.run(agent, belay.StatusFailed)
 				r.contains(result.Reason, "account frozen")
 				r.equal("requests, unrecovered", []int{len(m.Requests()), len(result.Unrecovered)}, []int{1, 1})
-				r.run(agent, belay.Succeeded)
+				r.run(agent, belay.StatusSucceeded)
 				r.equal("calls", s.count(), calls)
 			})
 		})
@@ -326,7 +326,7 @@ func TestTypedOutputIsValidated(t *testing.T) {
 		agent := agentOf(m)
 		agent.Output = belay.SchemaOf[payment]()
 		var got payment
-		r.ok(r.run(agent, belay.Succeeded).Decode(&got))
+		r.ok(r.run(agent, belay.StatusSucceeded).Decode(&got))
 		r.equal("output", got, payment{Amount: 9007199254740993})
 		r.contains(m.Requests()[0].Instructions, `"amount"`)
 	})
@@ -372,7 +372,7 @@ func TestLeavingAStreamInterruptsTheRun(t *testing.T) {
 			}
 		}
 		r.equal("mark", r.show().Marks[0].Kind, belay.MarkInterrupted)
-		r.run(agent, belay.Succeeded)
+		r.run(agent, belay.StatusSucceeded)
 		r.equal("charges", pay.count(), 1)
 	})
 }

@@ -148,6 +148,11 @@ func (rt *Runtime) missing(ctx context.Context, p *parcel) (int, error) {
 	if p.Kind == tombstoneKind {
 		return rt.missingTombstone(ctx, p)
 	}
+	if p.Kind == sessionKind {
+		if pruned, err := rt.sessionPrunedHere(ctx, p); pruned || err != nil {
+			return 0, err
+		}
+	}
 	shared := 0
 	for record, err := range rt.store.Read(ctx, p.Log, 0) {
 		switch {
@@ -200,6 +205,16 @@ func (rt *Runtime) prunedHere(ctx context.Context, p *parcel) (bool, error) {
 		return false, p.conflict(stone.Length)
 	}
 	return true, nil
+}
+
+// sessionPrunedHere reports whether the store has pruned a session's last run, and so all of it.
+func (rt *Runtime) sessionPrunedHere(ctx context.Context, p *parcel) (bool, error) {
+	var last pointer
+	if err := event.Decode(p.records[len(p.records)-1], &last); err != nil {
+		return false, err
+	}
+	stones, err := readAll[tombstone](ctx, rt.store, step.TombstoneOf(last.Run))
+	return slices.ContainsFunc(stones, func(t tombstone) bool { return t.Nonce == last.Nonce }), err
 }
 
 // missingTombstone lets one in unless the store has other work under its id, or

@@ -4,12 +4,11 @@ import (
 	"context"
 	"log/slog"
 	"slices"
-	"strings"
-	"unicode"
 
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/spans"
 )
 
@@ -67,7 +66,7 @@ func headline(e Event) (slog.Level, string) {
 func attrsOf(e Event) (attrs []slog.Attr) {
 	add := func(key, value string) {
 		if value != "" {
-			attrs = append(attrs, slog.String(key, strings.Map(printable, value)))
+			attrs = append(attrs, slog.String(key, mask.OneLine(value)))
 		}
 	}
 	add("run_id", e.RunID)
@@ -102,7 +101,7 @@ func attrsOf(e Event) (attrs []slog.Attr) {
 	}
 	if m := e.Mark; m != nil {
 		add("step", m.Step)
-		add("reason", m.Text)
+		add("reason", m.Reason)
 		add("source", m.Source)
 		if m.Takeover {
 			attrs = append(attrs, slog.Bool("takeover", true))
@@ -112,15 +111,4 @@ func attrsOf(e Event) (attrs []slog.Attr) {
 		add("route", e.Route.Route)
 	}
 	return attrs
-}
-
-// printable keeps a tool's text from starting a line or steering a terminal, under any handler.
-func printable(r rune) rune {
-	switch {
-	case unicode.IsSpace(r):
-		return ' '
-	case unicode.In(r, unicode.Cc, unicode.Bidi_Control):
-		return unicode.ReplacementChar
-	}
-	return r
 }

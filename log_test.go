@@ -33,7 +33,7 @@ func TestTheLogTellsAnOperatorWhatWasDecided(t *testing.T) {
 		log := r.logged(slog.LevelInfo)
 		agent := agentOf(turns(call("made_up", args{}), charge, done), new(service).tool("charge", belay.Write, belaytest.LostReply))
 		r.ok(r.ResolveDone(belay.WithSource(r.Context(), "ops"), "r1", r.pending(agent, belay.PendingKind("unknown")).Step, "rcpt-1"))
-		r.run(agent, belay.Succeeded)
+		r.run(agent, belay.StatusSucceeded)
 
 		lines := log()
 		var story []any
@@ -56,7 +56,7 @@ func TestTheLogHoldsNoContentSecretOrControl(t *testing.T) {
 		r.config.Secrets, r.in.Prompt = []string{"hunter2-hunter2"}, "private"
 		log := r.logged(slog.LevelDebug)
 		hostile := &failure.Error{Class: failure.Transient, NotRun: true, Message: "a\nb\x1b[2J\u009b\u202e hunter2-hunter2"}
-		r.run(agentOf(turns(call("charge", args{"note": "private"}), say("private")), replying(hostile, "private").tool("charge", belay.Write)), belay.Succeeded)
+		r.run(agentOf(turns(call("charge", args{"note": "private"}), say("private")), replying(hostile, "private").tool("charge", belay.Write)), belay.StatusSucceeded)
 
 		var text strings.Builder
 		for _, line := range log() {
@@ -74,7 +74,7 @@ func TestTheLogHoldsNoContentSecretOrControl(t *testing.T) {
 func TestLogLinesNameTheirSpans(t *testing.T) {
 	scenario(t, func(r *rig) {
 		spans, log := r.traced(false), r.logged(slog.LevelInfo)
-		r.run(agentOf(script(down, done)), belay.Succeeded)
+		r.run(agentOf(script(down, done)), belay.StatusSucceeded)
 		lines := log()
 		r.equal("lines", len(lines), 3)
 		for i, n := range []int{0, 1, 0} { // The run starts, an attempt fails, and the run ends.

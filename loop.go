@@ -123,7 +123,7 @@ func (l *loop) streams() bool {
 }
 
 func (l *loop) say(kind EventKind, id, text string) {
-	l.tell(Event{Kind: kind, Text: text, Step: &Step{ID: id, Kind: ModelStep, Status: StepOpen}})
+	l.tell(Event{Kind: kind, Text: text, Step: &Step{ID: id, Kind: KindModel, Status: StepOpen}})
 }
 
 // request makes a model step, if the run has tokens left.

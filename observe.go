@@ -70,7 +70,7 @@ func (o *owner) observe(spec *step.Spec, e *event.Event) {
 		return
 	}
 	row := step.View(o.log, func(run *state.Run) Step { return stepOf(run, spec.In(run)) })
-	if row.Kind == ModelStep {
+	if row.Kind == KindModel {
 		row.Text = "" // It streams, unless a guardrail is holding it back.
 	}
 	report := func(kind EventKind, attempt *Attempt) {

@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/spans"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/step"
+	"github.com/belay/belay/journal"
 )
 
 // owner works on a run for as long as it holds the run's lease.
@@ -91,7 +92,7 @@ func (o *owner) standing(run *state.Run) *Result {
 	}
 	result := o.result()
 	switch {
-	case result.Status == Paused && len(result.Pending) == 0 && !submitted:
+	case result.Status == StatusPaused && len(result.Pending) == 0 && !submitted:
 		return nil
 	case spent && !witnessed:
 		result.Reason += outOfTries(run.Try)
@@ -121,7 +122,8 @@ func (o *owner) takeUp(ctx context.Context, run *state.Run) error {
 		if err != nil {
 			return err
 		}
-		return o.record(nil, &event.Event{Type: event.Started, Start: start, Unowned: o.work == nil, Trace: o.shared.Tracer.Reference(ctx)})
+		return o.record(stillEmpty, &event.Event{Type: event.Started, Start: start, Unowned: o.work == nil,
+			Source: o.sourceOf(ctx), Trace: o.shared.Tracer.Reference(ctx)})
 	}
 
 	e, notice := &event.Event{Type: event.Resumed, Unowned: o.work == nil, Trace: o.shared.Tracer.Reference(ctx)}, "continuing"
@@ -130,7 +132,7 @@ func (o *owner) takeUp(ctx context.Context, run *state.Run) error {
 		if err := o.checkNotPruned(ctx, run.ID); err != nil {
 			return err // Its pruning was cut short.
 		}
-		e.Type, notice = event.Retried, fmt.Sprintf("starting try %d", run.Try+1)
+		e.Type, e.Source, notice = event.Retried, o.sourceOf(ctx), fmt.Sprintf("starting try %d", run.Try+1)
 	case run.Crashes > 0:
 		notice = "continuing after a crash"
 	}
@@ -142,6 +144,15 @@ func (o *owner) takeUp(ctx context.Context, run *state.Run) error {
 	}
 	if run.Length > 1 { // A run that was only submitted is just starting.
 		o.tell(Event{Kind: EventNotice, Text: notice})
+	}
+	return nil
+}
+
+// stillEmpty keeps a start from following the run that an import has just brought,
+// and has the job begin again.
+func stillEmpty(run *state.Run) error {
+	if run.Length > 0 {
+		return journal.ErrFenced
 	}
 	return nil
 }
@@ -182,7 +193,7 @@ func (o *owner) leave(output string, err error) (*Result, error) {
 // afterError returns what Run does when the work was cut short.
 func (o *owner) afterError(err error) (*Result, error) {
 	switch result := o.result(); {
-	case result.Status == Cancelled:
+	case result.Status == StatusCancelled:
 		return result, result.err()
 	case errors.Is(err, ErrUsage) || o.x == nil:
 		return nil, err
@@ -197,7 +208,7 @@ func wakeOf(pending []Pending, now time.Time) (wake time.Time) {
 		return now
 	}
 	for _, p := range pending {
-		if p.Kind == Waiting && (wake.IsZero() || p.Until.Before(wake)) {
+		if p.Kind == PendingWaiting && (wake.IsZero() || p.Until.Before(wake)) {
 			wake = p.Until
 		}
 	}

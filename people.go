@@ -23,8 +23,8 @@ const maxSource = 256
 
 type sourceKey struct{}
 
-// WithSource says who makes the decisions, or cancels the runs, that ctx is used
-// for. The source is journaled, up to 256 bytes, and appears as [Mark.Source].
+// WithSource says who settles the steps, or starts or cancels the runs, that ctx is
+// used for. The source is journaled, up to 256 bytes, and appears as [Mark.Source].
 func WithSource(ctx context.Context, source string) context.Context {
 	return context.WithValue(ctx, sourceKey{}, source)
 }
@@ -34,7 +34,7 @@ func (rt *Runtime) sourceOf(ctx context.Context) string {
 	return mask.Cut(rt.masker.All(source), maxSource)
 }
 
-// ResolveDone records that an [Unknown] or [Escalated] call has had its effect,
+// ResolveDone records that an [PendingUnknown] or [PendingEscalated] call has had its effect,
 // with the result that the model or the flow is to be given. Like the other
 // decisions it only records: run the run again to continue it.
 func (rt *Runtime) ResolveDone(ctx context.Context, runID, stepID, result string) error {
@@ -42,36 +42,48 @@ func (rt *Runtime) ResolveDone(ctx context.Context, runID, stepID, result string
 		return usagef("the result has %d bytes; the limit is %d KiB", len(result), step.MaxResult>>10)
 	}
 	done := &event.Result{Outcome: event.Succeeded, Changed: true, Sealed: mask.Sealed{Text: rt.masker.All(result)}}
-	return rt.settle(ctx, runID, &event.Event{Type: event.Resolved, Step: stepID, Reason: "done", Result: done}, Unknown, Escalated)
+	return rt.settle(ctx, runID, &event.Event{Type: event.Resolved, Step: stepID, Reason: "done", Result: done}, nil, PendingUnknown, PendingEscalated)
 }
 
-// ResolveNotRun records that an [Unknown] or [Escalated] call has had no effect.
+// ResolveNotRun records that an [PendingUnknown] or [PendingEscalated] call has had no effect.
 // It gets a new round of attempts, under the same key.
-func (rt *Runtime) ResolveNotRun(ctx context.Context, runID, stepID string) error {
-	return rt.settle(ctx, runID, &event.Event{Type: event.Resolved, Step: stepID, Reason: "not run"}, Unknown, Escalated)
+//
+// Give as attempts the [Pending.Attempts] that you have checked. If the call has
+// been sent again since, you know nothing of that sending, and are refused. Zero
+// stands for however many there are.
+func (rt *Runtime) ResolveNotRun(ctx context.Context, runID, stepID string, attempts int) error {
+	if attempts < 0 {
+		return usagef("the number of attempts cannot be negative")
+	}
+	return rt.settle(ctx, runID, &event.Event{Type: event.Resolved, Step: stepID, Reason: "not run"}, func(run *state.Run) error {
+		if made := run.Step(stepID).Attempts; attempts != 0 && made != attempts {
+			return usagef("step %s of run %q is at attempt %d, not %d; check the latest with the service before you settle it", stepID, runID, made, attempts)
+		}
+		return nil
+	}, PendingUnknown, PendingEscalated)
 }
 
-// Approve lets one call that awaits [Approval] run.
+// Approve lets one call that awaits [PendingApproval] run.
 func (rt *Runtime) Approve(ctx context.Context, runID, stepID string) error {
-	return rt.settle(ctx, runID, &event.Event{Type: event.Approved, Step: stepID}, Approval)
+	return rt.settle(ctx, runID, &event.Event{Type: event.Approved, Step: stepID}, nil, PendingApproval)
 }
 
-// Deny ends one call that awaits [Approval] or is [Escalated]. The model is told
+// Deny ends one call that awaits [PendingApproval] or is [PendingEscalated]. The model is told
 // so, with the reason if there is one.
 func (rt *Runtime) Deny(ctx context.Context, runID, stepID, reason string) error {
 	reason = mask.Cut(rt.masker.All(reason), step.MaxError)
 	denial := &event.Result{Outcome: event.Denied, Sealed: mask.Sealed{Text: reason}}
-	return rt.settle(ctx, runID, &event.Event{Type: event.Declined, Step: stepID, Reason: reason, Result: denial}, Approval, Escalated)
+	return rt.settle(ctx, runID, &event.Event{Type: event.Declined, Step: stepID, Reason: reason, Result: denial}, nil, PendingApproval, PendingEscalated)
 }
 
-// settle records a decision on a step that is pending as one of the kinds. It
-// owns the run meanwhile, so that no attempt can be in flight.
-func (rt *Runtime) settle(ctx context.Context, runID string, decision *event.Event, kinds ...PendingKind) error {
+// settle records a decision on a step that is pending as one of the kinds, if it
+// passes any check. It owns the run meanwhile, so that no attempt can be in flight.
+func (rt *Runtime) settle(ctx context.Context, runID string, decision *event.Event, check func(*state.Run) error, kinds ...PendingKind) error {
 	if err := rt.exists(ctx, runID); err != nil {
 		return err
 	}
 	waitCtx, cancel := context.WithTimeoutCause(ctx, ownerPatience,
-		usagef("run %q is being worked on; wait until it pauses, or cancel it", runID))
+		busyf("run %q is being worked on; wait until it pauses, or cancel it", runID))
 	defer cancel()
 	held, err := lease.Wait(waitCtx, rt.store, step.LogOf(runID))
 	if err != nil {
@@ -83,15 +95,20 @@ func (rt *Runtime) settle(ctx context.Context, runID string, decision *event.Eve
 		return err
 	}
 	decision.Source = rt.sourceOf(ctx)
-	return log.CommitIf(func(run *state.Run) error { return checkPending(run, decision.Step, kinds) }, decision)
+	return log.CommitIf(func(run *state.Run) error {
+		if err := checkPending(run, decision.Step, kinds); err != nil || check == nil {
+			return err
+		}
+		return check(run)
+	}, decision)
 }
 
 // remedies says what settles each kind of pause.
 var remedies = map[PendingKind]string{
-	Unknown:   "may or may not have run; resolve it as done or as not run",
-	Approval:  "awaits approval; approve or deny it",
-	Waiting:   "only waits; resume the run when it is due",
-	Escalated: "has no route left; resolve or deny it",
+	PendingUnknown:   "may or may not have run; resolve it as done or as not run",
+	PendingApproval:  "awaits approval; approve or deny it",
+	PendingWaiting:   "only waits; resume the run when it is due",
+	PendingEscalated: "has no route left; resolve or deny it",
 }
 
 func checkPending(run *state.Run, stepID string, kinds []PendingKind) error {
@@ -103,7 +120,7 @@ func checkPending(run *state.Run, stepID string, kinds []PendingKind) error {
 		}
 		// A write in doubt can be settled while it waits for its check, too.
 		if run.Step(stepID).Doubt != nil {
-			p.Kind = Unknown
+			p.Kind = PendingUnknown
 		}
 		if slices.Contains(kinds, p.Kind) {
 			return nil

@@ -95,7 +95,7 @@ type pruner struct {
 
 func (p *pruner) ripe(head journal.Head) bool {
 	status := Status(head.Status)
-	return (status == Succeeded || status == Failed || status == Cancelled) && head.Updated.Before(p.cutoff)
+	return (status == StatusSucceeded || status == StatusFailed || status == StatusCancelled) && head.Updated.Before(p.cutoff)
 }
 
 // consider prunes a run, with its session if it has one, or reports why not.
@@ -231,7 +231,7 @@ func (p *pruner) checkRipe(ctx context.Context, runID string) error {
 	switch head, err := p.store.Head(ctx, step.LogOf(runID)); {
 	case err != nil || p.ripe(head):
 		return err
-	case Status(head.Status) == Running || Status(head.Status) == Paused:
+	case Status(head.Status) == StatusRunning || Status(head.Status) == StatusPaused:
 		return fmt.Errorf("it is %s", head.Status)
 	}
 	return errors.New("it is not old enough")

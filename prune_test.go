@@ -53,19 +53,19 @@ func TestPruneTakesOnlyOldFinishedRuns(t *testing.T) {
 		pay := new(service)
 		plain := agentOf(turns(charge, done), pay.tool("charge", belay.Write))
 		asking := agentOf(turns(charge, done), needingApproval(pay.tool("charge", belay.Write)))
-		r.named("succeeded", "").run(plain, belay.Succeeded)
-		r.named("failed", "").run(agentOf(script(belaytest.Failure(failure.Refused))), belay.Failed)
-		r.named("paused", "").run(asking, belay.Paused)
-		r.named("cancelled", "").run(asking, belay.Paused)
+		r.named("succeeded", "").run(plain, belay.StatusSucceeded)
+		r.named("failed", "").run(agentOf(script(belaytest.Failure(failure.Refused))), belay.StatusFailed)
+		r.named("paused", "").run(asking, belay.StatusPaused)
+		r.named("cancelled", "").run(asking, belay.StatusPaused)
 		r.ok(r.Cancel(r.Context(), "cancelled"))
 		r.named("running", "").crashAt(3, plain)
-		doubt := r.named("doubt", "").pending(agentOf(turns(charge, done), pay.tool("charge", belay.Write, belaytest.LostReply)), belay.Unknown)
+		doubt := r.named("doubt", "").pending(agentOf(turns(charge, done), pay.tool("charge", belay.Write, belaytest.LostReply)), belay.PendingUnknown)
 		r.ok(r.Cancel(r.Context(), "doubt"))
-		r.named("owned", "").run(plain, belay.Succeeded)
+		r.named("owned", "").run(plain, belay.StatusSucceeded)
 		owner, err := r.store.Acquire(r.Context(), journal.Log{Kind: "run", Name: "owned"})
 		r.ok(err)
 		time.Sleep(31 * day)
-		r.named("young", "").run(plain, belay.Succeeded)
+		r.named("young", "").run(plain, belay.StatusSucceeded)
 
 		before := r.stored()
 		r.prune(belay.PruneOptions{OlderThan: 30 * day, DryRun: true}, "cancelled", "failed", "succeeded")
@@ -92,25 +92,25 @@ func TestPruneTakesOnlyOldFinishedRuns(t *testing.T) {
 func TestPruneTakesASessionWholeOrNotAtAll(t *testing.T) {
 	scenario(t, func(r *rig) {
 		m := script(say("first answer"), done)
-		r.named("a", "chat").run(agentOf(m), belay.Succeeded)
+		r.named("a", "chat").run(agentOf(m), belay.StatusSucceeded)
 		time.Sleep(31 * day)
-		r.named("b", "chat").run(agentOf(m), belay.Succeeded)
+		r.named("b", "chat").run(agentOf(m), belay.StatusSucceeded)
 		r.contains(r.prune(belay.PruneOptions{OlderThan: 30 * day}), `also has run "b": it is not old enough`)
 
-		r.named("c", "chat").run(agentOf(script(charge), needingApproval(new(service).tool("charge", belay.Write))), belay.Paused)
+		r.named("c", "chat").run(agentOf(script(charge), needingApproval(new(service).tool("charge", belay.Write))), belay.StatusPaused)
 		r.contains(r.prune(belay.PruneOptions{}), `also has run "c": it is paused`)
 		r.ok(r.Cancel(r.Context(), "c"))
 		r.prune(belay.PruneOptions{}, "a", "b", "c")
 		r.equal("the store", r.stored(), "")
 
-		r.named("d", "chat").run(agentOf(m), belay.Succeeded)
+		r.named("d", "chat").run(agentOf(m), belay.StatusSucceeded)
 		r.lacks(lastSeen(m), "first answer")
 	})
 }
 
 func TestPruneKeepsADamagedRunAndGoesOn(t *testing.T) {
 	scenario(t, func(r *rig) {
-		r.named("sound", "").run(agentOf(script(done)), belay.Succeeded)
+		r.named("sound", "").run(agentOf(script(done)), belay.StatusSucceeded)
 		r.ok(r.store.Append(r.Context(), journal.Batch{Log: journal.Log{Kind: "run", Name: "newer"}, ID: "1",
 			Records: [][]byte{[]byte("\x09{}")}, Summary: journal.Summary{Status: "succeeded"}}))
 		r.contains(r.prune(belay.PruneOptions{}, "sound"), "newer version")
@@ -161,13 +161,13 @@ func TestPruneIsSafeToCrashAnywhere(t *testing.T) {
 			return agentOf(turns(call("charge", args{"invoice": invoice}), done), onceByInvoice(pay.tool("charge", belay.Write, faults...)))
 		}
 		// Neither of these leaves a result in its claim: one charged, and one did not.
-		r.ok(r.ResolveDone(r.Context(), "charged", r.named("charged", "").pending(charging("1", belaytest.LostReply), belay.Unknown).Step, "by-hand"))
+		r.ok(r.ResolveDone(r.Context(), "charged", r.named("charged", "").pending(charging("1", belaytest.LostReply), belay.PendingUnknown).Step, "by-hand"))
 		r.ok(r.Cancel(r.Context(), "charged"))
-		r.ok(r.ResolveNotRun(r.Context(), "unsent", r.named("unsent", "").pending(charging("2", belaytest.LostRequest), belay.Unknown).Step))
+		r.ok(r.ResolveNotRun(r.Context(), "unsent", r.named("unsent", "").pending(charging("2", belaytest.LostRequest), belay.PendingUnknown).Step, 0))
 		r.ok(r.Cancel(r.Context(), "unsent"))
 		m := script(say("first answer"), say("second answer"), done)
-		r.named("a", "chat").run(agentOf(m), belay.Succeeded)
-		r.named("b", "chat").run(agentOf(m), belay.Succeeded)
+		r.named("a", "chat").run(agentOf(m), belay.StatusSucceeded)
+		r.named("b", "chat").run(agentOf(m), belay.StatusSucceeded)
 
 		time.Sleep(2 * day)
 		_, crash := dying.Prune(r.Context(), belay.PruneOptions{OlderThan: day})
@@ -176,12 +176,12 @@ func TestPruneIsSafeToCrashAnywhere(t *testing.T) {
 			_, _ = r.Runtime.Run(r.Context(), charging("3"), r.named(id, "").in)
 		}
 		r.equal("charges after the old ids were started again", pay.count(), 1)
-		r.named("again-1", "").run(charging("1"), belay.Succeeded)
+		r.named("again-1", "").run(charging("1"), belay.StatusSucceeded)
 		r.contains(r.show().Steps[1].Text, "by-hand")
-		r.named("again-2", "").run(charging("2"), belay.Succeeded)
+		r.named("again-2", "").run(charging("2"), belay.StatusSucceeded)
 		r.equal("charges", pay.calls, []args{{"invoice": "1"}, {"invoice": "2"}})
 
-		r.named("c", "chat").run(agentOf(m), belay.Succeeded)
+		r.named("c", "chat").run(agentOf(m), belay.StatusSucceeded)
 		want := []string{"c", "again-2", "again-1"}
 		if history := m.Requests()[2].Messages; len(history) > 1 {
 			r.contains(lastSeen(m), "first answer", "second answer")

@@ -42,7 +42,7 @@ func TestARepeatedWriteIsNotRun(t *testing.T) {
 					tool = with(tool, c.edit)
 				}
 				peek := with(new(service).tool("peek", belay.Write), func(t *belay.Tool) { t.ReadOnlyHint = true })
-				r.run(agentOf(turns(append(c.answers, done)...), tool, peek, new(service).tool("look", belay.Read)), belay.Succeeded)
+				r.run(agentOf(turns(append(c.answers, done)...), tool, peek, new(service).tool("look", belay.Read)), belay.StatusSucceeded)
 				r.equal("calls", s.count(), c.calls)
 			})
 		})
@@ -53,9 +53,9 @@ func TestTheModelIsGivenTheEarlierResultOfAResolvedWrite(t *testing.T) {
 	scenario(t, func(r *rig) {
 		m, pay := turns(charge, charge, done), new(service)
 		agent := agentOf(m, pay.tool("charge", belay.Write, belaytest.LostReply))
-		r.pending(agent, belay.Unknown)
+		r.pending(agent, belay.PendingUnknown)
 		r.ok(r.ResolveDone(r.Context(), "r1", "1.0", "rcpt-9"))
-		r.run(agent, belay.Succeeded)
+		r.run(agent, belay.StatusSucceeded)
 		r.equal("charges", pay.count(), 1)
 		r.contains(lastSeen(m), "already done, and succeeded. Its result was:\nrcpt-9")
 	})
@@ -65,8 +65,8 @@ func TestOnRepeatAskPausesForApproval(t *testing.T) {
 	scenario(t, func(r *rig) {
 		pay := new(service)
 		agent := agentOf(turns(charge, charge, done), with(pay.tool("charge", belay.Write), func(t *belay.Tool) { t.OnRepeat = belay.RepeatAsk }))
-		r.ok(r.Approve(r.Context(), "r1", r.pending(agent, belay.Approval).Step))
-		r.run(agent, belay.Succeeded)
+		r.ok(r.Approve(r.Context(), "r1", r.pending(agent, belay.PendingApproval).Step))
+		r.run(agent, belay.StatusSucceeded)
 		r.equal("charges", pay.count(), 2)
 	})
 }
@@ -88,13 +88,13 @@ func TestOnceByHoldsAcrossRuns(t *testing.T) {
 		}
 		for i, wait := range waits {
 			result, err := wait()
-			r.outcome(result, err, belay.Succeeded)
+			r.outcome(result, err, belay.StatusSucceeded)
 			r.contains(lastSeen(models[i]), "rcpt-1")
 		}
 		r.equal("charges", pay.count(), 1)
 
 		r.in.RunID = "other invoice, and none"
-		r.run(agentOf(turns(call("charge", args{}), call("charge", args{"invoice": "18"}), done), once(pay.tool("charge", belay.Write))), belay.Succeeded)
+		r.run(agentOf(turns(call("charge", args{}), call("charge", args{"invoice": "18"}), done), once(pay.tool("charge", belay.Write))), belay.StatusSucceeded)
 		r.equal("charges", pay.count(), 2)
 	})
 }
@@ -102,7 +102,7 @@ func TestOnceByHoldsAcrossRuns(t *testing.T) {
 func TestOnceByWaitsOnDoubtInAnotherRun(t *testing.T) {
 	for want, resolve := range map[int]func(*rig) error{
 		1: func(r *rig) error { return r.ResolveDone(r.Context(), "r1", "1.0", "rcpt-9") },
-		2: func(r *rig) error { return r.ResolveNotRun(r.Context(), "r1", "1.0") },
+		2: func(r *rig) error { return r.ResolveNotRun(r.Context(), "r1", "1.0", 0) },
 	} {
 		t.Run(fmt.Sprint(want), func(t *testing.T) {
 			scenario(t, func(r *rig) {
@@ -110,11 +110,11 @@ func TestOnceByWaitsOnDoubtInAnotherRun(t *testing.T) {
 				agent := agentOf(turns(charge, done), once(pay.tool("charge", belay.Write)))
 				r.crashAt(5, agent)
 				r.in.RunID = "r2"
-				r.contains(r.pending(agent, belay.Waiting).Reason, `step 1.0 of run "r1"`)
+				r.contains(r.pending(agent, belay.PendingWaiting).Reason, `step 1.0 of run "r1"`)
 				r.ok(resolve(r))
-				r.run(agent, belay.Succeeded)
+				r.run(agent, belay.StatusSucceeded)
 				r.in.RunID = "r1"
-				r.run(agent, belay.Succeeded)
+				r.run(agent, belay.StatusSucceeded)
 				r.equal("calls", pay.count(), want)
 			})
 		})
@@ -126,7 +126,7 @@ func TestOnceByIsFreeAgainAfterAFailure(t *testing.T) {
 		pay := replying(belay.Fail(errors.New("declined")), "rcpt-1")
 		for _, id := range []string{"declined", "charged", "skipped"} {
 			r.in.RunID = id
-			r.run(agentOf(turns(charge, done), once(pay.tool("charge", belay.Write))), belay.Succeeded)
+			r.run(agentOf(turns(charge, done), once(pay.tool("charge", belay.Write))), belay.StatusSucceeded)
 		}
 		r.equal("calls", pay.count(), 2)
 	})
@@ -136,12 +136,12 @@ func TestOnceByIsHeldWhileAPersonMayDoTheWrite(t *testing.T) {
 	scenario(t, func(r *rig) {
 		pay := replying(classed(failure.Quota), "rcpt-1")
 		tool := with(once(pay.tool("charge", belay.Write)), func(t *belay.Tool) { t.OnExhausted = belay.ExhaustedEscalate })
-		r.pending(agentOf(turns(charge, done), tool), belay.Escalated)
+		r.pending(agentOf(turns(charge, done), tool), belay.PendingEscalated)
 		r.in.RunID = "r2"
 		asNumber := agentOf(turns(call("charge", args{"invoice": 17}), done), tool)
-		r.pending(asNumber, belay.Waiting)
+		r.pending(asNumber, belay.PendingWaiting)
 		r.ok(r.ResolveDone(r.Context(), "r1", "1.0", "by hand"))
-		r.run(asNumber, belay.Succeeded)
+		r.run(asNumber, belay.StatusSucceeded)
 		r.equal("calls", pay.count(), 1)
 	})
 }

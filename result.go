@@ -17,16 +17,16 @@ type Status string
 
 // The statuses.
 const (
-	// Running means that the run has work to do. It may have no owner, if the
+	// StatusRunning means that the run has work to do. It may have no owner, if the
 	// last one died or was interrupted.
-	Running Status = "running"
-	// Paused means that the run waits for a person or for a time.
-	Paused    Status = "paused"
-	Succeeded Status = "succeeded"
-	// Failed means that this try has ended. Starting the run again begins another.
-	Failed Status = "failed"
-	// Cancelled is final.
-	Cancelled Status = "cancelled"
+	StatusRunning Status = "running"
+	// StatusPaused means that the run waits for a person or for a time.
+	StatusPaused    Status = "paused"
+	StatusSucceeded Status = "succeeded"
+	// StatusFailed means that this try has ended. Starting the run again begins another.
+	StatusFailed Status = "failed"
+	// StatusCancelled is final.
+	StatusCancelled Status = "cancelled"
 )
 
 // Door says whose loop makes a run.
@@ -88,7 +88,9 @@ type Pending struct {
 	// Arguments and Key identify a call to the service that may have run it.
 	Arguments string `json:"arguments,omitempty"`
 	Key       string `json:"key,omitempty"`
-	// Until is when a [Waiting] step can go on.
+	// Attempts counts those that have failed. See [Runtime.ResolveNotRun].
+	Attempts int `json:"attempts"`
+	// Until is when a [PendingWaiting] step can go on.
 	Until time.Time `json:"until,omitzero"`
 }
 
@@ -97,21 +99,21 @@ type PendingKind string
 
 // The kinds of pause.
 const (
-	// Unknown is a write that may or may not have run. Settle it with
+	// PendingUnknown is a write that may or may not have run. Settle it with
 	// [Runtime.ResolveDone] or [Runtime.ResolveNotRun].
-	Unknown PendingKind = "unknown"
-	// Approval awaits [Runtime.Approve] or [Runtime.Deny].
-	Approval PendingKind = "approval"
-	// Waiting needs only time.
-	Waiting PendingKind = "waiting"
-	// Escalated is a call with no route left. Settle it as an Unknown one, or
+	PendingUnknown PendingKind = "unknown"
+	// PendingApproval awaits [Runtime.Approve] or [Runtime.Deny].
+	PendingApproval PendingKind = "approval"
+	// PendingWaiting needs only time.
+	PendingWaiting PendingKind = "waiting"
+	// PendingEscalated is a call with no route left. Settle it as an unknown one, or
 	// give it up with [Runtime.Deny].
-	Escalated PendingKind = "escalated"
+	PendingEscalated PendingKind = "escalated"
 )
 
 // Decode unmarshals the output of an agent that has an [Agent.Output] schema.
 func (r *Result) Decode(v any) error {
-	if r.Status != Succeeded {
+	if r.Status != StatusSucceeded {
 		return fmt.Errorf("run %q has no output: it is %s", r.RunID, r.Status)
 	}
 	return schema.Unmarshal([]byte(r.Output), v)
@@ -134,7 +136,7 @@ func resultOf(run *state.Run) *Result {
 		Try:         run.Try,
 		Corrections: run.Corrections(),
 	}
-	if result.Status == Paused {
+	if result.Status == StatusPaused {
 		result.Reason = pauseReason(result.Pending)
 	}
 	if run.State != nil && json.Valid([]byte(run.State.Text)) {
@@ -147,7 +149,7 @@ func pendingOf(run *state.Run) []Pending {
 	list := []Pending{}
 	for _, step := range run.Pending() {
 		hold := step.Blocker()
-		pending := Pending{Step: step.ID, Tool: step.Tool, Kind: PendingKind(hold.Kind), Reason: hold.Reason, Until: hold.Until}
+		pending := Pending{Step: step.ID, Tool: step.Tool, Kind: PendingKind(hold.Kind), Reason: hold.Reason, Attempts: step.Attempts, Until: hold.Until}
 		if step.Tool != "" {
 			pending.Arguments, pending.Key = step.Arguments.Text, run.Key(step.ID)
 		}
@@ -164,10 +166,10 @@ func pauseReason(list []Pending) string {
 	p := list[0]
 	name := fmt.Sprintf("step %s (%s)", p.Step, cmp.Or(p.Tool, "model"))
 	reason := map[PendingKind]string{
-		Unknown:   name + " may or may not have run: ",
-		Approval:  name + " awaits approval: ",
-		Waiting:   name + " waits until " + p.Until.Format(time.RFC3339) + ": ",
-		Escalated: name + " needs a person: ",
+		PendingUnknown:   name + " may or may not have run: ",
+		PendingApproval:  name + " awaits approval: ",
+		PendingWaiting:   name + " waits until " + p.Until.Format(time.RFC3339) + ": ",
+		PendingEscalated: name + " needs a person: ",
 	}[p.Kind] + p.Reason
 	if len(list) > 1 {
 		reason += fmt.Sprintf(" (and %d more)", len(list)-1)

@@ -79,8 +79,8 @@ func (r *rig) outcome(result *belay.Result, err error, want belay.Status) *belay
 	}
 	_, paused := errors.AsType[*belay.PausedError](err)
 	_, failed := errors.AsType[*belay.FailedError](err)
-	if (err == nil) != (want == belay.Succeeded) || paused != (want == belay.Paused) || failed != (want == belay.Failed) ||
-		errors.Is(err, belay.ErrCancelled) != (want == belay.Cancelled) {
+	if (err == nil) != (want == belay.StatusSucceeded) || paused != (want == belay.StatusPaused) || failed != (want == belay.StatusFailed) ||
+		errors.Is(err, belay.ErrCancelled) != (want == belay.StatusCancelled) {
 		r.Fatalf("a run that is %s returned the error %v", want, err)
 	}
 	return result
@@ -89,7 +89,7 @@ func (r *rig) outcome(result *belay.Result, err error, want belay.Status) *belay
 // pending runs the run into a pause on one step.
 func (r *rig) pending(agent *belay.Agent, want belay.PendingKind) belay.Pending {
 	r.Helper()
-	pending := r.run(agent, belay.Paused).Pending
+	pending := r.run(agent, belay.StatusPaused).Pending
 	if len(pending) != 1 || pending[0].Kind != want {
 		r.Fatalf("pending: %+v, want one step that is %s", pending, want)
 	}
@@ -161,8 +161,13 @@ func (r *rig) lacks(text string, unwanted ...string) {
 
 func (r *rig) misuse(err error, wants ...string) {
 	r.Helper()
-	if !errors.Is(err, belay.ErrUsage) {
-		r.Fatalf("got the error %v, want ErrUsage", err)
+	r.refused(err, belay.ErrUsage, wants...)
+}
+
+func (r *rig) refused(err, sentinel error, wants ...string) {
+	r.Helper()
+	if !errors.Is(err, sentinel) {
+		r.Fatalf("got the error %v, want one that is %q", err, sentinel)
 	}
 	r.contains(err.Error(), wants...)
 }

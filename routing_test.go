@@ -44,7 +44,7 @@ func TestRecoveryOfAModelByClass(t *testing.T) {
 				first, second, pay := script(charge, belaytest.Failure(class)), script(done).Named("second"), new(service)
 				agent := agentOf(first, pay.tool("charge", belay.Write))
 				agent.Models, agent.Retry.Attempts = append(agent.Models, second), 2
-				r.run(agent, belay.Succeeded)
+				r.run(agent, belay.StatusSucceeded)
 				r.equal("failed requests, charges", []int{len(first.Requests()) - 1, pay.count()}, []int{requests, 1})
 				r.contains(lastSeen(second), "rcpt-1")
 				r.equal("origin of the answer", second.Requests()[0].Messages[1].Origin, "scripted")
@@ -69,7 +69,7 @@ func TestRecoveryOfAToolByClass(t *testing.T) {
 				m, primary, mirror := turns(look, done), replying(classed(class)), new(service)
 				agent := agentOf(m, routed(primary.route("primary"), mirror.route("mirror")))
 				agent.Retry.Attempts = 2
-				r.run(agent, belay.Succeeded)
+				r.run(agent, belay.StatusSucceeded)
 				step := r.show().Steps[1]
 				var path string
 				for _, attempt := range step.Attempts[:primary.count()] {
@@ -92,13 +92,13 @@ func TestALongRateLimitMovesOnAndHoldsForAllRuns(t *testing.T) {
 			if r.in.RunID = id; id == "another process" {
 				r.restart()
 			}
-			r.run(agent, belay.Succeeded)
+			r.run(agent, belay.StatusSucceeded)
 		}
 		r.equal("requests, time", []any{len(first.Requests()), time.Since(began)}, []any{1, time.Duration(0)})
 
 		time.Sleep(2 * time.Hour)
 		r.in.RunID = "later"
-		r.run(agent, belay.Succeeded)
+		r.run(agent, belay.StatusSucceeded)
 		r.equal("requests", len(first.Requests()), 2)
 	})
 }
@@ -110,7 +110,7 @@ func TestABreakerSkipsARouteUntilItsProbeSucceeds(t *testing.T) {
 		agent := agentOf(looks(3), routed(primary.route("primary"), mirror.route("mirror")))
 		for i, want := range [][]int{{3, 3}, {4, 6}, {7, 6}} {
 			r.in.RunID = fmt.Sprint(i)
-			r.run(agent, belay.Succeeded)
+			r.run(agent, belay.StatusSucceeded)
 			r.equal("calls of primary and mirror", []int{primary.count(), mirror.count()}, want)
 			time.Sleep(30 * time.Second)
 		}
@@ -120,7 +120,7 @@ func TestABreakerSkipsARouteUntilItsProbeSucceeds(t *testing.T) {
 func TestTheModelsMistakesOpenNoBreaker(t *testing.T) {
 	scenario(t, func(r *rig) {
 		primary, mirror := replying(invalid, invalid, invalid, "rows"), new(service)
-		r.run(agentOf(looks(4), routed(primary.route("primary"), mirror.route("mirror"))), belay.Succeeded)
+		r.run(agentOf(looks(4), routed(primary.route("primary"), mirror.route("mirror"))), belay.StatusSucceeded)
 		r.equal("calls of the mirror", mirror.count(), 0)
 	})
 }
@@ -137,7 +137,7 @@ func (r *rig) crowd(n int, agent *belay.Agent) (unrecovered int) {
 	}
 	wg.Wait()
 	for _, result := range results {
-		unrecovered += len(r.outcome(result, nil, belay.Succeeded).Unrecovered)
+		unrecovered += len(r.outcome(result, nil, belay.StatusSucceeded).Unrecovered)
 	}
 	return unrecovered
 }
@@ -214,7 +214,7 @@ func TestTheResultListsWhatDidNotWork(t *testing.T) {
 		closed := belay.Fail(errors.New("closed"))
 		m := turns(look.And("mail", args{}).And("pay", args{}), call("pay", args{}), done)
 		result := r.run(agentOf(m, routed(replying(classed(failure.Auth)).route("live"), route.Static("last known rate")),
-			replying(closed).tool("mail", belay.Write), replying(closed, "paid").tool("pay", belay.Write)), belay.Succeeded)
+			replying(closed).tool("mail", belay.Write), replying(closed, "paid").tool("pay", belay.Write)), belay.StatusSucceeded)
 		r.equal("unrecovered", result.Unrecovered, []belay.Problem{{Step: "1.1", Tool: "mail", Message: "closed"}})
 		r.equal("degraded", []any{len(result.Degraded), result.Degraded[0].Step}, []any{1, "1.0"})
 		r.contains(lastSeen(m), "stand-in", "last known rate")
@@ -225,10 +225,10 @@ func TestARunCannotClaimSuccessPastARequiredTool(t *testing.T) {
 	scenario(t, func(r *rig) {
 		m := script(look, say("The rate is 1.07."), look, done)
 		tool := with(replying(belay.Fail(errors.New("closed")), "1.08").tool("look", belay.Read), func(t *belay.Tool) { t.Required = true })
-		result := r.run(agentOf(m, tool), belay.Failed)
+		result := r.run(agentOf(m, tool), belay.StatusFailed)
 		r.equal("output, unrecovered", []any{result.Output, len(result.Unrecovered)}, []any{"", 1})
-		r.run(agentOf(script(done)), belay.Failed) // The tool's absence lifts nothing.
-		r.equal("unrecovered in a new try", r.run(agentOf(m, tool), belay.Succeeded).Unrecovered, []belay.Problem{})
+		r.run(agentOf(script(done)), belay.StatusFailed) // The tool's absence lifts nothing.
+		r.equal("unrecovered in a new try", r.run(agentOf(m, tool), belay.StatusSucceeded).Unrecovered, []belay.Problem{})
 		r.contains(lastSeen(m), "look is required")
 	})
 }
@@ -236,17 +236,17 @@ func TestARunCannotClaimSuccessPastARequiredTool(t *testing.T) {
 func TestAToolOutOfRoutesCanEscalate(t *testing.T) {
 	for want, settle := range map[string]func(*rig) error{
 		"by hand":     func(r *rig) error { return r.ResolveDone(r.Context(), "r1", "1.0", "by hand") },
-		"repaired":    func(r *rig) error { return r.ResolveNotRun(r.Context(), "r1", "1.0") },
+		"repaired":    func(r *rig) error { return r.ResolveNotRun(r.Context(), "r1", "1.0", 0) },
 		"do not wait": func(r *rig) error { return r.Deny(r.Context(), "r1", "1.0", "do not wait") },
 	} {
 		t.Run(want, func(t *testing.T) {
 			scenario(t, func(r *rig) {
 				m, s := turns(look, done), replying(classed(failure.Quota), "repaired")
 				agent := agentOf(m, with(s.tool("look", belay.Write), func(t *belay.Tool) { t.OnExhausted = belay.ExhaustedEscalate }))
-				r.pending(agent, belay.Escalated)
-				r.pending(agentOf(m), belay.Escalated)
+				r.pending(agent, belay.PendingEscalated)
+				r.pending(agentOf(m), belay.PendingEscalated)
 				r.ok(settle(r))
-				r.run(agent, belay.Succeeded)
+				r.run(agent, belay.StatusSucceeded)
 				r.contains(lastSeen(m), want)
 			})
 		})
@@ -268,7 +268,7 @@ func TestTheInterpreterPlacesWhatNoRuleCan(t *testing.T) {
 					s := replying(errors.New("job " + id + " frobnication by hunter2 " + strings.Repeat("x ", 5000)))
 					agent := agentOf(turns(look, done), s.tool("look", belay.Read))
 					agent.Interpreter, agent.Retry.Attempts = interpreter, 2
-					r.run(agent, belay.Succeeded)
+					r.run(agent, belay.StatusSucceeded)
 					r.equal("calls", s.count(), want)
 				}
 				r.lacks(lastSeen(interpreter), "hunter2", strings.Repeat("x ", 600))
@@ -288,7 +288,7 @@ func TestTheInterpreterCannotDeclareThatAWriteDidNotRun(t *testing.T) {
 				pay := replying(err)
 				agent := agentOf(turns(charge, done), pay.tool("charge", belay.Write))
 				agent.Interpreter = script(say(verdict)).Named("small")
-				r.pending(agent, belay.Unknown)
+				r.pending(agent, belay.PendingUnknown)
 				r.equal("calls", pay.count(), 1)
 			})
 		})
@@ -317,12 +317,12 @@ func TestAToolsetThatIsDownIsOnlyAFailedRoute(t *testing.T) {
 		})
 		agent := agentOf(m)
 		agent.Toolsets, agent.Limits.Corrections = []belay.Toolset{server}, belay.None
-		result := r.run(agent, belay.Succeeded)
+		result := r.run(agent, belay.StatusSucceeded)
 		r.contains(strings.Join(result.Warnings, "\n"), "transient failure", `"no good"`)
 
 		r.in.RunID = "misconfigured"
 		server.tools, server.err = nil, classed(failure.Permanent)
-		r.contains(r.run(agent, belay.Failed).Reason, "no tools", "permanent failure")
+		r.contains(r.run(agent, belay.StatusFailed).Reason, "no tools", "permanent failure")
 	})
 }
 
@@ -359,7 +359,7 @@ func TestErrorWhenReadsAGoFunctionsResult(t *testing.T) {
 		tool := with(s.tool("look", belay.Read), func(t *belay.Tool) {
 			t.ErrorWhen = []failure.Rule{failure.Equals("state", "busy", failure.Transient)}
 		})
-		r.run(agentOf(turns(look, done), tool), belay.Succeeded)
+		r.run(agentOf(turns(look, done), tool), belay.StatusSucceeded)
 		r.equal("calls", s.count(), 2)
 	})
 }

@@ -39,7 +39,7 @@ type Input struct {
 	Force bool
 	// IfDue is for schedulers: the run is continued only if it can go on by itself.
 	// No try is started and no owner is waited for. A run that has ended or is still
-	// paused returns its stored result, and one with a live owner [ErrNotDue].
+	// paused returns its stored result, and one with a live owner [ErrBusy].
 	IfDue bool
 }
 
@@ -247,7 +247,7 @@ func (j *job) await(ctx context.Context, store journal.Store, log journal.Log) (
 		return held, err
 	}
 	if j.in.IfDue {
-		return nil, ErrNotDue
+		return nil, busyf("%s %q has a live owner", log.Kind, log.Name)
 	}
 	j.tell(Event{Kind: EventNotice, Text: fmt.Sprintf("waiting for the process that is working on %s %q", log.Kind, log.Name)})
 	return lease.Wait(ctx, store, log)

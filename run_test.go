@@ -28,7 +28,7 @@ func taking(d time.Duration) *service {
 func TestOnlyTheFailedStepIsRepeated(t *testing.T) {
 	scenario(t, func(r *rig) {
 		m, pay := script(charge, down, down, done), new(service)
-		result := r.run(agentOf(m, pay.tool("charge", belay.Write)), belay.Succeeded)
+		result := r.run(agentOf(m, pay.tool("charge", belay.Write)), belay.StatusSucceeded)
 		r.equal("output, charges, requests", []any{result.Output, pay.count(), len(m.Requests())}, []any{"done", 1, 4})
 		r.equal("usage", result.Usage, model.Usage{InputTokens: 20, OutputTokens: 10})
 	})
@@ -38,12 +38,12 @@ func TestAFinishedRunReturnsItsResult(t *testing.T) {
 	scenario(t, func(r *rig) {
 		m, pay := script(charge, done), new(service)
 		agent := agentOf(m, pay.tool("charge", belay.Write))
-		first := r.run(agent, belay.Succeeded)
+		first := r.run(agent, belay.StatusSucceeded)
 		before := r.stored()
 		r.restart()
-		r.equal("result", r.run(agent, belay.Succeeded), first)
+		r.equal("result", r.run(agent, belay.StatusSucceeded), first)
 		r.in.Prompt = ""
-		r.equal("result without a prompt", r.run(agent, belay.Succeeded), first)
+		r.equal("result without a prompt", r.run(agent, belay.StatusSucceeded), first)
 		r.equal("charges, requests, journal", []any{pay.count(), len(m.Requests()), r.stored()}, []any{1, 2, before})
 	})
 }
@@ -51,7 +51,7 @@ func TestAFinishedRunReturnsItsResult(t *testing.T) {
 func TestAnIDIsNotReusedForOtherWork(t *testing.T) {
 	scenario(t, func(r *rig) {
 		agent := agentOf(script(done))
-		r.run(agent, belay.Succeeded)
+		r.run(agent, belay.StatusSucceeded)
 		other := *agent
 		other.Name = "refunds"
 		for _, c := range []struct {
@@ -82,7 +82,7 @@ func TestEditsApplyFromTheNextAttempt(t *testing.T) {
 		r.crashAt(5, agent)
 		edited := agentOf(m)
 		edited.Instructions = "Be brief."
-		r.run(edited, belay.Succeeded)
+		r.run(edited, belay.StatusSucceeded)
 		r.equal("charges, instructions", []any{pay.count(), m.Requests()[2].Instructions}, []any{1, "Be brief."})
 		r.contains(lastSeen(m), "rcpt-1")
 	})
@@ -99,7 +99,7 @@ func TestStepsAreNamedByPosition(t *testing.T) {
 		}}
 		agent := agentOf(m, slow.tool("slow", belay.Read), fast.tool("fast", belay.Write))
 		r.crashAt(5, agent)
-		r.run(agent, belay.Succeeded)
+		r.run(agent, belay.StatusSucceeded)
 
 		r.equal("slow calls, fast calls", []int{slow.count(), fast.count()}, []int{2, 1})
 		r.contains(lastSeen(m), "result: from slow\nresult: from fast\n")
@@ -120,14 +120,14 @@ func TestCallsRunSideBySideUnlessSequential(t *testing.T) {
 		}
 		began := time.Now()
 		r.run(agentOf(turns(answer, done), free.tool("free", belay.Read),
-			with(ordered.tool("ordered", belay.Write), func(t *belay.Tool) { t.Sequential = true })), belay.Succeeded)
+			with(ordered.tool("ordered", belay.Write), func(t *belay.Tool) { t.Sequential = true })), belay.StatusSucceeded)
 		r.equal("time", time.Since(began), 3*time.Second)
 		r.equal("order", ordered.calls, []args{{"n": "0"}, {"n": "1"}, {"n": "2"}})
 	})
 }
 
 func TestStartersOfOneIDShareOneOutcome(t *testing.T) {
-	for want, last := range map[belay.Status]belaytest.Reply{belay.Succeeded: done, belay.Failed: down} {
+	for want, last := range map[belay.Status]belaytest.Reply{belay.StatusSucceeded: done, belay.StatusFailed: down} {
 		t.Run(string(want), func(t *testing.T) {
 			scenario(t, func(r *rig) {
 				m, pay := turns(charge, last), taking(25*time.Second)
@@ -181,9 +181,9 @@ func TestAReplacedOwnerReportsItsWriteAndStartsNothing(t *testing.T) {
 		stalled := r.background(r.Context(), r.process(store), agent)
 
 		store.lapse()
-		r.pending(agent, belay.Unknown)
+		r.pending(agent, belay.PendingUnknown)
 		result, err := stalled()
-		r.outcome(result, err, belay.Succeeded)
+		r.outcome(result, err, belay.StatusSucceeded)
 		r.equal("charges, requests", []int{pay.count(), len(m.Requests())}, []int{1, 2})
 		r.contains(lastSeen(m), "rcpt-1")
 	})
@@ -214,7 +214,7 @@ func TestAWriteIsNotSentAfterItsDeadline(t *testing.T) {
 	scenario(t, func(r *rig) {
 		r.Runtime = r.process(slowIntents{r.store})
 		pay := new(service)
-		result := r.run(agentOf(turns(charge, done), pay.tool("charge", belay.Write)), belay.Succeeded)
+		result := r.run(agentOf(turns(charge, done), pay.tool("charge", belay.Write)), belay.StatusSucceeded)
 		r.equal("charges, unrecovered", []int{pay.count(), len(result.Unrecovered)}, []int{0, 1})
 	})
 }
@@ -229,10 +229,10 @@ func TestAnInterruptLetsAWriteFinishAndIsNoCrash(t *testing.T) {
 		began := time.Now()
 		interrupt()
 		result, err := wait()
-		if !errors.Is(err, context.Canceled) || result.Status != belay.Running || time.Since(began) != 5*time.Second {
+		if !errors.Is(err, context.Canceled) || result.Status != belay.StatusRunning || time.Since(began) != 5*time.Second {
 			r.Fatalf("got %+v and %v after %v", result, err, time.Since(began))
 		}
-		r.equal("unrecovered", r.run(agent, belay.Succeeded).Unrecovered, []belay.Problem{})
+		r.equal("unrecovered", r.run(agent, belay.StatusSucceeded).Unrecovered, []belay.Problem{})
 		r.equal("charges, looks, requests", []int{pay.count(), look.count(), len(m.Requests())}, []int{1, 2, 2})
 	})
 }
@@ -244,9 +244,9 @@ func TestCancelStopsALiveOwnerAndRecordsItsWrite(t *testing.T) {
 		wait := r.background(r.Context(), r.process(r.store), agent)
 		r.ok(r.Cancel(r.Context(), "r1"))
 		result, err := wait()
-		r.equal("pending", r.outcome(result, err, belay.Cancelled).Pending, []belay.Pending{})
+		r.equal("pending", r.outcome(result, err, belay.StatusCancelled).Pending, []belay.Pending{})
 		r.ok(r.Cancel(r.Context(), "r1"))
-		r.run(agent, belay.Cancelled)
+		r.run(agent, belay.StatusCancelled)
 		r.equal("charges, requests, the write", []any{pay.count(), len(m.Requests()), r.show().Steps[1].Status}, []any{1, 1, belay.StepSucceeded})
 	})
 }
@@ -257,18 +257,18 @@ func TestCancelEndsAModelRequestAndKeepsDoubtInView(t *testing.T) {
 		began := time.Now()
 		r.ok(r.Cancel(r.Context(), "r1"))
 		result, err := wait()
-		r.outcome(result, err, belay.Cancelled)
+		r.outcome(result, err, belay.StatusCancelled)
 		r.equal("time to stop", time.Since(began), time.Second)
 
 		r.in.RunID = "r2"
 		r.crashAt(4, agentOf(turns(charge), new(service).tool("charge", belay.Write)))
 		r.ok(r.Cancel(r.Context(), "r2"))
-		r.equal("kind", r.show().Pending[0].Kind, belay.Unknown)
+		r.equal("kind", r.show().Pending[0].Kind, belay.PendingUnknown)
 		r.ok(r.ResolveDone(r.Context(), "r2", "1.0", "seen"))
-		r.equal("status", r.show().Status, belay.Cancelled)
+		r.equal("status", r.show().Status, belay.StatusCancelled)
 
 		r.in.RunID = "r3"
-		r.run(agentOf(script(done)), belay.Succeeded)
+		r.run(agentOf(script(done)), belay.StatusSucceeded)
 		r.misuse(r.Cancel(r.Context(), "r3"), "already succeeded")
 		r.misuse(r.Cancel(r.Context(), "r4"), `no run "r4"`)
 	})
@@ -283,26 +283,26 @@ func TestASchedulerStartsNoTryAndWaitsForNoOwner(t *testing.T) {
 			r.ok(err)
 			r.equal("status", result.Status, want)
 		}
-		submit(belay.Running)
-		submit(belay.Running)
+		submit(belay.StatusRunning)
+		submit(belay.StatusRunning)
 		r.equal("requests", len(m.Requests()), 0)
 
 		r.in = belay.Input{RunID: "r1", IfDue: true}
-		r.pending(agent, belay.Waiting)
+		r.pending(agent, belay.PendingWaiting)
 		before := r.stored()
-		r.pending(agent, belay.Waiting)
-		submit(belay.Paused)
+		r.pending(agent, belay.PendingWaiting)
+		submit(belay.StatusPaused)
 		r.equal("journal", r.stored(), before)
 
 		time.Sleep(time.Hour)
 		wait := r.background(r.Context(), r.Runtime, agent)
-		if _, err := r.Runtime.Run(r.Context(), agent, r.in); !errors.Is(err, belay.ErrNotDue) {
+		if _, err := r.Runtime.Run(r.Context(), agent, r.in); !errors.Is(err, belay.ErrBusy) {
 			r.Errorf("beside a live owner: %v", err)
 		}
 		_, _ = wait()
-		r.equal("try", r.run(agent, belay.Failed).Try, 1)
-		submit(belay.Running)
-		r.equal("try", r.run(agent, belay.Succeeded).Try, 2)
+		r.equal("try", r.run(agent, belay.StatusFailed).Try, 1)
+		submit(belay.StatusRunning)
+		r.equal("try", r.run(agent, belay.StatusSucceeded).Try, 2)
 		r.lacks(r.stored(), "crashed")
 	})
 }
@@ -311,10 +311,10 @@ func TestRunsListsNewestFirstAcrossPages(t *testing.T) {
 	scenario(t, func(r *rig) {
 		for n := range 205 {
 			r.in.RunID = fmt.Sprint(n)
-			r.run(agentOf(script(done)), belay.Succeeded)
+			r.run(agentOf(script(done)), belay.StatusSucceeded)
 		}
 		r.in.RunID = "waits"
-		until := r.pending(agentOf(script(belaytest.RateLimit(time.Hour))), belay.Waiting).Until
+		until := r.pending(agentOf(script(belaytest.RateLimit(time.Hour))), belay.PendingWaiting).Until
 		list := func(filter belay.RunFilter) (runs []belay.RunSummary) {
 			for run, err := range r.Runs(r.Context(), filter) {
 				r.ok(err)
@@ -324,7 +324,7 @@ func TestRunsListsNewestFirstAcrossPages(t *testing.T) {
 		}
 		all := list(belay.RunFilter{Agent: "billing"})
 		r.equal("count, last", []any{len(all), all[len(all)-1].RunID}, []any{206, "0"})
-		r.equal("wake", list(belay.RunFilter{Status: belay.Paused})[0].Wake, until)
+		r.equal("wake", list(belay.RunFilter{Status: belay.StatusPaused})[0].Wake, until)
 	})
 }
 
@@ -373,7 +373,7 @@ func TestAStepsBytesDoNotGrowWithTheRun(t *testing.T) {
 		store := &metered{Store: r.store}
 		r.Runtime = r.process(store)
 		at := map[int]int64{}
-		r.run(longRun(500, func(n int) { at[n] = store.bytes.Load() }), belay.Succeeded)
+		r.run(longRun(500, func(n int) { at[n] = store.bytes.Load() }), belay.StatusSucceeded)
 		if early, late := at[11]-at[10], at[500]-at[499]; late > early+16 {
 			r.Errorf("turn 10 stored %d bytes, and turn 499 stored %d", early, late)
 		}

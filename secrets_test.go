@@ -52,9 +52,9 @@ func TestMaskingNeverAltersWhatAToolIsSent(t *testing.T) {
 		r.crashAt(4, agent)
 
 		r.keep("rotated")
-		r.pending(agent, belay.Unknown)
+		r.pending(agent, belay.PendingUnknown)
 		r.keep(secret)
-		r.run(agent, belay.Succeeded)
+		r.run(agent, belay.StatusSucceeded)
 		r.equal("calls", s.calls, []args{in, in})
 	})
 }
@@ -69,7 +69,7 @@ func TestAFlowGetsItsKnownSecretsBack(t *testing.T) {
 			return "", err
 		}
 		r.crashFlowAt(3, fn)
-		r.flow(fn, belay.Succeeded)
+		r.flow(fn, belay.StatusSucceeded)
 		r.equal("results", got, []payment{{Note: secret}, {Note: secret}})
 		r.lacks(r.stored(), "zq7")
 	})
@@ -84,7 +84,7 @@ func (credentialed) Info() route.Info {
 func TestARoutesCredentialsAreSecretsUnlessTheyAreDummies(t *testing.T) {
 	scenario(t, func(r *rig) {
 		m := turns(look, done)
-		r.run(agentOf(m, routed(credentialed{replying("tok-4f9a1c77 by ollama").route("")})), belay.Succeeded)
+		r.run(agentOf(m, routed(credentialed{replying("tok-4f9a1c77 by ollama").route("")})), belay.StatusSucceeded)
 		r.contains(belaytest.Transcript(m.Requests()[1]), "[masked] by ollama")
 	})
 }

@@ -101,10 +101,10 @@ func (s *session) admit(runID, nonce string) error {
 	case nonce != "":
 		return usagef("run %q cannot be tried again: its session %q has moved on to run %q; start a new run", runID, s.id, last.ID)
 	case last.Status == event.StatusRunning || last.Status == event.StatusPaused:
-		return usagef("session %q is blocked by run %q, which is %s; resume or cancel that run first",
+		return busyf("session %q is blocked by run %q, which is %s; resume or cancel that run first",
 			s.id, last.ID, map[event.Status]string{event.StatusRunning: "unfinished", event.StatusPaused: "paused"}[last.Status])
 	case len(last.Pending()) > 0 || len(last.InFlight()) > 0:
-		return usagef("session %q is blocked by run %q, which has a write that may or may not have run; resolve that first", s.id, last.ID)
+		return busyf("session %q is blocked by run %q, which has a write that may or may not have run; resolve that first", s.id, last.ID)
 	}
 	return nil
 }

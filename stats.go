@@ -21,8 +21,8 @@ type StatsFilter struct {
 	Agent string
 	// Since leaves out what happened before it, also in a run that went on after it.
 	Since time.Time
-	// MaxRuns is the most runs to read, newest first. The default is 10,000.
-	MaxRuns int
+	// Limit is the most runs to read, newest first. The default is 10,000.
+	Limit int
 }
 
 // Stats is how tools and models have fared. docs/metrics.md defines each figure.
@@ -37,7 +37,7 @@ type Stats struct {
 	// Runs counts those that were read, and Statuses where they stand now.
 	Runs     int            `json:"runs"`
 	Statuses map[Status]int `json:"statuses"`
-	// Truncated is set if more than [StatsFilter.MaxRuns] runs match.
+	// Truncated is set if more than [StatsFilter.Limit] runs match.
 	Truncated bool `json:"truncated"`
 	// Unreadable holds the ids of the runs that were left out because they are
 	// damaged, or were written by a newer version.
@@ -89,11 +89,11 @@ type StatsRow struct {
 	// SavedTokens are those of answers that were taken from the journal after a crash,
 	// an interruption or a failed try, or by a program that came back to the gateway.
 	SavedTokens int `json:"saved_tokens"`
-	// RepeatsPrevented counts writes that were not made again, and Repeats the same by
+	// RepeatsPrevented counts writes that were not made again, and PreventedBy the same by
 	// how: "skipped" as equal to an earlier one, "confirmed" as done when in doubt, or
 	// "replayed" from the journal.
 	RepeatsPrevented int            `json:"repeats_prevented"`
-	Repeats          map[string]int `json:"repeats"`
+	PreventedBy      map[string]int `json:"prevented_by"`
 
 	// Routes have the most attempts first. Those beyond 20 share the id "(other)".
 	Routes []StatsRoute `json:"routes"`
@@ -119,10 +119,10 @@ type StatsBucket struct {
 // Stats sums up the journals of the runs that match, reading one at a time. It waits
 // for no owner, and passes over a run that is pruned meanwhile.
 func (rt *Runtime) Stats(ctx context.Context, filter StatsFilter) (*Stats, error) {
-	if filter.MaxRuns < 0 {
+	if filter.Limit < 0 {
 		return nil, usagef("the number of runs to read cannot be negative")
 	}
-	sum, left := newStatsSum(filter.Since, time.Now()), cmp.Or(filter.MaxRuns, defaultStatsRuns)
+	sum, left := newStatsSum(filter.Since, time.Now()), cmp.Or(filter.Limit, defaultStatsRuns)
 	for head, err := range rt.Runs(ctx, RunFilter{Agent: filter.Agent}) {
 		if err != nil {
 			return nil, err

@@ -49,7 +49,7 @@ func newStatsSum(since, now time.Time) *statsSum {
 }
 
 func newRowSum() *rowSum {
-	return &rowSum{StatsRow: StatsRow{Classes: map[failure.Class]int{}, Repeats: map[string]int{}},
+	return &rowSum{StatsRow: StatsRow{Classes: map[failure.Class]int{}, PreventedBy: map[string]int{}},
 		routes: map[string]*StatsRoute{}, buckets: map[time.Time]StatsBucket{}}
 }
 
@@ -164,7 +164,7 @@ func (r *rowSum) rebucket(width time.Duration) {
 
 func (r *rowSum) addRepeat(how string) {
 	r.RepeatsPrevented++
-	r.Repeats[how]++
+	r.PreventedBy[how]++
 }
 
 func (r *rowSum) addOutcome(call stats.Call) {

@@ -61,11 +61,11 @@ func TestStatsOfRetriesAndFallback(t *testing.T) {
 		primary := script(belaytest.RateLimit(2*time.Second), charge, belaytest.Failure(failure.Quota)).Named("primary")
 		agent := agentOf(primary, pay.tool("charge", belay.Write, belaytest.Throttled(3*time.Second), belaytest.Throttled(4*time.Second)))
 		agent.Models, agent.Retry = append(agent.Models, script(done).Named("backup")), belay.Retry{Base: 1, Cap: 1}
-		r.run(agent, belay.Succeeded)
+		r.run(agent, belay.StatusSucceeded)
 		r.equal("charges", pay.count(), 1)
 
 		stats := r.stats(belay.StatsFilter{})
-		r.equal("statuses", stats.Statuses, map[belay.Status]int{belay.Succeeded: 1})
+		r.equal("statuses", stats.Statuses, map[belay.Status]int{belay.StatusSucceeded: 1})
 		r.rows(stats.Tools, belay.StatsRow{Name: "charge", Calls: 1, Attempts: 3, Failures: 2, Classes: classCounts{failure.RateLimited: 2},
 			Recovered: 1, RecoveryRate: new(1.0), RecoveryMedianMS: 7000, RecoveryP95MS: 7000, Routes: []belay.StatsRoute{{Route: "go:charge", Attempts: 3, Failures: 2}}})
 		r.rows(stats.Models,
@@ -87,7 +87,7 @@ func TestStatsOfCorrections(t *testing.T) {
 			pay.tool("charge", belay.Write), mail.tool("mail", belay.Read))
 		agent.Reflect, agent.ReflectModels = belay.ReflectStep, []model.Model{script(say("I see.")).Named("critic")}
 		agent.Interpreter = script(say("permanent")).Named("interpreter")
-		r.run(agent, belay.Succeeded)
+		r.run(agent, belay.StatusSucceeded)
 		r.equal("calls at the services", []int{pay.count(), mail.count()}, []int{1, 1})
 
 		stats := r.stats(belay.StatsFilter{})
@@ -113,15 +113,15 @@ func TestStatsCountAReplayOnceAndNeverForAPause(t *testing.T) {
 		agent := agentOf(m, pay.tool("charge", belay.Write), with(mail.tool("mail", belay.Read), func(t *belay.Tool) { t.NeedsApproval = belay.Always }))
 		replayed := func() []int {
 			total := r.stats(belay.StatsFilter{}).Total
-			return []int{total.SavedTokens, total.Repeats["replayed"], total.RepeatsPrevented}
+			return []int{total.SavedTokens, total.PreventedBy["replayed"], total.RepeatsPrevented}
 		}
-		r.ok(r.Approve(r.Context(), "r1", r.pending(agent, belay.Approval).Step))
+		r.ok(r.Approve(r.Context(), "r1", r.pending(agent, belay.PendingApproval).Step))
 		r.crashAt(3, agent) // It dies with the final answer in hand.
 		r.equal("after the pause", replayed(), []int{0, 0, 0})
-		r.run(agent, belay.Failed)
+		r.run(agent, belay.StatusFailed)
 		r.equal("after the crash", replayed(), []int{30, 1, 1})
 		r.equal("unrecovered", r.stats(belay.StatsFilter{}).Total.Unrecovered, 1)
-		r.run(agent, belay.Succeeded)
+		r.run(agent, belay.StatusSucceeded)
 		r.equal("after the new try", replayed(), []int{30, 1, 1})
 
 		stats := r.stats(belay.StatsFilter{})
@@ -146,21 +146,21 @@ func TestStatsOfRepeatsPrevented(t *testing.T) {
 		"found by a person": {belay.Write, belaytest.LostReply, nil,
 			func(r *rig) error { return r.ResolveDone(r.Context(), "r1", "1.0", "seen") }, map[string]int{"skipped": 1, "confirmed": 1}, 1},
 		"not run": {belay.Write, belaytest.LostRequest, nil,
-			func(r *rig) error { return r.ResolveNotRun(r.Context(), "r1", "1.0") }, map[string]int{"skipped": 1}, 1},
+			func(r *rig) error { return r.ResolveNotRun(r.Context(), "r1", "1.0", 0) }, map[string]int{"skipped": 1}, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			scenario(t, func(r *rig) {
 				pay := new(service)
 				agent := agentOf(script(charge, charge, done), with(pay.tool("charge", c.effect, c.fault), func(t *belay.Tool) { t.Check = c.check }))
 				if c.settle != nil {
-					r.pending(agent, belay.Unknown)
+					r.pending(agent, belay.PendingUnknown)
 					row := r.stats(belay.StatsFilter{}).Tools[0]
 					r.equal("while paused", []any{row.Recovering, row.RecoveryRate}, []any{1, (*float64)(nil)})
 					r.ok(c.settle(r))
 				}
-				r.run(agent, belay.Succeeded)
+				r.run(agent, belay.StatusSucceeded)
 				r.equal("sent", pay.count(), c.sent)
-				r.equal("repeats", r.stats(belay.StatsFilter{}).Tools[0].Repeats, c.repeats)
+				r.equal("repeats", r.stats(belay.StatsFilter{}).Tools[0].PreventedBy, c.repeats)
 			})
 		})
 	}
@@ -171,7 +171,7 @@ func TestStatsCountTheAttemptThatACrashEnded(t *testing.T) {
 		pay := new(service)
 		agent := agentOf(turns(charge, done), pay.tool("charge", belay.Write))
 		r.crashAt(4, agent)
-		r.pending(agent, belay.Unknown)
+		r.pending(agent, belay.PendingUnknown)
 		r.ok(r.Cancel(r.Context(), "r1"))
 		r.equal("charges", pay.count(), 1)
 		r.rows(r.stats(belay.StatsFilter{}).Tools, belay.StatsRow{Name: "charge", Calls: 1, Attempts: 1, Failures: 1,
@@ -190,7 +190,7 @@ func TestStatsOfAFlowHaveBoundedRows(t *testing.T) {
 			}
 			return belay.Do(ctx, flow, belay.Task{Name: "mail", Effect: belay.Write}, args{}, mail.serve)
 		}
-		for _, want := range []belay.Status{belay.Failed, belay.Succeeded} {
+		for _, want := range []belay.Status{belay.StatusFailed, belay.StatusSucceeded} {
 			result, err := r.RunFlow(r.Context(), &belay.Agent{Name: "billing"}, r.in, flow)
 			r.outcome(result, err, want)
 		}
@@ -198,7 +198,7 @@ func TestStatsOfAFlowHaveBoundedRows(t *testing.T) {
 		stats := r.stats(belay.StatsFilter{})
 		r.equal("rows, routes", []int{len(stats.Tools), len(stats.Models), len(stats.Tools[0].Routes)}, []int{201, 0, 21})
 		r.rows(stats.Tools[:1], belay.StatsRow{Name: "(other)", Calls: 51, Attempts: 52, Failures: 1, Classes: classCounts{failure.Permanent: 1},
-			Recovered: 1, RecoveryRate: new(1.0), RepeatsPrevented: 50, Repeats: map[string]int{"replayed": 50}})
+			Recovered: 1, RecoveryRate: new(1.0), RepeatsPrevented: 50, PreventedBy: map[string]int{"replayed": 50}})
 	})
 }
 
@@ -207,14 +207,14 @@ func TestStatsKeepToTheirFilter(t *testing.T) {
 		r.equal("runs in an empty store", r.stats(belay.StatsFilter{}).Runs, 0)
 		agent := agentOf(turns(charge, done), with(new(service).tool("charge", belay.Write), func(t *belay.Tool) { t.NeedsApproval = belay.Always }))
 		other := &belay.Agent{Name: "other", Models: []model.Model{script(done)}}
-		r.pending(agent, belay.Approval)
+		r.pending(agent, belay.PendingApproval)
 		for n := range 3 {
 			_, err := r.Runtime.Run(r.Context(), other, belay.Input{RunID: fmt.Sprint("other-", n), Prompt: "Hello."})
 			r.ok(err)
 			time.Sleep(100 * 24 * time.Hour)
 		}
 		r.ok(r.Approve(r.Context(), "r1", "1.0"))
-		r.run(agent, belay.Succeeded)
+		r.run(agent, belay.StatusSucceeded)
 
 		for _, c := range []struct {
 			filter         belay.StatsFilter
@@ -223,16 +223,16 @@ func TestStatsKeepToTheirFilter(t *testing.T) {
 		}{
 			{belay.StatsFilter{}, 4, 6, false},
 			{belay.StatsFilter{Agent: "other"}, 3, 3, false},
-			{belay.StatsFilter{Agent: "other", MaxRuns: 3}, 3, 3, false},
-			{belay.StatsFilter{MaxRuns: 2}, 2, 2, true},
-			{belay.StatsFilter{Since: time.Now().Add(-time.Hour), MaxRuns: 1}, 1, 2, false},
+			{belay.StatsFilter{Agent: "other", Limit: 3}, 3, 3, false},
+			{belay.StatsFilter{Limit: 2}, 2, 2, true},
+			{belay.StatsFilter{Since: time.Now().Add(-time.Hour), Limit: 1}, 1, 2, false},
 			{belay.StatsFilter{Since: time.Now().Add(time.Hour)}, 0, 0, false},
 			{belay.StatsFilter{Since: time.Time{}.Add(time.Hour)}, 4, 6, false},
 		} {
 			stats := r.stats(c.filter)
 			r.equal(fmt.Sprintf("%+v", c.filter), []any{stats.Runs, stats.Total.Attempts, stats.Truncated}, []any{c.runs, c.attempts, c.truncated})
 		}
-		_, err := r.Stats(r.Context(), belay.StatsFilter{MaxRuns: -1})
+		_, err := r.Stats(r.Context(), belay.StatsFilter{Limit: -1})
 		r.misuse(err, "negative")
 	})
 }
@@ -259,7 +259,7 @@ func (s unevenStore) Read(ctx context.Context, log journal.Log, from int) iter.S
 func TestStatsPassOverRunsThatCannotBeRead(t *testing.T) {
 	scenario(t, func(r *rig) {
 		for _, r.in.RunID = range []string{"whole", "pruned", "damaged"} {
-			r.run(agentOf(script(done)), belay.Succeeded)
+			r.run(agentOf(script(done)), belay.StatusSucceeded)
 		}
 		log := journal.Log{Kind: "run", Name: "damaged"}
 		head, err := r.store.Head(r.Context(), log)

@@ -64,11 +64,11 @@ type Attempt struct {
 
 // Mark is something that happened to a run between its steps.
 type Mark struct {
-	At   time.Time `json:"at"`
-	Kind MarkKind  `json:"kind"`
-	Step string    `json:"step,omitempty"`
-	Text string    `json:"text,omitempty"`
-	// Source is who made a decision or cancelled the run: see [WithSource].
+	At     time.Time `json:"at"`
+	Kind   MarkKind  `json:"kind"`
+	Step   string    `json:"step,omitempty"`
+	Reason string    `json:"reason,omitempty"`
+	// Source is who settled a step, or started or cancelled the run: see [WithSource].
 	Source string `json:"source,omitempty"`
 	// Takeover is set on a crash if the owner only stopped renewing its lease, and
 	// so may still be alive.
@@ -150,7 +150,7 @@ func markOf(e *event.Event) (Mark, bool) {
 	case event.Ticked, event.Intended, event.Accepted, event.Attempted, event.Finished, event.Held, event.Served:
 		return Mark{}, false
 	case event.Ended:
-		return Mark{At: e.At, Kind: MarkKind(e.Status), Step: e.Step, Text: e.Reason}, true
+		return Mark{At: e.At, Kind: MarkKind(e.Status), Step: e.Step, Reason: e.Reason}, true
 	}
-	return Mark{At: e.At, Kind: MarkKind(e.Type), Step: e.Step, Text: e.Reason, Source: e.Source, Takeover: e.Lapsed}, true
+	return Mark{At: e.At, Kind: MarkKind(e.Type), Step: e.Step, Reason: e.Reason, Source: e.Source, Takeover: e.Lapsed}, true
 }

@@ -39,7 +39,7 @@ func statusAfter(err error) event.Status {
 		return event.StatusPaused
 	case errors.Is(err, ErrCancelled), errors.Is(err, step.ErrCancelled):
 		return event.StatusCancelled
-	case failed, errors.Is(err, ErrUsage):
+	case failed, errors.Is(err, ErrUsage), errors.Is(err, ErrBusy):
 		return event.StatusFailed
 	}
 	return event.StatusRunning

@@ -115,7 +115,7 @@ func TestSpansFollowTheConventions(t *testing.T) {
 		agent := agentOf(hosted{script(belaytest.Failure(failure.Quota)), model.Info{ID: "a", Provider: "openai", Model: "first", Address: "a.example:1"}},
 			new(service).tool("charge", belay.Keyed, belaytest.Throttled(time.Second)))
 		agent.Models = append(agent.Models, hosted{turns(asked, done), model.Info{ID: "b", Provider: "gemini", Model: "second", Address: "b.example:443"}})
-		r.run(agent, belay.Succeeded)
+		r.run(agent, belay.StatusSucceeded)
 
 		r.equal("spans", spans.tree(), []string{
 			"invoke_agent billing: succeeded", "  chat second: succeeded", "  execute_tool charge: succeeded", "  chat second: succeeded"})
@@ -145,7 +145,7 @@ func TestSpansFollowTheConventions(t *testing.T) {
 func TestSpansInventNoIDs(t *testing.T) {
 	scenario(t, func(r *rig) {
 		spans := r.traced(false)
-		r.run(agentOf(turns(belaytest.Reply{Calls: []model.Call{{Name: "charge", Arguments: `{}`}}}, done), new(service).tool("charge", belay.Write)), belay.Succeeded)
+		r.run(agentOf(turns(belaytest.Reply{Calls: []model.Call{{Name: "charge", Arguments: `{}`}}}, done), new(service).tool("charge", belay.Write)), belay.StatusSucceeded)
 		r.lacks(spans.text(), "gen_ai.conversation.id", "gen_ai.tool.call.id", "server.address")
 	})
 }
@@ -158,8 +158,8 @@ func TestAPauseIsNoErrorAndTheRestLinksToIt(t *testing.T) {
 		agent := agentOf(turns(call("clerk", args{"prompt": "Charge it."}), done), inner.Tool())
 		r.ok(r.Approve(r.Context(), "r1", r.pending(agent, belay.PendingKind("approval")).Step))
 		r.restart()
-		r.run(agent, belay.Succeeded)
-		r.run(agent, belay.Succeeded) // A stored result is no work.
+		r.run(agent, belay.StatusSucceeded)
+		r.run(agent, belay.StatusSucceeded) // A stored result is no work.
 
 		r.equal("spans", spans.tree(), []string{
 			"invoke_agent billing: paused",
@@ -189,7 +189,7 @@ func TestSpansSayHowWorkFailed(t *testing.T) {
 		agent := agentOf(script(call("made_up", args{}), charge, done, belaytest.Failure(failure.Refused), belaytest.Reply{Hang: true}),
 			replying(classed(failure.Permanent)).tool("charge", belay.Write))
 		agent.OutputGuardrails = []belay.Guardrail{func(context.Context, string) error { return errors.New("too short") }}
-		r.run(agent, belay.Failed)
+		r.run(agent, belay.StatusFailed)
 		ctx, interrupt := context.WithCancel(r.Context())
 		wait := r.background(ctx, r.Runtime, agent)
 		interrupt()
@@ -231,7 +231,7 @@ func talkative(r *rig, content bool) recorded {
 		Arguments: `{"note":"private \u0068unter2-hunter2","cents":9007199254740993,"card":12345678901234567890123,"rate":0.25,"tags":[true,null]}`}}}
 	agent := agentOf(script(asked, belaytest.Reply{Err: &failure.Error{Class: failure.Permanent, Message: "refusal " + said}}), tool)
 	agent.Instructions = "instructions " + said
-	r.run(agent, belay.Failed)
+	r.run(agent, belay.StatusFailed)
 	return spans
 }
 
@@ -274,7 +274,7 @@ func TestContentIsBounded(t *testing.T) {
 		for i := range 8 {
 			replies = append(replies, call("read", args{"page": i}))
 		}
-		r.run(agentOf(turns(append(replies, done)...), replying(strings.Repeat("x", 40<<10)).tool("read", belay.Read)), belay.Succeeded)
+		r.run(agentOf(turns(append(replies, done)...), replying(strings.Repeat("x", 40<<10)).tool("read", belay.Read)), belay.StatusSucceeded)
 		history := fmt.Sprint(spans.attributes(len(spans.Started()) - 1)["gen_ai.input.messages"])
 		if len(history) > 70<<10 {
 			r.Errorf("the history takes %d bytes", len(history))
@@ -322,7 +322,7 @@ func TestTheLibraryNeitherSetsNorUsesGlobals(t *testing.T) {
 			r.config.Logger = slog.New(slog.DiscardHandler)
 			r.traced(true)
 		}
-		r.run(agentOf(turns(charge, done), replying(classed(failure.Permanent)).tool("charge", belay.Write)), belay.Succeeded)
+		r.run(agentOf(turns(charge, done), replying(classed(failure.Permanent)).tool("charge", belay.Write)), belay.StatusSucceeded)
 		r.equal("globals that were replaced", slices.Index([]bool{otel.GetTracerProvider() != provider, otel.GetTextMapPropagator() != propagator,
 			otel.GetErrorHandler() != handler, slog.Default() != logger}, true), -1)
 		r.equal("spans of the global provider", len(globalSpans.Started()), 0)

@@ -7,21 +7,20 @@ type StepKind string
 
 // The kinds of step. Belay itself adds the last three.
 const (
-	ModelStep StepKind = "model"
-	ToolStep  StepKind = "tool"
-	// ReflectionStep asks for a diagnosis: see [ReflectStep].
-	ReflectionStep StepKind = "reflection"
-	// InterpreterStep asks [Agent.Interpreter] to classify a failure.
-	InterpreterStep StepKind = "interpreter"
-	// VettingStep is the rejection of a final answer.
-	VettingStep StepKind = "vetting"
+	KindModel StepKind = "model"
+	KindTool  StepKind = "tool"
+	// KindReflection asks for a diagnosis: see [ReflectStep].
+	KindReflection StepKind = "reflection"
+	// KindInterpreter asks [Agent.Interpreter] to classify a failure.
+	KindInterpreter StepKind = "interpreter"
+	// KindVetting is the rejection of a final answer.
+	KindVetting StepKind = "vetting"
 )
 
-// StepStatus is where a step stands. One that is paused has its [PendingKind] as
-// its status.
+// StepStatus is where a step stands. One that is paused has the word of its [PendingKind].
 type StepStatus string
 
-// The statuses of a step that is not paused.
+// The statuses of a step.
 const (
 	StepOpen      StepStatus = "open"
 	StepSucceeded StepStatus = "succeeded"
@@ -33,6 +32,11 @@ const (
 	StepCorrection StepStatus = "correction"
 	StepFailed     StepStatus = "failed"
 	StepDenied     StepStatus = "denied"
+
+	StepUnknown   StepStatus = "unknown"
+	StepApproval  StepStatus = "approval"
+	StepWaiting   StepStatus = "waiting"
+	StepEscalated StepStatus = "escalated"
 )
 
 // Delivery says whether a failed attempt may have had its effect.

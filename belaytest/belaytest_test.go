@@ -24,12 +24,12 @@ func TestEachFaultDoesWhatItSays(t *testing.T) {
 		status  belay.Status
 		atLeast time.Duration
 	}{
-		"Pass":        {belaytest.Pass, 1, belay.Succeeded, 0},
-		"Unreachable": {belaytest.Unreachable, 1, belay.Succeeded, 0},
-		"Throttled":   {belaytest.Throttled(20 * time.Second), 1, belay.Succeeded, 20 * time.Second},
-		"LostRequest": {belaytest.LostRequest, 0, belay.Paused, 0},
-		"LostReply":   {belaytest.LostReply, 1, belay.Paused, 0},
-		"Timeout":     {belaytest.Timeout, 1, belay.Paused, 30 * time.Second},
+		"Pass":        {belaytest.Pass, 1, belay.StatusSucceeded, 0},
+		"Unreachable": {belaytest.Unreachable, 1, belay.StatusSucceeded, 0},
+		"Throttled":   {belaytest.Throttled(20 * time.Second), 1, belay.StatusSucceeded, 20 * time.Second},
+		"LostRequest": {belaytest.LostRequest, 0, belay.StatusPaused, 0},
+		"LostReply":   {belaytest.LostReply, 1, belay.StatusPaused, 0},
+		"Timeout":     {belaytest.Timeout, 1, belay.StatusPaused, 30 * time.Second},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -96,7 +96,7 @@ func ExampleCrashBefore() {
 			break // The run has fewer than n appends.
 		}
 		// With no check, a crash around the write leaves it to a person.
-		if result, err := run(store, agent); err != nil && (result == nil || result.Status != belay.Paused) {
+		if result, err := run(store, agent); err != nil && (result == nil || result.Status != belay.StatusPaused) {
 			log.Fatal(err)
 		}
 		most = max(most, charges)

@@ -160,15 +160,15 @@ func TestBillingFallsBackAndChargesOnceOverTwoRuns(t *testing.T) {
 	t.Parallel()
 	service := &payments{down: true}
 	e := service.billing(t, call("charge", payment), say("Paid."), call("charge", payment), say("Paid already."))
-	e.run("first", "Charge invoice 17.", belay.Succeeded)
-	e.run("second", "Charge invoice 17.", belay.Succeeded)
+	e.run("first", "Charge invoice 17.", belay.StatusSucceeded)
+	e.run("second", "Charge invoice 17.", belay.StatusSucceeded)
 	service.want(t, "POST /backup/charges")
 }
 
 func TestBillingChecksALostReply(t *testing.T) {
 	t.Parallel()
 	service := &payments{deaf: true}
-	service.billing(t, call("charge", payment), say("Paid.")).run("lost", "Charge invoice 17.", belay.Succeeded)
+	service.billing(t, call("charge", payment), say("Paid.")).run("lost", "Charge invoice 17.", belay.StatusSucceeded)
 	service.want(t, "POST /charges", "GET /charges/17")
 }
 
@@ -176,12 +176,12 @@ func TestBillingRefundsOnlyOnceApproved(t *testing.T) {
 	t.Parallel()
 	service := &payments{}
 	e := service.billing(t, call("refund", payment), say("Refunded."))
-	paused := e.run("refund", "Refund invoice 17.", belay.Paused)
+	paused := e.run("refund", "Refund invoice 17.", belay.StatusPaused)
 	service.want(t)
 	if err := e.Approve(t.Context(), "refund", paused.Pending[0].Step); err != nil {
 		t.Fatal(err)
 	}
-	e.run("refund", "", belay.Succeeded)
+	e.run("refund", "", belay.StatusSucceeded)
 	service.want(t, "POST /refunds")
 }
 
@@ -196,7 +196,7 @@ func TestTheTeamAuditsHandsOverAndIsCorrected(t *testing.T) {
 		say(`{"reply":"I guarantee a refund.","needs_follow_up":true}`),
 		say(answer),
 	)})
-	if result := e.run("ticket", "Refund what I overpaid.", belay.Succeeded); result.Output != answer || result.Corrections != 2 {
+	if result := e.run("ticket", "Refund what I overpaid.", belay.StatusSucceeded); result.Output != answer || result.Corrections != 2 {
 		t.Errorf("got %q after %d corrections", result.Output, result.Corrections)
 	}
 }
@@ -204,7 +204,7 @@ func TestTheTeamAuditsHandsOverAndIsCorrected(t *testing.T) {
 func TestTheTeamKeepsACardNumberFromTheModel(t *testing.T) {
 	t.Parallel()
 	e := load(t, "team", map[string]string{"BELAY_BASE_URL": scripted(t)})
-	if result := e.run("ticket", "My card is 4242424242424242.", belay.Failed); !strings.Contains(result.Reason, "card numbers") {
+	if result := e.run("ticket", "My card is 4242424242424242.", belay.StatusFailed); !strings.Contains(result.Reason, "card numbers") {
 		t.Errorf("got %q", result.Reason)
 	}
 }

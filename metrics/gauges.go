@@ -86,7 +86,7 @@ func (c *Collector) listPaused() map[pauseKey]pauseGroup {
 	ctx, cancel := context.WithTimeout(context.Background(), listPatience)
 	defer cancel()
 	groups, left := map[pauseKey]pauseGroup{}, maxPaused
-	for run, err := range c.rt.Runs(ctx, belay.RunFilter{Status: belay.Paused}) {
+	for run, err := range c.rt.Runs(ctx, belay.RunFilter{Status: belay.StatusPaused}) {
 		if err != nil {
 			return nil
 		}

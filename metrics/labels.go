@@ -3,6 +3,8 @@ package metrics
 import (
 	"strings"
 	"sync"
+
+	"github.com/belay/belay/internal/mask"
 )
 
 const (
@@ -25,7 +27,7 @@ func (l *labelValues) of(name string) string {
 	if name == "" {
 		return ""
 	}
-	name = strings.ToValidUTF8(name[:min(len(name), maxValueBytes)], "?")
+	name = mask.OneLine(strings.ToValidUTF8(name[:min(len(name), maxValueBytes)], "?"))
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if value, ok := l.seen[name]; ok {

@@ -147,7 +147,7 @@ func (c *Collector) countStep(step *belay.Step, last *belay.Attempt) {
 	if last != nil || !strings.HasPrefix(step.Text, event.NoSuchTool) {
 		tool = c.tools.of(step.Tool)
 	}
-	if step.Kind == belay.ModelStep && step.Status == belay.StepSucceeded && last == nil {
+	if step.Kind == belay.KindModel && step.Status == belay.StepSucceeded && last == nil {
 		return // The gateway has made it up, to hold a call that no model asked for.
 	}
 	c.steps.WithLabelValues(kind, tool, string(step.Status)).Inc()
@@ -158,7 +158,7 @@ func (c *Collector) countStep(step *belay.Step, last *belay.Attempt) {
 	case last == nil || step.Status != belay.StepSucceeded:
 	case last.Check:
 		c.repeats.WithLabelValues(tool, stats.Confirmed).Inc()
-	case step.Kind != belay.ToolStep:
+	case step.Kind != belay.KindTool:
 		// A counter panics on less than zero, and a provider can report anything.
 		route := c.routes.of(last.Route)
 		c.tokens.WithLabelValues(kind, route, "input").Add(float64(max(0, step.Usage.InputTokens)))

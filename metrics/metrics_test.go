@@ -122,13 +122,13 @@ func troubled(t *testing.T) *process {
 	if _, err := dying.Runtime.Run(t.Context(), billing(p.tool(), plain), belay.Input{RunID: "crashed", Prompt: "Go."}); !errors.Is(err, belaytest.ErrCrashed) {
 		t.Fatal(err)
 	}
-	p.run("crashed", billing(p.tool(), plain), belay.Paused)
+	p.run("crashed", billing(p.tool(), plain), belay.StatusPaused)
 
 	checked := p.tool(belaytest.Throttled(2*time.Second), belaytest.LostReply)
 	checked.Check = belay.Func("ledger", func(context.Context, args) (string, error) { return "found", nil })
 	p.run("recovered", billing(checked, belaytest.Script(belaytest.Failure(failure.Transient)).Named("down"),
-		belaytest.Turns(belaytest.Call("chrage", args{}), charge, charge, done).Named("backup")), belay.Succeeded)
-	p.run("failed", billing(p.tool(), belaytest.Script(belaytest.Failure(failure.Auth)).Named("locked")), belay.Failed)
+		belaytest.Turns(belaytest.Call("chrage", args{}), charge, charge, done).Named("backup")), belay.StatusSucceeded)
+	p.run("failed", billing(p.tool(), belaytest.Script(belaytest.Failure(failure.Auth)).Named("locked")), belay.StatusFailed)
 	if p.charges != 2 {
 		t.Errorf("the service got %d charges, want one for each of two runs", p.charges)
 	}
@@ -163,7 +163,7 @@ func TestEachThingIsCountedOnce(t *testing.T) {
 		}
 
 		p.collector.Close()
-		p.run("unseen", billing(p.tool(), belaytest.Script(done)), belay.Succeeded)
+		p.run("unseen", billing(p.tool(), belaytest.Script(done)), belay.StatusSucceeded)
 		p.want("runs_started_total", map[string]float64{"runs_started_total billing": 2})
 	})
 }
@@ -190,10 +190,10 @@ func TestPausesAreReadFromTheStore(t *testing.T) {
 		guarded := before.tool()
 		guarded.NeedsApproval = belay.Always
 		for _, id := range []string{"a", "b"} {
-			before.run(id, billing(guarded, belaytest.Script(charge)), belay.Paused)
+			before.run(id, billing(guarded, belaytest.Script(charge)), belay.StatusPaused)
 			time.Sleep(time.Minute)
 		}
-		before.run("c", billing(guarded, belaytest.Script(belaytest.RateLimit(time.Hour))), belay.Paused)
+		before.run("c", billing(guarded, belaytest.Script(belaytest.RateLimit(time.Hour))), belay.StatusPaused)
 
 		p := start(t, store)
 		p.want("runs_paused|oldest.*", map[string]float64{"runs_paused billing person": 2, "runs_paused billing time": 1,
@@ -223,7 +223,7 @@ func TestLabelsAreBoundedAndClean(t *testing.T) {
 			Named(name + "\xff\"\n" + secret + strings.Repeat("é", 200))
 		agent := billing(tool, m)
 		agent.Name = name
-		p.run("run-id-"+name, agent, belay.Succeeded)
+		p.run("run-id-"+name, agent, belay.StatusSucceeded)
 	}
 	values := map[prom.LabelName]map[prom.LabelValue]bool{"agent": {}, "tool": {}, "route": {}}
 	for _, sample := range p.scrape() {

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -32,9 +33,9 @@ type Config struct {
 	// InspectorURL is where people reach belay serve. With it, alerts link to
 	// their runs.
 	InspectorURL string
-	// CommandFlags are added to the belay commands that alerts suggest, as in
-	// {"--store", "sqlite:/var/lib/belay.db"}.
-	CommandFlags []string
+	// CommandFlags returns what to add to a belay command that an alert suggests, such
+	// as {"--store", "sqlite:/var/lib/belay.db"} for "approve". It may be nil.
+	CommandFlags func(command string) []string
 	// HTTPClient replaces the default one. It will follow no redirect.
 	HTTPClient *http.Client
 	// OnError is told when alerts begin to fail, and not again until they have
@@ -160,6 +161,9 @@ func (c Config) String() string {
 func webAddress(text string) *url.URL {
 	u, err := url.Parse(text)
 	if err != nil || len(text) > maxURL || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return nil
+	}
+	if _, err := strconv.ParseUint(cmp.Or(u.Port(), "0"), 10, 16); err != nil {
 		return nil
 	}
 	return u

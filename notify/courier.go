@@ -40,7 +40,7 @@ type courier struct {
 
 func newCourier(config Config, store journal.Store, masker *mask.Masker, in *inbox, leaving <-chan struct{}) *courier {
 	return &courier{config: config, book: newBook(store, digest(config.URL)), inbox: in, leaving: leaving, owed: map[Event]bool{},
-		writer: writer{store, masker, config.InspectorURL, slices.Clone(config.CommandFlags)}, webhook: newWebhook(config)}
+		writer: writer{store, masker, config.InspectorURL, config.CommandFlags}, webhook: newWebhook(config)}
 }
 
 // period is the longest time between two rounds.

@@ -52,5 +52,5 @@ func Example() {
 	}
 	webhook.Close()
 	// Output:
-	// run.paused: ["belay resolve invoice-17 1.0 --done RESULT" "belay resolve invoice-17 1.0 --not-run"]
+	// run.paused: ["belay resolve invoice-17 1.0 --done RESULT" "belay resolve invoice-17 1.0 --not-run --attempts 1"]
 }

@@ -43,7 +43,7 @@ func (in *inbox) observe(e belay.Event) {
 			}
 		})
 	case e.Kind == belay.EventMark && e.Mark.Kind == belay.MarkFailed:
-		a := alert{ID: digest(RunFailed, e.RunID, e.Mark.At), At: e.Mark.At, RunID: e.RunID, Agent: e.Agent, Step: e.Mark.Step, Reason: e.Mark.Text}
+		a := alert{ID: digest(RunFailed, e.RunID, e.Mark.At), At: e.Mark.At, RunID: e.RunID, Agent: e.Agent, Step: e.Mark.Step, Reason: e.Mark.Reason}
 		in.note(RunFailed, true, func(n *news) { n.failed.add(a) })
 	case e.Kind == belay.EventBreaker && e.Route.Open:
 		a := alert{ID: digest(BreakerOpened, e.Route.Route, e.Route.Since), At: e.Route.Since, Route: e.Route.Route, Failures: e.Route.Failures}
@@ -70,7 +70,7 @@ func (in *inbox) observe(e belay.Event) {
 // and the answers of stand-ins say nothing about the tool.
 func showsToolHealth(e belay.Event) bool {
 	a := e.Attempt
-	if a == nil || a.Check || e.Step.Kind != belay.ToolStep {
+	if a == nil || a.Check || e.Step.Kind != belay.KindTool {
 		return false
 	}
 	if e.Kind == belay.EventStepEnded {

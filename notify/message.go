@@ -84,7 +84,7 @@ type writer struct {
 	store     journal.Store
 	masker    *mask.Masker
 	inspector string
-	flags     []string
+	flags     func(command string) []string
 }
 
 // tidy masks an alert's text, and makes each piece one short line.
@@ -125,7 +125,10 @@ func (w writer) advise(ctx context.Context, a alert) alert {
 	}
 	operands := []string{a.RunID, a.Step}
 	offer := func(name string, flags ...string) {
-		a.Commands = append(a.Commands, w.masker.Known(shell.Belay(name, operands, slices.Concat(flags, w.flags)...)))
+		if w.flags != nil {
+			flags = append(flags, w.flags(name)...)
+		}
+		a.Commands = append(a.Commands, w.masker.Known(shell.Belay(name, operands, flags...)))
 	}
 	switch a.Kind {
 	case event.Approval:
@@ -133,7 +136,7 @@ func (w writer) advise(ctx context.Context, a alert) alert {
 		offer("deny")
 	case event.Unknown, event.Escalated:
 		offer("resolve", "--done", "RESULT")
-		if offer("resolve", "--not-run"); a.Kind == event.Escalated {
+		if offer("resolve", shell.NotRun(a.Attempts)...); a.Kind == event.Escalated {
 			offer("deny")
 		}
 	default:
@@ -153,7 +156,7 @@ func (w writer) advise(ctx context.Context, a alert) alert {
 func headline(event Event, count int) string {
 	forms := map[Event][2]string{
 		RunPaused:     {"a paused run needs a decision", "paused runs need %d decisions"},
-		RunFailed:     {"a run failed", "%d runs failed"},
+		RunFailed:     {"a run failed", "runs failed %d times"},
 		BreakerOpened: {"a breaker opened", "%d breakers opened"},
 		ToolFailing:   {"a tool is failing", "%d tools are failing"},
 	}[event]

@@ -29,14 +29,14 @@ func TestTheVectorOfStandardWebhooks(t *testing.T) {
 
 func TestTheContract(t *testing.T) {
 	inBubble(t, func(w *world) {
-		w.config.InspectorURL, w.config.CommandFlags = "https://belay.example/", []string{"-f", "my agent.yaml"}
+		w.config.InspectorURL, w.config.CommandFlags = "https://belay.example/", func(string) []string { return []string{"-f", "my agent.yaml"} }
 		stuck := charging(belay.Write, errors.New("no answer\n\x1b[2Jfrom "+hookURL))
-		w.must(w.start().run(stuck, "a/b c", belay.Paused).fail("-f").close())
+		w.must(w.start().run(stuck, "a/b c", belay.StatusPaused).fail("-f").close())
 		ids := regexp.MustCompile(`[0-9a-f]{32}`)
 		for event, want := range map[Event]string{
 			RunPaused: `{"type":"run.paused","timestamp":"2000-01-01T00:00:00Z","data":{"count":1,"alerts":[{"id":"ID","at":"2000-01-01T00:00:00Z",` +
-				`"run_id":"a/b c","agent":"billing","step":"1.0","tool":"charge","kind":"unknown","reason":"no answer [2Jfrom [masked]","commands":[` +
-				`"belay resolve 'a/b c' 1.0 --done RESULT -f 'my agent.yaml'","belay resolve 'a/b c' 1.0 --not-run -f 'my agent.yaml'"],` +
+				`"run_id":"a/b c","agent":"billing","step":"1.0","tool":"charge","kind":"unknown","reason":"no answer [2Jfrom [masked]","attempts":1,"commands":[` +
+				`"belay resolve 'a/b c' 1.0 --done RESULT -f 'my agent.yaml'","belay resolve 'a/b c' 1.0 --not-run --attempts 1 -f 'my agent.yaml'"],` +
 				`"url":"https://belay.example/#/runs/a%2Fb%20c"}]}}`,
 			RunFailed: `"commands":["belay show -f 'my agent.yaml' -- -f","belay resume -f 'my agent.yaml' -- -f"]`,
 		} {
@@ -71,7 +71,7 @@ func TestTextStaysTextInSlack(t *testing.T) {
 		agent := charging(belay.Write, errors.New(markup+strings.Repeat("&", 1<<20)))
 		agent.Tools[0].OnExhausted = belay.ExhaustedEscalate
 		for i := range 12 {
-			w.silent().run(agent, fmt.Sprint(i, markup, strings.Repeat("&", 140)), belay.Paused)
+			w.silent().run(agent, fmt.Sprint(i, markup, strings.Repeat("&", 140)), belay.StatusPaused)
 		}
 		w.config.Format, w.config.Secret, w.config.InspectorURL = Slack, "", "https://belay.example"
 		w.must(w.start().close())

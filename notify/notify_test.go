@@ -74,7 +74,7 @@ func TestWorkersDoNotRepeatEachOther(t *testing.T) {
 		down := charging(belay.Read, &failure.Error{Class: failure.Transient, Message: "down"})
 		down.Retry = belay.Retry{Base: time.Millisecond, Cap: time.Millisecond}
 		for i := range 80 {
-			fleet[i%8].pause(fmt.Sprint("p", i)).fail(fmt.Sprint("f", i)).run(down, fmt.Sprint("d", i), belay.Succeeded)
+			fleet[i%8].pause(fmt.Sprint("p", i)).fail(fmt.Sprint("f", i)).run(down, fmt.Sprint("d", i), belay.StatusSucceeded)
 			time.Sleep(100 * time.Millisecond)
 		}
 		time.Sleep(10 * time.Minute)
@@ -94,8 +94,8 @@ func TestAPauseIsAnnouncedOnceAndANewOneAgain(t *testing.T) {
 		again := func(messages int) {
 			w.Helper()
 			for range 3 {
-				w.must(w.start().run(lossy, "r", belay.Paused).close())
-				w.silent().run(lossy, "r", belay.Paused)
+				w.must(w.start().run(lossy, "r", belay.StatusPaused).close())
+				w.silent().run(lossy, "r", belay.StatusPaused)
 				time.Sleep(time.Hour)
 			}
 			w.want(RunPaused, messages, messages)
@@ -103,7 +103,7 @@ func TestAPauseIsAnnouncedOnceAndANewOneAgain(t *testing.T) {
 		again(1)
 		w.must(w.silent().Approve(w.Context(), "r", "1.0"))
 		again(2)
-		w.must(w.silent().ResolveNotRun(w.Context(), "r", "1.0"))
+		w.must(w.silent().ResolveNotRun(w.Context(), "r", "1.0", 0))
 		again(3)
 		got, _ := w.got(RunPaused)
 		if a, b := got[1].Data.Alerts[0], got[2].Data.Alerts[0]; a.Kind != "unknown" || b.Kind != "unknown" || a.ID == b.ID || got[1].id() == got[2].id() {
@@ -116,9 +116,9 @@ func TestSettlingOneOfTwoStepsAnnouncesNothing(t *testing.T) {
 	inBubble(t, func(w *world) {
 		agent := *asking()
 		agent.Models = []model.Model{belaytest.Turns(belaytest.Call("charge", `{"Card":"a"}`).And("charge", `{"Card":"b"}`))}
-		w.must(w.start().run(&agent, "r", belay.Paused).close())
+		w.must(w.start().run(&agent, "r", belay.StatusPaused).close())
 		w.must(w.silent().Approve(w.Context(), "r", "1.0"))
-		w.must(w.start().run(&agent, "r", belay.Paused).close())
+		w.must(w.start().run(&agent, "r", belay.StatusPaused).close())
 		w.want(RunPaused, 1, 2)
 	})
 }
@@ -127,7 +127,7 @@ func TestASweepFindsOnlyWhatStillNeedsAPerson(t *testing.T) {
 	inBubble(t, func(w *world) {
 		waiting := refused()
 		waiting.Models = []model.Model{belaytest.Script(belaytest.RateLimit(2 * time.Hour)).Named("busy")}
-		p := w.start().run(waiting, "waits", belay.Paused)
+		p := w.start().run(waiting, "waits", belay.StatusPaused)
 		time.Sleep(time.Second)
 		gone := w.silent().pause("lost").pause("approved").pause("cancelled")
 		w.must(gone.Approve(w.Context(), "approved", "1.0"))
@@ -240,7 +240,7 @@ func TestAFailureRateIsJudgedOverItsWindowAndAcrossProcesses(t *testing.T) {
 		attempts := func(n int, err error) {
 			for range n {
 				runs++
-				w.must(w.start().run(charging(belay.Read, err), fmt.Sprint(runs), belay.Succeeded).close())
+				w.must(w.start().run(charging(belay.Read, err), fmt.Sprint(runs), belay.StatusSucceeded).close())
 			}
 		}
 		broken := &failure.Error{Class: failure.Permanent, Message: "no such ledger"}

@@ -54,7 +54,7 @@ func readPauses(ctx context.Context, store journal.Store, runID string, last rec
 			cause = s.Doubt.Since
 		}
 		a := alert{ID: digest(RunPaused, run.Start.Nonce, s.ID, decisions[s.ID], cause), At: held[s.ID],
-			RunID: runID, Agent: run.Start.Agent, Step: s.ID, Tool: s.Tool, Kind: hold.Kind, Reason: hold.Reason}
+			RunID: runID, Agent: run.Start.Agent, Step: s.ID, Tool: s.Tool, Kind: hold.Kind, Reason: hold.Reason, Attempts: s.Attempts}
 		if a.At.IsZero() && s.Doubt != nil {
 			a.At = s.Doubt.Ended
 		}

@@ -172,8 +172,8 @@ func (p *process) run(agent *belay.Agent, runID string, want belay.Status) *proc
 	return p
 }
 
-func (p *process) pause(runID string) *process { return p.run(asking(), runID, belay.Paused) }
-func (p *process) fail(runID string) *process  { return p.run(refused(), runID, belay.Failed) }
+func (p *process) pause(runID string) *process { return p.run(asking(), runID, belay.StatusPaused) }
+func (p *process) fail(runID string) *process  { return p.run(refused(), runID, belay.StatusFailed) }
 
 func (w *world) must(err error) {
 	w.Helper()

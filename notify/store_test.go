@@ -128,7 +128,7 @@ func (w *world) clone(runID string, copies int) {
 func TestSweepsOfTenThousandPausedRunsAreBoundedAndMissNone(t *testing.T) {
 	inBubble(t, func(w *world) {
 		old := charging(belay.Write, context.DeadlineExceeded)
-		w.silent().run(old, "old", belay.Paused).pause("r")
+		w.silent().run(old, "old", belay.StatusPaused).pause("r")
 		w.clone("r", 9998)
 		w.must(w.start().close())
 		w.want(RunPaused, 1, maxReads)
@@ -136,8 +136,8 @@ func TestSweepsOfTenThousandPausedRunsAreBoundedAndMissNone(t *testing.T) {
 		w.want(RunPaused, 2, 10_000)
 
 		time.Sleep(time.Hour)
-		w.must(w.silent().ResolveNotRun(w.Context(), "old", "1.0"))
-		w.silent().run(old, "old", belay.Paused)
+		w.must(w.silent().ResolveNotRun(w.Context(), "old", "1.0", 0))
+		w.silent().run(old, "old", belay.StatusPaused)
 		meter := &metered{Store: w.store}
 		w.store = meter
 		w.must(w.start().close())

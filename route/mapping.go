@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/fill"
 )
 
@@ -25,8 +24,7 @@ type Mapping struct {
 	KeyArg string
 }
 
-// Validate reports a mapping that cannot be applied.
-func (m Mapping) Validate() error {
+func (m Mapping) validate() error {
 	sources := map[string]string{}
 	for _, from := range slices.Sorted(maps.Keys(m.Rename)) {
 		to := m.Rename[from]
@@ -46,30 +44,31 @@ func (m Mapping) Validate() error {
 	return nil
 }
 
-// Map returns r with its arguments adapted by m. The result has a Ping method
-// if r has. If m is not valid, every call fails without being sent.
-func Map(r Route, m Mapping) Route {
+// Map returns r with its arguments adapted by m. The result is a [Pinger] if r is.
+func Map(r Route, m Mapping) (Route, error) {
+	if err := m.validate(); err != nil {
+		return nil, err
+	}
 	if len(m.Rename) == 0 && len(m.Set) == 0 && m.KeyArg == "" {
-		return r
+		return r, nil
 	}
 	m.Rename, m.Set = maps.Clone(m.Rename), maps.Clone(m.Set)
 	// Printing sorts the keys, so the digest is the same in every process.
 	digest := fill.Digest(fmt.Sprintf("%q %q %q", m.Rename, m.Set, m.KeyArg))
-	adapted := &mapped{next: r, mapping: m, digest: digest, invalid: m.Validate()}
+	adapted := &mapped{next: r, mapping: m, digest: digest}
 	if p, ok := r.(Pinger); ok {
 		return struct {
 			Route
 			Pinger
-		}{adapted, p}
+		}{adapted, p}, nil
 	}
-	return adapted
+	return adapted, nil
 }
 
 type mapped struct {
 	next    Route
 	mapping Mapping
 	digest  string
-	invalid error
 }
 
 func (m *mapped) Info() Info {
@@ -80,9 +79,6 @@ func (m *mapped) Info() Info {
 }
 
 func (m *mapped) Call(ctx context.Context, call Call) (Result, error) {
-	if m.invalid != nil {
-		return Result{}, &failure.Error{Class: failure.Permanent, Rule: "mapping", NotRun: true, Err: m.invalid}
-	}
 	given, err := fill.Decode(call.Arguments)
 	if err != nil {
 		return Result{}, err

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/belay/belay/failure"
 	"github.com/belay/belay/route"
 )
 
@@ -27,7 +26,7 @@ type down struct{ echo }
 func (down) Ping(context.Context) error { return errDown }
 
 func ExampleMap() {
-	mapped := route.Map(echo{}, route.Mapping{
+	mapped, _ := route.Map(echo{}, route.Mapping{
 		Rename: map[string]string{"invoice": "invoice_id"},
 		Set:    map[string]json.RawMessage{"currency": []byte(`"EUR"`)},
 		KeyArg: "request_id",
@@ -46,7 +45,7 @@ func ExampleStatic() {
 
 func TestTheModelCannotGetRoundAMapping(t *testing.T) {
 	t.Parallel()
-	mapped := route.Map(echo{}, route.Mapping{
+	mapped := mustMap(t, echo{}, route.Mapping{
 		Rename: map[string]string{"a": "b", "b": "a", "sum": "cents"},
 		Set:    map[string]json.RawMessage{"Account": []byte(`1`)},
 		KeyArg: "key",
@@ -57,15 +56,14 @@ func TestTheModelCannotGetRoundAMapping(t *testing.T) {
 	}
 }
 
-func TestAnInvalidMappingSendsNothing(t *testing.T) {
+func TestAnInvalidMappingIsRefused(t *testing.T) {
 	t.Parallel()
 	for _, m := range []route.Mapping{
 		{Rename: map[string]string{"a": "c", "b": "c"}},
 		{Rename: map[string]string{"a": ""}},
 		{Set: map[string]json.RawMessage{"a": []byte(`EUR`)}},
 	} {
-		_, err := route.Map(echo{}, m).Call(t.Context(), route.Call{})
-		if m.Validate() == nil || err == nil || !failure.FromError(err).NotRun {
+		if _, err := route.Map(echo{}, m); err == nil {
 			t.Errorf("%v gave %v", m, err)
 		}
 	}
@@ -73,15 +71,23 @@ func TestAnInvalidMappingSendsNothing(t *testing.T) {
 
 func TestAMappingHasItsOwnIDAndItsRoutesPing(t *testing.T) {
 	t.Parallel()
-	type pinger interface{ Ping(context.Context) error }
 	a, b := route.Mapping{KeyArg: "a"}, route.Mapping{KeyArg: "b"}
-	if id := route.Map(echo{}, a).Info().ID; id == route.Map(echo{}, b).Info().ID || id != route.Map(down{}, a).Info().ID {
+	if id := mustMap(t, echo{}, a).Info().ID; id == mustMap(t, echo{}, b).Info().ID || id != mustMap(t, down{}, a).Info().ID {
 		t.Errorf("the ID %q does not follow the mapping", id)
 	}
-	if _, ok := route.Map(echo{}, a).(pinger); ok {
+	if _, ok := mustMap(t, echo{}, a).(route.Pinger); ok {
 		t.Error("a route without Ping gained one")
 	}
-	if p, ok := route.Map(down{}, a).(pinger); !ok || !errors.Is(p.Ping(t.Context()), errDown) {
+	if p, ok := mustMap(t, down{}, a).(route.Pinger); !ok || !errors.Is(p.Ping(t.Context()), errDown) {
 		t.Error("Ping was not passed on")
 	}
+}
+
+func mustMap(t *testing.T, r route.Route, m route.Mapping) route.Route {
+	t.Helper()
+	mapped, err := route.Map(r, m)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return mapped
 }

@@ -96,22 +96,22 @@ func (f *Fleet) unserved(ctx context.Context, queue string) bool {
 
 // stopped reports whether no worker has anything to do for the run.
 func stopped(t *belay.Timeline) bool {
-	if t.Status != belay.Paused {
+	if t.Status != belay.StatusPaused {
 		return ended(t.Status)
 	}
 	decided := t.Marks[len(t.Marks)-1].Kind != belay.MarkPaused
 	return !decided && len(t.Pending) > 0 && !slices.ContainsFunc(t.Pending, func(p belay.Pending) bool {
-		return p.Kind == belay.Waiting && time.Until(p.Until) <= 0
+		return p.Kind == belay.PendingWaiting && time.Until(p.Until) <= 0
 	})
 }
 
 func errorOf(r *belay.Result) error {
 	switch r.Status {
-	case belay.Paused:
+	case belay.StatusPaused:
 		return &belay.PausedError{RunID: r.RunID, Reason: r.Reason, Pending: r.Pending}
-	case belay.Failed:
+	case belay.StatusFailed:
 		return &belay.FailedError{RunID: r.RunID, Reason: r.Reason}
-	case belay.Cancelled:
+	case belay.StatusCancelled:
 		return fmt.Errorf("run %q was %w", r.RunID, belay.ErrCancelled)
 	}
 	return nil
@@ -137,7 +137,7 @@ func news(before, after *belay.Timeline) (events []belay.Event) {
 func stepNews(before, after belay.Step) (events []belay.Event) {
 	row := after
 	row.Attempts = nil
-	if row.Kind == belay.ModelStep {
+	if row.Kind == belay.KindModel {
 		row.Text = ""
 	}
 	if len(before.Attempts) == 0 && len(after.Attempts) > 0 {

@@ -66,6 +66,9 @@ func (f *Fleet) Wake(ctx context.Context, runID string) error {
 	if err != nil {
 		return err
 	}
+	if timeline.Door != belay.DoorAgent {
+		return fmt.Errorf("%w: run %q is not an agent's, so only its own program can continue it", belay.ErrUsage, runID)
+	}
 	return f.signal(ctx, &timeline.Result)
 }
 
@@ -121,4 +124,6 @@ func workflowID(queue, runID string) string {
 	return id
 }
 
-func ended(status belay.Status) bool { return status != belay.Running && status != belay.Paused }
+func ended(status belay.Status) bool {
+	return status != belay.StatusRunning && status != belay.StatusPaused
+}

@@ -110,7 +110,7 @@ func (r *rig) ok(err error) {
 func (r *rig) run(want belay.Status) *belay.Result {
 	r.Helper()
 	result, err := r.Fleet.Run(r.ctx, r.agent, r.in)
-	if result == nil || result.Status != want || !isOutcome(err) || (err == nil) != (want == belay.Succeeded) {
+	if result == nil || result.Status != want || !isOutcome(err) || (err == nil) != (want == belay.StatusSucceeded) {
 		r.Fatalf("got %+v and error %v, want a run that is %s", result, err, want)
 	}
 	return result
@@ -176,10 +176,10 @@ func testRun(r *rig) {
 	if want := []string{"step_started", "attempt", "step_ended", "result"}; !slices.Equal(seen, want) {
 		r.Errorf("got the events %v, want %v", seen, want)
 	}
-	if output := r.run(belay.Succeeded).Output; output != "private answer" {
+	if output := r.run(belay.StatusSucceeded).Output; output != "private answer" {
 		r.Errorf("got the output %q", output)
 	}
-	r.ends(belay.Succeeded, 1)
+	r.ends(belay.StatusSucceeded, 1)
 	r.keptPrivate()
 	r.ok(r.Wake(r.ctx, r.in.RunID))
 }
@@ -187,28 +187,28 @@ func testRun(r *rig) {
 func testApproval(r *rig) {
 	r.tool.NeedsApproval = belay.Always
 	r.work(r.Fleet)
-	step := r.run(belay.Paused).Pending[0].Step
+	step := r.run(belay.StatusPaused).Pending[0].Step
 
 	r.in.RunID = "r2" // The worker's one place is free for it.
-	r.run(belay.Paused)
+	r.run(belay.StatusPaused)
 	r.ok(r.Runtime.Cancel(r.ctx, "r2"))
 	r.ok(r.Wake(r.ctx, "r2"))
-	r.ends(belay.Cancelled, 0)
+	r.ends(belay.StatusCancelled, 0)
 
 	r.in.RunID = "r1"
 	r.ok(r.Runtime.Approve(r.ctx, "r1", step))
-	r.run(belay.Succeeded)
-	r.ends(belay.Succeeded, 1)
+	r.run(belay.StatusSucceeded)
+	r.ends(belay.StatusSucceeded, 1)
 	r.keptPrivate()
 }
 
 func testNoWake(r *rig) {
 	r.tool.NeedsApproval = belay.Always
 	r.work(r.Fleet)
-	step := r.run(belay.Paused).Pending[0].Step
+	step := r.run(belay.StatusPaused).Pending[0].Step
 	r.sleeps()
 	r.ok(r.Runtime.Approve(r.ctx, "r1", step))
-	r.ends(belay.Succeeded, 1)
+	r.ends(belay.StatusSucceeded, 1)
 }
 
 func testWaiting(r *rig) {
@@ -217,25 +217,25 @@ func testWaiting(r *rig) {
 	r.work(r.Fleet)
 	r.submit()
 	r.sleeps()
-	r.ends(belay.Succeeded, 1)
+	r.ends(belay.StatusSucceeded, 1)
 }
 
 func testFailure(r *rig) {
 	m := belaytest.Script(belaytest.Failure(failure.Refused), belaytest.Say("done"))
 	r.agent.Models = []model.Model{m}
 	r.work(r.Fleet)
-	r.run(belay.Failed)
-	r.ends(belay.Failed, 0)
+	r.run(belay.StatusFailed)
+	r.ends(belay.StatusFailed, 0)
 
 	// This is Temporal repeating an activity whose result it never got.
 	_, err := r.Client.ExecuteWorkflow(r.ctx, client.StartWorkflowOptions{ID: r.workflow(), TaskQueue: r.TaskQueue}, workflowType, assignment{RunID: "r1"})
 	r.ok(err)
 	r.ok(r.Wake(r.ctx, "r1"))
-	r.ends(belay.Failed, 0)
+	r.ends(belay.StatusFailed, 0)
 	if n := len(m.Requests()); n != 1 {
 		r.Fatalf("the model was asked %d times, want once", n)
 	}
-	if try := r.run(belay.Succeeded).Try; try != 2 {
+	if try := r.run(belay.StatusSucceeded).Try; try != 2 {
 		r.Errorf("got try %d, want 2", try)
 	}
 }
@@ -257,10 +257,10 @@ func testStoreFailure(r *rig) {
 	store := &flaky{Store: r.store}
 	r.during = func() { store.failing.Store(true) }
 	r.work(r.on(store))
-	pending := r.run(belay.Paused).Pending[0]
+	pending := r.run(belay.StatusPaused).Pending[0]
 	r.ok(r.Runtime.ResolveDone(r.ctx, "r1", pending.Step, "receipt"))
 	r.ok(r.Wake(r.ctx, "r1"))
-	r.ends(belay.Succeeded, 1)
+	r.ends(belay.StatusSucceeded, 1)
 	r.keptPrivate()
 }
 
@@ -286,7 +286,7 @@ func testDrain(r *rig) {
 	<-stopped
 
 	r.work(r.on(r.store))
-	r.ends(belay.Succeeded, 1)
+	r.ends(belay.StatusSucceeded, 1)
 	r.marked("interrupted", "crashed")
 }
 
@@ -303,7 +303,7 @@ func testLongWrite(r *rig) {
 	r.during = func() { time.Sleep(heartbeatTimeout + 2*heartbeatInterval) }
 	r.work(r.Fleet)
 	r.submit()
-	r.ends(belay.Succeeded, 1)
+	r.ends(belay.StatusSucceeded, 1)
 	for all := r.Client.GetWorkflowHistory(r.ctx, r.workflow(), "", false, 0); all.HasNext(); {
 		event, err := all.Next()
 		r.ok(err)
@@ -323,13 +323,13 @@ func testOwned(r *rig) {
 		r.Error("the worker charged for a run that it did not own")
 	}
 	r.ok(r.store.Release(r.ctx, owner))
-	r.ends(belay.Succeeded, 1)
+	r.ends(belay.StatusSucceeded, 1)
 }
 
 func testBoundedHistory(r *rig) {
 	r.tool.NeedsApproval = belay.Always
 	r.work(r.Fleet)
-	step := r.run(belay.Paused).Pending[0].Step
+	step := r.run(belay.StatusPaused).Pending[0].Step
 	for longest, now := 0, 0; now >= longest; now = len(r.history()) {
 		if longest = now; longest > 2000 {
 			r.Fatalf("the history has %d events", longest)
@@ -339,7 +339,7 @@ func testBoundedHistory(r *rig) {
 	}
 	r.ok(r.Runtime.Approve(r.ctx, "r1", step))
 	r.ok(r.Wake(r.ctx, "r1"))
-	r.ends(belay.Succeeded, 1)
+	r.ends(belay.StatusSucceeded, 1)
 }
 
 func testWrongStore(r *rig) {
@@ -348,7 +348,7 @@ func testWrongStore(r *rig) {
 	r.sleeps()
 	stop()
 	r.work(r.Fleet)
-	r.ends(belay.Succeeded, 1)
+	r.ends(belay.StatusSucceeded, 1)
 }
 
 func TestAnIncompleteFleetIsBadUsage(t *testing.T) {

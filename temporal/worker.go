@@ -100,10 +100,10 @@ func (f *Fleet) look(ctx context.Context, agent *belay.Agent, runID string) (sta
 	switch {
 	case result != nil && isOutcome(err):
 		return standing{result.Status, untilDue(result)}, nil
-	case errors.Is(err, belay.ErrNotDue):
-		return standing{belay.Running, ownedRecheck}, nil
+	case errors.Is(err, belay.ErrBusy):
+		return standing{belay.StatusRunning, ownedRecheck}, nil
 	case ctx.Err() != nil:
-		return standing{belay.Running, time.Millisecond}, nil
+		return standing{belay.StatusRunning, time.Millisecond}, nil
 	}
 	activity.GetLogger(ctx).Warn("The run cannot be continued for now.", "Run", runID, "Error", err)
 	if errors.Is(err, belay.ErrUsage) {
@@ -125,7 +125,7 @@ func isOutcome(err error) bool {
 // be wrong, which costs a recheck: the store's decides what is due.
 func untilDue(result *belay.Result) (due time.Duration) {
 	for _, p := range result.Pending {
-		if left := time.Until(p.Until); p.Kind == belay.Waiting && left > 0 && (due == 0 || left < due) {
+		if left := time.Until(p.Until); p.Kind == belay.PendingWaiting && left > 0 && (due == 0 || left < due) {
 			due = left
 		}
 	}

@@ -111,7 +111,7 @@ func ask(ctx context.Context, rt *belay.Runtime, in belay.Input) error {
 			fmt.Print(event.Text)
 		case event.Kind == belay.EventReset:
 			fmt.Println(" [broken off]")
-		case event.Kind == belay.EventStepEnded && event.Step.Kind == belay.ToolStep:
+		case event.Kind == belay.EventStepEnded && event.Step.Kind == belay.KindTool:
 			log.Printf("%s %s: %s", event.Step.Tool, event.Step.Arguments, event.Step.Status)
 		}
 	}

@@ -25,7 +25,7 @@ func audit(ctx context.Context, o *operator, f *faults, took time.Duration) erro
 		} else if err != nil {
 			return err
 		}
-		faulty := timeline.Status != belay.Succeeded
+		faulty := timeline.Status != belay.StatusSucceeded
 		if faulty {
 			lost++
 		}

@@ -49,11 +49,11 @@ func (o *operator) attend(ctx context.Context) {
 		for run, err := range o.fleet.Runtime.Runs(ctx, belay.RunFilter{}) {
 			invoice, _ := strconv.Atoi(run.RunID[min(len(run.RunID), len("invoice-")):])
 			switch {
-			case run.Status == belay.Succeeded:
+			case run.Status == belay.StatusSucceeded:
 				succeeded++
-			case run.Status == belay.Failed:
+			case run.Status == belay.StatusFailed:
 				o.submit(ctx, invoice)
-			case run.Status == belay.Paused && time.Since(run.Updated) > deliberation:
+			case run.Status == belay.StatusPaused && time.Since(run.Updated) > deliberation:
 				err = o.resolve(ctx, invoice)
 			}
 			if err != nil {
@@ -75,12 +75,12 @@ func (o *operator) resolve(ctx context.Context, invoice int) error {
 	}
 	for _, p := range timeline.Pending {
 		switch {
-		case p.Kind != belay.Unknown:
+		case p.Kind != belay.PendingUnknown:
 			continue
 		case o.ledger.count(entry{p.Tool, invoice}) > 0:
 			err = rt.ResolveDone(ctx, id, p.Step, receipt)
 		default:
-			err = rt.ResolveNotRun(ctx, id, p.Step)
+			err = rt.ResolveNotRun(ctx, id, p.Step, p.Attempts)
 		}
 		if err == nil {
 			err = o.fleet.Wake(ctx, id)

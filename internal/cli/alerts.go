@@ -6,7 +6,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/server"
 	"github.com/belay/belay/notify"
 )
@@ -20,11 +19,11 @@ func (a *app) alert(ctx context.Context, p *project, e *engine) (stop func(), er
 		return func() {}, nil
 	}
 	settings := *p.Alerts
-	if a.file != "" {
-		settings.CommandFlags = []string{"-f", a.file}
-	}
-	if store, err := config.ParseStore(a.store, ""); err == nil {
-		settings.CommandFlags = append(settings.CommandFlags, "--store", store.Address)
+	settings.CommandFlags = func(command string) []string {
+		if command == "show" {
+			return a.placeFlags()
+		}
+		return append(a.placeFlags(), a.fleetFlags...)
 	}
 	var reported atomic.Bool
 	report := func(err error) {

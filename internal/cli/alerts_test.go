@@ -108,7 +108,7 @@ func TestDoctorShowsTheAlertsAndSendsNone(t *testing.T) {
 	h := newHook(t, http.StatusOK)
 	f := configured(t, newModel(t, done), h.config())
 	out := f.belay(0, "doctor").out.String() + f.belay(0, "doctor", "--json").out.String()
-	wantInOrder(t, out, "Alerts go to 127.0.0.1:", "signed", `"notify"`, "tool.failing (50% of 10 calls or more in 5m0s)")
+	wantInOrder(t, out, "Alerts go to 127.0.0.1:", "signed", `"notify"`, "tool.failing (50% of 10 attempts or more in 5m0s)")
 	wantAbsent(t, out, "sesame")
 	h.wantRequests(t, 0)
 }

@@ -40,6 +40,9 @@ type app struct {
 	secrets mask.Masker
 	logs    logs
 
+	// fleetFlags name the Temporal that the command uses, if it uses one.
+	fleetFlags []string
+
 	// These are the flags that every command takes.
 	file, store string
 	json        bool
@@ -182,7 +185,7 @@ func (a *app) exit(err error) int {
 	} else {
 		a.err.printf("%s %s\n", a.err.paint(red, "belay:"), text)
 	}
-	if errors.Is(err, belay.ErrUsage) || errors.Is(err, config.ErrInvalid) {
+	if errors.Is(err, belay.ErrUsage) || errors.Is(err, belay.ErrBusy) || errors.Is(err, config.ErrInvalid) {
 		return exitUsage
 	}
 	return exitFailed

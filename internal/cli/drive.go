@@ -177,14 +177,14 @@ func (d *driver) run(ctx context.Context) (err error) {
 			d.progress.show(event)
 			result, err = event.Result, failure
 		}
-		if result == nil || result.Status != belay.Paused || ctx.Err() != nil {
+		if result == nil || result.Status != belay.StatusPaused || ctx.Err() != nil {
 			return d.conclude(ctx, result, err)
 		}
 		if settled, failure := d.settle(ctx, result); failure != nil || !settled {
 			return d.conclude(ctx, result, cmp.Or(failure, err))
 		}
 		// If another process has taken the run to a failure, going on would spend a try.
-		if now, err := d.engine.Show(ctx, in.RunID); err == nil && now.Status == belay.Failed {
+		if now, err := d.engine.Show(ctx, in.RunID); err == nil && now.Status == belay.StatusFailed {
 			return d.conclude(ctx, &now.Result, &belay.FailedError{RunID: now.RunID, Reason: now.Reason})
 		}
 	}
@@ -207,9 +207,9 @@ func (d *driver) settle(ctx context.Context, result *belay.Result) (bool, error)
 
 func (d *driver) printStatus(result *belay.Result) {
 	line := d.err.paint(colourOf(result.Status), "The run "+map[belay.Status]string{
-		belay.Paused: "is paused", belay.Failed: "failed", belay.Cancelled: "was cancelled",
+		belay.StatusPaused: "is paused", belay.StatusFailed: "failed", belay.StatusCancelled: "was cancelled",
 	}[result.Status])
-	if result.Status == belay.Failed || result.Status == belay.Paused && len(result.Pending) == 0 {
+	if result.Status == belay.StatusFailed || result.Status == belay.StatusPaused && len(result.Pending) == 0 {
 		d.err.printf("%s: %s\n", line, oneLine(result.Reason))
 	} else {
 		d.err.printf("%s.\n", line)
@@ -233,7 +233,7 @@ func (d *driver) conclude(ctx context.Context, result *belay.Result, err error) 
 		d.progress.answer(result.Output)
 		d.printCaveats(result)
 		return nil
-	case errors.Is(err, belay.ErrUsage):
+	case errors.Is(err, belay.ErrUsage), errors.Is(err, belay.ErrBusy):
 		return d.engine.explain(err)
 	case ctx.Err() != nil && errors.Is(err, ctx.Err()):
 		return exitCode(exitInterrupted)

@@ -149,7 +149,7 @@ func (x *execution) explainNoStart(result *belay.Result) error {
 	}
 	const skipped = ", so the program was not started"
 	switch result.Status {
-	case belay.Succeeded:
+	case belay.StatusSucceeded:
 		x.note(fmt.Sprintf("run %q has already succeeded%s", x.runID, skipped))
 		if answer := result.Output; !x.json && answer != "" {
 			if x.out.terminal {
@@ -158,9 +158,9 @@ func (x *execution) explainNoStart(result *belay.Result) error {
 			x.out.printf("%s\n", strings.TrimSuffix(answer, "\n"))
 		}
 		return nil
-	case belay.Cancelled:
+	case belay.StatusCancelled:
 		x.note(fmt.Sprintf("run %q was cancelled%s", x.runID, skipped))
-	case belay.Failed:
+	case belay.StatusFailed:
 		x.note(fmt.Sprintf("run %q has used its tries%s. The last one failed: %s", x.runID, skipped, result.Reason))
 		x.advise(result, "To grant another", "--force")
 	default:
@@ -188,14 +188,14 @@ func (x *execution) conclude(exit int, result *belay.Result, unprotected []strin
 			return err
 		}
 		x.note(err.Error())
-	case result.Status == belay.Succeeded:
+	case result.Status == belay.StatusSucceeded:
 		printCaveats(x.err, result)
-	case result.Status == belay.Cancelled:
+	case result.Status == belay.StatusCancelled:
 		x.note(fmt.Sprintf("run %q was cancelled", x.runID))
-	case result.Status == belay.Failed:
+	case result.Status == belay.StatusFailed:
 		x.note(fmt.Sprintf("run %q failed: %s", x.runID, result.Reason))
 		x.advise(result, "To try again")
-	case result.Status == belay.Paused:
+	case result.Status == belay.StatusPaused:
 		x.note(fmt.Sprintf("run %q is paused", x.runID))
 		x.advise(result, "To continue")
 	default:

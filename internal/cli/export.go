@@ -67,6 +67,10 @@ func (a *app) export(ctx context.Context, e *engine, w io.Writer, runIDs []strin
 	if err == nil {
 		a.err.printf("Exported %s.\n", describeTransfer(moved))
 	}
+	if err == nil && moved == (belay.ExportReport{}) {
+		// On a server, a mistyped schema or prefix names a store that is empty.
+		a.note("the store " + e.where.Address + " is empty; check that it is the one you mean")
+	}
 	return err
 }
 

@@ -17,7 +17,7 @@ func (d *driver) await(ctx context.Context, paused *belay.Result) error {
 	for interval := shortest; ; interval = min(interval*5/4, longest) {
 		sleep, due := interval, false
 		for _, p := range paused.Pending {
-			if left := time.Until(p.Until); p.Kind == belay.Waiting && left <= sleep {
+			if left := time.Until(p.Until); p.Kind == belay.PendingWaiting && left <= sleep {
 				// The store's clock may be behind ours, so there is always a sleep.
 				sleep, due = max(left, shortest), true
 			}
@@ -31,7 +31,7 @@ func (d *driver) await(ctx context.Context, paused *belay.Result) error {
 			return nil
 		}
 		now, err := d.engine.Show(ctx, paused.RunID)
-		if err != nil || now.Status != belay.Paused || !slices.EqualFunc(now.Pending, paused.Pending, sameHold) {
+		if err != nil || now.Status != belay.StatusPaused || !slices.EqualFunc(now.Pending, paused.Pending, sameHold) {
 			return err
 		}
 	}
@@ -54,7 +54,7 @@ func (d *driver) ask(ctx context.Context, result *belay.Result) (bool, error) {
 		switch err := d.askAbout(ctx, result.RunID, p); {
 		case errors.Is(err, errLater):
 			d.deferred[p.Step] = true
-		case errors.Is(err, belay.ErrUsage):
+		case errors.Is(err, belay.ErrUsage), errors.Is(err, belay.ErrBusy):
 			// It was settled from elsewhere meanwhile.
 			d.err.printf("%s\n", oneLine(err.Error()))
 			settled = true
@@ -83,9 +83,9 @@ func (d *driver) askAbout(ctx context.Context, runID string, p belay.Pending) er
 	ctx = asUser(ctx)
 	question, choices := "Allow it?", []string{"yes", "no"}
 	switch p.Kind {
-	case belay.Unknown:
+	case belay.PendingUnknown:
 		question = "Check with the service. Did it run?"
-	case belay.Escalated:
+	case belay.PendingEscalated:
 		question, choices = "What now?", []string{"retry", "done", "give up"}
 	default:
 	}
@@ -93,16 +93,16 @@ func (d *driver) askAbout(ctx context.Context, runID string, p belay.Pending) er
 	switch {
 	case err != nil:
 		return err
-	case p.Kind == belay.Approval && choice == "yes":
+	case p.Kind == belay.PendingApproval && choice == "yes":
 		return d.engine.Approve(ctx, runID, p.Step)
-	case p.Kind == belay.Approval, choice == "give up":
+	case p.Kind == belay.PendingApproval, choice == "give up":
 		reason, err := d.readLine(ctx, "Reason, for the model (optional):")
 		if err != nil {
 			return err
 		}
 		return d.engine.Deny(ctx, runID, p.Step, reason)
 	case choice == "no", choice == "retry":
-		return d.engine.ResolveNotRun(ctx, runID, p.Step)
+		return d.engine.ResolveNotRun(ctx, runID, p.Step, p.Attempts)
 	}
 	for {
 		answer, err := d.readLine(ctx, "Its result, for the model:")

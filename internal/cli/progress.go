@@ -65,7 +65,7 @@ func (p *progress) show(e belay.Event) {
 			p.endLine()
 		}
 		switch c := colourOf(e.Step.Status); {
-		case c == green && e.Step.Kind == belay.ModelStep:
+		case c == green && e.Step.Kind == belay.KindModel:
 		case c == green, e.Step.Status == belay.StepDegraded:
 			p.line(e.Step, c, string(e.Step.Status), e.Step.Text, "")
 		case e.Step.Text == p.lastError:

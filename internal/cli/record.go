@@ -50,7 +50,7 @@ func (r *recorder) record(ctx context.Context, runID, done string, decide func(*
 		if !r.json {
 			r.err.printf("%s\n", oneLine(done))
 		}
-		onFleet := r.cluster.address != ""
+		onFleet := r.cluster.address != "" && timeline.Door == belay.DoorAgent // Workers run nothing else.
 		if onFleet {
 			// The decision stands, so the command has not failed.
 			if err := r.wake(ctx, e, runID); err != nil {
@@ -61,10 +61,10 @@ func (r *recorder) record(ctx context.Context, runID, done string, decide func(*
 		switch {
 		case r.json:
 			return r.out.printJSON(timeline.Result)
-		case onFleet && timeline.Status == belay.Paused:
+		case onFleet && timeline.Status == belay.StatusPaused:
 			r.advisePending(r.err, &timeline.Result)
 			r.err.printf("To follow: %s\n", r.resumption(runID, r.cluster.given()...))
-		case timeline.Status == belay.Cancelled || timeline.Door == "gateway" || len(timeline.Pending) > 0:
+		case timeline.Status == belay.StatusCancelled || timeline.Door == "gateway" || len(timeline.Pending) > 0:
 			r.adviseNext(r.err, &timeline.Result)
 		default:
 			r.err.printf("To continue: %s\n", r.resumption(runID, r.cluster.given()...))

@@ -5,6 +5,7 @@ import "github.com/spf13/cobra"
 func (a *app) resolveCommand() *cobra.Command {
 	var result string
 	var notRun bool
+	var attempts int
 	r := &recorder{app: a}
 	cmd := &cobra.Command{
 		Use:   "resolve ID STEP (--done RESULT | --not-run)",
@@ -18,9 +19,12 @@ Check with the service first: after --not-run, resuming sends the call again.`,
 			if notRun == cmd.Flags().Changed("done") {
 				return usagef("give either --done RESULT, if the call ran, or --not-run, if it did not")
 			}
+			if !notRun && cmd.Flags().Changed("attempts") {
+				return usagef("--attempts goes with --not-run")
+			}
 			if notRun {
 				return r.record(ctx, runID, "Step "+step+" is recorded as not run, and will be sent again.", func(e *engine) error {
-					return e.ResolveNotRun(ctx, runID, step)
+					return e.ResolveNotRun(ctx, runID, step, attempts)
 				})
 			}
 			if result == "--not-run" {
@@ -35,5 +39,6 @@ Check with the service first: after --not-run, resuming sends the call again.`,
 	}
 	cmd.Flags().StringVar(&result, "done", "", "it ran, and the model is given `RESULT` (- reads stdin)")
 	cmd.Flags().BoolVar(&notRun, "not-run", false, "it did not run, and may be sent again")
+	cmd.Flags().IntVar(&attempts, "attempts", 0, "with --not-run, refuse unless the call has had just `N` attempts, those that you have checked")
 	return r.withFlags(cmd)
 }

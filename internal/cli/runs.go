@@ -16,7 +16,7 @@ func (a *app) runsCommand() *cobra.Command {
 		Short: "List runs, newest first",
 		Args:  operands(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if !slices.Contains([]belay.Status{"", belay.Running, belay.Paused, belay.Succeeded, belay.Failed, belay.Cancelled}, filter.Status) {
+			if !slices.Contains([]belay.Status{"", belay.StatusRunning, belay.StatusPaused, belay.StatusSucceeded, belay.StatusFailed, belay.StatusCancelled}, filter.Status) {
 				return usagef("%q is not a status; write running, paused, succeeded, failed or cancelled", filter.Status)
 			}
 			return a.withStore(cmd.Context(), func(e *engine) error {

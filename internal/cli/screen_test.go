@@ -30,7 +30,7 @@ func TestEveryFieldReachesATerminalAsText(t *testing.T) {
 	step := belay.Step{ID: x, Kind: x, Tool: x, Arguments: x, Key: x, Status: x, Text: x + "!", Diagnosis: x, Attempts: []belay.Attempt{attempt}}
 	answer := belay.Step{ID: x, Kind: x, Status: belay.StepSucceeded, Text: x}
 	problems := []belay.Problem{{Step: x, Tool: x, Message: x}}
-	timeline := &belay.Timeline{Prompt: x, Steps: []belay.Step{step, answer}, Marks: []belay.Mark{{Kind: x, Step: x, Text: x, Source: x}},
+	timeline := &belay.Timeline{Prompt: x, Steps: []belay.Step{step, answer}, Marks: []belay.Mark{{Kind: x, Step: x, Reason: x, Source: x}},
 		Result: belay.Result{RunID: x, Agent: x, Session: x, Status: x, Output: x, Reason: x, Degraded: problems, Unrecovered: problems, Warnings: []string{x}}}
 	rows := []belay.StatsRow{{Name: x, Classes: map[failure.Class]int{x: 1}}}
 
@@ -43,7 +43,7 @@ func TestEveryFieldReachesATerminalAsText(t *testing.T) {
 		"an error":    func(a *app) { a.exit(&belay.FailedError{RunID: x, Reason: x}) },
 		"an answer":   func(a *app) { a.newProgress(runOptions{}).answer(x) },
 		"a pause": func(a *app) {
-			for _, kind := range []belay.PendingKind{belay.Unknown, belay.Approval, belay.Escalated, belay.Waiting} {
+			for _, kind := range []belay.PendingKind{belay.PendingUnknown, belay.PendingApproval, belay.PendingEscalated, belay.PendingWaiting} {
 				a.adviseNext(a.err, &belay.Result{RunID: x, Pending: []belay.Pending{{Step: x, Tool: x, Kind: kind, Reason: x, Arguments: x, Key: x}}})
 			}
 		},

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"os"
 	"strings"
@@ -26,8 +27,8 @@ func init() { contribute((*app).serveCommand) }
 
 type serveOptions struct {
 	server.Config
-	tokenFile string
-	maxRuns   int
+	tokenFile   string
+	concurrency int
 }
 
 func (a *app) serveCommand() *cobra.Command {
@@ -44,8 +45,8 @@ An address that is not on loopback needs a token, from BELAY_TOKEN or
 --token-file. A signal lets writes in flight finish; a second stops at once.`,
 		Args: operands(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if min(o.MaxRequests, o.maxRuns) < 1 {
-				return usagef("--max-requests and --max-runs must be at least 1")
+			if min(o.MaxRequests, o.concurrency) < 1 {
+				return usagef("--max-requests and --concurrency must be at least 1")
 			}
 			return a.serve(cmd.Context(), o)
 		},
@@ -55,7 +56,7 @@ An address that is not on loopback needs a token, from BELAY_TOKEN or
 	flags.StringVar(&o.tokenFile, "token-file", "", "require the token in `FILE`, not the one in BELAY_TOKEN")
 	flags.StringSliceVar(&o.AllowHosts, "allow-host", nil, "also answer to the host `NAME`; may be repeated")
 	flags.IntVar(&o.MaxRequests, "max-requests", server.DefaultMaxRequests, "serve at most `N` requests at once")
-	flags.IntVar(&o.maxRuns, "max-runs", server.DefaultMaxRuns, "work on at most `N` runs of the configured agent at once")
+	flags.IntVar(&o.concurrency, "concurrency", server.DefaultMaxRuns, "work on at most `N` runs of the configured agent at once")
 	return cmd
 }
 
@@ -71,9 +72,12 @@ func (a *app) serve(ctx context.Context, o serveOptions) (err error) {
 		return err
 	}
 	metrics := a.metricsHandler(h.engine)
+	// The runner keeps a run's slot while it reports, so it must not wait for stderr.
+	reports := newLogQueue(a.err, slog.New(slog.NewTextHandler(a.err, nil)))
+	defer reports.close()
 	api := server.NewAPI(server.APIConfig{
-		Runtime: h.engine.Runtime, Store: h.engine.store, Agent: h.Agent(), State: h.State, MaxRuns: o.maxRuns,
-		Secrets: &a.secrets, Log: func(line string) { a.err.printf("%s\n", oneLine(line)) },
+		Runtime: h.engine.Runtime, Store: h.engine.store, Agent: h.Agent(), State: h.State, MaxRuns: o.concurrency,
+		Secrets: &a.secrets, Log: func(line string) { fmt.Fprintln(reports, oneLine(line)) },
 	})
 	failed := make(chan error, 1)
 	go func() { failed <- h.server.Serve(site(api, metrics, h.gateway)) }()

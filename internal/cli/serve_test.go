@@ -176,7 +176,7 @@ func TestServeSaysWhatToUseAndWhatIsWrong(t *testing.T) {
 	wantInOrder(t, f.belay(1, "serve", "--listen", taken).err, "cannot listen on "+taken)
 	for flags, want := range map[string]string{
 		"--listen 8080": "HOST:PORT", "--token-file empty": "is empty", "--token-file absent": "cannot read",
-		"--token-file=": "is empty", "--max-runs 0": "at least 1", "--allow-host *": "not a host",
+		"--token-file=": "is empty", "--concurrency 0": "at least 1", "--allow-host *": "not a host",
 	} {
 		wantInOrder(t, f.belay(2, strings.Fields("serve --listen 127.0.0.1:0 "+flags)...).err, want)
 	}

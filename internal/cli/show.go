@@ -27,7 +27,7 @@ func (a *app) showCommand() *cobra.Command {
 					return a.out.printJSON(timeline)
 				}
 				timelineView{screen: a.out, Timeline: timeline, full: full}.print()
-				if timeline.Status == belay.Failed {
+				if timeline.Status == belay.StatusFailed {
 					a.out.printf("\n")
 				}
 				a.adviseNext(a.out, &timeline.Result)
@@ -171,8 +171,8 @@ func (v timelineView) printMark(m belay.Mark) {
 	}
 	kind := oneLine(string(m.Kind))
 	if m.Takeover {
-		kind, m.Text = "taken over", "its owner stopped renewing the lease, and may still be alive"
+		kind, m.Reason = "taken over", "its owner stopped renewing the lease, and may still be alive"
 	}
 	prefix := v.indent() + "-- " + kind
-	v.printf("%s %s\n", v.paint(colourOf(m.Kind), prefix), v.paint(dim, v.fit(join(", ", "at "+m.At.Local().Format(time.TimeOnly), m.Step, m.Source, m.Text), widthOf(prefix)+1)))
+	v.printf("%s %s\n", v.paint(colourOf(m.Kind), prefix), v.paint(dim, v.fit(join(", ", "at "+m.At.Local().Format(time.TimeOnly), m.Step, m.Source, m.Reason), widthOf(prefix)+1)))
 }

@@ -41,15 +41,15 @@ func (a *app) statsCommand() *cobra.Command {
 				}
 				filter.Since = time.Now().Add(-age)
 			}
-			if filter.MaxRuns < 1 {
-				return usagef("--max-runs must be at least 1")
+			if filter.Limit < 1 {
+				return usagef("--limit must be at least 1")
 			}
 			return a.withStore(cmd.Context(), func(e *engine) error {
 				stats, err := e.Stats(cmd.Context(), filter)
 				if err != nil {
 					return err
 				}
-				a.warnOfGaps(stats, filter.MaxRuns)
+				a.warnOfGaps(stats, filter.Limit)
 				switch {
 				case a.json:
 					return a.out.printJSON(stats)
@@ -66,13 +66,13 @@ func (a *app) statsCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&since, "since", "", "count only what happened within an `AGE` such as 24h, 7d or 2w")
 	cmd.Flags().StringVar(&filter.Agent, "agent", "", "count only runs of the agent `NAME`")
-	cmd.Flags().IntVar(&filter.MaxRuns, "max-runs", 10_000, "read at most the newest `N` runs")
+	cmd.Flags().IntVar(&filter.Limit, "limit", 10_000, "read at most the newest `N` runs")
 	return cmd
 }
 
 func (a *app) warnOfGaps(stats *belay.Stats, maxRuns int) {
 	if stats.Truncated {
-		a.err.printf("%s more runs match than the newest %d; narrow --since, or raise --max-runs\n", a.err.paint(yellow, "warning:"), maxRuns)
+		a.err.printf("%s more runs match than the newest %d; narrow --since, or raise --limit\n", a.err.paint(yellow, "warning:"), maxRuns)
 	}
 	if n := len(stats.Unreadable); n > 0 {
 		a.err.printf("%s %s could not be read; for why, try %s\n", a.err.paint(yellow, "warning:"), plural(n, "run"), a.command("show", stats.Unreadable[:1]))
@@ -112,7 +112,7 @@ func (v statsView) print() {
 	v.out.paragraph("recovered  ", plain, join("; ", recovered, some(total.Recovering, "still recovering")), 0)
 	v.out.paragraph("tokens     ", plain, fmt.Sprintf("%d used, of which %d spent on recovery; %d saved by replay",
 		total.Usage.InputTokens+total.Usage.OutputTokens, total.RecoveryTokens, total.SavedTokens), 0)
-	v.out.paragraph("repeats    ", plain, join(": ", fmt.Sprint(total.RepeatsPrevented, " prevented"), counts(total.Repeats)), 0)
+	v.out.paragraph("repeats    ", plain, join(": ", fmt.Sprint(total.RepeatsPrevented, " prevented"), counts(total.PreventedBy)), 0)
 }
 
 // printRows prints a table, with what went wrong under each row. A name that is too

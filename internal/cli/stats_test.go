@@ -67,9 +67,9 @@ func TestStatsOfARunThatWasKilled(t *testing.T) {
 		"3 of 3 calls with a failure", "1400 used, of which 300 spent on recovery; 500 saved by replay", "2 prevented: 1 confirmed, 1 skipped")
 
 	f.belay(0, "run", "Again.")
-	wantInOrder(t, f.belay(0, "stats", "--max-runs", "1").err, "warning:", "--max-runs")
+	wantInOrder(t, f.belay(0, "stats", "--limit", "1").err, "warning:", "--limit")
 	wantInOrder(t, f.belay(0, "stats", "--agent", "nobody").err, "No runs", "match")
-	for _, flag := range []string{"--since=yesterday", "--since=", "--since=-1h", "--max-runs=0"} {
+	for _, flag := range []string{"--since=yesterday", "--since=", "--since=-1h", "--limit=0"} {
 		name, _, _ := strings.Cut(flag, "=")
 		wantInOrder(t, f.belay(2, "stats", flag).err, name)
 	}
@@ -90,7 +90,7 @@ func TestStatsOfAProgramBehindTheGateway(t *testing.T) {
 	}
 	stats := f.stats()
 	tool, total := stats.Tools[0], stats.Total
-	wantExactly(t, fmt.Sprintln(len(stats.Tools), tool.Name, tool.Calls, tool.Attempts, tool.Corrections, tool.Repeats, tool.RecoveryTokens),
+	wantExactly(t, fmt.Sprintln(len(stats.Tools), tool.Name, tool.Calls, tool.Attempts, tool.Corrections, tool.PreventedBy, tool.RecoveryTokens),
 		"1 charge 2 1 0 map[replayed:1 skipped:1] 400\n")
 	wantExactly(t, fmt.Sprintln(total.Classes, total.Recovered, total.RecoveryTokens, total.SavedTokens), "map[auth:1] 1 400 100\n")
 }

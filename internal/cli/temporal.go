@@ -64,6 +64,11 @@ func (c *cluster) complete(a *app) error {
 	if !secure && a.getenv(apiKeyVariable) != "" {
 		return usagef("%s is sent only over TLS; write the address as tls://%s", apiKeyVariable, hostPort)
 	}
+	for _, flag := range [][2]string{{"--temporal", c.address}, {"--namespace", c.namespace}, {"--task-queue", c.taskQueue}} {
+		if flag[1] != "" {
+			a.fleetFlags = append(a.fleetFlags, flag[:]...)
+		}
+	}
 	return nil
 }
 

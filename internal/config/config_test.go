@@ -134,7 +134,9 @@ func TestTheLibrarysFieldsHaveKeys(t *testing.T) {
 		reflect.TypeFor[belay.Breaker](): reflect.TypeFor[breakerSpec](),
 	} {
 		for field := range library.Fields() {
-			named := func(key string) bool { return strings.EqualFold(separators.Replace(key), field.Name) }
+			named := func(key string) bool {
+				return strings.EqualFold(separators.Replace(key), field.Name) || key == "approve" && field.Name == "NeedsApproval"
+			}
 			if field.IsExported() && field.Name != "Name" && field.Name != "Toolsets" && !slices.ContainsFunc(keysOf(spec), named) {
 				t.Errorf("%s.%s has no key", library, field.Name)
 			}

@@ -75,12 +75,14 @@ func (b *builder) checkPlaceholders(spec *routeSpec, parameters json.RawMessage)
 
 // service finishes a route that an adapter has made, or failed to.
 func (b *builder) service(spec *serviceSpec, r route.Route, err error) route.Route {
-	mapping := spec.mapping()
-	if err := cmp.Or(err, mapping.Validate()); err != nil {
+	if err == nil {
+		r, err = route.Map(r, spec.mapping())
+	}
+	if err != nil {
 		b.problems.add(spec.place, "%v", err)
 		return nil
 	}
-	return route.Map(r, mapping)
+	return r
 }
 
 func (s *serviceSpec) mapping() route.Mapping {

@@ -192,8 +192,9 @@ func (t *toolset) offered(o *offer, mistakes *problems) *belay.Tool {
 	if o.policy != nil {
 		spec := o.policy.spec
 		mapping := route.Mapping{KeyArg: spec.KeyArg}
+		keyed, _ := route.Map(o.tool.Routes[0], mapping) // Only renaming and fixing can be wrong.
 		tool = *o.policy.tool
-		tool.Name, tool.Routes = o.name, []route.Route{route.Map(o.tool.Routes[0], mapping)}
+		tool.Name, tool.Routes = o.name, []route.Route{keyed}
 		if tool.Effect != "" {
 			origin = originFile
 		} else if tool.Effect = o.tool.Effect; !spec.has("read_only_hint") {

@@ -92,7 +92,7 @@ func TestOnlyThePlainLoopChargesTwice(t *testing.T) {
 	var charges [][2]int
 	for _, scene := range report.Scenes {
 		charges = append(charges, [2]int{len(scene.Belay.Ledger), len(scene.Plain.Ledger)})
-		if scene.Timeline.Status != belay.Succeeded || !strings.Contains(scene.Timeline.Output, scene.Belay.Ledger[0].ID) {
+		if scene.Timeline.Status != belay.StatusSucceeded || !strings.Contains(scene.Timeline.Output, scene.Belay.Ledger[0].ID) {
 			t.Errorf("%s: the run is %s, with %q", scene.Title, scene.Timeline.Status, scene.Timeline.Output)
 		}
 	}

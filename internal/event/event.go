@@ -88,7 +88,7 @@ type Event struct {
 	Unowned bool `json:"unowned,omitempty"`
 	// Lapsed is set if the owner that was replaced may still be alive.
 	Lapsed bool `json:"lapsed,omitempty"`
-	// Source says who made a decision or cancelled the run.
+	// Source says who settled a step, or started or cancelled the run.
 	Source string `json:"source,omitempty"`
 	// Trace is the W3C traceparent of the work that begins here, if it is traced.
 	Trace string `json:"trace,omitempty"`

@@ -108,12 +108,12 @@ func (w *world) timelines() (all map[string]any) {
 }
 
 func (w *world) continueAll(then record) {
-	ctx, succeeds := w.Context(), w.wantStatus(belay.Succeeded)
+	ctx, succeeds := w.Context(), w.wantStatus(belay.StatusSucceeded)
 	succeeds(w.run("finished"))
 	w.wantError(belay.ErrCancelled)(w.run("cancelled"))
 	w.wantError(belay.ErrNotFound)(w.run("pruned"))
 
-	if pending := w.wantStatus(belay.Paused)(w.run("unknown")).Pending; pending[0].Key != then.Keys["charge 2"] {
+	if pending := w.wantStatus(belay.StatusPaused)(w.run("unknown")).Pending; pending[0].Key != then.Keys["charge 2"] {
 		w.Errorf("the write in doubt is %+v, and was sent with the key %s", pending, then.Keys["charge 2"])
 	}
 	must(w.T, w.ResolveDone(ctx, "unknown", "1.0", "receipt"))

@@ -102,7 +102,7 @@ type releasing struct{ journal.Store }
 // fill makes runs that end, pause and stop half-way.
 func fill(t *testing.T, store journal.Store) record {
 	w := newWorld(t, store)
-	w.wantStatus(belay.Succeeded)(w.run("pruned"))
+	w.wantStatus(belay.StatusSucceeded)(w.run("pruned"))
 	for pruned := 0; pruned == 0; { // The store's clock must have moved on.
 		report, err := w.Prune(t.Context(), belay.PruneOptions{})
 		must(t, err)
@@ -112,15 +112,15 @@ func fill(t *testing.T, store journal.Store) record {
 	agent := w.agent(plots["finished"]...)
 	agent.Models = append([]model.Model{belaytest.Turns(belaytest.Failure(failure.Quota)).Named("spent")}, agent.Models...)
 	agent.Tools[2] = belaytest.Inject(agent.Tools[2], belaytest.Unreachable)
-	w.wantStatus(belay.Succeeded)(w.Runtime.Run(t.Context(), agent, input("finished")))
+	w.wantStatus(belay.StatusSucceeded)(w.Runtime.Run(t.Context(), agent, input("finished")))
 
 	agent = w.agent(plots["unknown"]...)
 	agent.Tools[0] = belaytest.Inject(agent.Tools[0], belaytest.LostReply)
-	w.wantStatus(belay.Paused)(w.Runtime.Run(t.Context(), agent, input("unknown")))
-	w.wantStatus(belay.Paused)(w.run("approval"))
-	w.wantStatus(belay.Paused)(w.run("cancelled"))
+	w.wantStatus(belay.StatusPaused)(w.Runtime.Run(t.Context(), agent, input("unknown")))
+	w.wantStatus(belay.StatusPaused)(w.run("approval"))
+	w.wantStatus(belay.StatusPaused)(w.run("cancelled"))
 	must(t, w.Cancel(belay.WithSource(t.Context(), "operations"), "cancelled"))
-	w.wantStatus(belay.Failed)(w.Runtime.Run(t.Context(), w.agent(plots["failed"][0], belaytest.Failure(failure.Permanent)), input("failed")))
+	w.wantStatus(belay.StatusFailed)(w.Runtime.Run(t.Context(), w.agent(plots["failed"][0], belaytest.Failure(failure.Permanent)), input("failed")))
 	w.chat(chatFirst, true)
 	w.chat(chatSecond, false)
 

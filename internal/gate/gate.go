@@ -293,9 +293,9 @@ func (p *Pass) Leave(class failure.Class) (health Health, changed bool) {
 		g.answers++
 		if g.recovered != nil {
 			close(g.recovered)
-			g.recovered, g.admitted = nil, 0
-			if now.After(g.until) {
-				g.reopened = now
+			g.recovered, g.reopened, g.admitted = nil, now, 0
+			if g.until.After(now) {
+				g.reopened = g.until
 			}
 		}
 	case !p.probe && p.answers != g.answers:

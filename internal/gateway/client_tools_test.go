@@ -54,7 +54,7 @@ func TestACallIsHandedOutOnce(t *testing.T) {
 		r.equal("pending", len(r.show().Pending), 2)
 
 		r.ok(r.runtime.ResolveDone(r.Context(), "r1", "1.0", "by hand"))
-		r.ok(r.runtime.ResolveNotRun(r.Context(), "r1", "1.1"))
+		r.ok(r.runtime.ResolveNotRun(r.Context(), "r1", "1.1", 0))
 		a := r.agent(prompt, "charge", "mail")
 		a.gets("<mail>")
 		r.agent(prompt, "charge", "mail").isRefused("step 1.1")
@@ -196,10 +196,10 @@ func TestAProgramsEndIsRecorded(t *testing.T) {
 	never := func() { t.Error("the program was started") }
 	r.provider.script = inOrder(charge, done)
 	r.equal("killed in the tool", exec(137, func() { r.agent(prompt, "charge").gets("<charge>") }).Pending[0].Tool, "charge")
-	r.equal("unsettled", exec(0, never).Status, belay.Paused)
+	r.equal("unsettled", exec(0, never).Status, belay.StatusPaused)
 	r.ok(r.runtime.ResolveDone(r.Context(), "r1", "1.0", "by hand"))
 	finish := func() { r.agent(prompt, "charge").gets("done") }
-	r.equal("failed after its answer", exec(1, finish).Status, belay.Failed)
+	r.equal("failed after its answer", exec(1, finish).Status, belay.StatusFailed)
 	r.equal("tried again", exec(0, finish).Try, 2)
 	r.equal("finished", exec(0, never).Output, "done")
 }

@@ -2,6 +2,8 @@ package mask
 
 import (
 	"fmt"
+	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -22,4 +24,17 @@ func Cut(text string, limit int) string {
 		tail++
 	}
 	return text[:head] + mark + text[tail:]
+}
+
+// OneLine replaces what could break a line, steer a terminal or reorder the text.
+func OneLine(text string) string {
+	return strings.Map(func(r rune) rune {
+		switch {
+		case unicode.IsSpace(r):
+			return ' '
+		case unicode.In(r, unicode.Cc, unicode.Bidi_Control):
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
 }

@@ -119,8 +119,14 @@ func findTokens(text string) []span {
 			continue
 		}
 		for _, at := range shape.FindAllStringIndex(text, -1) {
-			if startsWord(text, at[0]) {
-				spans = append(spans, span{start: at[0], end: at[1]})
+			// A match that begins inside a word may have swallowed a token, as in "task-17-sk-…".
+			prefix, _ := shape.LiteralPrefix()
+			start, end := at[0], at[1]
+			for start < end && (!strings.HasPrefix(text[start:end], prefix) || !startsWord(text, start)) {
+				start++
+			}
+			if start == at[0] || shape.MatchString(text[start:end]) {
+				spans = append(spans, span{start: start, end: end})
 			}
 		}
 	}

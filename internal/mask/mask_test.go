@@ -33,6 +33,9 @@ func TestTokenShapes(t *testing.T) {
 			t.Errorf("%s was masked where only known secrets are", token)
 		}
 	}
+	if got := m.All("task-17-sk-" + tail); got != "task-17-[masked]" {
+		t.Errorf("a token after a word that ends as it begins became %s", got)
+	}
 	for _, text := range []string{"task-" + tail, "sk-learn-is-a-library-for-machine-learning", "Bearer of bad news", "9f86d081884c7d659a2feaa0c55ad015"} {
 		if got := m.All(text); got != text {
 			t.Errorf("%s became %s", text, got)

@@ -18,6 +18,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/carry"
 	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/step"
 	"github.com/belay/belay/journal"
@@ -138,7 +139,7 @@ func (a *API) fail(w http.ResponseWriter, err error) {
 		status = refused.status
 	case errors.Is(err, belay.ErrNotFound):
 		status = http.StatusNotFound
-	case errors.Is(err, belay.ErrUsage):
+	case errors.Is(err, belay.ErrUsage), errors.Is(err, belay.ErrBusy):
 		// The request itself has been checked, so it is the run that does not fit.
 		status = http.StatusConflict
 	case errors.Is(err, journal.ErrUnavailable):
@@ -178,12 +179,12 @@ func (a *API) start(w http.ResponseWriter, r *http.Request) error {
 		return refusef(http.StatusConflict, "this server starts no runs, since its configuration has no models")
 	}
 	in.RunID, in.Session = *cmp.Or(runID, new("run-"+strings.ToLower(rand.Text()[:16]))), *cmp.Or(session, new(""))
-	result, err := a.runner.start(r.Context(), in)
+	result, err := a.runner.start(carry.FromHeader(r.Context(), r.Header), in)
 	if err != nil {
 		return err
 	}
 	status := http.StatusOK
-	if result.Status == belay.Running {
+	if result.Status == belay.StatusRunning {
 		status = http.StatusAccepted
 	}
 	w.Header().Set("Location", "/api/runs/"+url.PathEscape(in.RunID))
@@ -231,12 +232,16 @@ func (a *API) list(w http.ResponseWriter, r *http.Request) error {
 func (a *API) resolve(w http.ResponseWriter, r *http.Request) error {
 	var done *json.RawMessage
 	var notRun bool
-	return a.decide(w, r, fields{"done": &done, "not_run": &notRun}, func(ctx context.Context, runID, stepID string) error {
+	var attempts int
+	return a.decide(w, r, fields{"done": &done, "not_run": &notRun, "attempts": &attempts}, func(ctx context.Context, runID, stepID string) error {
 		if notRun == (done != nil) {
 			return badRequestf(`give either "done" with the call's result, if it ran, or "not_run": true, if it did not`)
 		}
+		if attempts < 0 || attempts > 0 && !notRun {
+			return badRequestf(`"attempts" goes with "not_run", and is the pending step's number of them`)
+		}
 		if notRun {
-			return a.Runtime.ResolveNotRun(ctx, runID, stepID)
+			return a.Runtime.ResolveNotRun(ctx, runID, stepID, attempts)
 		}
 		var result string
 		if json.Unmarshal(*done, &result) != nil {

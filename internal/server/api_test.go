@@ -160,7 +160,7 @@ func TestStartingARunManyTimesChargesOnce(t *testing.T) {
 
 func TestASettledPauseContinuesByItself(t *testing.T) {
 	r := newRig(t, func(r *rig, _ *APIConfig) {
-		r.tool.Approve = belay.Always
+		r.tool.NeedsApproval = belay.Always
 		r.pay = func() error { return errors.New("the reply was lost") }
 	})
 	r.start("r")

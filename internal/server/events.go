@@ -101,7 +101,7 @@ func (s *stream) awaitChange(ctx context.Context) error {
 			return errClosing
 		}
 		head, err := s.Store.Head(ctx, step.LogOf(s.runID))
-		if err != nil || head.Length != s.length && (belay.Status(head.Status) != belay.Running || time.Now().After(s.rested)) {
+		if err != nil || head.Length != s.length && (belay.Status(head.Status) != belay.StatusRunning || time.Now().After(s.rested)) {
 			return err
 		}
 	}
@@ -119,7 +119,7 @@ func (s *stream) update(t *belay.Timeline) bool {
 		}{i, mark})
 	}
 	s.send("run", "", t.Result)
-	ended := t.Status != belay.Running && t.Status != belay.Paused
+	ended := t.Status != belay.StatusRunning && t.Status != belay.StatusPaused
 	if ended {
 		s.send("end", "", t.Result)
 	}

@@ -29,8 +29,6 @@ type inboxItem struct {
 	Status  belay.Status `json:"status"`
 	Updated time.Time    `json:"updated"`
 	belay.Pending
-	// Attempts tells a call that is in doubt once more from one that still is.
-	Attempts int `json:"attempts"`
 }
 
 type inboxPage struct {
@@ -51,7 +49,7 @@ func (a *API) inbox(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	limit := query.Limit
-	query.Status, query.Limit = cmp.Or(query.Status, string(belay.Paused)), limit+1
+	query.Status, query.Limit = cmp.Or(query.Status, string(belay.StatusPaused)), limit+1
 	heads, err := a.Store.List(r.Context(), query)
 	if err != nil {
 		return err
@@ -97,13 +95,9 @@ func (a *API) waitingIn(ctx context.Context, head journal.Head) ([]inboxItem, er
 }
 
 func itemsOf(t *belay.Timeline) (items []inboxItem) {
-	attempts := map[string]int{}
-	for _, step := range t.Steps {
-		attempts[step.ID] = len(step.Attempts)
-	}
 	for _, p := range t.Pending {
-		if p.Kind != belay.Waiting {
-			items = append(items, inboxItem{t.RunID, t.Agent, t.Door, t.Status, t.Updated, p, attempts[p.Step]})
+		if p.Kind != belay.PendingWaiting {
+			items = append(items, inboxItem{t.RunID, t.Agent, t.Door, t.Status, t.Updated, p})
 		}
 	}
 	return items

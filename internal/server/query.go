@@ -36,7 +36,7 @@ func (p parameters) read(r *http.Request) error {
 	return nil
 }
 
-var statuses = []belay.Status{belay.Running, belay.Paused, belay.Succeeded, belay.Failed, belay.Cancelled}
+var statuses = []belay.Status{belay.StatusRunning, belay.StatusPaused, belay.StatusSucceeded, belay.StatusFailed, belay.StatusCancelled}
 
 // readListing reads a request for a page of runs.
 func readListing(r *http.Request) (journal.Query, error) {

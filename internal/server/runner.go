@@ -145,11 +145,11 @@ func (r *runner) pass(runID string, until time.Time) {
 func (r *runner) work(ctx context.Context, runID string) time.Time {
 	result, err := r.Runtime.Run(ctx, r.Agent, belay.Input{RunID: runID, IfDue: true})
 	switch {
-	case errors.Is(err, belay.ErrNotDue):
+	case errors.Is(err, belay.ErrBusy):
 		return time.Now().Add(ownedRest)
-	case result != nil && result.Status == belay.Succeeded:
+	case result != nil && result.Status == belay.StatusSucceeded:
 		r.logf("run %q succeeded", runID)
-	case result != nil && result.Status != belay.Running:
+	case result != nil && result.Status != belay.StatusRunning:
 		r.logf("%v", err)
 	case ctx.Err() == nil:
 		r.logf("run %q cannot be continued now: %v", runID, err)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -20,6 +21,12 @@ func Belay(name string, operands []string, flags ...string) string {
 		words[i] = Quote(word)
 	}
 	return strings.Join(words, " ")
+}
+
+// NotRun returns the flags that resolve a call as not run. They name its attempts, so
+// that a command which is pasted twice does not have it sent twice more.
+func NotRun(attempts int) []string {
+	return []string{"--not-run", "--attempts", strconv.Itoa(attempts)}
 }
 
 var safe = regexp.MustCompile(`^[\w@%+:,./-]+$`)

@@ -86,7 +86,7 @@ func (s *Span) Asking(info model.Info, req *model.Request) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	name := mask.Cut(s.masker.Known(cmp.Or(info.Model, info.ID)), maxName)
+	name := mask.Cut(mask.OneLine(s.masker.Known(cmp.Or(info.Model, info.ID))), maxName)
 	s.span.SetName(chat + " " + name)
 	host, port, _ := net.SplitHostPort(info.Address)
 	s.asked = withText([]attribute.KeyValue{providerName.String(providerOf(info.Provider, host)), requestModel.String(name)},

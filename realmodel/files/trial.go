@@ -110,7 +110,7 @@ func (t *trial) resume() error {
 	if err != nil {
 		return err
 	}
-	if cmd.ProcessState.ExitCode() != exitPaused || len(timeline.Pending) != 1 || timeline.Pending[0].Kind != belay.Unknown {
+	if cmd.ProcessState.ExitCode() != exitPaused || len(timeline.Pending) != 1 || timeline.Pending[0].Kind != belay.PendingUnknown {
 		return fmt.Errorf("an edit with a lost reply must pause the run as unknown; got %v", cmd.ProcessState)
 	}
 	// Do as a person would, who has looked at the file.

@@ -125,7 +125,7 @@ func try(ctx context.Context, subject model.Model, m mistake, mode belay.Reflect
 		return trial{}, errors.New("the opening call was not rejected")
 	}
 	// An outage says nothing about a mode. Belay goes on without a diagnosis that it can't get.
-	lostDiagnosis := func(s belay.Step) bool { return s.Kind == belay.ReflectionStep && s.Status != belay.StepSucceeded }
+	lostDiagnosis := func(s belay.Step) bool { return s.Kind == belay.KindReflection && s.Status != belay.StepSucceeded }
 	if stage.err != nil || slices.ContainsFunc(timeline.Steps, lostDiagnosis) {
 		return trial{}, fmt.Errorf("the model did not answer: %w", cmp.Or(stage.err, errors.New("a diagnosis is missing")))
 	}
@@ -136,7 +136,7 @@ func try(ctx context.Context, subject model.Model, m mistake, mode belay.Reflect
 		t.Outcome = recovered
 	case accepted != nil:
 		t.Outcome = wrongValue
-	case timeline.Status == belay.Succeeded:
+	case timeline.Status == belay.StatusSucceeded:
 		t.Outcome = stopped
 	default:
 		t.Outcome = exhausted

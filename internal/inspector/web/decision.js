@@ -54,7 +54,7 @@ function card(item, sequel, settled) {
  * @param {InboxItem} item @param {(path: string, body: object, outcome: string) => Promise<void>} record
  * @returns {Action[]}
  */
-function actionsFor({ kind, tool, door, status }, record) {
+function actionsFor({ kind, tool, door, status, attempts }, record) {
   const call = `This call to ${tool}`;
   const reader = door === "flow" ? "the flow" : "the model";
   /** @param {string} label @param {string} consequence @returns {Action} */
@@ -67,7 +67,7 @@ function actionsFor({ kind, tool, door, status }, record) {
     label, consequence: `${call} is not sent, and ${reader} is told that it was denied.`, confirm: "Deny the call",
     field: { label: `A reason for ${reader} (optional)`, required: false }, send: (reason) => record("deny", { reason }, "denied"),
   });
-  const notRun = () => record("resolve", { not_run: true }, "not run");
+  const notRun = () => record("resolve", { not_run: true, attempts }, "not run");
 
   switch (kind) {
     case "approval":

@@ -47,7 +47,7 @@ export function runPage(main, { signal, ownAgent, recount, parameters: { id = ""
     ]);
     sync(summary, [{ key: "summary", version: run, make: () => summarise(run, began, ownAgent) }]);
     sync(decisions, run.pending.filter((p) => p.kind !== "waiting").map((p) =>
-      decisionEntry({ ...run, ...p, attempts: steps.get(p.step)?.attempts.length ?? 0 }, ownAgent, recount)));
+      decisionEntry({ ...run, ...p }, ownAgent, recount)));
     sync(body, [{ key: "chart", make: () => chart.element }]);
     chart.show({ created: instant(start.created), live: isLive(run), steps: [...steps.values()], marks });
   }

@@ -16,8 +16,8 @@
  * @typedef {{run_id: string, agent: string, status: string, created: string, updated: string, wake?: string}} RunSummary
  * @typedef {{input_tokens: number, output_tokens: number}} Usage
  * @typedef {{step: string, tool: string, message: string}} Problem
- * @typedef {{step: string, tool: string, kind: string, reason: string, arguments?: string, key?: string}} Pending
- * @typedef {Pending & {run_id: string, agent: string, door: string, status: string, attempts: number, updated?: string}} InboxItem
+ * @typedef {{step: string, tool: string, kind: string, reason: string, arguments?: string, key?: string, attempts: number}} Pending
+ * @typedef {Pending & {run_id: string, agent: string, door: string, status: string, updated?: string}} InboxItem
  * @typedef {{
  *   run_id: string, agent: string, session?: string, door: string, status: string, output: string, reason: string,
  *   degraded: Problem[], unrecovered: Problem[], pending: Pending[], warnings: string[], usage: Usage, try: number, corrections: number,
@@ -34,7 +34,7 @@
  *   step: string, kind: string, tool?: string, arguments?: string, key?: string, status: string,
  *   text?: string, diagnosis?: string, usage?: Usage, attempts: Attempt[],
  * }} Step
- * @typedef {{index: number, at: string, kind: string, step?: string, text?: string, source?: string, takeover?: boolean}} Mark
+ * @typedef {{index: number, at: string, kind: string, step?: string, reason?: string, source?: string, takeover?: boolean}} Mark
  * @typedef {{kind: "start", data: Start} | {kind: "step", data: Step} | {kind: "mark", data: Mark}
  *   | {kind: "run" | "end", data: Result} | {kind: "error", data: {error: {message: string}}}} RunEvent
  */

@@ -65,7 +65,7 @@ export function describeMark(mark, before) {
   if (mark.takeover) return { name: "Taken over", text: "the owner stopped renewing its lease, and may still be alive" };
   if (mark.kind === "resumed" && !before) return { name: "Taken up", text: "" };
   if (mark.kind === "resumed" && before?.kind === "crashed") return { name: "Continued", text: "by another process, from the journal" };
-  return { name: markNames[mark.kind] ?? sentence(mark.kind), text: mark.text || markMeanings[mark.kind] || "" };
+  return { name: markNames[mark.kind] ?? sentence(mark.kind), text: mark.reason || markMeanings[mark.kind] || "" };
 }
 
 /**
