@@ -40,6 +40,8 @@ type Store interface {
 	// since; only Delete makes a log forget its batches. ErrFenced takes
 	// precedence over ErrConflict. An owner's append extends its lease as Renew does.
 	//
+	// The caller may reuse the records once Append has returned.
+	//
 	// After ErrFenced, ErrConflict or the context's error, the call committed
 	// nothing, unless the error is also ErrUnavailable. After any other error
 	// it may have committed.

@@ -1,9 +1,12 @@
 package event
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+
+	fastjson "github.com/segmentio/encoding/json"
 
 	"github.com/belay/belay/journal"
 )
@@ -13,22 +16,18 @@ const Format = 1
 
 // Encode makes a record of v.
 func Encode(v any) ([]byte, error) {
-	var r record
-	encoder := json.NewEncoder(&r)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(v)
-	return r, err
+	var record bytes.Buffer
+	err := EncodeTo(&record, v)
+	return record.Bytes(), err
 }
 
-type record []byte
-
-// Write takes no more room than it needs, as an encoder writes its value whole.
-func (r *record) Write(text []byte) (int, error) {
-	if len(*r) == 0 {
-		*r = append(make(record, 0, 1+len(text)), Format)
-	}
-	*r = append(*r, text...)
-	return len(text), nil
+// EncodeTo is [Encode] into a buffer that is used again.
+func EncodeTo(record *bytes.Buffer, v any) error {
+	record.Reset()
+	record.WriteByte(Format)
+	encoder := json.NewEncoder(record)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(v)
 }
 
 // Decode reads a record into v.
@@ -39,7 +38,8 @@ func Decode(record []byte, v any) error {
 	case record[0] > Format:
 		return fmt.Errorf("a record has format %d, and was %w; upgrade to read it", record[0], journal.ErrNewerFormat)
 	}
-	if err := json.Unmarshal(record[1:], v); err != nil {
+	// This library reads what the standard one writes, in a third of the time.
+	if err := fastjson.Unmarshal(record[1:], v); err != nil {
 		return fmt.Errorf("a record is damaged (%w); restore the store from a backup", err)
 	}
 	return nil

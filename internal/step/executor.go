@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/decide"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/gate"
@@ -62,7 +63,8 @@ type Spec struct {
 	Sequential bool
 	Claim      Claim
 
-	// CanShrink reports whether a request that overflowed can be halved.
+	// CanShrink reports whether a request that overflowed can be halved. It
+	// reads the whole history, so it is asked only then.
 	CanShrink func(state.Step) bool
 	// Interpret may change the class of a failure that no rule recognised.
 	Interpret func(context.Context, state.Step, *event.Failure)
@@ -215,7 +217,7 @@ func (x *Executor) decide(spec *Spec, step *state.Step) decide.Decision {
 		Now:          x.Log.Now(),
 		Jitter:       float64(binary.BigEndian.Uint32(sum[:])) / (1 << 32),
 		Routes:       make([]decide.Route, len(spec.Targets)),
-		CanShrink:    spec.CanShrink != nil && spec.CanShrink(*step),
+		CanShrink:    step.Last.Class == failure.ContextOverflow && spec.CanShrink != nil && spec.CanShrink(*step),
 		Repeats:      x.Repeated(spec, step) != nil,
 		Claimed:      spec.Claim.Result != nil,
 		ClaimInDoubt: spec.Claim.InDoubt,

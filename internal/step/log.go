@@ -1,10 +1,12 @@
 package step
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -151,13 +153,17 @@ func (l *Log) commit(check func(*state.Run) error, e *event.Event) error {
 	return l.broken
 }
 
+var records = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
 func (l *Log) append(e *event.Event) error {
-	record, err := event.Encode(e)
+	record := records.Get().(*bytes.Buffer)
+	defer records.Put(record)
+	err := event.EncodeTo(record, e)
 	if err != nil {
 		return err
 	}
 	phase := l.run.PhaseAfter(e)
-	batch := journal.Batch{Log: LogOf(l.run.ID), ID: rand.Text(), Length: l.run.Length, Records: [][]byte{record},
+	batch := journal.Batch{Log: LogOf(l.run.ID), ID: rand.Text(), Length: l.run.Length, Records: [][]byte{record.Bytes()},
 		Summary: journal.Summary{Status: string(phase.Status), Label: l.run.Start.Agent, Wake: phase.Wake}}
 	if e.Start != nil {
 		batch.Summary.Label = e.Start.Agent

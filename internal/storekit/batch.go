@@ -2,6 +2,7 @@ package storekit
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/belay/belay/journal"
 )
@@ -15,24 +16,35 @@ type Batch struct {
 }
 
 func pack(batch journal.Batch) Batch {
-	packed := make([]byte, 0, binary.MaxVarintLen32+len(batch.Records[0]))
-	for _, record := range batch.Records {
-		packed = append(binary.AppendUvarint(packed, uint64(len(record))), record...)
+	return Batch{ID: batch.ID, Start: batch.Length, Stop: batch.Length + len(batch.Records), Packed: Pack(nil, batch.Records)}
+}
+
+// Pack appends each record to buffer after its length, a uvarint.
+func Pack(buffer []byte, records [][]byte) []byte {
+	for _, record := range records {
+		buffer = slices.Grow(buffer, binary.MaxVarintLen32+len(record))
+		buffer = append(binary.AppendUvarint(buffer, uint64(len(record))), record...)
 	}
-	return Batch{ID: batch.ID, Start: batch.Length, Stop: batch.Length + len(batch.Records), Packed: packed}
+	return buffer
+}
+
+// Unpack returns what Pack was given, or nil if packed is damaged.
+func Unpack(packed []byte) (records [][]byte) {
+	for len(packed) > 0 {
+		size, width := binary.Uvarint(packed)
+		if width <= 0 || size > uint64(len(packed)-width) {
+			return nil
+		}
+		end := width + int(size)
+		records, packed = append(records, packed[width:end:end]), packed[end:]
+	}
+	return records
 }
 
 // from returns the records from an index on, or nil if the batch does not hold
 // that index or is damaged.
-func (b Batch) from(index int) (records [][]byte) {
-	for rest := b.Packed; len(rest) > 0; {
-		size, width := binary.Uvarint(rest)
-		if width <= 0 || size > uint64(len(rest)-width) {
-			return nil
-		}
-		end := width + int(size)
-		records, rest = append(records, rest[width:end:end]), rest[end:]
-	}
+func (b Batch) from(index int) [][]byte {
+	records := Unpack(b.Packed)
 	if b.Start < 0 || index < b.Start || index >= b.Stop || len(records) != b.Stop-b.Start {
 		return nil
 	}

@@ -28,9 +28,10 @@ type Remote struct {
 	address Address
 	outage  outage
 
-	// Renewals have a queue of their own, so that no backlog lets a lease lapse.
-	writes, renewals *Committer[*Write]
-	lastRenewal      time.Time
+	// Appends have a queue of their own, since a server can commit a group of them
+	// more simply, and so have renewals, so that no backlog lets a lease lapse.
+	appends, renewals, writes *Committer[*Write]
+	lastRenewal               time.Time
 
 	life    context.Context // ends with Close
 	end     context.CancelFunc
@@ -42,7 +43,7 @@ type Remote struct {
 func Open(ctx context.Context, address Address, server Server, prepare func(context.Context) error) (journal.Store, error) {
 	r := &Remote{server: server, address: address}
 	r.life, r.end = context.WithCancel(context.Background())
-	r.writes, r.renewals = NewCommitter(r.commit), NewCommitter(r.renew)
+	r.appends, r.renewals, r.writes = NewCommitter(r.commit), NewCommitter(r.renew), NewCommitter(r.commit)
 
 	_, err := abandonable(ctx, func() (struct{}, error) {
 		return struct{}{}, r.try(ctx, openTimeout, prepare)
@@ -61,6 +62,7 @@ func (r *Remote) Close() error {
 		// A driver may take long over saying goodbye to a server that is gone.
 		_, _ = abandonable(r.life, func() (struct{}, error) {
 			r.server.Close()
+			r.appends.Close()
 			r.writes.Close()
 			r.renewals.Close()
 			return struct{}{}, nil
@@ -85,7 +87,7 @@ func (r *Remote) Append(ctx context.Context, batch journal.Batch) error {
 	if err := batch.Validate(); err != nil {
 		return err
 	}
-	_, err := r.write(ctx, r.writes, Write{Op: Append, Log: batch.Log, Epoch: batch.Epoch, Batch: pack(batch), Summary: batch.Summary})
+	_, err := r.write(ctx, r.appends, Write{Op: Append, Log: batch.Log, Epoch: batch.Epoch, Batch: pack(batch), Summary: batch.Summary})
 	return err
 }
 

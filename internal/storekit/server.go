@@ -16,6 +16,7 @@ const Term = 10 * time.Second
 // input and try once, and any of them may be repeated to no further effect.
 type Server interface {
 	// Apply commits writes, each whole or not at all, and sets their outcomes.
+	// If one is an Append or a Renew, all are.
 	// An error leaves the fate of all of them unknown.
 	Apply(ctx context.Context, writes []*Write) error
 	// Page reads a log from the batch that holds the record at index from. It

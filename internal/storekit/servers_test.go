@@ -104,9 +104,9 @@ func TestAWriteWhoseReplyIsLostIsAppliedOnce(t *testing.T) {
 		store, direct := b.mustOpen(t, proxy.Via(url)), b.mustOpen(t, url)
 		lease, err := store.Acquire(ctx, run("first")) // The server now knows the script.
 		noError(t, err)
-		losingReply := func(op storekit.Op, call func() error) {
+		losingReply := func(marker any, call func() error) {
 			t.Helper()
-			lost := proxy.Spoil(testserver.LoseReply, string(op))
+			lost := proxy.Spoil(testserver.LoseReply, fmt.Sprint(marker))
 			noError(t, call())
 			<-lost
 		}
@@ -119,7 +119,8 @@ func TestAWriteWhoseReplyIsLostIsAppliedOnce(t *testing.T) {
 			t.Error("the lease was taken from its own first request")
 		}
 		for length := range 2 {
-			losingReply(storekit.Append, func() error { return store.Append(ctx, batchOf(lease, length, "x")) })
+			batch := batchOf(lease, length, "x")
+			losingReply(batch.ID, func() error { return store.Append(ctx, batch) })
 			if head, err := direct.Head(ctx, lease.Log); err != nil || head.Length != length+1 {
 				t.Errorf("after %d appends: got %+v, %v", length+1, head, err)
 			}

@@ -43,16 +43,87 @@ CREATE TABLE {schema}.batches (
     PRIMARY KEY (log, stop)
 );
 
--- apply commits a group of writes. Each array has an element for each write, and
--- n is a write's place in them. An append that it returns no row for is done.
+-- append commits the batches that fit a log with a row, and returns their places in
+-- the arrays, which have an element for each. A batch's records are a part of packed.
 --
--- Being one statement, it takes one round trip and keeps nothing in the session.
--- Its plans are cached while the tables may still be tiny, so they are held to
--- the indexes.
+-- Like apply it is one statement, which takes one round trip and keeps nothing in the
+-- session. Its plans are cached while the tables may still be tiny, so they are held
+-- to the indexes. It locks rows in the order given, which must be that of apply.
+CREATE FUNCTION {schema}.append(
+    known_version integer, term interval, kinds text[], names text[], epochs bigint[], ids text[],
+    starts bigint[], stops bigint[], statuses text[], labels text[], wakes bigint[],
+    offsets integer[], sizes integer[], packed bytea
+) RETURNS bigint[]
+LANGUAGE plpgsql
+SET lock_timeout = '2s'
+SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET enable_hashjoin = off
+SET enable_mergejoin = off
+SET jit = off
+AS $$
+#variable_conflict use_column
+DECLARE
+    at timestamptz := clock_timestamp();
+    appended bigint[];
+BEGIN
+    -- Of several batches that fit one log, the update takes one.
+    WITH advanced AS (
+        UPDATE {schema}.logs AS l
+        SET serial = coalesce(l.serial, nextval('{schema}.serials')), length = w.stop, status = w.status,
+            label = w.label, wake = w.wake, created = coalesce(l.created, at), updated = at,
+            expires = CASE w.epoch WHEN 0 THEN l.expires ELSE at + term END
+        FROM unnest(kinds, names, epochs, ids, starts, stops, statuses, labels, wakes, offsets, sizes)
+            WITH ORDINALITY AS w (kind, name, epoch, id, start, stop, status, label, wake, skip, size, n)
+        WHERE (l.kind, l.name) = (w.kind, w.name) AND l.length = w.start AND w.epoch IN (0, l.epoch)
+            AND known_version >= (SELECT version FROM {schema}.format)
+        RETURNING l.serial, w.start, w.stop, w.id, w.skip, w.size, w.n
+    ), stored AS (
+        INSERT INTO {schema}.batches SELECT serial, start, stop, id, substring(packed FROM skip + 1 FOR size) FROM advanced
+    )
+    SELECT coalesce(array_agg(n), '{}') INTO appended FROM advanced;
+    RETURN appended;
+END
+$$;
+
+-- append_one is append for a lone batch, whose time would go into handling arrays.
+CREATE FUNCTION {schema}.append_one(
+    known_version integer, term interval, log_kind text, log_name text, held bigint, batch_id text,
+    first_record bigint, new_length bigint, new_status text, new_label text, new_wake bigint, packed bytea
+) RETURNS boolean
+LANGUAGE plpgsql
+SET lock_timeout = '2s'
+SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off
+SET jit = off
+AS $$
+DECLARE
+    at timestamptz := clock_timestamp();
+    advanced bigint;
+BEGIN
+    UPDATE {schema}.logs
+    SET serial = coalesce(serial, nextval('{schema}.serials')), length = new_length, status = new_status,
+        label = new_label, wake = new_wake, created = coalesce(created, at), updated = at,
+        expires = CASE held WHEN 0 THEN expires ELSE at + term END
+    WHERE (kind, name) = (log_kind, log_name) AND length = first_record AND held IN (0, epoch)
+        AND known_version >= (SELECT version FROM {schema}.format)
+    RETURNING serial INTO advanced;
+    IF FOUND THEN
+        INSERT INTO {schema}.batches VALUES (advanced, first_record, new_length, batch_id, packed);
+    END IF;
+    RETURN advanced IS NOT NULL;
+END
+$$;
+
+-- apply commits a group of writes of one kind or, but for appends and renewals, of
+-- several. n is a write's place in the arrays. An append that it returns no row for
+-- is done.
 CREATE FUNCTION {schema}.apply(
-    known_version integer, term interval, ops text[], kinds text[], names text[], epochs bigint[], ids text[],
-    starts bigint[], stops bigint[], offsets integer[], sizes integer[],
-    statuses text[], labels text[], wakes bigint[], serials bigint[], lenient boolean[], packed bytea
+    ops text[], serials bigint[], lenient boolean[],
+    known_version integer, term interval, kinds text[], names text[], epochs bigint[], ids text[],
+    starts bigint[], stops bigint[], statuses text[], labels text[], wakes bigint[],
+    offsets integer[], sizes integer[], packed bytea
 ) RETURNS TABLE (n bigint, verdict text, granted bigint, log_length bigint, at timestamptz)
 LANGUAGE plpgsql
 SET lock_timeout = '2s'
@@ -80,25 +151,14 @@ BEGIN
     ON CONFLICT (kind, name) DO UPDATE SET length = 0 WHERE false;
     at := clock_timestamp();
 
-    IF 'append' = ANY (ops) THEN
-        -- Of several appends that fit one log, the update takes one.
-        WITH advanced AS (
-            UPDATE {schema}.logs AS l
-            SET serial = coalesce(l.serial, nextval('{schema}.serials')), length = w.stop, status = w.status,
-                label = w.label, wake = w.wake, created = coalesce(l.created, at), updated = at,
-                expires = CASE w.epoch WHEN 0 THEN l.expires ELSE at + term END
-            FROM unnest(ops, kinds, names, epochs, ids, starts, stops, offsets, sizes, statuses, labels, wakes)
-                WITH ORDINALITY AS w (op, kind, name, epoch, id, start, stop, skip, size, status, label, wake, n)
-            WHERE w.op = 'append' AND (l.kind, l.name) = (w.kind, w.name)
-                AND l.length = w.start AND w.epoch IN (0, l.epoch)
-            RETURNING l.serial, w.start, w.stop, w.id, w.skip, w.size, w.n
-        ), stored AS (
-            INSERT INTO {schema}.batches SELECT serial, start, stop, id, substring(packed FROM skip + 1 FOR size) FROM advanced
-        )
-        SELECT coalesce(array_agg(n), '{}') INTO appended FROM advanced;
-        IF cardinality(appended) = cardinality(ops) THEN
-            RETURN;
-        END IF;
+    -- A release that a crash loses only lapses, so nobody need wait for its sync.
+    IF 'release' = ALL (ops) THEN
+        PERFORM set_config('synchronous_commit', 'off', true);
+    END IF;
+
+    IF 'append' = ALL (ops) THEN
+        appended := {schema}.append(known_version, term, kinds, names, epochs, ids, starts, stops,
+            statuses, labels, wakes, offsets, sizes, packed);
     END IF;
 
     IF 'renew' = ALL (ops) THEN

@@ -1,8 +1,8 @@
 // Package postgres keeps journals in PostgreSQL, which any number of machines
 // may share.
 //
-// Concurrent appends share one statement and one commit. Nothing is kept in a
-// session, so a transaction pooler may stand in between. A lease lasts 10 seconds
+// Concurrent appends share one statement and one commit. A transaction pooler may
+// stand in between: nothing is then kept in a session. A lease lasts 10 seconds
 // by the server's clock. While the server can't be reached, calls wait for it for
 // up to two minutes.
 package postgres
@@ -25,8 +25,8 @@ import (
 const (
 	defaultSchema  = "belay"
 	defaultReaders = 4
-	// One connection commits, and one renews leases.
-	writers = 2
+	// One connection appends, one renews leases, and one makes the other writes.
+	writers = 3
 )
 
 var schemaName = regexp.MustCompile(`^[a-z_][a-z0-9_]{0,62}$`)
@@ -35,7 +35,9 @@ type server struct {
 	schema string
 	// Writes have their own connections, so that they never queue behind reads.
 	reads, writes *pgxpool.Pool
-	lookups       *storekit.Committer[*journal.Head]
+	// mode is how the statements that every run needs are sent.
+	mode    pgx.QueryExecMode
+	lookups *storekit.Committer[*journal.Head]
 }
 
 // Open connects to the database at a URL such as
@@ -56,7 +58,12 @@ func Open(ctx context.Context, url string) (journal.Store, error) {
 	if err != nil {
 		return nil, address.Blame(err)
 	}
-	return storekit.Open(ctx, address, s, s.prepare)
+	return storekit.Open(ctx, address, s, func(ctx context.Context) error {
+		if err := s.chooseMode(ctx); err != nil {
+			return err
+		}
+		return s.prepare(ctx)
+	})
 }
 
 func newServer(url string, address storekit.Address) (*server, error) {
@@ -69,7 +76,7 @@ func newServer(url string, address storekit.Address) (*server, error) {
 		return nil, errors.New("the URL's options or password can't be used; check them, and any files that they name")
 	}
 	conn := config.ConnConfig
-	s := &server{schema: cmp.Or(conn.RuntimeParams["schema"], defaultSchema)}
+	s := &server{schema: cmp.Or(conn.RuntimeParams["schema"], defaultSchema), mode: pgx.QueryExecModeCacheDescribe}
 	if !schemaName.MatchString(s.schema) {
 		return nil, fmt.Errorf("the schema %q must be at most 63 of a-z, 0-9 and _, and not start with a digit", s.schema)
 	}
@@ -94,6 +101,19 @@ func newServer(url string, address storekit.Address) (*server, error) {
 	}
 	s.lookups = storekit.NewCommitter(s.lookUp)
 	return s, nil
+}
+
+// chooseMode keeps statements prepared unless a pooler stands in between, which gives
+// itself away by making up a process id for the connection.
+func (s *server) chooseMode(ctx context.Context) error {
+	return s.writes.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
+		var serving uint32
+		err := conn.QueryRow(ctx, `SELECT pg_backend_pid()`).Scan(&serving)
+		if err == nil && serving == conn.Conn().PgConn().PID() {
+			s.mode = pgx.QueryExecModeCacheStatement
+		}
+		return err
+	})
 }
 
 // sql puts the store's schema into a statement.

@@ -110,8 +110,9 @@ func TestGroupsOverTheSameLogsDoNotDeadlock(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			for round := 0; round < 25 && err == nil; round++ {
 				var group []*storekit.Write
+				ops := [][]storekit.Op{{storekit.Append}, {storekit.Renew}, {storekit.Acquire, storekit.Release, storekit.Delete}}[random.IntN(3)]
 				for _, name := range random.Perm(40) {
-					op := []storekit.Op{storekit.Append, storekit.Acquire, storekit.Release, storekit.Delete}[random.IntN(4)]
+					op := ops[random.IntN(len(ops))]
 					group = append(group, &storekit.Write{Op: op, Log: journal.Log{Kind: strconv.Itoa(round), Name: strconv.Itoa(name)},
 						Batch: storekit.Batch{ID: strconv.Itoa(random.Int()), Stop: 1, Packed: []byte{0}}})
 				}
@@ -128,12 +129,13 @@ func TestAFrozenClientLosesItsLocks(t *testing.T) {
 	db := testserver.SharedPostgres(t)
 	url, proxy := db.URL(), testserver.NewProxy(t, db)
 	frozen, other := open(t, proxy.Via(url)), open(t, url)
+	check(t, other.Append(t.Context(), batchFor("contested", 0)))
 	proxy.Spoil(testserver.Stall, "contested")
 	stuck := make(chan error, 1)
-	go func() { stuck <- frozen.Append(t.Context(), batchFor("contested", 0)) }()
+	go func() { stuck <- frozen.Append(t.Context(), batchFor("contested", 1)) }()
 	for locked := false; !locked; {
 		check(t, query(t.Context(), url, `SELECT EXISTS (SELECT FROM pg_stat_activity
-			WHERE query LIKE '%{schema}".apply(%' AND backend_xid IS NOT NULL AND wait_event = 'ClientRead')`, &locked))
+			WHERE query LIKE '%{schema}".append_one(%' AND backend_xid IS NOT NULL AND wait_event = 'ClientRead')`, &locked))
 	}
 
 	_, err := other.Acquire(t.Context(), batchFor("contested", 0).Log)

@@ -12,7 +12,7 @@ import (
 )
 
 func (s *server) Page(ctx context.Context, log journal.Log, from int) (page storekit.Page, err error) {
-	rows, _ := s.reads.Query(ctx, s.sql(`SELECT * FROM {schema}.page($1, $2, $3, $4, $5)`),
+	rows, _ := s.reads.Query(ctx, s.sql(`SELECT * FROM {schema}.page($1, $2, $3, $4, $5)`), s.mode,
 		log.Kind, log.Name, from, storekit.PageBatches, storekit.PageBytes)
 	var batch storekit.Batch
 	_, err = pgx.ForEachRow(rows, []any{&page.Serial, &page.Length, &batch.Start, &batch.Stop, &batch.Packed}, func() error {
@@ -34,7 +34,7 @@ func (s *server) lookUp(heads []*journal.Head) error {
 	// No caller's context may interrupt what others share.
 	ctx, cancel := context.WithTimeout(context.Background(), storekit.AttemptTimeout)
 	defer cancel()
-	rows, _ := s.reads.Query(ctx, s.sql(`SELECT * FROM {schema}.heads($1, $2)`),
+	rows, _ := s.reads.Query(ctx, s.sql(`SELECT * FROM {schema}.heads($1, $2)`), s.mode,
 		column(heads, func(h *journal.Head) string { return h.Log.Kind }), column(heads, func(h *journal.Head) string { return h.Log.Name }))
 	defer rows.Close()
 	for rows.Next() {

@@ -2,7 +2,11 @@ package postgres
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"slices"
+	"strings"
+	"sync"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
@@ -10,46 +14,100 @@ import (
 	"github.com/belay/belay/internal/storekit"
 )
 
-const callApply = `SELECT * FROM {schema}.apply($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)`
+const (
+	callAppendOne = `SELECT {schema}.append_one($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)`
+	callAppend    = `SELECT {schema}.append($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)`
+	callApply     = `SELECT * FROM {schema}.apply($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)`
+)
 
-func (s *server) Apply(ctx context.Context, writes []*storekit.Write) error {
-	type write = *storekit.Write
-	// The records go last and as one value, since both ends then copy them least.
-	records, offsets, size := make([][]byte, len(writes)), make([]int32, len(writes)), 0
-	for i, w := range writes {
+type write = *storekit.Write
+
+func (s *server) Apply(ctx context.Context, writes []write) (err error) {
+	for _, w := range writes {
 		w.Outcome.Verdict = storekit.Done
-		records[i], offsets[i] = w.Batch.Packed, int32(size)
-		size += len(w.Batch.Packed)
 	}
-	rows, _ := s.writes.Query(ctx, s.sql(callApply), len(migrations), storekit.Term,
+	if writes[0].Op == storekit.Append {
+		writes, err = s.append(ctx, writes)
+	}
+	if err == nil && len(writes) > 0 {
+		err = s.apply(ctx, writes)
+	}
+	if sqlState(err) == lockNotAvailable {
+		s.evictFrozen(ctx)
+	}
+	return err
+}
+
+// append commits the usual appends the quick way, and returns those that need a
+// closer look: a guest's first, a repeat, one to refuse.
+func (s *server) append(ctx context.Context, writes []write) (rest []write, err error) {
+	if w := writes[0]; len(writes) == 1 {
+		var done bool
+		err := s.writes.QueryRow(ctx, s.sql(callAppendOne), s.mode, len(migrations), storekit.Term, w.Log.Kind, w.Log.Name, w.Epoch, w.Batch.ID,
+			w.Batch.Start, w.Batch.Stop, w.Summary.Status, w.Summary.Label, wakeOf(w), w.Batch.Packed).Scan(&done)
+		if done {
+			return nil, err
+		}
+		return writes, err
+	}
+	rest = slices.SortedFunc(slices.Values(writes), func(a, b write) int {
+		return cmp.Or(strings.Compare(a.Log.Kind, b.Log.Kind), strings.Compare(a.Log.Name, b.Log.Name))
+	})
+	buffer := buffers.Get().(*bytes.Buffer)
+	defer buffers.Put(buffer)
+	var places []int64
+	err = s.writes.QueryRow(ctx, s.sql(callAppend), arguments(rest, buffer, s.mode)...).Scan(&places)
+	for _, n := range places {
+		rest[n-1] = nil
+	}
+	return slices.DeleteFunc(rest, func(w write) bool { return w == nil }), err
+}
+
+func (s *server) apply(ctx context.Context, writes []write) error {
+	rows, _ := s.writes.Query(ctx, s.sql(callApply), arguments(writes, new(bytes.Buffer), s.mode,
 		column(writes, func(w write) string { return string(w.Op) }),
-		column(writes, func(w write) string { return w.Log.Kind }),
-		column(writes, func(w write) string { return w.Log.Name }),
-		column(writes, func(w write) int64 { return w.Epoch }),
-		column(writes, func(w write) string { return w.Batch.ID }),
-		column(writes, func(w write) int64 { return int64(w.Batch.Start) }),
-		column(writes, func(w write) int64 { return int64(w.Batch.Stop) }),
-		offsets,
-		column(writes, func(w write) int32 { return int32(len(w.Batch.Packed)) }),
-		column(writes, func(w write) string { return w.Summary.Status }),
-		column(writes, func(w write) string { return w.Summary.Label }),
-		column(writes, func(w write) pgtype.Int8 {
-			return pgtype.Int8{Int64: w.Summary.Wake.UnixMilli(), Valid: !w.Summary.Wake.IsZero()}
-		}),
 		column(writes, func(w write) int64 { return w.Serial }),
 		column(writes, func(w write) bool { return w.Lenient }),
-		bytes.Join(records, nil),
-	)
+	)...)
 	var n int
 	var outcome storekit.Outcome
 	_, err := pgx.ForEachRow(rows, []any{&n, &outcome.Verdict, &outcome.Epoch, &outcome.Length, &outcome.Now}, func() error {
 		writes[n-1].Outcome = outcome
 		return nil
 	})
-	if sqlState(err) == lockNotAvailable {
-		s.evictFrozen(ctx)
-	}
 	return err
+}
+
+// buffers hold the records of one group after another.
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// arguments returns those that append and apply share, after the first. The records
+// go last and as one value, since both ends then copy them least.
+func arguments(writes []write, records *bytes.Buffer, first ...any) []any {
+	records.Reset()
+	offsets := make([]int32, len(writes))
+	for i, w := range writes {
+		offsets[i] = int32(records.Len())
+		records.Write(w.Batch.Packed)
+	}
+	return append(first, len(migrations), storekit.Term,
+		column(writes, func(w write) string { return w.Log.Kind }),
+		column(writes, func(w write) string { return w.Log.Name }),
+		column(writes, func(w write) int64 { return w.Epoch }),
+		column(writes, func(w write) string { return w.Batch.ID }),
+		column(writes, func(w write) int64 { return int64(w.Batch.Start) }),
+		column(writes, func(w write) int64 { return int64(w.Batch.Stop) }),
+		column(writes, func(w write) string { return w.Summary.Status }),
+		column(writes, func(w write) string { return w.Summary.Label }),
+		column(writes, wakeOf),
+		offsets,
+		column(writes, func(w write) int32 { return int32(len(w.Batch.Packed)) }),
+		records.Bytes(),
+	)
+}
+
+func wakeOf(w write) pgtype.Int8 {
+	return pgtype.Int8{Int64: w.Summary.Wake.UnixMilli(), Valid: !w.Summary.Wake.IsZero()}
 }
 
 func column[Row, T any](rows []Row, field func(Row) T) pgtype.FlatArray[T] {
@@ -68,6 +126,7 @@ func (s *server) evictFrozen(ctx context.Context) {
 	// If this fails, so will the next attempt, which then comes here again.
 	_, _ = s.writes.Exec(ctx, `
 		SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-		WHERE datname = current_database() AND query = $1 AND backend_xid IS NOT NULL
-			AND wait_event_type = 'Client' AND xact_start < now() - interval '2 seconds'`, s.sql(callApply))
+		WHERE datname = current_database() AND query = ANY ($1) AND backend_xid IS NOT NULL
+			AND wait_event_type = 'Client' AND xact_start < now() - interval '2 seconds'`,
+		[]string{s.sql(callAppendOne), s.sql(callAppend), s.sql(callApply)})
 }

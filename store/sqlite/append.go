@@ -12,11 +12,11 @@ func (s *store) Append(ctx context.Context, batch journal.Batch) error {
 	if err := batch.Validate(); err != nil {
 		return err
 	}
-	row := pack(batch) // Outside the transaction, which others wait for.
-	return s.write(ctx, write{apply: func(ctx context.Context, _ *statements) error { return s.writer.append(ctx, batch, row) }})
+	return s.write(ctx, write{apply: func(ctx context.Context, _ *statements) error { return s.writer.append(ctx, batch) }})
 }
 
-func (w *writer) append(ctx context.Context, batch journal.Batch, row batchRow) error {
+func (w *writer) append(ctx context.Context, batch journal.Batch) error {
+	row := pack(w.packing[:0], batch)
 	serial, err := w.advanceKnown(ctx, batch, row.stop)
 	if err == nil && serial == 0 {
 		serial, err = advance(ctx, w.tx, batch, row)

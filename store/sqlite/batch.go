@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 
+	"github.com/belay/belay/internal/storekit"
 	"github.com/belay/belay/journal"
 )
 
@@ -14,23 +15,11 @@ type batchRow struct {
 	start, stop int
 	id          string
 	checksum    int64
-	records     []byte // each record after its length, a uvarint
+	records     []byte // from storekit.Pack
 }
 
-func pack(batch journal.Batch) batchRow {
-	size := 0
-	for _, record := range batch.Records {
-		size += binary.MaxVarintLen32 + len(record)
-	}
-	row := batchRow{
-		start:   batch.Length,
-		stop:    batch.Length + len(batch.Records),
-		id:      batch.ID,
-		records: make([]byte, 0, size),
-	}
-	for _, record := range batch.Records {
-		row.records = append(binary.AppendUvarint(row.records, uint64(len(record))), record...)
-	}
+func pack(buffer []byte, batch journal.Batch) batchRow {
+	row := batchRow{start: batch.Length, stop: batch.Length + len(batch.Records), id: batch.ID, records: storekit.Pack(buffer, batch.Records)}
 	row.checksum = row.sum(batch.Log)
 	return row
 }
@@ -41,16 +30,8 @@ func (r batchRow) unpack(log journal.Log) (records [][]byte, intact bool) {
 	if r.checksum != r.sum(log) {
 		return nil, false
 	}
-	for rest := r.records; len(rest) > 0; {
-		size, n := binary.Uvarint(rest)
-		if n <= 0 || size > uint64(len(rest)-n) {
-			return nil, false
-		}
-		rest = rest[n:]
-		records = append(records, rest[:size:size])
-		rest = rest[size:]
-	}
-	return records, len(records) == r.stop-r.start
+	records = storekit.Unpack(r.records)
+	return records, len(records) > 0 && len(records) == r.stop-r.start
 }
 
 // sum covers where the records belong as well as what they say.

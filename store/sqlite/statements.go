@@ -65,12 +65,14 @@ func (s *statements) query(ctx context.Context, query string, args ...any) (*sql
 	return stmt.QueryContext(ctx, args...)
 }
 
+// queryRow is for lookups by key. They end sooner than the two goroutines could be
+// started that would watch a context.
 func (s *statements) queryRow(ctx context.Context, query string, args ...any) scanner {
 	stmt, err := s.prepare(ctx, query)
 	if err != nil {
 		return failedRow{err}
 	}
-	return stmt.QueryRowContext(ctx, args...)
+	return stmt.QueryRowContext(context.WithoutCancel(ctx), args...)
 }
 
 func (s *statements) close() (err error) {

@@ -27,6 +27,8 @@ type writer struct {
 	volatile bool // the connection is set not to sync
 	// known is by the epochs of the leases that have not been released.
 	known map[int64]knownHead
+	// packing is room for one batch after another.
+	packing [16 << 10]byte
 }
 
 // commit applies a group of writes in one transaction.
@@ -73,9 +75,9 @@ func (w *writer) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// The cache holds the largest group of ordinary appends without spilling,
-	// and the write-ahead log shrinks again after a huge one.
-	if _, err := conn.ExecContext(ctx, "PRAGMA cache_size = -16384; PRAGMA journal_size_limit = 67108864"); err != nil {
+	// The cache holds the largest group of ordinary appends without spilling. The
+	// write-ahead log holds several before a checkpoint, and shrinks again after a huge one.
+	if _, err := conn.ExecContext(ctx, "PRAGMA wal_autocheckpoint = 2000; PRAGMA cache_size = -16384; PRAGMA journal_size_limit = 67108864"); err != nil {
 		conn.Close()
 		return err
 	}
