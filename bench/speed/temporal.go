@@ -26,7 +26,7 @@ func onTemporal(ctx context.Context, o options, r *report) error {
 		if !o.wants(strconv.Itoa(crowd), "1", "64", "1000") {
 			continue
 		}
-		rate, err := activitiesPerSecond(ctx, crowd, 5*o.slice)
+		rate, err := activitiesPerSecond(ctx, crowd, 2*o.slice)
 		if err != nil {
 			return err
 		}

@@ -110,7 +110,7 @@ func Next(step state.Step, policy Policy, world World) Decision {
 	case policy.NeedsApproval && !step.Approved:
 		return pause(event.Approval, "the tool requires approval")
 	}
-	if action, ok := verdict(step.Last, policy); ok {
+	if action, ok := verdict(step.Last(), policy); ok {
 		return Decision{Action: action}
 	}
 	return choose(step, policy, world)

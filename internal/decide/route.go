@@ -38,7 +38,7 @@ func choose(step state.Step, policy Policy, world World) Decision {
 
 	if len(options) == 0 {
 		if policy.Escalate {
-			return pause(event.Escalated, "no route is left: "+cmp.Or(step.Last.Message, "the tool is not available"))
+			return pause(event.Escalated, "no route is left: "+cmp.Or(step.Last().Message, "the tool is not available"))
 		}
 		return Decision{Action: giveUp(policy)}
 	}
@@ -68,7 +68,7 @@ func mayRetry(tally state.Tally, policy Policy) bool {
 // mayShrink allows a request that overflowed to be sent again only smaller.
 func mayShrink(tally state.Tally, step state.Step, policy Policy, world World) bool {
 	return policy.Model && tally.Class == failure.ContextOverflow && tally.Count < policy.Attempts &&
-		tally.Route == step.Last.Route && (tally.Shrunk || world.CanShrink)
+		tally.Route == step.Last().Route && (tally.Shrunk || world.CanShrink)
 }
 
 // consider works out when a route may be used.
@@ -104,10 +104,10 @@ func retryAt(tally state.Tally, policy Policy, world World) time.Time {
 func send(o option, only bool, step state.Step, world World) Decision {
 	d := Decision{Action: event.Retry, Route: o.route, At: o.at, Only: only}
 	switch {
-	case step.Last.Count == 0:
-	case step.Last.Route != world.Routes[o.route].ID:
+	case step.Last().Count == 0:
+	case step.Last().Route != world.Routes[o.route].ID:
 		d.Action = event.NextRoute
-	case step.Last.Class == failure.ContextOverflow:
+	case step.Last().Class == failure.ContextOverflow:
 		d.Action = event.Shrink
 	}
 	return d

@@ -304,5 +304,5 @@ func (t *turnRequest) ask(id string) error {
 func (t *turnRequest) failureOf(id, providers, reason string) error {
 	codes := map[failure.Class]string{failure.ContextOverflow: "context_length_exceeded", failure.Refused: "content_filter",
 		failure.Quota: "insufficient_quota", failure.Auth: "invalid_api_key"}
-	return &refusal{code: cmp.Or(providers, codes[t.log.Step(id).Last.Class], "belay_failed"), message: fmt.Sprint("the model request failed: ", reason)}
+	return &refusal{code: cmp.Or(providers, codes[t.log.Step(id).Last().Class], "belay_failed"), message: fmt.Sprint("the model request failed: ", reason)}
 }

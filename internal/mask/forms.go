@@ -82,24 +82,22 @@ var tokenShapes = []*regexp.Regexp{
 	regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY-----[^"]*?-----END [A-Z ]*PRIVATE KEY-----`),
 }
 
-// beginning is the first two bytes of a shape, which are enough to pass over most text.
-type beginning = uint16
-
-// beginnings has a bit set for the beginning of each shape.
-var beginnings = func() (bits [1 << 16 / 8]byte) {
-	for _, shape := range tokenShapes {
+// begins[0][a]&begins[1][b] has a bit for each shape that begins with the bytes a and b,
+// which is enough to pass over most text.
+var begins = func() (bits [2][256]uint32) {
+	for n, shape := range tokenShapes {
 		prefix, _ := shape.LiteralPrefix()
-		b := beginning(prefix[0])<<8 | beginning(prefix[1])
-		bits[b/8] |= 1 << (b % 8)
+		bits[0][prefix[0]] |= 1 << (n % 32)
+		bits[1][prefix[1]] |= 1 << (n % 32)
 	}
 	return bits
 }()
 
 // candidates returns a bit for each shape whose literal prefix starts a word of the text.
 func candidates(text string) (shapes uint64) {
+	first, second := &begins[0], &begins[1]
 	for i := 0; i+1 < len(text); i++ {
-		b := beginning(text[i])<<8 | beginning(text[i+1])
-		if beginnings[b/8]&(1<<(b%8)) == 0 || !startsWord(text, i) {
+		if first[text[i]]&second[text[i+1]] == 0 || !startsWord(text, i) {
 			continue
 		}
 		for n, shape := range tokenShapes {

@@ -94,7 +94,7 @@ func (t *Tracer) Inner(ctx context.Context, agent string, prompt []model.Part) (
 // Step starts the span of a step. It must not keep the run, which is locked meanwhile.
 func (t *Tracer) Step(ctx context.Context, run *state.Run, step state.Step, masker *mask.Masker) (context.Context, *Span) {
 	s := &Span{tracer: t, operation: chat, place: place{run.ID, step.ID}, agent: run.Start.Agent, session: run.Start.Session,
-		masker: masker, relayed: run.Start.Door == event.Gateway, attempts: step.Attempts, cause: string(step.Last.Class)}
+		masker: masker, relayed: run.Start.Door == event.Gateway, attempts: step.Attempts, cause: string(step.Last().Class)}
 	if outer := From(ctx); outer != nil && outer.run == run.ID {
 		s.agent = outer.agent
 	}

@@ -25,8 +25,7 @@ type Step struct {
 	Attempts int
 	// Round holds the attempts that count against the budget, by route.
 	Round map[string]Tally
-	// Last is the latest failure of this round.
-	Last Tally
+	last  *Tally
 	// Shrinks is how often the history was halved for this request.
 	Shrinks int
 
@@ -51,6 +50,14 @@ type Step struct {
 	Exposed bool
 	// Hidden is set on a turn that the program's history may lack.
 	Hidden, Withheld bool
+}
+
+// Last returns the latest failure of this round. Its count is zero if there is none.
+func (s Step) Last() Tally {
+	if s.last == nil {
+		return Tally{}
+	}
+	return *s.last
 }
 
 // Tally counts failures on a route, and holds the latest.
@@ -108,19 +115,19 @@ func (s Step) After(e *event.Event) Step {
 
 func (s *Step) failed(attempt *event.Attempt, at time.Time) {
 	s.Attempts++
-	s.Last = Tally{Failure: *attempt.Failure, Route: attempt.Route, Count: s.Round[attempt.Route].Count + 1,
+	s.last = &Tally{Failure: *attempt.Failure, Route: attempt.Route, Count: s.Round[attempt.Route].Count + 1,
 		At: at, Shrunk: attempt.Decision == event.Shrink}
-	s.setTally(s.Last)
-	if s.Last.Shrunk {
+	s.setTally(*s.last)
+	if s.last.Shrunk {
 		s.Shrinks++
 	}
 
 	switch {
-	case s.Last.NotRun && s.Handle != nil:
+	case s.last.NotRun && s.Handle != nil:
 		// The one refusal that removes doubt: it is about the very work in doubt.
 		s.Doubt, s.Handle = nil, nil
-	case !s.Last.NotRun && s.InFlight && !s.Intent.Repeatable:
-		doubt := Doubt{Route: s.Intent.Route, Keyed: s.Intent.Keyed, Since: s.Intent.Sent, Ended: at, Cause: s.Last.Message}
+	case !s.last.NotRun && s.InFlight && !s.Intent.Repeatable:
+		doubt := Doubt{Route: s.Intent.Route, Keyed: s.Intent.Keyed, Since: s.Intent.Sent, Ended: at, Cause: s.last.Message}
 		if s.Doubt != nil {
 			doubt.Since = s.Doubt.Since
 		}
@@ -175,7 +182,7 @@ func (s *Step) lookAgain() {
 	}
 }
 
-func (s *Step) newRound() { s.Round, s.Last, s.Handle = nil, Tally{}, nil }
+func (s *Step) newRound() { s.Round, s.last, s.Handle = nil, nil, nil }
 
 func (s *Step) setTally(tally Tally) {
 	round := map[string]Tally{}

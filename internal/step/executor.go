@@ -217,7 +217,7 @@ func (x *Executor) decide(spec *Spec, step *state.Step) decide.Decision {
 		Now:          x.Log.Now(),
 		Jitter:       float64(binary.BigEndian.Uint32(sum[:])) / (1 << 32),
 		Routes:       make([]decide.Route, len(spec.Targets)),
-		CanShrink:    step.Last.Class == failure.ContextOverflow && spec.CanShrink != nil && spec.CanShrink(*step),
+		CanShrink:    step.Last().Class == failure.ContextOverflow && spec.CanShrink != nil && spec.CanShrink(*step),
 		Repeats:      x.Repeated(spec, step) != nil,
 		Claimed:      spec.Claim.Result != nil,
 		ClaimInDoubt: spec.Claim.InDoubt,
@@ -265,7 +265,7 @@ func (x *Executor) skip(spec *Spec, step *state.Step) error {
 }
 
 func (x *Executor) failedResult(ctx context.Context, spec *Spec, step *state.Step, d decide.Decision) *event.Result {
-	last := step.Last
+	last := step.Last()
 	result := &event.Result{Outcome: event.Failed, Route: last.Route, Sealed: mask.Sealed{Text: last.Message},
 		Fatal: last.Stop, Required: spec.Required}
 	if last.Count == 0 {

@@ -21,7 +21,7 @@ var advice = map[failure.Class]string{
 
 // explain gives the reason why a step fails its run.
 func explain(spec *Spec, step *state.Step) string {
-	last := step.Last
+	last := step.Last()
 	switch {
 	case last.Stop:
 		return fmt.Sprintf("%s stopped the run: %s", step.Tool, last.Message)
