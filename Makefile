@@ -1,4 +1,5 @@
 FUZZTIME ?= 2m
+MODULES = . bench internal/inspector/browsertest internal/wire/sdktest
 
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
@@ -21,12 +22,13 @@ release:
 test:
 	go test ./...
 
+# The packages that share memory between goroutines. SQLite's own code is left as it is, or they would take minutes.
 race:
-	go test -race -short ./...
+	go test -race -gcflags=modernc.org/...=-race=false . ./journal/... ./store/... ./route/mcp ./notify ./metrics \
+		./internal/gateway ./internal/server ./internal/storekit ./internal/httpx
 
 lint:
-	golangci-lint run ./...
-	cd internal/wire/sdktest && golangci-lint run ./...
+	for module in $(MODULES); do (cd $$module && golangci-lint run ./...) || exit 1; done
 
 # The crash property test, with many more seeds than `go test` gives it.
 crash:

@@ -67,3 +67,10 @@ require (
 )
 
 replace github.com/belay/belay => ../
+
+// DBOS asks for later ones. These are what Belay ships with, and what its SQLite was built against.
+replace (
+	github.com/jackc/puddle/v2 => github.com/jackc/puddle/v2 v2.2.3
+	modernc.org/libc => modernc.org/libc v1.80.1
+	modernc.org/memory => modernc.org/memory v1.12.1
+)

@@ -19,6 +19,8 @@ type report struct {
 	Temporal       map[string]float64            `json:"temporal_development_server_steps_per_second"`
 	Crowd          *crowd                        `json:"runs_in_flight,omitempty"`
 	Length         map[string]length             `json:"long_run"`
+	// LeftOut names the parts whose servers are not installed.
+	LeftOut []string `json:"left_out,omitempty"`
 
 	order []string
 }

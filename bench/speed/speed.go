@@ -5,10 +5,12 @@ package speed
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"runtime/pprof"
 	"slices"
 	"strings"
@@ -52,7 +54,7 @@ func Main(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 		return err
 	}
 	if o.rounds < 1 || o.slice <= 0 || flags.NArg() > 0 {
-		return fmt.Errorf("--rounds and --slice must be positive, and only flags may follow speed")
+		return errors.New("--rounds and --slice must be positive, and only flags may follow speed")
 	}
 	r, err := measure(ctx, o)
 	if err != nil {
@@ -97,7 +99,10 @@ func measure(ctx context.Context, o options) (r *report, err error) {
 		if !o.wants(part.name, parts...) {
 			continue
 		}
-		if err := part.measure(ctx, o, r); err != nil {
+		if err := part.measure(ctx, o, r); errors.Is(err, exec.ErrNotFound) {
+			fmt.Fprintf(o.log, "left out: %v\n", err)
+			r.LeftOut = append(r.LeftOut, part.name)
+		} else if err != nil {
 			return nil, fmt.Errorf("%s: %w", part.name, err)
 		}
 	}

@@ -204,7 +204,7 @@ func locate(program, pkg string) (string, error) {
 			return path, nil
 		}
 	}
-	return "", fmt.Errorf("this needs %s; install it, as with: apt-get install %s", program, pkg)
+	return "", fmt.Errorf("%s: %w; install it, as with: apt-get install %s", program, exec.ErrNotFound, pkg)
 }
 
 // find is [locate] for a test.

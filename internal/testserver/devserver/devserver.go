@@ -18,8 +18,7 @@ import (
 	"go.temporal.io/sdk/client"
 )
 
-var errMissing = errors.New("this needs the program temporal on PATH; install it, as with: " +
-	"micromamba create -y -p DIR -c conda-forge temporalio-cli")
+var errMissing = fmt.Errorf("temporal: %w; install it, as with: micromamba create -y -p DIR -c conda-forge temporalio-cli", exec.ErrNotFound)
 
 // Server is a running server.
 type Server struct {
