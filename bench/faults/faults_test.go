@@ -70,7 +70,7 @@ func TestWithNeitherKeysNorChecksRetriesDuplicateAndBelayPauses(t *testing.T) {
 		t.Fatal(err)
 	}
 	blind, belay := r.WithoutKeys[contender.FeedErrors], r.WithoutKeys[contender.Belay]
-	if blind.Duplicates == 0 || belay.Duplicates > 0 || belay.StatusPaused == 0 {
+	if blind.Duplicates == 0 || belay.Duplicates > 0 || belay.Paused == 0 {
 		t.Errorf("blind retries: %+v\nBelay: %+v", blind, belay)
 	}
 }
