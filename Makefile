@@ -1,4 +1,5 @@
 FUZZTIME ?= 2m
+RACE ?= ./...
 MODULES = . bench internal/inspector/browsertest internal/wire/sdktest
 
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
@@ -22,10 +23,8 @@ release:
 test:
 	go test ./...
 
-# The packages that share memory between goroutines. SQLite's own code is left as it is, or they would take minutes.
 race:
-	go test -race -gcflags=modernc.org/...=-race=false . ./journal/... ./store/... ./route/mcp ./notify ./metrics \
-		./internal/gateway ./internal/server ./internal/storekit ./internal/httpx
+	go test -race $(RACE)
 
 lint:
 	for module in $(MODULES); do (cd $$module && golangci-lint run ./...) || exit 1; done

@@ -126,6 +126,8 @@ func (w *world) send(what string) *rand.Rand {
 
 // allow adds to the budget of the matching requests that have been made.
 func (w *world) allow(match string, more int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	for what := range w.sendings {
 		if strings.Contains(what, match) {
 			w.slack[what] += more

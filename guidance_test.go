@@ -342,20 +342,20 @@ func TestABrokenStreamIsResetAndRunsNothing(t *testing.T) {
 				pay := new(service)
 				agent := agentOf(script(broken), pay.tool("charge", belay.Write))
 				agent.Models, agent.Retry.Attempts = append(agent.Models, script(say("A whole answer")).Named("second")), 1
-				var seen string
+				var seen strings.Builder
 				for e, err := range r.Stream(r.Context(), agent, r.in) {
 					r.ok(err)
 					switch e.Kind {
 					case belay.EventText:
-						seen += e.Text
+						seen.WriteString(e.Text)
 						time.Sleep(3 * time.Minute) // A slow reader trips no idle timer.
 					case belay.EventAttempt:
-						seen += "<" + e.Attempt.Rule + ">"
+						seen.WriteString("<" + e.Attempt.Rule + ">")
 					case belay.EventReset, belay.EventResult:
-						seen += "<" + string(e.Kind) + ">"
+						seen.WriteString("<" + string(e.Kind) + ">")
 					}
 				}
-				r.equal("events, charges", []any{seen, pay.count()}, []any{"Half an<reset><" + rule + ">A whole answer<result>", 0})
+				r.equal("events, charges", []any{seen.String(), pay.count()}, []any{"Half an<reset><" + rule + ">A whole answer<result>", 0})
 				r.lacks(r.stored(), "Half")
 			})
 		})

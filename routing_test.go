@@ -71,11 +71,11 @@ func TestRecoveryOfAToolByClass(t *testing.T) {
 				agent.Retry.Attempts = 2
 				r.run(agent, belay.StatusSucceeded)
 				step := r.show().Steps[1]
-				var path string
+				var path []string
 				for _, attempt := range step.Attempts[:primary.count()] {
-					path += string(attempt.Decision) + " "
+					path = append(path, string(attempt.Decision))
 				}
-				r.equal("path", path+string(step.Status), want)
+				r.equal("path", strings.Join(append(path, string(step.Status)), " "), want)
 				r.equal("whether the model heard of it", strings.Contains(lastSeen(m), "Work out why"), mirror.count() == 0)
 			})
 		})

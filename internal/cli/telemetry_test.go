@@ -170,7 +170,7 @@ func TestTheGatewayWorksUnderItsCallersSpans(t *testing.T) {
 	t.Parallel()
 	c, heard := newCollector(t, "http/protobuf"), overheard{newTranscript()}
 	f := configured(t, heard.model(t, newModel(t, charge)), newService(t).tool("effect: read"))
-	f.env = c.envWith("TRACEPARENT="+otherSpan) // A server belongs to no caller's trace.
+	f.env = c.envWith("TRACEPARENT=" + otherSpan) // A server belongs to no caller's trace.
 	s := f.serve()
 	withMeta := strings.Replace(callCharge, `"name"`, `"_meta": {"traceparent": "`+otherSpan+`"}, "name"`, 1)
 	wantInOrder(t, fetch(t, s.url+"/runs/r/v1/chat/completions", askCharge, "Traceparent: "+callerSpan), "200")

@@ -198,11 +198,11 @@ func (a *agent) gets(want string) []model.Call {
 	a.Helper()
 	answer, err := a.try(a.Context(), nil)
 	a.ok(err)
-	got := model.Text(answer.Parts)
+	parts := []string{model.Text(answer.Parts)}
 	for _, call := range model.Calls(answer.Parts) {
-		got += "<" + call.Name + ">"
+		parts = append(parts, "<"+call.Name+">")
 	}
-	if got != want {
+	if got := strings.Join(parts, ""); got != want {
 		a.Fatalf("the answer is %q, want %q", got, want)
 	}
 	return model.Calls(answer.Parts)
