@@ -122,8 +122,11 @@ func (o *owner) takeUp(ctx context.Context, run *state.Run) error {
 		if err != nil {
 			return err
 		}
-		return o.record(stillEmpty, &event.Event{Type: event.Started, Start: start, Unowned: o.work == nil,
-			Source: o.sourceOf(ctx), Trace: o.shared.Tracer.Reference(ctx)})
+		e := &event.Event{Type: event.Started, Start: start, Unowned: o.work == nil, Source: o.sourceOf(ctx), Trace: o.shared.Tracer.Reference(ctx)}
+		if o.door == event.Gateway { // A client is waiting, and its request only reads.
+			return o.log.StartEarly(e)
+		}
+		return o.record(stillEmpty, e)
 	}
 
 	e, notice := &event.Event{Type: event.Resumed, Unowned: o.work == nil, Trace: o.shared.Tracer.Reference(ctx)}, "continuing"

@@ -128,9 +128,11 @@ func (r *run) own(ctx context.Context) (err error) {
 		return err
 	}
 	known := state.New(r.id)
-	head, err := store.Head(ctx, r.held.Log)
-	if err != nil && !errors.Is(err, journal.ErrNotFound) {
-		return err
+	var head journal.Head
+	if r.held.Length > 0 {
+		if head, err = store.Head(ctx, r.held.Log); err != nil {
+			return err
+		}
 	}
 	if last, ok := r.g.folds.Peek(r.id); ok && last.serial == head.Serial && last.run.Length <= head.Length {
 		known = last.run

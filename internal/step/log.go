@@ -2,6 +2,7 @@ package step
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -20,7 +21,7 @@ import (
 var ErrCancelled = errors.New("the run was cancelled")
 
 // Log is a run's state, kept in step with its journal: an event is applied only
-// once it is committed. It is safe for concurrent use.
+// once it is committed, but for [Log.StartEarly]. It is safe for concurrent use.
 type Log struct {
 	shared *Shared
 	held   *lease.Held // nil for a guest
@@ -33,6 +34,8 @@ type Log struct {
 	turn   chan struct{}
 	run    *state.Run
 	broken error
+	// early is the record of a start that is applied and not yet committed.
+	early []byte
 	// expected is the length that the log has, or will have after the commit in progress.
 	expected atomic.Int64
 }
@@ -144,7 +147,7 @@ func (l *Log) commit(check func(*state.Run) error, e *event.Event) error {
 		switch err := l.append(e); {
 		case err == nil:
 			return l.run.Apply(e)
-		case errors.Is(err, journal.ErrConflict):
+		case errors.Is(err, journal.ErrConflict) && l.early == nil:
 			l.catchUp()
 		default:
 			l.fail(fmt.Errorf("record run %q: %w", l.run.ID, err))
@@ -158,24 +161,68 @@ var records = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 func (l *Log) append(e *event.Event) error {
 	record := records.Get().(*bytes.Buffer)
 	defer records.Put(record)
-	err := event.EncodeTo(record, e)
-	if err != nil {
+	if err := event.EncodeTo(record, e); err != nil {
 		return err
 	}
-	phase := l.run.PhaseAfter(e)
-	batch := journal.Batch{Log: LogOf(l.run.ID), ID: rand.Text(), Length: l.run.Length, Records: [][]byte{record.Bytes()},
-		Summary: journal.Summary{Status: string(phase.Status), Label: l.run.Start.Agent, Wake: phase.Wake}}
-	if e.Start != nil {
-		batch.Summary.Label = e.Start.Agent
+	return l.store(l.run.PhaseAfter(e), cmp.Or(e.Start, &l.run.Start).Agent, record.Bytes())
+}
+
+// store commits the records that follow those applied.
+func (l *Log) store(phase state.Phase, agent string, records ...[]byte) error {
+	batch := journal.Batch{Log: LogOf(l.run.ID), ID: rand.Text(), Length: l.run.Length, Records: records,
+		Summary: journal.Summary{Status: string(phase.Status), Label: agent, Wake: phase.Wake}}
+	if l.early != nil {
+		batch.Length, batch.Records = 0, append([][]byte{l.early}, records...)
 	}
 	if l.held != nil {
 		batch.Epoch = l.held.Epoch
 	}
-	l.expected.Store(int64(batch.Length + 1))
-	if err = l.shared.Store.Append(context.Background(), batch); err == nil && l.held != nil {
+	l.expected.Store(int64(batch.Length + len(batch.Records)))
+	if err := l.shared.Store.Append(context.Background(), batch); err != nil {
+		return err
+	}
+	if l.early = nil; l.held != nil {
 		l.held.Extended()
 	}
-	return err
+	return nil
+}
+
+// earlyFor is how long a start may go uncommitted.
+const earlyFor = 5 * time.Millisecond
+
+// StartEarly applies a new run's first event at once, so that its first model request
+// need not wait for a sync. The event is committed a moment later, and with the next if
+// that comes sooner. Nothing that has an effect can precede that commit.
+func (l *Log) StartEarly(e *event.Event) error {
+	l.turn <- struct{}{}
+	defer func() { <-l.turn }()
+	e.At = l.Now()
+	record, err := event.Encode(e)
+	if err == nil {
+		err = l.run.Apply(e)
+	}
+	if err != nil {
+		return err
+	}
+	l.early = record
+	time.AfterFunc(earlyFor, func() {
+		l.turn <- struct{}{}
+		defer func() { <-l.turn }()
+		l.commitEarly()
+	})
+	if l.shared.OnCommit != nil {
+		l.shared.OnCommit(l.run.ID, e.Start.Agent, e)
+	}
+	return nil
+}
+
+func (l *Log) commitEarly() {
+	if l.early == nil || l.broken != nil {
+		return
+	}
+	if err := l.store(l.run.Phase, l.run.Start.Agent); err != nil {
+		l.fail(fmt.Errorf("record run %q: %w", l.run.ID, err))
+	}
 }
 
 // catchUp applies what guests have appended.
@@ -207,7 +254,7 @@ func (l *Log) renewed(length int, err error) {
 	switch {
 	case errors.Is(err, journal.ErrFenced):
 		l.fail(err)
-	case err == nil && l.broken == nil && length > l.run.Length:
+	case err == nil && l.broken == nil && l.early == nil && length > l.run.Length:
 		l.catchUp()
 	}
 }
@@ -217,7 +264,7 @@ func (l *Log) renewed(length int, err error) {
 func (l *Log) Close() *state.Run {
 	l.turn <- struct{}{}
 	defer func() { <-l.turn }()
-	if l.broken != nil {
+	if l.commitEarly(); l.broken != nil {
 		return nil
 	}
 	run := l.run
