@@ -112,7 +112,7 @@ func TestReadReportsDamage(t *testing.T) {
 
 func TestARuinedPageNeverYieldsWrongRecords(t *testing.T) {
 	t.Parallel()
-	const pageSize = 8192
+	const pageSize = 4096
 	records := []string{"first", strings.Repeat("0123456789", 1000), "last"}
 	sound := contents(t, seed(t, records...))
 	for offset := 0; offset < len(sound); offset += pageSize {

@@ -118,7 +118,7 @@ func checkFormat(ctx context.Context, db rowQuerier) (empty bool, err error) {
 
 func initialize(ctx context.Context, db *sql.DB) error {
 	var mode string
-	if err := db.QueryRowContext(ctx, "PRAGMA page_size = 8192; PRAGMA journal_mode = WAL").Scan(&mode); err != nil {
+	if err := db.QueryRowContext(ctx, "PRAGMA journal_mode = WAL").Scan(&mode); err != nil {
 		return err
 	}
 	if mode != "wal" {

@@ -77,7 +77,7 @@ func (w *writer) connect(ctx context.Context) error {
 	}
 	// The cache holds the largest group of ordinary appends without spilling. The
 	// write-ahead log holds several before a checkpoint, and shrinks again after a huge one.
-	if _, err := conn.ExecContext(ctx, "PRAGMA wal_autocheckpoint = 2000; PRAGMA cache_size = -16384; PRAGMA journal_size_limit = 67108864"); err != nil {
+	if _, err := conn.ExecContext(ctx, "PRAGMA wal_autocheckpoint = 4000; PRAGMA cache_size = -16384; PRAGMA journal_size_limit = 67108864"); err != nil {
 		conn.Close()
 		return err
 	}
