@@ -16,7 +16,7 @@ release:
 		export GOOS=$${platform%/*} GOARCH=$${platform#*/} CGO_ENABLED=0; \
 		binary=dist/belay-$$GOOS-$$GOARCH$$(go env GOEXE); \
 		echo "$$binary"; \
-		go build -trimpath -ldflags '-s -w' -o "$$binary" ./cmd/belay || exit 1; \
+		go build -buildvcs=auto -trimpath -ldflags '-s -w' -o "$$binary" ./cmd/belay || exit 1; \
 	done
 	cd dist && shasum -a 256 belay-* >SHA256SUMS
 
