@@ -144,21 +144,35 @@ func (b *tab) lacks(selector, text string) {
 	}
 }
 
+// aim returns the middle of an element. The page is live and may move before the mouse
+// comes down, so a click that lands elsewhere is swallowed, and window.hit is false.
+const aim = `((e) => {
+	e?.scrollIntoView({block: "center"});
+	const box = e?.getClientRects()[0];
+	if (!box) return "";
+	window.hit = false;
+	window.aiming = new AbortController();
+	addEventListener("click", (event) => {
+		window.aiming.abort();
+		window.hit = e.contains(event.target);
+		if (!window.hit) event.preventDefault(), event.stopPropagation();
+		window.arrival = window.hit && e.href && e.href !== location.href && new Promise((shown) => addEventListener("hashchange", shown));
+	}, {capture: true, signal: window.aiming.signal});
+	return [box.x + box.width / 2, box.y + box.height / 2].join(" ");
+})([...document.querySelectorAll(%s)].find((e) => e.innerText.includes(%s)))`
+
 // click presses the mouse on the first element that selector finds with the text in it.
 // If that is a link, it waits for the next page.
 func (b *tab) click(selector, text string) {
 	b.Helper()
-	var x, y float64
 	b.until(fmt.Sprintf("%q in %s", text, selector), func() bool {
-		_, err := fmt.Sscan(b.eval(`((e) => {
-			e?.scrollIntoView({block: "center"});
-			window.arrival = e?.href && e.href !== location.href && new Promise((shown) => addEventListener("hashchange", shown));
-			const box = e?.getClientRects()[0];
-			return box && [box.x + box.width / 2, box.y + box.height / 2].join(" ");
-		})([...document.querySelectorAll(%s)].find((e) => e.innerText.includes(%s)))`, selector, text), &x, &y)
-		return err == nil
+		var x, y float64
+		if _, err := fmt.Sscan(b.eval(aim, selector, text), &x, &y); err != nil {
+			return false
+		}
+		b.do(chromedp.MouseClickXY(x, y))
+		return b.eval(`window.aiming.abort(), window.hit`) == "true"
 	})
-	b.do(chromedp.MouseClickXY(x, y))
 	b.eval(`window.arrival`)
 }
 

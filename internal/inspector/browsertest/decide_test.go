@@ -3,6 +3,8 @@ package browsertest
 import (
 	"context"
 	"errors"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -60,6 +62,29 @@ func TestNotRunIsConfirmedForEachSending(t *testing.T) {
 	b.visit("#/runs/r")
 	b.sees(status, "succeeded")
 	s.wantCharges(3)
+}
+
+func TestAnOpenFormOutlastsThePauseOfItsRun(t *testing.T) {
+	answered := make(chan struct{})
+	slow := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		select {
+		case <-answered:
+		case <-r.Context().Done():
+		}
+	}))
+	t.Cleanup(slow.Close)
+	s := newSite(t, &site{policy: "approve: true\n  look: {effect: read, description: Look., parameters: {type: object}, routes: [{http: {url: " + slow.URL + "}}]}"})
+	s.start("r")
+	b := open(t, s.url+"/#/runs/r")
+	b.click("button", "Deny")
+	b.press("over the limit")
+	b.sees(status, "running")
+
+	close(answered)
+	b.sees(status, "paused")
+	if typed := b.eval(`document.querySelector(".confirm textarea")?.value`); typed != "over the limit" {
+		t.Errorf("the form holds %q", typed)
+	}
 }
 
 func TestTheKeyboardIsEnough(t *testing.T) {

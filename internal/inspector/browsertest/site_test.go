@@ -143,7 +143,7 @@ func (s *site) serve(address string) {
 // arguments has a number that JavaScript would round.
 const arguments = `{"invoice":"17","account":12345678901234567890123}`
 
-// answer calls the first tool on offer, and then repeats its result.
+// answer calls each tool on offer, and then repeats the last result.
 func answer(w http.ResponseWriter, r *http.Request) {
 	var request struct {
 		Messages []struct{ Role, Content string }
@@ -154,8 +154,11 @@ func answer(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	type object = map[string]any
-	choice := object{"finish_reason": "tool_calls", "delta": object{"tool_calls": []object{
-		{"index": 0, "id": "call_1", "function": object{"name": request.Tools[0].Function.Name, "arguments": arguments}}}}}
+	var calls []object
+	for i, tool := range request.Tools {
+		calls = append(calls, object{"index": i, "id": fmt.Sprint("call_", i+1), "function": object{"name": tool.Function.Name, "arguments": arguments}})
+	}
+	choice := object{"finish_reason": "tool_calls", "delta": object{"tool_calls": calls}}
 	if last := request.Messages[len(request.Messages)-1]; last.Role == "tool" {
 		choice = object{"finish_reason": "stop", "delta": object{"content": "The tool said: " + last.Content}}
 	}

@@ -15,6 +15,12 @@ import { whatContinues } from "./words.js";
 const needs = { unknown: "may or may not have run", approval: "needs approval", escalated: "has no route left", unreadable: "This run cannot be read" };
 
 /**
+ * A card shows no difference between running and paused, so that a form stays open while the run's other calls end.
+ * @param {InboxItem} item
+ */
+const endOf = ({ status }) => status !== "running" && status !== "paused" && status;
+
+/**
  * Returns the card's entry in a list. A call that was sent again meanwhile gets a fresh card, so that an answer
  * about the earlier sending is not taken for this one.
  * @param {InboxItem} item @param {string} ownAgent @param {() => void} settled
@@ -23,7 +29,7 @@ const needs = { unknown: "may or may not have run", approval: "needs approval", 
 export function decisionEntry(item, ownAgent, settled) {
   return {
     key: JSON.stringify([item.run_id, item.step]),
-    version: [item.kind, item.status, item.attempts].join(),
+    version: [item.kind, endOf(item), item.attempts].join(),
     make: () => card(item, whatContinues(item, ownAgent), settled),
   };
 }
@@ -41,7 +47,7 @@ function card(item, sequel, settled) {
     h("header", {},
       badge(item.kind),
       h("h2", {}, h("code", {}, item.tool), ` ${needs[item.kind] ?? ""}`),
-      h("span", { class: "where" }, place, item.step && ` · step ${item.step}`, item.status !== "paused" && ` · run ${item.status}`,
+      h("span", { class: "where" }, place, item.step && ` · step ${item.step}`, endOf(item) && ` · run ${item.status}`,
         item.updated && ` · ${date(instant(item.updated))}`)),
     h("div", { class: "evidence" },
       // A person decides on the arguments, so they are never cut.
