@@ -205,14 +205,14 @@ func (o *owner) afterError(err error) (*Result, error) {
 	}
 }
 
-// wakeOf returns when a paused run can first go on by itself, or zero.
-func wakeOf(pending []Pending, now time.Time) (wake time.Time) {
+// wakeOf returns when a paused run can first go on by itself, or nil.
+func wakeOf(pending []Pending, now time.Time) (wake *time.Time) {
 	if len(pending) == 0 {
-		return now
+		return &now
 	}
 	for _, p := range pending {
-		if p.Kind == PendingWaiting && (wake.IsZero() || p.Until.Before(wake)) {
-			wake = p.Until
+		if p.Kind == PendingWaiting && (wake == nil || p.Until.Before(*wake)) {
+			wake = &p.Until
 		}
 	}
 	return wake

@@ -132,7 +132,7 @@ func stepOf(run *state.Run, step state.Step) Step {
 
 func attemptOf(a *event.Attempt, ended time.Time) Attempt {
 	attempt := Attempt{Route: a.Route, Check: a.Check, Started: a.Started, Ended: ended, Class: failure.OK,
-		Decision: Decision(a.Decision), WaitMS: a.Wait.Milliseconds()}
+		Decision: Decision(a.Decision), WaitMS: a.Wait.Duration().Milliseconds()}
 	switch f := a.Failure; {
 	case f != nil:
 		attempt.Class, attempt.Rule, attempt.Message, attempt.Delivery = f.Class, f.Rule, f.Message, DeliveryUnknown

@@ -83,7 +83,7 @@ func consider(index int, tally state.Tally, policy Policy, world World) option {
 			o.shunned, o.tooFar = true, o.tooFar || remaining > policy.MaxWait
 		}
 	}
-	told(tally.At.Add(tally.RetryAfter), tally.RetryAfter)
+	told(tally.At.Add(tally.RetryAfter.Duration()), tally.RetryAfter.Duration())
 	if route.Wait > 0 {
 		told(world.Now.Add(route.Wait), route.Stated)
 	}
@@ -96,7 +96,7 @@ func retryAt(tally state.Tally, policy Policy, world World) time.Time {
 	case tally.Count == 0, tally.Class == failure.ContextOverflow:
 		return time.Time{}
 	case tally.RetryAfter > 0:
-		return tally.At.Add(tally.RetryAfter)
+		return tally.At.Add(tally.RetryAfter.Duration())
 	}
 	return tally.At.Add(policy.Backoff(tally.Count, world.Jitter))
 }

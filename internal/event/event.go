@@ -80,8 +80,8 @@ type Event struct {
 	Status Status `json:"status,omitempty"`
 	Output string `json:"output,omitempty"`
 	Reason string `json:"reason,omitempty"`
-	// Wake is when a paused run can go on by itself.
-	Wake time.Time `json:"wake,omitzero"`
+	// Wake is when a paused run can go on by itself, if it can.
+	Wake *time.Time `json:"wake,omitempty"`
 	// Exited is set if the try ended with the exit of the program behind the gateway.
 	Exited bool `json:"exited,omitempty"`
 	// Unowned is set if whoever began the run or the try is not staying to work on it.
@@ -162,9 +162,15 @@ type Attempt struct {
 	Absent  bool `json:"absent,omitempty"`
 	Settled bool `json:"settled,omitempty"`
 
-	Decision Decision      `json:"decision,omitempty"`
-	Wait     time.Duration `json:"wait,omitempty"`
+	Decision Decision    `json:"decision,omitempty"`
+	Wait     Nanoseconds `json:"wait,omitempty"`
 }
+
+// Nanoseconds is a [time.Duration] that every JSON library writes as a number.
+type Nanoseconds int64
+
+// Duration converts n.
+func (n Nanoseconds) Duration() time.Duration { return time.Duration(n) }
 
 // Decision is what followed an attempt.
 type Decision string
@@ -188,7 +194,7 @@ type Failure struct {
 	Rule       string        `json:"rule,omitempty"`
 	Message    string        `json:"message"`
 	NotRun     bool          `json:"not_run,omitempty"`
-	RetryAfter time.Duration `json:"retry_after,omitempty"`
+	RetryAfter Nanoseconds   `json:"retry_after,omitempty"`
 	BadOutput  bool          `json:"bad_output,omitempty"`
 	// Stop is set if the tool asked for the run to end.
 	Stop bool `json:"stop,omitempty"`
@@ -263,5 +269,5 @@ const (
 type Hold struct {
 	Kind   HoldKind  `json:"kind"`
 	Reason string    `json:"reason"`
-	Until  time.Time `json:"until,omitzero"`
+	Until  time.Time `json:"until"`
 }

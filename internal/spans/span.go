@@ -177,7 +177,7 @@ func (s *Span) attempted(a *event.Attempt, ended time.Time) {
 		}
 	}
 	if a.Wait > 0 {
-		attrs = append(attrs, waitMS.Int64(a.Wait.Milliseconds()))
+		attrs = append(attrs, waitMS.Int64(a.Wait.Duration().Milliseconds()))
 	}
 	if a.Decision == event.Shrink {
 		s.span.SetAttributes(compacted.Bool(true))

@@ -85,8 +85,10 @@ func (p Phase) after(e *event.Event) Phase {
 		return Phase{Status: event.StatusCancelled}
 	case e.Type == event.Started || e.Type == event.Resumed || e.Type == event.Retried:
 		return Phase{event.StatusRunning, e.At}
+	case e.Type == event.Paused && e.Wake != nil:
+		return Phase{event.StatusPaused, *e.Wake}
 	case e.Type == event.Paused:
-		return Phase{event.StatusPaused, e.Wake}
+		return Phase{Status: event.StatusPaused}
 	case e.Type == event.Ended:
 		return Phase{Status: e.Status}
 	case p.Status == event.StatusPaused && e.Step != "":

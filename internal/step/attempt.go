@@ -236,7 +236,7 @@ func (a *attempt) reportAsGuest(e *event.Event) {
 
 func (a *attempt) fail(ctx context.Context, fault *failure.Error) error {
 	a.record.Failure = &event.Failure{Class: fault.Class, Rule: fault.Rule, Message: a.ErrorText(fault.Error()),
-		NotRun: fault.NotRun, RetryAfter: fault.RetryAfter, BadOutput: fault.BadOutput, Stop: errors.Is(fault, ErrStop)}
+		NotRun: fault.NotRun, RetryAfter: event.Nanoseconds(fault.RetryAfter), BadOutput: fault.BadOutput, Stop: errors.Is(fault, ErrStop)}
 	if fault.Guessed && a.spec.Interpret != nil && !a.record.Check {
 		a.spec.Interpret(ctx, *a.step, a.record.Failure)
 		// A transient fault inside a well-formed reply proves nothing.
@@ -255,7 +255,7 @@ func (a *attempt) goOn(ctx context.Context) error {
 	d := a.decide(a.spec, after)
 	a.record.Decision = d.Action
 	if d.At.After(e.At) {
-		a.record.Wait = d.At.Sub(e.At)
+		a.record.Wait = event.Nanoseconds(d.At.Sub(e.At))
 	}
 	if d.Action == event.Correct || d.Action == event.Tell {
 		e.Type, e.Result = event.Finished, a.failedResult(ctx, a.spec, after, d)

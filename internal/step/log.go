@@ -1,12 +1,12 @@
 package step
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
+	"math/rand/v2"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -156,20 +156,20 @@ func (l *Log) commit(check func(*state.Run) error, e *event.Event) error {
 	return l.broken
 }
 
-var records = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+var records = sync.Pool{New: func() any { return new([]byte) }}
 
-func (l *Log) append(e *event.Event) error {
-	record := records.Get().(*bytes.Buffer)
+func (l *Log) append(e *event.Event) (err error) {
+	record := records.Get().(*[]byte)
 	defer records.Put(record)
-	if err := event.EncodeTo(record, e); err != nil {
+	if *record, err = e.AppendTo((*record)[:0]); err != nil {
 		return err
 	}
-	return l.store(l.run.PhaseAfter(e), cmp.Or(e.Start, &l.run.Start).Agent, record.Bytes())
+	return l.store(l.run.PhaseAfter(e), cmp.Or(e.Start, &l.run.Start).Agent, *record)
 }
 
 // store commits the records that follow those applied.
 func (l *Log) store(phase state.Phase, agent string, records ...[]byte) error {
-	batch := journal.Batch{Log: LogOf(l.run.ID), ID: rand.Text(), Length: l.run.Length, Records: records,
+	batch := journal.Batch{Log: LogOf(l.run.ID), ID: batchID(), Length: l.run.Length, Records: records,
 		Summary: journal.Summary{Status: string(phase.Status), Label: agent, Wake: phase.Wake}}
 	if l.early != nil {
 		batch.Length, batch.Records = 0, append([][]byte{l.early}, records...)
@@ -187,6 +187,9 @@ func (l *Log) store(phase state.Phase, agent string, records ...[]byte) error {
 	return nil
 }
 
+// batchID need only differ from that of another batch for the same place in the same log.
+func batchID() string { return strconv.FormatUint(rand.Uint64(), 36) }
+
 // earlyFor is how long a start may go uncommitted.
 const earlyFor = 5 * time.Millisecond
 
@@ -197,7 +200,7 @@ func (l *Log) StartEarly(e *event.Event) error {
 	l.turn <- struct{}{}
 	defer func() { <-l.turn }()
 	e.At = l.Now()
-	record, err := event.Encode(e)
+	record, err := e.AppendTo(nil)
 	if err == nil {
 		err = l.run.Apply(e)
 	}

@@ -3,8 +3,6 @@ package storekit
 import (
 	"encoding/binary"
 	"slices"
-
-	"github.com/belay/belay/journal"
 )
 
 // Batch is a log's records from Start up to, but not including, Stop.
@@ -13,10 +11,6 @@ type Batch struct {
 	Start, Stop int
 	// Packed holds each record after its length, a uvarint.
 	Packed []byte
-}
-
-func pack(batch journal.Batch) Batch {
-	return Batch{ID: batch.ID, Start: batch.Length, Stop: batch.Length + len(batch.Records), Packed: Pack(nil, batch.Records)}
 }
 
 // Pack appends each record to buffer after its length, a uvarint.

@@ -82,12 +82,20 @@ func (r *Remote) Warnings(ctx context.Context) []string {
 	return warnings
 }
 
+var packings = sync.Pool{New: func() any { return new([]byte) }}
+
 // Append implements [journal.Store].
 func (r *Remote) Append(ctx context.Context, batch journal.Batch) error {
 	if err := batch.Validate(); err != nil {
 		return err
 	}
-	_, err := r.write(ctx, r.appends, Write{Op: Append, Log: batch.Log, Epoch: batch.Epoch, Batch: pack(batch), Summary: batch.Summary})
+	buffer := packings.Get().(*[]byte)
+	*buffer = Pack((*buffer)[:0], batch.Records)
+	packed := Batch{ID: batch.ID, Start: batch.Length, Stop: batch.Length + len(batch.Records), Packed: *buffer}
+	_, err := r.write(ctx, r.appends, Write{Op: Append, Log: batch.Log, Epoch: batch.Epoch, Batch: packed, Summary: batch.Summary})
+	if ctx.Err() == nil && r.life.Err() == nil { // Or else an abandoned attempt may yet send it.
+		packings.Put(buffer)
+	}
 	return err
 }
 

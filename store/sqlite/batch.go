@@ -18,7 +18,7 @@ type batchRow struct {
 	records     []byte // from storekit.Pack
 }
 
-func pack(buffer []byte, batch journal.Batch) batchRow {
+func pack(buffer []byte, batch *journal.Batch) batchRow {
 	row := batchRow{start: batch.Length, stop: batch.Length + len(batch.Records), id: batch.ID, records: storekit.Pack(buffer, batch.Records)}
 	row.checksum = row.sum(batch.Log)
 	return row

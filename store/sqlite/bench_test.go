@@ -107,7 +107,7 @@ func BenchmarkOpenAndRead(b *testing.B) {
 func appendAtOnce(b *testing.B, s *store, count int, makeBatch func(i int) journal.Batch) {
 	check(b, s.write(b.Context(), write{apply: func(ctx context.Context, _ *statements) (err error) {
 		for i := 0; i < count && err == nil; i++ {
-			err = s.writer.append(ctx, makeBatch(i))
+			err = s.writer.append(ctx, new(makeBatch(i)))
 		}
 		return err
 	}}))

@@ -171,7 +171,7 @@ func TestAReadOnlyStoreCanStillBeRead(t *testing.T) {
 }
 
 func FuzzUnpack(f *testing.F) {
-	f.Add(pack(nil, batchOf(guest, 0, "a", "", "bc")).records, 3)
+	f.Add(pack(nil, new(batchOf(guest, 0, "a", "", "bc"))).records, 3)
 	f.Add([]byte("\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01"), 1)
 	f.Fuzz(func(t *testing.T, data []byte, count int) {
 		row := batchRow{stop: count, records: data}
@@ -180,7 +180,7 @@ func FuzzUnpack(f *testing.F) {
 		if !intact {
 			return
 		}
-		again, intact := pack(nil, journal.Batch{Log: subject, Records: records}).unpack(subject)
+		again, intact := pack(nil, &journal.Batch{Log: subject, Records: records}).unpack(subject)
 		if !intact || len(records) != count || !slices.EqualFunc(records, again, bytes.Equal) {
 			t.Errorf("%d records unpacked as %q, and then as %q", count, records, again)
 		}

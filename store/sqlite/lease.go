@@ -29,11 +29,13 @@ func (s *store) Acquire(ctx context.Context, log journal.Log) (journal.Lease, er
 		if err := s.enroll(ctx, tx); err != nil {
 			return err
 		}
-		lease.Now = time.Now()
-		if err := optional(tx.queryRow(ctx, `SELECT length FROM logs WHERE kind = ? AND name = ?`, log.Kind, log.Name).Scan(&lease.Length)); err != nil {
+		state, err := s.writer.stateOf(ctx, log)
+		if err != nil {
 			return err
 		}
-		lease.Epoch, err = tx.insert(ctx, `REPLACE INTO leases (kind, name, owner) VALUES (?, ?, ?)`, log.Kind, log.Name, s.owners.self)
+		state.epoch, err = tx.insert(ctx, `REPLACE INTO leases (kind, name, owner) VALUES (?, ?, ?)`, log.Kind, log.Name, s.owners.self)
+		s.writer.known[log] = state
+		lease.Epoch, lease.Length, lease.Now = state.epoch, state.length, time.Now()
 		return err
 	}})
 	if err != nil {
@@ -67,6 +69,7 @@ func (s *store) enroll(ctx context.Context, tx *statements) error {
 		if err := tx.exec(ctx, `DELETE FROM leases WHERE owner = ?`, owner); err != nil {
 			return err
 		}
+		clear(s.writer.known)
 		s.owners.forget(owner)
 	}
 	return s.owners.enroll()
@@ -141,7 +144,7 @@ func checkHeld(ctx context.Context, tx *statements, lease journal.Lease) error {
 
 func (s *store) Release(ctx context.Context, lease journal.Lease) error {
 	return s.write(ctx, write{volatile: true, apply: func(ctx context.Context, tx *statements) error {
-		delete(s.writer.known, lease.Epoch)
+		delete(s.writer.known, lease.Log)
 		return tx.exec(ctx, `DELETE FROM leases WHERE epoch = ? AND kind = ? AND name = ?`, lease.Epoch, lease.Log.Kind, lease.Log.Name)
 	}})
 }

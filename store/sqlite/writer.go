@@ -10,6 +10,8 @@ import (
 
 // write is one change to the database.
 type write struct {
+	// batch is set for an append, and apply for any other change.
+	batch *journal.Batch
 	// apply may refuse with ErrFenced, ErrConflict or ErrHeld before it has
 	// changed anything. Any other error undoes the whole group.
 	apply func(ctx context.Context, tx *statements) error
@@ -25,8 +27,13 @@ type writer struct {
 	conn     *sql.Conn // nil until the first write
 	tx       *statements
 	volatile bool // the connection is set not to sync
-	// known is by the epochs of the leases that have not been released.
-	known map[int64]knownHead
+	// known has the state of logs whose leases this store holds. It is true for as long
+	// as dataVersion stays, which changes when another connection commits.
+	known       map[journal.Log]logState
+	dataVersion int64
+
+	checkpoints checkpointer
+	appended    int
 	// packing is room for one batch after another.
 	packing [16 << 10]byte
 }
@@ -46,6 +53,8 @@ func (w *writer) commit(group []*write) error {
 		clear(w.known)
 		_ = w.tx.exec(ctx, "ROLLBACK") // After some errors there is nothing left to roll back.
 	}
+	w.checkpoints.committed(w.appended)
+	w.appended = 0
 	return err
 }
 
@@ -53,8 +62,20 @@ func (w *writer) transact(ctx context.Context, group []*write) error {
 	if err := w.tx.exec(ctx, "BEGIN IMMEDIATE"); err != nil {
 		return err
 	}
-	for _, write := range group {
-		err := write.apply(ctx, w.tx)
+	if err := w.forgetIfOthersWrote(ctx); err != nil {
+		return err
+	}
+	// The writes of a group are concurrent, so any order will do.
+	rest, err := w.appendUsual(ctx, group)
+	if err != nil {
+		return err
+	}
+	for _, write := range rest {
+		if write.batch != nil {
+			err = w.append(ctx, write.batch)
+		} else {
+			err = write.apply(ctx, w.tx)
+		}
 		if err != nil && !isRefusal(err) {
 			return err
 		}
@@ -107,6 +128,7 @@ func (w *writer) chooseSync(ctx context.Context, group []*write) error {
 }
 
 func (w *writer) close() error {
+	w.checkpoints.done.Wait()
 	if w.conn == nil {
 		return nil
 	}
