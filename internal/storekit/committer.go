@@ -67,6 +67,13 @@ func (c *Committer[W]) Commit(ctx context.Context, write W) error {
 	return err
 }
 
+// waiting returns how many writes are queued.
+func (c *Committer[W]) waiting() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.queue)
+}
+
 // Close refuses new writes and waits for the others.
 func (c *Committer[W]) Close() {
 	c.mu.Lock()

@@ -19,6 +19,8 @@ const (
 	renewalPace = 20 * time.Millisecond
 	// maxRequest is the size past which a group is sent in parts.
 	maxRequest = 16 << 20
+	// longQueue is a group so large that a second commit costs little beside it.
+	longQueue = 256
 )
 
 // Remote is a [journal.Store] on a [Server]. It gathers writes into groups, and
@@ -31,7 +33,10 @@ type Remote struct {
 	// Appends have a queue of their own, since a server can commit a group of them
 	// more simply, and so have renewals, so that no backlog lets a lease lapse.
 	appends, renewals, writes *Committer[*Write]
-	lastRenewal               time.Time
+	// overflow takes the appends past a long queue, so that the server works on one
+	// group while it syncs another.
+	overflow    *Committer[*Write]
+	lastRenewal time.Time
 
 	life    context.Context // ends with Close
 	end     context.CancelFunc
@@ -44,6 +49,7 @@ func Open(ctx context.Context, address Address, server Server, prepare func(cont
 	r := &Remote{server: server, address: address}
 	r.life, r.end = context.WithCancel(context.Background())
 	r.appends, r.renewals, r.writes = NewCommitter(r.commit), NewCommitter(r.renew), NewCommitter(r.commit)
+	r.overflow = NewCommitter(r.commit)
 
 	_, err := abandonable(ctx, func() (struct{}, error) {
 		return struct{}{}, r.try(ctx, openTimeout, prepare)
@@ -63,6 +69,7 @@ func (r *Remote) Close() error {
 		_, _ = abandonable(r.life, func() (struct{}, error) {
 			r.server.Close()
 			r.appends.Close()
+			r.overflow.Close()
 			r.writes.Close()
 			r.renewals.Close()
 			return struct{}{}, nil
@@ -92,7 +99,11 @@ func (r *Remote) Append(ctx context.Context, batch journal.Batch) error {
 	buffer := packings.Get().(*[]byte)
 	*buffer = Pack((*buffer)[:0], batch.Records)
 	packed := Batch{ID: batch.ID, Start: batch.Length, Stop: batch.Length + len(batch.Records), Packed: *buffer}
-	_, err := r.write(ctx, r.appends, Write{Op: Append, Log: batch.Log, Epoch: batch.Epoch, Batch: packed, Summary: batch.Summary})
+	queue := r.appends
+	if queue.waiting() >= longQueue {
+		queue = r.overflow
+	}
+	_, err := r.write(ctx, queue, Write{Op: Append, Log: batch.Log, Epoch: batch.Epoch, Batch: packed, Summary: batch.Summary})
 	if ctx.Err() == nil && r.life.Err() == nil { // Or else an abandoned attempt may yet send it.
 		packings.Put(buffer)
 	}

@@ -25,8 +25,8 @@ import (
 const (
 	defaultSchema  = "belay"
 	defaultReaders = 4
-	// One connection appends, one renews leases, and one makes the other writes.
-	writers = 3
+	// Two connections append, one renews leases, and one makes the other writes.
+	writers = 4
 )
 
 var schemaName = regexp.MustCompile(`^[a-z_][a-z0-9_]{0,62}$`)
