@@ -157,8 +157,7 @@ func (r *Remote) write(ctx context.Context, queue *Committer[*Write], w Write) (
 		return Outcome{}, err
 	}
 	outcome, err := persist(ctx, r, func(time.Duration) (Outcome, error) {
-		w := w // An attempt that is abandoned keeps its own copy.
-		w.Lenient = w.Op == Acquire && r.outage.justEnded()
+		w.Outcome, w.Lenient = Outcome{}, w.Op == Acquire && r.outage.justEnded()
 		if err := queue.Commit(ctx, &w); err != nil {
 			return Outcome{}, err
 		}

@@ -117,8 +117,8 @@ END
 $$;
 
 -- apply commits a group of writes of one kind or, but for appends and renewals, of
--- several. n is a write's place in the arrays. An append that it returns no row for
--- is done.
+-- several. n is a write's place in the arrays. A write that it returns no row for
+-- is done. The usual writes of each kind take one statement, and the rest a loop.
 CREATE FUNCTION {schema}.apply(
     ops text[], serials bigint[], lenient boolean[],
     known_version integer, term interval, kinds text[], names text[], epochs bigint[], ids text[],
@@ -137,6 +137,10 @@ AS $$
 #variable_conflict use_column
 DECLARE
     appended bigint[] := '{}';
+    released bigint[] := '{}';
+    acquired bigint[] := '{}';
+    new_epochs bigint[];
+    lengths bigint[];
     other record;
     head {schema}.logs;
 BEGIN
@@ -174,10 +178,29 @@ BEGIN
         END IF;
     END IF;
 
+    IF 'release' = ANY (ops) THEN
+        WITH freed AS (
+            UPDATE {schema}.logs AS l SET (epoch, request, lapsed, expires) = (NULL, NULL, NULL, NULL)
+            FROM unnest(ops, kinds, names, epochs) WITH ORDINALITY AS w (op, kind, name, epoch, n)
+            WHERE w.op = 'release' AND (l.kind, l.name, l.epoch) = (w.kind, w.name, w.epoch)
+            RETURNING w.n
+        ) SELECT array_agg(n) INTO released FROM freed;
+    END IF;
+
+    IF 'acquire' = ANY (ops) THEN
+        WITH taken AS (
+            UPDATE {schema}.logs AS l SET epoch = nextval('{schema}.epochs'), request = w.id, lapsed = false, expires = at + term
+            FROM unnest(ops, kinds, names, ids) WITH ORDINALITY AS w (op, kind, name, id, n)
+            WHERE w.op = 'acquire' AND (l.kind, l.name) = (w.kind, w.name) AND l.epoch IS NULL
+            RETURNING w.n, l.epoch, l.length
+        ) SELECT array_agg(n), array_agg(epoch), array_agg(length) INTO acquired, new_epochs, lengths FROM taken;
+        RETURN QUERY SELECT n, 'done', epoch, length, at FROM unnest(acquired, new_epochs, lengths) AS w (n, epoch, length);
+    END IF;
+
     FOR other IN
         SELECT * FROM unnest(ops, kinds, names, epochs, ids, starts, serials, lenient)
             WITH ORDINALITY AS w (op, kind, name, epoch, id, start, serial, lenient, n)
-        WHERE w.n NOT IN (SELECT unnest(appended))
+        WHERE w.n NOT IN (SELECT unnest(appended || released || acquired))
     LOOP
         SELECT * INTO head FROM {schema}.logs WHERE (kind, name) = (other.kind, other.name);
         n := other.n;
@@ -207,9 +230,6 @@ BEGIN
                 ELSE 'fenced' END;
         ELSIF head.epoch IS DISTINCT FROM other.epoch THEN
             verdict := CASE other.op WHEN 'release' THEN 'done' ELSE 'fenced' END;
-        ELSIF other.op = 'release' THEN
-            UPDATE {schema}.logs SET (epoch, request, lapsed, expires) = (NULL, NULL, NULL, NULL)
-            WHERE (kind, name) = (other.kind, other.name);
         ELSIF other.op = 'delete' AND head.serial = other.serial THEN
             DELETE FROM {schema}.batches WHERE log = head.serial;
             UPDATE {schema}.logs SET (serial, length, status, label, wake, created, updated) = (NULL, 0, NULL, NULL, NULL, NULL, NULL)
@@ -219,7 +239,7 @@ BEGIN
     END LOOP;
 
     DELETE FROM {schema}.logs AS l USING unnest(kinds, names) WITH ORDINALITY AS w (kind, name, n)
-    WHERE w.n NOT IN (SELECT unnest(appended)) AND (l.kind, l.name) = (w.kind, w.name) AND l.serial IS NULL AND l.epoch IS NULL;
+    WHERE w.n NOT IN (SELECT unnest(appended || acquired)) AND (l.kind, l.name) = (w.kind, w.name) AND l.serial IS NULL AND l.epoch IS NULL;
 END
 $$;
 
