@@ -2,7 +2,6 @@ package sqlite
 
 import (
 	"context"
-	"encoding/json"
 	"time"
 
 	"github.com/belay/belay/journal"
@@ -13,17 +12,22 @@ func (s *store) Acquire(ctx context.Context, log journal.Log) (journal.Lease, er
 		return journal.Lease{}, err
 	}
 	// Those who wait for a lease poll, so they must get their answer by reading.
-	err := s.read(ctx, func() error {
-		_, err := s.checkFree(ctx, s.reads, log)
-		return err
-	})
+	found, err := s.lookUp(ctx, log)
+	if err == nil {
+		_, err = s.checkFree(found.owner)
+		err = explain(s.path, err)
+	}
 	if err != nil {
 		return journal.Lease{}, err
 	}
 
 	lease := journal.Lease{Log: log}
 	err = s.write(ctx, write{volatile: true, apply: func(ctx context.Context, tx *statements) (err error) {
-		if lease.Lapsed, err = s.checkFree(ctx, tx, log); err != nil {
+		var owner string
+		if err := optional(tx.queryRow(ctx, `SELECT owner FROM leases WHERE kind = ? AND name = ?`, log.Kind, log.Name).Scan(&owner)); err != nil {
+			return err
+		}
+		if lease.Lapsed, err = s.checkFree(owner); err != nil {
 			return err
 		}
 		if err := s.enroll(ctx, tx); err != nil {
@@ -44,12 +48,11 @@ func (s *store) Acquire(ctx context.Context, log journal.Log) (journal.Lease, er
 	return lease, nil
 }
 
-// checkFree fails with ErrHeld if the log has a live owner. Otherwise it reports
-// whether there is an owner whose death it can't prove.
-func (s *store) checkFree(ctx context.Context, db *statements, log journal.Log) (inDoubt bool, err error) {
-	var owner string
-	if err := db.queryRow(ctx, `SELECT owner FROM leases WHERE kind = ? AND name = ?`, log.Kind, log.Name).Scan(&owner); err != nil {
-		return false, optional(err)
+// checkFree fails with ErrHeld if a log's owner, if it has one, is alive. Otherwise it
+// reports whether there is an owner whose death it can't prove.
+func (s *store) checkFree(owner string) (inDoubt bool, err error) {
+	if owner == "" {
+		return false, nil
 	}
 	state, err := s.owners.probe(owner)
 	if err == nil && state == alive {
@@ -89,47 +92,16 @@ func (s *store) resign() error {
 	return s.owners.unlock()
 }
 
-// Renew only looks: a lease lasts as long as its process. Every owner calls it each
-// second, so the calls share a query.
+// Renew only looks: a lease lasts as long as its process.
 func (s *store) Renew(ctx context.Context, lease journal.Lease) (length int, err error) {
-	r := renewal{lease: lease}
-	if err := s.read(ctx, func() error { return s.renewals.Commit(ctx, &r) }); err != nil {
+	switch found, err := s.lookUp(ctx, lease.Log); {
+	case err != nil:
 		return 0, err
-	}
-	if !r.held {
+	case found.epoch == 0 || found.epoch != lease.Epoch:
 		return 0, explain(s.path, journal.ErrFenced)
+	default:
+		return found.head.Length, nil
 	}
-	return r.length, nil
-}
-
-type renewal struct {
-	lease  journal.Lease
-	held   bool
-	length int
-}
-
-func (s *store) renew(group []*renewal) error {
-	epochs := make([]int64, len(group))
-	for i, r := range group {
-		epochs[i] = r.lease.Epoch
-	}
-	list, _ := json.Marshal(epochs)
-	rows, err := s.reads.query(context.Background(), `
-		SELECT asked.key, kind, name, ifnull(length, 0)
-		FROM json_each(?) AS asked CROSS JOIN leases ON epoch = asked.value LEFT JOIN logs USING (kind, name)`, string(list))
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		var i, length int
-		var log journal.Log
-		if err := rows.Scan(&i, &log.Kind, &log.Name, &length); err != nil {
-			return err
-		}
-		group[i].held, group[i].length = log == group[i].lease.Log, length
-	}
-	return rows.Err()
 }
 
 // checkHeld fails with ErrFenced unless the lease is the log's.

@@ -10,20 +10,6 @@ import (
 
 const selectHeads = `SELECT kind, name, status, label, wake, length, serial, created, updated FROM logs `
 
-func (s *store) Head(ctx context.Context, log journal.Log) (head journal.Head, err error) {
-	if err := log.Validate(); err != nil {
-		return head, err
-	}
-	err = s.read(ctx, func() (err error) {
-		head, err = scanHead(s.reads.queryRow(ctx, selectHeads+`WHERE kind = ? AND name = ?`, log.Kind, log.Name))
-		return optional(err)
-	})
-	if err == nil && head.Serial == 0 {
-		err = journal.ErrNotFound
-	}
-	return head, err
-}
-
 func (s *store) List(ctx context.Context, query journal.Query) ([]journal.Head, error) {
 	var heads []journal.Head
 	text, args := listing(query)
@@ -85,13 +71,14 @@ func indexFor(query journal.Query) string {
 	return "logs_by_kind"
 }
 
-func scanHead(row scanner) (journal.Head, error) {
+// scanHead reads a head from a row, after any columns that come first.
+func scanHead(row scanner, first ...any) (journal.Head, error) {
 	var (
 		head             journal.Head
 		wake             sql.NullInt64
 		created, updated int64
 	)
-	err := row.Scan(&head.Log.Kind, &head.Log.Name, &head.Status, &head.Label, &wake, &head.Length, &head.Serial, &created, &updated)
+	err := row.Scan(append(first, &head.Log.Kind, &head.Log.Name, &head.Status, &head.Label, &wake, &head.Length, &head.Serial, &created, &updated)...)
 	if err != nil {
 		return journal.Head{}, err
 	}

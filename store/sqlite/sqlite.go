@@ -22,7 +22,7 @@ type store struct {
 	reads     *statements
 	writer    *writer
 	committer *storekit.Committer[*write]
-	renewals  *storekit.Committer[*renewal]
+	lookups   *storekit.Committer[*lookup]
 	owners    *owners
 	closing   sync.Once
 }
@@ -57,7 +57,7 @@ func Open(ctx context.Context, path string) (journal.Store, error) {
 		committer: storekit.NewCommitter(w.commit),
 		owners:    newOwners(file),
 	}
-	s.renewals = storekit.NewCommitter(s.renew)
+	s.lookups = storekit.NewCommitter(s.answer)
 	return s, nil
 }
 
@@ -65,7 +65,7 @@ func (s *store) Close() (err error) {
 	s.closing.Do(func() {
 		// Writing stops first: once the lock is gone, others take the leases.
 		s.committer.Close()
-		s.renewals.Close()
+		s.lookups.Close()
 		err = explain(s.path, errors.Join(s.resign(), s.writer.close(), s.reads.close(), s.db.Close()))
 	})
 	return err
