@@ -93,8 +93,9 @@ type Decision struct {
 // claimPoll is how often a call looks at a claim that is in doubt elsewhere.
 const claimPoll = time.Minute
 
-// Next decides for a step that has no result and no attempt in flight.
-func Next(step state.Step, policy Policy, world World) Decision {
+// Next decides for a step that has no result and no attempt in flight. It changes nothing:
+// copies of its arguments would double the stack of every run.
+func Next(step *state.Step, policy *Policy, world *World) Decision {
 	heldForApproval := step.Hold != nil && step.Hold.Kind == event.Approval
 	switch {
 	case step.Doubt != nil:
@@ -117,7 +118,7 @@ func Next(step state.Step, policy Policy, world World) Decision {
 }
 
 // verdict handles the failures that no other route would help with.
-func verdict(last state.Tally, policy Policy) (event.Decision, bool) {
+func verdict(last state.Tally, policy *Policy) (event.Decision, bool) {
 	switch {
 	case last.Count == 0:
 		return "", false
@@ -133,7 +134,7 @@ func verdict(last state.Tally, policy Policy) (event.Decision, bool) {
 	return event.Tell, last.Class == failure.Refused || last.Class == failure.Permanent
 }
 
-func giveUp(policy Policy) event.Decision {
+func giveUp(policy *Policy) event.Decision {
 	if policy.Model && !policy.Optional {
 		return event.Fail
 	}

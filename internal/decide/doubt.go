@@ -10,7 +10,7 @@ import (
 
 // settle decides for a write that may have run. It goes to no other route, and
 // the model never hears of it as a failure.
-func settle(step state.Step, policy Policy, world World) Decision {
+func settle(step *state.Step, policy *Policy, world *World) Decision {
 	if d, ok := resend(step, policy, world); ok {
 		return d
 	}
@@ -48,7 +48,7 @@ func settle(step state.Step, policy Policy, world World) Decision {
 // resend covers the two ways to ask again that cannot make a write run twice:
 // by the service's handle for it, and under a key that the service still knows.
 // It goes by the intent, whatever the tool has been edited to since.
-func resend(step state.Step, policy Policy, world World) (Decision, bool) {
+func resend(step *state.Step, policy *Policy, world *World) (Decision, bool) {
 	doubt, tally := step.Doubt, step.Round[step.Doubt.Route]
 	i := slices.IndexFunc(world.Routes, func(r Route) bool { return r.ID == doubt.Route })
 	if i < 0 || !mayRetry(tally, policy) {
@@ -68,6 +68,6 @@ func resend(step state.Step, policy Policy, world World) (Decision, bool) {
 
 // Settled reports whether a check that began at this time, and found nothing,
 // proves that the write did not run.
-func Settled(step state.Step, policy Policy, began time.Time) bool {
+func Settled(step *state.Step, policy *Policy, began time.Time) bool {
 	return !began.Before(step.Doubt.Ended.Add(policy.SettleAfter))
 }

@@ -22,7 +22,7 @@ type option struct {
 }
 
 // choose picks the route for a step that is certain not to have run.
-func choose(step state.Step, policy Policy, world World) Decision {
+func choose(step *state.Step, policy *Policy, world *World) Decision {
 	var options []option
 	for i, route := range world.Routes {
 		tally := step.Round[route.ID]
@@ -60,19 +60,19 @@ func choose(step state.Step, policy Policy, world World) Decision {
 	return waitForRoute(world.Routes[soonest.route].ID, soonest.at)
 }
 
-func mayRetry(tally state.Tally, policy Policy) bool {
+func mayRetry(tally state.Tally, policy *Policy) bool {
 	return tally.Count == 0 || tally.Count < policy.Attempts &&
 		(tally.Class == failure.Transient || tally.Class == failure.RateLimited)
 }
 
 // mayShrink allows a request that overflowed to be sent again only smaller.
-func mayShrink(tally state.Tally, step state.Step, policy Policy, world World) bool {
+func mayShrink(tally state.Tally, step *state.Step, policy *Policy, world *World) bool {
 	return policy.Model && tally.Class == failure.ContextOverflow && tally.Count < policy.Attempts &&
 		tally.Route == step.Last().Route && (tally.Shrunk || world.CanShrink)
 }
 
 // consider works out when a route may be used.
-func consider(index int, tally state.Tally, policy Policy, world World) option {
+func consider(index int, tally state.Tally, policy *Policy, world *World) option {
 	route := world.Routes[index]
 	o := option{route: index, at: retryAt(tally, policy, world), shunned: route.Open}
 	told := func(until time.Time, stated time.Duration) {
@@ -91,7 +91,7 @@ func consider(index int, tally state.Tally, policy Policy, world World) option {
 }
 
 // retryAt waits as told, else backs off.
-func retryAt(tally state.Tally, policy Policy, world World) time.Time {
+func retryAt(tally state.Tally, policy *Policy, world *World) time.Time {
 	switch {
 	case tally.Count == 0, tally.Class == failure.ContextOverflow:
 		return time.Time{}
@@ -101,7 +101,7 @@ func retryAt(tally state.Tally, policy Policy, world World) time.Time {
 	return tally.At.Add(policy.Backoff(tally.Count, world.Jitter))
 }
 
-func send(o option, only bool, step state.Step, world World) Decision {
+func send(o option, only bool, step *state.Step, world *World) Decision {
 	d := Decision{Action: event.Retry, Route: o.route, At: o.at, Only: only}
 	switch {
 	case step.Last().Count == 0:

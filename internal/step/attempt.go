@@ -74,7 +74,7 @@ func (x *Executor) attempt(ctx context.Context, spec *Spec, step *state.Step, d 
 	case err != nil:
 		return err
 	case a.record.Check && (fault == nil && result == nil || fault != nil && isNotFound(fault)):
-		a.record.Absent, a.record.Settled = true, decide.Settled(*step, spec.Policy, a.record.Started)
+		a.record.Absent, a.record.Settled = true, decide.Settled(step, &spec.Policy, a.record.Started)
 		return a.goOn(ctx)
 	case fault != nil:
 		return a.fail(ctx, fault)

@@ -226,7 +226,7 @@ func (x *Executor) decide(spec *Spec, step *state.Step) decide.Decision {
 		world.Routes[i] = decide.Route{ID: target.id, CarriesKey: target.carriesKey}
 		target.gate.Describe(&world.Routes[i])
 	}
-	return decide.Next(*step, spec.Policy, world)
+	return decide.Next(step, &spec.Policy, &world)
 }
 
 // Repeated returns the result of the write that this one would repeat, or nil.
