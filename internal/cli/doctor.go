@@ -66,7 +66,7 @@ sends no alert and spends no tokens. It exits 1 if something is out of reach.`,
 			// Servers are in process groups of their own, and must be closed.
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 			defer stop()
-			d := &doctor{app: a, project: p, timeout: timeout, diagnosis: diagnosis{Tools: []toolSummary{}, Remarks: append([]string{}, p.Remarks...)}}
+			d := &doctor{app: a, project: p, timeout: timeout, diagnosis: diagnosis{Tools: []toolSummary{}, Remarks: append(append([]string{}, p.Remarks...), p.Unenforced...)}}
 			if err := d.examine(ctx); ctx.Err() != nil {
 				return exitCode(exitInterrupted)
 			} else if err != nil {

@@ -56,6 +56,9 @@ func (a *app) openHost(ctx context.Context, listen server.Config, program string
 		return nil, err
 	}
 	settings.Runtime, h.Names = h.engine.Runtime, h.engine.store
+	for _, remark := range h.Unenforced {
+		a.note(remark)
+	}
 	h.OnDeclared = a.note
 	var said sync.Map
 	h.OnInvalid = func(err error) {

@@ -28,6 +28,8 @@ type Setup struct {
 	Alerts *notify.Config
 	// Remarks name what is allowed but has no effect.
 	Remarks []string
+	// Unenforced names, for a gateway, the safeguards that do not hold for its clients.
+	Unenforced []string
 	// Declared holds, for a gateway, what each entry without routes states. One
 	// that no MCP tool answers to describes a tool inside the client.
 	Declared map[string]*belay.Tool

@@ -17,7 +17,27 @@ func Blank(dir string) *File { return &File{name: DefaultName, dir: dir} }
 // BuildGateway is [File.Build] for a gateway, whose clients may bring models and
 // tools of their own. It fills in [Setup.Declared].
 func (f *File) BuildGateway() (*Setup, error) {
-	return f.buildInto(&Setup{file: f.name, Declared: map[string]*belay.Tool{}})
+	setup, err := f.buildInto(&Setup{file: f.name, Declared: map[string]*belay.Tool{}})
+	if err == nil {
+		setup.Unenforced = f.unenforced()
+	}
+	return setup, err
+}
+
+// unenforced names the safeguards that need Belay's own loop.
+func (f *File) unenforced() (remarks []string) {
+	note := func(isSet bool, at place) {
+		if isSet {
+			remarks = append(remarks, at.errorf("this is not enforced on a program that uses the gateway, which must check it itself").in(f.name))
+		}
+	}
+	note(len(f.spec.InputGuardrails) > 0, f.spec.at("input_guardrails"))
+	note(len(f.spec.OutputGuardrails) > 0, f.spec.at("output_guardrails"))
+	note(stated(f.spec.Output), f.spec.at("output"))
+	for _, name := range sortedKeys(f.spec.Tools) {
+		note(f.spec.Tools[name].Required, f.spec.Tools[name].at("required"))
+	}
+	return remarks
 }
 
 // servesClients reports whether an agent stands for a gateway's clients.

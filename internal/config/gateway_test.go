@@ -95,3 +95,10 @@ func TestABlankConfiguration(t *testing.T) {
 	store, err := Blank(dir).Store()
 	same(t, "defaults", []any{setup.Agent().Name, store.Path, err}, []any{"agent", filepath.Join(dir, ".belay", "belay.db"), nil})
 }
+
+func TestAGatewaySaysWhichSafeguardsItLeavesOut(t *testing.T) {
+	t.Parallel()
+	setup, _, _ := forGateway(t, "input_guardrails: [{must_not_match: x}]\noutput: {type: object}\ntools:\n  pay: {required: true}\n  look: {effect: read}\n")
+	const said = ": this is not enforced on a program that uses the gateway, which must check it itself"
+	same(t, "remarks", setup.Unenforced, []string{"belay.yaml:1: input_guardrails" + said, "belay.yaml:2: output" + said, "belay.yaml:4: tools.pay.required" + said})
+}

@@ -159,6 +159,9 @@ func (t *turnRequest) visit(id string, echoed bool) (answer string, final bool, 
 		return "", false, err
 	}
 	serving, err := t.choose(turn, echoed)
+	if err == nil {
+		err = t.heedStop(t.log.Turn(id))
+	}
 	switch {
 	case err != nil:
 		return "", false, err
