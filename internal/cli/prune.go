@@ -3,14 +3,12 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"math"
-	"regexp"
-	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/elapsed"
 )
 
 func init() { contribute((*app).pruneCommand) }
@@ -81,21 +79,12 @@ func quantity(n int, noun string) string {
 	return fmt.Sprintf("%d %s", n, noun)
 }
 
-var daysOrWeeks = regexp.MustCompile(`(\d*\.?\d+)([dw])`)
-
-// parseAge reads a duration that may also count days and weeks.
 func parseAge(text string) (time.Duration, error) {
 	if text == "" {
 		return 0, usagef("--older-than is missing; give an age such as 30d, or 0 for every finished run")
 	}
-	age, err := time.ParseDuration(daysOrWeeks.ReplaceAllStringFunc(text, func(part string) string {
-		count, err := strconv.ParseFloat(part[:len(part)-1], 64)
-		if err != nil {
-			count = math.MaxFloat64
-		}
-		return strconv.FormatFloat(count*map[byte]float64{'d': 24, 'w': 7 * 24}[part[len(part)-1]], 'f', -1, 64) + "h"
-	}))
-	if err != nil || age < 0 {
+	age, err := elapsed.Parse(text)
+	if err != nil {
 		return 0, usagef("--older-than %q is not an age; give a number and a unit (s, m for minutes, h, d or w), such as 30d", shorten(text, 40))
 	}
 	return age, nil

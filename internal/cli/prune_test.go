@@ -27,13 +27,13 @@ func TestPrune(t *testing.T) {
 func TestParseAge(t *testing.T) {
 	t.Parallel()
 	for text, want := range map[string]time.Duration{
-		"0": 0, "90m": 90 * time.Minute, "30d": 720 * time.Hour, "1.5d": 36 * time.Hour, "1w1d1h": 193 * time.Hour,
+		"0": 0, "90m": 90 * time.Minute, "30d": 720 * time.Hour, "1.5d": 36 * time.Hour, "1w 1 d 1h": 193 * time.Hour,
 	} {
 		if got, err := parseAge(text); got != want || err != nil {
 			t.Errorf("%q: got %v and %v, want %v", text, got, err, want)
 		}
 	}
-	for _, text := range []string{"", "30", "d", "-1d", "1y", "1mo", "30 days", "1e3d", "1.2.3d", "1,000d", "999999999999d"} {
+	for _, text := range []string{"", "30", "d", "-1d", "1y", "1mo", "30 days", "1e3d", "1 5d", "1.2.3d", "1,000d", "999999999999d"} {
 		if got, err := parseAge(text); err == nil {
 			t.Errorf("%q was read as %v", text, got)
 		}

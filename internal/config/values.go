@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/elapsed"
 )
 
 // For each of these types zero means that the key was left out, as it does in
@@ -47,29 +48,8 @@ func (c *count) parse(text string) error {
 	return err
 }
 
-var days = regexp.MustCompile(`^(\d{1,4})d`)
-
-func parseDuration(text string) (time.Duration, error) {
-	text = strings.ReplaceAll(strings.TrimSpace(text), " ", "")
-	var whole time.Duration
-	if match := days.FindStringSubmatch(text); match != nil {
-		n, _ := strconv.Atoi(match[1])
-		whole, text = time.Duration(n)*24*time.Hour, "0s"+text[len(match[0]):]
-	}
-	d, err := time.ParseDuration(text)
-	switch {
-	case strings.HasPrefix(text, "-"):
-		return 0, errors.New("a duration can't be negative; write one such as 30s")
-	case err != nil && jsonNumber.MatchString(text):
-		return 0, errors.New("a duration needs a unit (ms, s, m, h or d), as in 30s")
-	case err != nil, whole+d < 0:
-		return 0, errors.New("write a duration such as 250ms, 30s, 1h30m or 7d")
-	}
-	return whole + d, nil
-}
-
 func (d *duration) parse(text string) error {
-	parsed, err := parseDuration(text)
+	parsed, err := elapsed.Parse(text)
 	if err == nil && parsed == 0 {
 		return errors.New("write a duration above zero, such as 30s, or leave the key out")
 	}
@@ -78,7 +58,7 @@ func (d *duration) parse(text string) error {
 }
 
 func (w *wait) parse(text string) error {
-	parsed, err := parseDuration(text)
+	parsed, err := elapsed.Parse(text)
 	if *w = wait(parsed); parsed == 0 {
 		*w = belay.None
 	}

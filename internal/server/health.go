@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/elapsed"
 )
 
 // The figures of statsKept windows are remembered, for at most stalestStats.
@@ -43,9 +44,9 @@ func (a *API) stats(w http.ResponseWriter, r *http.Request) error {
 	if err := cmp.Or(parameters{"agent": &agent, "since": &since}.read(r), checkAgent(agent)); err != nil {
 		return err
 	}
-	length, err := time.ParseDuration(cmp.Or(since, "24h"))
+	length, err := elapsed.Parse(cmp.Or(since, "24h"))
 	if err != nil || length <= 0 {
-		return badRequestf("since must be how far to look back, such as 15m or 24h")
+		return badRequestf("since must be how far to look back, such as 15m, 24h or 7d")
 	}
 	stats, err := a.statsOf(r.Context(), window{agent, length})
 	if err == nil {
