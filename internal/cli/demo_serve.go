@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/belay/belay"
@@ -48,9 +49,12 @@ func (a *app) serveDemo(ctx context.Context, at *demoSite, stage *demo.Stage, re
 	if err != nil {
 		return err
 	}
-	api := server.NewAPI(server.APIConfig{Runtime: e.Runtime, Store: e.store, Agent: encore.Agent, Log: func(line string) {
-		a.err.printf("%s\n%s\n", oneLine(line), describeLedger(encore))
-	}})
+	defer e.Observe(func(event belay.Event) {
+		if m := event.Mark; m != nil && slices.Contains([]belay.MarkKind{belay.MarkSucceeded, belay.MarkFailed, belay.MarkPaused}, m.Kind) {
+			a.err.printf("run %q %s\n%s\n", event.RunID, m.Kind, describeLedger(encore))
+		}
+	})()
+	api := server.NewAPI(server.APIConfig{Runtime: e.Runtime, Store: e.store, Agent: encore.Agent, Log: a.note})
 	defer at.Shutdown(api.Close)
 	failed := inBackground(func() error { return at.Serve(site(api, metrics, http.NotFoundHandler())) })
 

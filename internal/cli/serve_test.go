@@ -91,7 +91,7 @@ func TestServePausesOnAWriteThatACrashCutShortAndGoesOnOnceItIsResolved(t *testi
 	_ = run.Process.Kill()
 	s.err.await(t, "may or may not have run")
 	f.belay(0, "resolve", "r", "1.0", "--done", "seen in the ledger")
-	s.err.await(t, `run "r" succeeded`)
+	s.err.await(t, `"run succeeded" run_id=r`)
 	wantInOrder(t, model.lastRequest(), "seen in the ledger")
 	pay.wantCharges(t, 1)
 }

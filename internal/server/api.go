@@ -46,7 +46,7 @@ type APIConfig struct {
 	MaxRuns int
 	// Secrets masks errors, and may be nil.
 	Secrets *mask.Masker
-	// Log is told what becomes of the runs in the background, and may be nil.
+	// Log is told why runs in the background cannot be continued, and may be nil.
 	Log func(line string)
 }
 

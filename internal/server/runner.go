@@ -147,10 +147,7 @@ func (r *runner) work(ctx context.Context, runID string) time.Time {
 	switch {
 	case errors.Is(err, belay.ErrBusy):
 		return time.Now().Add(ownedRest)
-	case result != nil && result.Status == belay.StatusSucceeded:
-		r.logf("run %q succeeded", runID)
-	case result != nil && result.Status != belay.StatusRunning:
-		r.logf("%v", err)
+	case result != nil && result.Status != belay.StatusRunning: // The runtime has logged it.
 	case ctx.Err() == nil:
 		r.logf("run %q cannot be continued now: %v", runID, err)
 		return time.Now().Add(troubleRest)
