@@ -97,7 +97,7 @@ func (w writer) tidy(a alert) alert {
 }
 
 func line(text string, limit int) string {
-	words := strings.FieldsFunc(strings.ToValidUTF8(text, "\uFFFD"), func(r rune) bool { return r == ' ' || shell.Steers(r) })
+	words := strings.FieldsFunc(strings.ToValidUTF8(text, "\uFFFD"), func(r rune) bool { return r == ' ' || mask.Steers(r) })
 	return strings.ReplaceAll(mask.Cut(strings.Join(words, " "), limit), "\n", " ")
 }
 

@@ -14,6 +14,8 @@ import (
 
 	"golang.org/x/term"
 	"golang.org/x/text/width"
+
+	"github.com/belay/belay/internal/mask"
 )
 
 // screen is an output stream. It prints what it is given, so text from outside
@@ -125,7 +127,7 @@ var unseen = &unicode.RangeTable{
 func harmless(text string) string {
 	var out strings.Builder
 	for _, r := range strings.ReplaceAll(text, "\r\n", "\n") {
-		if r == '\n' || r == '\t' || !unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp, unseen) {
+		if r == '\n' || r == '\t' || !mask.Steers(r) && !unicode.Is(unseen, r) {
 			out.WriteRune(r)
 			continue
 		}

@@ -26,13 +26,18 @@ func Cut(text string, limit int) string {
 	return text[:head] + mark + text[tail:]
 }
 
+// Steers reports whether r could steer a terminal or reorder the text around it.
+func Steers(r rune) bool {
+	return unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+}
+
 // OneLine replaces what could break a line, steer a terminal or reorder the text.
 func OneLine(text string) string {
 	return strings.Map(func(r rune) rune {
 		switch {
 		case unicode.IsSpace(r):
 			return ' '
-		case unicode.In(r, unicode.Cc, unicode.Bidi_Control):
+		case Steers(r):
 			return unicode.ReplacementChar
 		}
 		return r

@@ -7,8 +7,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 	"unicode/utf8"
+
+	"github.com/belay/belay/internal/mask"
 )
 
 // Belay returns a line that runs one of belay's commands.
@@ -31,12 +32,12 @@ func NotRun(attempts int) []string {
 
 var safe = regexp.MustCompile(`^[\w@%+:,./-]+$`)
 
-// Quote returns word as one argument, with nothing in it that [Steers].
+// Quote returns word as one argument, with nothing in it that [mask.Steers].
 func Quote(word string) string {
 	switch {
 	case safe.MatchString(word):
 		return word
-	case utf8.ValidString(word) && !strings.ContainsFunc(word, Steers):
+	case utf8.ValidString(word) && !strings.ContainsFunc(word, mask.Steers):
 		return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 	}
 	var escaped strings.Builder
@@ -48,9 +49,4 @@ func Quote(word string) string {
 		}
 	}
 	return "$'" + escaped.String() + "'"
-}
-
-// Steers reports whether r could steer a terminal or reorder the text around it.
-func Steers(r rune) bool {
-	return unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
