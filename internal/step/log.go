@@ -122,9 +122,14 @@ func (l *Log) Commit(e *event.Event) error { return l.CommitIf(nil, e) }
 // the event in the log, returns an error. It takes no context: a commit that is
 // abandoned half-way would leave the state unknown.
 func (l *Log) CommitIf(check func(*state.Run) error, e *event.Event) error {
+	return l.announce(e, func(*state.Run) error { return l.commit(check, e) })
+}
+
+// announce has an event applied, and then tells of it with the log unlocked.
+func (l *Log) announce(e *event.Event, apply func(*state.Run) error) error {
 	var runID, agent string
 	err := View(l, func(run *state.Run) error {
-		err := l.commit(check, e)
+		err := apply(run)
 		runID, agent = run.ID, run.Start.Agent
 		return err
 	})
@@ -197,26 +202,20 @@ const earlyFor = 5 * time.Millisecond
 // need not wait for a sync. The event is committed a moment later, and with the next if
 // that comes sooner. Nothing that has an effect can precede that commit.
 func (l *Log) StartEarly(e *event.Event) error {
-	l.turn <- struct{}{}
-	defer func() { <-l.turn }()
-	e.At = l.Now()
-	record, err := e.AppendTo(nil)
-	if err == nil {
-		err = l.run.Apply(e)
-	}
-	if err != nil {
-		return err
-	}
-	l.early = record
-	time.AfterFunc(earlyFor, func() {
-		l.turn <- struct{}{}
-		defer func() { <-l.turn }()
-		l.commitEarly()
+	return l.announce(e, func(run *state.Run) error {
+		e.At = l.Now()
+		record, err := e.AppendTo(nil)
+		if err != nil {
+			return err
+		}
+		l.early = record
+		time.AfterFunc(earlyFor, func() {
+			l.turn <- struct{}{}
+			defer func() { <-l.turn }()
+			l.commitEarly()
+		})
+		return run.Apply(e)
 	})
-	if l.shared.OnCommit != nil {
-		l.shared.OnCommit(l.run.ID, e.Start.Agent, e)
-	}
-	return nil
 }
 
 func (l *Log) commitEarly() {
