@@ -25,7 +25,7 @@ linters:
           files:
             - "${base-path}/*.go"
             - "${base-path}/{failure,journal,model,route}/*.go"
-            - "${base-path}/internal/{conversation,decide,event,gate,mask,schema,shelf,state,step}/*.go"
+            - "${base-path}/internal/{carry,conversation,decide,door,event,fill,gate,lease,lesson,mask,schema,shelf,spans,state,stats,step}/*.go"
             - "!$test"
           deny:
             - pkg: github.com/belay/belay/store/

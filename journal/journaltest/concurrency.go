@@ -51,6 +51,38 @@ var concurrencyChecks = checks{
 		h.wantRecords(subject, "a", "b")
 	},
 
+	"gives a position to one of its owner's racing batches": func(h *handle) {
+		lease, want := h.acquire(subject), []string{}
+		for range 4 {
+			errs := h.race(func(_ journal.Store, i int) error {
+				return h.store.Append(h.Context(), ownerBatch(lease, len(want), strconv.Itoa(i)))
+			})
+			want = append(want, strconv.Itoa(h.winner(errs, journal.ErrConflict)))
+		}
+		h.wantRecords(subject, want...)
+	},
+
+	"keeps a crowd's records apart": func(h *handle) {
+		const crowd, each = 600, 3
+		records := func(i int) []string { return slices.Repeat([]string{strconv.Itoa(i)}, each) }
+		errs := make([]error, crowd)
+		var running sync.WaitGroup
+		for i := range crowd {
+			running.Go(func() {
+				lease, err := h.store.Acquire(h.Context(), run(strconv.Itoa(i)))
+				for length := 0; length < each && err == nil; length++ {
+					err = h.store.Append(h.Context(), ownerBatch(lease, length, records(i)[length]))
+				}
+				errs[i] = errors.Join(err, h.store.Release(h.Context(), lease))
+			})
+		}
+		running.Wait()
+		h.ok(errors.Join(errs...))
+		for i := range crowd {
+			h.wantRecords(run(strconv.Itoa(i)), records(i)...)
+		}
+	},
+
 	"keeps a refusal from failing its neighbours": func(h *handle) {
 		want := []string{"0", "1", "2", "3", "4"}
 		h.ok(errors.Join(h.race(func(store journal.Store, i int) error {

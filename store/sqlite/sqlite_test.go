@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -69,6 +70,26 @@ func TestOnlyLeasesGoUnsynced(t *testing.T) {
 		wantPragma("synchronous", full)
 	}
 	wantPragma("journal_mode", "wal")
+}
+
+func TestTheWriteAheadLogStaysShortUnderLoad(t *testing.T) {
+	t.Parallel()
+	const appends, size = 400, 256 << 10
+	path, record := newPath(t), strings.Repeat("x", size)
+	s := open(t, path)
+	lease := acquire(t, s, subject)
+	for length := range appends {
+		check(t, s.Append(t.Context(), batchOf(lease, length, record)))
+		if length%10 == 0 { // How far the writer gets ahead must not depend on the machine's load.
+			s.writer.checkpoints.done.Wait()
+		}
+	}
+	log, err := os.Stat(path + "-wal")
+	check(t, err)
+	if log.Size() > appends*size/3 {
+		t.Errorf("the log has %d MiB after %d MiB of records", log.Size()>>20, appends*size>>20)
+	}
+	wantRecords(t, s, slices.Repeat([]string{record}, appends)...)
 }
 
 func TestReadingWritesNothing(t *testing.T) {

@@ -33,7 +33,7 @@ type writer struct {
 	dataVersion int64
 
 	checkpoints checkpointer
-	appended    int
+	appended    int // bytes of records in this transaction
 	// packing is room for one batch after another.
 	packing [16 << 10]byte
 }
