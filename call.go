@@ -124,7 +124,7 @@ func gravest(errs []error) (picked error) {
 
 func (l *loop) makeCall(ctx context.Context, c *call, stopped bool) error {
 	if stopped && c.Doubt == nil && !l.insideAgent(c.Step) {
-		return l.x.Finish(ctx, c.ID, l.x.Reject(event.Failed, "not run: another call stopped the run"))
+		return l.x.Finish(ctx, c.ID, l.x.Reject(event.Failed, step.Stopped))
 	}
 	return l.runClaimed(ctx, c, l.specFor(ctx, c))
 }

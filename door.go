@@ -80,9 +80,11 @@ func (h host) Call(ctx context.Context, id string, tool any) error {
 	if c.Result != nil {
 		return nil
 	}
+	stopped := false
 	// Once a call has gone out to the program, it is too late to reject it there.
 	inClient := slices.ContainsFunc(c.tool.Routes, func(r route.Route) bool { return r.Info().ID == event.InClient })
 	if !inClient || c.Served == 0 {
+		stopped = step.View(h.log, func(run *state.Run) bool { return run.Relay.Tripped != "" })
 		vetted, rejection, err := l.vetCall(ctx, h.log.Turn(state.TurnOf(id)), c.Step)
 		if err != nil {
 			return err
@@ -92,7 +94,7 @@ func (h host) Call(ctx context.Context, id string, tool any) error {
 		}
 		c = vetted
 	}
-	return l.makeCall(ctx, c, false)
+	return l.makeCall(ctx, c, stopped)
 }
 
 func (h host) Repeated(ctx context.Context, id string, tool any) *event.Result {

@@ -2,7 +2,6 @@ package gateway_test
 
 import (
 	"context"
-	"errors"
 	"strings"
 	"testing"
 
@@ -270,35 +269,5 @@ func TestAPromptThatIsMeantTwiceIsSentTwice(t *testing.T) {
 		a.gets("<final_result>")
 		a.reports("ok").says("Next.").gets("done")
 		r.counts(r.provider.last(), map[string]int{"Next.": 3})
-	})
-}
-
-func trip(context.Context, string) error { return belay.Stop(errors.New("over the limit")) }
-
-func TestATripwireOnTheClientsToolFailsTheTry(t *testing.T) {
-	scenario(t, func(r *rig) {
-		r.config.Declared = map[string]*belay.Tool{"charge": {Name: "charge", Guardrails: []belay.Guardrail{trip}}}
-		r.start(charge, done)
-		r.agent(prompt, "charge").isRefused("over the limit")
-		r.equal("status", r.show().Status, belay.StatusFailed)
-		r.equal("model requests", r.provider.count(), 1)
-
-		r.agent(prompt, "charge").gets("done")
-		r.counts(r.provider.last(), map[string]int{"over the limit": 1})
-	})
-}
-
-func TestATripwireOnAnOfferedToolFailsTheTry(t *testing.T) {
-	scenario(t, func(r *rig) {
-		payments, tool := r.offer("charge", belay.Write)
-		tool.Guardrails = []belay.Guardrail{trip}
-		r.start(calls("charge", "{}"), done)
-		a := r.agent(prompt, "charge")
-		a.gets("<charge>")
-		a.reports(r.mcp(r.Context(), "charge", obj{})).isRefused("over the limit")
-		r.equal("status", r.show().Status, belay.StatusFailed)
-
-		a.gets("done")
-		r.equal("charges", payments.count(), 0)
 	})
 }

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -79,7 +80,7 @@ func (r *run) end(exit int, interrupted bool) error {
 			errs = append(errs, r.inClient(call, "", &step.Client{}))
 		}
 	}
-	switch err := firstOf(errs); {
+	switch err := cmp.Or(firstOf(errs), r.heedTripwire()); {
 	case err != nil:
 		return r.host.Halt(err)
 	case exit == 0 && !interrupted:

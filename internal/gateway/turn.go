@@ -92,7 +92,7 @@ func (t *turnRequest) serve() {
 	if err == nil && final && t.id != "" && t.g.Program == "" {
 		// Nothing else tells a gateway that a run is over. Another prompt reopens it.
 		_ = t.log.CommitIf(func(run *state.Run) error {
-			if run.Status != event.StatusRunning || len(run.Open()) > 0 {
+			if run.Status != event.StatusRunning || len(run.Open()) > 0 || run.Relay.Tripped != "" {
 				return errGone
 			}
 			return nil
@@ -110,7 +110,8 @@ func (t *turnRequest) answer() (answer string, final bool, err error) {
 	expanded := t.expand()
 	t.history = t.readHistory(t.req.Items, t.req.Previous)
 	t.history.edited = t.history.edited || expanded
-	if err := t.collect(); err != nil {
+	err = t.collect()
+	if err := cmp.Or(t.heedTripwire(), err); err != nil {
 		return "", false, err
 	}
 	if err := t.reviewPause(); err != nil {
@@ -159,10 +160,7 @@ func (t *turnRequest) visit(id string, echoed bool) (answer string, final bool, 
 		return "", false, err
 	}
 	serving, err := t.choose(turn, echoed)
-	if err == nil {
-		err = t.heedStop(t.log.Turn(id))
-	}
-	switch {
+	switch err = cmp.Or(t.heedTripwire(), err); {
 	case err != nil:
 		return "", false, err
 	case len(serving.Calls) > 0:
@@ -277,6 +275,9 @@ func (t *turnRequest) ask(id string) error {
 	// A repeat that has waited for a request that failed shares its failure.
 	if t.log.Step(id).GaveUp != "" && view(t.run, func(run *state.Run) bool { return run.Stopped >= t.seen }) {
 		return t.failureOf(id, "", view(t.run, func(run *state.Run) string { return run.Reason }))
+	}
+	if err := t.heedTripwire(); err != nil {
+		return err
 	}
 	if err := t.host.Retry(false); err != nil {
 		return err

@@ -115,29 +115,12 @@ func (t *turnRequest) object(turn state.Turn, call state.Step, builtin bool) *ev
 	return &event.Result{Outcome: event.Skipped, Sealed: mask.Sealed{Text: mask.Cut(earlier.Text, step.MaxResult)}, Media: earlier.Media, Changed: true}
 }
 
-// isPast reports whether a turn's event, given by its index, can no longer fail the
-// try: the run has gone on since, or has stopped for it before this request came.
-func (t *turnRequest) isPast(turn state.Turn, index int) bool {
-	return t.next(turn.Answer.ID) != "" || view(t.run, func(run *state.Run) bool {
-		return index < run.TryBegan || index < run.Stopped && run.Stopped < t.seen
-	})
-}
-
-// heedStop fails the try if a call has met a tripwire, or has asked for that. A later
-// try goes on.
-func (t *turnRequest) heedStop(turn state.Turn) error {
-	for _, call := range turn.Calls {
-		if call.Result != nil && call.Result.Fatal && !t.isPast(turn, call.Done) {
-			return &step.Failure{Step: turn.Answer.ID, Reason: fmt.Sprintf("a call of %s stopped the run: %s", call.Tool, call.Result.Text)}
-		}
-	}
-	return nil
-}
-
 // countCorrections fails the try if too many answers in a row could not be served.
 // A later try asks once more.
 func (t *turnRequest) countCorrections(turn state.Turn) error {
-	if t.isPast(turn, turn.Done()) {
+	if t.next(turn.Answer.ID) != "" || view(t.run, func(run *state.Run) bool {
+		return turn.Done() < run.TryBegan || turn.Done() < run.Stopped && run.Stopped < t.seen
+	}) {
 		return nil
 	}
 	inARow := 0

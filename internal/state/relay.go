@@ -20,6 +20,8 @@ type Relay struct {
 	WroteAfter map[string]bool
 	// Progressed is the try in which the program last got a new answer.
 	Progressed int
+	// Tripped is the call that has stopped this try, if one has.
+	Tripped string
 	// Answered holds the exchanges that have come to a final answer, and Output is
 	// the latest of those answers.
 	Answered map[string]bool
@@ -68,6 +70,9 @@ func (r *Run) index(step *Step, e *event.Event) {
 		relay.Claimed[step.Tool] = true
 	}
 
+	if e.Result != nil && e.Result.Fatal && step.Tool != "" && Parent(step.ID) == "" {
+		relay.Tripped = cmp.Or(relay.Tripped, step.ID)
+	}
 	if e.Result == nil || e.Result.Relayed == nil {
 		return
 	}

@@ -162,7 +162,7 @@ func (r *Run) resume(e *event.Event) {
 
 func (r *Run) retry() {
 	r.Try++
-	r.TryBegan, r.Crashes = r.Length, 0
+	r.TryBegan, r.Crashes, r.Relay.Tripped = r.Length, 0, ""
 	// Code that gave up on a failed step gets to try that step again, unless it has
 	// acted on the failure, as by undoing the steps before.
 	if step := r.steps[r.culprit]; r.Start.Door == event.Flow && step != nil && step.Failed() && !step.Result.Fatal && !r.followed(step) {

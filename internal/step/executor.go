@@ -26,6 +26,9 @@ const (
 	MaxResult = 256 << 10
 )
 
+// Stopped is the result of a call that is left unmade because of a tripwire.
+const Stopped = "not run: another call stopped the run"
+
 // ErrPaused means that a step is held, and that the journal says why.
 var ErrPaused = errors.New("the run is paused")
 
@@ -135,8 +138,8 @@ func (x *Executor) Run(ctx context.Context, spec *Spec) (err error) {
 		x.bind(spec.Check)
 	}
 	for announced := false; err == nil; {
-		step := x.Log.snapshot(spec.ID)
-		if step.Result != nil {
+		step := x.Log.unfinished(spec.ID)
+		if step == nil {
 			return nil
 		}
 		if a := x.outInClient(spec, step); a != nil {

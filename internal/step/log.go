@@ -3,10 +3,9 @@ package step
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
-	"math/rand/v2"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -101,9 +100,15 @@ func (l *Log) Step(id string) state.Step {
 	return View(l, func(run *state.Run) state.Step { return run.Step(id) })
 }
 
-// snapshot is [Log.Step] for the executor, whose stack is held for as long as a call lasts.
-func (l *Log) snapshot(id string) *state.Step {
-	return View(l, func(run *state.Run) *state.Step { return new(run.Step(id)) })
+// unfinished returns a snapshot of a step, or nil if it has a result. It is kept off the
+// executor's stack, which is held for as long as a call lasts.
+func (l *Log) unfinished(id string) *state.Step {
+	return View(l, func(run *state.Run) *state.Step {
+		if step := run.Step(id); step.Result == nil {
+			return new(step)
+		}
+		return nil
+	})
 }
 
 func (l *Log) begun(id string) bool {
@@ -172,9 +177,12 @@ func (l *Log) append(e *event.Event) (err error) {
 	return l.store(l.run.PhaseAfter(e), cmp.Or(e.Start, &l.run.Start).Agent, *record)
 }
 
+// batchIDLength gives 65 bits, to tell apart the batches for one place in one log.
+const batchIDLength = 13
+
 // store commits the records that follow those applied.
 func (l *Log) store(phase state.Phase, agent string, records ...[]byte) error {
-	batch := journal.Batch{Log: LogOf(l.run.ID), ID: batchID(), Length: l.run.Length, Records: records,
+	batch := journal.Batch{Log: LogOf(l.run.ID), ID: rand.Text()[:batchIDLength], Length: l.run.Length, Records: records,
 		Summary: journal.Summary{Status: string(phase.Status), Label: agent, Wake: phase.Wake}}
 	if l.early != nil {
 		batch.Length, batch.Records = 0, append([][]byte{l.early}, records...)
@@ -191,9 +199,6 @@ func (l *Log) store(phase state.Phase, agent string, records ...[]byte) error {
 	}
 	return nil
 }
-
-// batchID need only differ from that of another batch for the same place in the same log.
-func batchID() string { return strconv.FormatUint(rand.Uint64(), 36) }
 
 // earlyFor is how long a start may go uncommitted.
 const earlyFor = 5 * time.Millisecond
