@@ -156,6 +156,7 @@ func (r *Remote) write(ctx context.Context, queue *Committer[*Write], w Write) (
 	if err := w.Log.Validate(); err != nil {
 		return Outcome{}, err
 	}
+	// The attempts can share w, since none follows one that was abandoned.
 	outcome, err := persist(ctx, r, func(time.Duration) (Outcome, error) {
 		w.Outcome, w.Lenient = Outcome{}, w.Op == Acquire && r.outage.justEnded()
 		if err := queue.Commit(ctx, &w); err != nil {

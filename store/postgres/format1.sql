@@ -184,7 +184,7 @@ BEGIN
             FROM unnest(ops, kinds, names, epochs) WITH ORDINALITY AS w (op, kind, name, epoch, n)
             WHERE w.op = 'release' AND (l.kind, l.name, l.epoch) = (w.kind, w.name, w.epoch)
             RETURNING w.n
-        ) SELECT array_agg(n) INTO released FROM freed;
+        ) SELECT coalesce(array_agg(n), '{}') INTO released FROM freed;
     END IF;
 
     IF 'acquire' = ANY (ops) THEN
@@ -193,7 +193,7 @@ BEGIN
             FROM unnest(ops, kinds, names, ids) WITH ORDINALITY AS w (op, kind, name, id, n)
             WHERE w.op = 'acquire' AND (l.kind, l.name) = (w.kind, w.name) AND l.epoch IS NULL
             RETURNING w.n, l.epoch, l.length
-        ) SELECT array_agg(n), array_agg(epoch), array_agg(length) INTO acquired, new_epochs, lengths FROM taken;
+        ) SELECT coalesce(array_agg(n), '{}'), array_agg(epoch), array_agg(length) INTO acquired, new_epochs, lengths FROM taken;
         RETURN QUERY SELECT n, 'done', epoch, length, at FROM unnest(acquired, new_epochs, lengths) AS w (n, epoch, length);
     END IF;
 

@@ -16,11 +16,11 @@ func (s *store) Append(ctx context.Context, batch journal.Batch) error {
 }
 
 // appendUsual makes the usual appends of a group, whose heads one statement can
-// advance: an owner's next record, with the summary unchanged. It returns the other writes.
+// advance. It returns the other writes.
 func (w *writer) appendUsual(ctx context.Context, group []*write) (rest []*write, err error) {
 	serials, taken := make([]int64, 0, len(group)), make(map[int64]bool, len(group))
 	for _, write := range group {
-		state, usual := w.isUsual(write.batch)
+		state, usual := w.known.usual(write.batch)
 		if !usual || taken[state.serial] {
 			rest = append(rest, write)
 			continue
@@ -28,6 +28,7 @@ func (w *writer) appendUsual(ctx context.Context, group []*write) (rest []*write
 		if err := w.insertBatch(ctx, state, write.batch); err != nil {
 			return nil, err
 		}
+		write.refusal = nil // It may be left from a group that was rolled back.
 		serials, taken[state.serial] = append(serials, state.serial), true
 	}
 	if len(serials) == 0 {
@@ -38,17 +39,9 @@ func (w *writer) appendUsual(ctx context.Context, group []*write) (rest []*write
 		time.Now().UnixMilli(), string(list))
 }
 
-func (w *writer) isUsual(batch *journal.Batch) (logState, bool) {
-	if batch == nil || len(batch.Records) != 1 {
-		return logState{}, false
-	}
-	state := w.known[batch.Log]
-	return state, state.serial != 0 && state == logState{state.serial, batch.Length, batch.Epoch, columnsOf(batch.Summary)}
-}
-
 // append checks any batch, and makes it unless it has been committed before.
 func (w *writer) append(ctx context.Context, batch *journal.Batch) error {
-	state, err := w.stateOf(ctx, batch.Log)
+	state, err := w.known.stateOf(ctx, w.tx, batch.Log)
 	if err != nil {
 		return err
 	}
@@ -72,11 +65,10 @@ func (w *writer) append(ctx context.Context, batch *journal.Batch) error {
 // insertBatch stores the records, and notes the state that they leave their log in.
 func (w *writer) insertBatch(ctx context.Context, state logState, batch *journal.Batch) error {
 	row := pack(w.packing[:0], batch)
-	w.appended += len(row.records)
 	if batch.Epoch == 0 {
-		delete(w.known, batch.Log)
+		w.known.forget(batch.Log)
 	} else {
-		w.known[batch.Log] = logState{state.serial, row.stop, batch.Epoch, columnsOf(batch.Summary)}
+		w.known.note(batch.Log, logState{serial: state.serial, length: row.stop, epoch: batch.Epoch, summary: columnsOf(batch.Summary)})
 	}
 	return w.tx.exec(ctx, `INSERT INTO batches (log, start, stop, id, checksum, records) VALUES (?, ?, ?, ?, ?, ?)`,
 		state.serial, row.start, row.stop, row.id, row.checksum, row.records)
@@ -113,7 +105,7 @@ func (s *store) Delete(ctx context.Context, lease journal.Lease) error {
 			return err
 		}
 		log := lease.Log
-		delete(s.writer.known, log)
+		s.writer.known.forget(log)
 		err := tx.exec(ctx, `DELETE FROM batches WHERE log = (SELECT serial FROM logs WHERE kind = ? AND name = ?)`, log.Kind, log.Name)
 		if err != nil {
 			return err

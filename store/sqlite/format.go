@@ -108,12 +108,15 @@ func checkFormat(ctx context.Context, db rowQuerier) (empty bool, err error) {
 	case application != applicationID:
 		return false, errForeign
 	case version > formatVersion:
-		return false, fmt.Errorf("%w (format %d, and this version reads format %d); upgrade Belay",
-			journal.ErrNewerFormat, version, formatVersion)
+		return false, newerFormat(version)
 	case version < formatVersion:
 		return false, damaged("its format version is %d", version)
 	}
 	return false, nil
+}
+
+func newerFormat(version int) error {
+	return fmt.Errorf("%w (format %d, and this version reads format %d); upgrade Belay", journal.ErrNewerFormat, version, formatVersion)
 }
 
 func initialize(ctx context.Context, db *sql.DB) error {

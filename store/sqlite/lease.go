@@ -33,12 +33,12 @@ func (s *store) Acquire(ctx context.Context, log journal.Log) (journal.Lease, er
 		if err := s.enroll(ctx, tx); err != nil {
 			return err
 		}
-		state, err := s.writer.stateOf(ctx, log)
+		state, err := s.writer.known.stateOf(ctx, tx, log)
 		if err != nil {
 			return err
 		}
 		state.epoch, err = tx.insert(ctx, `REPLACE INTO leases (kind, name, owner) VALUES (?, ?, ?)`, log.Kind, log.Name, s.owners.self)
-		s.writer.known[log] = state
+		s.writer.known.note(log, state)
 		lease.Epoch, lease.Length, lease.Now = state.epoch, state.length, time.Now()
 		return err
 	}})
@@ -72,7 +72,7 @@ func (s *store) enroll(ctx context.Context, tx *statements) error {
 		if err := tx.exec(ctx, `DELETE FROM leases WHERE owner = ?`, owner); err != nil {
 			return err
 		}
-		clear(s.writer.known)
+		s.writer.known.forgetAll()
 		s.owners.forget(owner)
 	}
 	return s.owners.enroll()
@@ -116,7 +116,7 @@ func checkHeld(ctx context.Context, tx *statements, lease journal.Lease) error {
 
 func (s *store) Release(ctx context.Context, lease journal.Lease) error {
 	return s.write(ctx, write{volatile: true, apply: func(ctx context.Context, tx *statements) error {
-		delete(s.writer.known, lease.Log)
+		s.writer.known.forget(lease.Log)
 		return tx.exec(ctx, `DELETE FROM leases WHERE epoch = ? AND kind = ? AND name = ?`, lease.Epoch, lease.Log.Kind, lease.Log.Name)
 	}})
 }

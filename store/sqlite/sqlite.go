@@ -48,7 +48,7 @@ func Open(ctx context.Context, path string) (journal.Store, error) {
 	if err != nil {
 		return nil, explain(file, err)
 	}
-	w := &writer{db: db, checkpoints: checkpointer{db: db}, known: map[journal.Log]logState{}}
+	w := &writer{db: db, known: known{states: map[journal.Log]logState{}}}
 	s := &store{
 		path:      file,
 		db:        db,

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -72,24 +71,19 @@ func TestOnlyLeasesGoUnsynced(t *testing.T) {
 	wantPragma("journal_mode", "wal")
 }
 
-func TestTheWriteAheadLogStaysShortUnderLoad(t *testing.T) {
+func TestAStoreThatALaterVersionHasUpgradedTakesNoMoreWrites(t *testing.T) {
 	t.Parallel()
-	const appends, size = 400, 256 << 10
-	path, record := newPath(t), strings.Repeat("x", size)
+	path := newPath(t)
 	s := open(t, path)
 	lease := acquire(t, s, subject)
-	for length := range appends {
-		check(t, s.Append(t.Context(), batchOf(lease, length, record)))
-		if length%10 == 0 { // How far the writer gets ahead must not depend on the machine's load.
-			s.writer.checkpoints.done.Wait()
+	check(t, s.Append(t.Context(), batchOf(lease, 0, "a")))
+	raw(t, path, "PRAGMA user_version = 2")
+	for range 2 {
+		if err := s.Append(t.Context(), batchOf(lease, 1, "b")); !errors.Is(err, journal.ErrNewerFormat) {
+			t.Errorf("got %v, want ErrNewerFormat", err)
 		}
 	}
-	log, err := os.Stat(path + "-wal")
-	check(t, err)
-	if log.Size() > appends*size/3 {
-		t.Errorf("the log has %d MiB after %d MiB of records", log.Size()>>20, appends*size>>20)
-	}
-	wantRecords(t, s, slices.Repeat([]string{record}, appends)...)
+	wantRecords(t, s, "a")
 }
 
 func TestReadingWritesNothing(t *testing.T) {

@@ -31,21 +31,12 @@ func (s *statements) prepare(ctx context.Context, query string) (*sql.Stmt, erro
 }
 
 func (s *statements) exec(ctx context.Context, query string, args ...any) error {
-	_, err := s.update(ctx, query, args...)
+	_, err := s.insert(ctx, query, args...)
 	return err
-}
-
-// update returns how many rows were changed.
-func (s *statements) update(ctx context.Context, query string, args ...any) (int64, error) {
-	return s.change(ctx, sql.Result.RowsAffected, query, args)
 }
 
 // insert returns the new row's id.
 func (s *statements) insert(ctx context.Context, query string, args ...any) (int64, error) {
-	return s.change(ctx, sql.Result.LastInsertId, query, args)
-}
-
-func (s *statements) change(ctx context.Context, read func(sql.Result) (int64, error), query string, args []any) (int64, error) {
 	stmt, err := s.prepare(ctx, query)
 	if err != nil {
 		return 0, err
@@ -54,7 +45,7 @@ func (s *statements) change(ctx context.Context, read func(sql.Result) (int64, e
 	if err != nil {
 		return 0, err
 	}
-	return read(result)
+	return result.LastInsertId()
 }
 
 func (s *statements) query(ctx context.Context, query string, args ...any) (*sql.Rows, error) {

@@ -27,13 +27,7 @@ type writer struct {
 	conn     *sql.Conn // nil until the first write
 	tx       *statements
 	volatile bool // the connection is set not to sync
-	// known has the state of logs whose leases this store holds. It is true for as long
-	// as dataVersion stays, which changes when another connection commits.
-	known       map[journal.Log]logState
-	dataVersion int64
-
-	checkpoints checkpointer
-	appended    int // bytes of records in this transaction
+	known    known
 	// packing is room for one batch after another.
 	packing [16 << 10]byte
 }
@@ -50,11 +44,9 @@ func (w *writer) commit(group []*write) error {
 	}
 	err := w.transact(ctx, group)
 	if err != nil {
-		clear(w.known)
+		w.known.forgetAll()
 		_ = w.tx.exec(ctx, "ROLLBACK") // After some errors there is nothing left to roll back.
 	}
-	w.checkpoints.committed(w.appended)
-	w.appended = 0
 	return err
 }
 
@@ -62,7 +54,7 @@ func (w *writer) transact(ctx context.Context, group []*write) error {
 	if err := w.tx.exec(ctx, "BEGIN IMMEDIATE"); err != nil {
 		return err
 	}
-	if err := w.forgetIfOthersWrote(ctx); err != nil {
+	if err := w.known.review(ctx, w.tx); err != nil {
 		return err
 	}
 	// The writes of a group are concurrent, so any order will do.
@@ -128,7 +120,6 @@ func (w *writer) chooseSync(ctx context.Context, group []*write) error {
 }
 
 func (w *writer) close() error {
-	w.checkpoints.done.Wait()
 	if w.conn == nil {
 		return nil
 	}
