@@ -22,7 +22,7 @@ CREATE TABLE {schema}.logs (
     request text, -- the ID of the request that acquired the lease
     lapsed  boolean,
     expires timestamptz,
-    PRIMARY KEY (kind, name)
+    PRIMARY KEY (name, kind) -- Most comparisons then end at the first column.
 ) WITH (fillfactor = 70); -- Room for appends and renewals to leave the indexes alone.
 
 CREATE INDEX logs_by_kind ON {schema}.logs (kind, serial) WHERE serial IS NOT NULL;
@@ -74,8 +74,10 @@ BEGIN
         SET serial = coalesce(l.serial, nextval('{schema}.serials')), length = w.stop, status = w.status,
             label = w.label, wake = w.wake, created = coalesce(l.created, at), updated = at,
             expires = CASE w.epoch WHEN 0 THEN l.expires ELSE at + term END
-        FROM unnest(kinds, names, epochs, ids, starts, stops, statuses, labels, wakes, offsets, sizes)
-            WITH ORDINALITY AS w (kind, name, epoch, id, start, stop, status, label, wake, skip, size, n)
+        FROM ( -- In FROM, each array would be copied first.
+            SELECT unnest(kinds), unnest(names), unnest(epochs), unnest(ids), unnest(starts), unnest(stops), unnest(statuses),
+                unnest(labels), unnest(wakes), unnest(offsets), unnest(sizes), generate_series(1, cardinality(kinds))
+        ) AS w (kind, name, epoch, id, start, stop, status, label, wake, skip, size, n)
         WHERE (l.kind, l.name) = (w.kind, w.name) AND l.length = w.start AND w.epoch IN (0, l.epoch)
             AND known_version >= (SELECT version FROM {schema}.format)
         RETURNING l.serial, w.start, w.stop, w.id, w.skip, w.size, w.n
