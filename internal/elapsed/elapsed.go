@@ -12,7 +12,7 @@ import (
 
 var (
 	daysOrWeeks = regexp.MustCompile(`\d*\.?\d+[dw]`)
-	spacedUnit = regexp.MustCompile(` *([a-zµ]+) *`)
+	spacedUnit  = regexp.MustCompile(` *([a-zµ]+) *`)
 	hoursIn     = map[byte]float64{'d': 24, 'w': 7 * 24}
 )
 
