@@ -34,7 +34,7 @@ func (rt *Runtime) sourceOf(ctx context.Context) string {
 	return mask.Cut(rt.masker.All(source), maxSource)
 }
 
-// ResolveDone records that an [PendingUnknown] or [PendingEscalated] call has had its effect,
+// ResolveDone records that a [PendingUnknown] or [PendingEscalated] call has had its effect,
 // with the result that the model or the flow is to be given. Like the other
 // decisions it only records: run the run again to continue it.
 func (rt *Runtime) ResolveDone(ctx context.Context, runID, stepID, result string) error {
@@ -45,7 +45,7 @@ func (rt *Runtime) ResolveDone(ctx context.Context, runID, stepID, result string
 	return rt.settle(ctx, runID, &event.Event{Type: event.Resolved, Step: stepID, Reason: "done", Result: done}, nil, PendingUnknown, PendingEscalated)
 }
 
-// ResolveNotRun records that an [PendingUnknown] or [PendingEscalated] call has had no effect.
+// ResolveNotRun records that a [PendingUnknown] or [PendingEscalated] call has had no effect.
 // It gets a new round of attempts, under the same key.
 //
 // Give as attempts the [Pending.Attempts] that you have checked. If the call has
