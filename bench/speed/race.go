@@ -59,14 +59,12 @@ func race(ctx context.Context, o options, r *report, database string, field map[
 		}
 		rates := map[string][]float64{}
 		for range o.rounds {
-			for _, name := range contenders {
-				if !o.wants(name, contenders...) {
-					continue
-				}
-				rate, err := stepsPerSecond(ctx, field[name], crowd, o.slice)
-				if err != nil {
-					return fmt.Errorf("%s, %d at once: %w", name, crowd, err)
-				}
+			tallies, err := round(ctx, o, field, crowd)
+			if err != nil {
+				return err
+			}
+			for _, name := range o.contenders() {
+				rate := float64(tallies[name].steps) / tallies[name].took.Seconds()
 				fmt.Fprintf(o.log, "%s, %d at once: %s made %.0f steps a second\n", database, crowd, name, rate)
 				rates[name] = append(rates[name], rate)
 			}
@@ -76,16 +74,41 @@ func race(ctx context.Context, o options, r *report, database string, field map[
 	return nil
 }
 
-// stepsPerSecond keeps a crowd of runs going for a slice of time, and lets the
-// last ones finish.
-func stepsPerSecond(ctx context.Context, run contender, crowd int, slice time.Duration) (float64, error) {
+type tally struct {
+	steps int64
+	took  time.Duration
+}
+
+// round gives each contender a slice of time, in turns. The turns are summed, so that
+// a pause which only some of them meet, such as a checkpoint, counts in full.
+func round(ctx context.Context, o options, field map[string]contender, crowd int) (map[string]tally, error) {
+	tallies, turns := map[string]tally{}, 1
+	if crowd == 1 {
+		// A lone run goes at the pace of the disk, which can change within seconds. For a
+		// crowd, short turns would measure how it starts and ends.
+		turns = 15
+	}
+	for range turns {
+		for _, name := range o.contenders() {
+			turn, err := takeTurn(ctx, field[name], crowd, o.slice/time.Duration(turns))
+			if err != nil {
+				return nil, fmt.Errorf("%s, %d at once: %w", name, crowd, err)
+			}
+			tallies[name] = tally{tallies[name].steps + turn.steps, tallies[name].took + turn.took}
+		}
+	}
+	return tallies, nil
+}
+
+// takeTurn keeps a crowd of runs going for a while, and lets the last ones finish.
+func takeTurn(ctx context.Context, run contender, crowd int, while time.Duration) (tally, error) {
 	runtime.GC() // The last contender's garbage is not this one's.
 	var runs atomic.Int64
 	group, ctx := errgroup.WithContext(ctx)
 	start := time.Now()
 	for range crowd {
 		group.Go(func() error {
-			for more := true; more; more = time.Since(start) < slice {
+			for more := true; more; more = time.Since(start) < while {
 				if err := run(ctx, rand.Text()); err != nil {
 					return err
 				}
@@ -95,7 +118,7 @@ func stepsPerSecond(ctx context.Context, run contender, crowd int, slice time.Du
 		})
 	}
 	err := group.Wait()
-	return float64(runs.Load()*stepsInRun) / time.Since(start).Seconds(), err
+	return tally{runs.Load() * stepsInRun, time.Since(start)}, err
 }
 
 func median[T float64 | time.Duration](values []T) T {

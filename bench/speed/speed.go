@@ -33,6 +33,10 @@ func (o options) wants(name string, alternatives ...string) bool {
 	return slices.Contains(o.only, name) || !slices.ContainsFunc(alternatives, func(a string) bool { return slices.Contains(o.only, a) })
 }
 
+func (o options) contenders() []string {
+	return slices.DeleteFunc(slices.Clone(contenders), func(name string) bool { return !o.wants(name, contenders...) })
+}
+
 // Main runs the benchmark as args say.
 func Main(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	o := options{log: stderr}
@@ -40,7 +44,7 @@ func Main(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	flags.SetOutput(stderr)
 	asJSON := flags.Bool("json", false, "print the figures as JSON")
 	flags.IntVar(&o.rounds, "rounds", 3, "measure each contender `N` times, in turn, and report medians")
-	flags.DurationVar(&o.slice, "slice", 3*time.Second, "start new runs for this `long` in each measurement")
+	flags.DurationVar(&o.slice, "slice", 3*time.Second, "let each contender start new runs for this `long` in a round")
 	flags.StringVar(&o.dir, "dir", os.TempDir(), "keep the SQLite files in this `folder`, which should be on a disk")
 	flags.StringVar(&o.profile, "cpuprofile", "", "write a profile to `FILE`")
 	flags.Func("only", "measure only these `names`, separated by commas: "+strings.Join(names(), ", "), func(list string) error {
