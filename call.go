@@ -79,25 +79,35 @@ func (l *loop) makeCalls(ctx context.Context, turn state.Turn) error {
 		lanes = append(lanes, sequential)
 	}
 
+	return l.runLanes(ctx, turn.Answer.ID, lanes)
+}
+
+// runLanes keeps the last lane for this goroutine, since most turns have only one.
+func (l *loop) runLanes(ctx context.Context, turn string, lanes [][]*call) error {
 	stopped := l.stopped(turn)
 	errs := make([]error, len(lanes))
 	var wg sync.WaitGroup
 	for i, lane := range lanes {
-		wg.Go(func() {
+		run := func() {
 			for n, c := range lane {
 				if errs[i] = l.makeCall(ctx, c, stopped || n > 0 && l.stopped(turn)); errs[i] != nil {
 					return
 				}
 			}
-		})
+		}
+		if i < len(lanes)-1 {
+			wg.Go(run)
+		} else {
+			run()
+		}
 	}
 	wg.Wait()
 	return gravest(errs)
 }
 
 // stopped reports whether one of a turn's calls has ended the try.
-func (l *loop) stopped(turn state.Turn) bool {
-	return slices.ContainsFunc(l.log.Turn(turn.Answer.ID).Calls, func(s state.Step) bool { return s.Result != nil && s.Result.Fatal })
+func (l *loop) stopped(turn string) bool {
+	return slices.ContainsFunc(l.log.Turn(turn).Calls, func(s state.Step) bool { return s.Result != nil && s.Result.Fatal })
 }
 
 // gravest picks what a run does when its calls end differently. A pause comes
