@@ -26,8 +26,10 @@ type report struct {
 }
 
 type crowd struct {
-	Runs    int `json:"runs"`
-	PeakMiB int `json:"peak_mib"`
+	Runs int `json:"runs"`
+	// PeakMiB is for flows, as in the race.
+	PeakMiB      int `json:"peak_mib"`
+	AgentPeakMiB int `json:"agent_peak_mib"`
 }
 
 type length struct {
@@ -78,7 +80,7 @@ func (r *report) print(w io.Writer) {
 		}
 	}
 	if r.Crowd != nil {
-		fmt.Fprintf(w, "\n%d runs in flight: %d MiB at the peak.", r.Crowd.Runs, r.Crowd.PeakMiB)
+		fmt.Fprintf(w, "\n%d runs in flight: %d MiB at the peak as flows, and %d MiB as agents.", r.Crowd.Runs, r.Crowd.PeakMiB, r.Crowd.AgentPeakMiB)
 	}
 	for _, door := range slices.Sorted(maps.Keys(r.Length)) {
 		l := r.Length[door]

@@ -2,27 +2,19 @@ package speed
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
+	"math"
 	"path/filepath"
 	"runtime"
 	"strconv"
-	"sync/atomic"
-	"syscall"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/belay/belay"
-	"github.com/belay/belay/model"
 	"github.com/belay/belay/store/sqlite"
 )
 
-const (
-	crowdRuns = 10_000
-	longSteps = 10_000
-)
+const longSteps = 10_000
 
 // withRuntime opens a SQLite file as a new process would.
 func withRuntime(ctx context.Context, file string, use func(*belay.Runtime) error) error {
@@ -36,42 +28,6 @@ func withRuntime(ctx context.Context, file string, use func(*belay.Runtime) erro
 		return err
 	}
 	return use(rt)
-}
-
-// measureCrowd finds the peak of memory with all runs of a crowd inside their last
-// step at one moment.
-func measureCrowd(ctx context.Context, o options, r *report) error {
-	var arrived atomic.Int64
-	everyone := make(chan struct{})
-	step := func(ctx context.Context, n int) (string, error) {
-		if n == stepsInRun {
-			if arrived.Add(1) == crowdRuns {
-				close(everyone)
-			}
-			select {
-			case <-everyone:
-			case <-ctx.Done():
-			}
-		}
-		return work(ctx, n)
-	}
-	err := withRuntime(ctx, filepath.Join(o.dir, "crowd.db"), func(rt *belay.Runtime) error {
-		group, ctx := errgroup.WithContext(ctx)
-		for range crowdRuns {
-			group.Go(func() error { return runFlow(ctx, rt, rand.Text(), belay.Read, stepsInRun, step) })
-		}
-		return group.Wait()
-	})
-	var usage syscall.Rusage
-	if err := errors.Join(err, syscall.Getrusage(syscall.RUSAGE_SELF, &usage)); err != nil {
-		return err
-	}
-	peak := usage.Maxrss >> 10
-	if runtime.GOOS == "darwin" { // It counts bytes there, and KiB elsewhere.
-		peak >>= 10
-	}
-	r.Crowd = &crowd{Runs: crowdRuns, PeakMiB: int(peak)}
-	return nil
 }
 
 // longRun makes or continues a run of longSteps steps and one more, and calls
@@ -88,11 +44,10 @@ func longFlow(ctx context.Context, rt *belay.Runtime, reached func(int) error) e
 // longConversation has a scripted model make one call a turn, so every second step
 // is a call.
 func longConversation(ctx context.Context, rt *belay.Runtime, reached func(int) error) error {
-	tool := belay.NewTool("work", "Work.", belay.Read, func(ctx context.Context, in struct{ N int }) (string, error) {
-		result, _ := work(ctx, in.N)
-		return result, reached(in.N)
+	talker := talkerOf(counter{last: math.MaxInt}, func(ctx context.Context, n int) (string, error) {
+		result, _ := work(ctx, n)
+		return result, reached(n)
 	})
-	talker := &belay.Agent{Name: "speed", Models: []model.Model{counter{}}, Tools: []*belay.Tool{tool}, Limits: belay.Limits{Turns: longSteps}}
 	_, err := rt.Run(ctx, talker, belay.Input{RunID: "long", Prompt: "Work."})
 	return err
 }
