@@ -27,12 +27,15 @@ type progress struct {
 	midLine bool
 	// lastError is the last attempt's message, which its step's end often repeats.
 	lastError string
+	// The columns widen to the longest id and name so far, within limits.
+	idWidth, nameWidth int
 }
 
 func (a *app) newProgress(options runOptions) *progress {
 	return &progress{
 		out: a.out, err: a.err, json: a.json, quiet: options.quiet,
 		live: !a.json && (options.stream || a.out.terminal), noticed: map[string]bool{},
+		idWidth: 4, nameWidth: 16,
 	}
 }
 
@@ -124,7 +127,8 @@ func (p *progress) line(step *belay.Step, c colour, word, detail, why string) {
 		return
 	}
 	p.makeWay()
-	id, name, word := pad(oneLine(step.ID), 4), pad(nameOf(step), 12), oneLine(word)
+	id, name, word := pad(oneLine(step.ID), p.idWidth), pad(nameOf(step), p.nameWidth), oneLine(word)
+	p.idWidth, p.nameWidth = min(widthOf(id), 12), min(widthOf(name), 24)
 	detail = shorten(detail, max(p.err.columns-widthOf(id+name+word)-4, 20))
 	line := fmt.Sprintf("%s %s %s  %s", p.err.paint(dim, id), name, p.err.paint(c, word), p.err.paint(dim, detail))
 	p.err.printf("%s\n", strings.TrimRight(line, " "))
