@@ -91,7 +91,7 @@ func (c *cluster) join(ctx context.Context, a *app, e *engine, log *screen) (*te
 	}
 	connection, err := client.DialContext(ctx, options)
 	if err != nil {
-		return nil, fmt.Errorf("cannot reach Temporal at %s: %w", c.address, err)
+		return nil, fmt.Errorf("cannot reach Temporal at %s: %w; check the address, and that the server has started", c.address, err)
 	}
 	return &temporal.Fleet{Runtime: e.Runtime, Client: connection, TaskQueue: c.taskQueue}, nil
 }
