@@ -102,6 +102,12 @@ func (c *collector) received(names ...string) []*tracepb.Span {
 	return slices.Clone(c.spans)
 }
 
+func (c *collector) lastResource() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return spelled(c.resource)
+}
+
 // spelled writes attributes as "key=value" between spaces, sorted.
 func spelled(attrs []*common.KeyValue) string {
 	var pairs []string

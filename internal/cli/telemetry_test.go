@@ -55,7 +55,7 @@ func TestSpansReachACollectorOverEachProtocol(t *testing.T) {
 				"finish_reasons=[tool_call]", "server.address=127.0.0.1 server.port="+strings.TrimPrefix(model.url, "http://127.0.0.1:"))
 			wantInOrder(t, spelled(spans[0].Events[0].Attributes), "class=transient", "decision=retry", "number=1")
 			wantInOrder(t, spelled(spans[1].Attributes), "gen_ai.tool.call.id=c1")
-			wantInOrder(t, spelled(c.resource), "service.name=belay ", "team=pay")
+			wantInOrder(t, c.lastResource(), "service.name=belay ", "team=pay")
 			wantInOrder(t, c.wire, "x-key=["+collectorKey+"]")
 			for _, content := range []string{"Charge it", "invoice", "rcpt-1", "not now"} {
 				wantAbsent(t, c.wire, content)
@@ -64,7 +64,7 @@ func TestSpansReachACollectorOverEachProtocol(t *testing.T) {
 			f.env = append(f.env, withContent, "OTEL_SERVICE_NAME=payments")
 			f.belay(0, "run", "Use "+collectorKey)
 			spans = c.received(chatSpan, chargeSpan, chatSpan, runSpan, chatSpan, runSpan)
-			wantInOrder(t, spelled(c.resource), "service.name=payments")
+			wantInOrder(t, c.lastResource(), "service.name=payments")
 			wantInOrder(t, spelled(spans[5].Attributes), "gen_ai.input.messages=[{parts=[{content=Use ", " type=text}] role=user}]",
 				"gen_ai.output.messages=[{finish_reason=stop parts=[{content=done type=text}] role=assistant}]")
 			wantAbsent(t, spelled(spans[5].Attributes), collectorKey)
