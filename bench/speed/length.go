@@ -30,25 +30,17 @@ func withRuntime(ctx context.Context, file string, use func(*belay.Runtime) erro
 	return use(rt)
 }
 
-// longRun makes or continues a run of longSteps steps and one more, and calls
-// reached inside each that is live.
-type longRun func(ctx context.Context, rt *belay.Runtime, reached func(n int) error) error
+// longRun makes or continues a run of longSteps steps and one more, whose body is step.
+type longRun func(ctx context.Context, rt *belay.Runtime, step func(context.Context, int) (string, error)) error
 
-func longFlow(ctx context.Context, rt *belay.Runtime, reached func(int) error) error {
-	return runFlow(ctx, rt, "long", belay.Read, longSteps+1, func(ctx context.Context, n int) (string, error) {
-		result, _ := work(ctx, n)
-		return result, reached(n)
-	})
+func longFlow(ctx context.Context, rt *belay.Runtime, step func(context.Context, int) (string, error)) error {
+	return runFlow(ctx, rt, "long", belay.Read, longSteps+1, step)
 }
 
 // longConversation has a scripted model make one call a turn, so every second step
 // is a call.
-func longConversation(ctx context.Context, rt *belay.Runtime, reached func(int) error) error {
-	talker := talkerOf(counter{last: math.MaxInt}, func(ctx context.Context, n int) (string, error) {
-		result, _ := work(ctx, n)
-		return result, reached(n)
-	})
-	_, err := rt.Run(ctx, talker, belay.Input{RunID: "long", Prompt: "Work."})
+func longConversation(ctx context.Context, rt *belay.Runtime, step func(context.Context, int) (string, error)) error {
+	_, err := rt.Run(ctx, talkerOf(counter{last: math.MaxInt}, step), belay.Input{RunID: "long", Prompt: "Work."})
 	return err
 }
 
@@ -82,13 +74,14 @@ func interruptAfterLast(ctx context.Context, file string, run longRun, times map
 	running, interrupt := context.WithCancel(ctx)
 	defer interrupt()
 	err := withRuntime(ctx, file, func(rt *belay.Runtime) error {
-		return run(running, rt, func(n int) error {
+		return run(running, rt, func(ctx context.Context, n int) (string, error) {
+			result, _ := work(ctx, n)
 			if n > longSteps {
 				n = 0
 				interrupt()
 			}
 			times[n] = time.Now()
-			return running.Err()
+			return result, running.Err()
 		})
 	})
 	if ctx.Err() == nil && errors.Is(err, context.Canceled) {

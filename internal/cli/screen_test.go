@@ -80,12 +80,12 @@ func TestAStreamIsTextWhereverItIsSplit(t *testing.T) {
 
 func TestProgressWidensItsColumns(t *testing.T) {
 	t.Parallel()
-	var shown strings.Builder
-	p := (&app{out: &screen{}, err: &screen{w: &shown}}).newProgress(runOptions{})
+	a, shown := onFakeTerminal()
+	p := a.newProgress(runOptions{})
 	p.line(&belay.Step{ID: "1.0/1.0", Tool: "list_allowed_folders"}, plain, "calling", "", "")
 	p.line(&belay.Step{ID: "2", Kind: belay.KindModel}, plain, "asking", "", "")
 	if want := "1.0/1.0 list_allowed_folders calling\n2       model                asking\n"; shown.String() != want {
-		t.Errorf("got\n%swant\n%s", &shown, want)
+		t.Errorf("got\n%swant\n%s", shown, want)
 	}
 }
 
