@@ -24,6 +24,9 @@ var (
 	ErrConflict = errors.New("the log has changed")
 	// ErrNewerFormat means that a later version of Belay wrote the data.
 	ErrNewerFormat = errors.New("written by a newer version of Belay")
+	// ErrDamaged means that stored data is missing or is not what was written, as
+	// when a record fails its checksum. Trying again does not help.
+	ErrDamaged = errors.New("the stored data is damaged")
 	// ErrUnavailable means that the store can't be reached for now. The outcome
 	// of an Append is then unknown, and the caller may repeat the same batch.
 	ErrUnavailable = errors.New("the store is unavailable")
@@ -51,6 +54,9 @@ type Store interface {
 	// while it iterates; records appended meanwhile may or may not be yielded.
 	// An error ends the sequence: ErrNotFound, if the log is deleted meanwhile
 	// and the rest can't be had.
+	//
+	// At a damaged batch the error is ErrDamaged, and the records before that
+	// batch are yielded first. The other methods still work on such a log.
 	Read(ctx context.Context, log Log, from int) iter.Seq2[[]byte, error]
 	// Head describes a log, or fails with ErrNotFound.
 	Head(ctx context.Context, log Log) (Head, error)

@@ -246,7 +246,7 @@ func (r *Remote) read(ctx context.Context, log journal.Log, next int, yield func
 			records = append(records, batch.from(next+len(records))...)
 		}
 		if len(records) == 0 {
-			return r.address.Blame(fmt.Errorf("record %d of %s %q is missing or damaged; restore the store from a backup", next, log.Kind, log.Name))
+			return r.address.Blame(Damaged(fmt.Errorf("record %d of %s %q is missing or damaged; restore the store from a backup", next, log.Kind, log.Name)))
 		}
 		for _, record := range records {
 			if !yield(record, nil) {

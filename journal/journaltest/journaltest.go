@@ -22,6 +22,9 @@ type Backend struct {
 	// Elapse, if set, lets a little more than half of a lease's term pass. It
 	// shows that Renew and Append extend a lease.
 	Elapse func() error
+	// Damage, if set, corrupts or removes the stored batch that holds only the
+	// record at index. The suite's data has no other log at that time.
+	Damage func(log journal.Log, index int) error
 }
 
 // Run runs the suite as parallel subtests, calling newBackend for each.
@@ -36,6 +39,7 @@ func Run(t *testing.T, newBackend func(t *testing.T) Backend) {
 		{"List", listChecks},
 		{"Lease", leaseChecks},
 		{"Delete", deleteChecks},
+		{"Damage", damageChecks},
 		{"Input", inputChecks},
 		{"Concurrency", concurrencyChecks},
 		{"Context", contextChecks},

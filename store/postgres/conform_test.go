@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"crypto/rand"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -36,6 +37,9 @@ func conform(t *testing.T, db *testserver.Server) {
 			Open:   func() (journal.Store, error) { return Open(t.Context(), url) },
 			Lapse:  func() error { return age(10 * time.Second) },
 			Elapse: func() error { return age(6 * time.Second) },
+			Damage: func(_ journal.Log, index int) error {
+				return query(t.Context(), url, `UPDATE {schema}.batches SET records = '\xff' WHERE start = `+strconv.Itoa(index))
+			},
 		}
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/belay/belay/internal/storekit"
 	"github.com/belay/belay/journal"
 )
 
@@ -20,6 +21,8 @@ const (
 	undefinedColumn       = "42703"
 	duplicateTable        = "42P07"
 	lockNotAvailable      = "55P03"
+	dataCorrupted         = "XX001"
+	indexCorrupted        = "XX002"
 )
 
 // unfit is a reason why the database can't be used, which waiting won't change.
@@ -52,6 +55,8 @@ func (s *server) Diagnose(err error) (passing bool, explained error) {
 		return true, err
 	case inClass("40 53 58"), code == lockNotAvailable: // A clash, a lack of room, a failing disk.
 		return true, err
+	case code == dataCorrupted, code == indexCorrupted:
+		return false, storekit.Damaged(err)
 	case code == formatChanged:
 		return false, fmt.Errorf("it has been %w; upgrade Belay", journal.ErrNewerFormat)
 	case inClass("28"):

@@ -3,6 +3,7 @@ package redis
 import (
 	"context"
 	"errors"
+	"strconv"
 	"testing"
 	"time"
 
@@ -37,6 +38,10 @@ func conform(t *testing.T, db *testserver.Server) {
 			Open:   func() (journal.Store, error) { return Open(t.Context(), url) },
 			Lapse:  func() error { return beside(t, url).age(t.Context(), 10*time.Second) },
 			Elapse: func() error { return beside(t, url).age(t.Context(), 6*time.Second) },
+			Damage: func(log journal.Log, index int) error {
+				s := beside(t, url)
+				return s.client.XDel(t.Context(), s.streamKey(log), strconv.Itoa(index+1)+"-0").Err()
+			},
 		}
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
 
+	"github.com/belay/belay/internal/storekit"
 	"github.com/belay/belay/journal"
 )
 
@@ -22,7 +23,7 @@ var (
 )
 
 func damaged(format string, args ...any) error {
-	return fmt.Errorf("the file is damaged (%w); keep a copy of it, and restore it from a backup", fmt.Errorf(format, args...))
+	return storekit.Damaged(fmt.Errorf("the file is damaged (%w); keep a copy of it, and restore it from a backup", fmt.Errorf(format, args...)))
 }
 
 // explain adds the file's name to an error, and the way to fix it.

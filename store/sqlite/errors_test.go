@@ -86,15 +86,18 @@ func TestOpenExplainsABadPath(t *testing.T) {
 
 func TestReadReportsDamage(t *testing.T) {
 	t.Parallel()
-	for name, c := range map[string]struct{ script, want string }{
-		"changed record":  {"UPDATE batches SET records = x'0178' WHERE start = 1", `record 1 of run "subject" fails its checksum`},
-		"changed id":      {"UPDATE batches SET id = 'x' WHERE start = 1", "checksum"},
-		"moved record":    {"UPDATE batches SET (records, checksum, id) = (SELECT records, checksum, id FROM batches WHERE start = 0) WHERE start = 1", "checksum"},
-		"missing first":   {"DELETE FROM batches WHERE start = 0", `record 0 of run "subject" is missing`},
-		"gap":             {"DELETE FROM batches WHERE start = 1", `record 1 of run "subject" is missing`},
-		"missing last":    {"DELETE FROM batches WHERE start = 2", "should have 3 records but has 2"},
-		"length too low":  {"UPDATE logs SET length = 1", "should have 1 records but has 3"},
-		"missing a table": {"DROP TABLE batches", "no such table"},
+	for name, c := range map[string]struct {
+		script, want string
+		sound        int // how many records come before the damage
+	}{
+		"changed record":  {"UPDATE batches SET records = x'0178' WHERE start = 1", `record 1 of run "subject" fails its checksum`, 1},
+		"changed id":      {"UPDATE batches SET id = 'x' WHERE start = 1", "checksum", 1},
+		"moved record":    {"UPDATE batches SET (records, checksum, id) = (SELECT records, checksum, id FROM batches WHERE start = 0) WHERE start = 1", "checksum", 1},
+		"missing first":   {"DELETE FROM batches WHERE start = 0", `record 0 of run "subject" is missing`, 0},
+		"gap":             {"DELETE FROM batches WHERE start = 1", `record 1 of run "subject" is missing`, 1},
+		"missing last":    {"DELETE FROM batches WHERE start = 2", "should have 3 records but has 2", 2},
+		"length too low":  {"UPDATE logs SET length = 1", "should have 1 records but has 3", 1},
+		"missing a table": {"DROP TABLE batches", "no such table", 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -103,8 +106,8 @@ func TestReadReportsDamage(t *testing.T) {
 			raw(t, path, c.script)
 			got, err := readAll(t.Context(), open(t, path), subject)
 			wantMessage(t, err, path, "damaged", c.want, "backup")
-			if !slices.Equal(got, records[:len(got)]) {
-				t.Errorf("read %q before the error", got)
+			if !slices.Equal(got, records[:c.sound]) || !errors.Is(err, journal.ErrDamaged) {
+				t.Errorf("read %q and then %v, want %q and then ErrDamaged", got, err, records[:c.sound])
 			}
 		})
 	}

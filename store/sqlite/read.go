@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -31,7 +32,7 @@ func (s *store) Read(ctx context.Context, log journal.Log, from int) iter.Seq2[[
 				}
 			}
 		}
-		if err != nil {
+		if err = cmp.Or(err, explain(s.path, c.wrongLength)); err != nil {
 			yield(nil, err)
 		}
 	}
@@ -44,6 +45,9 @@ type cursor struct {
 	serial int64
 	length int
 	next   int
+	// wrongLength is set if the log's head and its batches disagree about its length.
+	// Read reports it after the records that both agree on.
+	wrongLength error
 }
 
 func (c *cursor) locate(ctx context.Context) error {
@@ -52,7 +56,8 @@ func (c *cursor) locate(ctx context.Context) error {
 		SELECT serial, length, (SELECT ifnull(max(stop), 0) FROM batches WHERE log = serial)
 		FROM logs WHERE kind = ? AND name = ?`, c.log.Kind, c.log.Name).Scan(&c.serial, &c.length, &stored)
 	if err == nil && stored != c.length {
-		return damaged("%s %q should have %d records but has %d", c.log.Kind, c.log.Name, c.length, stored)
+		c.wrongLength = damaged("%s %q should have %d records but has %d", c.log.Kind, c.log.Name, c.length, stored)
+		c.length = min(c.length, stored)
 	}
 	return optional(err)
 }

@@ -20,7 +20,13 @@ func TestConforms(t *testing.T) {
 	t.Parallel()
 	journaltest.Run(t, func(t *testing.T) journaltest.Backend {
 		path := newPath(t)
-		return journaltest.Backend{Open: func() (journal.Store, error) { return Open(t.Context(), path) }}
+		return journaltest.Backend{
+			Open: func() (journal.Store, error) { return Open(t.Context(), path) },
+			Damage: func(_ journal.Log, index int) error {
+				_, err := raw(t, path, "").Exec("UPDATE batches SET records = x'0178' WHERE start = ?", index)
+				return err
+			},
+		}
 	})
 }
 
