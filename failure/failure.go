@@ -60,6 +60,10 @@ type Error struct {
 	// BadOutput marks an InvalidRequest from a model provider that blames what
 	// the model generated, not what it was sent.
 	BadOutput bool
+	// Code is the service's own machine-readable name for the failure, such as
+	// "card_declined", or empty if it gave none. It is at most 64 printable bytes,
+	// and like Message it is not masked.
+	Code string
 	// Err is the cause, if there is one.
 	Err error
 }

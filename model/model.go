@@ -39,6 +39,12 @@ type Info struct {
 	// Secrets are masked wherever they turn up.
 	Secrets []string
 	Limits  Limits
+	// HostedTools names the tools that the provider itself may run during a request
+	// and that may write, such as those of a remote MCP server. Sending the request
+	// again can repeat their effects. A server whose tools the request does not list
+	// is named by its label. Tools that are known to change nothing, such as web
+	// search, are left out.
+	HostedTools []string
 }
 
 // Limits bound the use of one model.
@@ -98,6 +104,10 @@ type Chunk struct {
 	// Answer is the whole answer. It is set only once the provider has sent its
 	// end marker.
 	Answer *Answer
+	// Usage is the running total of the tokens that the provider has reported for
+	// this request. It is also set on the chunk that comes with an error, so that a
+	// failed attempt can be counted.
+	Usage Usage
 }
 
 // Answer is a model's complete reply.

@@ -14,7 +14,7 @@ import (
 	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/step"
-	"github.com/belay/belay/internal/wire/dialect"
+	"github.com/belay/belay/internal/wire/chat"
 )
 
 // This file serves the packages under clients/, with which a tool inside the agent
@@ -86,7 +86,7 @@ func serveJSON[In, Out any](g *Gateway, w http.ResponseWriter, req *http.Request
 	}(req.Context())
 	if err != nil {
 		status, code, message := describe(err)
-		writeError(w, dialect.Chat, status, code, message)
+		writeError(w, chat.Dialect, status, code, message)
 		return
 	}
 	encoded, _ := json.Marshal(out)

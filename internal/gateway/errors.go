@@ -8,7 +8,9 @@ import (
 	"strings"
 
 	"github.com/belay/belay"
-	"github.com/belay/belay/internal/wire/dialect"
+	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/wire/anthropic"
+	"github.com/belay/belay/internal/wire/chat"
 )
 
 // refusal is a request that the gateway will not serve, however often it comes.
@@ -47,15 +49,15 @@ func WriteError(w http.ResponseWriter, r *http.Request, status int, message stri
 }
 
 // familyOf tells whose client made a request, and so whose key it carries.
-func familyOf(r *http.Request) dialect.Dialect {
+func familyOf(r *http.Request) wire.Dialect {
 	_, path, _ := strings.Cut(r.URL.Path, "/v1/")
 	if r.Header.Get("Anthropic-Version") != "" || r.Header.Get("X-Api-Key") != "" || path == "messages" || strings.HasPrefix(path, "messages/") {
-		return dialect.Anthropic
+		return anthropic.Dialect
 	}
-	return dialect.Chat
+	return chat.Dialect
 }
 
-func writeError(w http.ResponseWriter, d dialect.Dialect, status int, code, message string) {
+func writeError(w http.ResponseWriter, d wire.Dialect, status int, code, message string) {
 	if status == http.StatusBadRequest {
 		w.Header().Set("X-Should-Retry", "false")
 	}

@@ -5,7 +5,8 @@ import (
 
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/wire/dialect"
+	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/wire/responses"
 )
 
 // expand replaces what a Responses request leaves to the provider's memory with what
@@ -13,17 +14,17 @@ import (
 // What the run does not know is left for the provider.
 func (t *turnRequest) expand() (edited bool) {
 	if turn := t.marked(t.req.Previous); turn != "" && t.log.Step(turn).Result.Relayed.Input != "" {
-		var chain [][]dialect.Item
+		var chain [][]wire.Item
 		for turn != "" {
 			relayed := t.log.Step(turn).Result.Relayed
-			chain = append(chain, slices.Concat(dialect.ResponseItems(relayed.Input), t.dialect.AnswerItems(t.bodyOf(relayed))))
+			chain = append(chain, slices.Concat(responses.Items(relayed.Input), t.dialect.AnswerItems(t.bodyOf(relayed))))
 			turn, t.req.Previous = relayed.Base, relayed.Prior
 		}
 		slices.Reverse(chain)
 		t.req.Items, edited = slices.Concat(append(chain, t.req.Items)...), true
 	}
 	for i, item := range t.req.Items {
-		if item.Role != dialect.Reference {
+		if item.Role != wire.Reference {
 			continue
 		}
 		if turn := t.marked(item.Marks[0]); turn != "" {
@@ -43,13 +44,13 @@ func (r *run) marked(mark string) string {
 
 // remember keeps what expand needs of the history that an answer was given to: only
 // what is new since the last answer in it, so that a step's size does not grow.
-func (t *turnRequest) remember(relayed *event.Relayed, items []dialect.Item) {
+func (t *turnRequest) remember(relayed *event.Relayed, items []wire.Item) {
 	if !t.req.Stored || t.id == "" {
 		return
 	}
 	relayed.Prior = t.req.Previous
 	for i, item := range slices.Backward(items) {
-		if item.Role != dialect.Assistant {
+		if item.Role != wire.Assistant {
 			continue
 		}
 		if base := t.log.Step(t.turnOf(item)); base.Result != nil && base.Result.Relayed.Input != "" {
@@ -57,5 +58,5 @@ func (t *turnRequest) remember(relayed *event.Relayed, items []dialect.Item) {
 			break
 		}
 	}
-	relayed.Input = t.host.Executor().Masker.Known(dialect.ResponseList(items))
+	relayed.Input = t.host.Executor().Masker.Known(responses.List(items))
 }

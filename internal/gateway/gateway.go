@@ -22,7 +22,10 @@ import (
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/carry"
 	"github.com/belay/belay/internal/door"
-	"github.com/belay/belay/internal/wire/dialect"
+	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/wire/anthropic"
+	"github.com/belay/belay/internal/wire/chat"
+	"github.com/belay/belay/internal/wire/responses"
 	"github.com/belay/belay/journal"
 )
 
@@ -93,7 +96,7 @@ func New(config Config) (*Gateway, error) {
 
 	mcp := g.mcpHandler()
 	for _, prefix := range []string{"", "/runs/{run}"} {
-		for _, d := range []dialect.Dialect{dialect.Chat, dialect.Responses, dialect.Anthropic} {
+		for _, d := range []wire.Dialect{chat.Dialect, responses.Dialect, anthropic.Dialect} {
 			// Clients disagree on whether a base URL ends in /v1.
 			for _, version := range []string{"", "/v1", "/v1/v1"} {
 				g.handle("POST "+prefix+version+d.Path(), func(w http.ResponseWriter, r *http.Request, runID string) { g.relay(w, r, d, runID) })

@@ -5,14 +5,14 @@ import (
 
 	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/wire/dialect"
+	"github.com/belay/belay/internal/wire"
 )
 
 // segment is the part of a history from one prompt up to the next.
 type segment struct {
 	// prompt is the user's messages that open it, with any system text, and rest is
 	// what follows them.
-	prompt, rest []dialect.Item
+	prompt, rest []wire.Item
 	// said holds the prompt's distinct texts. Own covers them, and digest covers those
 	// of the segments before too.
 	said        []string
@@ -30,18 +30,18 @@ func (h *history) last() *segment { return &h.segments[len(h.segments)-1] }
 
 // readHistory finds the prompts among the items. A user's message that follows tool
 // results is an aside, and no prompt.
-func (r *run) readHistory(items []dialect.Item, prior string) history {
+func (r *run) readHistory(items []wire.Item, prior string) history {
 	h := history{segments: []segment{{digest: schema.Digest(prior)}}}
 	for _, item := range items {
 		s := h.last()
-		switch answered := item.Role == dialect.User && endsInAnswer(s.rest); {
+		switch answered := item.Role == wire.User && endsInAnswer(s.rest); {
 		case answered && slices.Equal(s.said, []string{item.Text}) && r.isUnanswered(s.digest):
 			// What passes for an answer is the client's note of its failure, and this is its retry.
 			s.rest, h.edited = s.rest[:len(s.rest)-1], true
 		case answered:
 			h.segments = append(h.segments, segment{digest: s.digest})
 			h.last().add(item)
-		case len(s.rest) == 0 && (item.Role == dialect.User || item.Role == dialect.Other):
+		case len(s.rest) == 0 && (item.Role == wire.User || item.Role == wire.Other):
 			s.add(item)
 		default:
 			s.rest = append(s.rest, item)
@@ -51,9 +51,9 @@ func (r *run) readHistory(items []dialect.Item, prior string) history {
 	return h
 }
 
-func (s *segment) add(item dialect.Item) {
+func (s *segment) add(item wire.Item) {
 	s.prompt = append(s.prompt, item)
-	if item.Role == dialect.User && !slices.Contains(s.said, item.Text) {
+	if item.Role == wire.User && !slices.Contains(s.said, item.Text) {
 		s.said, s.own, s.digest = append(s.said, item.Text), schema.Digest(s.own, item.Text), schema.Digest(s.digest, item.Text)
 	}
 }
@@ -67,50 +67,50 @@ func (r *run) dropRetry(s *segment) (dropped bool) {
 		if len(r.exchanges(s.digest)) == 0 {
 			return false
 		}
-	} else if tail := s.tail(); slices.ContainsFunc(s.rest, func(item dialect.Item) bool { return item.Role == dialect.Result }) {
+	} else if tail := s.tail(); slices.ContainsFunc(s.rest, func(item wire.Item) bool { return item.Role == wire.Result }) {
 		// If the model has not been asked without it, the user is saying it again.
 		if next := r.log.Step(r.next(r.lastEcho(s.rest))).Place; next == nil || next.Tail == digestOf(tail) {
 			return false
 		}
 	}
-	isPrompt := func(item dialect.Item, text string) bool { return item.Role == dialect.User && item.Text == text }
+	isPrompt := func(item wire.Item, text string) bool { return item.Role == wire.User && item.Text == text }
 	for n := len(s.said); n > 0 && len(*items) >= n && countUsers(*items)-n >= keep && slices.EqualFunc((*items)[len(*items)-n:], s.said, isPrompt); {
 		*items, dropped = (*items)[:len(*items)-n], true
 	}
 	return dropped
 }
 
-func countUsers(items []dialect.Item) int { return len(only(items, dialect.User)) }
+func countUsers(items []wire.Item) int { return len(only(items, wire.User)) }
 
-func only(items []dialect.Item, role dialect.Role) []dialect.Item {
-	return slices.DeleteFunc(slices.Clone(items), func(item dialect.Item) bool { return item.Role != role })
+func only(items []wire.Item, role wire.Role) []wire.Item {
+	return slices.DeleteFunc(slices.Clone(items), func(item wire.Item) bool { return item.Role != role })
 }
 
 // tail returns what a segment has after its last call or result, less system text.
-func (s *segment) tail() (tail []dialect.Item) {
+func (s *segment) tail() (tail []wire.Item) {
 	for _, item := range s.rest {
 		if len(item.Calls) > 0 {
 			tail = nil
-		} else if item.Role != dialect.Other {
+		} else if item.Role != wire.Other {
 			tail = append(tail, item)
 		}
 	}
 	return tail
 }
 
-func digestOf(items []dialect.Item) (digest string) {
+func digestOf(items []wire.Item) (digest string) {
 	for _, item := range items {
-		if digest = schema.Digest(digest, item.Text); item.Role != dialect.User {
+		if digest = schema.Digest(digest, item.Text); item.Role != wire.User {
 			digest = schema.DigestText(digest, item.Raw)
 		}
 	}
 	return digest
 }
 
-func endsInAnswer(items []dialect.Item) bool {
+func endsInAnswer(items []wire.Item) bool {
 	for _, item := range slices.Backward(items) {
-		if item.Role != dialect.Other {
-			return item.Role != dialect.Result && item.Role != dialect.User && len(item.Calls) == 0
+		if item.Role != wire.Other {
+			return item.Role != wire.Result && item.Role != wire.User && len(item.Calls) == 0
 		}
 	}
 	return false
@@ -130,7 +130,7 @@ func (r *run) isUnanswered(prompts string) bool {
 }
 
 // lastEcho returns the turn of the last call that the items echo, or "".
-func (r *run) lastEcho(items []dialect.Item) string {
+func (r *run) lastEcho(items []wire.Item) string {
 	for _, item := range slices.Backward(items) {
 		for _, id := range item.Calls {
 			if call := r.callOf(id); call.Begun() {

@@ -10,7 +10,7 @@ import (
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/wire/dialect"
+	"github.com/belay/belay/internal/wire"
 )
 
 // place finds the turn at which a request stands: that of the last call which it
@@ -19,7 +19,7 @@ func (t *turnRequest) place() (turn string, echoed bool, err error) {
 	last := t.history.last()
 	tools := slices.Compact(slices.Sorted(slices.Values(t.req.Tools)))
 	t.at = event.Place{Tools: schema.Digest(t.dialect.Name(), strings.Join(tools, "\n")), Tail: digestOf(last.tail())}
-	for _, aside := range only(last.tail(), dialect.User) {
+	for _, aside := range only(last.tail(), wire.User) {
 		t.at.Asides = append(t.at.Asides, t.host.Executor().Masker.Known(aside.Raw))
 	}
 	if turn := t.lastEcho(last.rest); turn != "" {
@@ -114,7 +114,7 @@ func (t *turnRequest) uniqueID(id string) string {
 	defer t.mu.Unlock()
 	taken := id == "" || t.ids[id] ||
 		view(t.run, func(run *state.Run) bool { return run.Relay.Calls[id] != "" || run.Relay.Marks[id] != "" }) ||
-		slices.ContainsFunc(t.req.Items, func(item dialect.Item) bool { return slices.Contains(item.Calls, id) })
+		slices.ContainsFunc(t.req.Items, func(item wire.Item) bool { return slices.Contains(item.Calls, id) })
 	if taken {
 		// Providers check an id's prefix, and Mistral wants nine characters without one.
 		switch prefix, _, ok := strings.Cut(id, "_"); {

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/wire"
-	"github.com/belay/belay/internal/wire/dialect"
 )
 
 const (
@@ -26,8 +25,8 @@ const (
 // responder carries an answer from the goroutine that works on a request to the one
 // that holds its connection.
 type responder struct {
-	dialect dialect.Dialect
-	req     *dialect.Request
+	dialect wire.Dialect
+	req     *wire.Request
 	// ctx ends when the client can no longer be given an answer.
 	ctx    context.Context
 	hangUp context.CancelFunc
@@ -40,11 +39,11 @@ type responder struct {
 
 type outcome struct {
 	answer string
-	from   dialect.Position
+	from   wire.Position
 	err    error
 }
 
-func newResponder(ctx context.Context, d dialect.Dialect, req *dialect.Request) *responder {
+func newResponder(ctx context.Context, d wire.Dialect, req *wire.Request) *responder {
 	out := &responder{dialect: d, req: req, events: make(chan []wire.Event), done: make(chan outcome, 1)}
 	out.ctx, out.hangUp = context.WithCancel(ctx)
 	return out
@@ -53,7 +52,7 @@ func newResponder(ctx context.Context, d dialect.Dialect, req *dialect.Request) 
 // liveStream passes an answer on as it is written, from its first text. Until then
 // nothing is sent, so a failure can still be absorbed unseen.
 type liveStream struct {
-	dialect.Stream
+	wire.Stream
 	out *responder
 	// open is set while the stream may yet be started.
 	open, started bool
@@ -62,7 +61,7 @@ type liveStream struct {
 }
 
 // follow begins an attempt's stream. One that may not be shown is only put together.
-func (out *responder) follow(stream dialect.Stream, mayShow bool) *liveStream {
+func (out *responder) follow(stream wire.Stream, mayShow bool) *liveStream {
 	out.withdraw()
 	return &liveStream{Stream: stream, out: out, open: mayShow && out.req.Stream}
 }
@@ -115,9 +114,9 @@ func (out *responder) finish(answer string, err error) {
 }
 
 // position returns how much of the current answer the client has.
-func (out *responder) position() dialect.Position {
+func (out *responder) position() wire.Position {
 	if out.live == nil {
-		return dialect.Position{}
+		return wire.Position{}
 	}
 	return out.live.Position()
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/belay/belay/internal/spans"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/step"
-	"github.com/belay/belay/internal/wire/dialect"
+	"github.com/belay/belay/internal/wire"
 )
 
 // reportPoll is how often a request looks for the report that it waits for.
@@ -22,7 +22,7 @@ const reportPoll = 10 * time.Millisecond
 func (t *turnRequest) collect() error {
 	var errs []error
 	for _, item := range t.req.Items {
-		if item.Role != dialect.Result {
+		if item.Role != wire.Result {
 			continue
 		}
 		call := t.callOf(item.Calls[0])

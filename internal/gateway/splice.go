@@ -12,14 +12,14 @@ import (
 	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/step"
-	"github.com/belay/belay/internal/wire/dialect"
+	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/model"
 )
 
 // splice returns the history that the model is to see before a turn: the client's,
 // with the turns that it was taken past, and with the journal's results for the
 // calls that were claimed. Whatever needs no change keeps its bytes.
-func (t *turnRequest) splice(upTo string) (items []dialect.Item, edited bool) {
+func (t *turnRequest) splice(upTo string) (items []wire.Item, edited bool) {
 	edited = t.history.edited
 	for i, s := range t.history.segments {
 		first := t.exchangeOf(s)
@@ -32,7 +32,7 @@ func (t *turnRequest) splice(upTo string) (items []dialect.Item, edited bool) {
 	return items, edited
 }
 
-func (t *turnRequest) spliceSegment(items []dialect.Item, first, upTo string) (spliced []dialect.Item, edited bool) {
+func (t *turnRequest) spliceSegment(items []wire.Item, first, upTo string) (spliced []wire.Item, edited bool) {
 	// echoes holds, for each turn with calls, the indexes of its items.
 	echoes, owners := map[string][]int{}, make([]string, len(items))
 	for i, item := range items {
@@ -41,7 +41,7 @@ func (t *turnRequest) spliceSegment(items []dialect.Item, first, upTo string) (s
 		}
 	}
 	// Turns are put in behind the item of this index; -1 is the start.
-	inserts, replaced, behind := map[int][]dialect.Item{}, map[string]bool{}, -1
+	inserts, replaced, behind := map[int][]wire.Item{}, map[string]bool{}, -1
 	for id := first; id != "" && id != upTo; id = t.next(id) {
 		turn, echo := t.log.Turn(id), echoes[id]
 		if len(echo) > 0 {
@@ -54,7 +54,7 @@ func (t *turnRequest) spliceSegment(items []dialect.Item, first, upTo string) (s
 		if whole := t.turnItems(turn); whole != nil {
 			if next := t.log.Step(t.next(id)).Place; next != nil && len(echo) == 0 {
 				for _, aside := range next.Asides {
-					whole = append(whole, dialect.Item{Raw: aside, Role: dialect.User})
+					whole = append(whole, wire.Item{Raw: aside, Role: wire.User})
 				}
 			}
 			inserts[behind], replaced[id], edited = append(inserts[behind], whole...), true, true
@@ -73,7 +73,7 @@ func (t *turnRequest) spliceSegment(items []dialect.Item, first, upTo string) (s
 }
 
 // turnOf returns the turn that an item holds a call, a result or another part of.
-func (r *run) turnOf(item dialect.Item) string {
+func (r *run) turnOf(item wire.Item) string {
 	return view(r, func(run *state.Run) string {
 		for _, id := range item.Calls {
 			if call := run.Relay.Calls[id]; call != "" {
@@ -91,10 +91,10 @@ func (r *run) turnOf(item dialect.Item) string {
 
 // isIntact reports whether the client echoes each of a turn's calls once, and one
 // result for each.
-func isIntact(turn state.Turn, items []dialect.Item, echo []int) bool {
+func isIntact(turn state.Turn, items []wire.Item, echo []int) bool {
 	calls, results := 0, 0
 	for _, i := range echo {
-		if items[i].Role == dialect.Result {
+		if items[i].Role == wire.Result {
 			results++
 		} else {
 			calls += len(items[i].Calls)
@@ -105,11 +105,11 @@ func isIntact(turn state.Turn, items []dialect.Item, echo []int) bool {
 
 // turnItems returns a turn as the journal has it, or nil if it is not finished or is
 // in another format.
-func (t *turnRequest) turnItems(turn state.Turn) []dialect.Item {
+func (t *turnRequest) turnItems(turn state.Turn) []wire.Item {
 	answer := turn.Answer.Result
 	switch {
 	case turn.Answer.Failed():
-		return []dialect.Item{t.dialect.NoteItem("Your last answer could not be used. " + t.word(turn.Answer).Text)}
+		return []wire.Item{t.dialect.NoteItem("Your last answer could not be used. " + t.word(turn.Answer).Text)}
 	case answer == nil || answer.Relayed.Format != t.dialect.Name(),
 		slices.ContainsFunc(turn.Calls, func(call state.Step) bool { return call.Result == nil }):
 		return nil
@@ -130,7 +130,7 @@ func (r *run) bodyOf(relayed *event.Relayed) string {
 	return body
 }
 
-func (t *turnRequest) resultItem(call state.Step) dialect.Item {
+func (t *turnRequest) resultItem(call state.Step) wire.Item {
 	turn := t.log.Turn(state.TurnOf(call.ID))
 	index := slices.IndexFunc(turn.Calls, func(s state.Step) bool { return s.ID == call.ID })
 	result := t.word(call)
@@ -152,8 +152,8 @@ func (r *run) word(call state.Step) *model.Result {
 
 // trueResult replaces what the client reports of a call that it did not make on its
 // own, such as "timed out" for one that went through.
-func (t *turnRequest) trueResult(item dialect.Item) dialect.Item {
-	if item.Role != dialect.Result {
+func (t *turnRequest) trueResult(item wire.Item) wire.Item {
+	if item.Role != wire.Result {
 		return item
 	}
 	call := t.callOf(item.Calls[0])
@@ -168,9 +168,9 @@ func (t *turnRequest) trueResult(item dialect.Item) dialect.Item {
 }
 
 // forTarget keeps one model's reasoning and signatures from another.
-func (t *turnRequest) forTarget(items []dialect.Item, target string) (kept []dialect.Item, edited bool) {
+func (t *turnRequest) forTarget(items []wire.Item, target string) (kept []wire.Item, edited bool) {
 	for _, item := range items {
-		if item.Role == dialect.Assistant {
+		if item.Role == wire.Assistant {
 			if answer := t.log.Step(t.turnOf(item)).Result; answer != nil && answer.Origin != target {
 				foreign := t.dialect.Foreign(item)
 				kept, edited = append(kept, foreign...), edited || len(foreign) != 1 || foreign[0].Raw != item.Raw

@@ -11,7 +11,7 @@ import (
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/spans"
 	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/wire/dialect"
+	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/model"
 )
 
@@ -57,11 +57,11 @@ func (m *relay) outline() *model.Request {
 	for _, item := range m.items {
 		message := model.Message{Role: model.Role(gjson.Get(item.Raw, "role").Str), Parts: []model.Part{{Text: textOf(gjson.Get(item.Raw, "content"))}}}
 		switch {
-		case item.Role == dialect.Result:
+		case item.Role == wire.Result:
 			message = model.Message{Role: model.ToolResults, Parts: []model.Part{{Result: &model.Result{CallID: item.Calls[0], Text: item.Text}}}}
-		case item.Role == dialect.User:
+		case item.Role == wire.User:
 			message = model.Message{Role: model.User, Parts: []model.Part{{Text: item.Text}}}
-		case item.Role == dialect.Assistant:
+		case item.Role == wire.Assistant:
 			message.Role = model.Assistant
 			for _, id := range item.Calls {
 				call := m.callOf(id)

@@ -14,15 +14,16 @@ import (
 	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/step"
-	"github.com/belay/belay/internal/wire/dialect"
+	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/wire/anthropic"
 	"github.com/belay/belay/model"
 )
 
 // turnRequest is one model request of a client, on its way through a run.
 type turnRequest struct {
 	*run
-	dialect dialect.Dialect
-	req     *dialect.Request
+	dialect wire.Dialect
+	req     *wire.Request
 	header  http.Header
 	query   string
 	out     *responder
@@ -45,19 +46,19 @@ var errGone = errors.New("the client has gone")
 
 // relay serves a model request. The work goes on if the client leaves, so that its
 // next request finds the answer.
-func (g *Gateway) relay(w http.ResponseWriter, r *http.Request, d dialect.Dialect, runID string) {
+func (g *Gateway) relay(w http.ResponseWriter, r *http.Request, d wire.Dialect, runID string) {
 	body, ok := readBody(w, r)
 	if !ok {
 		return
 	}
-	req, err := dialect.Parse(d, body)
+	req, err := wire.Parse(d, body)
 	if err == nil {
 		err = g.upstreams.check(d)
 	}
 	if err != nil {
 		code := "belay_refused"
-		if errors.Is(err, dialect.ErrThread) {
-			code = dialect.ThreadCode
+		if errors.Is(err, anthropic.ErrThread) {
+			code = anthropic.ThreadCode
 		}
 		writeError(w, d, http.StatusBadRequest, code, err.Error())
 		return

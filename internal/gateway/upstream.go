@@ -21,8 +21,9 @@ import (
 	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/spans"
 	"github.com/belay/belay/internal/wire"
-	"github.com/belay/belay/internal/wire/dialect"
+	"github.com/belay/belay/internal/wire/chat"
 	"github.com/belay/belay/internal/wire/endpoint"
+	"github.com/belay/belay/internal/wire/responses"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/model/anthropic"
 	"github.com/belay/belay/model/openai"
@@ -43,7 +44,7 @@ func newUpstreams(config Config) (*upstreams, error) {
 	u := &upstreams{byFormat: map[*wire.Format][]endpoint.Upstream{}, clients: len(config.Agent.Models) == 0}
 	models := config.Agent.Models
 	if u.clients {
-		chat, err := openai.Chat(model.Config{Model: anyModel, BaseURL: config.OpenAIBaseURL})
+		completions, err := openai.Chat(model.Config{Model: anyModel, BaseURL: config.OpenAIBaseURL})
 		if err != nil {
 			return nil, fmt.Errorf("OPENAI_BASE_URL: %w", err)
 		}
@@ -51,7 +52,7 @@ func newUpstreams(config Config) (*upstreams, error) {
 		if err != nil {
 			return nil, fmt.Errorf("ANTHROPIC_BASE_URL: %w", err)
 		}
-		models = []model.Model{chat, messages}
+		models = []model.Model{completions, messages}
 	}
 	for _, m := range models {
 		if upstream, ok := endpoint.UpstreamOf(m); ok {
@@ -59,7 +60,7 @@ func newUpstreams(config Config) (*upstreams, error) {
 		}
 	}
 	// OpenAI serves both of its formats, and a framework picks one without being asked.
-	for own, sibling := range map[*wire.Format]*wire.Format{wire.Chat: wire.Responses, wire.Responses: wire.Chat} {
+	for own, sibling := range map[*wire.Format]*wire.Format{chat.Format: responses.Format, responses.Format: chat.Format} {
 		if len(u.byFormat[own]) == 0 {
 			u.byFormat[own] = u.byFormat[sibling]
 		}
@@ -67,7 +68,7 @@ func newUpstreams(config Config) (*upstreams, error) {
 	return u, nil
 }
 
-func (u *upstreams) check(d dialect.Dialect) error {
+func (u *upstreams) check(d wire.Dialect) error {
 	if len(u.byFormat[d.Format()]) == 0 {
 		return fmt.Errorf("no configured model speaks %s; add one with provider: %s", d.Format().Name, d.Name())
 	}
@@ -113,12 +114,12 @@ type relayed struct {
 type relay struct {
 	*turnRequest
 	upstream endpoint.Upstream
-	items    []dialect.Item
+	items    []wire.Item
 	edited   bool
 	last     *relayed
 }
 
-func (t *turnRequest) models(items []dialect.Item, edited bool, last *relayed) []model.Model {
+func (t *turnRequest) models(items []wire.Item, edited bool, last *relayed) []model.Model {
 	var models []model.Model
 	for _, upstream := range t.g.upstreams.byFormat[t.dialect.Format()] {
 		models = append(models, &relay{t, upstream, items, edited, last})
@@ -243,7 +244,7 @@ func (m *relay) send(ctx context.Context) (*http.Response, error) {
 func (m *relay) accept(whole string, decoded *model.Answer) *model.Answer {
 	whole = m.dialect.Rename(whole, m.out.position(), m.uniqueID)
 	m.last.answer, m.last.marks = whole, nil
-	if m.dialect == dialect.Responses {
+	if m.dialect == responses.Dialect {
 		m.last.marks = []string{gjson.Get(whole, "id").Str}
 	}
 	for _, item := range m.dialect.AnswerItems(whole) {

@@ -1,9 +1,13 @@
-package wire
+package wire_test
 
 import (
 	"fmt"
 	"testing"
 
+	"github.com/belay/belay/internal/wire/anthropic"
+	"github.com/belay/belay/internal/wire/chat"
+	"github.com/belay/belay/internal/wire/gemini"
+	"github.com/belay/belay/internal/wire/responses"
 	"github.com/belay/belay/model"
 )
 
@@ -161,10 +165,16 @@ var geminiCases = []streamCase{
 	{"a list without a finish", "[" + candidate(`{"text":"a"}`, "") + "]", "!transient"},
 }
 
-func TestChatAnswers(t *testing.T)      { t.Parallel(); checkStreams(t, Chat, chatCases) }
-func TestResponsesAnswers(t *testing.T) { t.Parallel(); checkStreams(t, Responses, responsesCases) }
-func TestAnthropicAnswers(t *testing.T) { t.Parallel(); checkStreams(t, Anthropic, anthropicCases) }
-func TestGeminiAnswers(t *testing.T)    { t.Parallel(); checkStreams(t, Gemini, geminiCases) }
+func TestChatAnswers(t *testing.T) { t.Parallel(); checkStreams(t, chat.Format, chatCases) }
+func TestResponsesAnswers(t *testing.T) {
+	t.Parallel()
+	checkStreams(t, responses.Format, responsesCases)
+}
+func TestAnthropicAnswers(t *testing.T) {
+	t.Parallel()
+	checkStreams(t, anthropic.Format, anthropicCases)
+}
+func TestGeminiAnswers(t *testing.T) { t.Parallel(); checkStreams(t, gemini.Format, geminiCases) }
 
 func TestChatUsage(t *testing.T) {
 	t.Parallel()
@@ -173,7 +183,7 @@ func TestChatUsage(t *testing.T) {
 		`{"usage":{"prompt_tokens":3,"completion_tokens":1,"total_tokens":7}}`,
 		`{"x_groq":{"usage":{"prompt_tokens":3,"completion_tokens":4}}}`,
 	} {
-		got := readText(t, Chat, sse(finish("stop"), event, `{"usage":null}`, "[DONE]")).answer.Usage
+		got := readText(t, chat.Format, sse(finish("stop"), event, `{"usage":null}`, "[DONE]")).answer.Usage
 		if want := (model.Usage{InputTokens: 3, OutputTokens: 4}); got != want {
 			t.Errorf("%s: got %+v, want %+v", event, got, want)
 		}

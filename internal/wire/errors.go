@@ -8,42 +8,42 @@ import (
 	"github.com/belay/belay/failure"
 )
 
-// found returns a failure found inside a successful response.
-func found(class failure.Class, rule, message string) *failure.Error {
+// InBody returns a failure found inside a successful response.
+func InBody(class failure.Class, rule, message string) *failure.Error {
 	return &failure.Error{Class: class, Rule: rule, Message: message, Status: http.StatusOK}
 }
 
-func cut() error {
-	return found(failure.Transient, "cut-stream", "the answer ended before its end marker")
+func Cut() error {
+	return InBody(failure.Transient, "cut-stream", "the answer ended before its end marker")
 }
 
 func broken(cause error) error {
-	e := found(failure.Transient, "cut-stream", "the answer broke off: "+cause.Error())
+	e := InBody(failure.Transient, "cut-stream", "the answer broke off: "+cause.Error())
 	e.Err = cause
 	return e
 }
 
-func garbled(how string) error {
-	return found(failure.Transient, "garbled-stream", "the answer is garbled: "+how)
+func Garbled(how string) error {
+	return InBody(failure.Transient, "garbled-stream", "the answer is garbled: "+how)
 }
 
-// abandoned is an answer that the server gave up for a reason of its own.
-func abandoned(reason string) error {
-	return found(failure.Transient, "abandoned-answer", fmt.Sprintf("the server gave up on the answer (%s)", reason))
+// Abandoned is an answer that the server gave up for a reason of its own.
+func Abandoned(reason string) error {
+	return InBody(failure.Transient, "abandoned-answer", fmt.Sprintf("the server gave up on the answer (%s)", reason))
 }
 
-func refused(why string) error {
-	return found(failure.Refused, "refusal", "the model refused: "+why)
+func Refused(why string) error {
+	return InBody(failure.Refused, "refusal", "the model refused: "+why)
 }
 
-func badCall(detail string) error {
-	e := found(failure.InvalidRequest, "malformed-call", "the model wrote a tool call that its server can't read: "+detail)
+func BadCall(detail string) error {
+	e := InBody(failure.InvalidRequest, "malformed-call", "the model wrote a tool call that its server can't read: "+detail)
 	e.BadOutput = true
 	return e
 }
 
 func overLimit(message string) error {
-	return found(failure.Permanent, "too-large", message)
+	return InBody(failure.Permanent, "too-large", message)
 }
 
 func tooLarge(what string) error {
@@ -54,8 +54,8 @@ func errTooDeep() error {
 	return overLimit(fmt.Sprintf("the answer nests JSON deeper than the limit of %d levels", MaxDepth))
 }
 
-// reported classifies an event in which the server reports a failure.
-func reported(event string) error {
+// Reported classifies an event in which the server reports a failure.
+func Reported(event string) error {
 	return classify([]byte(event), nil)
 }
 

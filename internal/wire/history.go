@@ -19,43 +19,43 @@ const (
 )
 
 const (
-	pdf = "application/pdf"
-	// pdfName is for OpenAI, which wants every file named.
-	pdfName = "attachment.pdf"
-	// unsignedCall is what Gemini takes for the signature of a call that it did
+	PDF = "application/pdf"
+	// PDFName is for OpenAI, which wants every file named.
+	PDFName = "attachment.pdf"
+	// UnsignedCall is what Gemini takes for the signature of a call that it did
 	// not make.
-	unsignedCall = "skip_thought_signature_validator"
+	UnsignedCall = "skip_thought_signature_validator"
 )
 
-// turn is what one side says before the other speaks.
-type turn struct {
-	assistant bool
-	// results answer the calls of the turn before, and precede parts.
-	results []model.Result
-	parts   []model.Part
+// Turn is what one side says before the other speaks.
+type Turn struct {
+	Assistant bool
+	// Results answer the calls of the turn before, and precede Parts.
+	Results []model.Result
+	Parts   []model.Part
 }
 
-// rules say what a target accepts in a history.
-type rules struct {
-	// validID tells whether a call may keep its id. A native id is one that
+// HistoryRules say what a target accepts in a history.
+type HistoryRules struct {
+	// ValidID tells whether a call may keep its id. A native id is one that
 	// the target made.
-	validID func(id string, native bool) bool
-	// validMedia tells whether the target reads a media type.
-	validMedia func(mediaType string) bool
-	// reasoning tells whether an opaque block is reasoning, which can't be sent
+	ValidID func(id string, native bool) bool
+	// ValidMedia tells whether the target reads a media type.
+	ValidMedia func(mediaType string) bool
+	// Reasoning tells whether an opaque block is reasoning, which can't be sent
 	// without what it led to.
-	reasoning func(json.RawMessage) bool
-	// resumes is set if the target continues an answer of its own that ends
+	Reasoning func(json.RawMessage) bool
+	// Resumes is set if the target continues an answer of its own that ends
 	// the history.
-	resumes bool
+	Resumes bool
 }
 
-// adapt returns the request's history as turns that alternate, starting with
+// Adapt returns the request's history as turns that alternate, starting with
 // the user's. None is empty, every call's id is unique, and no opaque data is
 // left but the target's own. A longer history gives the same turns and more,
 // which keeps the provider's prompt cache warm.
-func (r rules) adapt(to Target, req *model.Request) []turn {
-	h := history{rules: r, tools: req.Tools, turns: []turn{{}}, used: map[string]bool{}}
+func (r HistoryRules) Adapt(to Target, req *model.Request) []Turn {
+	h := history{HistoryRules: r, tools: req.Tools, turns: []Turn{{}}, used: map[string]bool{}}
 	for _, message := range req.Messages {
 		if message.Role == model.Assistant {
 			h.addAnswer(message.Parts, message.Origin == to.ID)
@@ -70,9 +70,9 @@ func (r rules) adapt(to Target, req *model.Request) []turn {
 }
 
 type history struct {
-	rules
+	HistoryRules
 	tools []model.Tool
-	turns []turn
+	turns []Turn
 	used  map[string]bool
 	// sent holds the last answer's calls as they are sent, by their first ids.
 	sent map[string]model.Call
@@ -81,17 +81,17 @@ type history struct {
 }
 
 // last returns the last turn, after starting one if that was the other side's.
-func (h *history) last(assistant bool) *turn {
-	if h.turns[len(h.turns)-1].assistant != assistant {
-		h.turns = append(h.turns, turn{assistant: assistant})
+func (h *history) last(assistant bool) *Turn {
+	if h.turns[len(h.turns)-1].Assistant != assistant {
+		h.turns = append(h.turns, Turn{Assistant: assistant})
 	}
 	return &h.turns[len(h.turns)-1]
 }
 
 // prompt makes sure that the user has spoken last.
 func (h *history) prompt() {
-	if t := h.last(false); len(t.results)+len(t.parts) == 0 {
-		t.parts = []model.Part{{Text: goOn}}
+	if t := h.last(false); len(t.Results)+len(t.Parts) == 0 {
+		t.Parts = []model.Part{{Text: goOn}}
 	}
 }
 
@@ -108,7 +108,7 @@ func (h *history) addAnswer(parts []model.Part, own bool) {
 			h.sent[part.Call.ID], part.Call = call, &call
 		case part.Media != nil && !own:
 			part = model.Part{Text: leftOut(*part.Media)}
-		case part.Media == nil && blank(part.Text) && !standsAlone(part):
+		case part.Media == nil && Blank(part.Text) && !StandsAlone(part):
 			// Blank text is rejected by itself, but may be all that separates two words.
 			if n := len(kept); n > 0 && kept[n-1].Text != "" && kept[n-1].Opaque == nil {
 				kept[n-1].Text += part.Text
@@ -117,15 +117,15 @@ func (h *history) addAnswer(parts []model.Part, own bool) {
 		}
 		kept = append(kept, part)
 	}
-	if !slices.ContainsFunc(kept, func(p model.Part) bool { return !standsAlone(p) || !h.reasoning(p.Opaque) }) {
+	if !slices.ContainsFunc(kept, func(p model.Part) bool { return !StandsAlone(p) || !h.Reasoning(p.Opaque) }) {
 		return
 	}
 	if !own || !h.resuming {
 		h.prompt()
 	}
 	t := h.last(true)
-	t.parts = append(t.parts, kept...)
-	h.resuming = own && h.resumes
+	t.Parts = append(t.Parts, kept...)
+	h.resuming = own && h.Resumes
 }
 
 func (h *history) addInput(parts []model.Part) {
@@ -134,13 +134,13 @@ func (h *history) addInput(parts []model.Part) {
 	for _, part := range parts {
 		switch {
 		case part.Result != nil:
-			t.results = append(t.results, h.adaptResult(*part.Result))
+			t.Results = append(t.Results, h.adaptResult(*part.Result))
 		case part.Media != nil && h.reads(*part.Media):
-			t.parts = append(t.parts, model.Part{Media: part.Media})
+			t.Parts = append(t.Parts, model.Part{Media: part.Media})
 		case part.Media != nil:
-			t.parts = append(t.parts, model.Part{Text: leftOut(*part.Media)})
-		case !blank(part.Text):
-			t.parts = append(t.parts, model.Part{Text: part.Text})
+			t.Parts = append(t.Parts, model.Part{Text: leftOut(*part.Media)})
+		case !Blank(part.Text):
+			t.Parts = append(t.Parts, model.Part{Text: part.Text})
 		}
 	}
 }
@@ -148,7 +148,7 @@ func (h *history) addInput(parts []model.Part) {
 var notInName = regexp.MustCompile(`[^a-zA-Z0-9_-]`)
 
 func (h *history) adaptCall(call model.Call, native bool) model.Call {
-	valid := h.validID(call.ID, native)
+	valid := h.ValidID(call.ID, native)
 	for !valid || h.used[call.ID] {
 		// Nine letters and digits suit every provider.
 		sum := sha256.Sum256(fmt.Append(nil, len(h.used), call.ID))
@@ -180,7 +180,7 @@ func (h *history) adaptResult(result model.Result) model.Result {
 			result.Text += "\n" + leftOut(media)
 		}
 	}
-	if blank(result.Text) {
+	if Blank(result.Text) {
 		result.Text = noOutput
 		if len(result.Media) > 0 {
 			result.Text = "(see the attachment)"
@@ -190,39 +190,60 @@ func (h *history) adaptResult(result model.Result) model.Result {
 }
 
 func (h *history) reads(media model.Media) bool {
-	return len(media.Data) > 0 && h.validMedia(media.Type)
+	return len(media.Data) > 0 && h.ValidMedia(media.Type)
 }
 
-// trimReasoning removes the reasoning that ends an answer, as when the output
+// TrimReasoning removes the reasoning that ends an answer, as when the output
 // limit fell there.
-func (r rules) trimReasoning(parts []model.Part) []model.Part {
-	for len(parts) > 0 && standsAlone(parts[len(parts)-1]) && r.reasoning(parts[len(parts)-1].Opaque) {
+func (r HistoryRules) TrimReasoning(parts []model.Part) []model.Part {
+	for len(parts) > 0 && StandsAlone(parts[len(parts)-1]) && r.Reasoning(parts[len(parts)-1].Opaque) {
 		parts = parts[:len(parts)-1]
 	}
 	return parts
 }
 
-// standsAlone reports whether a part is an opaque block and nothing else.
-func standsAlone(part model.Part) bool {
+// StandsAlone reports whether a part is an opaque block and nothing else.
+func StandsAlone(part model.Part) bool {
 	return len(part.Opaque) > 0 && part.Text == "" && part.Call == nil && part.Media == nil
 }
 
-func blank(text string) bool { return strings.TrimSpace(text) == "" }
+func Blank(text string) bool { return strings.TrimSpace(text) == "" }
 
 func leftOut(media model.Media) string {
 	return fmt.Sprintf("(an attachment of type %q was left out: this model can't read it)", media.Type)
 }
 
-var plainID = regexp.MustCompile(`^[a-zA-Z0-9_-]+$`)
+var PlainID = regexp.MustCompile(`^[a-zA-Z0-9_-]+$`)
 
-// portableID accepts the target's own ids, and those that all but Mistral take.
-func portableID(id string, native bool) bool {
-	return native && id != "" || len(id) <= 40 && plainID.MatchString(id)
+// PortableID accepts the target's own ids, and those that all but Mistral take.
+func PortableID(id string, native bool) bool {
+	return native && id != "" || len(id) <= 40 && PlainID.MatchString(id)
 }
 
-// commonMedia accepts what both OpenAI and Anthropic read.
-func commonMedia(mediaType string) bool {
-	return slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp", pdf}, mediaType)
+// CommonMedia accepts what both OpenAI and Anthropic read.
+func CommonMedia(mediaType string) bool {
+	return slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp", PDF}, mediaType)
 }
 
-func always(json.RawMessage) bool { return true }
+func Always(json.RawMessage) bool { return true }
+
+// Attachments returns a result's media as parts for the user's turn.
+func Attachments(result model.Result) []model.Part {
+	if len(result.Media) == 0 {
+		return nil
+	}
+	return append([]model.Part{{Text: "Attached to the result of " + result.Name + ":"}}, MediaParts(result.Media)...)
+}
+
+func MediaParts(media []model.Media) []model.Part {
+	parts := make([]model.Part, len(media))
+	for i := range media {
+		parts[i].Media = &media[i]
+	}
+	return parts
+}
+
+// ResultParts returns a result's text and media.
+func ResultParts(result model.Result) []model.Part {
+	return append([]model.Part{{Text: result.Text}}, MediaParts(result.Media)...)
+}

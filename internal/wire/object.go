@@ -11,35 +11,35 @@ import (
 	"github.com/belay/belay/model"
 )
 
-// object is a JSON object being written.
-type object map[string]any
+// Object is a JSON object being written.
+type Object map[string]any
 
-// setText sets a field unless the text is empty.
-func (o object) setText(key, text string) object {
+// SetText sets a field unless the text is empty.
+func (o Object) SetText(key, text string) Object {
 	if text != "" {
 		o[key] = text
 	}
 	return o
 }
 
-// merge copies the fields of an opaque JSON object.
-func (o object) merge(opaque json.RawMessage) object {
+// Merge copies the fields of an opaque JSON object.
+func (o Object) Merge(opaque json.RawMessage) Object {
 	for key, value := range gjson.ParseBytes(opaque).Map() {
 		o[key] = json.RawMessage(value.Raw)
 	}
 	return o
 }
 
-// withOptions applies the target's options over the defaults in o, and adds the
+// WithOptions applies the target's options over the defaults in o, and adds the
 // tools among them, which the provider runs, to the request's own.
-func (o object) withOptions(to Target, tools []any) object {
+func (o Object) WithOptions(to Target, tools []any) Object {
 	for key, value := range to.Options {
 		o[key] = value
 		if string(value) == "null" {
 			delete(o, key)
 		}
 	}
-	for tool := range elements(gjson.ParseBytes(to.Options["tools"])) {
+	for tool := range Elements(gjson.ParseBytes(to.Options["tools"])) {
 		tools = append(tools, json.RawMessage(tool.Raw))
 	}
 	o["tools"] = tools
@@ -52,11 +52,11 @@ func (o object) withOptions(to Target, tools []any) object {
 	return o
 }
 
-func (o object) hasTools() bool { return o["tools"] != nil }
+func (o Object) HasTools() bool { return o["tools"] != nil }
 
-// opaque encodes an object of strings and well-formed JSON, or returns nil for
+// Opaque encodes an object of strings and well-formed JSON, or returns nil for
 // an empty one.
-func (o object) opaque() json.RawMessage {
+func (o Object) Opaque() json.RawMessage {
 	if len(o) == 0 {
 		return nil
 	}
@@ -64,20 +64,20 @@ func (o object) opaque() json.RawMessage {
 	return data
 }
 
-// pick returns those of the named fields that have a value.
-func pick(from gjson.Result, keys ...string) object {
-	picked := object{}
+// Pick returns those of the named fields that have a value.
+func Pick(from gjson.Result, keys ...string) Object {
+	picked := Object{}
 	for _, key := range keys {
-		if value := from.Get(key); present(value) {
+		if value := from.Get(key); Present(value) {
 			picked[key] = json.RawMessage(value.Raw)
 		}
 	}
 	return picked
 }
 
-// present reports whether a field holds more than a server's way of saying
+// Present reports whether a field holds more than a server's way of saying
 // "nothing".
-func present(value gjson.Result) bool {
+func Present(value gjson.Result) bool {
 	switch value.Raw {
 	case "", "null", "false", `""`, "{}", "[]":
 		return false
@@ -85,8 +85,8 @@ func present(value gjson.Result) bool {
 	return true
 }
 
-// elements yields the elements of an array, and nothing for any other value.
-func elements(array gjson.Result) iter.Seq[gjson.Result] {
+// Elements yields the elements of an array, and nothing for any other value.
+func Elements(array gjson.Result) iter.Seq[gjson.Result] {
 	return func(yield func(gjson.Result) bool) {
 		if array.IsArray() {
 			array.ForEach(func(_, element gjson.Result) bool { return yield(element) })
@@ -94,19 +94,19 @@ func elements(array gjson.Result) iter.Seq[gjson.Result] {
 	}
 }
 
-// argumentText returns arguments as the model wrote them, whether the server
+// ArgumentText returns arguments as the model wrote them, whether the server
 // sent them as a string or as JSON.
-func argumentText(arguments gjson.Result) string {
+func ArgumentText(arguments gjson.Result) string {
 	if arguments.Type == gjson.String || arguments.Type == gjson.Null {
 		return arguments.Str
 	}
 	return arguments.Raw
 }
 
-// parameters returns a tool's schema with the two keywords that providers
+// Parameters returns a tool's schema with the two keywords that providers
 // demand even of a tool without arguments. The rest keeps its order, which
 // models follow.
-func parameters(tool model.Tool) json.RawMessage {
+func Parameters(tool model.Tool) json.RawMessage {
 	schema := strings.TrimSpace(string(tool.Parameters))
 	if !strings.HasPrefix(schema, "{") {
 		schema = "{}"
@@ -124,13 +124,13 @@ func parameters(tool model.Tool) json.RawMessage {
 	return json.RawMessage(schema)
 }
 
-func dataURL(media model.Media) string {
+func DataURL(media model.Media) string {
 	return "data:" + media.Type + ";base64," + base64.StdEncoding.EncodeToString(media.Data)
 }
 
-// tokens adds up counts of tokens. No count is negative, or so large that a sum
+// Tokens adds up counts of tokens. No count is negative, or so large that a sum
 // overflows.
-func tokens(usage gjson.Result, keys ...string) int {
+func Tokens(usage gjson.Result, keys ...string) int {
 	sum := 0
 	for _, key := range keys {
 		sum += int(min(max(usage.Get(key).Int(), 0), 1<<28))

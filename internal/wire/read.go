@@ -16,17 +16,17 @@ import (
 	"github.com/belay/belay/model"
 )
 
-// decoder builds one answer. It is given only well-formed JSON of bounded size
+// Decoder builds one answer. It is given only well-formed JSON of bounded size
 // and depth.
-type decoder interface {
-	// event takes the next event of a stream, and returns the answer if that
+type Decoder interface {
+	// Event takes the next event of a stream, and returns the answer if that
 	// was the end marker.
-	event(data gjson.Result) (*model.Answer, error)
-	// end is called at the line "[DONE]", or else when the stream ends cleanly.
-	end(done bool) (*model.Answer, error)
-	// whole takes the reply of a server that didn't stream. It returns nothing
+	Event(data gjson.Result) (*model.Answer, error)
+	// End is called at the line "[DONE]", or else when the stream ends cleanly.
+	End(done bool) (*model.Answer, error)
+	// Whole takes the reply of a server that didn't stream. It returns nothing
 	// if that isn't in the decoder's format.
-	whole(body gjson.Result) (*model.Answer, error)
+	Whole(body gjson.Result) (*model.Answer, error)
 }
 
 // Read decodes the body of a successful response as [model.Model.Stream] yields
@@ -68,14 +68,14 @@ func (f *Format) decode(body *bufio.Reader, header http.Header, tap func(Event),
 	if !streamed {
 		return f.decodeWhole(body, header, tap)
 	}
-	var t tally
-	d := f.newDecoder(&t)
+	var t Tally
+	d := f.NewDecoder(&t)
 	for event, err := range Events(body) {
 		if err != nil {
 			return nil, err
 		}
 		answer, err := decodeEvent(d, event)
-		if err = cmp.Or(t.check(), err); err != nil {
+		if err = cmp.Or(t.Check(), err); err != nil {
 			return nil, err
 		}
 		tap(event)
@@ -86,29 +86,29 @@ func (f *Format) decode(body *bufio.Reader, header http.Header, tap func(Event),
 			return answer, nil
 		}
 	}
-	return d.end(false)
+	return d.End(false)
 }
 
-func decodeEvent(d decoder, event Event) (*model.Answer, error) {
+func decodeEvent(d Decoder, event Event) (*model.Answer, error) {
 	data := strings.TrimSpace(event.Data)
 	switch {
 	case data == "" || event.Name == "ping" || event.Name == "keepalive":
 		return nil, nil
 	case data == "[DONE]":
-		return d.end(true)
-	case tooDeep(data):
+		return d.End(true)
+	case TooDeep(data):
 		return nil, errTooDeep()
 	case event.Name == "error":
-		return nil, reported(data)
+		return nil, Reported(data)
 	case data[0] != '{' || !gjson.Valid(data):
 		// Skipping it could leave a hole in a call's arguments.
-		return nil, garbled("an event is not a JSON object")
+		return nil, Garbled("an event is not a JSON object")
 	}
 	parsed := gjson.Parse(data)
-	if present(parsed.Get("error")) || parsed.Get("type").Str == "error" || parsed.Get("object").Str == "error" {
-		return nil, reported(data)
+	if Present(parsed.Get("error")) || parsed.Get("type").Str == "error" || parsed.Get("object").Str == "error" {
+		return nil, Reported(data)
 	}
-	return d.event(parsed)
+	return d.Event(parsed)
 }
 
 func (f *Format) decodeWhole(body io.Reader, header http.Header, tap func(Event)) (*model.Answer, error) {
@@ -120,15 +120,15 @@ func (f *Format) decodeWhole(body io.Reader, header http.Header, tap func(Event)
 	case len(data) > MaxSize:
 		return nil, tooLarge("the reply")
 	case len(data) == 0:
-		return nil, cut()
-	case tooDeep(text):
+		return nil, Cut()
+	case TooDeep(text):
 		return nil, errTooDeep()
-	case !gjson.Valid(text) || present(gjson.Get(text, "error")):
+	case !gjson.Valid(text) || Present(gjson.Get(text, "error")):
 		return nil, f.notAnAnswer(data, header)
 	}
-	var t tally
-	answer, err := f.newDecoder(&t).whole(gjson.Parse(text))
-	if over := t.check(); over != nil {
+	var t Tally
+	answer, err := f.NewDecoder(&t).Whole(gjson.Parse(text))
+	if over := t.Check(); over != nil {
 		return nil, over
 	}
 	if answer == nil && err == nil {
@@ -157,8 +157,8 @@ func isStream(body *bufio.Reader) (bool, error) {
 	return false, tooLarge("the reply")
 }
 
-// tooDeep reports whether text nests brackets, outside strings, past MaxDepth.
-func tooDeep(text string) bool {
+// TooDeep reports whether text nests brackets, outside strings, past MaxDepth.
+func TooDeep(text string) bool {
 	depth, quoted := 0, false
 	for i := 0; i < len(text) && depth <= MaxDepth; i++ {
 		switch c := text[i]; {

@@ -1,4 +1,4 @@
-package wire
+package wire_test
 
 import (
 	"encoding/json"
@@ -13,10 +13,15 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/wire/anthropic"
+	"github.com/belay/belay/internal/wire/chat"
+	"github.com/belay/belay/internal/wire/gemini"
+	"github.com/belay/belay/internal/wire/responses"
 	"github.com/belay/belay/model"
 )
 
-var formats = map[string]*Format{"chat": Chat, "responses": Responses, "anthropic": Anthropic, "gemini": Gemini}
+var formats = map[string]*wire.Format{"chat": chat.Format, "responses": responses.Format, "anthropic": anthropic.Format, "gemini": gemini.Format}
 
 func fixture(tb testing.TB, name string) string {
 	tb.Helper()
@@ -39,7 +44,7 @@ type outcome struct {
 }
 
 // read also checks that a stream ends in exactly one answer or classified error.
-func read(t *testing.T, f *Format, body io.Reader) (o outcome) {
+func read(t *testing.T, f *wire.Format, body io.Reader) (o outcome) {
 	t.Helper()
 	for chunk, err := range f.Read(body, nil) {
 		if o.answer != nil || o.err != nil {
@@ -58,7 +63,7 @@ func read(t *testing.T, f *Format, body io.Reader) (o outcome) {
 	return o
 }
 
-func readText(t *testing.T, f *Format, body string) outcome {
+func readText(t *testing.T, f *wire.Format, body string) outcome {
 	t.Helper()
 	return read(t, f, strings.NewReader(body))
 }
@@ -89,7 +94,7 @@ func (o outcome) String() string {
 
 type streamCase struct{ name, body, want string }
 
-func checkStreams(t *testing.T, f *Format, cases []streamCase) {
+func checkStreams(t *testing.T, f *wire.Format, cases []streamCase) {
 	t.Helper()
 	for _, c := range cases {
 		if got := readText(t, f, c.body); got.String() != c.want {
@@ -98,7 +103,7 @@ func checkStreams(t *testing.T, f *Format, cases []streamCase) {
 	}
 }
 
-func eachFormat(t *testing.T, test func(t *testing.T, name string, f *Format)) {
+func eachFormat(t *testing.T, test func(t *testing.T, name string, f *wire.Format)) {
 	t.Parallel()
 	for name, f := range formats {
 		t.Run(name, func(t *testing.T) {
@@ -109,7 +114,7 @@ func eachFormat(t *testing.T, test func(t *testing.T, name string, f *Format)) {
 }
 
 func TestAStreamCutAtAnyByteIsTransient(t *testing.T) {
-	eachFormat(t, func(t *testing.T, name string, f *Format) {
+	eachFormat(t, func(t *testing.T, name string, f *wire.Format) {
 		stream := strings.TrimSpace(fixture(t, name+".sse"))
 		for n := range len(stream) {
 			if got := readText(t, f, stream[:n]); got.String() != "!transient" {
@@ -120,7 +125,7 @@ func TestAStreamCutAtAnyByteIsTransient(t *testing.T) {
 }
 
 func TestAWholeAnswerCutAtAnyByteIsNoAnswer(t *testing.T) {
-	eachFormat(t, func(t *testing.T, name string, f *Format) {
+	eachFormat(t, func(t *testing.T, name string, f *wire.Format) {
 		body := strings.TrimSpace(fixture(t, name+".json"))
 		for n := range len(body) {
 			if got := readText(t, f, body[:n]); got.String() != "!transient" {
@@ -131,12 +136,12 @@ func TestAWholeAnswerCutAtAnyByteIsNoAnswer(t *testing.T) {
 }
 
 func TestFramingDoesNotChangeTheAnswer(t *testing.T) {
-	eachFormat(t, func(t *testing.T, name string, f *Format) {
+	eachFormat(t, func(t *testing.T, name string, f *wire.Format) {
 		stream := fixture(t, name+".sse")
 		want := readText(t, f, stream)
 		for framing, body := range map[string]string{
 			"CRLF":            strings.ReplaceAll(stream, "\n", "\r\n"),
-			"BOM":             bom + stream,
+			"BOM":             "\uFEFF" + stream,
 			"blank lines":     "\n\n" + strings.ReplaceAll(stream, "\n\n", "\n\n\n"),
 			"multi-line data": strings.ReplaceAll(stream, "data: {", "data: {\ndata: "),
 			"no last newline": strings.TrimSpace(stream),
@@ -153,24 +158,24 @@ func TestFramingDoesNotChangeTheAnswer(t *testing.T) {
 func TestOnlyProgressYieldsAChunk(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
-		format        *Format
+		format        *wire.Format
 		before, event string
 		want          int
 	}{
-		{Chat, "{}", `{"choices":[{"delta":{"role":"assistant","content":""}}],"usage":{"prompt_tokens":1}}`, 0},
-		{Chat, "{}", `{"choices":[],"prompt_filter_results":[{}]}`, 0},
-		{Chat, "{}", delta(`{"index":0,"function":{"arguments":""}}`), 0},
-		{Chat, "{}", `{"choices":[{"delta":{"reasoning":"hm"}}]}`, 1},
-		{Chat, delta(`{"id":"a"}`), delta(`{"function":{"arguments":"{"}}`), 1},
-		{Responses, "{}", `{"type":"keepalive"}`, 0},
-		{Responses, "{}", `{"type":"response.in_progress"}`, 0},
-		{Responses, "{}", `{"type":"response.output_text.delta","delta":""}`, 0},
-		{Responses, "{}", `{"type":"response.function_call_arguments.delta","delta":"{"}`, 1},
-		{Responses, "{}", `{"type":"response.web_search_call.searching"}`, 1},
-		{Anthropic, start(`{"type":"thinking"}`), blockDelta(`{"type":"thinking_delta","thinking":""}`), 0},
-		{Anthropic, start(`{"type":"thinking"}`), blockDelta(`{"type":"thinking_delta","thinking":"hm"}`), 1},
-		{Gemini, "{}", candidate(`{"text":""}`, ""), 0},
-		{Gemini, "{}", candidate(`{"text":"hm","thought":true}`, ""), 1},
+		{chat.Format, "{}", `{"choices":[{"delta":{"role":"assistant","content":""}}],"usage":{"prompt_tokens":1}}`, 0},
+		{chat.Format, "{}", `{"choices":[],"prompt_filter_results":[{}]}`, 0},
+		{chat.Format, "{}", delta(`{"index":0,"function":{"arguments":""}}`), 0},
+		{chat.Format, "{}", `{"choices":[{"delta":{"reasoning":"hm"}}]}`, 1},
+		{chat.Format, delta(`{"id":"a"}`), delta(`{"function":{"arguments":"{"}}`), 1},
+		{responses.Format, "{}", `{"type":"keepalive"}`, 0},
+		{responses.Format, "{}", `{"type":"response.in_progress"}`, 0},
+		{responses.Format, "{}", `{"type":"response.output_text.delta","delta":""}`, 0},
+		{responses.Format, "{}", `{"type":"response.function_call_arguments.delta","delta":"{"}`, 1},
+		{responses.Format, "{}", `{"type":"response.web_search_call.searching"}`, 1},
+		{anthropic.Format, start(`{"type":"thinking"}`), blockDelta(`{"type":"thinking_delta","thinking":""}`), 0},
+		{anthropic.Format, start(`{"type":"thinking"}`), blockDelta(`{"type":"thinking_delta","thinking":"hm"}`), 1},
+		{gemini.Format, "{}", candidate(`{"text":""}`, ""), 0},
+		{gemini.Format, "{}", candidate(`{"text":"hm","thought":true}`, ""), 1},
 	} {
 		got := readText(t, c.format, sse(c.before, c.event)).chunks - readText(t, c.format, sse(c.before)).chunks
 		if got != c.want {
@@ -194,33 +199,33 @@ func (e *endless) Read(p []byte) (int, error) {
 func TestLimits(t *testing.T) {
 	t.Parallel()
 	long := strings.Repeat("x", 1<<20)
-	deep := strings.Repeat("[", MaxDepth+1)
+	deep := strings.Repeat("[", wire.MaxDepth+1)
 	for _, c := range []struct {
 		name          string
-		format        *Format
+		format        *wire.Format
 		start, repeat string
 	}{
-		{"one line", Chat, "data: ", long},
-		{"one event", Chat, "", "data: " + long + "\n"},
-		{"a whole answer", Chat, `{"a":"`, long},
-		{"nesting in an event", Chat, "", sse(`{"a":` + deep)},
-		{"text", Chat, "", sse(`{"choices":[{"delta":{"content":"` + long + `"}}]}`)},
-		{"calls", Chat, "", sse(delta(`{"function":{"name":"a","arguments":"{}"}}`))},
-		{"deltas in an event", Chat, "", sse(delta(strings.Repeat(`{"id":"a"},`, MaxParts) + "{}"))},
-		{"items", Responses, "", sse(itemDone(0, `{"type":"reasoning"}`))},
-		{"blocks", Anthropic, "", sse(start(`{"type":"text"}`))},
-		{"parts", Gemini, "", sse(candidate(`{"text":"a","thought":true}`, ""))},
+		{"one line", chat.Format, "data: ", long},
+		{"one event", chat.Format, "", "data: " + long + "\n"},
+		{"a whole answer", chat.Format, `{"a":"`, long},
+		{"nesting in an event", chat.Format, "", sse(`{"a":` + deep)},
+		{"text", chat.Format, "", sse(`{"choices":[{"delta":{"content":"` + long + `"}}]}`)},
+		{"calls", chat.Format, "", sse(delta(`{"function":{"name":"a","arguments":"{}"}}`))},
+		{"deltas in an event", chat.Format, "", sse(delta(strings.Repeat(`{"id":"a"},`, wire.MaxParts) + "{}"))},
+		{"items", responses.Format, "", sse(itemDone(0, `{"type":"reasoning"}`))},
+		{"blocks", anthropic.Format, "", sse(start(`{"type":"text"}`))},
+		{"parts", gemini.Format, "", sse(candidate(`{"text":"a","thought":true}`, ""))},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			rest := &endless{text: c.repeat}
 			got := read(t, c.format, io.MultiReader(strings.NewReader(c.start), rest))
-			if got.String() != "!permanent" || !strings.Contains(got.err.Message, "limit of") || rest.read > 2*MaxSize {
+			if got.String() != "!permanent" || !strings.Contains(got.err.Message, "limit of") || rest.read > 2*wire.MaxSize {
 				t.Errorf("got %s (%v) after %d bytes", got, got.err, rest.read)
 			}
 		})
 	}
-	if got := readText(t, Chat, deep); got.String() != "!permanent" {
+	if got := readText(t, chat.Format, deep); got.String() != "!permanent" {
 		t.Errorf("nesting in a whole answer: %s", got)
 	}
 }
@@ -228,8 +233,8 @@ func TestLimits(t *testing.T) {
 func TestFramingDoesNotCountAgainstTheAnswer(t *testing.T) {
 	t.Parallel()
 	padding := &endless{text: ": " + strings.Repeat("x", 1<<20-4) + "\n\n"}
-	body := io.MultiReader(io.LimitReader(padding, MaxSize+1<<20), strings.NewReader(fixture(t, "chat.sse")))
-	if got := read(t, Chat, body); got.err != nil {
+	body := io.MultiReader(io.LimitReader(padding, wire.MaxSize+1<<20), strings.NewReader(fixture(t, "chat.sse")))
+	if got := read(t, chat.Format, body); got.err != nil {
 		t.Error(got.err)
 	}
 }
@@ -256,7 +261,7 @@ func fuzzFormat(f *testing.F, name string, cases []streamCase) {
 		}
 		req := &model.Request{Messages: []model.Message{{Role: model.Assistant, Origin: name, Parts: answer.Parts}}}
 		for id, to := range formats {
-			if _, err := to.Request(Target{ID: id}, req); err != nil {
+			if _, err := to.Request(wire.Target{ID: id}, req); err != nil {
 				t.Fatal(err)
 			}
 		}

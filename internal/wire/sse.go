@@ -20,7 +20,7 @@ type Event struct {
 // of type *failure.Error.
 //
 // It departs from the standard where model servers do. The last event needs no
-// blank line after it, so the caller must tell a whole one from a cut one. An
+// Blank line after it, so the caller must tell a whole one from a cut one. An
 // "error:" line (llama.cpp) and JSON without any field name (Gemini) are events
 // named "error".
 func Events(stream io.Reader) iter.Seq2[Event, error] {

@@ -35,8 +35,10 @@ type Format struct {
 	// Reserved are the request fields that options may not set.
 	Reserved []string
 
-	request    func(Target, *model.Request) object
-	newDecoder func(*tally) decoder
+	// Write builds the body that asks a target for a streamed answer.
+	Write func(Target, *model.Request) Object
+	// NewDecoder starts on one answer.
+	NewDecoder func(*Tally) Decoder
 }
 
 // Target is the model that a request is written for.
@@ -55,7 +57,7 @@ type Target struct {
 
 // Request returns the body that asks the target for a streamed answer.
 func (f *Format) Request(to Target, req *model.Request) ([]byte, error) {
-	body, err := marshal(f.request(to, req))
+	body, err := marshal(f.Write(to, req))
 	if err != nil {
 		return nil, fmt.Errorf("the request can't be written as %s: %w", f.Name, err)
 	}

@@ -7,7 +7,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/wire/anthropic"
 	"github.com/belay/belay/internal/wire/endpoint"
 	"github.com/belay/belay/model"
 )
@@ -18,7 +18,7 @@ import (
 func New(config model.Config) (model.Model, error) {
 	return endpoint.Provider{
 		Name:       "anthropic",
-		Format:     wire.Anthropic,
+		Format:     anthropic.Format,
 		DefaultURL: "https://api.anthropic.com/v1",
 		Root: func(_, written string) string {
 			return strings.TrimSuffix(strings.TrimSuffix(written, "/v1/messages"), "/v1") + "/v1"

@@ -11,8 +11,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/internal/wire/endpoint"
+	"github.com/belay/belay/internal/wire/gemini"
 	"github.com/belay/belay/model"
 )
 
@@ -25,7 +25,7 @@ func New(config model.Config) (model.Model, error) {
 	config.Model = strings.TrimPrefix(config.Model, "models/")
 	return endpoint.Provider{
 		Name:       "gemini",
-		Format:     wire.Gemini,
+		Format:     gemini.Format,
 		DefaultURL: "https://generativelanguage.googleapis.com/v1beta",
 		Root: func(_, written string) string {
 			if written = strings.TrimSuffix(written, "/models"); !version.MatchString(written) {

@@ -8,21 +8,23 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/wire/chat"
 	"github.com/belay/belay/internal/wire/endpoint"
+	"github.com/belay/belay/internal/wire/responses"
 	"github.com/belay/belay/model"
 )
 
 // Chat returns a model behind the Chat Completions API. BaseURL is what comes
 // before "/chat/completions", and defaults to https://api.openai.com/v1.
 func Chat(config model.Config) (model.Model, error) {
-	return provider("openai", wire.Chat, "/chat/completions").New(config)
+	return provider("openai", chat.Format, "/chat/completions").New(config)
 }
 
 // Responses returns a model behind the Responses API. It stores nothing on the
 // server: reasoning comes back encrypted and is kept in the history. BaseURL is
 // what comes before "/responses", and has the same default as for [Chat].
 func Responses(config model.Config) (model.Model, error) {
-	return provider("openai-responses", wire.Responses, "/responses").New(config)
+	return provider("openai-responses", responses.Format, "/responses").New(config)
 }
 
 func provider(name string, format *wire.Format, path string) endpoint.Provider {

@@ -17,6 +17,10 @@ import (
 	"google.golang.org/genai"
 
 	"github.com/belay/belay/internal/wire"
+	wireanthropic "github.com/belay/belay/internal/wire/anthropic"
+	wirechat "github.com/belay/belay/internal/wire/chat"
+	wiregemini "github.com/belay/belay/internal/wire/gemini"
+	wireresponses "github.com/belay/belay/internal/wire/responses"
 	"github.com/belay/belay/model"
 )
 
@@ -104,7 +108,7 @@ func TestChatAnswer(t *testing.T) {
 	for _, call := range message.ToolCalls {
 		sdk.Calls = append(sdk.Calls, model.Call{ID: call.ID, Name: call.Function.Name, Arguments: call.Function.Arguments})
 	}
-	got := ours(t, wire.Chat, "chat")
+	got := ours(t, wirechat.Format, "chat")
 	got.Blocks = nil // Only other servers send reasoning in this format.
 	agree(t, sdk, got)
 }
@@ -130,7 +134,7 @@ func TestResponsesAnswer(t *testing.T) {
 			sdk.Blocks = append(sdk.Blocks, decoded(t, []byte(item.RawJSON())))
 		}
 	}
-	agree(t, sdk, ours(t, wire.Responses, "responses"))
+	agree(t, sdk, ours(t, wireresponses.Format, "responses"))
 }
 
 func TestAnthropicAnswer(t *testing.T) {
@@ -153,7 +157,7 @@ func TestAnthropicAnswer(t *testing.T) {
 			sdk.Blocks = append(sdk.Blocks, decoded(t, []byte(block.RawJSON())))
 		}
 	}
-	agree(t, sdk, ours(t, wire.Anthropic, "anthropic"))
+	agree(t, sdk, ours(t, wireanthropic.Format, "anthropic"))
 }
 
 func readWithGenai(t *testing.T, stream []byte) (sdk reading) {
@@ -181,7 +185,7 @@ func readWithGenai(t *testing.T, stream []byte) (sdk reading) {
 
 func TestGeminiAnswer(t *testing.T) {
 	t.Parallel()
-	got := ours(t, wire.Gemini, "gemini")
+	got := ours(t, wiregemini.Format, "gemini")
 	for i, call := range got.Calls { // The SDK rounds numbers and sorts keys.
 		got.Calls[i].Arguments = string(encoded(t, decoded(t, []byte(call.Arguments))))
 	}
@@ -196,7 +200,7 @@ func TestGenaiRoundsNumbersAndAcceptsACutStream(t *testing.T) {
 	if got := readWithGenai(t, cut).Calls[0].Arguments; got != `{"cents":9007199254740992,"invoice":"17"}` {
 		t.Errorf("the SDK read the arguments as %s", got)
 	}
-	if _, err := read(wire.Gemini, cut); err == nil {
+	if _, err := read(wiregemini.Format, cut); err == nil {
 		t.Error("we took a cut stream for an answer")
 	}
 }

@@ -13,6 +13,10 @@ import (
 	"google.golang.org/genai"
 
 	"github.com/belay/belay/internal/wire"
+	wireanthropic "github.com/belay/belay/internal/wire/anthropic"
+	wirechat "github.com/belay/belay/internal/wire/chat"
+	wiregemini "github.com/belay/belay/internal/wire/gemini"
+	wireresponses "github.com/belay/belay/internal/wire/responses"
 	"github.com/belay/belay/model"
 )
 
@@ -82,12 +86,12 @@ func survives[Params any](t *testing.T, body []byte, amendments ...func(*Params)
 func TestChatRequest(t *testing.T) {
 	t.Parallel()
 	// The opaque fields of this format are other servers', which the SDK lacks.
-	survives[openai.ChatCompletionNewParams](t, request(t, wire.Chat, "chat", "another"))
+	survives[openai.ChatCompletionNewParams](t, request(t, wirechat.Format, "chat", "another"))
 }
 
 func TestResponsesRequest(t *testing.T) {
 	t.Parallel()
-	body := request(t, wire.Responses, "responses", "me")
+	body := request(t, wireresponses.Format, "responses", "me")
 	var sent struct{ Input []json.RawMessage }
 	check(t, json.Unmarshal(body, &sent))
 	// Three of the SDK's types are called "message", and it always picks the first.
@@ -104,7 +108,7 @@ func TestResponsesRequest(t *testing.T) {
 
 func TestAnthropicRequest(t *testing.T) {
 	t.Parallel()
-	survives[anthropic.MessageNewParams](t, request(t, wire.Anthropic, "anthropic", "me"))
+	survives[anthropic.MessageNewParams](t, request(t, wireanthropic.Format, "anthropic", "me"))
 }
 
 func TestGeminiRequest(t *testing.T) {
@@ -115,7 +119,7 @@ func TestGeminiRequest(t *testing.T) {
 		Tools             []*genai.Tool     `json:"tools"`
 		ToolConfig        *genai.ToolConfig `json:"toolConfig"`
 	}
-	body := request(t, wire.Gemini, "gemini", "me")
+	body := request(t, wiregemini.Format, "gemini", "me")
 	// The API reads both alphabets of base64, and the SDK only one.
 	body = bytes.ReplaceAll(body, []byte("skip_thought_signature_validator"), []byte("skip/thought/signature/validator"))
 	// The SDK leaves out empty arguments.

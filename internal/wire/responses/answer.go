@@ -1,4 +1,4 @@
-package wire
+package responses
 
 import (
 	"cmp"
@@ -8,17 +8,18 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/model"
 )
 
-// responsesDecoder reads Responses. The format says everything three times: in
+// decoder reads Responses. The format says everything three times: in
 // deltas, in each finished item and in the last event. The deltas are only
 // shown, and the answer is made of the items.
-type responsesDecoder struct {
-	*tally
+type decoder struct {
+	*wire.Tally
 	// items are the finished ones, which are counted apart from their deltas.
 	items []responseItem
-	kept  tally
+	kept  wire.Tally
 	// begun counts the items that the server has announced.
 	begun int
 	text  strings.Builder
@@ -31,17 +32,17 @@ type responseItem struct {
 	gjson.Result
 }
 
-func newResponsesDecoder(t *tally) decoder { return &responsesDecoder{tally: t} }
+func newDecoder(t *wire.Tally) wire.Decoder { return &decoder{Tally: t} }
 
-func (d *responsesDecoder) event(event gjson.Result) (*model.Answer, error) {
+func (d *decoder) Event(event gjson.Result) (*model.Answer, error) {
 	switch kind := event.Get("type").Str; kind {
 	case "response.output_text.delta":
-		d.text.WriteString(d.say(event.Get("delta").Str))
+		d.text.WriteString(d.Say(event.Get("delta").Str))
 	case "response.output_item.added":
 		d.begun++
-		d.addPart()
+		d.AddPart()
 	case "response.output_item.done":
-		d.moved = true
+		d.Moved = true
 		return nil, d.addItem(event.Get("output_index").Int(), event.Get("item"))
 	case "response.completed", "response.incomplete", "response.failed", "response.cancelled":
 		response := event.Get("response")
@@ -49,51 +50,51 @@ func (d *responsesDecoder) event(event gjson.Result) (*model.Answer, error) {
 	case "response.queued", "response.in_progress":
 	default:
 		if delta := event.Get("delta"); delta.Exists() {
-			d.keep(delta.Str)
+			d.Keep(delta.Str)
 		} else {
-			d.moved = strings.HasPrefix(kind, "response.")
+			d.Moved = strings.HasPrefix(kind, "response.")
 		}
 	}
 	return nil, nil
 }
 
-func (d *responsesDecoder) end(bool) (*model.Answer, error) { return nil, cut() }
+func (d *decoder) End(bool) (*model.Answer, error) { return nil, wire.Cut() }
 
-func (d *responsesDecoder) whole(body gjson.Result) (*model.Answer, error) {
+func (d *decoder) Whole(body gjson.Result) (*model.Answer, error) {
 	if !body.Get("output").IsArray() {
 		return nil, nil
 	}
 	return d.answer(body, body, cmp.Or(body.Get("status").Str, "completed"))
 }
 
-func (d *responsesDecoder) addItem(index int64, item gjson.Result) error {
+func (d *decoder) addItem(index int64, item gjson.Result) error {
 	if !item.IsObject() {
-		return garbled("an item is not a JSON object")
+		return wire.Garbled("an item is not a JSON object")
 	}
-	item = gjson.Parse(d.kept.keep(item.Raw))
+	item = gjson.Parse(d.kept.Keep(item.Raw))
 	key := cmp.Or(item.Get("id").Str+item.Get("call_id").Str, item.Raw)
 	// An event that is sent twice must not make two calls.
 	d.items = slices.DeleteFunc(d.items, func(old responseItem) bool { return old.index == index && old.key == key })
 	d.items = append(d.items, responseItem{index, key, item})
-	d.kept.addPart()
-	return d.kept.check()
+	d.kept.AddPart()
+	return d.kept.Check()
 }
 
-func (d *responsesDecoder) answer(event, response gjson.Result, status string) (*model.Answer, error) {
+func (d *decoder) answer(event, response gjson.Result, status string) (*model.Answer, error) {
 	usage := response.Get("usage")
-	answer := &model.Answer{Usage: model.Usage{InputTokens: tokens(usage, "input_tokens"), OutputTokens: tokens(usage, "output_tokens")}}
+	answer := &model.Answer{Usage: model.Usage{InputTokens: wire.Tokens(usage, "input_tokens"), OutputTokens: wire.Tokens(usage, "output_tokens")}}
 	switch reason := response.Get("incomplete_details.reason").Str; {
-	case status == "failed" || present(response.Get("error")):
-		return nil, reported(event.Raw)
+	case status == "failed" || wire.Present(response.Get("error")):
+		return nil, wire.Reported(event.Raw)
 	case reason == "content_filter":
-		return nil, refused(reason)
+		return nil, wire.Refused(reason)
 	case status == "incomplete" || event.Get("type").Str == "response.incomplete":
 		if reason != "" && !strings.HasPrefix(reason, "max_") {
-			return nil, abandoned(reason)
+			return nil, wire.Abandoned(reason)
 		}
 		answer.Finish = model.Truncated
 	case status != "completed":
-		return nil, abandoned(status)
+		return nil, wire.Abandoned(status)
 	}
 	if err := d.completeItems(response.Get("output")); err != nil {
 		return nil, err
@@ -116,7 +117,7 @@ func (d *responsesDecoder) answer(event, response gjson.Result, status string) (
 		unfinished--
 	}
 	if unfinished > 0 && answer.Finish == model.Complete {
-		return nil, garbled("an item was begun and never finished")
+		return nil, wire.Garbled("an item was begun and never finished")
 	}
 	return answer, nil
 }
@@ -124,13 +125,13 @@ func (d *responsesDecoder) answer(event, response gjson.Result, status string) (
 // completeItems puts the items in order, and takes those of the last event
 // instead if the stream left some out. It never mixes the two, since servers
 // don't keep an item's id or index from one to the other.
-func (d *responsesDecoder) completeItems(output gjson.Result) error {
+func (d *decoder) completeItems(output gjson.Result) error {
 	if int(output.Get("#").Int()) <= len(d.items) {
 		slices.SortStableFunc(d.items, func(a, b responseItem) int { return cmp.Compare(a.index, b.index) })
 		return nil
 	}
-	d.items, d.kept = nil, tally{}
-	for item := range elements(output) {
+	d.items, d.kept = nil, wire.Tally{}
+	for item := range wire.Elements(output) {
 		if err := d.addItem(int64(len(d.items)), item); err != nil {
 			return err
 		}
@@ -142,20 +143,20 @@ func (d *responsesDecoder) completeItems(output gjson.Result) error {
 func itemPart(item gjson.Result) (model.Part, error) {
 	switch item.Get("type").Str {
 	case "function_call":
-		call := &model.Call{ID: item.Get("call_id").Str, Name: item.Get("name").Str, Arguments: argumentText(item.Get("arguments"))}
-		return model.Part{Call: call, Opaque: pick(item, "id", "namespace", "caller").opaque()}, nil
+		call := &model.Call{ID: item.Get("call_id").Str, Name: item.Get("name").Str, Arguments: wire.ArgumentText(item.Get("arguments"))}
+		return model.Part{Call: call, Opaque: wire.Pick(item, "id", "namespace", "caller").Opaque()}, nil
 	case "message":
 		var text strings.Builder
-		for content := range elements(item.Get("content")) {
+		for content := range wire.Elements(item.Get("content")) {
 			if content.Get("type").Str == "refusal" {
-				return model.Part{}, refused(content.Get("refusal").Str)
+				return model.Part{}, wire.Refused(content.Get("refusal").Str)
 			}
 			text.WriteString(content.Get("text").Str)
 		}
 		if text.Len() == 0 {
 			return model.Part{}, nil
 		}
-		return model.Part{Text: text.String(), Opaque: pick(item, "id", "phase").opaque()}, nil
+		return model.Part{Text: text.String(), Opaque: wire.Pick(item, "id", "phase").Opaque()}, nil
 	}
 	return model.Part{Opaque: json.RawMessage(item.Raw)}, nil
 }

@@ -1,4 +1,4 @@
-package wire
+package chat
 
 import (
 	"encoding/json"
@@ -7,19 +7,20 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/model"
 )
 
-// chatCalls puts tool calls together from deltas. Servers omit the index, omit
+// callAssembler puts tool calls together from deltas. Servers omit the index, omit
 // the id, or give several calls one of either, so no one field tells where a
 // delta belongs. In doubt a delta joins a call: that can spoil the arguments,
 // which the model is told, but it never makes two calls of one.
-type chatCalls struct {
-	*tally
-	list []*chatCall
+type callAssembler struct {
+	*wire.Tally
+	list []*partialCall
 }
 
-type chatCall struct {
+type partialCall struct {
 	// index is -1 if the server gave none.
 	index     int64
 	id, name  string
@@ -42,7 +43,7 @@ func parseCallDelta(entry gjson.Result) callDelta {
 		index:     -1,
 		id:        entry.Get("id").String(),
 		name:      entry.Get("function.name").Str,
-		arguments: argumentText(entry.Get("function.arguments")),
+		arguments: wire.ArgumentText(entry.Get("function.arguments")),
 		extra:     entry.Get("extra_content"),
 	}
 	if index := entry.Get("index"); index.Type == gjson.Number {
@@ -55,13 +56,13 @@ func parseCallDelta(entry gjson.Result) callDelta {
 }
 
 // addWhole takes an entry that is known to be a whole call.
-func (c *chatCalls) addWhole(entry gjson.Result) {
+func (c *callAssembler) addWhole(entry gjson.Result) {
 	c.extend(nil, parseCallDelta(entry))
 }
 
-func (c *chatCalls) addDelta(entry gjson.Result) {
+func (c *callAssembler) addDelta(entry gjson.Result) {
 	delta := parseCallDelta(entry)
-	if delta.id == "" && delta.name == "" && delta.arguments == "" && !present(delta.extra) {
+	if delta.id == "" && delta.name == "" && delta.arguments == "" && !wire.Present(delta.extra) {
 		return
 	}
 	call := c.find(delta)
@@ -73,8 +74,8 @@ func (c *chatCalls) addDelta(entry gjson.Result) {
 }
 
 // find returns the call that a delta would continue, if there is one.
-func (c *chatCalls) find(delta callDelta) *chatCall {
-	var byID, byIndex *chatCall
+func (c *callAssembler) find(delta callDelta) *partialCall {
+	var byID, byIndex *partialCall
 	for _, call := range slices.Backward(c.list) {
 		sameID := delta.id != "" && call.id == delta.id
 		sameIndex := delta.index < 0 || call.index == delta.index
@@ -100,7 +101,7 @@ func (c *chatCalls) find(delta callDelta) *chatCall {
 }
 
 // precedes reports whether a delta that points at c begins the next call.
-func (c *chatCall) precedes(delta callDelta) bool {
+func (c *partialCall) precedes(delta callDelta) bool {
 	switch {
 	case delta.id != "" && c.id != "" && delta.id != c.id:
 		// Without a name, this may be a server that gives each fragment an id.
@@ -115,36 +116,36 @@ func (c *chatCall) precedes(delta callDelta) bool {
 }
 
 // closed reports whether the arguments so far are a whole object.
-func (c *chatCall) closed() bool {
+func (c *partialCall) closed() bool {
 	arguments := strings.TrimSpace(c.arguments.String())
-	return strings.HasSuffix(arguments, "}") && !tooDeep(arguments) && gjson.Valid(arguments)
+	return strings.HasSuffix(arguments, "}") && !wire.TooDeep(arguments) && gjson.Valid(arguments)
 }
 
 // extend adds a delta to a call, or to a new one if that is nil. It returns nil
 // if there is no room.
-func (c *chatCalls) extend(call *chatCall, delta callDelta) *chatCall {
+func (c *callAssembler) extend(call *partialCall, delta callDelta) *partialCall {
 	if call == nil {
-		if !c.addPart() {
+		if !c.AddPart() {
 			return nil
 		}
-		call = &chatCall{index: delta.index}
+		call = &partialCall{index: delta.index}
 		c.list = append(c.list, call)
 	}
 	if call.id == "" {
-		call.id = c.keep(delta.id)
+		call.id = c.Keep(delta.id)
 	}
 	if delta.name != call.name {
-		call.name += c.keep(delta.name)
+		call.name += c.Keep(delta.name)
 		call.doubtful = call.doubtful && delta.name == ""
 	}
-	call.arguments.WriteString(c.keep(delta.arguments))
-	if present(delta.extra) {
-		call.opaque = object{"extra_content": json.RawMessage(c.keep(delta.extra.Raw))}.opaque()
+	call.arguments.WriteString(c.Keep(delta.arguments))
+	if wire.Present(delta.extra) {
+		call.opaque = wire.Object{"extra_content": json.RawMessage(c.Keep(delta.extra.Raw))}.Opaque()
 	}
 	return call
 }
 
-func (c *chatCalls) toParts() []model.Part {
+func (c *callAssembler) toParts() []model.Part {
 	var parts []model.Part
 	for _, call := range c.list {
 		if call.doubtful && call.arguments.Len() == 0 {

@@ -1,4 +1,5 @@
-package wire
+// Package responses reads and writes OpenAI's Responses format.
+package responses
 
 import (
 	"encoding/json"
@@ -7,55 +8,56 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/model"
 )
 
-// Responses is OpenAI's Responses format, used without state on the server:
+// Format is OpenAI's Responses format, used without state on the server:
 // each request holds the whole history, reasoning included.
-var Responses = &Format{
+var Format = &wire.Format{
 	Name:       "OpenAI Responses",
 	Reserved:   []string{"model", "input", "instructions", "stream", "store", "background", "previous_response_id", "conversation"},
-	request:    responsesRequest,
-	newDecoder: newResponsesDecoder,
+	Write:      writeRequest,
+	NewDecoder: newDecoder,
 }
 
-var responsesRules = rules{
-	validID:    func(id string, native bool) bool { return len(id) <= 64 && portableID(id, native) },
-	validMedia: commonMedia,
-	reasoning:  isReasoningItem,
+var historyRules = wire.HistoryRules{
+	ValidID:    func(id string, native bool) bool { return len(id) <= 64 && wire.PortableID(id, native) },
+	ValidMedia: wire.CommonMedia,
+	Reasoning:  isReasoningItem,
 }
 
 func isReasoningItem(item json.RawMessage) bool {
 	return gjson.GetBytes(item, "type").Str == "reasoning"
 }
 
-func responsesRequest(to Target, req *model.Request) object {
+func writeRequest(to wire.Target, req *model.Request) wire.Object {
 	var input []any
-	for _, t := range responsesRules.adapt(to, req) {
-		if t.assistant {
-			input = append(input, responsesAnswer(t.parts)...)
+	for _, t := range historyRules.Adapt(to, req) {
+		if t.Assistant {
+			input = append(input, writeAnswer(t.Parts)...)
 			continue
 		}
-		for _, result := range t.results {
+		for _, result := range t.Results {
 			var output any = result.Text
 			if len(result.Media) > 0 {
-				output = responsesContent(resultParts(result))
+				output = writeContent(wire.ResultParts(result))
 			}
-			input = append(input, object{"type": "function_call_output", "call_id": result.CallID, "output": output})
+			input = append(input, wire.Object{"type": "function_call_output", "call_id": result.CallID, "output": output})
 		}
-		if len(t.parts) > 0 {
-			input = append(input, object{"type": "message", "role": "user", "content": responsesContent(t.parts)})
+		if len(t.Parts) > 0 {
+			input = append(input, wire.Object{"type": "message", "role": "user", "content": writeContent(t.Parts)})
 		}
 	}
 	var tools []any
 	for _, tool := range req.Tools {
 		// Strict mode, the default here, would make every argument required.
-		function := object{"type": "function", "name": tool.Name, "parameters": parameters(tool), "strict": false}
-		tools = append(tools, function.setText("description", tool.Description))
+		function := wire.Object{"type": "function", "name": tool.Name, "parameters": wire.Parameters(tool), "strict": false}
+		tools = append(tools, function.SetText("description", tool.Description))
 	}
 
-	body := object{"model": to.Model, "input": input, "stream": true, "store": false}.setText("instructions", req.Instructions)
-	if body.withOptions(to, tools).hasTools() && req.NoCalls {
+	body := wire.Object{"model": to.Model, "input": input, "stream": true, "store": false}.SetText("instructions", req.Instructions)
+	if body.WithOptions(to, tools).HasTools() && req.NoCalls {
 		body["tool_choice"] = "none"
 	}
 	includeReasoning(body, to)
@@ -64,7 +66,7 @@ func responsesRequest(to Target, req *model.Request) object {
 
 // includeReasoning asks for encrypted reasoning, beside whatever the options
 // include.
-func includeReasoning(body object, to Target) {
+func includeReasoning(body wire.Object, to wire.Target) {
 	const encrypted = "reasoning.encrypted_content"
 	option := to.Options["include"]
 	// OpenAI's models that don't reason reject the request.
@@ -72,7 +74,7 @@ func includeReasoning(body object, to Target) {
 		return
 	}
 	var include []string
-	for name := range elements(gjson.ParseBytes(option)) {
+	for name := range wire.Elements(gjson.ParseBytes(option)) {
 		include = append(include, name.Str)
 	}
 	if !slices.Contains(include, encrypted) {
@@ -80,20 +82,20 @@ func includeReasoning(body object, to Target) {
 	}
 }
 
-func responsesAnswer(parts []model.Part) []any {
+func writeAnswer(parts []model.Part) []any {
 	var items []any
 	// The API pairs a reasoning item with the ids of the items that it led to,
 	// and rejects either without the other.
 	reasoned := false
-	for _, part := range responsesRules.trimReasoning(parts) {
-		if standsAlone(part) {
+	for _, part := range historyRules.TrimReasoning(parts) {
+		if wire.StandsAlone(part) {
 			if reasoning := isReasoningItem(part.Opaque); !reasoning || selfContained(part.Opaque) {
 				reasoned = reasoned || reasoning
 				items = append(items, part.Opaque)
 			}
 			continue
 		}
-		item := object{}.merge(part.Opaque)
+		item := wire.Object{}.Merge(part.Opaque)
 		if !reasoned {
 			delete(item, "id")
 		}
@@ -102,7 +104,7 @@ func responsesAnswer(parts []model.Part) []any {
 			item["type"], item["call_id"], item["name"], item["arguments"] = "function_call", call.ID, call.Name, call.Arguments
 		case item["id"] != nil:
 			item["type"], item["role"], item["status"] = "message", "assistant", "completed"
-			item["content"] = []object{{"type": "output_text", "text": part.Text, "annotations": []object{}}}
+			item["content"] = []wire.Object{{"type": "output_text", "text": part.Text, "annotations": []wire.Object{}}}
 		default:
 			item["type"], item["role"], item["content"] = "message", "assistant", part.Text
 		}
@@ -114,25 +116,20 @@ func responsesAnswer(parts []model.Part) []any {
 // selfContained reports whether a reasoning item is more than a reference to
 // something that the server was told not to store.
 func selfContained(item json.RawMessage) bool {
-	return len(pick(gjson.ParseBytes(item), "encrypted_content", "content")) > 0
+	return len(wire.Pick(gjson.ParseBytes(item), "encrypted_content", "content")) > 0
 }
 
-func responsesContent(parts []model.Part) []object {
-	content := make([]object, len(parts))
+func writeContent(parts []model.Part) []wire.Object {
+	content := make([]wire.Object, len(parts))
 	for i, part := range parts {
 		switch {
 		case part.Media == nil:
-			content[i] = object{"type": "input_text", "text": part.Text}
-		case part.Media.Type == pdf:
-			content[i] = object{"type": "input_file", "filename": pdfName, "file_data": dataURL(*part.Media)}
+			content[i] = wire.Object{"type": "input_text", "text": part.Text}
+		case part.Media.Type == wire.PDF:
+			content[i] = wire.Object{"type": "input_file", "filename": wire.PDFName, "file_data": wire.DataURL(*part.Media)}
 		default:
-			content[i] = object{"type": "input_image", "image_url": dataURL(*part.Media), "detail": "auto"}
+			content[i] = wire.Object{"type": "input_image", "image_url": wire.DataURL(*part.Media), "detail": "auto"}
 		}
 	}
 	return content
-}
-
-// resultParts returns a result's text and media.
-func resultParts(result model.Result) []model.Part {
-	return append([]model.Part{{Text: result.Text}}, mediaParts(result.Media)...)
 }

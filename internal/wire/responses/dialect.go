@@ -1,4 +1,4 @@
-package dialect
+package responses
 
 import (
 	"cmp"
@@ -14,20 +14,20 @@ import (
 	"github.com/belay/belay/model"
 )
 
-// Responses is OpenAI Responses.
-var Responses Dialect = responses{}
+// Dialect is OpenAI Responses.
+var Dialect wire.Dialect = dialect{}
 
-type responses struct{ openAIErrors }
+type dialect struct{ wire.OpenAIErrors }
 
-func (responses) Name() string         { return "openai-responses" }
-func (responses) Format() *wire.Format { return wire.Responses }
-func (responses) Path() string         { return "/responses" }
+func (dialect) Name() string         { return "openai-responses" }
+func (dialect) Format() *wire.Format { return Format }
+func (dialect) Path() string         { return "/responses" }
 
-func (r responses) read(req *Request, body gjson.Result) error {
+func (r dialect) ReadRequest(req *wire.Request, body gjson.Result) error {
 	for _, tool := range body.Get("tools").Array() {
-		req.Tools = append(req.Tools, cmp.Or(tool.Get("name").Str, tool.Get("type").Str))
+		req.Offer(cmp.Or(tool.Get("name").Str, tool.Get("type").Str), tool.Get("description").Str)
 		for _, inner := range tool.Get("tools").Array() { // A namespace.
-			req.Tools = append(req.Tools, inner.Get("name").Str)
+			req.Offer(inner.Get("name").Str, inner.Get("description").Str)
 		}
 	}
 	req.Previous, req.Stored = body.Get("previous_response_id").Str, body.Get("store").Type != gjson.False
@@ -37,38 +37,39 @@ func (r responses) read(req *Request, body gjson.Result) error {
 	case body.Get("conversation").Type != gjson.Null:
 		return errors.New("a conversation kept by the provider cannot be replayed; use previous_response_id, or send the items")
 	case input.IsArray():
-		req.Items = ResponseItems(input.Raw)
+		req.Items = Items(input.Raw)
 	case input.Type == gjson.String:
-		req.Items = []Item{{Raw: r.NoteItem(input.Str).Raw, Role: User, Text: input.Str}}
+		req.Items = []wire.Item{{Raw: r.NoteItem(input.Str).Raw, Role: wire.User, Text: input.Str}}
 	}
 	return nil
 }
 
-// ResponseItems reads a list of items in the Responses format.
-func ResponseItems(list string) []Item {
-	var items []Item
+// Items reads a list of items in the Responses format.
+func Items(list string) []wire.Item {
+	var items []wire.Item
 	for _, item := range gjson.Parse(list).Array() {
-		items = append(items, responseItem(item))
+		items = append(items, readItem(item))
 	}
 	return items
 }
 
-// ResponseList writes what [ResponseItems] reads.
-func ResponseList(items []Item) string { return encode(rawItems(items)) }
+// List writes what [Items] reads.
+func List(items []wire.Item) string { return wire.Encode(wire.RawItems(items)) }
 
-func responseItem(from gjson.Result) Item {
-	item := Item{Raw: from.Raw}
+func readItem(from gjson.Result) wire.Item {
+	item := wire.Item{Raw: from.Raw}
 	kind, role, id := from.Get("type").Str, from.Get("role").Str, from.Get("id").Str
 	switch {
 	case role == "user":
-		item.Role, item.Text = User, contentText(from.Get("content"))
+		item.Role, item.Text = wire.User, wire.ContentText(from.Get("content"))
 	case role != "" && role != "assistant":
 	case strings.HasSuffix(kind, "_output"):
-		item.Role, item.Text, item.Calls = Result, contentText(from.Get("output")), []string{from.Get("call_id").Str}
+		item.Role, item.Text, item.Calls = wire.Result, wire.ContentText(from.Get("output")), []string{from.Get("call_id").Str}
+		item.IsError = from.Get("status").Str == "failed"
 	case kind == "item_reference" || kind == "" && role == "":
-		item.Role, item.Marks = Reference, []string{id}
+		item.Role, item.Marks = wire.Reference, []string{id}
 	default:
-		if item.Role = Assistant; id != "" {
+		if item.Role = wire.Assistant; id != "" {
 			item.Marks = []string{id}
 		}
 		if isCall(from) {
@@ -85,44 +86,44 @@ func isCall(item gjson.Result) bool {
 	return kind == "function_call" || strings.HasSuffix(kind, "_call") && item.Get("call_id").Exists()
 }
 
-func (responses) WithItems(req *Request, items []Item) string {
-	body := set(remove(req.Body, "previous_response_id"), "input", rawItems(items))
+func (dialect) WithItems(req *wire.Request, items []wire.Item) string {
+	body := wire.Set(wire.Remove(req.Body, "previous_response_id"), "input", wire.RawItems(items))
 	if req.Previous != "" {
-		return set(body, "previous_response_id", req.Previous)
+		return wire.Set(body, "previous_response_id", req.Previous)
 	}
 	return body
 }
 
-func (responses) Foreign(item Item) []Item {
+func (dialect) Foreign(item wire.Item) []wire.Item {
 	if gjson.Get(item.Raw, "type").Str == "reasoning" {
 		return nil
 	}
-	item.Raw = remove(item.Raw, "id")
-	return []Item{item}
+	item.Raw = wire.Remove(item.Raw, "id")
+	return []wire.Item{item}
 }
 
-func (responses) ResultItem(answer string, result *model.Result) Item {
-	item := object{"type": "function_call_output", "call_id": result.CallID, "output": result.Text}
+func (dialect) ResultItem(answer string, result *model.Result) wire.Item {
+	item := wire.Object{"type": "function_call_output", "call_id": result.CallID, "output": result.Text}
 	for _, call := range gjson.Get(answer, "output").Array() {
 		if call.Get("call_id").Str == result.CallID {
 			item["type"] = call.Get("type").Str + "_output"
 		}
 	}
-	output := []object{{"type": "input_text", "text": result.Text}}
+	output := []wire.Object{{"type": "input_text", "text": result.Text}}
 	for _, media := range result.Media {
 		if strings.HasPrefix(media.Type, "image/") {
-			output = append(output, object{"type": "input_image", "image_url": "data:" + media.Type + ";base64," + base64.StdEncoding.EncodeToString(media.Data)})
+			output = append(output, wire.Object{"type": "input_image", "image_url": "data:" + media.Type + ";base64," + base64.StdEncoding.EncodeToString(media.Data)})
 			item["output"] = output
 		}
 	}
-	return responseItem(gjson.Parse(encode(item)))
+	return readItem(gjson.Parse(wire.Encode(item)))
 }
 
-func (responses) NoteItem(text string) Item {
-	return Item{Raw: encode(object{"role": "user", "content": text})}
+func (dialect) NoteItem(text string) wire.Item {
+	return wire.Item{Raw: wire.Encode(wire.Object{"role": "user", "content": text})}
 }
 
-func (responses) Calls(answer string) []Call {
+func (dialect) Calls(answer string) []wire.Call {
 	output := gjson.Get(answer, "output").Array()
 	answered := map[string]bool{}
 	for _, item := range output {
@@ -130,61 +131,61 @@ func (responses) Calls(answer string) []Call {
 			answered[item.Get("call_id").Str] = true
 		}
 	}
-	var calls []Call
+	var calls []wire.Call
 	for _, item := range output {
-		call := Call{Call: model.Call{ID: item.Get("call_id").Str, Name: item.Get("name").Str}}
+		call := wire.Call{Call: model.Call{ID: item.Get("call_id").Str, Name: item.Get("name").Str}}
 		switch kind := item.Get("type").Str; {
 		case !isCall(item) || answered[call.ID]:
 			continue
 		case kind == "function_call":
-			call.Arguments = argumentText(item.Get("arguments"))
+			call.Arguments = wire.ArgumentText(item.Get("arguments"))
 		case call.Name != "":
-			call.Arguments = encode(object{"input": item.Get("input").Str})
+			call.Arguments = wire.Encode(wire.Object{"input": item.Get("input").Str})
 		default:
-			call.Name, call.Arguments, call.Builtin = strings.TrimSuffix(kind, "_call"), remove(item.Raw, "id", "call_id", "type", "status"), true
+			call.Name, call.Arguments, call.Builtin = strings.TrimSuffix(kind, "_call"), wire.Remove(item.Raw, "id", "call_id", "type", "status"), true
 		}
 		calls = append(calls, call)
 	}
 	return calls
 }
 
-func (responses) AnswerItems(answer string) []Item {
-	return ResponseItems(gjson.Get(editEach(answer, "output", func(item gjson.Result) string {
+func (dialect) AnswerItems(answer string) []wire.Item {
+	return Items(gjson.Get(wire.EditEach(answer, "output", func(item gjson.Result) string {
 		if item.Get("type").Str == "function_call" {
-			return set(item.Raw, "arguments", historyArguments(argumentText(item.Get("arguments"))))
+			return wire.Set(item.Raw, "arguments", wire.HistoryArguments(wire.ArgumentText(item.Get("arguments"))))
 		}
 		return item.Raw
 	}), "output").Raw)
 }
 
-func (r responses) Rename(answer string, sent Position, rename func(string) string) string {
+func (r dialect) Rename(answer string, sent wire.Position, rename func(string) string) string {
 	own := map[string]bool{}
 	for _, call := range r.Calls(answer) {
 		own[call.ID] = true
 	}
-	return editEach(renamed(gjson.Parse(answer), "id", rename), "output", func(item gjson.Result) string {
+	return wire.EditEach(wire.Renamed(gjson.Parse(answer), "id", rename), "output", func(item gjson.Result) string {
 		switch sent.Parts--; {
 		case isCall(item) && own[item.Get("call_id").Str]:
 		case sent.Parts < 0 && item.Get("id").Str != "":
-			return renamed(item, "id", rename)
+			return wire.Renamed(item, "id", rename)
 		default:
 			return item.Raw
 		}
 		// Some servers give a call one id for both.
 		sameIDs := item.Get("id").Str == item.Get("call_id").Str
-		edited := gjson.Parse(renamed(item, "call_id", rename))
+		edited := gjson.Parse(wire.Renamed(item, "call_id", rename))
 		switch {
 		case item.Get("id").Str == "":
 			return edited.Raw
 		case sameIDs:
-			return set(edited.Raw, "id", edited.Get("call_id").Str)
+			return wire.Set(edited.Raw, "id", edited.Get("call_id").Str)
 		}
-		return renamed(edited, "id", rename)
+		return wire.Renamed(edited, "id", rename)
 	})
 }
 
-func (responses) Only(answer string, keep func(string) bool) string {
-	return editEach(answer, "output", func(item gjson.Result) string {
+func (dialect) Only(answer string, keep func(string) bool) string {
+	return wire.EditEach(answer, "output", func(item gjson.Result) string {
 		if isCall(item) && !keep(item.Get("call_id").Str) {
 			return ""
 		}
@@ -198,18 +199,18 @@ type responseEvents struct {
 	next   int
 }
 
-func (r *responseEvents) add(kind string, fields ...object) {
-	all := object{"sequence_number": r.next}
+func (r *responseEvents) add(kind string, fields ...wire.Object) {
+	all := wire.Object{"sequence_number": r.next}
 	for _, more := range fields {
 		maps.Copy(all, more)
 	}
-	r.events, r.next = append(r.events, typed("response."+kind, all)), r.next+1
+	r.events, r.next = append(r.events, wire.TypedEvent("response."+kind, all)), r.next+1
 }
 
-func (responses) Rest(_ *Request, answer string, from Position) []wire.Event {
+func (dialect) Rest(_ *wire.Request, answer string, from wire.Position) []wire.Event {
 	out := responseEvents{next: from.Events}
 	if !from.Started {
-		begun := object{"response": raw(set(set(set(answer, "output", []int{}), "status", "in_progress"), "usage", nil))}
+		begun := wire.Object{"response": wire.Raw(wire.Set(wire.Set(wire.Set(answer, "output", []int{}), "status", "in_progress"), "usage", nil))}
 		out.add("created", begun)
 		out.add("in_progress", begun)
 	}
@@ -217,22 +218,22 @@ func (responses) Rest(_ *Request, answer string, from Position) []wire.Event {
 	for i := from.Parts; i < len(items); i++ {
 		out.addItem(i, items[i])
 	}
-	out.add(cmp.Or(gjson.Get(answer, "status").Str, "completed"), object{"response": raw(answer)})
+	out.add(cmp.Or(gjson.Get(answer, "status").Str, "completed"), wire.Object{"response": wire.Raw(answer)})
 	return out.events
 }
 
 func (r *responseEvents) addItem(index int, item gjson.Result) {
-	at := object{"output_index": index, "item_id": item.Get("id").Str}
+	at := wire.Object{"output_index": index, "item_id": item.Get("id").Str}
 	begun := item.Raw
 	for field, empty := range map[string]any{"status": "in_progress", "arguments": "", "input": "", "content": []int{}, "summary": []int{}} {
 		if item.Get(field).Exists() {
-			begun = set(begun, field, empty)
+			begun = wire.Set(begun, field, empty)
 		}
 	}
-	r.add("output_item.added", object{"output_index": index, "item": raw(begun)})
+	r.add("output_item.added", wire.Object{"output_index": index, "item": wire.Raw(begun)})
 	switch item.Get("type").Str {
 	case "function_call":
-		r.addText("function_call_arguments", "arguments", argumentText(item.Get("arguments")), at)
+		r.addText("function_call_arguments", "arguments", wire.ArgumentText(item.Get("arguments")), at)
 	case "custom_tool_call":
 		r.addText("custom_tool_call_input", "input", item.Get("input").Str, at)
 	case "message":
@@ -240,35 +241,35 @@ func (r *responseEvents) addItem(index int, item gjson.Result) {
 	case "reasoning":
 		r.addParts("reasoning_summary_part", "reasoning_summary_text", "summary", item, at)
 	}
-	r.add("output_item.done", object{"output_index": index, "item": raw(item.Raw)})
+	r.add("output_item.done", wire.Object{"output_index": index, "item": wire.Raw(item.Raw)})
 }
 
-func (r *responseEvents) addParts(partKind, textKind, list string, item gjson.Result, at object) {
+func (r *responseEvents) addParts(partKind, textKind, list string, item gjson.Result, at wire.Object) {
 	for i, part := range item.Get(list).Array() {
 		at[list+"_index"] = i
-		r.add(partKind+".added", at, object{"part": raw(set(part.Raw, "text", ""))})
+		r.add(partKind+".added", at, wire.Object{"part": wire.Raw(wire.Set(part.Raw, "text", ""))})
 		r.addText(textKind, "text", part.Get("text").Str, at)
-		r.add(partKind+".done", at, object{"part": raw(part.Raw)})
+		r.add(partKind+".done", at, wire.Object{"part": wire.Raw(part.Raw)})
 	}
 }
 
-func (r *responseEvents) addText(kind, field, text string, at object) {
-	var more object
+func (r *responseEvents) addText(kind, field, text string, at wire.Object) {
+	var more wire.Object
 	if kind == "output_text" {
-		more = object{"logprobs": []int{}}
+		more = wire.Object{"logprobs": []int{}}
 	}
-	r.add(kind+".delta", at, more, object{"delta": text})
-	r.add(kind+".done", at, more, object{field: text})
+	r.add(kind+".delta", at, more, wire.Object{"delta": text})
+	r.add(kind+".done", at, more, wire.Object{field: text})
 }
 
-func (responses) NewStream() Stream { return new(responseStream) }
+func (dialect) NewStream() wire.Stream { return new(responseStream) }
 
 type responseStream struct {
 	response string
 	items    []json.RawMessage
 	// held is set from the first call on, and sent is the position before it.
 	held bool
-	sent Position
+	sent wire.Position
 }
 
 func (s *responseStream) Take(e wire.Event) (wire.Event, bool) {
@@ -283,7 +284,7 @@ func (s *responseStream) Take(e wire.Event) (wire.Event, bool) {
 	case "response.output_item.done":
 		// An event that is sent twice must not make two calls.
 		if item := event.Get("item").Raw; len(s.items) == 0 || string(s.items[len(s.items)-1]) != item {
-			s.items = append(s.items, raw(item))
+			s.items = append(s.items, wire.Raw(item))
 		}
 	case "response.completed", "response.incomplete":
 		s.held, s.response = true, event.Get("response").Raw
@@ -297,11 +298,11 @@ func (s *responseStream) Take(e wire.Event) (wire.Event, bool) {
 	return e, forward
 }
 
-func (s *responseStream) Position() Position { return s.sent }
+func (s *responseStream) Position() wire.Position { return s.sent }
 
 func (s *responseStream) Answer(*model.Answer) string {
 	if int(gjson.Get(s.response, "output.#").Int()) >= len(s.items) {
 		return s.response
 	}
-	return set(s.response, "output", s.items)
+	return wire.Set(s.response, "output", s.items)
 }

@@ -1,7 +1,4 @@
-// Package dialect edits requests and answers in the formats that clients of the
-// gateway speak. Where package wire translates to and from Belay's own messages,
-// this one works on the JSON as it stands, so that unknown fields pass through.
-package dialect
+package wire
 
 import (
 	"bytes"
@@ -9,13 +6,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
 	"github.com/belay/belay/internal/schema"
-	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/model"
 )
 
@@ -24,12 +22,12 @@ import (
 type Dialect interface {
 	// Name is the provider's name in a configuration, and is journaled.
 	Name() string
-	Format() *wire.Format
+	Format() *Format
 	// Path is where requests go, under the API's root.
 	Path() string
 
-	// read fills in a request from its body.
-	read(req *Request, body gjson.Result) error
+	// ReadRequest fills in a request from its body.
+	ReadRequest(req *Request, body gjson.Result) error
 	// WithItems returns the request's body with another history.
 	WithItems(req *Request, items []Item) string
 	// Foreign returns an item as a model that did not write it may see it, or nothing.
@@ -52,7 +50,7 @@ type Dialect interface {
 	// NewStream follows one streamed answer.
 	NewStream() Stream
 	// Rest returns the events that bring a stream from a position to the answer's end.
-	Rest(req *Request, answer string, from Position) []wire.Event
+	Rest(req *Request, answer string, from Position) []Event
 	// Error is the body of a refusal.
 	Error(status int, code, message string) string
 }
@@ -60,7 +58,7 @@ type Dialect interface {
 // Stream puts an answer together from its events.
 type Stream interface {
 	// Take returns what of an event may be passed on before the answer is committed.
-	Take(wire.Event) (forward wire.Event, ok bool)
+	Take(Event) (forward Event, ok bool)
 	// Position is how far that has brought a client.
 	Position() Position
 	// Answer returns the whole, given what package wire made of the same events.
@@ -81,7 +79,11 @@ type Request struct {
 	Stream bool
 	// Tools are the names on offer.
 	Tools []string
-	Items []Item
+	// Descriptions holds each offered tool's description by its name.
+	Descriptions map[string]string
+	// Forced is set if the tool choice forces the model to make a call.
+	Forced bool
+	Items  []Item
 	// Previous is the response that the history starts with. Stored is set if a later
 	// request may do the same with this one's.
 	Previous string
@@ -111,6 +113,8 @@ type Item struct {
 	Calls []string
 	// Marks tell what else of an answer the item holds or refers to.
 	Marks []string
+	// IsError is set on a result that the client marks as an error.
+	IsError bool
 }
 
 // Call is a call in an answer.
@@ -128,76 +132,74 @@ func Parse(d Dialect, body string) (*Request, error) {
 		return nil, errors.New("the request's body is not a JSON object")
 	}
 	parsed := gjson.Parse(body)
-	req := &Request{Body: body, Model: parsed.Get("model").Str, Stream: parsed.Get("stream").Bool()}
-	return req, d.read(req, parsed)
+	req := &Request{Body: body, Model: parsed.Get("model").Str, Stream: parsed.Get("stream").Bool(), Descriptions: map[string]string{}}
+	// A choice is a word, or an object whose type or mode says what it allows.
+	choice := parsed.Get("tool_choice")
+	mode := cmp.Or(choice.Str, choice.Get("allowed_tools.mode").Str, choice.Get("mode").Str, choice.Get("type").Str)
+	req.Forced = !slices.Contains([]string{"", "auto", "none", "allowed_tools"}, mode)
+	return req, d.ReadRequest(req, parsed)
 }
 
-// contentText renders content that is a string or a list of parts.
-func contentText(content gjson.Result) string {
+// Offer records a tool that the request offers.
+func (r *Request) Offer(name, description string) {
+	r.Tools, r.Descriptions[name] = append(r.Tools, name), description
+}
+
+// ContentText renders content that is a string or a list of parts.
+func ContentText(content gjson.Result) string {
 	if !content.IsArray() {
 		return content.String()
 	}
 	var text strings.Builder
 	for _, part := range content.Array() {
-		text.WriteString(partText(part))
+		text.WriteString(PartText(part))
 	}
 	return text.String()
 }
 
-func partText(part gjson.Result) string {
+func PartText(part gjson.Result) string {
 	if text := part.Get("text"); text.Type == gjson.String {
 		return text.Str
 	}
-	return schema.DigestText("", remove(part.Raw, "cache_control"))
+	return schema.DigestText("", Remove(part.Raw, "cache_control"))
 }
 
-// mark abbreviates a signature or a reasoning text.
-func mark(text string) []string {
+// Mark abbreviates a signature or a reasoning text.
+func Mark(text string) []string {
 	if text == "" {
 		return nil
 	}
 	return []string{schema.Digest(text)}
 }
 
-// argumentText returns arguments that came as a string or as JSON.
-func argumentText(arguments gjson.Result) string {
-	if arguments.Type == gjson.String || arguments.Type == gjson.Null {
-		return arguments.Str
-	}
-	return arguments.Raw
-}
-
-// object is JSON being written.
-type object = map[string]any
-
-func encode(value any) string {
+func Encode(value any) string {
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)
 	if err := encoder.Encode(value); err != nil {
-		panic(fmt.Sprintf("dialect: %v", err)) // Only strings and checked JSON get here.
+		panic(fmt.Sprintf("wire: %v", err)) // Only strings and checked JSON get here.
 	}
 	return strings.TrimSpace(out.String())
 }
 
-// raw takes a value that is missing for null.
-func raw(text string) json.RawMessage { return json.RawMessage(cmp.Or(text, "null")) }
+// Raw takes a value that is missing for null.
+func Raw(text string) json.RawMessage { return json.RawMessage(cmp.Or(text, "null")) }
 
-// set and remove take constant paths, with which sjson cannot fail.
-func set(document, path string, value any) string {
-	edited, _ := sjson.SetRaw(document, path, encode(value))
+// Set and remove take constant paths, with which sjson cannot fail.
+func Set(document, path string, value any) string {
+	edited, _ := sjson.SetRaw(document, path, Encode(value))
 	return edited
 }
 
-func remove(document string, paths ...string) string {
+func Remove(document string, paths ...string) string {
 	for _, path := range paths {
 		document, _ = sjson.Delete(document, path)
 	}
 	return document
 }
 
-// editEach replaces each element of an array, and drops those that become "".
-func editEach(document, path string, edit func(element gjson.Result) string) string {
+// EditEach replaces each element of an array, and drops those that become "".
+func EditEach(document, path string, edit func(element gjson.Result) string) string {
 	array := gjson.Get(document, path)
 	if !array.IsArray() {
 		return document
@@ -205,23 +207,49 @@ func editEach(document, path string, edit func(element gjson.Result) string) str
 	kept := []json.RawMessage{}
 	for _, element := range array.Array() {
 		if edited := edit(element); edited != "" {
-			kept = append(kept, raw(edited))
+			kept = append(kept, Raw(edited))
 		}
 	}
-	return set(document, path, kept)
+	return Set(document, path, kept)
 }
 
-func rawItems(items []Item) []json.RawMessage {
+func RawItems(items []Item) []json.RawMessage {
 	list := make([]json.RawMessage, len(items))
 	for i, item := range items {
-		list[i] = raw(item.Raw)
+		list[i] = Raw(item.Raw)
 	}
 	return list
 }
 
-func renamed(element gjson.Result, field string, rename func(string) string) string {
+func Renamed(element gjson.Result, field string, rename func(string) string) string {
 	if id := rename(element.Get(field).Str); id != element.Get(field).Str {
-		return set(element.Raw, field, id)
+		return Set(element.Raw, field, id)
 	}
 	return element.Raw
+}
+
+// HistoryArguments stands {} for what a provider would reject in a history.
+func HistoryArguments(text string) string {
+	if json.Valid([]byte(text)) && gjson.Parse(text).IsObject() {
+		return text
+	}
+	return "{}"
+}
+
+// TypedEvent returns an event that carries its name in the field "type" too.
+func TypedEvent(kind string, fields Object) Event {
+	fields["type"] = kind
+	return Event{Name: kind, Data: Encode(fields)}
+}
+
+// OpenAIErrors gives a [Dialect] the error shape that both of OpenAI's formats use.
+type OpenAIErrors struct{}
+
+// Error implements [Dialect].
+func (OpenAIErrors) Error(status int, code, message string) string {
+	kind := "invalid_request_error"
+	if status >= http.StatusInternalServerError {
+		kind = "server_error"
+	}
+	return Encode(Object{"error": Object{"message": message, "type": kind, "param": nil, "code": code}})
 }

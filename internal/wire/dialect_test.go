@@ -1,13 +1,17 @@
-package dialect
+package wire_test
 
 import (
 	"encoding/json"
 	"testing"
 
+	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/wire/anthropic"
+	"github.com/belay/belay/internal/wire/chat"
+	"github.com/belay/belay/internal/wire/responses"
 	"github.com/tidwall/gjson"
 )
 
-var dialects = []Dialect{Chat, Responses, Anthropic}
+var dialects = []wire.Dialect{chat.Dialect, responses.Dialect, anthropic.Dialect}
 
 func FuzzRequest(f *testing.F) {
 	for _, seed := range []string{
@@ -23,11 +27,11 @@ func FuzzRequest(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, body string) {
 		for _, d := range dialects {
-			req, err := Parse(d, body)
+			req, err := wire.Parse(d, body)
 			if err != nil {
 				continue
 			}
-			items := []Item{d.NoteItem(body)}
+			items := []wire.Item{d.NoteItem(body)}
 			for _, item := range req.Items {
 				items = append(append(items, item), d.Foreign(item)...)
 			}
@@ -51,7 +55,7 @@ func FuzzAnswer(f *testing.F) {
 			return // Package wire has refused it.
 		}
 		for _, d := range dialects {
-			edited := d.Rename(answer, Position{}, func(id string) string { return id + "x" })
+			edited := d.Rename(answer, wire.Position{}, func(id string) string { return id + "x" })
 			if !json.Valid([]byte(edited)) || len(d.Calls(edited)) != len(d.Calls(answer)) {
 				t.Fatalf("%s renamed it to %s", d.Name(), edited)
 			}
@@ -63,7 +67,58 @@ func FuzzAnswer(f *testing.F) {
 					t.Fatalf("%s made the item %s", d.Name(), item.Raw)
 				}
 			}
-			d.Rest(&Request{Body: "{}"}, answer, Position{})
+			d.Rest(&wire.Request{Body: "{}"}, answer, wire.Position{})
 		}
 	})
+}
+
+func parse(t *testing.T, d wire.Dialect, body string) *wire.Request {
+	t.Helper()
+	req, err := wire.Parse(d, body)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return req
+}
+
+func TestForcedCalls(t *testing.T) {
+	t.Parallel()
+	for choice, want := range map[string]bool{
+		`null`: false, `"auto"`: false, `"none"`: false, `{"type":"auto"}`: false, `{"type":"none"}`: false,
+		`{"type":"allowed_tools","mode":"auto"}`: false, `{"type":"allowed_tools","allowed_tools":{"mode":"auto"}}`: false,
+		`"required"`: true, `"any"`: true, `{"type":"any"}`: true, `{"type":"tool","name":"a"}`: true,
+		`{"type":"function","function":{"name":"a"}}`: true, `{"type":"function","name":"a"}`: true,
+		`{"type":"allowed_tools","mode":"required"}`: true, `{"type":"allowed_tools","allowed_tools":{"mode":"required"}}`: true,
+	} {
+		for _, d := range dialects {
+			if got := parse(t, d, `{"messages":[],"tool_choice":`+choice+`}`).Forced; got != want {
+				t.Errorf("%s, %s: got %t", d.Name(), choice, got)
+			}
+		}
+	}
+}
+
+func TestDescriptions(t *testing.T) {
+	t.Parallel()
+	for d, tools := range map[wire.Dialect]string{
+		chat.Dialect:      `{"function":{"name":"a","description":"A"}},{"custom":{"name":"b","description":"B"}}`,
+		responses.Dialect: `{"name":"a","description":"A"},{"type":"namespace","name":"n","tools":[{"name":"b","description":"B"}]}`,
+		anthropic.Dialect: `{"name":"a","description":"A"},{"name":"b","description":"B"}`,
+	} {
+		if got := parse(t, d, `{"messages":[],"tools":[`+tools+`]}`).Descriptions; got["a"] != "A" || got["b"] != "B" {
+			t.Errorf("%s: got %v", d.Name(), got)
+		}
+	}
+}
+
+func TestResultsMarkedAsErrors(t *testing.T) {
+	t.Parallel()
+	for d, body := range map[wire.Dialect]string{
+		responses.Dialect: `{"input":[{"type":"apply_patch_call_output","status":"failed"},{"type":"function_call_output","status":"completed"}]}`,
+		anthropic.Dialect: `{"messages":[{"role":"user","content":[{"type":"tool_result","is_error":true},{"type":"tool_result"}]}]}`,
+	} {
+		if items := parse(t, d, body).Items; !items[0].IsError || items[1].IsError {
+			t.Errorf("%s: got %+v", d.Name(), items)
+		}
+	}
 }

@@ -1,0 +1,196 @@
+package chat
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/model"
+)
+
+// Dialect is OpenAI Chat Completions.
+var Dialect wire.Dialect = dialect{}
+
+type dialect struct{ wire.OpenAIErrors }
+
+const callsPath = "choices.0.message.tool_calls"
+
+func (dialect) Name() string         { return "openai" }
+func (dialect) Format() *wire.Format { return Format }
+func (dialect) Path() string         { return "/chat/completions" }
+
+func (dialect) ReadRequest(req *wire.Request, body gjson.Result) error {
+	for _, tool := range body.Get("tools").Array() {
+		req.Offer(cmp.Or(tool.Get("function.name").Str, tool.Get("custom.name").Str), cmp.Or(tool.Get("function.description").Str, tool.Get("custom.description").Str))
+	}
+	messages := body.Get("messages")
+	switch {
+	case !messages.IsArray():
+		return errors.New("messages must be a list")
+	case body.Get("functions.#").Int() > 0:
+		return errors.New("calls of the legacy functions have no ids, so they cannot be protected; send tools instead")
+	case body.Get("n").Int() > 1 && (req.Stream || len(req.Tools) > 0):
+		return errors.New("n above 1 cannot be combined with tools or streaming here; send one request for each choice")
+	}
+	for _, message := range messages.Array() {
+		req.Items = append(req.Items, readItem(message))
+	}
+	return nil
+}
+
+func readItem(message gjson.Result) wire.Item {
+	item := wire.Item{Raw: message.Raw}
+	switch message.Get("role").Str {
+	case "user":
+		item.Role, item.Text = wire.User, wire.ContentText(message.Get("content"))
+	case "tool":
+		item.Role, item.Text, item.Calls = wire.Result, wire.ContentText(message.Get("content")), []string{message.Get("tool_call_id").Str}
+	case "assistant":
+		item.Role, item.Marks = wire.Assistant, wire.Mark(cmp.Or(message.Get("reasoning_details.0.signature").Str, message.Get("reasoning_content").Str))
+		for _, call := range message.Get("tool_calls").Array() {
+			item.Calls = append(item.Calls, call.Get("id").Str)
+		}
+	}
+	return item
+}
+
+func (dialect) WithItems(req *wire.Request, items []wire.Item) string {
+	return wire.Set(req.Body, "messages", wire.RawItems(items))
+}
+
+func (dialect) Foreign(item wire.Item) []wire.Item {
+	item.Raw = wire.Remove(item.Raw, "reasoning", "reasoning_content", "reasoning_details", "extra_content")
+	item.Raw = wire.EditEach(item.Raw, "tool_calls", func(call gjson.Result) string { return wire.Remove(call.Raw, "extra_content") })
+	return []wire.Item{item}
+}
+
+// ResultItem leaves media out, since a tool's message can hold only text.
+func (dialect) ResultItem(_ string, result *model.Result) wire.Item {
+	return readItem(gjson.Parse(wire.Encode(wire.Object{"role": "tool", "tool_call_id": result.CallID, "content": result.Text})))
+}
+
+func (dialect) NoteItem(text string) wire.Item {
+	return wire.Item{Raw: wire.Encode(wire.Object{"role": "user", "content": text})}
+}
+
+func (dialect) Calls(answer string) []wire.Call {
+	var calls []wire.Call
+	for _, call := range gjson.Get(answer, callsPath).Array() {
+		c := model.Call{ID: call.Get("id").Str, Name: call.Get("function.name").Str, Arguments: wire.ArgumentText(call.Get("function.arguments"))}
+		if custom := call.Get("custom"); custom.IsObject() {
+			c.Name, c.Arguments = custom.Get("name").Str, wire.Encode(wire.Object{"input": custom.Get("input").Str})
+		}
+		calls = append(calls, wire.Call{Call: c})
+	}
+	return calls
+}
+
+func (dialect) AnswerItems(answer string) []wire.Item {
+	// Not every server takes back all that it puts into a message.
+	message := wire.Set(wire.Remove(gjson.Get(answer, "choices.0.message").Raw, "annotations", "refusal"), "role", "assistant")
+	message = wire.EditEach(message, "tool_calls", func(call gjson.Result) string {
+		if arguments := call.Get("function.arguments"); arguments.Exists() {
+			return wire.Set(wire.Remove(call.Raw, "index"), "function.arguments", wire.HistoryArguments(wire.ArgumentText(arguments)))
+		}
+		return call.Raw
+	})
+	return []wire.Item{readItem(gjson.Parse(message))}
+}
+
+func (dialect) Rename(answer string, _ wire.Position, rename func(string) string) string {
+	return wire.EditEach(answer, callsPath, func(call gjson.Result) string { return wire.Renamed(call, "id", rename) })
+}
+
+func (dialect) Only(answer string, keep func(string) bool) string {
+	return wire.EditEach(answer, callsPath, func(call gjson.Result) string {
+		if keep(call.Get("id").Str) {
+			return call.Raw
+		}
+		return ""
+	})
+}
+
+func (dialect) Rest(req *wire.Request, answer string, from wire.Position) []wire.Event {
+	choice := gjson.Get(answer, "choices.0")
+	frame := wire.Set(wire.Remove(answer, "choices", "usage"), "object", "chat.completion.chunk")
+	chunk := func(choice string) wire.Event {
+		return wire.Event{Data: wire.Set(frame, "choices", []json.RawMessage{wire.Raw(wire.Set(choice, "index", 0))})}
+	}
+	var events []wire.Event
+	if !from.Started {
+		delta := wire.Set(wire.Remove(choice.Get("message").Raw, "tool_calls"), "role", "assistant")
+		events = append(events, chunk(wire.Encode(wire.Object{"delta": wire.Raw(delta), "finish_reason": nil, "logprobs": choice.Get("logprobs").Value()})))
+	}
+	for i, call := range gjson.Get(answer, callsPath).Array() {
+		delta := wire.Object{"tool_calls": []json.RawMessage{wire.Raw(wire.Set(call.Raw, "index", i))}}
+		events = append(events, chunk(wire.Encode(wire.Object{"delta": delta, "finish_reason": nil})))
+	}
+	last := chunk(wire.Set(wire.Remove(choice.Raw, "message", "logprobs"), "delta", wire.Object{}))
+	switch usage := gjson.Get(answer, "usage"); {
+	case !usage.IsObject():
+	case gjson.Get(req.Body, "stream_options.include_usage").Bool():
+		events, last = append(events, last), wire.Event{Data: wire.Set(wire.Set(frame, "choices", []int{}), "usage", wire.Raw(usage.Raw))}
+	default:
+		last.Data = wire.Set(last.Data, "usage", wire.Raw(usage.Raw))
+	}
+	return append(events, last, wire.Event{Data: "[DONE]"})
+}
+
+func (dialect) NewStream() wire.Stream {
+	return &chatStream{top: wire.Merged{}, choice: wire.Merged{}, message: wire.Merged{"content": nil}, logprobs: wire.Merged{}}
+}
+
+type chatStream struct {
+	top, choice, message, logprobs wire.Merged
+}
+
+// Take passes on all of a chunk but its calls, its finish and its usage.
+func (s *chatStream) Take(e wire.Event) (wire.Event, bool) {
+	chunk := gjson.Parse(e.Data)
+	if !chunk.IsObject() {
+		return e, false
+	}
+	choice := chunk.Get("choices.0")
+	s.top.Replace(chunk, "choices", "obfuscation")
+	s.choice.Replace(choice, "delta", "message", "logprobs")
+	s.message.Extend(choice.Get("delta"), "role", "tool_calls")
+	s.logprobs.Extend(choice.Get("logprobs"))
+
+	if choice.Get("delta.tool_calls").Exists() || choice.Get("finish_reason").Str != "" || chunk.Get("usage").IsObject() {
+		e.Data = wire.Remove(e.Data, "choices.0.delta.tool_calls", "usage")
+		if len(gjson.Get(e.Data, "choices.0.delta").Map()) == 0 {
+			return e, false
+		}
+		e.Data = wire.Set(e.Data, "choices.0.finish_reason", nil)
+	}
+	return e, true
+}
+
+func (*chatStream) Position() wire.Position { return wire.Position{Started: true} }
+
+func (s *chatStream) Answer(decoded *model.Answer) string {
+	var calls []wire.Merged
+	for _, part := range decoded.Parts {
+		switch {
+		case part.Call != nil:
+			call := wire.Merged{"id": part.Call.ID, "type": "function", "function": wire.Object{"name": part.Call.Name, "arguments": part.Call.Arguments}}
+			call.Replace(gjson.ParseBytes(part.Opaque))
+			calls = append(calls, call)
+		case part.Opaque != nil:
+			s.message.Replace(gjson.ParseBytes(part.Opaque)) // Here the reasoning's fragments are joined.
+		case s.message["content"] == nil:
+			s.message["content"] = part.Text
+		}
+	}
+	if s.message["role"] = "assistant"; calls != nil {
+		s.message["tool_calls"] = calls
+	}
+	if s.choice["message"] = s.message; len(s.logprobs) > 0 {
+		s.choice["logprobs"] = s.logprobs
+	}
+	s.top["object"], s.top["choices"] = "chat.completion", []wire.Merged{s.choice}
+	return wire.Encode(s.top)
+}

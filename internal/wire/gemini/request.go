@@ -1,0 +1,130 @@
+// Package gemini reads and writes the format of Google's generateContent.
+package gemini
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/model"
+)
+
+// Format is the format of Google's generateContent. The model's name and the
+// wish for a stream go in the URL.
+var Format = &wire.Format{
+	Name:       "Gemini",
+	Reserved:   []string{"model", "contents", "systemInstruction", "system_instruction", "stream"},
+	Write:      writeRequest,
+	NewDecoder: newDecoder,
+}
+
+// Gemini pairs calls and results by order. The only ids that it is sent are
+// its own, which are kept with the signatures.
+var historyRules = wire.HistoryRules{
+	ValidID:    func(id string, _ bool) bool { return id != "" },
+	ValidMedia: readsMedia,
+	Reasoning:  wire.Always,
+}
+
+func readsMedia(mediaType string) bool {
+	kind, _, _ := strings.Cut(mediaType, "/")
+	return kind == "audio" || kind == "video" ||
+		slices.Contains([]string{"image/png", "image/jpeg", "image/webp", "image/heic", "image/heif", wire.PDF}, mediaType)
+}
+
+func writeRequest(to wire.Target, req *model.Request) wire.Object {
+	var contents []wire.Object
+	// native holds the ids that Gemini gave to calls.
+	native := map[string]bool{}
+	for _, t := range historyRules.Adapt(to, req) {
+		if t.Assistant {
+			contents = append(contents, wire.Object{"role": "model", "parts": writeAnswer(t.Parts, native)})
+		} else {
+			contents = append(contents, wire.Object{"role": "user", "parts": writeInput(t, native)})
+		}
+	}
+	var functions []wire.Object
+	for _, tool := range req.Tools {
+		// The field "parameters" takes only a subset of JSON Schema.
+		functions = append(functions, wire.Object{"name": tool.Name, "parametersJsonSchema": wire.Parameters(tool)}.SetText("description", tool.Description))
+	}
+	var tools []any
+	if len(functions) > 0 {
+		tools = append(tools, wire.Object{"functionDeclarations": functions})
+	}
+
+	body := wire.Object{"contents": contents}.WithOptions(to, tools)
+	if !wire.Blank(req.Instructions) {
+		body["systemInstruction"] = wire.Object{"parts": []wire.Object{{"text": req.Instructions}}}
+	}
+	if req.NoCalls && len(functions) > 0 {
+		// The API takes either spelling, but not both.
+		config := wire.Object{}.Merge(to.Options["tool_config"]).Merge(to.Options["toolConfig"])
+		delete(body, "tool_config")
+		delete(config, "function_calling_config")
+		config["functionCallingConfig"] = wire.Object{"mode": "NONE"}
+		body["toolConfig"] = config
+	}
+	return body
+}
+
+func writeAnswer(parts []model.Part, native map[string]bool) []any {
+	// Gemini signs only the first call of an answer.
+	first := slices.IndexFunc(parts, func(part model.Part) bool { return part.Call != nil })
+	unsigned := first >= 0 && !gjson.GetBytes(parts[first].Opaque, "thoughtSignature").Exists()
+
+	sent := make([]any, len(parts))
+	for i, part := range parts {
+		switch call := part.Call; {
+		case wire.StandsAlone(part):
+			sent[i] = part.Opaque
+		case call != nil:
+			opaque := gjson.ParseBytes(part.Opaque)
+			function := wire.Object{"name": call.Name, "args": json.RawMessage(call.Arguments)}
+			if opaque.Get("id").Exists() {
+				function["id"], native[call.ID] = call.ID, true
+			}
+			signed := wire.Pick(opaque, "thoughtSignature")
+			if unsigned && len(signed) == 0 {
+				signed["thoughtSignature"] = wire.UnsignedCall
+			}
+			signed["functionCall"] = function
+			sent[i] = signed
+		default:
+			sent[i] = writePart(part).Merge(part.Opaque)
+		}
+	}
+	return sent
+}
+
+func writeInput(t wire.Turn, native map[string]bool) []wire.Object {
+	var sent []wire.Object
+	// Only some models take media inside a result, and all take it after.
+	var rest []model.Part
+	for _, result := range t.Results {
+		key := "output"
+		if result.IsError {
+			key = "error"
+		}
+		response := wire.Object{"name": result.Name, "response": wire.Object{key: result.Text}}
+		if native[result.CallID] {
+			response["id"] = result.CallID
+		}
+		sent = append(sent, wire.Object{"functionResponse": response})
+		rest = append(rest, wire.Attachments(result)...)
+	}
+	for _, part := range append(rest, t.Parts...) {
+		sent = append(sent, writePart(part))
+	}
+	return sent
+}
+
+func writePart(part model.Part) wire.Object {
+	if part.Media != nil {
+		return wire.Object{"inlineData": wire.Object{"mimeType": part.Media.Type, "data": part.Media.Data}}
+	}
+	return wire.Object{"text": part.Text}
+}
