@@ -47,13 +47,13 @@ func keeps(t *testing.T, file string, present []string) {
 			continue
 		}
 		subject, _, _ := strings.Cut(fact, ": ")
-		report := "the release had " + fact
+		report := []string{"the release had " + fact}
 		for _, now := range present {
 			if strings.HasPrefix(now, subject+": ") && !slices.Contains(released, now) {
-				report += "\n   now there is " + now
+				report = append(report, "now there is "+now)
 			}
 		}
-		t.Error(report)
+		t.Error(strings.Join(report, "\n"))
 	}
 	if *freeze && !t.Failed() {
 		all := slices.Compact(slices.Sorted(slices.Values(present)))

@@ -144,7 +144,15 @@ func Example_errors() {
 	_, err = rt.Show(ctx, "missing")
 	which(err)
 
-	agent := billing(belay.NewTool("charge", "Charge.", belay.Write, charge))
+	// The tool asks for its own run, which has a live owner.
+	var agent *belay.Agent
+	agent = billing(belay.NewTool("look", "Look.", belay.Read, func(context.Context, invoice) (string, error) {
+		_, err := rt.Run(ctx, agent, belay.Input{RunID: "busy", IfDue: true})
+		which(err)
+		return "found", nil
+	}))
+	must(rt.Run(ctx, agent, belay.Input{RunID: "busy", Prompt: "Look."}))
+
 	must(rt.Submit(ctx, agent, job))
 	if err := rt.Cancel(ctx, job.RunID); err != nil {
 		log.Fatal(err)
@@ -154,5 +162,6 @@ func Example_errors() {
 	// Output:
 	// true false false false
 	// true true false false
+	// false false true false
 	// false false false true
 }

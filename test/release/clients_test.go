@@ -1,0 +1,69 @@
+package release_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"testing"
+)
+
+const pythonNames = `
+import belay, inspect
+for name in belay.__all__:
+    value = getattr(belay, name)
+    print(f"{name}: exported")
+    if inspect.isclass(value):
+        for base in value.__mro__[1:-2]:
+            print(f"{name}: extends {base.__name__}")
+    elif inspect.isfunction(value):
+        for parameter in inspect.signature(value).parameters.values():
+            if parameter.kind is not parameter.POSITIONAL_ONLY:
+                print(f"{name}: takes {parameter.name}")
+`
+
+const javaScriptNames = `
+for (const [name, value] of Object.entries(await import("./belay.js"))) {
+  console.log(name + ": exported");
+  for (let base = value; (base = Object.getPrototypeOf(base))?.name; ) console.log(name + ": extends " + base.name);
+}
+`
+
+func TestPythonClient(t *testing.T) {
+	t.Parallel()
+	dir := filepath.Join(root, "clients/python/src")
+	// Reading the module makes the go command run this test again when it changes.
+	read(t, filepath.Join(dir, "belay/__init__.py"))
+	keeps(t, "python.txt", interpret(t, dir, "python3", "-B", "-c", pythonNames))
+}
+
+func TestTypeScriptClient(t *testing.T) {
+	t.Parallel()
+	dir := filepath.Join(root, "clients/typescript/dist")
+	read(t, filepath.Join(dir, "belay.js"))
+	facts := interpret(t, dir, "node", "--input-type=module", "--eval", javaScriptNames)
+	// Types exist only in the declarations.
+	declarations := read(t, filepath.Join(dir, "belay.d.ts"))
+	for _, match := range regexp.MustCompile(`(?m)^export (?:declare )?\w+ (\w+)`).FindAllStringSubmatch(declarations, -1) {
+		facts = append(facts, match[1]+": declared")
+	}
+	for _, match := range regexp.MustCompile(`(?m)^ +(\w+)\?:`).FindAllStringSubmatch(declarations, -1) {
+		facts = append(facts, match[1]+": an option")
+	}
+	keeps(t, "typescript.txt", facts)
+}
+
+// interpret returns the lines that a script prints. Outside CI, it skips the test if the interpreter is missing.
+func interpret(t *testing.T, dir, interpreter string, args ...string) []string {
+	t.Helper()
+	if _, err := exec.LookPath(interpreter); err != nil && os.Getenv("CI") != "true" {
+		t.Skipf("install %s to run this test", interpreter)
+	}
+	cmd := exec.CommandContext(t.Context(), interpreter, args...)
+	cmd.Dir, cmd.Stderr = dir, t.Output()
+	out, err := cmd.Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return lines(string(out))
+}
