@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/belay/belay/internal/sse"
 )
 
 var (
@@ -150,28 +152,13 @@ func looksLikeEvents(body string) bool {
 	return strings.HasPrefix(body, "data:") || strings.HasPrefix(body, "event:") || strings.HasPrefix(body, ":")
 }
 
+// serverSentEvents returns the last events of a stream, each with its data on one line.
 func serverSentEvents(body string) []event {
-	var (
-		events []event
-		name   string
-		data   []string
-	)
-	for line := range strings.Lines(tail(body, "\n\n", "\n\r\n") + "\n\n") {
-		line = strings.TrimRight(line, "\r\n")
-		field, value, _ := strings.Cut(line, ":")
-		switch {
-		case field == "event":
-			name = strings.TrimSpace(value)
-		case len(data) > maxWhole && line != "": // No real event has so many lines.
-		case field == "data":
-			data = append(data, strings.TrimSpace(value))
-		case field == "error": // llama.cpp has sent errors in a field of their own.
-			name, data = field, append(data, strings.TrimSpace(value))
-		case line == "":
-			if data != nil {
-				events = keepLast(events, event{name: name, data: strings.Join(data, " ")})
-			}
-			name, data = "", nil
+	var events []event
+	// Reading a string cannot fail, and no event is larger than the whole.
+	for e := range sse.Events(strings.NewReader(tail(body, "\n\n", "\n\r\n")), len(body)+1) {
+		if e.Name != sse.Bare {
+			events = keepLast(events, event{name: strings.TrimSpace(e.Name), data: strings.ReplaceAll(strings.TrimSpace(e.Data), "\n", " ")})
 		}
 	}
 	return parsed(events)

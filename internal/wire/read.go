@@ -13,8 +13,12 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/belay/belay/internal/sse"
 	"github.com/belay/belay/model"
 )
+
+// Event is a server-sent event.
+type Event = sse.Event
 
 // Decoder builds one answer. It is given only well-formed JSON of bounded size
 // and depth.
@@ -70,9 +74,11 @@ func (f *Format) decode(body *bufio.Reader, header http.Header, tap func(Event),
 	}
 	var t Tally
 	d := f.NewDecoder(&t)
-	for event, err := range Events(body) {
-		if err != nil {
-			return nil, err
+	for event, err := range sse.Events(body, MaxSize) {
+		if errors.Is(err, bufio.ErrTooLong) {
+			return nil, tooLarge("an event")
+		} else if err != nil {
+			return nil, broken(err)
 		}
 		answer, err := decodeEvent(d, event)
 		if err = cmp.Or(t.Check(), err); err != nil {
@@ -98,7 +104,7 @@ func decodeEvent(d Decoder, event Event) (*model.Answer, error) {
 		return d.End(true)
 	case TooDeep(data):
 		return nil, errTooDeep()
-	case event.Name == "error":
+	case event.Name == "error" || event.Name == sse.Bare:
 		return nil, Reported(data)
 	case data[0] != '{' || !gjson.Valid(data):
 		// Skipping it could leave a hole in a call's arguments.
@@ -147,7 +153,7 @@ func isStream(body *bufio.Reader) (bool, error) {
 		if err != nil && !errors.Is(err, io.EOF) {
 			return false, broken(err)
 		}
-		n := len(start) - len(bytes.TrimLeft(bytes.TrimPrefix(start, []byte(bom)), " \t\r\n"))
+		n := len(start) - len(bytes.TrimLeft(bytes.TrimPrefix(start, []byte("\uFEFF")), " \t\r\n"))
 		if n == 0 {
 			return streamStart.Match(start), nil
 		}

@@ -30,15 +30,15 @@ func tooLarge() *failure.Error {
 		Message: fmt.Sprintf("the response is larger than the limit of %d MiB; ask for less", httpx.MaxBody>>20)}
 }
 
-// messages yields the JSON-RPC messages in r, one to a line after prefix, and
+// messages yields the JSON-RPC messages in r, one to a line, and
 // writes all other lines to noise. A response past the size limit becomes an
 // error for its request alone.
-func messages(r io.Reader, prefix string, noise io.Writer) iter.Seq[jsonrpc.Message] {
+func messages(r io.Reader, noise io.Writer) iter.Seq[jsonrpc.Message] {
 	return func(yield func(jsonrpc.Message) bool) {
 		lines := bufio.NewReader(r)
 		for {
 			line, cut, err := readLine(lines)
-			line = bytes.TrimPrefix(bytes.TrimPrefix(line, []byte("\ufeff")), []byte(prefix))
+			line = bytes.TrimPrefix(line, []byte("\ufeff"))
 			if message := decode(line, cut); message == nil {
 				_, _ = noise.Write(line)
 			} else if !yield(message) {

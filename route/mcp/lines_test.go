@@ -14,7 +14,7 @@ func FuzzNoiseHidesNoMessage(f *testing.F) {
 		f.Add(noise)
 	}
 	f.Fuzz(func(t *testing.T, noise string) {
-		all := slices.Collect(messages(strings.NewReader(noise+"\n"+`{"jsonrpc":"2.0","id":7,"result":1}`), "", io.Discard))
+		all := slices.Collect(messages(strings.NewReader(noise+"\n"+`{"jsonrpc":"2.0","id":7,"result":1}`), io.Discard))
 		if len(all) == 0 {
 			t.Fatal("no message")
 		}

@@ -92,7 +92,7 @@ func start(config Config) (*process, error) {
 func (p *process) receive(stdout *os.File) {
 	defer close(p.incoming)
 	defer stdout.Close()
-	for message := range messages(stdout, "", &p.printed) {
+	for message := range messages(stdout, &p.printed) {
 		select {
 		case p.incoming <- message:
 		case <-p.closed:

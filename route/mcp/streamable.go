@@ -14,6 +14,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/httpx"
+	"github.com/belay/belay/internal/sse"
 )
 
 const (
@@ -165,9 +166,9 @@ func (s *streamable) listen() {
 	if isEventStream(resp) {
 		s.missedNews() // the tools may have been listed before the stream opened
 		defer s.missedNews()
-		for message := range messages(resp.Body, "data:", io.Discard) {
-			if _, ok := message.(*jsonrpc.Request); ok {
-				s.deliver(message)
+		for event := range sse.Events(resp.Body, httpx.MaxBody) {
+			if request, ok := decode([]byte(event.Data), false).(*jsonrpc.Request); ok {
+				s.deliver(request)
 			}
 		}
 	}

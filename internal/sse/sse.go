@@ -1,14 +1,20 @@
-package wire
+// Package sse reads server-sent events, for model streams, MCP and the
+// classification of failures alike.
+//
+// It is not a library's reader because those follow the standard, and so drop
+// the errors and last events that model servers send in other forms.
+package sse
 
 import (
 	"bufio"
 	"bytes"
-	"errors"
 	"io"
 	"iter"
 )
 
-const bom = "\uFEFF"
+// Bare is the name of an event that is JSON with no field name before it, which is
+// how Gemini reports an error. No server can send this name itself.
+const Bare = "\nbare"
 
 // Event is a server-sent event.
 type Event struct {
@@ -16,38 +22,35 @@ type Event struct {
 	Data string
 }
 
-// Events yields the events of a stream until it ends or fails. Its errors are
-// of type *failure.Error.
+// Events yields the events of a stream until it ends or fails. The error is the
+// stream's own, or [bufio.ErrTooLong] for an event of more than maxSize bytes.
 //
 // It departs from the standard where model servers do. The last event needs no
-// Blank line after it, so the caller must tell a whole one from a cut one. An
-// "error:" line (llama.cpp) and JSON without any field name (Gemini) are events
-// named "error".
-func Events(stream io.Reader) iter.Seq2[Event, error] {
+// blank line after it, so the caller must tell a whole one from a cut one. An
+// "error:" line, which llama.cpp sends, is an event named "error". See also [Bare].
+func Events(stream io.Reader, maxSize int) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
 		lines := bufio.NewScanner(stream)
-		lines.Buffer(nil, MaxSize)
+		lines.Buffer(nil, maxSize)
 		lines.Split(new(lineSplitter).split)
 		var event pendingEvent
 		for first := true; lines.Scan(); first = false {
 			line := lines.Bytes()
 			if first {
-				line = bytes.TrimPrefix(line, []byte(bom))
+				line = bytes.TrimPrefix(line, []byte("\uFEFF"))
 			}
 			if len(line) > 0 {
 				event.addLine(line)
 			} else if done, ok := event.take(); ok && !yield(done, nil) {
 				return
 			}
-			if len(event.data) > MaxSize {
-				yield(Event{}, tooLarge("an event"))
+			if len(event.data) > maxSize {
+				yield(Event{}, bufio.ErrTooLong)
 				return
 			}
 		}
-		if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
-			yield(Event{}, tooLarge("an event"))
-		} else if err != nil {
-			yield(Event{}, broken(err))
+		if err := lines.Err(); err != nil {
+			yield(Event{}, err)
 		} else if done, ok := event.take(); ok {
 			yield(done, nil)
 		}
@@ -57,16 +60,14 @@ func Events(stream io.Reader) iter.Seq2[Event, error] {
 type pendingEvent struct {
 	name string
 	data []byte
-	// bare is set once the event has turned out to be JSON without field names.
-	bare bool
 }
 
 func (e *pendingEvent) addLine(line []byte) {
 	field, value, _ := bytes.Cut(line, []byte(":"))
 	value = bytes.TrimPrefix(value, []byte(" "))
 	switch {
-	case e.bare || len(e.data) == 0 && line[0] == '{':
-		e.name, e.bare, value = "error", true, line
+	case e.name == Bare || len(e.data) == 0 && line[0] == '{':
+		e.name, value = Bare, line
 	case string(field) == "error":
 		e.name = "error"
 	case string(field) == "event":
