@@ -17,7 +17,6 @@ import (
 	"github.com/tidwall/sjson"
 
 	"github.com/belay/belay/failure"
-	"github.com/belay/belay/internal/httpx"
 	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/spans"
 	"github.com/belay/belay/internal/wire"
@@ -31,7 +30,7 @@ import (
 
 // upstreams are the providers that requests go to. No part of a request can add one.
 type upstreams struct {
-	byFormat map[*wire.Format][]endpoint.Upstream
+	byFormat map[*wire.Format][]*endpoint.Endpoint
 	// clients is set if no model is configured, so that the client's own model and
 	// key go to the provider that it would have called.
 	clients bool
@@ -41,7 +40,7 @@ type upstreams struct {
 const anyModel = "\u2026"
 
 func newUpstreams(config Config) (*upstreams, error) {
-	u := &upstreams{byFormat: map[*wire.Format][]endpoint.Upstream{}, clients: len(config.Agent.Models) == 0}
+	u := &upstreams{byFormat: map[*wire.Format][]*endpoint.Endpoint{}, clients: len(config.Agent.Models) == 0}
 	models := config.Agent.Models
 	if u.clients {
 		completions, err := openai.Chat(model.Config{Model: anyModel, BaseURL: config.OpenAIBaseURL})
@@ -55,7 +54,7 @@ func newUpstreams(config Config) (*upstreams, error) {
 		models = []model.Model{completions, messages}
 	}
 	for _, m := range models {
-		if upstream, ok := endpoint.UpstreamOf(m); ok {
+		if upstream, ok := m.(*endpoint.Endpoint); ok {
 			u.byFormat[upstream.Format] = append(u.byFormat[upstream.Format], upstream)
 		}
 	}
@@ -84,7 +83,7 @@ var (
 		"Proxy-Authorization", "Proxy-Connection", "Te", "Traceparent", "Tracestate", "Trailer", "Transfer-Encoding", "Upgrade"}
 )
 
-func (u *upstreams) header(upstream endpoint.Upstream, client http.Header) http.Header {
+func (u *upstreams) header(upstream *endpoint.Endpoint, client http.Header) http.Header {
 	header := upstream.Header.Clone()
 	for name, values := range client {
 		local := slices.Contains(localHeaders, name) || strings.HasPrefix(name, "Belay-") || strings.HasPrefix(name, "X-Forwarded-")
@@ -113,7 +112,7 @@ type relayed struct {
 // relay is a [model.Model] that sends a client's own request, and not the executor's.
 type relay struct {
 	*turnRequest
-	upstream endpoint.Upstream
+	upstream *endpoint.Endpoint
 	items    []wire.Item
 	edited   bool
 	last     *relayed
@@ -128,7 +127,7 @@ func (t *turnRequest) models(items []wire.Item, edited bool, last *relayed) []mo
 }
 
 func (m *relay) Info() model.Info {
-	info := m.upstream.Info
+	info := m.upstream.Info()
 	if m.g.upstreams.clients {
 		info.Model = m.req.Model[:min(len(m.req.Model), 200)]
 		info.ID = strings.Replace(info.ID, anyModel, info.Model, 1)
@@ -153,9 +152,9 @@ func (m *relay) body() string {
 		body = m.dialect.WithItems(m.req, items)
 	}
 	if !m.g.upstreams.clients {
-		body, _ = sjson.Set(body, "model", m.upstream.Model)
+		body, _ = sjson.Set(body, "model", m.upstream.Target.Model)
 	}
-	for name, value := range m.upstream.Options {
+	for name, value := range m.upstream.Target.Options {
 		switch path := gjson.Escape(name); {
 		case name == "tools" || m.upstream.Format != m.dialect.Format(): // They are not for this request.
 		case string(value) == "null":
@@ -173,9 +172,13 @@ func (m *relay) Stream(ctx context.Context, _ *model.Request) iter.Seq2[model.Ch
 		mayShow := !m.unsure && m.last.failures == 0
 		m.last.failures, m.last.code = m.last.failures+1, ""
 		spans.From(ctx).Sending(m.req.Stream, m.outline)
-		resp, err := m.send(ctx)
-		if err != nil {
-			yield(model.Chunk{}, m.withoutKeys(err))
+		header := m.g.upstreams.header(m.upstream, m.header)
+		resp, errorBody, failed := m.upstream.Send(ctx, http.MethodPost, m.dialect.Path()+"?"+m.query, header, strings.NewReader(m.body()))
+		if failed != nil {
+			if code := gjson.GetBytes(errorBody, "error.code").Str; len(code) <= 64 {
+				m.last.code = code
+			}
+			yield(model.Chunk{}, m.withoutKeys(failed))
 			return
 		}
 		defer resp.Body.Close()
@@ -215,28 +218,6 @@ func (m *relay) withoutKeys(err error) error {
 	masked := *failure.FromError(err)
 	masked.Message = keys.Known(masked.Error())
 	return &masked
-}
-
-func (m *relay) send(ctx context.Context) (*http.Response, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, m.upstream.URL(m.dialect.Path()+"?"+m.query), strings.NewReader(m.body()))
-	if err != nil {
-		return nil, &failure.Error{Class: failure.InvalidRequest, NotRun: true, Message: "the request's query cannot be passed on"}
-	}
-	req.Header = m.g.upstreams.header(m.upstream, m.header)
-	req.Header.Set("Content-Type", "application/json")
-	resp, err := m.upstream.Client.Do(req)
-	if err != nil {
-		return nil, failure.FromError(err) // This sheds the client's wrapper, which quotes the URL.
-	}
-	if resp.StatusCode < http.StatusMultipleChoices {
-		return resp, nil
-	}
-	body, _ := httpx.ReadBody(resp) // If it is cut, the status and headers still tell.
-	if code := gjson.GetBytes(body, "error.code").Str; len(code) <= 64 {
-		m.last.code = code
-	}
-	return nil, cmp.Or(failure.Classify(failure.Response{From: failure.Model, Status: resp.StatusCode, Header: resp.Header, Body: body}),
-		&failure.Error{Class: failure.Permanent, Status: resp.StatusCode, Message: resp.Status})
 }
 
 // accept gives an answer ids that are unique in the run, and returns what the journal

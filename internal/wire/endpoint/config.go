@@ -47,7 +47,7 @@ func (p Provider) New(config model.Config) (model.Model, error) {
 	return e, nil
 }
 
-func (p Provider) configure(config model.Config) (*endpoint, error) {
+func (p Provider) configure(config model.Config) (*Endpoint, error) {
 	// A key that was read from a file ends in a newline.
 	key := strings.TrimSpace(config.APIKey)
 	switch limits := config.Limits; {
@@ -80,17 +80,16 @@ func (p Provider) configure(config model.Config) (*endpoint, error) {
 	}
 	info := model.Info{ID: id, Provider: p.Name, Model: config.Model, Address: httpx.HostPort(base),
 		Secrets: secrets(key, base, config.Headers), Limits: config.Limits}
-	return &endpoint{
-		format:    p.Format,
-		info:      info,
-		target:    wire.Target{ID: id, Model: config.Model, Host: base.Hostname(), Options: options},
-		client:    httpx.Client(config.HTTPClient),
-		header:    header,
-		address:   address,
-		base:      base,
-		answerURL: join(base, p.Path(config.Model)),
-		pingURL:   join(base, "/models"),
-		keyless:   key == "" && len(config.Headers) == 0 && config.HTTPClient == nil,
+	return &Endpoint{
+		Format:     p.Format,
+		info:       info,
+		Target:     wire.Target{ID: id, Model: config.Model, Host: base.Hostname(), Options: options},
+		Client:     httpx.Client(config.HTTPClient),
+		Header:     header,
+		address:    address,
+		base:       base,
+		answerPath: p.Path(config.Model),
+		keyless:    key == "" && len(config.Headers) == 0 && config.HTTPClient == nil,
 	}, nil
 }
 
@@ -103,17 +102,6 @@ func (p Provider) baseURL(text string) (*url.URL, error) {
 	base.RawPath = p.Root(base.Host, strings.TrimRight(base.EscapedPath(), "/"))
 	base.Path, err = url.PathUnescape(base.RawPath)
 	return base, err
-}
-
-// join appends a path to base, and keeps the queries of both.
-func join(base *url.URL, path string) string {
-	path, query, _ := strings.Cut(path, "?")
-	bare := *base
-	bare.RawQuery, bare.ForceQuery = "", false
-	if query = strings.Trim(base.RawQuery+"&"+query, "&"); query != "" {
-		query = "?" + query
-	}
-	return bare.String() + path + query
 }
 
 var headerName = regexp.MustCompile("^[a-zA-Z0-9!#$%&'*+.^_`|~-]+$")

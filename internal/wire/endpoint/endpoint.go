@@ -4,6 +4,7 @@ package endpoint
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,119 +21,126 @@ import (
 	"github.com/belay/belay/model"
 )
 
-type endpoint struct {
-	format *wire.Format
-	info   model.Info
-	target wire.Target
-	client *http.Client
-	header http.Header
-	base   *url.URL
-	// address is the base URL as it may be shown. The others can hold secrets.
-	address, answerURL, pingURL string
+// Endpoint is the [model.Model] that [Provider.New] returns. The gateway sends its
+// clients' requests through it too. Its fields must not be changed.
+type Endpoint struct {
+	Format *wire.Format
+	Target wire.Target
+	Client *http.Client
+	// Header holds the headers that the configuration gives to every request.
+	Header http.Header
+
+	info model.Info
+	// base can hold secrets, so messages show address instead.
+	base    *url.URL
+	address string
+	// answerPath is where the model answers, under base.
+	answerPath string
 	// keyless is set if nothing in the configuration could be a credential.
 	keyless bool
 }
 
-func (e *endpoint) Info() model.Info { return e.info }
+// Info implements [model.Model].
+func (e *Endpoint) Info() model.Info { return e.info }
 
-func (e *endpoint) Stream(ctx context.Context, req *model.Request) iter.Seq2[model.Chunk, error] {
+// Stream implements [model.Model].
+func (e *Endpoint) Stream(ctx context.Context, req *model.Request) iter.Seq2[model.Chunk, error] {
 	return func(yield func(model.Chunk, error) bool) {
-		body, err := e.format.Request(e.target, req)
+		body, err := e.Format.Request(e.Target, req)
 		if err != nil {
 			yield(model.Chunk{}, &failure.Error{Class: failure.InvalidRequest, NotRun: true, Err: err})
 			return
 		}
-		resp, err := e.send(ctx, http.MethodPost, e.answerURL, body)
-		if err != nil {
-			yield(model.Chunk{}, err)
+		resp, _, failed := e.Send(ctx, http.MethodPost, e.answerPath, e.Header, bytes.NewReader(body))
+		if failed != nil {
+			yield(model.Chunk{}, e.withAdvice(failed))
 			return
 		}
 		defer resp.Body.Close()
-		if resp.StatusCode >= http.StatusMultipleChoices {
-			yield(model.Chunk{}, e.rejection(resp))
-			return
-		}
-		e.format.Read(resp.Body, resp.Header)(yield)
+		e.Format.Read(resp.Body, resp.Header)(yield)
 	}
 }
 
 // Ping asks for the list of models, which costs nothing and needs the key.
-func (e *endpoint) Ping(ctx context.Context) error {
-	resp, err := e.send(ctx, http.MethodGet, e.pingURL, nil)
-	if errors.Is(err, io.EOF) && !failure.FromError(err).NotRun {
-		// It may hang up on a path that it does not know. A forwarded port with
-		// nothing behind it hangs up on everything.
-		if resp, err := e.send(ctx, http.MethodHead, e.answerURL, nil); err == nil {
-			return resp.Body.Close()
+func (e *Endpoint) Ping(ctx context.Context) error {
+	resp, _, failed := e.Send(ctx, http.MethodGet, "/models", e.Header, nil)
+	if failed == nil {
+		return resp.Body.Close()
+	}
+	switch failed.Status {
+	case 0:
+		// A server may hang up on a path that it does not know, so we try one that it
+		// must. A forwarded port with nothing behind it hangs up on both.
+		if errors.Is(failed, io.EOF) && !failed.NotRun {
+			if resp, _, again := e.Send(ctx, http.MethodHead, e.answerPath, e.Header, nil); again == nil {
+				return resp.Body.Close()
+			} else if again.Status != 0 {
+				return nil
+			}
 		}
-	}
-	if err != nil {
-		return err
-	}
-	defer resp.Body.Close()
-	if resp.StatusCode < http.StatusMultipleChoices {
-		return nil
-	}
-	rejection := e.rejection(resp)
-	switch resp.StatusCode {
 	case http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotImplemented:
-		if rejection.Class != failure.Auth {
+		if failed.Class != failure.Auth {
 			return nil // The server is there, and has no such list.
 		}
 	case http.StatusUnauthorized, http.StatusForbidden:
-		if strings.Contains(rejection.Message, "api.model.read") {
+		if strings.Contains(failed.Message, "api.model.read") {
 			return nil // OpenAI knows the key, which may not list models.
 		}
 	}
-	return rejection
+	return e.withAdvice(failed)
 }
 
-func (e *endpoint) send(ctx context.Context, method, address string, body []byte) (*http.Response, error) {
-	req, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
-	if err != nil {
-		return nil, &failure.Error{Class: failure.Permanent, NotRun: true, Message: "no request can be made to " + e.address + "; check base_url"}
+// Send makes one request, to a path as [Endpoint.URL] takes it. If the status is a
+// success, it returns the response, whose body the caller must close. Otherwise it
+// returns the classified failure, with the body of the response if there was one.
+func (e *Endpoint) Send(ctx context.Context, method, path string, header http.Header, body io.Reader) (resp *http.Response, errorBody []byte, failed *failure.Error) {
+	req, err := http.NewRequestWithContext(ctx, method, e.URL(path), body)
+	if err != nil { // The base URL has been checked, so only the query can be at fault.
+		return nil, nil, &failure.Error{Class: failure.InvalidRequest, NotRun: true, Message: "the request's query cannot be passed on"}
 	}
-	req.Header = e.header.Clone()
+	req.Header, req.Host = header.Clone(), cmp.Or(header.Get("Host"), req.Host)
 	if body != nil {
 		req.Header.Set("Content-Type", "application/json")
 	}
-	if host := req.Header.Get("Host"); host != "" {
-		req.Host = host
+	if resp, err = e.Client.Do(req); err != nil {
+		return nil, nil, failure.FromError(err) // This sheds the client's wrapper, which quotes the URL.
 	}
-	resp, err := e.client.Do(req)
-	if err != nil {
-		// This sheds the client's wrapper, which quotes the URL.
-		return nil, failure.FromError(err)
+	if resp.StatusCode < http.StatusMultipleChoices {
+		return resp, nil, nil
 	}
-	return resp, nil
+	errorBody, _ = httpx.ReadBody(resp) // If it is cut or too large, the status and headers still tell.
+	return nil, errorBody, failure.Classify(failure.Response{From: failure.Model, Status: resp.StatusCode, Header: resp.Header, Body: errorBody})
 }
 
-// rejection classifies a response whose status is not a success.
-func (e *endpoint) rejection(resp *http.Response) *failure.Error {
-	// If the body is cut or too large, the status and headers still tell.
-	body, _ := httpx.ReadBody(resp)
-	rejection := failure.Classify(failure.Response{From: failure.Model, Status: resp.StatusCode, Header: resp.Header, Body: body})
-	if rejection == nil {
-		rejection = &failure.Error{Class: failure.Permanent, Guessed: true, Status: resp.StatusCode, Message: string(body)}
+// URL returns the address of an escaped path under the API's root. It keeps the
+// queries of both the base URL and the path.
+func (e *Endpoint) URL(path string) string {
+	path, query, _ := strings.Cut(path, "?")
+	bare := *e.base
+	bare.RawQuery, bare.ForceQuery = "", false
+	if query = strings.Trim(e.base.RawQuery+"&"+query, "&"); query != "" {
+		query = "?" + query
 	}
-	if strings.TrimSpace(rejection.Message) == "" {
-		rejection.Message = resp.Status
+	return bare.String() + path + query
+}
+
+// withAdvice adds to a failure's message which setting to change, where a setting is
+// the likely cause.
+func (e *Endpoint) withAdvice(failed *failure.Error) error {
+	if advice := e.advice(failed); advice != "" && failed.Status != 0 {
+		failed.Message = strings.TrimSpace(failed.Message) + " (" + advice + ")"
 	}
-	if fix := e.fix(rejection); fix != "" {
-		rejection.Message = strings.TrimSpace(rejection.Message) + " (" + fix + ")"
-	}
-	return rejection
+	return failed
 }
 
 var unknownModel = regexp.MustCompile(`(?i)model_not_found|(unknown|invalid|no such) model|not a valid model|model\b.{0,100}\b(not found|not exist)`)
 
-// fix says which setting to change, where a setting is the likely cause.
-func (e *endpoint) fix(rejection *failure.Error) string {
+func (e *Endpoint) advice(rejection *failure.Error) string {
 	switch status := rejection.Status; {
 	case status < http.StatusBadRequest:
 		return "redirects are not followed; set base_url to the API's own address"
 	case status < http.StatusInternalServerError && unknownModel.MatchString(rejection.Message):
-		return fmt.Sprintf("check that model %q is one that %s serves", e.target.Model, e.address)
+		return fmt.Sprintf("check that model %q is one that %s serves", e.Target.Model, e.address)
 	case status == http.StatusUnauthorized || rejection.Class == failure.Auth:
 		if e.keyless {
 			return "no key was sent; set api_key"
@@ -140,7 +148,7 @@ func (e *endpoint) fix(rejection *failure.Error) string {
 		return "check that api_key is a valid key for " + e.address
 	case status == http.StatusNotFound || status == http.StatusMethodNotAllowed:
 		return fmt.Sprintf("check the name of model %q, and that %s is the root of the %s API; base_url often ends in /v1",
-			e.target.Model, e.address, e.format.Name)
+			e.Target.Model, e.address, e.Format.Name)
 	}
 	return ""
 }
