@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// keepAlive is the longest that a stream stays silent. Until the first, the
-	// status is still open, and a failure is a plain 400.
+	// keepAlive is the longest that a stream stays silent before it gets a comment. Until
+	// something is written no status has been sent, so a failure can still be a plain 400.
 	keepAlive = 10 * time.Second
 	// maxStall is how long a client may leave an event unread.
 	maxStall = time.Minute
@@ -60,14 +60,15 @@ type liveStream struct {
 	size          int
 }
 
-// follow begins an attempt's stream. One that may not be shown is only put together.
+// follow begins an attempt's stream. Unless mayShow is set, the client gets nothing
+// until the whole answer is committed.
 func (out *responder) follow(stream wire.Stream, mayShow bool) *liveStream {
 	out.withdraw()
 	return &liveStream{Stream: stream, out: out, open: mayShow && out.req.Stream}
 }
 
 func (s *liveStream) take(e wire.Event) {
-	forward, ok := s.Take(e)
+	forward, ok := s.Forward(e)
 	switch {
 	case s.started && ok:
 		s.out.send([]wire.Event{forward})
@@ -105,7 +106,7 @@ func (out *responder) withdraw() {
 	}
 }
 
-// finish ends the work's part. Only its first call counts.
+// finish hands the worker's outcome to the connection. Later calls do nothing.
 func (out *responder) finish(answer string, err error) {
 	select {
 	case out.done <- outcome{answer, out.position(), err}:

@@ -36,7 +36,7 @@ type upstreams struct {
 	clients bool
 }
 
-// anyModel stands in an id for the one that each request names.
+// anyModel holds the place of the model's name in an id, until a request names one.
 const anyModel = "\u2026"
 
 func newUpstreams(config Config) (*upstreams, error) {
@@ -74,9 +74,9 @@ func (u *upstreams) check(d wire.Dialect) error {
 	return nil
 }
 
-// Of a client's headers, a provider of the gateway's choosing gets only the first
-// list, and the client's own provider all but the second. The trace context is
-// written anew, under the gateway's own span.
+// A configured model gets only the client's featureHeaders. If no model is configured,
+// the client's own provider gets all of its headers except the localHeaders. The trace
+// context is among those, because the gateway writes it anew under its own span.
 var (
 	featureHeaders = []string{"Accept", "Content-Type", "Anthropic-Version", "Anthropic-Beta", "Openai-Beta"}
 	localHeaders   = []string{"Accept-Encoding", "Connection", "Content-Length", "Cookie", "Expect", "Forwarded", "Keep-Alive", "Origin",
@@ -104,12 +104,15 @@ func credentials(header http.Header) []string {
 type relayed struct {
 	answer string
 	marks  []string
-	// failures counts the step's attempts so far, and code is the provider's for the last.
+	// failures counts the step's attempts so far. code is the error.code of the last
+	// rejection, which the client gets back. It is not [failure.Error.Code], which falls
+	// back on the error's type and would hide the codes that clients act on.
 	failures int
 	code     string
 }
 
-// relay is a [model.Model] that sends a client's own request, and not the executor's.
+// relay is a [model.Model] that ignores the executor's request and sends the client's
+// own JSON, so that fields which Belay does not know reach the provider.
 type relay struct {
 	*turnRequest
 	upstream *endpoint.Endpoint
@@ -133,7 +136,7 @@ func (m *relay) Info() model.Info {
 		info.ID = strings.Replace(info.ID, anyModel, info.Model, 1)
 		info.Secrets = slices.Concat(info.Secrets, credentials(m.header))
 	}
-	if !m.req.Stream { // Nothing comes before the whole answer.
+	if !m.req.Stream { // The provider sends nothing until the answer is whole.
 		info.Limits.IdleTimeout = cmp.Or(info.Limits.Timeout, maxSilence)
 	}
 	return info
@@ -156,7 +159,7 @@ func (m *relay) body() string {
 	}
 	for name, value := range m.upstream.Target.Options {
 		switch path := gjson.Escape(name); {
-		case name == "tools" || m.upstream.Format != m.dialect.Format(): // They are not for this request.
+		case name == "tools" || m.upstream.Format != m.dialect.Format(): // The client chooses its tools, and other formats' options don't apply.
 		case string(value) == "null":
 			body, _ = sjson.Delete(body, path)
 		default:
@@ -168,7 +171,8 @@ func (m *relay) body() string {
 
 func (m *relay) Stream(ctx context.Context, _ *model.Request) iter.Seq2[model.Chunk, error] {
 	return func(yield func(model.Chunk, error) bool) {
-		// A model that has just failed may again, and may have lost track of its writes.
+		// Text streams live only on a first attempt. After a failure or a skipped turn, the
+		// answer is more likely to fail or be withheld, and shown text can't be taken back.
 		mayShow := !m.unsure && m.last.failures == 0
 		m.last.failures, m.last.code = m.last.failures+1, ""
 		spans.From(ctx).Sending(m.req.Stream, m.outline)
@@ -185,7 +189,7 @@ func (m *relay) Stream(ctx context.Context, _ *model.Request) iter.Seq2[model.Ch
 
 		stream, whole := m.dialect.NewStream(), ""
 		live := m.out.follow(stream, mayShow)
-		for chunk, err := range m.dialect.Format().Tap(resp.Body, resp.Header, func(e wire.Event) {
+		for chunk, err := range m.dialect.Format().Tap(stream, resp.Body, resp.Header, func(e wire.Event) {
 			if e.Name == wire.Whole {
 				whole = e.Data
 			} else {
@@ -198,7 +202,7 @@ func (m *relay) Stream(ctx context.Context, _ *model.Request) iter.Seq2[model.Ch
 				err = m.withoutKeys(err)
 			case chunk.Answer != nil:
 				if whole == "" {
-					whole = stream.Answer(chunk.Answer)
+					whole = stream.Body()
 				}
 				chunk.Answer = m.accept(whole, chunk.Answer)
 			case chunk.Text != "":
@@ -211,7 +215,7 @@ func (m *relay) Stream(ctx context.Context, _ *model.Request) iter.Seq2[model.Ch
 	}
 }
 
-// withoutKeys masks the client's key in an error, however like a word it is.
+// withoutKeys masks the client's key in an error, even if the key is an ordinary word.
 func (m *relay) withoutKeys(err error) error {
 	var keys mask.Masker
 	keys.AddInferred(credentials(m.header)...)
@@ -254,7 +258,7 @@ func (g *Gateway) passThrough(w http.ResponseWriter, r *http.Request, _ string) 
 		segments[i] = url.PathEscape(segment)
 	}
 	path := "/" + strings.Join(segments, "/")
-	// A model request in disguise would go round the journal.
+	// A model request under another spelling of its path would bypass the journal.
 	if r.Method == http.MethodPost && slices.Contains([]string{"/chat/completions", "/responses", "/messages"}, strings.ToLower(path)) {
 		WriteError(w, r, http.StatusNotFound, "write this path in lower case and without escapes")
 		return

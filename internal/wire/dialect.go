@@ -1,24 +1,21 @@
 package wire
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
-	"github.com/tidwall/sjson"
 
 	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/model"
 )
 
-// Dialect is one wire format. An answer is the body of a reply that is not
-// streamed, as text.
+// Dialect lets the gateway read and edit the requests and answers of one format. Its
+// methods take an answer as the JSON body of a reply that is not streamed.
 type Dialect interface {
 	// Name is the provider's name in a configuration, and is journaled.
 	Name() string
@@ -30,11 +27,12 @@ type Dialect interface {
 	ReadRequest(req *Request, body gjson.Result) error
 	// WithItems returns the request's body with another history.
 	WithItems(req *Request, items []Item) string
-	// Foreign returns an item as a model that did not write it may see it, or nothing.
+	// Foreign prepares an item for a model that did not write it, by removing what only
+	// its author accepts, such as reasoning. It returns no item if nothing is left.
 	Foreign(Item) []Item
-	// ResultItem answers a call of an answer.
+	// ResultItem returns the item that gives the model the result of one of an answer's calls.
 	ResultItem(answer string, result *model.Result) Item
-	// NoteItem is a user's message.
+	// NoteItem returns a user's message with this text.
 	NoteItem(text string) Item
 
 	// Calls returns the calls that the client is to make.
@@ -47,22 +45,25 @@ type Dialect interface {
 	// Only drops the calls that keep rejects.
 	Only(answer string, keep func(id string) bool) string
 
-	// NewStream follows one streamed answer.
+	// NewStream returns a decoder for one answer.
 	NewStream() Stream
 	// Rest returns the events that bring a stream from a position to the answer's end.
 	Rest(req *Request, answer string, from Position) []Event
-	// Error is the body of a refusal.
+	// Error returns the body of an error reply, in the shape that the provider uses.
 	Error(status int, code, message string) string
 }
 
-// Stream puts an answer together from its events.
+// Stream is a [Decoder] whose answer the gateway passes on to a client.
 type Stream interface {
-	// Take returns what of an event may be passed on before the answer is committed.
-	Take(Event) (forward Event, ok bool)
-	// Position is how far that has brought a client.
+	Decoder
+	// Forward is given each event that the decoder has accepted. It returns the part
+	// that the client may have before the answer is committed, which holds no call.
+	Forward(Event) (forward Event, ok bool)
+	// Position tells how much of the answer the forwarded events hold.
 	Position() Position
-	// Answer returns the whole, given what package wire made of the same events.
-	Answer(decoded *model.Answer) string
+	// Body returns the answer as the provider would have sent it without streaming,
+	// unknown fields included. It may be called once the decoder has returned the answer.
+	Body() string
 }
 
 // Position is how much of an answer a client has. The zero value is none.
@@ -84,8 +85,8 @@ type Request struct {
 	// Forced is set if the tool choice forces the model to make a call.
 	Forced bool
 	Items  []Item
-	// Previous is the response that the history starts with. Stored is set if a later
-	// request may do the same with this one's.
+	// Previous is the id of the stored response that this request continues. Stored is
+	// set if a later request may continue this one's response in the same way.
 	Previous string
 	Stored   bool
 }
@@ -111,7 +112,8 @@ type Item struct {
 	Text string
 	// Calls are the ids of an assistant's calls, or of the one that a result answers.
 	Calls []string
-	// Marks tell what else of an answer the item holds or refers to.
+	// Marks identify the answer that the item came from, when it has no calls to do so.
+	// They are the ids of response items, and digests of signatures or reasoning.
 	Marks []string
 	// IsError is set on a result that the client marks as an error.
 	IsError bool
@@ -157,6 +159,8 @@ func ContentText(content gjson.Result) string {
 	return text.String()
 }
 
+// PartText returns the text of a part. For any other part, such as an image, it returns
+// a digest, which is enough to recognise the part when a client sends it again.
 func PartText(part gjson.Result) string {
 	if text := part.Get("text"); text.Type == gjson.String {
 		return text.Str
@@ -164,7 +168,7 @@ func PartText(part gjson.Result) string {
 	return schema.DigestText("", Remove(part.Raw, "cache_control"))
 }
 
-// Mark abbreviates a signature or a reasoning text.
+// Mark returns the [Item.Marks] for a signature or a reasoning text.
 func Mark(text string) []string {
 	if text == "" {
 		return nil
@@ -172,63 +176,8 @@ func Mark(text string) []string {
 	return []string{schema.Digest(text)}
 }
 
-func Encode(value any) string {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		panic(fmt.Sprintf("wire: %v", err)) // Only strings and checked JSON get here.
-	}
-	return strings.TrimSpace(out.String())
-}
-
-// Raw takes a value that is missing for null.
-func Raw(text string) json.RawMessage { return json.RawMessage(cmp.Or(text, "null")) }
-
-// Set and remove take constant paths, with which sjson cannot fail.
-func Set(document, path string, value any) string {
-	edited, _ := sjson.SetRaw(document, path, Encode(value))
-	return edited
-}
-
-func Remove(document string, paths ...string) string {
-	for _, path := range paths {
-		document, _ = sjson.Delete(document, path)
-	}
-	return document
-}
-
-// EditEach replaces each element of an array, and drops those that become "".
-func EditEach(document, path string, edit func(element gjson.Result) string) string {
-	array := gjson.Get(document, path)
-	if !array.IsArray() {
-		return document
-	}
-	kept := []json.RawMessage{}
-	for _, element := range array.Array() {
-		if edited := edit(element); edited != "" {
-			kept = append(kept, Raw(edited))
-		}
-	}
-	return Set(document, path, kept)
-}
-
-func RawItems(items []Item) []json.RawMessage {
-	list := make([]json.RawMessage, len(items))
-	for i, item := range items {
-		list[i] = Raw(item.Raw)
-	}
-	return list
-}
-
-func Renamed(element gjson.Result, field string, rename func(string) string) string {
-	if id := rename(element.Get(field).Str); id != element.Get(field).Str {
-		return Set(element.Raw, field, id)
-	}
-	return element.Raw
-}
-
-// HistoryArguments stands {} for what a provider would reject in a history.
+// HistoryArguments returns a call's arguments for the history. It replaces anything but
+// a JSON object with {}, since providers reject the rest.
 func HistoryArguments(text string) string {
 	if json.Valid([]byte(text)) && gjson.Parse(text).IsObject() {
 		return text
@@ -242,11 +191,16 @@ func TypedEvent(kind string, fields Object) Event {
 	return Event{Name: kind, Data: Encode(fields)}
 }
 
-// OpenAIErrors gives a [Dialect] the error shape that both of OpenAI's formats use.
-type OpenAIErrors struct{}
+// OpenAIDialect has the methods of a [Dialect] that both of OpenAI's formats share.
+type OpenAIDialect struct{}
+
+// NoteItem implements [Dialect].
+func (OpenAIDialect) NoteItem(text string) Item {
+	return Item{Raw: Encode(Object{"role": "user", "content": text})}
+}
 
 // Error implements [Dialect].
-func (OpenAIErrors) Error(status int, code, message string) string {
+func (OpenAIDialect) Error(status int, code, message string) string {
 	kind := "invalid_request_error"
 	if status >= http.StatusInternalServerError {
 		kind = "server_error"

@@ -4,11 +4,12 @@ import (
 	"encoding/json"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/internal/wire/anthropic"
 	"github.com/belay/belay/internal/wire/chat"
 	"github.com/belay/belay/internal/wire/responses"
-	"github.com/tidwall/gjson"
 )
 
 var dialects = []wire.Dialect{chat.Dialect, responses.Dialect, anthropic.Dialect}

@@ -13,6 +13,7 @@ func InBody(class failure.Class, rule, message string) *failure.Error {
 	return &failure.Error{Class: class, Rule: rule, Message: message, Status: http.StatusOK}
 }
 
+// Cut is the failure of an answer that ended before its end marker.
 func Cut() error {
 	return InBody(failure.Transient, "cut-stream", "the answer ended before its end marker")
 }
@@ -23,6 +24,7 @@ func broken(cause error) error {
 	return e
 }
 
+// Garbled is the failure of an answer whose events make no sense.
 func Garbled(how string) error {
 	return InBody(failure.Transient, "garbled-stream", "the answer is garbled: "+how)
 }
@@ -32,10 +34,13 @@ func Abandoned(reason string) error {
 	return InBody(failure.Transient, "abandoned-answer", fmt.Sprintf("the server gave up on the answer (%s)", reason))
 }
 
+// Refused is the failure of an answer that the model or a filter refused.
 func Refused(why string) error {
 	return InBody(failure.Refused, "refusal", "the model refused: "+why)
 }
 
+// BadCall is the failure of an answer with a call that the server could not parse. The
+// model is asked to correct it.
 func BadCall(detail string) error {
 	e := InBody(failure.InvalidRequest, "malformed-call", "the model wrote a tool call that its server can't read: "+detail)
 	e.BadOutput = true

@@ -19,6 +19,7 @@ const (
 )
 
 const (
+	// PDF is the media type of a PDF document.
 	PDF = "application/pdf"
 	// PDFName is for OpenAI, which wants every file named.
 	PDFName = "attachment.pdf"
@@ -88,7 +89,7 @@ func (h *history) last(assistant bool) *Turn {
 	return &h.turns[len(h.turns)-1]
 }
 
-// prompt makes sure that the user has spoken last.
+// prompt makes sure that the history ends with a user's turn that is not empty.
 func (h *history) prompt() {
 	if t := h.last(false); len(t.Results)+len(t.Parts) == 0 {
 		t.Parts = []model.Part{{Text: goOn}}
@@ -207,12 +208,14 @@ func StandsAlone(part model.Part) bool {
 	return len(part.Opaque) > 0 && part.Text == "" && part.Call == nil && part.Media == nil
 }
 
+// Blank reports whether text is empty or all white space.
 func Blank(text string) bool { return strings.TrimSpace(text) == "" }
 
 func leftOut(media model.Media) string {
 	return fmt.Sprintf("(an attachment of type %q was left out: this model can't read it)", media.Type)
 }
 
+// PlainID matches an id of letters, digits, underscores and hyphens.
 var PlainID = regexp.MustCompile(`^[a-zA-Z0-9_-]+$`)
 
 // PortableID accepts the target's own ids, and those that all but Mistral take.
@@ -225,6 +228,7 @@ func CommonMedia(mediaType string) bool {
 	return slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp", PDF}, mediaType)
 }
 
+// Always is [HistoryRules.Reasoning] for a format in which every opaque block is reasoning.
 func Always(json.RawMessage) bool { return true }
 
 // Attachments returns a result's media as parts for the user's turn.
@@ -232,10 +236,10 @@ func Attachments(result model.Result) []model.Part {
 	if len(result.Media) == 0 {
 		return nil
 	}
-	return append([]model.Part{{Text: "Attached to the result of " + result.Name + ":"}}, MediaParts(result.Media)...)
+	return append([]model.Part{{Text: "Attached to the result of " + result.Name + ":"}}, mediaParts(result.Media)...)
 }
 
-func MediaParts(media []model.Media) []model.Part {
+func mediaParts(media []model.Media) []model.Part {
 	parts := make([]model.Part, len(media))
 	for i := range media {
 		parts[i].Media = &media[i]
@@ -245,5 +249,10 @@ func MediaParts(media []model.Media) []model.Part {
 
 // ResultParts returns a result's text and media.
 func ResultParts(result model.Result) []model.Part {
-	return append([]model.Part{{Text: result.Text}}, MediaParts(result.Media)...)
+	return append([]model.Part{{Text: result.Text}}, mediaParts(result.Media)...)
+}
+
+// Images returns the images among a result's media.
+func Images(result *model.Result) []model.Part {
+	return slices.DeleteFunc(mediaParts(result.Media), func(part model.Part) bool { return !strings.HasPrefix(part.Media.Type, "image/") })
 }

@@ -8,58 +8,82 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// Merged is a JSON object that arrives in fragments.
-type Merged map[string]any
+// A stream sends an object in fragments. The methods in this file merge them into
+// an [Object], whatever their fields are called, and count what they keep.
 
-// Text is a string that grows.
+// fieldCost is what a field or an element counts for beside its own bytes.
+const fieldCost = 64
+
+// Text is a string that arrives in pieces.
 type Text struct{ strings.Builder }
 
-func (t *Text) MarshalJSON() ([]byte, error) { return []byte(Encode(t.String())), nil }
+// MarshalText writes the pieces as one string.
+func (t *Text) MarshalText() ([]byte, error) { return []byte(t.String()), nil }
 
-// Replace takes the fields of a fragment over those before, except that a null
-// replaces nothing.
-func (m Merged) Replace(fragment gjson.Result, except ...string) {
-	fragment.ForEach(func(key, value gjson.Result) bool {
-		_, known := m[key.Str]
-		if !slices.Contains(except, key.Str) && (!known || value.Type != gjson.Null) {
-			m[strings.Clone(key.Str)] = Raw(value.Raw)
+// Get returns a field as JSON, which is null if the object lacks the field.
+func (o Object) Get(key string) gjson.Result { return gjson.Parse(Encode(o[key])) }
+
+// Replace copies the fields of a fragment into an object, but for the named ones. An
+// empty value replaces nothing, since servers send one for a field without news.
+func (t *Tally) Replace(into Object, fragment gjson.Result, except ...string) {
+	t.merge(into, fragment, except, t.replace)
+}
+
+// Extend is like [Tally.Replace], except that strings and lists are appended to
+// those that came before.
+func (t *Tally) Extend(into Object, fragment gjson.Result, except ...string) {
+	t.merge(into, fragment, except, t.ExtendField)
+}
+
+func (t *Tally) merge(into Object, fragment gjson.Result, except []string, add func(Object, string, gjson.Result)) {
+	for name, value := range fragment.ForEach {
+		if !fragment.IsObject() || t.overhead > MaxSize {
+			return
 		}
-		return true
-	})
-}
-
-// Extend is replace, except that strings and lists add to those before.
-func (m Merged) Extend(fragment gjson.Result, except ...string) {
-	fragment.ForEach(func(key, value gjson.Result) bool {
-		switch _, known := m[key.Str]; {
-		case slices.Contains(except, key.Str):
-		case value.Type == gjson.String:
-			m.ExtendText(key.Str, value.Str)
-		case value.IsArray():
-			m.ExtendList(key.Str, value.Array()...)
-		case !known || value.Type != gjson.Null:
-			m[strings.Clone(key.Str)] = Raw(value.Raw)
+		if !slices.Contains(except, name.Str) {
+			add(into, name.Str, value)
 		}
-		return true
-	})
+	}
 }
 
-func (m Merged) ExtendText(key, piece string) {
-	t, ok := m[key].(*Text)
-	if !ok {
-		t = new(Text)
-		m[strings.Clone(key)] = t
+// ExtendField is [Tally.Extend] for one field.
+func (t *Tally) ExtendField(into Object, key string, value gjson.Result) {
+	switch {
+	case value.Type == gjson.String:
+		text, ok := into[key].(*Text)
+		if !ok {
+			text = new(Text)
+			t.put(into, key, text)
+		}
+		text.WriteString(t.Keep(value.Str))
+	case value.IsArray() && Present(value):
+		for element := range Elements(value) {
+			t.Append(into, key, element)
+		}
+	case value.Exists():
+		t.replace(into, key, value)
 	}
-	t.WriteString(piece)
 }
 
-func (m Merged) ExtendList(key string, elements ...gjson.Result) {
-	list, ok := m[key].([]json.RawMessage)
-	if !ok {
-		list = []json.RawMessage{}
+// Append adds an element to the list in a field, unless the answer is too large.
+func (t *Tally) Append(into Object, key string, element gjson.Result) {
+	if t.Size += fieldCost; t.Size <= MaxSize && element.Exists() {
+		list, _ := into[key].([]json.RawMessage)
+		t.put(into, key, append(list, Raw(t.Keep(element.Raw))))
 	}
-	for _, element := range elements {
-		list = append(list, Raw(element.Raw))
+}
+
+func (t *Tally) replace(into Object, key string, value gjson.Result) {
+	old, _ := into[key].(json.RawMessage)
+	if into[key] == nil || (Present(value) || value.IsBool()) && value.Raw != string(old) {
+		t.overhead += len(value.Raw) - len(old)
+		t.put(into, key, Raw(value.Raw))
 	}
-	m[strings.Clone(key)] = list
+}
+
+func (t *Tally) put(into Object, key string, value any) {
+	if into[key] == nil {
+		t.overhead += fieldCost + len(key)
+	}
+	into[strings.Clone(key)] = value
 }

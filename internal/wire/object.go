@@ -52,6 +52,7 @@ func (o Object) WithOptions(to Target, tools []any) Object {
 	return o
 }
 
+// HasTools reports whether a request offers the model any tool.
 func (o Object) HasTools() bool { return o["tools"] != nil }
 
 // Opaque encodes an object of strings and well-formed JSON, or returns nil for
@@ -124,6 +125,7 @@ func Parameters(tool model.Tool) json.RawMessage {
 	return json.RawMessage(schema)
 }
 
+// DataURL returns media as a "data:" URL.
 func DataURL(media model.Media) string {
 	return "data:" + media.Type + ";base64," + base64.StdEncoding.EncodeToString(media.Data)
 }

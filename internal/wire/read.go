@@ -31,49 +31,50 @@ type Decoder interface {
 	// Whole takes the reply of a server that didn't stream. It returns nothing
 	// if that isn't in the decoder's format.
 	Whole(body gjson.Result) (*model.Answer, error)
+
+	// Counts comes from the [Tally] that the decoder embeds.
+	Counts() *Tally
 }
 
 // Read decodes the body of a successful response as [model.Model.Stream] yields
 // it. The body may be a stream or a whole answer, whatever the header says; the
 // header only helps to classify a body that is neither.
 func (f *Format) Read(body io.Reader, header http.Header) iter.Seq2[model.Chunk, error] {
-	return f.Tap(body, header, func(Event) {})
+	return f.Tap(f.NewDecoder(), body, header, func(Event) {})
 }
 
 // Whole names the one event of a body that is not a stream.
 const Whole = "\nwhole"
 
-// Tap is [Format.Read] that shows each sound event to tap before it yields for it.
-func (f *Format) Tap(body io.Reader, header http.Header, tap func(Event)) iter.Seq2[model.Chunk, error] {
+// Tap is [Format.Read] with the caller's own decoder. It shows tap each event that the
+// decoder has accepted, before it yields the chunk for that event.
+func (f *Format) Tap(d Decoder, body io.Reader, header http.Header, tap func(Event)) iter.Seq2[model.Chunk, error] {
 	return func(yield func(model.Chunk, error) bool) {
 		var sawText bool
-		answer, err := f.decode(bufio.NewReader(body), header, tap, func(text string) bool {
+		answer, err := f.decode(d, bufio.NewReader(body), header, tap, func(text string) bool {
 			sawText = sawText || text != ""
 			return yield(model.Chunk{Text: text}, nil)
 		})
 		if err != nil {
 			yield(model.Chunk{}, err)
-		}
-		if err != nil || answer == nil {
-			return
-		}
-		if text := model.Text(answer.Parts); sawText || text == "" || yield(model.Chunk{Text: text}, nil) {
-			yield(model.Chunk{Answer: answer}, nil)
+		} else if answer != nil {
+			// If the text has not come in pieces, the consumer gets it all at once.
+			if text := model.Text(answer.Parts); sawText || text == "" || yield(model.Chunk{Text: text}, nil) {
+				yield(model.Chunk{Answer: answer}, nil)
+			}
 		}
 	}
 }
 
 // decode returns neither an answer nor an error if progress tells it to stop.
-func (f *Format) decode(body *bufio.Reader, header http.Header, tap func(Event), progress func(text string) bool) (*model.Answer, error) {
+func (f *Format) decode(d Decoder, body *bufio.Reader, header http.Header, tap func(Event), progress func(text string) bool) (*model.Answer, error) {
 	streamed, err := isStream(body)
 	if err != nil {
 		return nil, err
 	}
 	if !streamed {
-		return f.decodeWhole(body, header, tap)
+		return f.decodeWhole(d, body, header, tap)
 	}
-	var t Tally
-	d := f.NewDecoder(&t)
 	for event, err := range sse.Events(body, MaxSize) {
 		if errors.Is(err, bufio.ErrTooLong) {
 			return nil, tooLarge("an event")
@@ -81,11 +82,11 @@ func (f *Format) decode(body *bufio.Reader, header http.Header, tap func(Event),
 			return nil, broken(err)
 		}
 		answer, err := decodeEvent(d, event)
-		if err = cmp.Or(t.Check(), err); err != nil {
+		if err = cmp.Or(d.Counts().Check(), err); err != nil {
 			return nil, err
 		}
 		tap(event)
-		if text, moved := t.take(); moved && !progress(text) {
+		if text, progressed := d.Counts().take(); progressed && !progress(text) {
 			return nil, nil
 		}
 		if answer != nil {
@@ -117,7 +118,7 @@ func decodeEvent(d Decoder, event Event) (*model.Answer, error) {
 	return d.Event(parsed)
 }
 
-func (f *Format) decodeWhole(body io.Reader, header http.Header, tap func(Event)) (*model.Answer, error) {
+func (f *Format) decodeWhole(d Decoder, body io.Reader, header http.Header, tap func(Event)) (*model.Answer, error) {
 	data, err := io.ReadAll(io.LimitReader(body, MaxSize+1))
 	text := string(data)
 	switch {
@@ -132,9 +133,8 @@ func (f *Format) decodeWhole(body io.Reader, header http.Header, tap func(Event)
 	case !gjson.Valid(text) || Present(gjson.Get(text, "error")):
 		return nil, f.notAnAnswer(data, header)
 	}
-	var t Tally
-	answer, err := f.NewDecoder(&t).Whole(gjson.Parse(text))
-	if over := t.Check(); over != nil {
+	answer, err := d.Whole(gjson.Parse(text))
+	if over := d.Counts().Check(); over != nil {
 		return nil, over
 	}
 	if answer == nil && err == nil {
@@ -163,7 +163,7 @@ func isStream(body *bufio.Reader) (bool, error) {
 	return false, tooLarge("the reply")
 }
 
-// TooDeep reports whether text nests brackets, outside strings, past MaxDepth.
+// TooDeep reports whether text nests brackets, outside strings, past [MaxDepth].
 func TooDeep(text string) bool {
 	depth, quoted := 0, false
 	for i := 0; i < len(text) && depth <= MaxDepth; i++ {

@@ -1,107 +1,62 @@
 package wire
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
-
-	"github.com/tidwall/gjson"
 )
 
-// Tally counts what a decoder takes from a stream. That bounds the answer, and
-// tells progress from keep-alives: an event that adds nothing is not progress.
+// Tally counts what a [Decoder] takes from a stream, and every decoder embeds one.
+// The counts bound the answer. They also tell progress from keep-alives, since an
+// event that adds nothing is not progress.
 type Tally struct {
+	// Size counts the bytes of content, and Parts the calls, blocks and items.
 	Size, Parts int
-	// text and moved describe the current event.
-	Text  []byte
-	Moved bool
+	// Progressed is set once the current event has added to the answer.
+	Progressed bool
+
+	// text is what the current event has added to the answer's text.
+	text []byte
+	// overhead counts the bytes that are kept beside the content, such as field names.
+	overhead int
 }
+
+// Counts returns the tally, so that the reader can reach the one that a decoder embeds.
+func (t *Tally) Counts() *Tally { return t }
 
 // Keep counts content, and returns a copy that doesn't hold its event in memory.
 func (t *Tally) Keep(content string) string {
 	t.Size += len(content)
-	t.Moved = t.Moved || content != ""
+	t.Progressed = t.Progressed || content != ""
 	return strings.Clone(content)
 }
 
-// Say is keep for the answer's text.
-func (t *Tally) Say(text string) string {
-	t.Text = append(t.Text, text...)
-	return t.Keep(text)
+// Show passes a piece of the answer's text to the consumer, and returns it.
+func (t *Tally) Show(text string) string {
+	t.text = append(t.text, text...)
+	return text
 }
 
 // AddPart counts a part, and reports whether there is room for it.
 func (t *Tally) AddPart() bool {
 	t.Parts++
-	t.Moved = true
+	t.Progressed = true
 	return t.Parts <= MaxParts
 }
 
 // take returns what the current event added, and starts the next.
-func (t *Tally) take() (text string, moved bool) {
-	text, moved = string(t.Text), t.Moved
-	t.Text, t.Moved = t.Text[:0], false
-	return text, moved
+func (t *Tally) take() (text string, progressed bool) {
+	text, progressed = string(t.text), t.Progressed
+	t.text, t.Progressed = t.text[:0], false
+	return text, progressed
 }
 
+// Check returns a failure if the answer has passed a limit.
 func (t *Tally) Check() error {
 	switch {
-	case t.Size > MaxSize:
+	case t.Size+t.overhead > MaxSize:
 		return tooLarge("the answer")
 	case t.Parts > MaxParts:
 		return overLimit(fmt.Sprintf("the answer has more than the limit of %d parts", MaxParts))
 	}
 	return nil
-}
-
-// Block is an opaque JSON object some of whose strings arrive in pieces.
-type Block struct {
-	Fields Object
-	Pieces map[string]*strings.Builder
-}
-
-func NewBlock() Block { return Block{Object{}, map[string]*strings.Builder{}} }
-
-// Extend appends to a string field.
-func (b Block) Extend(key, piece string) {
-	if b.Pieces[key] == nil {
-		b.Pieces[key] = new(strings.Builder)
-	}
-	b.Pieces[key].WriteString(piece)
-}
-
-func (b Block) Text(key string) string {
-	if b.Pieces[key] == nil {
-		return ""
-	}
-	return b.Pieces[key].String()
-}
-
-// FieldCost is what a field of a block counts for beside its name and value.
-const FieldCost = 64
-
-// Add takes the fields of a fragment. The named ones are strings that extend
-// those before; any other replaces its forerunner, unless it is empty.
-func (b Block) Add(t *Tally, fragment gjson.Result, extends func(key string) bool) {
-	fragment.ForEach(func(name, value gjson.Result) bool {
-		old, known := b.Fields[name.Str].(json.RawMessage)
-		key := strings.Clone(name.Str)
-		if !known {
-			t.Size += FieldCost + len(key)
-		}
-		if value.Type == gjson.String && extends(key) {
-			b.Fields[key] = json.RawMessage(`""`)
-			b.Extend(key, t.Keep(value.Str))
-		} else if !known || Present(value) && value.Raw != string(old) {
-			b.Fields[key] = json.RawMessage(t.Keep(value.Raw))
-		}
-		return t.Size <= MaxSize
-	})
-}
-
-func (b Block) Opaque() json.RawMessage {
-	for key, pieces := range b.Pieces {
-		b.Fields[key] = pieces.String()
-	}
-	return b.Fields.Opaque()
 }

@@ -1,6 +1,10 @@
-// Package wire writes requests and reads answers in the formats of OpenAI Chat
-// Completions, OpenAI Responses, Anthropic Messages and Gemini. It does no I/O
-// beyond reading the stream that it is given; package endpoint does the HTTP.
+// Package wire holds what the providers' formats have in common. Its subpackages
+// chat, responses, anthropic and gemini each read and write one format, and package
+// endpoint does the HTTP.
+//
+// A [Format] translates between a provider's JSON and Belay's own messages, for the
+// model adapters. A [Dialect] edits the JSON as it stands, for the gateway, so that
+// unknown fields pass through. Both read answers with the format's one [Decoder].
 //
 // The vendors' SDKs are its test peers, in the module sdktest, and not its
 // base: their readers take a cut stream for a whole one. That holds for
@@ -38,7 +42,7 @@ type Format struct {
 	// Write builds the body that asks a target for a streamed answer.
 	Write func(Target, *model.Request) Object
 	// NewDecoder starts on one answer.
-	NewDecoder func(*Tally) Decoder
+	NewDecoder func() Decoder
 }
 
 // Target is the model that a request is written for.

@@ -12,56 +12,61 @@ import (
 	"github.com/belay/belay/model"
 )
 
-// decoder reads Messages. A stream is whole with a stop reason and
-// then message_stop.
+// decoder reads Messages. A stream is whole with a stop reason and then
+// message_stop.
 type decoder struct {
-	*wire.Tally
-	blocks  []*contentBlock
-	byIndex map[int64]*contentBlock
-	started bool
-	// stop is the message or delta that gave the stop reason.
-	stop gjson.Result
+	wire.Tally
+	// message holds the answer's fields, apart from its usage and its blocks.
+	message, usage wire.Object
+	blocks         []*contentBlock
+	byIndex        map[int64]*contentBlock
+	started        bool
 	// The counts are running totals, and an event may give only some.
 	uncached, cacheWritten, cacheRead, output int
+	// held is set from the first call on, when Forward stops passing events on.
+	// sent counts the blocks before that.
+	held bool
+	sent int
 }
 
 type contentBlock struct {
-	wire.Block
-	// start is the block as it was announced.
-	start     gjson.Result
-	input     strings.Builder
-	citations []json.RawMessage
+	fields wire.Object
+	// start is the block as it was announced, and input is the JSON text that deltas
+	// have brought since.
+	start gjson.Result
+	input strings.Builder
 	// changed is set once a delta has made the block differ from start.
 	changed bool
 }
 
-func newDecoder(t *wire.Tally) wire.Decoder {
-	return &decoder{Tally: t, byIndex: map[int64]*contentBlock{}}
+func newDecoder() *decoder {
+	return &decoder{message: wire.Object{}, usage: wire.Object{}, byIndex: map[int64]*contentBlock{}}
 }
 
 func (d *decoder) Event(event gjson.Result) (*model.Answer, error) {
-	switch event.Get("type").Str {
+	switch kind := event.Get("type").Str; kind {
 	case "message_start":
 		if len(d.blocks) > 0 {
 			return nil, wire.Garbled("a second message began inside the first")
 		}
-		d.Moved, d.started = !d.started, true
+		d.Progressed, d.started = !d.started, true
 		d.readMessage(event.Get("message"))
 	case "content_block_start":
-		d.byIndex[event.Get("index").Int()] = d.addBlock(event.Get("content_block"))
+		d.addBlock(event.Get("index").Int(), event.Get("content_block"))
 	case "content_block_delta":
 		b := d.byIndex[event.Get("index").Int()]
 		if b == nil {
 			return nil, wire.Garbled("a delta belongs to no block")
 		}
 		d.readDelta(b, event.Get("delta"))
-	case "message_delta":
-		d.readStop(event.Get("delta"), event.Get("usage"))
-	case "message_stop":
-		if !d.stop.Exists() {
-			return nil, wire.Cut()
+	case "message_delta", "message_stop":
+		d.held = true
+		d.Replace(d.message, event, "type", "delta", "usage")
+		d.Replace(d.message, event.Get("delta"))
+		d.readUsage(event.Get("usage"))
+		if kind == "message_stop" {
+			return d.answer(wire.Cut())
 		}
-		return d.answer()
 	}
 	return nil, nil
 }
@@ -69,81 +74,65 @@ func (d *decoder) Event(event gjson.Result) (*model.Answer, error) {
 func (d *decoder) End(bool) (*model.Answer, error) { return nil, wire.Cut() }
 
 func (d *decoder) Whole(body gjson.Result) (*model.Answer, error) {
-	if d.readMessage(body); !d.stop.Exists() {
-		return nil, nil
-	}
-	return d.answer()
+	d.readMessage(body)
+	return d.answer(nil)
 }
 
 func (d *decoder) readMessage(message gjson.Result) {
+	d.Replace(d.message, message, "content", "usage")
+	d.readUsage(message.Get("usage"))
 	for content := range wire.Elements(message.Get("content")) {
-		if d.addBlock(content) == nil {
-			break
-		}
+		d.addBlock(int64(len(d.blocks)), content)
 	}
-	d.readStop(message, message.Get("usage"))
 }
 
-func (d *decoder) readStop(from, usage gjson.Result) {
-	if from.Get("stop_reason").Str != "" {
-		d.stop = from
-	}
+func (d *decoder) readUsage(usage gjson.Result) {
+	d.Replace(d.usage, usage)
 	d.uncached = cmp.Or(wire.Tokens(usage, "input_tokens"), d.uncached)
 	d.cacheWritten = cmp.Or(wire.Tokens(usage, "cache_creation_input_tokens"), d.cacheWritten)
 	d.cacheRead = cmp.Or(wire.Tokens(usage, "cache_read_input_tokens"), d.cacheRead)
 	d.output = cmp.Or(wire.Tokens(usage, "output_tokens"), d.output)
 }
 
-// addBlock returns nil if there is no room, or content is no block.
-func (d *decoder) addBlock(content gjson.Result) *contentBlock {
+func (d *decoder) addBlock(index int64, content gjson.Result) {
 	if !d.AddPart() || !content.IsObject() {
-		return nil
+		delete(d.byIndex, index) // Its deltas must not join an earlier block.
+		return
 	}
-	b := &contentBlock{Block: wire.NewBlock(), start: gjson.Parse(strings.Clone(content.Raw))}
-	b.Add(d.Tally, b.start, func(string) bool { return true })
-	if b.Text("type") == "text" {
-		d.Text = append(d.Text, b.Text("text")...)
+	b := &contentBlock{fields: wire.Object{}, start: gjson.Parse(strings.Clone(content.Raw))}
+	d.Extend(b.fields, b.start)
+	if content.Get("type").Str == "text" {
+		d.Show(content.Get("text").Str)
 	}
-	for citation := range wire.Elements(b.start.Get("citations")) {
-		b.addCitation(d.Tally, citation)
-	}
-	d.blocks = append(d.blocks, b)
-	return b
-}
-
-func (b *contentBlock) addCitation(t *wire.Tally, citation gjson.Result) {
-	if t.Size += wire.FieldCost; t.Size <= wire.MaxSize && citation.IsObject() {
-		b.citations = append(b.citations, json.RawMessage(t.Keep(citation.Raw)))
+	d.blocks, d.byIndex[index] = append(d.blocks, b), b
+	if d.held = d.held || content.Get("type").Str == "tool_use"; !d.held {
+		d.sent++
 	}
 }
 
 func (d *decoder) readDelta(b *contentBlock, delta gjson.Result) {
 	b.changed = true
 	switch delta.Get("type").Str {
-	case "text_delta":
-		b.Extend("text", d.Say(delta.Get("text").Str))
 	case "input_json_delta":
 		b.input.WriteString(d.Keep(delta.Get("partial_json").Str))
 	case "citations_delta":
-		b.addCitation(d.Tally, delta.Get("citation"))
-	default: // Thinking, signatures and the like name the field that they extend.
-		delta.ForEach(func(name, piece gjson.Result) bool {
-			if name.Str != "type" && piece.Str != "" {
-				if b.Pieces[name.Str] == nil {
-					d.Size += wire.FieldCost + len(name.Str)
-				}
-				b.Extend(strings.Clone(name.Str), d.Keep(piece.Str))
-			}
-			return d.Size <= wire.MaxSize
-		})
+		d.Append(b.fields, "citations", delta.Get("citation"))
+	case "text_delta":
+		d.Show(delta.Get("text").Str)
+		fallthrough
+	default: // Text, thinking, signatures and the like name the field that they extend.
+		d.Extend(b.fields, delta, "type")
 	}
 }
 
-func (d *decoder) answer() (*model.Answer, error) {
+// answer returns the error unstopped if the message has no stop reason.
+func (d *decoder) answer(unstopped error) (*model.Answer, error) {
 	answer := &model.Answer{Usage: model.Usage{InputTokens: d.uncached + d.cacheWritten + d.cacheRead, OutputTokens: d.output}}
-	switch reason := d.stop.Get("stop_reason").Str; reason {
+	switch reason := d.message.Get("stop_reason").Str; reason {
+	case "":
+		return nil, unstopped
 	case "refusal":
-		return nil, wire.Refused(cmp.Or(d.stop.Get("stop_details.explanation").Str, "it gave no reason"))
+		return nil, wire.Refused(cmp.Or(d.message.Get("stop_details").Get("explanation").Str, "it gave no reason"))
 	case "model_context_window_exceeded":
 		return nil, wire.InBody(failure.ContextOverflow, "context-window", "the answer reached the end of the model's context window")
 	case "max_tokens":
@@ -152,22 +141,27 @@ func (d *decoder) answer() (*model.Answer, error) {
 		answer.Finish = model.Unfinished
 	}
 	for i, b := range d.blocks {
-		if part, ok := b.part(answer.Finish == model.Truncated && i == len(d.blocks)-1); ok {
+		if part, ok := b.finish(answer.Finish == model.Truncated && i == len(d.blocks)-1); ok {
 			answer.Parts = append(answer.Parts, part)
 		}
 	}
 	return answer, nil
 }
 
-// part reports false for a block that holds nothing that can be sent back.
-func (b *contentBlock) part(truncated bool) (model.Part, bool) {
+// finish puts the block's input among its fields, and returns the block as a part. It
+// reports false for a block that holds nothing that can be sent back.
+func (b *contentBlock) finish(truncated bool) (model.Part, bool) {
 	input := b.input.String()
-	switch b.Text("type") {
+	isJSON := !wire.TooDeep(input) && json.Valid([]byte(input))
+	if isJSON {
+		b.fields["input"] = wire.Raw(input)
+	} else if input != "" {
+		b.fields["input"] = input // It stays text, so that the gateway rejects the call.
+	}
+	switch b.start.Get("type").Str {
 	case "text":
-		part := model.Part{Text: b.Text("text")}
-		if len(b.citations) > 0 {
-			part.Opaque = wire.Object{"citations": b.citations}.Opaque()
-		}
+		block := gjson.Parse(wire.Encode(b.fields))
+		part := model.Part{Text: block.Get("text").Str, Opaque: wire.Pick(block, "citations").Opaque()}
 		return part, part.Text != ""
 	case "tool_use":
 		// A call starts with {}, which stands if it has no arguments, but not
@@ -175,17 +169,24 @@ func (b *contentBlock) part(truncated bool) (model.Part, bool) {
 		if start := b.start.Get("input"); input == "" && (wire.Present(start) || !truncated) {
 			input = wire.ArgumentText(start)
 		}
-		call := &model.Call{ID: b.Text("id"), Name: b.Text("name"), Arguments: input}
+		call := &model.Call{ID: b.start.Get("id").Str, Name: b.start.Get("name").Str, Arguments: input}
 		return model.Part{Call: call, Opaque: wire.Pick(b.start, "caller", "toolset_name").Opaque()}, true
 	}
 	if !b.changed {
-		return model.Part{Opaque: json.RawMessage(b.start.Raw)}, !truncated
+		return model.Part{Opaque: wire.Raw(b.start.Raw)}, !truncated
 	}
-	if input != "" {
-		if wire.TooDeep(input) || !json.Valid([]byte(input)) {
-			return model.Part{}, false
-		}
-		b.Fields["input"] = json.RawMessage(input)
+	return model.Part{Opaque: b.fields.Opaque()}, !truncated && (isJSON || input == "")
+}
+
+func (d *decoder) Forward(e wire.Event) (wire.Event, bool) { return e, !d.held }
+
+func (d *decoder) Position() wire.Position { return wire.Position{Started: true, Parts: d.sent} }
+
+func (d *decoder) Body() string {
+	content := make([]wire.Object, len(d.blocks))
+	for i, b := range d.blocks {
+		content[i] = b.fields
 	}
-	return model.Part{Opaque: b.Opaque()}, !truncated
+	d.message["content"], d.message["usage"] = content, d.usage
+	return wire.Encode(d.message)
 }

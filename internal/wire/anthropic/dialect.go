@@ -26,9 +26,10 @@ var ErrThread = errors.New("threads are not kept here; send the whole history")
 // ThreadCode is the code of [ErrThread].
 const ThreadCode = "thread_not_found"
 
-func (dialect) Name() string         { return "anthropic" }
-func (dialect) Format() *wire.Format { return Format }
-func (dialect) Path() string         { return "/messages" }
+func (dialect) Name() string           { return "anthropic" }
+func (dialect) Format() *wire.Format   { return Format }
+func (dialect) Path() string           { return "/messages" }
+func (dialect) NewStream() wire.Stream { return newDecoder() }
 
 func (a dialect) ReadRequest(req *wire.Request, body gjson.Result) error {
 	for _, tool := range body.Get("tools").Array() {
@@ -38,7 +39,8 @@ func (a dialect) ReadRequest(req *wire.Request, body gjson.Result) error {
 	if !messages.IsArray() {
 		return errors.New("messages must be a list")
 	}
-	// A history that only the provider has could be neither replayed nor sent to another.
+	// The provider alone has a thread's history, so Belay could neither replay it nor
+	// send it to another model.
 	if thread := body.Get("thread"); thread.Get("type").Str == "continue" {
 		return ErrThread
 	} else if thread.Exists() {
@@ -106,12 +108,7 @@ func (dialect) WithItems(req *wire.Request, items []wire.Item) string {
 }
 
 func (dialect) Foreign(item wire.Item) []wire.Item {
-	item.Raw = wire.EditEach(item.Raw, "content", func(block gjson.Result) string {
-		if strings.HasSuffix(block.Get("type").Str, "thinking") {
-			return ""
-		}
-		return block.Raw
-	})
+	item.Raw = wire.DropEach(item.Raw, "content", func(block gjson.Result) bool { return strings.HasSuffix(block.Get("type").Str, "thinking") })
 	if gjson.Get(item.Raw, "content").Raw == "[]" {
 		return nil
 	}
@@ -119,18 +116,11 @@ func (dialect) Foreign(item wire.Item) []wire.Item {
 }
 
 func (dialect) ResultItem(_ string, result *model.Result) wire.Item {
-	block := wire.Object{"type": "tool_result", "tool_use_id": result.CallID, "content": result.Text}
-	if result.IsError {
-		block["is_error"] = true
+	var content any = result.Text
+	if images := wire.Images(result); len(images) > 0 {
+		content = writeContent(append([]model.Part{{Text: cmp.Or(result.Text, "(no text)")}}, images...))
 	}
-	content := []wire.Object{{"type": "text", "text": cmp.Or(result.Text, "(no text)")}}
-	for _, media := range result.Media {
-		if strings.HasPrefix(media.Type, "image/") {
-			content = append(content, wire.Object{"type": "image", "source": wire.Object{"type": "base64", "media_type": media.Type, "data": media.Data}})
-			block["content"] = content
-		}
-	}
-	return userBlock(gjson.Parse(wire.Encode(block)))
+	return userBlock(gjson.Parse(wire.Encode(writeResult(result, content))))
 }
 
 func (dialect) NoteItem(text string) wire.Item {
@@ -169,11 +159,8 @@ func (dialect) Rename(answer string, _ wire.Position, rename func(string) string
 }
 
 func (dialect) Only(answer string, keep func(string) bool) string {
-	return wire.EditEach(answer, "content", func(block gjson.Result) string {
-		if block.Get("type").Str == "tool_use" && !keep(block.Get("id").Str) {
-			return ""
-		}
-		return block.Raw
+	return wire.DropEach(answer, "content", func(block gjson.Result) bool {
+		return block.Get("type").Str == "tool_use" && !keep(block.Get("id").Str)
 	})
 }
 
@@ -217,72 +204,6 @@ func splitBlock(block gjson.Result) (start string, deltas []wire.Object) {
 		start, deltas = wire.Set(start, "input", wire.Object{}), append(deltas, wire.Object{"type": "input_json_delta", "partial_json": wire.ArgumentText(input)})
 	}
 	return start, deltas
-}
-
-func (dialect) NewStream() wire.Stream {
-	return &anthropicStream{message: wire.Merged{}, usage: wire.Merged{}, byIndex: map[int64]wire.Merged{}}
-}
-
-type anthropicStream struct {
-	message, usage wire.Merged
-	blocks         []wire.Merged
-	byIndex        map[int64]wire.Merged
-	// held is set from the first call on, and sent counts the blocks before it.
-	held bool
-	sent int
-}
-
-func (s *anthropicStream) Take(e wire.Event) (wire.Event, bool) {
-	event := gjson.Parse(e.Data)
-	switch index := event.Get("index").Int(); event.Get("type").Str {
-	case "message_start":
-		s.message.Replace(event.Get("message"), "content", "usage")
-		s.usage.Replace(event.Get("message.usage"))
-		for _, block := range event.Get("message.content").Array() {
-			s.begin(int64(len(s.blocks)), block)
-		}
-	case "content_block_start":
-		s.begin(index, event.Get("content_block"))
-	case "content_block_delta":
-		if citation := event.Get("delta.citation"); citation.Exists() {
-			s.byIndex[index].ExtendList("citations", citation)
-		} else {
-			s.byIndex[index].Extend(event.Get("delta"), "type")
-		}
-	case "message_delta", "message_stop":
-		s.held = true
-		s.message.Replace(event, "type", "delta", "usage")
-		s.message.Replace(event.Get("delta"))
-		s.usage.Replace(event.Get("usage"))
-	}
-	return e, !s.held
-}
-
-func (s *anthropicStream) begin(index int64, start gjson.Result) {
-	block := wire.Merged{}
-	block.Extend(start)
-	s.blocks, s.byIndex[index] = append(s.blocks, block), block
-	if s.held = s.held || start.Get("type").Str == "tool_use"; !s.held {
-		s.sent++
-	}
-}
-
-func (s *anthropicStream) Position() wire.Position {
-	return wire.Position{Started: true, Parts: s.sent}
-}
-
-func (s *anthropicStream) Answer(*model.Answer) string {
-	for _, block := range s.blocks {
-		// Arguments that are not JSON stay text, for the gateway to reject.
-		if input, _ := block["partial_json"].(*wire.Text); input != nil && input.Len() > 0 {
-			if block["input"] = input; json.Valid([]byte(input.String())) {
-				block["input"] = wire.Raw(input.String())
-			}
-		}
-		delete(block, "partial_json")
-	}
-	s.message["content"], s.message["usage"] = append([]wire.Merged{}, s.blocks...), s.usage
-	return wire.Encode(s.message)
 }
 
 func (dialect) Error(status int, code, message string) string {

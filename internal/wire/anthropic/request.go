@@ -17,7 +17,7 @@ var Format = &wire.Format{
 	Name:       "Anthropic Messages",
 	Reserved:   []string{"model", "messages", "system", "stream"},
 	Write:      writeRequest,
-	NewDecoder: newDecoder,
+	NewDecoder: func() wire.Decoder { return newDecoder() },
 }
 
 // defaultMaxTokens is the default for a field that the API requires.
@@ -45,11 +45,7 @@ func writeRequest(to wire.Target, req *model.Request) wire.Object {
 		}
 		var content []any
 		for _, result := range t.Results {
-			block := wire.Object{"type": "tool_result", "tool_use_id": result.CallID, "content": writeContent(wire.ResultParts(result))}
-			if result.IsError {
-				block["is_error"] = true
-			}
-			content = append(content, block)
+			content = append(content, writeResult(&result, writeContent(wire.ResultParts(result))))
 		}
 		messages[i] = wire.Object{"role": "user", "content": append(content, writeContent(t.Parts)...)}
 	}
@@ -130,4 +126,12 @@ func writeContent(parts []model.Part) []any {
 		}
 	}
 	return content
+}
+
+func writeResult(result *model.Result, content any) wire.Object {
+	block := wire.Object{"type": "tool_result", "tool_use_id": result.CallID, "content": content}
+	if result.IsError {
+		block["is_error"] = true
+	}
+	return block
 }

@@ -2,7 +2,6 @@ package chat
 
 import (
 	"cmp"
-	"encoding/json"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -15,19 +14,25 @@ import (
 // reason and "[DONE]": a proxy that loses its upstream may still send the
 // second, and a content filter may still speak after the first.
 type decoder struct {
-	*wire.Tally
-	text, refusal strings.Builder
-	calls         callAssembler
-	// extra holds the fields of the message that the server wants back.
-	extra   wire.Block
-	details []wire.Block
+	wire.Tally
+	// message holds the fields of the deltas. Its text, calls and reasoning details
+	// have rules of their own, and are put together apart from it.
+	message wire.Object
+	text    wire.Text
+	calls   callAssembler
+	details []wire.Object
 	usage   model.Usage
+	// top, choice and logprobs hold the fields around the message. Only the gateway
+	// needs them, so Forward fills them in.
+	top, choice, logprobs wire.Object
 
 	finished, truncated bool
 }
 
-func newDecoder(t *wire.Tally) wire.Decoder {
-	return &decoder{Tally: t, calls: callAssembler{Tally: t}, extra: wire.NewBlock()}
+func newDecoder() *decoder {
+	d := &decoder{message: wire.Object{"content": nil}, top: wire.Object{}, choice: wire.Object{}, logprobs: wire.Object{}}
+	d.calls.Tally = &d.Tally
+	return d
 }
 
 func (d *decoder) Event(chunk gjson.Result) (*model.Answer, error) {
@@ -78,23 +83,17 @@ func (d *decoder) readUsage(chunk gjson.Result) {
 }
 
 func (d *decoder) readMessage(message gjson.Result, addCall func(gjson.Result)) {
+	d.Extend(d.message, message, "role", "content", "reasoning_details", "tool_calls")
 	content := message.Get("content")
-	d.text.WriteString(d.Say(content.Str))
+	if content.Type == gjson.String {
+		d.text.WriteString(d.Keep(d.Show(content.Str)))
+		d.message["content"] = &d.text
+	}
 	for piece := range wire.Elements(content) { // Mistral's reasoning models send a list.
+		d.Append(d.message, "content", piece)
 		if piece.Get("type").Str == "text" {
-			d.text.WriteString(d.Say(piece.Get("text").Str))
-		} else {
-			d.Keep(piece.Get("thinking.0.text").Str)
+			d.text.WriteString(d.Show(piece.Get("text").Str))
 		}
-	}
-	d.refusal.WriteString(d.Keep(message.Get("refusal").Str))
-	for _, key := range []string{"reasoning_content", "reasoning"} {
-		if piece := message.Get(key).Str; piece != "" {
-			d.extra.Extend(key, d.Keep(piece))
-		}
-	}
-	if extra := message.Get("extra_content"); wire.Present(extra) {
-		d.extra.Fields["extra_content"] = json.RawMessage(d.Keep(extra.Raw))
 	}
 	for fragment := range wire.Elements(message.Get("reasoning_details")) {
 		d.readDetail(fragment)
@@ -119,19 +118,19 @@ func (d *decoder) readDetail(fragment gjson.Result) {
 		if !d.AddPart() {
 			return
 		}
-		d.details = append(d.details, wire.NewBlock())
+		d.details = append(d.details, wire.Object{})
+		d.message["reasoning_details"] = d.details
 	}
-	d.details[len(d.details)-1].Add(d.Tally, fragment, func(key string) bool { return key == "text" || key == "summary" })
+	detail := d.details[len(d.details)-1]
+	d.Replace(detail, fragment, "text", "summary")
+	d.ExtendField(detail, "text", fragment.Get("text"))
+	d.ExtendField(detail, "summary", fragment.Get("summary"))
 }
 
-func continuesDetail(last wire.Block, fragment gjson.Result) bool {
-	field := func(key string) gjson.Result {
-		raw, _ := last.Fields[key].(json.RawMessage)
-		return gjson.ParseBytes(raw)
-	}
+func continuesDetail(last wire.Object, fragment gjson.Result) bool {
 	kind := fragment.Get("type").Str
-	return (kind == "reasoning.text" || kind == "reasoning.summary") && kind == field("type").Str &&
-		fragment.Get("index").Int() == field("index").Int() && !wire.Present(field("signature"))
+	return (kind == "reasoning.text" || kind == "reasoning.summary") && kind == last.Get("type").Str &&
+		fragment.Get("index").Int() == last.Get("index").Int() && !wire.Present(last.Get("signature"))
 }
 
 func (d *decoder) readFinish(chunk, choice gjson.Result) error {
@@ -162,20 +161,18 @@ func (d *decoder) readFinish(chunk, choice gjson.Result) error {
 }
 
 func (d *decoder) answer() (*model.Answer, error) {
-	if d.refusal.Len() > 0 {
-		return nil, wire.Refused(d.refusal.String())
+	message := gjson.Parse(wire.Encode(d.message))
+	if refusal := message.Get("refusal").Str; refusal != "" {
+		return nil, wire.Refused(refusal)
 	}
-	if len(d.details) > 0 {
-		details := make([]json.RawMessage, len(d.details))
-		for i, detail := range d.details {
-			details[i] = detail.Opaque()
-		}
-		d.extra.Fields["reasoning_details"] = details
-		delete(d.extra.Pieces, "reasoning") // It repeats the details' text.
+	// The server wants these fields back in the history.
+	extra := wire.Pick(message, "extra_content", "reasoning_details").SetText("reasoning_content", message.Get("reasoning_content").Str)
+	if len(d.details) == 0 { // Otherwise it only repeats their text.
+		extra.SetText("reasoning", message.Get("reasoning").Str)
 	}
 	answer := &model.Answer{Usage: d.usage}
-	if extra := d.extra.Opaque(); extra != nil {
-		answer.Parts = append(answer.Parts, model.Part{Opaque: extra})
+	if len(extra) > 0 {
+		answer.Parts = append(answer.Parts, model.Part{Opaque: extra.Opaque()})
 	}
 	if d.text.Len() > 0 {
 		answer.Parts = append(answer.Parts, model.Part{Text: d.text.String()})
@@ -185,4 +182,40 @@ func (d *decoder) answer() (*model.Answer, error) {
 		answer.Finish = model.Truncated
 	}
 	return answer, nil
+}
+
+// Forward passes on all of a chunk but its calls, its finish and its usage.
+func (d *decoder) Forward(e wire.Event) (wire.Event, bool) {
+	chunk := gjson.Parse(e.Data)
+	if !chunk.IsObject() {
+		return e, false
+	}
+	choice := chunk.Get("choices.0")
+	d.Replace(d.top, chunk, "choices", "obfuscation")
+	d.Replace(d.choice, choice, "delta", "message", "logprobs")
+	// Log probabilities are many times the size of their text, so they don't count as content.
+	new(wire.Tally).Extend(d.logprobs, choice.Get("logprobs"))
+
+	if choice.Get("delta.tool_calls").Exists() || choice.Get("finish_reason").Str != "" || chunk.Get("usage").IsObject() {
+		e.Data = wire.Remove(e.Data, "choices.0.delta.tool_calls", "usage")
+		if len(gjson.Get(e.Data, "choices.0.delta").Map()) == 0 {
+			return e, false
+		}
+		e.Data = wire.Set(e.Data, "choices.0.finish_reason", nil)
+	}
+	return e, true
+}
+
+func (*decoder) Position() wire.Position { return wire.Position{Started: true} }
+
+func (d *decoder) Body() string {
+	d.message["role"], d.choice["message"] = "assistant", d.message
+	if calls := writeCalls(d.calls.toParts()); calls != nil {
+		d.message["tool_calls"] = calls
+	}
+	if len(d.logprobs) > 0 {
+		d.choice["logprobs"] = d.logprobs
+	}
+	d.top["object"], d.top["choices"] = "chat.completion", []wire.Object{d.choice}
+	return wire.Encode(d.top)
 }

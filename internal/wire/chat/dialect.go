@@ -14,13 +14,14 @@ import (
 // Dialect is OpenAI Chat Completions.
 var Dialect wire.Dialect = dialect{}
 
-type dialect struct{ wire.OpenAIErrors }
+type dialect struct{ wire.OpenAIDialect }
 
 const callsPath = "choices.0.message.tool_calls"
 
-func (dialect) Name() string         { return "openai" }
-func (dialect) Format() *wire.Format { return Format }
-func (dialect) Path() string         { return "/chat/completions" }
+func (dialect) Name() string           { return "openai" }
+func (dialect) Format() *wire.Format   { return Format }
+func (dialect) Path() string           { return "/chat/completions" }
+func (dialect) NewStream() wire.Stream { return newDecoder() }
 
 func (dialect) ReadRequest(req *wire.Request, body gjson.Result) error {
 	for _, tool := range body.Get("tools").Array() {
@@ -72,10 +73,6 @@ func (dialect) ResultItem(_ string, result *model.Result) wire.Item {
 	return readItem(gjson.Parse(wire.Encode(wire.Object{"role": "tool", "tool_call_id": result.CallID, "content": result.Text})))
 }
 
-func (dialect) NoteItem(text string) wire.Item {
-	return wire.Item{Raw: wire.Encode(wire.Object{"role": "user", "content": text})}
-}
-
 func (dialect) Calls(answer string) []wire.Call {
 	var calls []wire.Call
 	for _, call := range gjson.Get(answer, callsPath).Array() {
@@ -105,12 +102,7 @@ func (dialect) Rename(answer string, _ wire.Position, rename func(string) string
 }
 
 func (dialect) Only(answer string, keep func(string) bool) string {
-	return wire.EditEach(answer, callsPath, func(call gjson.Result) string {
-		if keep(call.Get("id").Str) {
-			return call.Raw
-		}
-		return ""
-	})
+	return wire.DropEach(answer, callsPath, func(call gjson.Result) bool { return !keep(call.Get("id").Str) })
 }
 
 func (dialect) Rest(req *wire.Request, answer string, from wire.Position) []wire.Event {
@@ -137,60 +129,4 @@ func (dialect) Rest(req *wire.Request, answer string, from wire.Position) []wire
 		last.Data = wire.Set(last.Data, "usage", wire.Raw(usage.Raw))
 	}
 	return append(events, last, wire.Event{Data: "[DONE]"})
-}
-
-func (dialect) NewStream() wire.Stream {
-	return &chatStream{top: wire.Merged{}, choice: wire.Merged{}, message: wire.Merged{"content": nil}, logprobs: wire.Merged{}}
-}
-
-type chatStream struct {
-	top, choice, message, logprobs wire.Merged
-}
-
-// Take passes on all of a chunk but its calls, its finish and its usage.
-func (s *chatStream) Take(e wire.Event) (wire.Event, bool) {
-	chunk := gjson.Parse(e.Data)
-	if !chunk.IsObject() {
-		return e, false
-	}
-	choice := chunk.Get("choices.0")
-	s.top.Replace(chunk, "choices", "obfuscation")
-	s.choice.Replace(choice, "delta", "message", "logprobs")
-	s.message.Extend(choice.Get("delta"), "role", "tool_calls")
-	s.logprobs.Extend(choice.Get("logprobs"))
-
-	if choice.Get("delta.tool_calls").Exists() || choice.Get("finish_reason").Str != "" || chunk.Get("usage").IsObject() {
-		e.Data = wire.Remove(e.Data, "choices.0.delta.tool_calls", "usage")
-		if len(gjson.Get(e.Data, "choices.0.delta").Map()) == 0 {
-			return e, false
-		}
-		e.Data = wire.Set(e.Data, "choices.0.finish_reason", nil)
-	}
-	return e, true
-}
-
-func (*chatStream) Position() wire.Position { return wire.Position{Started: true} }
-
-func (s *chatStream) Answer(decoded *model.Answer) string {
-	var calls []wire.Merged
-	for _, part := range decoded.Parts {
-		switch {
-		case part.Call != nil:
-			call := wire.Merged{"id": part.Call.ID, "type": "function", "function": wire.Object{"name": part.Call.Name, "arguments": part.Call.Arguments}}
-			call.Replace(gjson.ParseBytes(part.Opaque))
-			calls = append(calls, call)
-		case part.Opaque != nil:
-			s.message.Replace(gjson.ParseBytes(part.Opaque)) // Here the reasoning's fragments are joined.
-		case s.message["content"] == nil:
-			s.message["content"] = part.Text
-		}
-	}
-	if s.message["role"] = "assistant"; calls != nil {
-		s.message["tool_calls"] = calls
-	}
-	if s.choice["message"] = s.message; len(s.logprobs) > 0 {
-		s.choice["logprobs"] = s.logprobs
-	}
-	s.top["object"], s.top["choices"] = "chat.completion", []wire.Merged{s.choice}
-	return wire.Encode(s.top)
 }

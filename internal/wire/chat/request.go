@@ -16,7 +16,7 @@ var Format = &wire.Format{
 	Name:       "OpenAI Chat Completions",
 	Reserved:   []string{"model", "messages", "stream"},
 	Write:      writeRequest,
-	NewDecoder: newDecoder,
+	NewDecoder: func() wire.Decoder { return newDecoder() },
 }
 
 // quirks names the servers that demand more of a history than OpenAI does.
@@ -80,15 +80,12 @@ func (d quirks) validID(id string, native bool) bool {
 
 func (d quirks) answer(parts []model.Part) wire.Object {
 	message := wire.Object{"role": "assistant", "content": nil}.SetText("content", model.Text(parts))
-	var calls []wire.Object
 	for _, part := range parts {
-		if call := part.Call; call != nil {
-			function := wire.Object{"name": call.Name, "arguments": call.Arguments}
-			calls = append(calls, wire.Object{"id": call.ID, "type": "function", "function": function}.Merge(part.Opaque))
-		} else {
+		if part.Call == nil {
 			message.Merge(part.Opaque)
 		}
 	}
+	calls := writeCalls(parts)
 	if len(calls) == 0 {
 		return message
 	}
@@ -146,4 +143,15 @@ func writeContent(parts []model.Part) any {
 		}
 	}
 	return content
+}
+
+func writeCalls(parts []model.Part) []wire.Object {
+	var calls []wire.Object
+	for _, part := range parts {
+		if call := part.Call; call != nil {
+			function := wire.Object{"name": call.Name, "arguments": call.Arguments}
+			calls = append(calls, wire.Object{"id": call.ID, "type": "function", "function": function}.Merge(part.Opaque))
+		}
+	}
+	return calls
 }

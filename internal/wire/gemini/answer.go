@@ -16,14 +16,12 @@ import (
 // decoder reads generateContent. The format has no last event, so a
 // stream is whole if it ends cleanly with nothing said after a finish reason.
 type decoder struct {
-	*wire.Tally
+	wire.Tally
 	answer model.Answer
 	// plain is the unsigned text since the last part.
 	plain    strings.Builder
 	finished bool
 }
-
-func newDecoder(t *wire.Tally) wire.Decoder { return &decoder{Tally: t} }
 
 func (d *decoder) Event(chunk gjson.Result) (*model.Answer, error) {
 	if reason := chunk.Get("promptFeedback.blockReason").Str; reason != "" && !strings.HasSuffix(reason, "_UNSPECIFIED") {
@@ -102,10 +100,10 @@ func (d *decoder) readPart(from gjson.Result) error {
 	case text.Str == "" || thought:
 		part.Opaque = json.RawMessage(from.Raw)
 	case len(signature) == 0:
-		d.plain.WriteString(d.Say(text.Str))
+		d.plain.WriteString(d.Keep(d.Show(text.Str)))
 		return nil
 	default: // A signed part must not be joined to another.
-		part = model.Part{Text: d.Say(text.Str), Opaque: signature.Opaque()}
+		part = model.Part{Text: d.Keep(d.Show(text.Str)), Opaque: signature.Opaque()}
 	}
 	d.Size += len(part.Opaque)
 	d.AddPart()

@@ -18,7 +18,7 @@ var Format = &wire.Format{
 	Name:       "Gemini",
 	Reserved:   []string{"model", "contents", "systemInstruction", "system_instruction", "stream"},
 	Write:      writeRequest,
-	NewDecoder: newDecoder,
+	NewDecoder: func() wire.Decoder { return new(decoder) },
 }
 
 // Gemini pairs calls and results by order. The only ids that it is sent are

@@ -16,13 +16,19 @@ import (
 // deltas, in each finished item and in the last event. The deltas are only
 // shown, and the answer is made of the items.
 type decoder struct {
-	*wire.Tally
+	wire.Tally
 	// items are the finished ones, which are counted apart from their deltas.
 	items []responseItem
 	kept  wire.Tally
 	// begun counts the items that the server has announced.
 	begun int
 	text  strings.Builder
+	// response is the answer as the last event has it.
+	response gjson.Result
+	// held is set from the first call on, when Forward stops passing events on.
+	// sent is the position before that.
+	held bool
+	sent wire.Position
 }
 
 type responseItem struct {
@@ -32,27 +38,25 @@ type responseItem struct {
 	gjson.Result
 }
 
-func newDecoder(t *wire.Tally) wire.Decoder { return &decoder{Tally: t} }
-
 func (d *decoder) Event(event gjson.Result) (*model.Answer, error) {
 	switch kind := event.Get("type").Str; kind {
 	case "response.output_text.delta":
-		d.text.WriteString(d.Say(event.Get("delta").Str))
+		d.text.WriteString(d.Keep(d.Show(event.Get("delta").Str)))
 	case "response.output_item.added":
 		d.begun++
 		d.AddPart()
 	case "response.output_item.done":
-		d.Moved = true
+		d.Progressed = true
 		return nil, d.addItem(event.Get("output_index").Int(), event.Get("item"))
 	case "response.completed", "response.incomplete", "response.failed", "response.cancelled":
-		response := event.Get("response")
-		return d.answer(event, response, cmp.Or(response.Get("status").Str, strings.TrimPrefix(kind, "response.")))
+		d.held, d.response = true, event.Get("response")
+		return d.answer(event, d.response, cmp.Or(d.response.Get("status").Str, strings.TrimPrefix(kind, "response.")))
 	case "response.queued", "response.in_progress":
 	default:
 		if delta := event.Get("delta"); delta.Exists() {
 			d.Keep(delta.Str)
 		} else {
-			d.Moved = strings.HasPrefix(kind, "response.")
+			d.Progressed = strings.HasPrefix(kind, "response.")
 		}
 	}
 	return nil, nil
@@ -159,4 +163,35 @@ func itemPart(item gjson.Result) (model.Part, error) {
 		return model.Part{Text: text.String(), Opaque: wire.Pick(item, "id", "phase").Opaque()}, nil
 	}
 	return model.Part{Opaque: json.RawMessage(item.Raw)}, nil
+}
+
+// Forward passes on the events before the first call, and the rest of each item that
+// had begun by then.
+func (d *decoder) Forward(e wire.Event) (wire.Event, bool) {
+	event := gjson.Parse(e.Data)
+	kind, index := event.Get("type").Str, event.Get("output_index")
+	d.held = d.held || isCall(event.Get("item")) || strings.HasPrefix(kind, "response.function_call")
+	if !d.held && kind == "response.output_item.added" {
+		d.sent.Parts++
+	}
+	forward := !d.held || index.Exists() && int(index.Int()) < d.sent.Parts && !isCall(event.Get("item")) && !strings.Contains(kind, "_call")
+	if forward {
+		d.sent.Started, d.sent.Events = true, max(d.sent.Events, int(event.Get("sequence_number").Int()))+1
+	}
+	return e, forward
+}
+
+func (d *decoder) Position() wire.Position { return d.sent }
+
+// Body returns the last event's response. Some servers leave items out of that, and it
+// then gets those of the stream.
+func (d *decoder) Body() string {
+	if int(d.response.Get("output.#").Int()) >= len(d.items) {
+		return d.response.Raw
+	}
+	output := make([]json.RawMessage, len(d.items))
+	for i, item := range d.items {
+		output[i] = wire.Raw(item.Raw)
+	}
+	return wire.Set(d.response.Raw, "output", output)
 }

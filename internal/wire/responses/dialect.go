@@ -2,8 +2,6 @@ package responses
 
 import (
 	"cmp"
-	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"maps"
 	"strings"
@@ -17,11 +15,12 @@ import (
 // Dialect is OpenAI Responses.
 var Dialect wire.Dialect = dialect{}
 
-type dialect struct{ wire.OpenAIErrors }
+type dialect struct{ wire.OpenAIDialect }
 
-func (dialect) Name() string         { return "openai-responses" }
-func (dialect) Format() *wire.Format { return Format }
-func (dialect) Path() string         { return "/responses" }
+func (dialect) Name() string           { return "openai-responses" }
+func (dialect) Format() *wire.Format   { return Format }
+func (dialect) Path() string           { return "/responses" }
+func (dialect) NewStream() wire.Stream { return new(decoder) }
 
 func (r dialect) ReadRequest(req *wire.Request, body gjson.Result) error {
 	for _, tool := range body.Get("tools").Array() {
@@ -79,8 +78,9 @@ func readItem(from gjson.Result) wire.Item {
 	return item
 }
 
-// isCall is true of functions and of the provider's kinds of call, such as a shell's.
-// Those that the provider makes itself have no call_id.
+// isCall reports whether an item is a call for the client to make: a function's, or one
+// of a kind that the provider defines, such as a shell's. The calls that the provider
+// makes itself have no call_id.
 func isCall(item gjson.Result) bool {
 	kind := item.Get("type").Str
 	return kind == "function_call" || strings.HasSuffix(kind, "_call") && item.Get("call_id").Exists()
@@ -109,18 +109,10 @@ func (dialect) ResultItem(answer string, result *model.Result) wire.Item {
 			item["type"] = call.Get("type").Str + "_output"
 		}
 	}
-	output := []wire.Object{{"type": "input_text", "text": result.Text}}
-	for _, media := range result.Media {
-		if strings.HasPrefix(media.Type, "image/") {
-			output = append(output, wire.Object{"type": "input_image", "image_url": "data:" + media.Type + ";base64," + base64.StdEncoding.EncodeToString(media.Data)})
-			item["output"] = output
-		}
+	if images := wire.Images(result); len(images) > 0 {
+		item["output"] = writeContent(append([]model.Part{{Text: result.Text}}, images...))
 	}
 	return readItem(gjson.Parse(wire.Encode(item)))
-}
-
-func (dialect) NoteItem(text string) wire.Item {
-	return wire.Item{Raw: wire.Encode(wire.Object{"role": "user", "content": text})}
 }
 
 func (dialect) Calls(answer string) []wire.Call {
@@ -185,12 +177,7 @@ func (r dialect) Rename(answer string, sent wire.Position, rename func(string) s
 }
 
 func (dialect) Only(answer string, keep func(string) bool) string {
-	return wire.EditEach(answer, "output", func(item gjson.Result) string {
-		if isCall(item) && !keep(item.Get("call_id").Str) {
-			return ""
-		}
-		return item.Raw
-	})
+	return wire.DropEach(answer, "output", func(item gjson.Result) bool { return isCall(item) && !keep(item.Get("call_id").Str) })
 }
 
 // responseEvents numbers the events that it collects.
@@ -260,49 +247,4 @@ func (r *responseEvents) addText(kind, field, text string, at wire.Object) {
 	}
 	r.add(kind+".delta", at, more, wire.Object{"delta": text})
 	r.add(kind+".done", at, more, wire.Object{field: text})
-}
-
-func (dialect) NewStream() wire.Stream { return new(responseStream) }
-
-type responseStream struct {
-	response string
-	items    []json.RawMessage
-	// held is set from the first call on, and sent is the position before it.
-	held bool
-	sent wire.Position
-}
-
-func (s *responseStream) Take(e wire.Event) (wire.Event, bool) {
-	event := gjson.Parse(e.Data)
-	kind := event.Get("type").Str
-	s.held = s.held || isCall(event.Get("item")) || strings.HasPrefix(kind, "response.function_call")
-	switch kind {
-	case "response.output_item.added":
-		if !s.held {
-			s.sent.Parts++
-		}
-	case "response.output_item.done":
-		// An event that is sent twice must not make two calls.
-		if item := event.Get("item").Raw; len(s.items) == 0 || string(s.items[len(s.items)-1]) != item {
-			s.items = append(s.items, wire.Raw(item))
-		}
-	case "response.completed", "response.incomplete":
-		s.held, s.response = true, event.Get("response").Raw
-	}
-	// An item that has begun goes on to its end, even beside a call.
-	index := event.Get("output_index")
-	forward := !s.held || index.Exists() && int(index.Int()) < s.sent.Parts && !isCall(event.Get("item")) && !strings.Contains(kind, "_call")
-	if forward {
-		s.sent.Started, s.sent.Events = true, max(s.sent.Events, int(event.Get("sequence_number").Int()))+1
-	}
-	return e, forward
-}
-
-func (s *responseStream) Position() wire.Position { return s.sent }
-
-func (s *responseStream) Answer(*model.Answer) string {
-	if int(gjson.Get(s.response, "output.#").Int()) >= len(s.items) {
-		return s.response
-	}
-	return wire.Set(s.response, "output", s.items)
 }

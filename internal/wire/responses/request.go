@@ -18,7 +18,7 @@ var Format = &wire.Format{
 	Name:       "OpenAI Responses",
 	Reserved:   []string{"model", "input", "instructions", "stream", "store", "background", "previous_response_id", "conversation"},
 	Write:      writeRequest,
-	NewDecoder: newDecoder,
+	NewDecoder: func() wire.Decoder { return new(decoder) },
 }
 
 var historyRules = wire.HistoryRules{
