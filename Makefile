@@ -1,6 +1,6 @@
 FUZZTIME ?= 2m
 RACE ?= ./...
-MODULES = . bench internal/inspector/browsertest internal/wire/sdktest
+MODULES = . bench internal/app/inspector/browsertest internal/wire/sdktest
 
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
@@ -31,7 +31,7 @@ lint:
 
 # The crash property test, with many more seeds than `go test` gives it.
 crash:
-	go test -run TestCrashAtEveryAppend -timeout 1h . -worlds 300
+	go test -run TestCrashAtEveryAppend -timeout 1h ./test -worlds 300
 
 # Every fuzz target in turn.
 fuzz:
@@ -49,7 +49,7 @@ interop:
 
 # 1,000 runs under Temporal and PostgreSQL, while workers and the database die: see docs/temporal.md.
 chaos:
-	go run ./internal/chaos
+	go run ./test/chaos
 
 # These two download and run a small language model: see docs/real-model.md.
 real-model:

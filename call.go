@@ -9,11 +9,11 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/belay/belay/internal/conversation"
-	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/internal/engine/transcript"
 	"github.com/belay/belay/internal/schema"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/step"
 	"github.com/belay/belay/model"
 )
 
@@ -156,7 +156,7 @@ func (l *loop) specFor(ctx context.Context, c *call) *step.Spec {
 			continue
 		}
 		spec.Targets[i] = step.NestedTarget(r.Info().ID, func(ctx context.Context) (string, error) {
-			nested := &loop{owner: l.owner, parent: c.ID, talk: new(conversation.Conversation)}
+			nested := &loop{owner: l.owner, parent: c.ID, talk: new(transcript.Conversation)}
 			prompt := []model.Part{{Text: innerPrompt(c.Arguments.Text)}}
 			ctx, span := l.shared.Tracer.Inner(ctx, inner.agent.Name, prompt)
 			output, err := nested.run(ctx, inner.agent, prompt)

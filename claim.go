@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/belay/belay/internal/event"
-	"github.com/belay/belay/internal/lease"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/lease"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/schema"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/step"
 	"github.com/belay/belay/journal"
 )
 

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/belay/belay/internal/decide"
+	"github.com/belay/belay/internal/engine/decide"
 )
 
 const (

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/belay/belay/internal/conversation"
-	"github.com/belay/belay/internal/decide"
 	"github.com/belay/belay/internal/door"
-	"github.com/belay/belay/internal/event"
-	"github.com/belay/belay/internal/lease"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/step"
+	"github.com/belay/belay/internal/engine/decide"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/lease"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/internal/engine/transcript"
 	"github.com/belay/belay/route"
 )
 
@@ -72,7 +72,7 @@ func (h host) prepare(id string, tool *Tool) (*loop, *call) {
 	c := &call{Step: h.log.Step(id), tool: tool}
 	_ = c.read(h.x) // Vetting reports what is wrong.
 	box := &toolbox{agent: h.agent, byName: map[string]*Tool{c.Tool: tool}}
-	return &loop{owner: h.owner, talk: new(conversation.Conversation), tools: box}, c
+	return &loop{owner: h.owner, talk: new(transcript.Conversation), tools: box}, c
 }
 
 func (h host) Call(ctx context.Context, id string, tool any) error {

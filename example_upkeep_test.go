@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"time"
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/belaytest"
@@ -96,4 +97,24 @@ func ExampleRuntime_Export() {
 	// Output:
 	// charging invoice 17
 	// 1 run moved, which has succeeded
+}
+
+// A model asks for the same charge twice, and the first sending is refused.
+func ExampleRuntime_Stats() {
+	rt := exampleRuntime()
+	charging := belaytest.Call("charge", exampleInvoice{"17"})
+	agent := exampleAgent(belaytest.Turns(charging, charging, belaytest.Say("Done.")), belaytest.Inject(exampleCharge(), belaytest.Unreachable))
+	exampleRun(rt, agent, "invoice-17")
+
+	stats, err := rt.Stats(context.Background(), belay.StatsFilter{Since: time.Now().Add(-24 * time.Hour)})
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	for _, tool := range stats.Tools {
+		fmt.Printf("%s: %d calls, failures %v, %d recovered, %d repeat prevented\n", tool.Name, tool.Calls, tool.Classes, tool.Recovered, tool.RepeatsPrevented)
+	}
+	// Output:
+	// charging invoice 17
+	// charge: 2 calls, failures map[transient:1], 1 recovered, 1 repeat prevented
 }

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/lease"
-	"github.com/belay/belay/internal/step"
+	"github.com/belay/belay/internal/engine/lease"
+	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/journal"
 )
 

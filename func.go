@@ -13,8 +13,8 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/schema"
-	"github.com/belay/belay/internal/step"
 	"github.com/belay/belay/route"
 )
 

@@ -9,12 +9,12 @@ import (
 	"time"
 
 	"github.com/belay/belay/failure"
-	"github.com/belay/belay/internal/decide"
-	"github.com/belay/belay/internal/event"
-	"github.com/belay/belay/internal/lesson"
+	"github.com/belay/belay/internal/engine/decide"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/lesson"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/schema"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/step"
 	"github.com/belay/belay/model"
 )
 

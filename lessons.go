@@ -5,10 +5,10 @@ import (
 	"errors"
 	"time"
 
-	"github.com/belay/belay/internal/conversation"
-	"github.com/belay/belay/internal/lesson"
+	"github.com/belay/belay/internal/engine/lesson"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/transcript"
 	"github.com/belay/belay/internal/schema"
-	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/journal"
 )
 
@@ -49,7 +49,7 @@ func lessonOn(agent *Agent, call state.Step, message string) Lesson {
 }
 
 // learn and recall ignore the store's errors: a run does not depend on lessons.
-func (l *loop) learn(ctx context.Context, recoveries []conversation.Recovery) {
+func (l *loop) learn(ctx context.Context, recoveries []transcript.Recovery) {
 	agent := l.tools.agent
 	if !agent.Lessons {
 		return

@@ -8,8 +8,8 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/engine/spans"
 	"github.com/belay/belay/internal/mask"
-	"github.com/belay/belay/internal/spans"
 )
 
 // eventLog logs events. It leaves out prompts, answers, arguments and results.

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/belay/belay/internal/conversation"
-	"github.com/belay/belay/internal/decide"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/step"
+	"github.com/belay/belay/internal/engine/decide"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/internal/engine/transcript"
 	"github.com/belay/belay/model"
 )
 
@@ -19,7 +19,7 @@ type loop struct {
 	*owner
 	// parent is the call that runs this agent, or "" for the outermost.
 	parent string
-	talk   *conversation.Conversation
+	talk   *transcript.Conversation
 	// tools and its agent change with a handoff.
 	tools *toolbox
 }

@@ -8,10 +8,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/belay/belay/internal/event"
-	"github.com/belay/belay/internal/gate"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/step"
+	"github.com/belay/belay/internal/engine/breaker"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/step"
 )
 
 // Observe has observer told what this process does in every run of the runtime,
@@ -60,7 +60,7 @@ func (rt *Runtime) onCommit(runID, agent string, e *event.Event) {
 	}
 }
 
-func (rt *Runtime) onBreaker(health gate.Health) {
+func (rt *Runtime) onBreaker(health breaker.Health) {
 	rt.observers.tell(Event{Kind: EventBreaker, Route: new(routeHealthOf(health))})
 }
 
@@ -112,7 +112,7 @@ type RouteHealth struct {
 // used with several credentials is listed once, by those that fare worst.
 func (rt *Runtime) Health() []RouteHealth {
 	worst := map[string]RouteHealth{}
-	for _, g := range rt.shared.Gates() {
+	for _, g := range rt.shared.Breakers() {
 		health := routeHealthOf(g.Health())
 		other, seen := worst[health.Route]
 		if !seen || health.Failures > other.Failures || health.Failures == other.Failures && health.WaitUntil.After(other.WaitUntil) {
@@ -124,6 +124,6 @@ func (rt *Runtime) Health() []RouteHealth {
 	return list
 }
 
-func routeHealthOf(h gate.Health) RouteHealth {
+func routeHealthOf(h breaker.Health) RouteHealth {
 	return RouteHealth{Route: h.Route, Open: h.Open, Since: h.Changed.UTC(), Failures: h.Failures, WaitUntil: h.Until.UTC()}
 }

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/belay/belay/internal/event"
-	"github.com/belay/belay/internal/gate"
-	"github.com/belay/belay/internal/spans"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/step"
+	"github.com/belay/belay/internal/engine/breaker"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/spans"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/journal"
 )
 
@@ -75,7 +75,7 @@ func (o *owner) tick(ctx context.Context) {
 		}
 		return nil
 	}
-	for gate.Sleep(ctx, max(o.limits.Time/20, 100*time.Millisecond)) == nil {
+	for breaker.Sleep(ctx, max(o.limits.Time/20, 100*time.Millisecond)) == nil {
 		_ = o.log.CommitIf(stillOwned, &event.Event{Type: event.Ticked}) // A failure halts the work.
 	}
 }

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/belay/belay/internal/event"
-	"github.com/belay/belay/internal/lease"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/step"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/lease"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/journal"
 )
 

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/schema"
-	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/model"
 )
 

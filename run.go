@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/event"
-	"github.com/belay/belay/internal/lease"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/lease"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/schema"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/step"
 	"github.com/belay/belay/journal"
 	"github.com/belay/belay/model"
 )

@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/belay/belay/failure"
-	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/engine/cache"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/mask"
-	"github.com/belay/belay/internal/shelf"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/step"
 	"github.com/belay/belay/journal"
 )
 
@@ -50,8 +50,8 @@ type Runtime struct {
 	masker    *mask.Masker
 	shared    *step.Shared
 	cooldown  time.Duration
-	lessons   shelf.Shelf[Lesson]
-	verdicts  shelf.Shelf[failure.Class]
+	lessons   cache.Cache[Lesson]
+	verdicts  cache.Cache[failure.Class]
 	observers observers
 }
 
@@ -72,8 +72,8 @@ func New(config Config) (*Runtime, error) {
 		masker:   shared.Masker,
 		shared:   shared,
 		cooldown: cooldown,
-		lessons:  shelf.Shelf[Lesson]{Store: config.Store, Kind: "lesson", Max: maxLessons},
-		verdicts: shelf.Shelf[failure.Class]{Store: config.Store, Kind: "verdict", Max: maxVerdicts},
+		lessons:  cache.Cache[Lesson]{Store: config.Store, Kind: "lesson", Max: maxLessons},
+		verdicts: cache.Cache[failure.Class]{Store: config.Store, Kind: "verdict", Max: maxVerdicts},
 	}
 	shared.OnCommit, shared.OnBreaker = rt.onCommit, rt.onBreaker
 	if config.Logger != nil {

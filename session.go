@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/belay/belay/internal/conversation"
-	"github.com/belay/belay/internal/event"
-	"github.com/belay/belay/internal/lease"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/lease"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/transcript"
 	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/schema"
-	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/journal"
 )
 
@@ -130,8 +130,8 @@ func (s *session) state(masker *mask.Masker) (text string, ok bool) {
 }
 
 // history returns the conversation of the earlier runs.
-func (s *session) history() *conversation.Conversation {
-	talk := new(conversation.Conversation)
+func (s *session) history() *transcript.Conversation {
+	talk := new(transcript.Conversation)
 	if s != nil {
 		for _, run := range s.runs {
 			talk.Replay(run)

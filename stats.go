@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/belay/belay/failure"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/stats"
-	"github.com/belay/belay/internal/step"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/internal/upkeep/stats"
 	"github.com/belay/belay/journal"
 	"github.com/belay/belay/model"
 )

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/belay/belay/failure"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/stats"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/upkeep/stats"
 )
 
 const (

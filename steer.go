@@ -4,7 +4,7 @@ import (
 	"errors"
 
 	"github.com/belay/belay/failure"
-	"github.com/belay/belay/internal/step"
+	"github.com/belay/belay/internal/engine/step"
 )
 
 // Correct is a tool's error for a call that the model can put right. The model

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/belay/belay/failure"
-	"github.com/belay/belay/internal/event"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/model"
 )
 

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/belay/belay/failure"
-	"github.com/belay/belay/internal/conversation"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/internal/engine/transcript"
 	"github.com/belay/belay/internal/schema"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/step"
 	"github.com/belay/belay/model"
 )
 
@@ -122,21 +122,21 @@ func (t *Tool) schema() *schema.Schema {
 	return compiled
 }
 
-func (l *loop) rules() conversation.Rules {
+func (l *loop) rules() transcript.Rules {
 	box := l.tools
 	limits := box.agent.Limits.withDefaults()
-	return conversation.Rules{
+	return transcript.Rules{
 		Reflect:          box.agent.Reflect != ReflectOff,
 		Turns:            limits.Turns,
 		TotalCorrections: limits.TotalCorrections,
 		Corrections:      step.View(l.log, (*state.Run).Corrections),
 		RunCorrections:   l.limits.TotalCorrections,
-		Tool: func(name string) conversation.ToolRules {
+		Tool: func(name string) transcript.ToolRules {
 			tool := box.byName[name]
 			if tool == nil {
-				return conversation.ToolRules{Corrections: limits.Corrections}
+				return transcript.ToolRules{Corrections: limits.Corrections}
 			}
-			return conversation.ToolRules{Corrections: orNone(tool.Corrections, limits.Corrections),
+			return transcript.ToolRules{Corrections: orNone(tool.Corrections, limits.Corrections),
 				Offered: true, Poll: tool.Poll, Required: tool.Required, Outline: func() string { return tool.schema().Outline() }}
 		},
 	}

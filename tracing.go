@@ -5,9 +5,9 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/belay/belay/internal/event"
-	"github.com/belay/belay/internal/spans"
-	"github.com/belay/belay/internal/step"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/spans"
+	"github.com/belay/belay/internal/engine/step"
 )
 
 // Tracing says where spans go. They follow OpenTelemetry's conventions for

@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/belay/belay"
-	"github.com/belay/belay/internal/config"
+	"github.com/belay/belay/internal/app/config"
 	"github.com/belay/belay/journal"
 )
 

@@ -9,8 +9,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/belay/belay"
-	"github.com/belay/belay/internal/event"
-	"github.com/belay/belay/internal/stats"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/upkeep/stats"
 )
 
 // durationBuckets reach from a local call to the default timeout of a model.

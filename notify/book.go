@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/belay/belay/internal/event"
-	"github.com/belay/belay/internal/lease"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/lease"
 	"github.com/belay/belay/journal"
 )
 

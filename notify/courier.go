@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/failure"
-	"github.com/belay/belay/internal/lease"
+	"github.com/belay/belay/internal/engine/lease"
 	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/journal"
 )

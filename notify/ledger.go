@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/belay/belay/internal/decide"
+	"github.com/belay/belay/internal/engine/decide"
 )
 
 const (

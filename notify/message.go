@@ -12,11 +12,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/shell"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/step"
 	"github.com/belay/belay/journal"
 )
 

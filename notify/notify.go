@@ -17,7 +17,7 @@ import (
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/door"
-	"github.com/belay/belay/internal/gate"
+	"github.com/belay/belay/internal/engine/breaker"
 )
 
 const (
@@ -120,7 +120,7 @@ func (n *Notifier) work(ctx, staying context.Context) error {
 		if len(c.owed) == 0 {
 			return err
 		}
-		if again > lastWait || c.failures >= lastAttempts || gate.Sleep(ctx, again) != nil {
+		if again > lastWait || c.failures >= lastAttempts || breaker.Sleep(ctx, again) != nil {
 			return cmp.Or(err, errGathering)
 		}
 	}
@@ -129,7 +129,7 @@ func (n *Notifier) work(ctx, staying context.Context) error {
 // rest waits for news, for the next sweep, or for at most the given time.
 func (n *Notifier) rest(staying context.Context, most time.Duration) {
 	due := time.After(min(most, n.courier.period()))
-	_ = gate.Sleep(staying, breath)
+	_ = breaker.Sleep(staying, breath)
 	select {
 	case <-staying.Done():
 	case <-n.inbox.rung:

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/engine/event"
 )
 
 const (

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/belay/belay"
-	"github.com/belay/belay/internal/step"
-	"github.com/belay/belay/internal/testserver"
+	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/internal/testkit"
 	"github.com/belay/belay/journal"
 	"github.com/belay/belay/store/postgres"
 	"github.com/belay/belay/store/redis"
@@ -28,9 +28,9 @@ func TestProcessesAtOnceOnRealStores(t *testing.T) {
 			return sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "db"))
 		},
 		"postgres": func(t *testing.T) (journal.Store, error) {
-			return postgres.Open(t.Context(), testserver.Postgres(t).URL())
+			return postgres.Open(t.Context(), testkit.Postgres(t).URL())
 		},
-		"redis": func(t *testing.T) (journal.Store, error) { return redis.Open(t.Context(), testserver.Redis(t).URL()) },
+		"redis": func(t *testing.T) (journal.Store, error) { return redis.Open(t.Context(), testkit.Redis(t).URL()) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -7,7 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/belay/belay/internal/fill"
+	"github.com/belay/belay/internal/placeholder"
 )
 
 // Mapping adapts a tool's arguments to one service. Its fields apply in order,
@@ -54,7 +54,7 @@ func Map(r Route, m Mapping) (Route, error) {
 	}
 	m.Rename, m.Set = maps.Clone(m.Rename), maps.Clone(m.Set)
 	// Printing sorts the keys, so the digest is the same in every process.
-	digest := fill.Digest(fmt.Sprintf("%q %q %q", m.Rename, m.Set, m.KeyArg))
+	digest := placeholder.Digest(fmt.Sprintf("%q %q %q", m.Rename, m.Set, m.KeyArg))
 	adapted := &mapped{next: r, mapping: m, digest: digest}
 	if p, ok := r.(Pinger); ok {
 		return struct {
@@ -79,7 +79,7 @@ func (m *mapped) Info() Info {
 }
 
 func (m *mapped) Call(ctx context.Context, call Call) (Result, error) {
-	given, err := fill.Decode(call.Arguments)
+	given, err := placeholder.Decode(call.Arguments)
 	if err != nil {
 		return Result{}, err
 	}
@@ -87,7 +87,7 @@ func (m *mapped) Call(ctx context.Context, call Call) (Result, error) {
 	return m.next.Call(ctx, call)
 }
 
-func (m Mapping) apply(given fill.Arguments, key string) fill.Arguments {
+func (m Mapping) apply(given placeholder.Arguments, key string) placeholder.Arguments {
 	args := maps.Clone(given)
 	for from, to := range m.Rename {
 		delete(args, from)
@@ -104,7 +104,7 @@ func (m Mapping) apply(given fill.Arguments, key string) fill.Arguments {
 	maps.Copy(args, m.Set)
 	if m.KeyArg != "" {
 		args.Drop(m.KeyArg)
-		args[m.KeyArg] = fill.String(key)
+		args[m.KeyArg] = placeholder.String(key)
 	}
 	return args
 }

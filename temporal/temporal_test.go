@@ -17,7 +17,7 @@ import (
 	"github.com/belay/belay"
 	"github.com/belay/belay/belaytest"
 	"github.com/belay/belay/failure"
-	"github.com/belay/belay/internal/testserver/devserver"
+	"github.com/belay/belay/internal/testkit/devserver"
 	"github.com/belay/belay/journal"
 	"github.com/belay/belay/model"
 )

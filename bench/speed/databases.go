@@ -11,7 +11,7 @@ import (
 	_ "github.com/dbos-inc/dbos-transact-golang/dbos/driver/sqlite" // DBOS refuses SQLite without it.
 	"github.com/jackc/pgx/v5"
 
-	"github.com/belay/belay/internal/testserver"
+	"github.com/belay/belay/internal/testkit"
 	"github.com/belay/belay/store/postgres"
 	"github.com/belay/belay/store/sqlite"
 )
@@ -67,7 +67,7 @@ func onSQLite(ctx context.Context, o options, r *report) error {
 }
 
 func onPostgres(ctx context.Context, o options, r *report) error {
-	server, err := testserver.StartPostgres()
+	server, err := testkit.StartPostgres()
 	if err != nil {
 		return err
 	}

@@ -15,7 +15,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/belay/belay/internal/testserver/devserver"
+	"github.com/belay/belay/internal/testkit/devserver"
 )
 
 // onTemporal measures Temporal's development server, which keeps its database in

@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/belay/belay/internal/cli"
+	"github.com/belay/belay/internal/app/cli"
 )
 
 func main() {

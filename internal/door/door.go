@@ -6,8 +6,8 @@ package door
 import (
 	"context"
 
-	"github.com/belay/belay/internal/event"
-	"github.com/belay/belay/internal/step"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/step"
 )
 
 // Of returns the engine of a *belay.Runtime for a *belay.Agent, which need have no

@@ -10,10 +10,10 @@ import (
 	"slices"
 
 	"github.com/belay/belay"
-	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/schema"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/step"
 	"github.com/belay/belay/internal/wire/chat"
 )
 

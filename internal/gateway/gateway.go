@@ -20,8 +20,8 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/belay/belay"
-	"github.com/belay/belay/internal/carry"
 	"github.com/belay/belay/internal/door"
+	"github.com/belay/belay/internal/tracecontext"
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/internal/wire/anthropic"
 	"github.com/belay/belay/internal/wire/chat"
@@ -138,7 +138,7 @@ func (g *Gateway) handle(pattern string, handler func(http.ResponseWriter, *http
 			tooLarge(w, r)
 		default:
 			r.Body = http.MaxBytesReader(w, r.Body, maxBody)
-			handler(w, r.WithContext(carry.FromHeader(g.UnderProgram(r.Context()), r.Header)), runID)
+			handler(w, r.WithContext(tracecontext.FromHeader(g.UnderProgram(r.Context()), r.Header)), runID)
 		}
 	})
 }

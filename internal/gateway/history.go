@@ -3,8 +3,8 @@ package gateway
 import (
 	"slices"
 
+	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/schema"
-	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/wire"
 )
 

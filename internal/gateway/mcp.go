@@ -11,9 +11,9 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/belay/belay"
-	"github.com/belay/belay/internal/carry"
-	"github.com/belay/belay/internal/event"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/tracecontext"
 	"github.com/belay/belay/model"
 )
 
@@ -53,7 +53,7 @@ func (g *Gateway) offer(server *mcp.Server, runID string) mcp.Middleware {
 			}
 			for _, tool := range tools {
 				server.AddTool(g.describe(tool), func(ctx context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-					ctx = carry.From(ctx, func(field string) string {
+					ctx = tracecontext.From(ctx, func(field string) string {
 						value, _ := call.Params.Meta[field].(string)
 						return value
 					})

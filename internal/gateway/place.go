@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/schema"
-	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/wire"
 )
 

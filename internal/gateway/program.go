@@ -8,9 +8,9 @@ import (
 	"slices"
 
 	"github.com/belay/belay"
-	"github.com/belay/belay/internal/event"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/step"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/step"
 )
 
 // Begin readies the run for its program. If there is no use in starting that, it

@@ -5,11 +5,11 @@ import (
 	"time"
 
 	"github.com/belay/belay"
-	"github.com/belay/belay/internal/event"
-	"github.com/belay/belay/internal/gate"
-	"github.com/belay/belay/internal/spans"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/step"
+	"github.com/belay/belay/internal/engine/breaker"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/spans"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -41,7 +41,7 @@ func (t *turnRequest) collect() error {
 // stopped waiting for it.
 func (r *run) awaitReport(call state.Step) error {
 	for ; call.InFlight && call.Claimed() && r.log.Now().Before(call.Intent.Deadline); call = r.log.Step(call.ID) {
-		if err := gate.Sleep(r.ctx, reportPoll); err != nil {
+		if err := breaker.Sleep(r.ctx, reportPoll); err != nil {
 			return err
 		}
 	}

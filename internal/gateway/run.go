@@ -5,12 +5,12 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/belay/belay/internal/carry"
 	"github.com/belay/belay/internal/door"
-	"github.com/belay/belay/internal/event"
-	"github.com/belay/belay/internal/lease"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/step"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/lease"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/internal/tracecontext"
 	"github.com/belay/belay/journal"
 )
 
@@ -61,7 +61,7 @@ func (g *Gateway) enter(ctx context.Context, id string) (*run, error) {
 		if err != nil {
 			return nil, err
 		}
-		r := &run{shared, carry.Over(shared.life, ctx)}
+		r := &run{shared, tracecontext.Over(shared.life, ctx)}
 		switch {
 		case closing:
 			<-r.closed

@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/schema"
-	"github.com/belay/belay/internal/state"
 )
 
 // A slot is a call that has been served, seen from the side of the client that comes

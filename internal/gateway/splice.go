@@ -7,11 +7,11 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay"
-	"github.com/belay/belay/internal/conversation"
-	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/internal/engine/transcript"
 	"github.com/belay/belay/internal/mask"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/step"
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/model"
 )
@@ -147,7 +147,7 @@ func (r *run) word(call state.Step) *model.Result {
 		}
 		result.Text = mask.Cut(result.Text, step.MaxResult)
 	}
-	return conversation.Word(result, r.g.Agent.Reflect != belay.ReflectOff)
+	return transcript.Word(result, r.g.Agent.Reflect != belay.ReflectOff)
 }
 
 // trueResult replaces what the client reports of a call that it did not make on its

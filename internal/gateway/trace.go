@@ -7,10 +7,10 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay"
-	"github.com/belay/belay/internal/carry"
-	"github.com/belay/belay/internal/event"
-	"github.com/belay/belay/internal/spans"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/spans"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/tracecontext"
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/model"
 )
@@ -25,7 +25,7 @@ type programTrace struct {
 // the requests that name no span themselves.
 func (g *Gateway) UnderProgram(ctx context.Context) context.Context {
 	if trace := g.trace.Load(); trace != nil {
-		return carry.Over(ctx, trace.ctx)
+		return tracecontext.Over(ctx, trace.ctx)
 	}
 	return ctx
 }

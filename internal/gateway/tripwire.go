@@ -4,9 +4,9 @@ import (
 	"fmt"
 
 	"github.com/belay/belay"
-	"github.com/belay/belay/internal/event"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/step"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/step"
 )
 
 // heedTripwire fails the try if one of its calls has stopped the run. No request starts

@@ -10,10 +10,10 @@ import (
 	"strings"
 
 	"github.com/belay/belay/failure"
-	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/mask"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/step"
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/internal/wire/anthropic"
 	"github.com/belay/belay/model"

@@ -17,8 +17,8 @@ import (
 	"github.com/tidwall/sjson"
 
 	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/engine/spans"
 	"github.com/belay/belay/internal/mask"
-	"github.com/belay/belay/internal/spans"
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/internal/wire/chat"
 	"github.com/belay/belay/internal/wire/endpoint"

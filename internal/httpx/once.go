@@ -10,7 +10,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/belay/belay/internal/carry"
+	"github.com/belay/belay/internal/tracecontext"
 )
 
 // once keeps a transport from sending a request twice, which net/http does when
@@ -25,7 +25,7 @@ func (o once) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	req = req.WithContext(httptrace.WithClientTrace(ctx, t.trace()))
 	req.GetBody = nil // The transport resends only a body that it can rewind.
-	req.Header = carry.Header(ctx, req.Header)
+	req.Header = tracecontext.Header(ctx, req.Header)
 
 	resp, err := o.next.RoundTrip(req)
 	if err != nil {

@@ -18,7 +18,7 @@ import (
 	"github.com/belay/belay"
 	"github.com/belay/belay/belaytest"
 	"github.com/belay/belay/internal/storekit"
-	"github.com/belay/belay/internal/testserver"
+	"github.com/belay/belay/internal/testkit"
 	"github.com/belay/belay/journal"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/store/postgres"
@@ -27,20 +27,20 @@ import (
 
 func TestMain(m *testing.M) {
 	logging.Disable()
-	testserver.Main(m)
+	testkit.Main(m)
 }
 
 // backend is a kind of store on a real server.
 type backend struct {
 	name   string
 	open   func(context.Context, string) (journal.Store, error)
-	shared func(testing.TB) *testserver.Server
-	own    func(testing.TB, ...string) *testserver.Server
+	shared func(testing.TB) *testkit.Server
+	own    func(testing.TB, ...string) *testkit.Server
 }
 
 var backends = []backend{
-	{"postgres", postgres.Open, testserver.SharedPostgres, testserver.Postgres},
-	{"redis", redis.Open, testserver.SharedRedis, testserver.Redis},
+	{"postgres", postgres.Open, testkit.SharedPostgres, testkit.Postgres},
+	{"redis", redis.Open, testkit.SharedRedis, testkit.Redis},
 }
 
 func onEach(t *testing.T, test func(*testing.T, backend)) {
@@ -78,19 +78,19 @@ func TestOpenFailsAtOnceAndHidesThePassword(t *testing.T) {
 	onEach(t, func(t *testing.T, b backend) {
 		server := b.shared(t)
 		var nowhere string
-		t.Run("a port that closes", func(t *testing.T) { nowhere = testserver.NewProxy(t, server).Via(server.URL()) })
+		t.Run("a port that closes", func(t *testing.T) { nowhere = testkit.NewProxy(t, server).Via(server.URL()) })
 		change := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(server.URL()) }
 		for url, want := range map[string]string{
 			nowhere: "refused",
-			change(testserver.Password, testserver.Password+"-not"): "check the user and the password",
-			change(testserver.Password, testserver.Password+"/"):    "percent-encode",
-			change("/postgres?", "/missing?", "/0?", "/99?"):        map[string]string{"postgres": "createdb", "redis": "DB index"}[b.name],
-			change("sslmode=disable", "sslmode=no", "/0?", "/no?"):  map[string]string{"postgres": "sslmode", "redis": "a number"}[b.name],
-			server.URL() + "&colour=red":                            "colour",
-			server.URL() + "%7B":                                    "must be at most",
+			change(testkit.Password, testkit.Password+"-not"):      "check the user and the password",
+			change(testkit.Password, testkit.Password+"/"):         "percent-encode",
+			change("/postgres?", "/missing?", "/0?", "/99?"):       map[string]string{"postgres": "createdb", "redis": "DB index"}[b.name],
+			change("sslmode=disable", "sslmode=no", "/0?", "/no?"): map[string]string{"postgres": "sslmode", "redis": "a number"}[b.name],
+			server.URL() + "&colour=red":                           "colour",
+			server.URL() + "%7B":                                   "must be at most",
 		} {
 			_, err := b.open(t.Context(), url)
-			if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), testserver.Password) {
+			if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), testkit.Password) {
 				t.Errorf("%s: got %v, want %q and no password", url, err, want)
 			}
 		}
@@ -100,13 +100,13 @@ func TestOpenFailsAtOnceAndHidesThePassword(t *testing.T) {
 func TestAWriteWhoseReplyIsLostIsAppliedOnce(t *testing.T) {
 	onEach(t, func(t *testing.T, b backend) {
 		ctx, server := t.Context(), b.shared(t)
-		proxy, url := testserver.NewProxy(t, server), server.URL()
+		proxy, url := testkit.NewProxy(t, server), server.URL()
 		store, direct := b.mustOpen(t, proxy.Via(url)), b.mustOpen(t, url)
 		lease, err := store.Acquire(ctx, run("first")) // The server now knows the script.
 		noError(t, err)
 		losingReply := func(marker any, call func() error) {
 			t.Helper()
-			lost := proxy.Spoil(testserver.LoseReply, fmt.Sprint(marker))
+			lost := proxy.Spoil(testkit.LoseReply, fmt.Sprint(marker))
 			noError(t, call())
 			<-lost
 		}

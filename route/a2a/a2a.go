@@ -18,8 +18,8 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/belay/belay/failure"
-	"github.com/belay/belay/internal/fill"
 	"github.com/belay/belay/internal/httpx"
+	"github.com/belay/belay/internal/placeholder"
 	"github.com/belay/belay/route"
 )
 
@@ -91,7 +91,7 @@ func describe(address *url.URL, header http.Header) route.Info {
 			if _, token, hasScheme := strings.Cut(values[0], " "); hasScheme && name == "Authorization" {
 				values = []string{token}
 			}
-			if fill.IsCredential(name) {
+			if placeholder.IsCredential(name) {
 				secrets = append(secrets, values...)
 			} else {
 				settings = append(append(settings, name), values...)
@@ -100,9 +100,9 @@ func describe(address *url.URL, header http.Header) route.Info {
 	}
 	id := "a2a:" + address.Scheme + "://" + address.Host + address.EscapedPath()
 	if settings != nil {
-		id += "@" + fill.Digest(settings...)
+		id += "@" + placeholder.Digest(settings...)
 	}
-	return route.Info{ID: id, CarriesKey: true, Secrets: fill.Secrets(secrets...)}
+	return route.Info{ID: id, CarriesKey: true, Secrets: placeholder.Secrets(secrets...)}
 }
 
 func (a *agent) Info() route.Info { return a.info }
@@ -140,7 +140,7 @@ func (a *agent) Call(ctx context.Context, call route.Call) (route.Result, error)
 }
 
 func newMessage(call route.Call) (*sdk.Message, error) {
-	arguments, err := fill.Decode(call.Arguments)
+	arguments, err := placeholder.Decode(call.Arguments)
 	if err != nil {
 		return nil, err
 	}

@@ -12,11 +12,11 @@ import (
 	"strings"
 
 	"github.com/belay/belay/failure"
-	"github.com/belay/belay/internal/fill"
+	"github.com/belay/belay/internal/placeholder"
 	"github.com/belay/belay/route"
 )
 
-const keyPlaceholder = "{" + fill.Key + "}"
+const keyPlaceholder = "{" + placeholder.Key + "}"
 
 // Config describes a program.
 type Config struct {
@@ -37,7 +37,7 @@ type Config struct {
 
 type program struct {
 	name   string
-	args   []fill.Template
+	args   []placeholder.Template
 	dir    string
 	env    []string
 	notRun []int
@@ -54,22 +54,22 @@ func New(config Config) (route.Route, error) {
 	p := &program{name: config.Command[0], dir: config.Dir, notRun: slices.Clone(config.NotRun)}
 	p.info.Limits = config.Limits
 	for _, arg := range config.Command[1:] {
-		template := fill.Parse(arg)
+		template := placeholder.Parse(arg)
 		p.args = append(p.args, template)
-		p.info.CarriesKey = p.info.CarriesKey || slices.Contains(template.Names(), fill.Key)
+		p.info.CarriesKey = p.info.CarriesKey || slices.Contains(template.Names(), placeholder.Key)
 	}
 	telling := append([]string{config.Dir}, config.Command...)
 	for _, name := range slices.Sorted(maps.Keys(config.Env)) {
 		value := config.Env[name]
 		p.env = append(p.env, name+"="+value)
 		p.info.CarriesKey = p.info.CarriesKey || strings.Contains(value, keyPlaceholder)
-		if fill.IsCredential(name) {
-			p.info.Secrets = append(p.info.Secrets, fill.Secrets(value)...)
+		if placeholder.IsCredential(name) {
+			p.info.Secrets = append(p.info.Secrets, placeholder.Secrets(value)...)
 		} else {
 			telling = append(telling, name, value)
 		}
 	}
-	p.info.ID = fmt.Sprintf("command %s (%s)", config.title(), fill.Digest(telling...))
+	p.info.ID = fmt.Sprintf("command %s (%s)", config.title(), placeholder.Digest(telling...))
 	return p, nil
 }
 
@@ -83,11 +83,11 @@ func (c Config) validate() error {
 	if len(c.Command) == 0 || c.Command[0] == "" {
 		return errors.New("the command is empty; give the program and its arguments as a list")
 	}
-	if len(fill.Parse(c.Command[0]).Names()) > 0 {
+	if len(placeholder.Parse(c.Command[0]).Names()) > 0 {
 		return errors.New("the command's first element has a placeholder; it must be the program alone, with each argument as a further element")
 	}
 	if i := slices.IndexFunc(c.Command, scriptFlag.MatchString); i > 0 && i+1 < len(c.Command) &&
-		shellName.MatchString(filepath.Base(c.Command[0])) && fill.Parse(c.Command[i+1]).TakesArguments() {
+		shellName.MatchString(filepath.Base(c.Command[0])) && placeholder.Parse(c.Command[i+1]).TakesArguments() {
 		return errors.New(`the shell would run a placeholder's value as code; pass it after the script, as in [sh, -c, 'echo "$1"', sh, "{name}"], or write {{name}} for literal braces`)
 	}
 	for name, value := range c.Env {
@@ -130,7 +130,7 @@ func (p *program) notStarted(err error) error {
 }
 
 // argumentList fills in the placeholders.
-func (p *program) argumentList(args fill.Arguments, key string) ([]string, error) {
+func (p *program) argumentList(args placeholder.Arguments, key string) ([]string, error) {
 	var list []string
 	optionsEnded := false
 	for _, template := range p.args {
@@ -139,7 +139,7 @@ func (p *program) argumentList(args fill.Arguments, key string) ([]string, error
 			return nil, err
 		}
 		if !optionsEnded && strings.HasPrefix(arg, "-") && !strings.HasPrefix(template[0].Text, "-") {
-			return nil, fill.Reject(`the argument %q must not be read as an option, so it cannot start with "-"`, template.Names()[0])
+			return nil, placeholder.Reject(`the argument %q must not be read as an option, so it cannot start with "-"`, template.Names()[0])
 		}
 		optionsEnded = optionsEnded || len(template) == 1 && arg == "--"
 		list = append(list, arg)
@@ -149,7 +149,7 @@ func (p *program) argumentList(args fill.Arguments, key string) ([]string, error
 
 func refuseNUL(name, value string) (string, error) {
 	if strings.ContainsRune(value, 0) {
-		return "", fill.Reject("the argument %q must not contain a NUL character", name)
+		return "", placeholder.Reject("the argument %q must not contain a NUL character", name)
 	}
 	return value, nil
 }

@@ -15,9 +15,9 @@ import (
 	"time"
 
 	"github.com/belay/belay/failure"
-	"github.com/belay/belay/internal/carry"
-	"github.com/belay/belay/internal/fill"
+	"github.com/belay/belay/internal/placeholder"
 	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/tracecontext"
 	"github.com/belay/belay/route"
 	"github.com/belay/belay/route/internal/content"
 )
@@ -27,7 +27,7 @@ import (
 const pipeGrace = time.Second
 
 func (p *program) Call(ctx context.Context, call route.Call) (route.Result, error) {
-	args, err := fill.Decode(call.Arguments)
+	args, err := placeholder.Decode(call.Arguments)
 	if err != nil {
 		return route.Result{}, err
 	}
@@ -40,7 +40,7 @@ func (p *program) Call(ctx context.Context, call route.Call) (route.Result, erro
 	stdout, stderr := &capped{overflow: stop}, new(ends)
 	cmd := exec.CommandContext(ctx, p.name, list...)
 	cmd.Dir = p.dir
-	cmd.Env = slices.Concat(cmd.Environ(), carry.Env(ctx), p.environment(call.Key))
+	cmd.Env = slices.Concat(cmd.Environ(), tracecontext.Env(ctx), p.environment(call.Key))
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(append(args.Encode(), '\n')), stdout, stderr
 	cmd.Cancel = func() error { return proc.Kill(cmd) }
 	cmd.WaitDelay = pipeGrace
@@ -49,7 +49,7 @@ func (p *program) Call(ctx context.Context, call route.Call) (route.Result, erro
 
 	switch err := cmd.Start(); {
 	case errors.Is(err, syscall.E2BIG):
-		return route.Result{}, fill.Reject("the arguments are too long for a command line; send less")
+		return route.Result{}, placeholder.Reject("the arguments are too long for a command line; send less")
 	case err != nil && ctx.Err() != nil:
 		return route.Result{}, &failure.Error{Class: failure.Transient, Rule: "not-started", NotRun: true, Err: err}
 	case err != nil:

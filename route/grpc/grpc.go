@@ -24,8 +24,8 @@ import (
 	"google.golang.org/protobuf/types/dynamicpb"
 
 	"github.com/belay/belay/failure"
-	"github.com/belay/belay/internal/carry"
-	"github.com/belay/belay/internal/fill"
+	"github.com/belay/belay/internal/placeholder"
+	"github.com/belay/belay/internal/tracecontext"
 	"github.com/belay/belay/route"
 )
 
@@ -112,17 +112,17 @@ func (r *Route) describeMetadata() error {
 			return errors.New("a name in gRPC metadata may have only letters, digits, dots, hyphens and underscores")
 		case !strings.HasSuffix(name, "-bin") && !metadataValue.MatchString(value):
 			return fmt.Errorf("the gRPC metadata %s must be printable ASCII; look for a line break", name)
-		case fill.IsCredential(name):
+		case placeholder.IsCredential(name):
 			if _, token, hasScheme := strings.Cut(value, " "); hasScheme && name == "authorization" {
 				value = token
 			}
-			r.info.Secrets = append(r.info.Secrets, fill.Secrets(value)...)
+			r.info.Secrets = append(r.info.Secrets, placeholder.Secrets(value)...)
 		default:
 			settings = append(settings, name, value)
 		}
 	}
 	if settings != nil {
-		r.info.ID += "@" + fill.Digest(settings...)
+		r.info.ID += "@" + placeholder.Digest(settings...)
 	}
 	return nil
 }
@@ -145,7 +145,7 @@ func (r *Route) Call(ctx context.Context, call route.Call) (route.Result, error)
 	if len(call.Arguments) > 0 {
 		if err := (protojson.UnmarshalOptions{Resolver: m.types}).Unmarshal(call.Arguments, request); err != nil {
 			conn.method.Store(nil) // the server may have gained a field since
-			return route.Result{}, fill.Reject("the arguments do not fit %s: %v; its fields are %s", m.Input().FullName(), err, fieldsOf(m.Input()))
+			return route.Result{}, placeholder.Reject("the arguments do not fit %s: %v; its fields are %s", m.Input().FullName(), err, fieldsOf(m.Input()))
 		}
 	}
 
@@ -153,7 +153,7 @@ func (r *Route) Call(ctx context.Context, call route.Call) (route.Result, error)
 	if call.Keyed {
 		md.Set(r.keyHeader, call.Key)
 	}
-	for field, value := range carry.Fields(ctx, func(field string) bool { return md[field] != nil }) {
+	for field, value := range tracecontext.Fields(ctx, func(field string) bool { return md[field] != nil }) {
 		md.Set(field, value)
 	}
 	var trip trip

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/belay/belay/internal/fill"
+	"github.com/belay/belay/internal/placeholder"
 )
 
 func parseURL(text string) (*url.URL, error) {
@@ -45,7 +45,7 @@ func sameOrigin(a, b *url.URL) bool {
 func identity(address *url.URL, header http.Header) []string {
 	query, fields := address.Query(), url.Values(header.Clone())
 	for _, values := range []url.Values{query, fields} {
-		maps.DeleteFunc(values, func(name string, _ []string) bool { return fill.IsCredential(name) })
+		maps.DeleteFunc(values, func(name string, _ []string) bool { return placeholder.IsCredential(name) })
 	}
 	return []string{address.Scheme, address.Host, address.Path, query.Encode(), fields.Encode()}
 }
@@ -67,11 +67,11 @@ func secretsIn(address *url.URL, values map[string]string) []string {
 			if _, token, ok := strings.Cut(value, " "); ok && strings.HasSuffix(strings.ToLower(name), "authorization") {
 				value = strings.TrimSpace(token)
 			}
-			if fill.IsCredential(name) {
+			if placeholder.IsCredential(name) {
 				secrets = append(secrets, value)
 			}
 		}
 	}
 	slices.Sort(secrets)
-	return fill.Secrets(slices.Compact(secrets)...)
+	return placeholder.Secrets(slices.Compact(secrets)...)
 }

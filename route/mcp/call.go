@@ -15,8 +15,8 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/belay/belay/failure"
-	"github.com/belay/belay/internal/carry"
-	"github.com/belay/belay/internal/fill"
+	"github.com/belay/belay/internal/placeholder"
+	"github.com/belay/belay/internal/tracecontext"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/route"
 	"github.com/belay/belay/route/internal/content"
@@ -55,7 +55,7 @@ func (r *toolRoute) Call(ctx context.Context, call route.Call) (route.Result, er
 		arguments = json.RawMessage("{}")
 	}
 	if !json.Valid(arguments) {
-		return route.Result{}, fill.Reject("the arguments are not valid JSON")
+		return route.Result{}, placeholder.Reject("the arguments are not valid JSON")
 	}
 	var result json.RawMessage
 	attempted := false
@@ -121,7 +121,7 @@ func (c *session) call(ctx context.Context, name string, arguments json.RawMessa
 // traceMeta names the span in ctx. A server prefers _meta to a header, so it leaves
 // out what the configured headers say.
 func (s *Server) traceMeta(ctx context.Context) sdk.Meta {
-	fields := carry.Fields(ctx, func(field string) bool { return s.header.Values(field) != nil })
+	fields := tracecontext.Fields(ctx, func(field string) bool { return s.header.Values(field) != nil })
 	if fields == nil {
 		return nil
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/fill"
+	"github.com/belay/belay/internal/placeholder"
 )
 
 // inherited names the variables that a program needs to find its runtime, its
@@ -39,7 +39,7 @@ func environment(extra map[string]string) []string {
 
 func isInherited(name string) bool {
 	inFamily := slices.ContainsFunc(inheritedFamilies, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
-	return slices.Contains(inherited, name) || inFamily && !fill.IsCredential(name)
+	return slices.Contains(inherited, name) || inFamily && !placeholder.IsCredential(name)
 }
 
 // locate looks for the command on the PATH that the configuration gives it, if

@@ -12,7 +12,7 @@ import (
 	"sync"
 
 	"github.com/belay/belay/failure"
-	"github.com/belay/belay/internal/fill"
+	"github.com/belay/belay/internal/placeholder"
 	"github.com/belay/belay/route"
 )
 
@@ -86,7 +86,7 @@ func (s *Server) configure() (err error) {
 		return errors.New("the sse transport needs a url, not a command")
 	case c.Command != "":
 		s.secrets = secretsIn(nil, c.Env)
-		s.fingerprint = fill.Digest(append([]string{c.Dir, c.Command}, c.Args...)...)
+		s.fingerprint = placeholder.Digest(append([]string{c.Dir, c.Command}, c.Args...)...)
 		return nil
 	}
 	if s.endpoint, err = parseURL(c.URL); err != nil {
@@ -96,7 +96,7 @@ func (s *Server) configure() (err error) {
 		return err
 	}
 	s.secrets = secretsIn(s.endpoint, c.Headers)
-	s.fingerprint = fill.Digest(identity(s.endpoint, s.header)...)
+	s.fingerprint = placeholder.Digest(identity(s.endpoint, s.header)...)
 	return nil
 }
 

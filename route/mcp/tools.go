@@ -15,8 +15,8 @@ import (
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/failure"
-	"github.com/belay/belay/internal/fill"
 	"github.com/belay/belay/internal/httpx"
+	"github.com/belay/belay/internal/placeholder"
 	"github.com/belay/belay/route"
 )
 
@@ -206,7 +206,7 @@ func (l *listing) nameTools() {
 	for i := range l.tools {
 		tool := &l.tools[i]
 		if len(tool.alias) > maxName || tool.alias != tool.Name && claims[tool.alias] > 1 {
-			suffix := "_" + fill.Digest(tool.Name)
+			suffix := "_" + placeholder.Digest(tool.Name)
 			tool.alias = tool.alias[:min(len(tool.alias), maxName-len(suffix))] + suffix
 		}
 		l.names[tool.alias] = cmp.Or(l.names[tool.alias], tool.Name)

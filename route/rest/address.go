@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/fill"
+	"github.com/belay/belay/internal/placeholder"
 )
 
 // address is a URL with placeholders. Its errors never quote the URL, which may
@@ -16,7 +16,7 @@ import (
 type address struct {
 	origin      *url.URL
 	user        *url.Userinfo
-	path, query fill.Template
+	path, query placeholder.Template
 	fixed       []string // the query's parameter names, folded
 	id          string
 	secrets     []string
@@ -28,7 +28,7 @@ func parseAddress(raw string) (*address, error) {
 	scheme, rest, _ := strings.Cut(raw, "://")
 	authority, _, _ := strings.Cut(rest, "/")
 	path := rest[len(authority):]
-	if len(fill.Parse(scheme+authority).Names()) > 0 {
+	if len(placeholder.Parse(scheme+authority).Names()) > 0 {
 		return nil, errors.New("the URL has a placeholder in its scheme or host; placeholders belong in the path or the query")
 	}
 	origin, err := url.Parse(scheme + "://" + authority)
@@ -50,18 +50,18 @@ func (a *address) readQuery(query string) error {
 	var telling []string
 	for pair := range strings.FieldsFuncSeq(query, func(r rune) bool { return r == '&' }) {
 		name, value, _ := strings.Cut(pair, "=")
-		if len(fill.Parse(name).Names()) > 0 {
+		if len(placeholder.Parse(name).Names()) > 0 {
 			return errors.New("the URL has a placeholder in the name of a query parameter; write name={argument}")
 		}
 		a.fixed = append(a.fixed, foldName(unescape(name)))
-		if fill.IsCredential(name) && len(fill.Parse(value).Names()) == 0 {
-			a.secrets = append(a.secrets, fill.Secrets(slices.Compact([]string{value, unescape(value)})...)...)
+		if placeholder.IsCredential(name) && len(placeholder.Parse(value).Names()) == 0 {
+			a.secrets = append(a.secrets, placeholder.Secrets(slices.Compact([]string{value, unescape(value)})...)...)
 		} else {
 			telling = append(telling, pair)
 		}
 	}
 	if len(telling) > 0 {
-		a.id += " (query " + fill.Digest(telling...) + ")"
+		a.id += " (query " + placeholder.Digest(telling...) + ")"
 	}
 	return nil
 }
@@ -76,8 +76,8 @@ func unescape(text string) string {
 // parseEscaped parses a template and escapes what may not stand in a URL. Given
 // one such byte, net/url would encode the path afresh and turn an argument's
 // %2F back into a slash.
-func parseEscaped(text string) fill.Template {
-	template := fill.Parse(text)
+func parseEscaped(text string) placeholder.Template {
+	template := placeholder.Parse(text)
 	for i, part := range template {
 		var escaped strings.Builder
 		for _, c := range []byte(part.Text) {
@@ -94,7 +94,7 @@ func parseEscaped(text string) fill.Template {
 
 // expand returns the URL for a call and removes from args those that its
 // placeholders took. If inQuery is set, the others join the query.
-func (a *address) expand(args fill.Arguments, key string, inQuery bool) (string, error) {
+func (a *address) expand(args placeholder.Arguments, key string, inQuery bool) (string, error) {
 	path, err := a.path.Expand(args, key, escapeSegment)
 	if err != nil {
 		return "", err
@@ -126,7 +126,7 @@ func (a *address) expand(args fill.Arguments, key string, inQuery bool) (string,
 func escapeSegment(name, value string) (string, error) {
 	segments := strings.FieldsFunc(value, func(r rune) bool { return r == '/' || r == '\\' })
 	if len(segments) == 0 || slices.Contains(segments, ".") || slices.Contains(segments, "..") {
-		return "", fill.Reject(`the argument %q goes into a URL's path, so it must not be empty or have "." or ".." as a segment`, name)
+		return "", placeholder.Reject(`the argument %q goes into a URL's path, so it must not be empty or have "." or ".." as a segment`, name)
 	}
 	return url.PathEscape(value), nil
 }
@@ -148,7 +148,7 @@ func foldName(name string) string {
 	return nameFolder.Replace(strings.ToLower(strings.TrimSpace(name)))
 }
 
-func form(args fill.Arguments) url.Values {
+func form(args placeholder.Arguments) url.Values {
 	values := url.Values{}
 	for name, value := range args {
 		var items []json.RawMessage
@@ -156,7 +156,7 @@ func form(args fill.Arguments) url.Values {
 			items = []json.RawMessage{value}
 		}
 		for _, item := range items {
-			if text, ok := fill.Text(item); ok {
+			if text, ok := placeholder.Text(item); ok {
 				values.Add(name, text)
 			}
 		}

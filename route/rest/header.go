@@ -11,11 +11,11 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/belay/belay/internal/fill"
+	"github.com/belay/belay/internal/placeholder"
 	"github.com/belay/belay/route"
 )
 
-const keyPlaceholder = "{" + fill.Key + "}"
+const keyPlaceholder = "{" + placeholder.Key + "}"
 
 func newHeader(fields map[string]string, user *url.Userinfo) (http.Header, error) {
 	header := http.Header{"Accept": {"application/json, */*;q=0.8"}, "User-Agent": {"belay"}}
@@ -54,7 +54,7 @@ func (e *endpoint) headerFor(call route.Call) http.Header {
 func headerSecrets(header http.Header) []string {
 	var secrets []string
 	for _, name := range slices.Sorted(maps.Keys(header)) {
-		if !fill.IsCredential(name) {
+		if !placeholder.IsCredential(name) {
 			continue
 		}
 		value := header.Get(name)
@@ -70,7 +70,7 @@ func headerSecrets(header http.Header) []string {
 			plain, _ := base64.StdEncoding.DecodeString(token)
 			user, password, _ := strings.Cut(string(plain), ":")
 			secrets = append(secrets, token, password)
-			if len(fill.Secrets(password)) == 0 {
+			if len(placeholder.Secrets(password)) == 0 {
 				secrets = append(secrets, user) // Many services take the API key as the user.
 			}
 		case hasScheme:
@@ -79,5 +79,5 @@ func headerSecrets(header http.Header) []string {
 			secrets = append(secrets, value)
 		}
 	}
-	return fill.Secrets(secrets...)
+	return placeholder.Secrets(secrets...)
 }

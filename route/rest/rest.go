@@ -13,8 +13,8 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/belay/belay/failure"
-	"github.com/belay/belay/internal/fill"
 	"github.com/belay/belay/internal/httpx"
+	"github.com/belay/belay/internal/placeholder"
 	"github.com/belay/belay/route"
 )
 
@@ -136,13 +136,13 @@ func (e *endpoint) Call(ctx context.Context, call route.Call) (route.Result, err
 }
 
 func (e *endpoint) request(ctx context.Context, call route.Call) (*http.Request, error) {
-	args, err := fill.Decode(call.Arguments)
+	args, err := placeholder.Decode(call.Arguments)
 	if err != nil {
 		return nil, err
 	}
 	if e.keyArg != "" {
 		args.Drop(e.keyArg)
-		args[e.keyArg] = fill.String(call.Key)
+		args[e.keyArg] = placeholder.String(call.Key)
 	}
 	bodiless := e.method == http.MethodGet || e.method == http.MethodHead || e.method == http.MethodDelete
 	target, err := e.address.expand(args, call.Key, bodiless)
@@ -161,7 +161,7 @@ func (e *endpoint) request(ctx context.Context, call route.Call) (*http.Request,
 	}
 	req, err := http.NewRequestWithContext(ctx, e.method, target, bytes.NewReader(body))
 	if err != nil {
-		return nil, fill.Reject("the arguments do not make a valid URL") // err would quote the query.
+		return nil, placeholder.Reject("the arguments do not make a valid URL") // err would quote the query.
 	}
 	req.Header, req.Host = header, header.Get("Host")
 	return req, nil

@@ -10,24 +10,24 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/belay/belay/internal/testserver"
+	"github.com/belay/belay/internal/testkit"
 	"github.com/belay/belay/journal"
 	"github.com/belay/belay/journal/journaltest"
 )
 
-func TestMain(m *testing.M) { testserver.Main(m) }
+func TestMain(m *testing.M) { testkit.Main(m) }
 
 func TestConforms(t *testing.T) {
 	t.Parallel()
-	conform(t, testserver.SharedPostgres(t))
+	conform(t, testkit.SharedPostgres(t))
 }
 
 func TestConformsBehindATransactionPooler(t *testing.T) {
 	t.Parallel()
-	conform(t, testserver.PgBouncer(t, testserver.SharedPostgres(t)))
+	conform(t, testkit.PgBouncer(t, testkit.SharedPostgres(t)))
 }
 
-func conform(t *testing.T, db *testserver.Server) {
+func conform(t *testing.T, db *testkit.Server) {
 	journaltest.Run(t, func(t *testing.T) journaltest.Backend {
 		url := db.URL()
 		age := func(by time.Duration) error {

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/belay/belay/internal/storekit"
-	"github.com/belay/belay/internal/testserver"
+	"github.com/belay/belay/internal/testkit"
 	"github.com/belay/belay/journal"
 )
 
@@ -23,8 +23,8 @@ func wantError(t *testing.T, err error, text string) {
 
 func TestManyProcessesCreateOneStore(t *testing.T) {
 	t.Parallel()
-	db := testserver.SharedPostgres(t)
-	for _, url := range []string{db.URL(), db.URL() + "&default_transaction_isolation=serializable", testserver.PgBouncer(t, db).URL()} {
+	db := testkit.SharedPostgres(t)
+	for _, url := range []string{db.URL(), db.URL() + "&default_transaction_isolation=serializable", testkit.PgBouncer(t, db).URL()} {
 		var processes errgroup.Group
 		for i := range 16 {
 			processes.Go(func() error {
@@ -44,7 +44,7 @@ func TestManyProcessesCreateOneStore(t *testing.T) {
 
 func TestANewerFormatIsRefused(t *testing.T) {
 	t.Parallel()
-	url := testserver.SharedPostgres(t).URL()
+	url := testkit.SharedPostgres(t).URL()
 	running := open(t, url)
 	check(t, query(t.Context(), url, `UPDATE {schema}.format SET version = version + 1`))
 	_, err := Open(t.Context(), url)
@@ -57,7 +57,7 @@ func TestANewerFormatIsRefused(t *testing.T) {
 
 func TestAnUnfitDatabaseIsRefused(t *testing.T) {
 	t.Parallel()
-	db := testserver.SharedPostgres(t)
+	db := testkit.SharedPostgres(t)
 	for _, table := range []string{"logs", "format"} {
 		url := db.URL()
 		check(t, query(t.Context(), url, `CREATE SCHEMA {schema}; CREATE TABLE {schema}.`+table+` (theirs text)`))
@@ -70,10 +70,10 @@ func TestAnUnfitDatabaseIsRefused(t *testing.T) {
 
 func TestOwningTheSchemaIsEnough(t *testing.T) {
 	t.Parallel()
-	admin := testserver.SharedPostgres(t).URL()
+	admin := testkit.SharedPostgres(t).URL()
 	_, role, _ := strings.Cut(admin, "schema=")
 	url := strings.Replace(admin, "belay:", role+":", 1)
-	check(t, query(t.Context(), admin, `CREATE ROLE {schema} LOGIN PASSWORD '`+testserver.Password+`'`))
+	check(t, query(t.Context(), admin, `CREATE ROLE {schema} LOGIN PASSWORD '`+testkit.Password+`'`))
 	_, err := Open(t.Context(), url)
 	wantError(t, err, "owner of the schema")
 
@@ -87,7 +87,7 @@ func TestOwningTheSchemaIsEnough(t *testing.T) {
 
 func TestWarnsWithoutSynchronousCommit(t *testing.T) {
 	t.Parallel()
-	warnings := journal.Warnings(t.Context(), open(t, testserver.SharedPostgres(t).URL()+"&synchronous_commit=off"))
+	warnings := journal.Warnings(t.Context(), open(t, testkit.SharedPostgres(t).URL()+"&synchronous_commit=off"))
 	if len(warnings) != 1 || !strings.Contains(warnings[0], "synchronous_commit off") {
 		t.Errorf("got %q", warnings)
 	}
@@ -97,7 +97,7 @@ func TestWarnsWithoutSynchronousCommit(t *testing.T) {
 // deadlocked and so hide it.
 func TestGroupsOverTheSameLogsDoNotDeadlock(t *testing.T) {
 	t.Parallel()
-	url := testserver.SharedPostgres(t).URL()
+	url := testkit.SharedPostgres(t).URL()
 	open(t, url)
 	address, err := storekit.ParseAddress(url, "postgres")
 	check(t, err)
@@ -126,11 +126,11 @@ func TestGroupsOverTheSameLogsDoNotDeadlock(t *testing.T) {
 
 func TestAFrozenClientLosesItsLocks(t *testing.T) {
 	t.Parallel()
-	db := testserver.SharedPostgres(t)
-	url, proxy := db.URL(), testserver.NewProxy(t, db)
+	db := testkit.SharedPostgres(t)
+	url, proxy := db.URL(), testkit.NewProxy(t, db)
 	frozen, other := open(t, proxy.Via(url)), open(t, url)
 	check(t, other.Append(t.Context(), batchFor("contested", 0)))
-	proxy.Spoil(testserver.Stall, "contested")
+	proxy.Spoil(testkit.Stall, "contested")
 	stuck := make(chan error, 1)
 	go func() { stuck <- frozen.Append(t.Context(), batchFor("contested", 1)) }()
 	for locked := false; !locked; {
@@ -145,7 +145,7 @@ func TestAFrozenClientLosesItsLocks(t *testing.T) {
 
 func TestNothingIsLeftOfALogThatNeverWas(t *testing.T) {
 	t.Parallel()
-	url := testserver.SharedPostgres(t).URL()
+	url := testkit.SharedPostgres(t).URL()
 	store := open(t, url)
 	lease, err := store.Acquire(t.Context(), batchFor("a", 0).Log)
 	check(t, errors.Join(err, store.Append(t.Context(), batchFor("a", 0)), store.Delete(t.Context(), lease), store.Release(t.Context(), lease)))
@@ -162,7 +162,7 @@ func TestNothingIsLeftOfALogThatNeverWas(t *testing.T) {
 
 func TestAMissingRecordStopsTheReading(t *testing.T) {
 	t.Parallel()
-	url := testserver.SharedPostgres(t).URL()
+	url := testkit.SharedPostgres(t).URL()
 	store := open(t, url)
 	for length := range 3 {
 		check(t, store.Append(t.Context(), batchFor("a", length)))

@@ -11,27 +11,27 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/belay/belay/internal/storekit"
-	"github.com/belay/belay/internal/testserver"
+	"github.com/belay/belay/internal/testkit"
 	"github.com/belay/belay/journal"
 	"github.com/belay/belay/journal/journaltest"
 )
 
 func TestMain(m *testing.M) {
 	logging.Disable()
-	testserver.Main(m)
+	testkit.Main(m)
 }
 
 func TestConforms(t *testing.T) {
 	t.Parallel()
-	conform(t, testserver.SharedRedis(t))
+	conform(t, testkit.SharedRedis(t))
 }
 
 func TestConformsOnACluster(t *testing.T) {
 	t.Parallel()
-	conform(t, testserver.RedisCluster(t, 3)[0])
+	conform(t, testkit.RedisCluster(t, 3)[0])
 }
 
-func conform(t *testing.T, db *testserver.Server) {
+func conform(t *testing.T, db *testkit.Server) {
 	journaltest.Run(t, func(t *testing.T) journaltest.Backend {
 		url := db.URL()
 		return journaltest.Backend{

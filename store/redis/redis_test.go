@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/storekit"
-	"github.com/belay/belay/internal/testserver"
+	"github.com/belay/belay/internal/testkit"
 	"github.com/belay/belay/journal"
 )
 
@@ -26,7 +26,7 @@ func firstBatch(name string) journal.Batch {
 	return journal.Batch{Log: journal.Log{Kind: "run", Name: name}, ID: rand.Text(), Records: [][]byte{[]byte(name)}}
 }
 
-func do(t *testing.T, node *testserver.Server, command ...any) any {
+func do(t *testing.T, node *testkit.Server, command ...any) any {
 	t.Helper()
 	reply, err := node.Do(t.Context(), command...)
 	must(t, err)
@@ -35,8 +35,8 @@ func do(t *testing.T, node *testserver.Server, command ...any) any {
 
 func TestAClusterSharesTheLogsAndOutlastsANodesCrash(t *testing.T) {
 	t.Parallel()
-	nodes := testserver.RedisCluster(t, 3)
-	url := "redis://:" + testserver.Password + "@" + nodes[0].Addr + "?addr=" + nodes[1].Addr
+	nodes := testkit.RedisCluster(t, 3)
+	url := "redis://:" + testkit.Password + "@" + nodes[0].Addr + "?addr=" + nodes[1].Addr
 	nodes[0].Stop()
 	restarted := make(chan error)
 	store := opened(t, url+"&prefix="+prefixOn(t, nodes[1]))
@@ -59,13 +59,13 @@ func TestAClusterSharesTheLogsAndOutlastsANodesCrash(t *testing.T) {
 	if warnings := journal.Warnings(t.Context(), store); len(warnings) != 1 {
 		t.Errorf("one node's setting gave the warnings %q", warnings)
 	}
-	if _, err := Open(t.Context(), "redis://:"+testserver.Password+"@"+nodes[0].Addr+"/1"); !strings.Contains(fmt.Sprint(err), "?prefix=") {
+	if _, err := Open(t.Context(), "redis://:"+testkit.Password+"@"+nodes[0].Addr+"/1"); !strings.Contains(fmt.Sprint(err), "?prefix=") {
 		t.Errorf("a database on a cluster gave %v", err)
 	}
 }
 
 // prefixOn returns a prefix whose store can be opened with only this node up.
-func prefixOn(t *testing.T, node *testserver.Server) string {
+func prefixOn(t *testing.T, node *testkit.Server) string {
 	for i := 0; ; i++ {
 		s := server{prefix: defaultPrefix + strconv.Itoa(i)}
 		if _, err := node.Do(t.Context(), "EXISTS", s.storeKey()); err == nil {
@@ -76,7 +76,7 @@ func prefixOn(t *testing.T, node *testserver.Server) string {
 
 func TestANewerFormatIsRefused(t *testing.T) {
 	t.Parallel()
-	url := testserver.SharedRedis(t).URL()
+	url := testkit.SharedRedis(t).URL()
 	running, s, batch := opened(t, url), beside(t, url), firstBatch("a")
 	for _, key := range []string{s.storeKey(), s.key(shardOf(batch.Log), "state")} {
 		must(t, s.client.HSet(t.Context(), key, "format", format+1).Err())
@@ -100,7 +100,7 @@ func TestWarnsOfEachWayToLoseACommit(t *testing.T) {
 		"check them with its operator": {`rename-command INFO ""`},
 		"allkeys-lru":                  {"maxmemory-policy allkeys-lru"},
 	} {
-		warnings := journal.Warnings(t.Context(), opened(t, testserver.Redis(t, settings...).URL()))
+		warnings := journal.Warnings(t.Context(), opened(t, testkit.Redis(t, settings...).URL()))
 		if len(warnings) != min(len(want), 1) || !strings.Contains(strings.Join(warnings, ""), want) {
 			t.Errorf("%q gave %q, want %q", settings, warnings, want)
 		}
@@ -109,8 +109,8 @@ func TestWarnsOfEachWayToLoseACommit(t *testing.T) {
 
 func TestAReplicaIsRefusedAndWarnedOf(t *testing.T) {
 	t.Parallel()
-	primary := testserver.Redis(t, "repl-diskless-sync-delay 0")
-	replica := testserver.Redis(t, "replicaof "+strings.Replace(primary.Addr, ":", " ", 1))
+	primary := testkit.Redis(t, "repl-diskless-sync-delay 0")
+	replica := testkit.Redis(t, "replicaof "+strings.Replace(primary.Addr, ":", " ", 1))
 	if _, err := Open(t.Context(), replica.URL()); !strings.Contains(fmt.Sprint(err), "name its primary") {
 		t.Errorf("Open gave %v", err)
 	}
@@ -122,7 +122,7 @@ func TestAReplicaIsRefusedAndWarnedOf(t *testing.T) {
 
 func TestAnAppendWaitsForMemory(t *testing.T) {
 	t.Parallel()
-	node := testserver.Redis(t)
+	node := testkit.Redis(t)
 	store, batch := opened(t, node.URL()), firstBatch("a")
 	must(t, store.Append(t.Context(), batch))
 	do(t, node, "CONFIG", "SET", "maxmemory", 1)
@@ -141,7 +141,7 @@ func TestAnAppendWaitsForMemory(t *testing.T) {
 
 func TestEpochsRiseAfterRedisLosesItsData(t *testing.T) {
 	t.Parallel()
-	node := testserver.Redis(t, "appendonly no")
+	node := testkit.Redis(t, "appendonly no")
 	store, batch := opened(t, node.URL()), firstBatch("a")
 	old, err := store.Acquire(t.Context(), batch.Log)
 	must(t, errors.Join(err, node.Restart()))

@@ -14,8 +14,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/belay/belay/internal/fill"
 	"github.com/belay/belay/internal/httpx"
+	"github.com/belay/belay/internal/placeholder"
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/model"
 )
@@ -149,12 +149,12 @@ func secrets(key string, base *url.URL, headers map[string]string) []string {
 		scheme, token, _ := strings.Cut(value, " ")
 		if strings.EqualFold(scheme, "Bearer") || strings.EqualFold(scheme, "Basic") {
 			found = append(found, value, strings.TrimSpace(token))
-		} else if fill.IsCredential(name) {
+		} else if placeholder.IsCredential(name) {
 			found = append(found, value)
 		}
 	}
 	for name, values := range base.Query() {
-		if fill.IsCredential(name) {
+		if placeholder.IsCredential(name) {
 			found = append(found, values...)
 		}
 	}
@@ -163,7 +163,7 @@ func secrets(key string, base *url.URL, headers map[string]string) []string {
 		found = append(found, cmp.Or(password, user.Username()), base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
 	}
 	slices.Sort(found)
-	return fill.Secrets(slices.Compact(found)...)
+	return placeholder.Secrets(slices.Compact(found)...)
 }
 
 func hasControl(text string) bool { return strings.ContainsFunc(text, unicode.IsControl) }

@@ -1,0 +1,35 @@
+package cli
+
+import (
+	"errors"
+	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/belay/belay/internal/app/server"
+	"github.com/belay/belay/metrics"
+)
+
+// metricsHandler serves an engine's metrics, which count from this call on.
+func (a *app) metricsHandler(e *engine) http.Handler {
+	collector := metrics.New(e.Runtime)
+	e.stops = append(e.stops, collector.Close)
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collector, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
+}
+
+// listenForScrapes opens a guarded port for a command that serves nothing else.
+func (a *app) listenForScrapes(listen server.Config) (*server.Server, error) {
+	listen.Log = serverLog{a}
+	listen.Refuse = func(w http.ResponseWriter, _ *http.Request, status int, message string) {
+		http.Error(w, message, status)
+	}
+	s, err := server.Listen(listen)
+	if errors.Is(err, server.ErrConfig) {
+		err = usageError{err}
+	}
+	return s, err
+}

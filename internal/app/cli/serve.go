@@ -1,0 +1,173 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/internal/app/inspector"
+	"github.com/belay/belay/internal/app/server"
+)
+
+// defaultListen has the port that spells BELAY on a telephone.
+const defaultListen = "127.0.0.1:23529"
+
+// shortToken is the length below which a token could be guessed.
+const shortToken = 16
+
+func init() { contribute((*app).serveCommand) }
+
+type serveOptions struct {
+	server.Config
+	tokenFile   string
+	concurrency int
+}
+
+func (a *app) serveCommand() *cobra.Command {
+	var o serveOptions
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Serve the gateway, the run API and the inspector; continue due runs",
+		Long: `Serve the gateway, for agents in any language, and an API that starts and settles
+runs of the configured agent. Runs of that agent that are due, or whose process
+died, are continued. The inspector, a web page that shows and settles runs, is
+at /, and Prometheus metrics are at /metrics.
+
+An address that is not on loopback needs a token, from BELAY_TOKEN or
+--token-file. A signal lets writes in flight finish; a second stops at once.`,
+		Args: operands(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if min(o.MaxRequests, o.concurrency) < 1 {
+				return usagef("--max-requests and --concurrency must be at least 1")
+			}
+			return a.serve(cmd.Context(), o)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&o.Address, "listen", defaultListen, "listen on `ADDR`; port 0 picks a free one")
+	flags.StringVar(&o.tokenFile, "token-file", "", "require the token in `FILE`, not the one in BELAY_TOKEN")
+	flags.StringSliceVar(&o.AllowHosts, "allow-host", nil, "also answer to the host `NAME`; may be repeated")
+	flags.IntVar(&o.MaxRequests, "max-requests", server.DefaultMaxRequests, "serve at most `N` requests at once")
+	flags.IntVar(&o.concurrency, "concurrency", server.DefaultMaxRuns, "work on at most `N` runs of the configured agent at once")
+	return cmd
+}
+
+func (a *app) serve(ctx context.Context, o serveOptions) (err error) {
+	signals, release := listenForSignals()
+	defer release()
+	if o.Token, err = a.token(o.tokenFile); err != nil {
+		return err
+	}
+	o.Anonymous = inspector.ServeAnonymous
+	h, err := a.openHost(ctx, o.Config, "")
+	if err != nil {
+		return err
+	}
+	metrics := a.metricsHandler(h.engine)
+	// The runner keeps a run's slot while it reports, so it must not wait for stderr.
+	reports := newLogQueue(a.err, slog.New(slog.NewTextHandler(a.err, nil)))
+	defer reports.close()
+	api := server.NewAPI(server.APIConfig{
+		Runtime: h.engine.Runtime, Store: h.engine.store, Agent: h.Agent(), State: h.State, MaxRuns: o.concurrency,
+		Secrets: &a.secrets, Log: func(line string) { fmt.Fprintln(reports, oneLine(line)) },
+	})
+	failed := make(chan error, 1)
+	go func() { failed <- h.server.Serve(site(api, metrics, h.gateway)) }()
+	a.announce(h, o.Token)
+	h.listTools(ctx)
+
+	select {
+	case err = <-failed:
+		err = fmt.Errorf("cannot go on serving: %w", err)
+	case <-signals:
+		a.sayInPassing(stopping)
+	}
+	return errors.Join(err, a.drain(signals, true, func() error {
+		h.close(func() {
+			var draining sync.WaitGroup
+			draining.Go(api.Close)
+			h.gateway.Shutdown()
+			draining.Wait()
+		})
+		return nil
+	}))
+}
+
+// site serves the inspector, the run API and the metrics, and leaves the other paths
+// to rest.
+func site(api, metrics, rest http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.URL.Path == "/api" || strings.HasPrefix(r.URL.Path, "/api/"):
+			api.ServeHTTP(w, r)
+		case r.URL.Path == "/metrics":
+			metrics.ServeHTTP(w, r)
+		case !inspector.Serve(w, r):
+			rest.ServeHTTP(w, r)
+		}
+	})
+}
+
+// token returns what clients must send, or nothing. It is never a flag's value,
+// which any user of the machine can read.
+func (a *app) token(file string) (string, error) {
+	if file == "" {
+		return strings.TrimSpace(a.getenv("BELAY_TOKEN")), nil
+	}
+	f, err := os.Open(file)
+	var data []byte
+	if err == nil {
+		defer f.Close()
+		data, err = io.ReadAll(io.LimitReader(withoutBOM(f), 2*server.MaxToken))
+	}
+	if err != nil {
+		// The name is left out, in case it is the token itself.
+		return "", usagef("cannot read the file that --token-file names: %v", errors.Unwrap(err))
+	}
+	token := strings.TrimSpace(string(data))
+	if token == "" {
+		return "", usagef("%s is empty; put a token in it, as from openssl rand -hex 32", file)
+	}
+	return token, nil
+}
+
+// announce prints the URLs to use.
+func (a *app) announce(h *host, token string) {
+	url := h.server.URL()
+	if a.json {
+		_ = a.out.printJSON(map[string]string{"url": url})
+	} else {
+		a.out.printf("Belay is serving on %s\n\n", a.out.paint(bold, url))
+		for _, row := range [][2]string{
+			{"OPENAI_BASE_URL", "/runs/RUN_ID/v1"}, {"ANTHROPIC_BASE_URL", "/runs/RUN_ID"}, {"BELAY_URL", "/runs/RUN_ID"},
+			{"MCP", "/runs/RUN_ID/mcp"}, {"run API", "/api/runs"}, {"metrics", "/metrics"}, {"inspector", "/"},
+		} {
+			a.out.printf("  %s  %s%s\n", a.out.paint(dim, pad(row[0], 18)), url, row[1])
+		}
+		a.out.printf("\nPut an id of the job for RUN_ID. The store is %s.\n", oneLine(h.where.Address))
+	}
+	if len(h.Agent().Models) == 0 {
+		a.note("no models are configured, so each client's own model and key go to its provider")
+	}
+	if token != "" {
+		a.note("clients must send the token, in the header Belay-Token or as their API key; the inspector asks for it")
+	}
+	a.noteExposure(h.server, token)
+}
+
+func (a *app) noteExposure(s *server.Server, token string) {
+	if s.Exposed() {
+		a.note("other machines can connect, over plain HTTP; unless the network is trusted, put a TLS proxy in front")
+		if len(token) < shortToken {
+			a.note("the token is short enough to guess; make one with openssl rand -hex 32")
+		}
+	}
+}

@@ -1,0 +1,148 @@
+package config
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/placeholder"
+	"github.com/belay/belay/route"
+	"github.com/belay/belay/route/a2a"
+	"github.com/belay/belay/route/command"
+	"github.com/belay/belay/route/grpc"
+	"github.com/belay/belay/route/rest"
+)
+
+// route builds one of a tool's routes, or its check if tool is empty. After a
+// problem it may return nil.
+func (b *builder) route(spec *routeSpec, tool string) route.Route {
+	switch {
+	case spec.HTTP != nil:
+		s := spec.HTTP
+		r, err := rest.New(rest.Config{Method: s.Method, URL: s.URL, Headers: s.Headers, KeyHeader: s.KeyHeader, KeyArg: s.KeyArg, NotRun: ints(s.NotRun), Limits: s.limits()})
+		// The route puts the key in the argument itself, instead of in a header.
+		service := s.serviceSpec
+		service.KeyArg = ""
+		return b.service(&service, r, err)
+	case spec.MCP != nil:
+		return b.service(&spec.MCP.serviceSpec, b.mcpRoute(spec.MCP, tool), nil)
+	case spec.GRPC != nil:
+		return b.grpcRoute(spec.GRPC)
+	case spec.A2A != nil:
+		s := spec.A2A
+		r, err := a2a.New(a2a.Config{URL: s.URL, Headers: s.Headers, Limits: s.limits()})
+		return b.service(&s.serviceSpec, r, err)
+	case spec.Command != nil:
+		s := spec.Command
+		r, err := command.New(command.Config{Command: s.Command, Dir: b.beside(s.Dir), Env: s.Env, NotRun: ints(s.NotRun), Limits: s.limits()})
+		return b.service(&s.serviceSpec, r, err)
+	case spec.Agent != nil:
+		if agent := b.agent(spec.Agent.Name, spec.Agent.place); agent != nil {
+			return agent.Route()
+		}
+		return nil
+	}
+	// Text is the result as it stands. Anything else is given as JSON.
+	result := string(spec.Static.Result)
+	if result[0] == '"' {
+		_ = json.Unmarshal(spec.Static.Result, &result)
+	}
+	return route.Static(result)
+}
+
+// checkPlaceholders catches a misspelt {name}, which in a check would show only once
+// a write is in doubt.
+func (b *builder) checkPlaceholders(spec *routeSpec, parameters json.RawMessage) {
+	var service serviceSpec
+	var texts []string
+	switch {
+	case spec == nil:
+	case spec.HTTP != nil:
+		service, texts = spec.HTTP.serviceSpec, []string{spec.HTTP.URL}
+	case spec.Command != nil:
+		service, texts = spec.Command.serviceSpec, spec.Command.Command
+	}
+	supplied := slices.Concat([]string{placeholder.Key, service.KeyArg}, slices.Collect(maps.Values(service.Args.Rename)), sortedKeys(service.Args.Set))
+	for _, name := range placeholder.Parse(strings.Join(texts, " ")).Names() {
+		if !slices.Contains(supplied, name) {
+			b.problems.addAny(unknownArgument(name, parameters, service.place))
+		}
+	}
+}
+
+// service finishes a route that an adapter has made, or failed to.
+func (b *builder) service(spec *serviceSpec, r route.Route, err error) route.Route {
+	if err == nil {
+		r, err = route.Map(r, spec.mapping())
+	}
+	if err != nil {
+		b.problems.add(spec.place, "%v", err)
+		return nil
+	}
+	return r
+}
+
+func (s *serviceSpec) mapping() route.Mapping {
+	mapping := route.Mapping{Rename: s.Args.Rename, Set: map[string]json.RawMessage{}, KeyArg: s.KeyArg}
+	for name, value := range s.Args.Set {
+		mapping.Set[name] = json.RawMessage(value)
+	}
+	return mapping
+}
+
+func (p paceSpec) limits() route.Limits {
+	return route.Limits{Rate: float64(p.Rate), Concurrency: int(p.Concurrency)}
+}
+
+func (b *builder) grpcRoute(spec *grpcSpec) route.Route {
+	config := grpc.Config{Address: spec.Address, Method: spec.Method, Plaintext: spec.Plaintext, Metadata: spec.Metadata, KeyHeader: spec.KeyHeader, Limits: spec.limits()}
+	if spec.DescriptorSet != "" {
+		config.DescriptorSet = b.beside(spec.DescriptorSet)
+	}
+	r, err := grpc.New(config)
+	if err == nil {
+		b.setup.closers = append(b.setup.closers, r)
+	}
+	return b.service(&spec.serviceSpec, r, err)
+}
+
+func (b *builder) mcpRoute(spec *mcpSpec, tool string) route.Route {
+	switch server := b.servers[spec.Server]; {
+	case server == nil:
+		b.problems.add(spec.at("server"), "there is no MCP server %q; %s", clip(spec.Server), adviseOnName(spec.Server, sortedKeys(b.servers), "add it under mcpServers"))
+	case server.Server == nil:
+		b.problems.add(spec.at("server"), "the MCP server %q is disabled; enable it, or remove this route", spec.Server)
+	case spec.Tool == "" && tool == "":
+		b.problems.add(spec.place, `"tool" is missing; name the tool that looks the call up`)
+	default:
+		return paced{server.Route(cmp.Or(spec.Tool, tool)), spec.limits()}
+	}
+	return nil
+}
+
+// paced is an MCP route whose own limits override its server's.
+type paced struct {
+	route.Route
+	limits route.Limits
+}
+
+func (p paced) Info() route.Info {
+	info := p.Route.Info()
+	info.Limits = route.Limits{Rate: cmp.Or(p.limits.Rate, info.Limits.Rate), Concurrency: cmp.Or(p.limits.Concurrency, info.Limits.Concurrency)}
+	return info
+}
+
+func (p paced) Ping(ctx context.Context) error {
+	return p.Route.(route.Pinger).Ping(ctx)
+}
+
+func ints(numbers []positive) []int {
+	converted := make([]int, len(numbers))
+	for i, n := range numbers {
+		converted[i] = int(n)
+	}
+	return converted
+}

@@ -1,0 +1,154 @@
+// Package decide chooses what a step does next. [Next] is a pure function, and
+// holds every rule of recovery.
+package decide
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/state"
+)
+
+// Policy is what the user has said about a step, with defaults filled in.
+type Policy struct {
+	Retry
+	// Model is set for a model request, and Optional for one that the run can do
+	// without.
+	Model, Optional bool
+	// Write is set for both write and keyed tools.
+	Write, Keyed bool
+
+	HasCheck    bool
+	SettleAfter time.Duration
+	KeyTTL      time.Duration
+
+	NeedsApproval bool
+	// AskOnRepeat asks a person where a repeated write would be skipped.
+	AskOnRepeat bool
+	Escalate    bool
+}
+
+// Retry is the budget and pace of attempts on one route.
+type Retry struct {
+	Attempts           int
+	Base, Cap, MaxWait time.Duration
+}
+
+// Backoff returns the wait after the nth failure in a row, with full jitter.
+func (r Retry) Backoff(n int, jitter float64) time.Duration {
+	ceiling := r.Base
+	for ; n > 1 && ceiling < r.Cap; n-- {
+		ceiling *= 2
+	}
+	return time.Duration(jitter * float64(min(ceiling, r.Cap)))
+}
+
+// World is what a decision needs to know beyond the step and its policy.
+type World struct {
+	Now time.Time
+	// Jitter is in [0, 1). It must be the same until the step's next attempt, so
+	// that deciding again, after a crash too, gives the same time.
+	Jitter float64
+	// Routes are in order of preference.
+	Routes []Route
+	// CanShrink is set if the history can be halved.
+	CanShrink bool
+	// Repeats is set if an equal write has succeeded in this run.
+	Repeats bool
+	// Claimed is set if the step's business key has had its one success, and
+	// ClaimInDoubt says where, if it may have had.
+	Claimed      bool
+	ClaimInDoubt string
+}
+
+// Route is one way to make the step, and how it has fared in all runs.
+type Route struct {
+	ID         string
+	CarriesKey bool
+	// Open is set while the route's breaker is open and no probe is due.
+	Open bool
+	// Failures counts its transient ones in a row.
+	Failures int
+	// Wait is what remains of a wait that the service stated, and Stated its
+	// whole length.
+	Wait, Stated time.Duration
+}
+
+// Decision is a step's next move.
+type Decision struct {
+	// Action is [event.Retry] for any sending on the route last used, the first
+	// included.
+	Action event.Decision
+	// Route indexes [World.Routes].
+	Route int
+	// At is the earliest time to send or check.
+	At time.Time
+	// Only is set if no other route can take the call.
+	Only bool
+	Hold event.Hold
+}
+
+// claimPoll is how often a call looks at a claim that is in doubt elsewhere.
+const claimPoll = time.Minute
+
+// Next decides for a step that has no result and no attempt in flight. It changes nothing:
+// copies of its arguments would double the stack of every run.
+func Next(step *state.Step, policy *Policy, world *World) Decision {
+	heldForApproval := step.Hold != nil && step.Hold.Kind == event.Approval
+	switch {
+	case step.Doubt != nil:
+		return settle(step, policy, world)
+	case world.Claimed, world.Repeats && !policy.AskOnRepeat:
+		return Decision{Action: event.Skip}
+	case world.ClaimInDoubt != "" && !heldForApproval:
+		return wait(world.Now.Add(claimPoll), "the same write may have run in "+world.ClaimInDoubt+"; settle that first")
+	case heldForApproval:
+		return Decision{Action: event.Pause, Hold: *step.Hold}
+	case world.Repeats && !step.Approved:
+		return pause(event.Approval, "an equal write has already succeeded in this run")
+	case policy.NeedsApproval && !step.Approved:
+		return pause(event.Approval, "the tool requires approval")
+	}
+	if action, ok := verdict(step.Last(), policy); ok {
+		return Decision{Action: action}
+	}
+	return choose(step, policy, world)
+}
+
+// verdict handles the failures that no other route would help with.
+func verdict(last state.Tally, policy *Policy) (event.Decision, bool) {
+	switch {
+	case last.Count == 0:
+		return "", false
+	case policy.Model && last.Class == failure.Refused:
+		return giveUp(policy), true
+	case policy.Model:
+		return event.Correct, last.BadOutput && !policy.Optional
+	case last.Stop && !policy.Write:
+		return event.Fail, true // It stays open, for the next try to send again.
+	case last.Class == failure.InvalidRequest, last.Class == failure.ContextOverflow:
+		return event.Correct, true
+	}
+	return event.Tell, last.Class == failure.Refused || last.Class == failure.Permanent
+}
+
+func giveUp(policy *Policy) event.Decision {
+	if policy.Model && !policy.Optional {
+		return event.Fail
+	}
+	return event.Tell
+}
+
+func pause(kind event.HoldKind, reason string) Decision {
+	return Decision{Action: event.Pause, Hold: event.Hold{Kind: kind, Reason: reason}}
+}
+
+func wait(until time.Time, reason string) Decision {
+	return Decision{Action: event.Pause, Hold: event.Hold{Kind: event.Waiting, Reason: reason, Until: until}}
+}
+
+func waitForRoute(id string, until time.Time) Decision {
+	return wait(until, fmt.Sprintf("%s asked for a wait that is longer than max_wait", id))
+}

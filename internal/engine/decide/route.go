@@ -1,0 +1,114 @@
+package decide
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/state"
+)
+
+// option is a route on which the step has attempts left.
+type option struct {
+	route int
+	at    time.Time
+	// shunned options are taken only if there is no other: the breaker is open,
+	// or the service asked for a long wait.
+	shunned bool
+	// tooFar is set if that wait still has more than MaxWait to go.
+	tooFar bool
+}
+
+// choose picks the route for a step that is certain not to have run.
+func choose(step *state.Step, policy *Policy, world *World) Decision {
+	var options []option
+	for i, route := range world.Routes {
+		tally := step.Round[route.ID]
+		if !mayRetry(tally, policy) && !mayShrink(tally, step, policy, world) {
+			continue
+		}
+		o := consider(i, tally, policy, world)
+		if step.Handle != nil && step.Handle.Route == route.ID && !o.tooFar {
+			return send(o, true, step, world) // Work that was accepted is followed up.
+		}
+		options = append(options, o)
+	}
+
+	if len(options) == 0 {
+		if policy.Escalate {
+			return pause(event.Escalated, "no route is left: "+cmp.Or(step.Last().Message, "the tool is not available"))
+		}
+		return Decision{Action: giveUp(policy)}
+	}
+	if i := slices.IndexFunc(options, func(o option) bool { return !o.shunned }); i >= 0 {
+		others := slices.ContainsFunc(options[i+1:], func(o option) bool { return !o.shunned })
+		return send(options[i], !others, step, world)
+	}
+	if policy.Optional {
+		return Decision{Action: event.Tell}
+	}
+	soonest := slices.MinFunc(options, func(a, b option) int { return a.at.Compare(b.at) })
+	if near := slices.DeleteFunc(options, func(o option) bool { return o.tooFar }); len(near) > 0 {
+		// Open routes take turns, or one that stays down would hide another's recovery.
+		least := slices.MinFunc(near, func(a, b option) int {
+			return cmp.Compare(world.Routes[a.route].Failures, world.Routes[b.route].Failures)
+		})
+		return send(least, true, step, world)
+	}
+	return waitForRoute(world.Routes[soonest.route].ID, soonest.at)
+}
+
+func mayRetry(tally state.Tally, policy *Policy) bool {
+	return tally.Count == 0 || tally.Count < policy.Attempts &&
+		(tally.Class == failure.Transient || tally.Class == failure.RateLimited)
+}
+
+// mayShrink allows a request that overflowed to be sent again only smaller.
+func mayShrink(tally state.Tally, step *state.Step, policy *Policy, world *World) bool {
+	return policy.Model && tally.Class == failure.ContextOverflow && tally.Count < policy.Attempts &&
+		tally.Route == step.Last().Route && (tally.Shrunk || world.CanShrink)
+}
+
+// consider works out when a route may be used.
+func consider(index int, tally state.Tally, policy *Policy, world *World) option {
+	route := world.Routes[index]
+	o := option{route: index, at: retryAt(tally, policy, world), shunned: route.Open}
+	told := func(until time.Time, stated time.Duration) {
+		if until.After(o.at) {
+			o.at = until
+		}
+		if remaining := until.Sub(world.Now); remaining > 0 && stated > policy.MaxWait {
+			o.shunned, o.tooFar = true, o.tooFar || remaining > policy.MaxWait
+		}
+	}
+	told(tally.At.Add(tally.RetryAfter.Duration()), tally.RetryAfter.Duration())
+	if route.Wait > 0 {
+		told(world.Now.Add(route.Wait), route.Stated)
+	}
+	return o
+}
+
+// retryAt waits as told, else backs off.
+func retryAt(tally state.Tally, policy *Policy, world *World) time.Time {
+	switch {
+	case tally.Count == 0, tally.Class == failure.ContextOverflow:
+		return time.Time{}
+	case tally.RetryAfter > 0:
+		return tally.At.Add(tally.RetryAfter.Duration())
+	}
+	return tally.At.Add(policy.Backoff(tally.Count, world.Jitter))
+}
+
+func send(o option, only bool, step *state.Step, world *World) Decision {
+	d := Decision{Action: event.Retry, Route: o.route, At: o.at, Only: only}
+	switch {
+	case step.Last().Count == 0:
+	case step.Last().Route != world.Routes[o.route].ID:
+		d.Action = event.NextRoute
+	case step.Last().Class == failure.ContextOverflow:
+		d.Action = event.Shrink
+	}
+	return d
+}

@@ -1,0 +1,267 @@
+// Package state folds a run's events into what is known about it. Applying an
+// event costs the same however long the run is.
+package state
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/mask"
+	"github.com/belay/belay/journal"
+	"github.com/belay/belay/model"
+)
+
+// Run is the fold of a run's events. It is not safe for concurrent use.
+type Run struct {
+	ID      string
+	Start   event.Start
+	Created time.Time
+	// Length is the number of events applied.
+	Length int
+	Phase
+	Output, Reason string
+	Warnings       []string
+
+	// Owned is set from when an owner takes the run up until it leaves cleanly or
+	// is found dead.
+	Owned bool
+	// Crashes counts dead owners since a step last finished.
+	Crashes int
+	Try     int
+	// TryBegan and Stopped are the indexes of the events that last began a try,
+	// and last paused or ended one.
+	TryBegan, Stopped int
+	// Worked is how long the run has had an owner.
+	Worked time.Duration
+	Usage  model.Usage
+	// State is the JSON that the run's tools share, or nil.
+	State *mask.Sealed
+	// Exited is set if the last try ended with the exit of a gateway run's program.
+	Exited bool
+	Relay  Relay
+	// Trace is the traceparent of the latest part of the run that was traced.
+	Trace string
+
+	steps     map[string]*Step
+	open      map[string]*Step
+	corrected map[string]bool // by turn
+	succeeded map[string]int  // by tool, when its latest success was asked for
+	writes    writes
+	lastAt    time.Time
+	culprit   string // the step that failed the last try
+}
+
+// New returns the state of a run with no events.
+func New(id string) *Run {
+	return &Run{ID: id, steps: map[string]*Step{}, open: map[string]*Step{}, corrected: map[string]bool{},
+		succeeded: map[string]int{}}
+}
+
+// Phase is the part of a run's state that the store indexes.
+type Phase struct {
+	Status event.Status
+	// Wake is when the run next needs an owner, or zero.
+	Wake time.Time
+}
+
+// PhaseAfter returns the phase that follows e.
+func (r *Run) PhaseAfter(e *event.Event) Phase {
+	phase := r.after(e)
+	if cmp.Or(e.Start, &r.Start).Door == event.Gateway {
+		phase.Wake = time.Time{} // Only its own program can continue it.
+	}
+	return phase
+}
+
+func (p Phase) after(e *event.Event) Phase {
+	switch {
+	case p.Status == event.StatusCancelled || e.Type == event.Cancelled:
+		return Phase{Status: event.StatusCancelled}
+	case e.Type == event.Started || e.Type == event.Resumed || e.Type == event.Retried:
+		return Phase{event.StatusRunning, e.At}
+	case e.Type == event.Paused && e.Wake != nil:
+		return Phase{event.StatusPaused, *e.Wake}
+	case e.Type == event.Paused:
+		return Phase{Status: event.StatusPaused}
+	case e.Type == event.Ended:
+		return Phase{Status: e.Status}
+	case p.Status == event.StatusPaused && e.Step != "":
+		return Phase{event.StatusPaused, e.At} // Something was settled.
+	}
+	return p
+}
+
+// Final reports whether nothing can start the run again.
+func (p Phase) Final() bool {
+	return p.Status == event.StatusSucceeded || p.Status == event.StatusCancelled
+}
+
+// Apply folds in the next event.
+func (r *Run) Apply(e *event.Event) error {
+	if (r.Length == 0) != (e.Start != nil) {
+		return errors.New("the log does not begin with the start of a run")
+	}
+	if r.Owned && e.Type != event.Crashed {
+		r.Worked += max(0, e.At.Sub(r.lastAt))
+	}
+	r.lastAt, r.Trace = e.At, cmp.Or(e.Trace, r.Trace)
+
+	switch e.Type {
+	case event.Started:
+		r.Start, r.Created, r.State, r.Try, r.Owned = *e.Start, e.At, e.Start.State, 1, !e.Unowned
+		if r.Start.Door == event.Gateway {
+			r.Relay = newRelay()
+		}
+	case event.Resumed:
+		r.resume(e)
+	case event.Retried:
+		r.resume(e)
+		r.retry()
+	case event.Crashed:
+		r.Owned = false
+		r.Crashes++
+		for _, step := range r.open {
+			step.orphan(e)
+		}
+	case event.Interrupted:
+		r.Owned = false
+	case event.Paused, event.Ended:
+		r.Owned, r.Stopped, r.Output, r.Reason = false, r.Length, e.Output, e.Reason
+		r.Exited = e.Exited
+		r.blame(e.Step, e.Reason)
+	case event.Ticked:
+	case event.Cancelled:
+		r.Reason = e.Reason
+	case event.Warned:
+		r.Warnings = append(r.Warnings, e.Reason)
+	case event.Intended, event.Accepted, event.Attempted, event.Finished,
+		event.Held, event.Resolved, event.Approved, event.Declined:
+		r.applyToStep(e)
+	case event.Served, event.Forwarded, event.Withheld:
+		r.applyToTurn(e)
+	default:
+		return fmt.Errorf("an event of type %q was %w; upgrade to read it", e.Type, journal.ErrNewerFormat)
+	}
+	r.Phase = r.PhaseAfter(e)
+	r.Length++
+	return nil
+}
+
+func (r *Run) resume(e *event.Event) {
+	r.Owned, r.Output, r.Reason = !e.Unowned, "", ""
+	for _, step := range r.open {
+		step.lookAgain()
+	}
+}
+
+func (r *Run) retry() {
+	r.Try++
+	r.TryBegan, r.Crashes, r.Relay.Tripped = r.Length, 0, ""
+	// Code that gave up on a failed step gets to try that step again, unless it has
+	// acted on the failure, as by undoing the steps before.
+	if step := r.steps[r.culprit]; r.Start.Door == event.Flow && step != nil && step.Failed() && !step.Result.Fatal && !r.followed(step) {
+		step.Result = nil
+		r.open[step.ID] = step
+	}
+	for _, step := range r.open {
+		step.GaveUp = ""
+		if step.Doubt == nil && step.Hold == nil {
+			step.newRound()
+		}
+	}
+}
+
+// followed reports whether a step began after this one had finished, other than in
+// a fork that runs beside it.
+func (r *Run) followed(step *Step) bool {
+	within := func(id, parent string) bool { return parent == "" || strings.HasPrefix(id, parent+"/") }
+	return len(pick(r.steps, func(s *Step) bool {
+		return s.Asked > step.Done && (within(s.ID, Parent(step.ID)) || within(step.ID, Parent(s.ID)))
+	})) > 0
+}
+
+// blame marks the step that failed the try, and the calls that it ran under.
+func (r *Run) blame(id, reason string) {
+	r.culprit = id
+	for ; id != ""; id = Parent(id) {
+		if step := r.open[id]; step != nil {
+			step.GaveUp = reason
+		}
+	}
+}
+
+func (r *Run) applyToStep(e *event.Event) {
+	step := r.steps[e.Step]
+	if step == nil {
+		step = r.add(e.Step)
+	}
+	if step.Result != nil {
+		return // A replaced owner and its successor may both report; the first stands.
+	}
+	*step = step.After(e)
+	if step.Result != nil {
+		r.finish(step)
+	}
+	if r.Start.Door == event.Gateway {
+		r.index(step, e)
+	}
+}
+
+func (r *Run) add(id string) *Step {
+	step := &Step{ID: id, Asked: r.Length}
+	r.steps[id], r.open[id] = step, step
+	return step
+}
+
+func (r *Run) finish(step *Step) {
+	delete(r.open, step.ID)
+	result := step.Result
+	step.Done, r.Crashes = r.Length, 0
+	if result.State != nil {
+		r.State = result.State
+	}
+	switch result.Outcome {
+	case event.Correction:
+		r.corrected[TurnOf(step.ID)] = true
+	case event.Succeeded:
+		r.writes.add(step)
+	}
+	if result.Outcome == event.Succeeded || result.Outcome == event.Skipped {
+		r.succeeded[step.Tool] = max(r.succeeded[step.Tool], step.Asked)
+	}
+	if result.Answer == nil {
+		return
+	}
+	r.Usage.InputTokens += result.Answer.Usage.InputTokens
+	r.Usage.OutputTokens += result.Answer.Usage.OutputTokens
+	for i, call := range model.Calls(result.Answer.Parts) {
+		child := r.add(CallID(step.ID, i))
+		child.Tool, child.Arguments = call.Name, mask.Sealed{Text: call.Arguments, Spots: result.CallSpots[i]}
+	}
+}
+
+// Collect returns the result of a flow's step that has finished, and forgets the
+// step if it succeeded. The fold is then fit only for the flow's later steps and for
+// the run's result.
+func (r *Run) Collect(id string) *event.Result {
+	result := r.steps[id].Result
+	if result.Outcome == event.Succeeded {
+		delete(r.steps, id)
+	}
+	return result
+}
+
+// Key returns a step's idempotency key. It has the form of a UUID, which some
+// services require.
+func (r *Run) Key(step string) string {
+	sum := sha256.Sum256([]byte(r.Start.Nonce + "\x00" + step))
+	sum[6], sum[8] = sum[6]&0x0f|0x40, sum[8]&0x3f|0x80
+	h := hex.EncodeToString(sum[:16])
+	return h[:8] + "-" + h[8:12] + "-" + h[12:16] + "-" + h[16:20] + "-" + h[20:]
+}

@@ -1,0 +1,206 @@
+package state
+
+import (
+	"maps"
+	"time"
+
+	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/mask"
+)
+
+// Step is what is known about one step. What it points to is never changed, so
+// a copy is a snapshot.
+type Step struct {
+	ID        string
+	Tool      string
+	Arguments mask.Sealed
+	// Digest is set for the steps of a flow.
+	Digest string
+	// Asked and Done are the indexes of the events that introduced and finished
+	// the step.
+	Asked, Done int
+
+	// Attempts counts those of all rounds.
+	Attempts int
+	// Round holds the attempts that count against the budget, by route.
+	Round map[string]Tally
+	last  *Tally
+	// Shrinks is how often the history was halved for this request.
+	Shrinks int
+
+	// Intent is the latest intent, and InFlight is set until its attempt ends.
+	Intent   *event.Intent
+	InFlight bool
+	Doubt    *Doubt
+	Handle   *event.Handle
+
+	Hold     *event.Hold
+	Approved bool
+	// GaveUp is the reason, if this step failed the current try.
+	GaveUp string
+	Result *event.Result
+
+	// Place is set for a gateway turn, and Exchange is the first turn of its chain.
+	Place    *event.Place
+	Exchange string
+	// Served is the index of the event that last served the turn or the call.
+	Served int
+	// Exposed is set on a write that the program may have run without a claim.
+	Exposed bool
+	// Hidden is set on a turn that the program's history may lack.
+	Hidden, Withheld bool
+}
+
+// Last returns the latest failure of this round. Its count is zero if there is none.
+func (s Step) Last() Tally {
+	if s.last == nil {
+		return Tally{}
+	}
+	return *s.last
+}
+
+// Tally counts failures on a route, and holds the latest.
+type Tally struct {
+	event.Failure
+	Route  string
+	Count  int
+	At     time.Time
+	Shrunk bool
+}
+
+// Doubt is a write that may have run.
+type Doubt struct {
+	// Route, Keyed and Since are those of the first intent in doubt.
+	Route string
+	Keyed bool
+	Since time.Time
+	// Ended and Cause are those of the latest attempt in doubt.
+	Ended time.Time
+	Cause string
+	// Checks counts the checks that failed in a row.
+	Checks Tally
+	// Misses counts the checks that came too early to trust their "not found".
+	Misses   int
+	MissedAt time.Time
+}
+
+// After returns the step as it is once e has been applied.
+func (s Step) After(e *event.Event) Step {
+	// A write that has gone out is held only if the program has come to claim it.
+	s.Hold, s.Exposed = e.Hold, s.Exposed && e.Hold == nil
+	if e.Call != nil {
+		s.Tool, s.Arguments, s.Digest = e.Call.Tool, mask.Sealed{Text: e.Call.Arguments}, e.Call.Digest
+	}
+	if e.Intent != nil {
+		s.Intent, s.InFlight, s.Exposed = e.Intent, true, false
+	}
+	switch {
+	case e.Result != nil:
+		s.Result, s.InFlight, s.Doubt, s.Exposed = e.Result, false, nil, false
+	case e.Handle != nil:
+		s.Handle = e.Handle
+	case e.Attempt != nil && e.Attempt.Check:
+		s.checked(e.Attempt, e.At)
+	case e.Attempt != nil:
+		s.failed(e.Attempt, e.At)
+	case e.Type == event.Resolved:
+		s.Doubt = nil
+		s.newRound()
+	case e.Type == event.Approved:
+		s.Approved = true
+	}
+	return s
+}
+
+func (s *Step) failed(attempt *event.Attempt, at time.Time) {
+	s.Attempts++
+	s.last = &Tally{Failure: *attempt.Failure, Route: attempt.Route, Count: s.Round[attempt.Route].Count + 1,
+		At: at, Shrunk: attempt.Decision == event.Shrink}
+	s.setTally(*s.last)
+	if s.last.Shrunk {
+		s.Shrinks++
+	}
+
+	switch {
+	case s.last.NotRun && s.Handle != nil:
+		// The one refusal that removes doubt: it is about the very work in doubt.
+		s.Doubt, s.Handle = nil, nil
+	case !s.last.NotRun && s.InFlight && !s.Intent.Repeatable:
+		doubt := Doubt{Route: s.Intent.Route, Keyed: s.Intent.Keyed, Since: s.Intent.Sent, Ended: at, Cause: s.last.Message}
+		if s.Doubt != nil {
+			doubt.Since = s.Doubt.Since
+		}
+		s.Doubt = &doubt
+	}
+	s.InFlight = false
+}
+
+func (s *Step) checked(attempt *event.Attempt, at time.Time) {
+	if attempt.Settled || s.Doubt == nil {
+		s.Doubt, s.Handle = nil, nil
+		return
+	}
+	doubt := *s.Doubt
+	if attempt.Absent {
+		doubt.Checks, doubt.Misses, doubt.MissedAt = Tally{}, doubt.Misses+1, at
+	} else {
+		doubt.Checks = Tally{Failure: *attempt.Failure, Count: doubt.Checks.Count + 1, At: at}
+	}
+	s.Doubt = &doubt
+}
+
+// CrashAttempt is the attempt that a dead owner had in flight.
+func CrashAttempt(intent *event.Intent) *event.Attempt {
+	return &event.Attempt{Route: intent.Route, Started: intent.Sent,
+		Failure: &event.Failure{Class: failure.Transient, Rule: "crash", Message: "the process died during the call"}}
+}
+
+// orphan ends the attempt that a dead owner had in flight.
+func (s *Step) orphan(crash *event.Event) {
+	if !s.InFlight || s.Claimed() {
+		return
+	}
+	s.failed(CrashAttempt(s.Intent), crash.At)
+	// An owner that is only stalled may yet send the write, until its deadline.
+	if crash.Lapsed && s.Intent.Deadline.After(crash.At) {
+		s.Doubt.Ended = s.Intent.Deadline
+	}
+}
+
+// lookAgain renews the budget for finding out what became of a write, when a
+// run that paused on it is resumed. Looking sends nothing.
+func (s *Step) lookAgain() {
+	if s.Doubt == nil || s.Hold == nil || s.Hold.Kind != event.Unknown {
+		return
+	}
+	doubt := *s.Doubt
+	doubt.Checks = Tally{}
+	s.Doubt = &doubt
+	if s.Handle != nil {
+		s.setTally(Tally{Route: s.Handle.Route})
+	}
+}
+
+func (s *Step) newRound() { s.Round, s.last, s.Handle = nil, nil, nil }
+
+func (s *Step) setTally(tally Tally) {
+	round := map[string]Tally{}
+	maps.Copy(round, s.Round)
+	round[tally.Route] = tally
+	s.Round = round
+}
+
+// Claimed reports whether the program behind the gateway claimed the latest attempt.
+func (s Step) Claimed() bool { return s.Intent != nil && s.Intent.Claim != "" }
+
+// Begun reports whether the journal holds anything on the step.
+func (s Step) Begun() bool { return s.Asked > 0 }
+
+// Blocker returns what the step waits for, or nil.
+func (s Step) Blocker() *event.Hold {
+	if s.Hold == nil && s.Doubt != nil {
+		return &event.Hold{Kind: event.Unknown, Reason: s.Doubt.Cause}
+	}
+	return s.Hold
+}

@@ -1,0 +1,284 @@
+package step
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/engine/breaker"
+	"github.com/belay/belay/internal/engine/decide"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/journal"
+)
+
+// ErrStop asks, from the chain of a tool's error, for the run to end.
+var ErrStop = errors.New("stop the run")
+
+// errFinished means that a replaced owner has reported the step meanwhile.
+var errFinished = errors.New("the step has finished")
+
+// attempt is one sending of a step, or one check on it.
+type attempt struct {
+	*Executor
+	spec   *Spec
+	step   *state.Step
+	target *Target
+	record event.Attempt
+	scope  *Scope
+	// late is the intent of a call that was made without one. It goes into the
+	// same commit as the outcome.
+	late *event.Intent
+}
+
+// attempt carries out a decision to send or to check, and journals the outcome.
+func (x *Executor) attempt(ctx context.Context, spec *Spec, step *state.Step, d decide.Decision) error {
+	a := &attempt{Executor: x, spec: spec, step: step, target: spec.Check}
+	if a.record.Check = d.Action == event.Check; !a.record.Check {
+		a.target = spec.Targets[d.Route]
+	}
+	a.record.Route, a.record.Started = a.target.id, x.Log.Now()
+	if a.target.nested != nil {
+		return a.runNested(ctx)
+	}
+	if a.target.client != nil {
+		return a.grantClaim(ctx)
+	}
+	a.scope = x.newScope(spec, step)
+	defer a.scope.close()
+
+	since := cmp.Or(spec.queued, time.Now())
+	pass, err := a.target.breaker.Enter(ctx, d.Only || a.record.Check, spec.Policy.Retry, since)
+	spec.queued = time.Time{}
+	switch {
+	case errors.Is(err, breaker.ErrProbed):
+		spec.queued = since
+		return nil
+	case errors.Is(err, breaker.ErrChanged):
+		return a.awaitCheck(ctx)
+	case errors.Is(err, breaker.ErrDown):
+		return a.fail(ctx, a.notSent("breaker", err))
+	case err != nil:
+		return err
+	}
+	result, fault, err := a.send(ctx)
+	a.leave(ctx, pass, fault, err)
+
+	switch {
+	case errors.Is(err, errFinished):
+		return nil
+	case err != nil:
+		return err
+	case a.record.Check && (fault == nil && result == nil || fault != nil && isNotFound(fault)):
+		a.record.Absent, a.record.Settled = true, decide.Settled(step, &spec.Policy, a.record.Started)
+		return a.goOn(ctx)
+	case fault != nil:
+		return a.fail(ctx, fault)
+	}
+	return a.succeed(result)
+}
+
+// awaitCheck sits out a wait that a check's service has stated. For any other
+// route that is the next decision's business.
+func (a *attempt) awaitCheck(ctx context.Context) error {
+	if !a.record.Check {
+		return nil
+	}
+	var route decide.Route
+	a.target.breaker.Describe(&route)
+	fault := a.notSent("stated-wait", errors.New("not sent: the service has asked for a wait"))
+	fault.Class, fault.RetryAfter = failure.RateLimited, route.Wait
+	return a.fail(ctx, fault)
+}
+
+func isNotFound(fault *failure.Error) bool {
+	return fault.Status == http.StatusNotFound && fault.Class != failure.Transient
+}
+
+// polling reports whether the attempt only asks after work already accepted.
+func (a *attempt) polling() bool {
+	return !a.record.Check && a.step.Handle != nil && a.step.Handle.Route == a.target.id
+}
+
+func (a *attempt) notSent(rule string, err error) *failure.Error {
+	return &failure.Error{Class: failure.Transient, Rule: rule, NotRun: !a.polling(), Err: err}
+}
+
+// send commits the intent, if the step needs one, and makes the call. It returns
+// the call's failure as fault, and as err whatever ends the step's execution.
+func (a *attempt) send(ctx context.Context) (result *event.Result, fault *failure.Error, err error) {
+	a.record.Started = a.Log.Now()
+	inDoubt := a.step.Doubt != nil
+	call := request{step: a.step, key: a.scope.Key, keyed: a.spec.Policy.Keyed || inDoubt, saveHandle: a.saveHandle}
+	switch {
+	case a.record.Check:
+		call.keyed, call.saveHandle = false, nil
+	case a.polling():
+		call.handle = a.step.Handle.Value
+	}
+	sends := !a.record.Check && !a.polling()
+	finishes := sends && (a.spec.Changes || inDoubt)
+
+	callCtx := ctx
+	if finishes {
+		callCtx = context.WithoutCancel(ctx)
+	}
+	// The clock starts before the intent, so a slow commit or a stalled process
+	// cannot send later than the intent says.
+	callCtx, cancel := context.WithTimeout(context.WithValue(callCtx, scopeKey{}, a.scope), a.target.timeout)
+	defer cancel()
+	if sends && (a.spec.Policy.Write || inDoubt) {
+		if err := a.intend(a.intent(call.keyed)); err != nil {
+			return nil, nil, err
+		}
+		if fault := a.mayLeave(callCtx); fault != nil {
+			return nil, fault, nil
+		}
+	}
+
+	result, err = a.target.protectedSend(callCtx, call)
+	switch {
+	case err == nil:
+		return result, nil, nil
+	case ctx.Err() != nil && !finishes:
+		return nil, nil, context.Cause(ctx) // Abandoned, which is no failure.
+	}
+	fault = new(*failure.FromError(err))
+	if inDoubt && sends && fault.Status == http.StatusConflict && fault.Class == failure.InvalidRequest {
+		fault.Class, fault.Rule, fault.Guessed = failure.Transient, "key-in-use", false // The first sending is still at work.
+	}
+	if callCtx.Err() != nil && fault.Class == failure.Transient {
+		fault.Rule, fault.Guessed, fault.Message = "timeout", false, fmt.Sprintf("no reply within %v", a.target.timeout)
+	}
+	return nil, fault, nil
+}
+
+func (a *attempt) intent(keyed bool) *event.Intent {
+	intent := &event.Intent{Route: a.target.id, Keyed: keyed, Sent: a.record.Started,
+		Deadline: a.record.Started.Add(a.target.timeout), Signature: a.spec.Signature}
+	if intent.Signature != "" {
+		intent.After = View(a.Log, func(run *state.Run) int { return a.spec.after(run, a.step) })
+	}
+	return intent
+}
+
+func (a *attempt) intend(intent *event.Intent) error {
+	return a.commit(a.spec, func(run *state.Run) error {
+		if run.Step(a.step.ID).Result != nil {
+			return errFinished
+		}
+		return NotCancelled(run)
+	}, &event.Event{Type: event.Intended, Intent: intent})
+}
+
+// mayLeave makes the last checks between a write's intent and its sending.
+func (a *attempt) mayLeave(ctx context.Context) *failure.Error {
+	// Whoever takes the claim over reads this log afterwards, so either they see
+	// the intent or this sees that the claim is lost.
+	if confirm := a.spec.Claim.Confirm; confirm != nil {
+		if err := confirm(ctx); err != nil {
+			return a.notSent("claim", fmt.Errorf("not sent: its once_by claim could not be confirmed: %w", err))
+		}
+	}
+	if deadline, _ := ctx.Deadline(); !time.Now().Before(deadline) {
+		return a.notSent("deadline", errors.New("not sent: its timeout passed while the intent was being recorded"))
+	}
+	return nil
+}
+
+func (a *attempt) saveHandle(value string) error {
+	return a.commit(a.spec, nil, &event.Event{Type: event.Accepted, Handle: &event.Handle{Route: a.target.id, Value: value}})
+}
+
+// leave tells the route's breaker how the attempt went.
+func (a *attempt) leave(ctx context.Context, pass *breaker.Pass, fault *failure.Error, err error) {
+	var class failure.Class
+	switch {
+	case err != nil:
+	case fault == nil:
+		class = failure.OK
+	default:
+		if class = fault.Class; class == failure.RateLimited {
+			a.announceWait(ctx, a.target, a.Log.Now(), fault.RetryAfter)
+		}
+	}
+	if health, tripped := pass.Leave(class); tripped && a.OnBreaker != nil {
+		a.OnBreaker(health)
+	}
+}
+
+func (a *attempt) succeed(result *event.Result) error {
+	result.Route, result.Changed = a.target.id, a.spec.Changes || a.step.Doubt != nil
+	result.State = a.scope.changedState()
+	e := &event.Event{Type: event.Finished, Intent: a.late, Attempt: &a.record, Result: result}
+	err := a.commit(a.spec, nil, e)
+	if errors.Is(err, journal.ErrFenced) {
+		a.reportAsGuest(e)
+	}
+	return err
+}
+
+// reportAsGuest records a write's result after the run has passed to a new owner,
+// who can only doubt it.
+func (a *attempt) reportAsGuest(e *event.Event) {
+	if !a.Log.Step(a.step.ID).InFlight {
+		return
+	}
+	e.Result.State = nil
+	if guest, err := a.Visit(context.Background(), a.Log.held.Log.Name); err == nil && guest.begun(a.step.ID) {
+		_ = guest.Commit(e)
+	}
+}
+
+func (a *attempt) fail(ctx context.Context, fault *failure.Error) error {
+	a.record.Failure = &event.Failure{Class: fault.Class, Rule: fault.Rule, Message: a.ErrorText(fault.Error()),
+		NotRun: fault.NotRun, RetryAfter: event.Nanoseconds(fault.RetryAfter), BadOutput: fault.BadOutput, Stop: errors.Is(fault, ErrStop)}
+	if fault.Guessed && a.spec.Interpret != nil && !a.record.Check {
+		a.spec.Interpret(ctx, *a.step, a.record.Failure)
+		// A transient fault inside a well-formed reply proves nothing.
+		if a.record.Failure.Class == failure.Transient && fault.Class != failure.Transient && fault.Status < 300 {
+			a.record.Failure.NotRun = false
+		}
+	}
+	return a.goOn(ctx)
+}
+
+// goOn journals an attempt that brought no result, with the decision that it
+// leads to. A decision that ends the step goes into the same commit.
+func (a *attempt) goOn(ctx context.Context) error {
+	e := &event.Event{Type: event.Attempted, At: a.Log.Now(), Intent: a.late, Attempt: &a.record}
+	after := new(a.Log.Step(a.step.ID).After(e))
+	d := a.decide(a.spec, after)
+	a.record.Decision = d.Action
+	if d.At.After(e.At) {
+		a.record.Wait = event.Nanoseconds(d.At.Sub(e.At))
+	}
+	if d.Action == event.Correct || d.Action == event.Tell {
+		e.Type, e.Result = event.Finished, a.failedResult(ctx, a.spec, after, d)
+	}
+	if d.Action == event.Correct {
+		e.Result.State = a.scope.changedState()
+	}
+	return a.commit(a.spec, nil, e)
+}
+
+// runNested runs an inner agent. Its own steps carry the intents, the timeouts
+// and the retries, and whatever stops it stops the outer run.
+func (a *attempt) runNested(ctx context.Context) error {
+	output, err := a.target.nested(ctx)
+	if err != nil {
+		return err
+	}
+	result := a.textResult(output)
+	result.Route = a.target.id
+	result.Changed = View(a.Log, func(run *state.Run) bool { return len(run.ChangesUnder(a.step.ID)) > 0 })
+	e := &event.Event{Type: event.Finished, Attempt: &a.record, Result: result}
+	if a.spec.Signature != "" {
+		e.Intent = a.intent(false) // The agent has stood in for a write, which must not come again.
+	}
+	return a.commit(a.spec, nil, e)
+}

@@ -1,0 +1,308 @@
+// Package step executes steps. Every model request and tool call goes through
+// [Executor.Run], the only retry loop: it asks package decide what to do, does
+// it, and journals what happened.
+package step
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"strconv"
+	"time"
+
+	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/engine/breaker"
+	"github.com/belay/belay/internal/engine/decide"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/spans"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/mask"
+)
+
+// Limits on the text that is journaled, and so on what a model sees.
+const (
+	MaxError  = 1 << 10
+	MaxResult = 256 << 10
+)
+
+// Stopped is the result of a call that is left unmade because of a tripwire.
+const Stopped = "not run: another call stopped the run"
+
+// ErrPaused means that a step is held, and that the journal says why.
+var ErrPaused = errors.New("the run is paused")
+
+// Failure ends a try.
+type Failure struct {
+	// Step is the one at fault, if one is.
+	Step   string
+	Reason string
+}
+
+func (f *Failure) Error() string { return f.Reason }
+
+// Spec says how to make one step.
+type Spec struct {
+	ID string
+	// Call introduces a tool step that no answer announced, and Place a gateway turn.
+	Call    *event.Call
+	Place   *event.Place
+	Policy  decide.Policy
+	Targets []*Target
+	Check   *Target
+	// Changes is set for every effect but read. Such an attempt is not abandoned
+	// when the run is interrupted.
+	Changes bool
+	// Required is noted on a failure, for when the tool is no longer there to ask.
+	Required bool
+	// CorrectionsLeft is passed on to the tool.
+	CorrectionsLeft int
+
+	// Signature is set for a write whose repeats matter.
+	Signature string
+	Repeats   Repeats
+	// Sequential makes the step later than all that has finished when it starts,
+	// and not only than what had finished when the model asked for it.
+	Sequential bool
+	Claim      Claim
+
+	// CanShrink reports whether a request that overflowed can be halved. It
+	// reads the whole history, so it is asked only then.
+	CanShrink func(state.Step) bool
+	// Interpret may change the class of a failure that no rule recognised.
+	Interpret func(context.Context, state.Step, *event.Failure)
+	// Lesson returns what fixed this error before, if anything did.
+	Lesson func(ctx context.Context, message string) string
+
+	span *spans.Span
+	// queued is when the step began to queue at open breakers, while it does.
+	queued time.Time
+}
+
+// In returns the spec's step in a run, with its call even if nothing is journaled yet.
+func (s *Spec) In(run *state.Run) state.Step {
+	step := run.Step(s.ID)
+	if !step.Begun() {
+		return step.After(&event.Event{Call: s.Call})
+	}
+	return step
+}
+
+// Repeats says which earlier equal write makes a write a repeat.
+type Repeats int
+
+// The choices.
+const (
+	NoRepeats Repeats = iota
+	StandingRepeats
+	AllRepeats
+)
+
+// Claim is how a write stands with its business key, if it has one.
+type Claim struct {
+	// Result is that of the one success, if there has been one.
+	Result *event.Result
+	// InDoubt names the run and step that may have had it.
+	InDoubt string
+	// Confirm proves that the claim is still this step's.
+	Confirm func(context.Context) error
+}
+
+// Executor makes the steps of one run. It is safe for concurrent use.
+type Executor struct {
+	*Shared
+	Log *Log
+	// Observe is told of each step before its first attempt, with a nil event,
+	// and of each event that is committed for it.
+	Observe func(*Spec, *event.Event)
+	// Nonce is the run's, and salts its digests.
+	Nonce string
+
+	stateTurn chan struct{}
+}
+
+// NewExecutor returns the executor of a run that has started.
+func NewExecutor(shared *Shared, log *Log, observe func(*Spec, *event.Event)) *Executor {
+	nonce := View(log, func(run *state.Run) string { return run.Start.Nonce })
+	return &Executor{Shared: shared, Log: log, Observe: observe, Nonce: nonce, stateTurn: make(chan struct{}, 1)}
+}
+
+// Run takes a step as far as it can go. It returns nil once the step has a result,
+// or else ErrPaused, ErrReady, a [*Failure], the cause of ctx's end, or the store's
+// error.
+func (x *Executor) Run(ctx context.Context, spec *Spec) (err error) {
+	ctx = x.trace(ctx, spec)
+	defer func() { spec.span.End(err) }()
+	x.bind(spec.Targets...)
+	if spec.Check != nil {
+		x.bind(spec.Check)
+	}
+	for announced := false; err == nil; {
+		step := x.Log.unfinished(spec.ID)
+		if step == nil {
+			return nil
+		}
+		if a := x.outInClient(spec, step); a != nil {
+			err = a.conclude(ctx)
+			continue
+		}
+		if err := context.Cause(ctx); err != nil {
+			return err
+		}
+		for _, target := range spec.Targets {
+			x.listenForWait(ctx, target, x.Log.Now())
+		}
+
+		switch d := x.decide(spec, step); {
+		case spec.leftToClient(d):
+			return ErrReady
+		case d.At.After(x.Log.Now()):
+			err = breaker.Sleep(ctx, d.At.Sub(x.Log.Now()))
+		case d.Action == event.Pause:
+			return x.hold(spec, step, d.Hold)
+		case d.Action == event.Fail:
+			return &Failure{Step: step.ID, Reason: explain(spec, step)}
+		case d.Action == event.Skip:
+			err = x.skip(spec, step)
+		case d.Action == event.Correct, d.Action == event.Tell:
+			err = x.commit(spec, nil, &event.Event{Type: event.Finished, Result: x.failedResult(ctx, spec, step, d)})
+		default:
+			if !announced {
+				announced = true
+				x.Observe(spec, nil)
+			}
+			err = x.attempt(ctx, spec, step, d)
+		}
+	}
+	return err
+}
+
+// Finish gives a step a result without an attempt, as when its arguments are
+// rejected.
+func (x *Executor) Finish(ctx context.Context, id string, result *event.Result) error {
+	spec := &Spec{ID: id}
+	x.trace(ctx, spec)
+	err := x.commit(spec, nil, &event.Event{Type: event.Finished, Result: result})
+	spec.span.End(err)
+	return err
+}
+
+// trace starts the step's span, unless the step is only replayed.
+func (x *Executor) trace(ctx context.Context, spec *Spec) context.Context {
+	if x.Tracer == nil {
+		return ctx
+	}
+	return View(x.Log, func(run *state.Run) context.Context {
+		if step := spec.In(run); step.Result == nil {
+			ctx, spec.span = x.Tracer.Step(ctx, run, step, x.Masker)
+		}
+		return ctx
+	})
+}
+
+// Reject returns the result of a step that ends with this error.
+func (x *Executor) Reject(outcome event.Outcome, message string) *event.Result {
+	return &event.Result{Outcome: outcome, Sealed: mask.Sealed{Text: x.ErrorText(message)}}
+}
+
+// ErrorText masks and then cuts an error's text.
+func (x *Executor) ErrorText(message string) string { return mask.Cut(x.Masker.All(message), MaxError) }
+
+// Unseal restores the secrets in text from this run's journal.
+func (x *Executor) Unseal(sealed mask.Sealed) (string, error) {
+	return x.Masker.Unseal(sealed, x.Nonce)
+}
+
+// decide gathers what the decision needs.
+func (x *Executor) decide(spec *Spec, step *state.Step) decide.Decision {
+	sum := sha256.Sum256([]byte(x.Nonce + step.ID + " " + strconv.Itoa(step.Attempts)))
+	world := decide.World{
+		Now:          x.Log.Now(),
+		Jitter:       float64(binary.BigEndian.Uint32(sum[:])) / (1 << 32),
+		Routes:       make([]decide.Route, len(spec.Targets)),
+		CanShrink:    step.Last().Class == failure.ContextOverflow && spec.CanShrink != nil && spec.CanShrink(*step),
+		Repeats:      x.Repeated(spec, step) != nil,
+		Claimed:      spec.Claim.Result != nil,
+		ClaimInDoubt: spec.Claim.InDoubt,
+	}
+	for i, target := range spec.Targets {
+		world.Routes[i] = decide.Route{ID: target.id, CarriesKey: target.carriesKey}
+		target.breaker.Describe(&world.Routes[i])
+	}
+	return decide.Next(step, &spec.Policy, &world)
+}
+
+// Repeated returns the result of the write that this one would repeat, or nil.
+func (x *Executor) Repeated(spec *Spec, step *state.Step) *event.Result {
+	if spec.Repeats == NoRepeats {
+		return nil
+	}
+	return View(x.Log, func(run *state.Run) *event.Result {
+		earlier, followed := run.EqualWrite(step.ID, spec.Signature, spec.after(run, step))
+		if earlier == nil || followed && spec.Repeats == StandingRepeats {
+			return nil
+		}
+		return earlier.Result
+	})
+}
+
+// after is the length of the log from which on the step counts as later than
+// others.
+func (s *Spec) after(run *state.Run, step *state.Step) int {
+	if s.Sequential {
+		return run.Length
+	}
+	return step.Asked
+}
+
+func (x *Executor) skip(spec *Spec, step *state.Step) error {
+	earlier := spec.Claim.Result
+	if earlier == nil {
+		earlier = x.Repeated(spec, step)
+	}
+	if earlier == nil {
+		return nil // A different write has just followed it; the loop decides again.
+	}
+	result := &event.Result{Outcome: event.Skipped, Sealed: mask.Sealed{Text: earlier.Text}, Media: earlier.Media, Changed: true}
+	return x.commit(spec, nil, &event.Event{Type: event.Finished, Result: result})
+}
+
+func (x *Executor) failedResult(ctx context.Context, spec *Spec, step *state.Step, d decide.Decision) *event.Result {
+	last := step.Last()
+	result := &event.Result{Outcome: event.Failed, Route: last.Route, Sealed: mask.Sealed{Text: last.Message},
+		Fatal: last.Stop, Required: spec.Required}
+	if last.Count == 0 {
+		result.Text = "no route can take the call"
+	}
+	if d.Action == event.Correct {
+		result.Outcome = event.Correction
+		if spec.Lesson != nil {
+			result.Lesson = spec.Lesson(ctx, last.Message)
+		}
+	}
+	return result
+}
+
+func (x *Executor) hold(spec *Spec, step *state.Step, hold event.Hold) error {
+	hold.Reason = x.ErrorText(hold.Reason)
+	if step.Hold == nil || *step.Hold != hold {
+		if err := x.commit(spec, nil, &event.Event{Type: event.Held, Hold: &hold}); err != nil {
+			return err
+		}
+	}
+	return ErrPaused
+}
+
+// commit journals an event of the spec's step, and reports it.
+func (x *Executor) commit(spec *Spec, check func(*state.Run) error, e *event.Event) error {
+	e.Step, e.Trace = spec.ID, spec.span.Reference()
+	if (spec.Call != nil || spec.Place != nil) && !x.Log.begun(spec.ID) {
+		e.Call, e.Place = spec.Call, spec.Place
+	}
+	if err := x.Log.CommitIf(check, e); err != nil {
+		return err
+	}
+	spec.span.Record(e)
+	x.Observe(spec, e)
+	return nil
+}

@@ -1,0 +1,288 @@
+package step
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/lease"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/journal"
+)
+
+// ErrCancelled ends the work on a run that someone has cancelled.
+var ErrCancelled = errors.New("the run was cancelled")
+
+// Log is a run's state, kept in step with its journal: an event is applied only
+// once it is committed, but for [Log.StartEarly]. It is safe for concurrent use.
+type Log struct {
+	shared *Shared
+	held   *lease.Held // nil for a guest
+	skew   time.Duration
+	// halt tells the run's work to stop.
+	halt func(error)
+
+	// turn is a mutex that testing/synctest sees through, since it is held over
+	// calls to the store.
+	turn   chan struct{}
+	run    *state.Run
+	broken error
+	// early is the record of a start that is applied and not yet committed.
+	early []byte
+	// expected is the length that the log has, or will have after the commit in progress.
+	expected atomic.Int64
+}
+
+// Visit opens a run's log as a guest, who may append but start nothing.
+func (s *Shared) Visit(ctx context.Context, runID string) (*Log, error) {
+	l := s.newLog(state.New(runID))
+	return l, Read(ctx, s.Store, l.run, nil)
+}
+
+// Scratch returns the log of a run that is kept nowhere, and that nobody hears of.
+func Scratch(name string) *Log {
+	return (&Shared{Store: journal.NewMemory()}).newLog(state.New(name))
+}
+
+func (s *Shared) newLog(run *state.Run) *Log {
+	return &Log{shared: s, halt: func(error) {}, turn: make(chan struct{}, 1), run: run}
+}
+
+// Own opens the log of a run whose lease is held, and records it if the last
+// owner died. It calls halt if the run is cancelled, the lease is lost or the
+// journal cannot be written.
+func (s *Shared) Own(ctx context.Context, held *lease.Held, halt func(error)) (*Log, error) {
+	return s.OwnFrom(ctx, held, halt, state.New(held.Log.Name))
+}
+
+// OwnFrom is [Shared.Own] for a run whose first events are already folded.
+func (s *Shared) OwnFrom(ctx context.Context, held *lease.Held, halt func(error), run *state.Run) (*Log, error) {
+	// Machines that share a store may disagree on the time; less than a second
+	// is only the delay of asking.
+	skew := held.Now.Sub(time.Now().Round(0))
+	if run.Length < held.Length {
+		if err := Read(ctx, s.Store, run, nil); err != nil {
+			return nil, err
+		}
+	}
+	l := s.newLog(run)
+	l.held, l.halt = held, halt
+	if skew.Abs() >= time.Second {
+		l.skew = skew
+	}
+	if run.Owned || len(run.Orphans()) > 0 {
+		if err := l.Commit(&event.Event{Type: event.Crashed, Lapsed: held.Lapsed}); err != nil {
+			return nil, err
+		}
+	}
+	held.Watch(l.renewed)
+	return l, nil
+}
+
+// Now returns the time by the store's clock.
+func (l *Log) Now() time.Time { return time.Now().UTC().Add(l.skew) }
+
+// View returns what read makes of the run's state, which it must not keep.
+func View[T any](l *Log, read func(*state.Run) T) T {
+	l.turn <- struct{}{}
+	defer func() { <-l.turn }()
+	return read(l.run)
+}
+
+// Step returns a snapshot of a step.
+func (l *Log) Step(id string) state.Step {
+	return View(l, func(run *state.Run) state.Step { return run.Step(id) })
+}
+
+// unfinished returns a snapshot of a step, or nil if it has a result. It is kept off the
+// executor's stack, which is held for as long as a call lasts.
+func (l *Log) unfinished(id string) *state.Step {
+	return View(l, func(run *state.Run) *state.Step {
+		if step := run.Step(id); step.Result == nil {
+			return new(step)
+		}
+		return nil
+	})
+}
+
+func (l *Log) begun(id string) bool {
+	return View(l, func(run *state.Run) bool { return run.Step(id).Begun() })
+}
+
+// Turn returns a snapshot of a turn.
+func (l *Log) Turn(id string) state.Turn {
+	return View(l, func(run *state.Run) state.Turn { return run.Turn(id) })
+}
+
+// Commit appends an event durably.
+func (l *Log) Commit(e *event.Event) error { return l.CommitIf(nil, e) }
+
+// CommitIf appends an event unless check, which sees everything that precedes
+// the event in the log, returns an error. It takes no context: a commit that is
+// abandoned half-way would leave the state unknown.
+func (l *Log) CommitIf(check func(*state.Run) error, e *event.Event) error {
+	return l.announce(e, func(*state.Run) error { return l.commit(check, e) })
+}
+
+// announce has an event applied, and then tells of it with the log unlocked.
+func (l *Log) announce(e *event.Event, apply func(*state.Run) error) error {
+	var runID, agent string
+	err := View(l, func(run *state.Run) error {
+		err := apply(run)
+		runID, agent = run.ID, run.Start.Agent
+		return err
+	})
+	if err == nil && l.shared.OnCommit != nil {
+		l.shared.OnCommit(runID, agent, e)
+	}
+	return err
+}
+
+func (l *Log) commit(check func(*state.Run) error, e *event.Event) error {
+	if e.At.IsZero() {
+		e.At = l.Now()
+	}
+	for l.broken == nil {
+		if check != nil {
+			if err := check(l.run); err != nil {
+				return err
+			}
+		}
+		switch err := l.append(e); {
+		case err == nil:
+			return l.run.Apply(e)
+		case errors.Is(err, journal.ErrConflict) && l.early == nil:
+			l.catchUp()
+		default:
+			l.fail(fmt.Errorf("record run %q: %w", l.run.ID, err))
+		}
+	}
+	return l.broken
+}
+
+var records = sync.Pool{New: func() any { return new([]byte) }}
+
+func (l *Log) append(e *event.Event) (err error) {
+	record := records.Get().(*[]byte)
+	defer records.Put(record)
+	if *record, err = e.AppendTo((*record)[:0]); err != nil {
+		return err
+	}
+	return l.store(l.run.PhaseAfter(e), cmp.Or(e.Start, &l.run.Start).Agent, *record)
+}
+
+// batchIDLength gives 65 bits, to tell apart the batches for one place in one log.
+const batchIDLength = 13
+
+// store commits the records that follow those applied.
+func (l *Log) store(phase state.Phase, agent string, records ...[]byte) error {
+	batch := journal.Batch{Log: LogOf(l.run.ID), ID: rand.Text()[:batchIDLength], Length: l.run.Length, Records: records,
+		Summary: journal.Summary{Status: string(phase.Status), Label: agent, Wake: phase.Wake}}
+	if l.early != nil {
+		batch.Length, batch.Records = 0, append([][]byte{l.early}, records...)
+	}
+	if l.held != nil {
+		batch.Epoch = l.held.Epoch
+	}
+	l.expected.Store(int64(batch.Length + len(batch.Records)))
+	if err := l.shared.Store.Append(context.Background(), batch); err != nil {
+		return err
+	}
+	if l.early = nil; l.held != nil {
+		l.held.Extended()
+	}
+	return nil
+}
+
+// earlyFor is how long a start may go uncommitted.
+const earlyFor = 5 * time.Millisecond
+
+// StartEarly applies a new run's first event at once, so that its first model request
+// need not wait for a sync. The event is committed a moment later, and with the next if
+// that comes sooner. Nothing that has an effect can precede that commit.
+func (l *Log) StartEarly(e *event.Event) error {
+	return l.announce(e, func(run *state.Run) error {
+		e.At = l.Now()
+		record, err := e.AppendTo(nil)
+		if err != nil {
+			return err
+		}
+		l.early = record
+		time.AfterFunc(earlyFor, func() {
+			l.turn <- struct{}{}
+			defer func() { <-l.turn }()
+			l.commitEarly()
+		})
+		return run.Apply(e)
+	})
+}
+
+func (l *Log) commitEarly() {
+	if l.early == nil || l.broken != nil {
+		return
+	}
+	if err := l.store(l.run.Phase, l.run.Start.Agent); err != nil {
+		l.fail(fmt.Errorf("record run %q: %w", l.run.ID, err))
+	}
+}
+
+// catchUp applies what guests have appended.
+func (l *Log) catchUp() {
+	before := l.run.Length
+	switch err := Read(context.Background(), l.shared.Store, l.run, nil); {
+	case err != nil:
+		l.fail(err)
+	case l.run.Length == before:
+		l.fail(fmt.Errorf("run %q is shorter in the store than it was: it has been deleted, or the store has lost data", l.run.ID))
+	case l.run.Status == event.StatusCancelled:
+		l.halt(ErrCancelled)
+	}
+}
+
+func (l *Log) fail(err error) {
+	if l.broken == nil {
+		l.broken = err
+		l.halt(err)
+	}
+}
+
+func (l *Log) renewed(length int, err error) {
+	if err == nil && int64(length) <= l.expected.Load() {
+		return // There is no news, or the commit will meet it.
+	}
+	l.turn <- struct{}{}
+	defer func() { <-l.turn }()
+	switch {
+	case errors.Is(err, journal.ErrFenced):
+		l.fail(err)
+	case err == nil && l.broken == nil && l.early == nil && length > l.run.Length:
+		l.catchUp()
+	}
+}
+
+// Close ends the log's use, and returns its state for a later [Shared.OwnFrom], or nil if
+// that is in doubt.
+func (l *Log) Close() *state.Run {
+	l.turn <- struct{}{}
+	defer func() { <-l.turn }()
+	if l.commitEarly(); l.broken != nil {
+		return nil
+	}
+	run := l.run
+	l.run, l.broken = state.New(run.ID), errors.New("the run's log is closed")
+	return run
+}
+
+// NotCancelled is a check for [Log.CommitIf].
+func NotCancelled(run *state.Run) error {
+	if run.Status == event.StatusCancelled {
+		return ErrCancelled
+	}
+	return nil
+}

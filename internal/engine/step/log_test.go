@@ -1,0 +1,78 @@
+package step
+
+import (
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/lease"
+	"github.com/belay/belay/journal"
+)
+
+func start(nonce string) *event.Event {
+	return &event.Event{Type: event.Started, Start: &event.Start{Agent: "a", Door: event.Gateway, Nonce: nonce}}
+}
+
+// startEarly returns the log of a run that has started early, and a way to count its records.
+func startEarly(t *testing.T) (log *Log, stored func() int) {
+	t.Helper()
+	shared := NewShared(journal.NewMemory(), 3, time.Second)
+	held, err := lease.Try(t.Context(), shared.Store, LogOf("r"))
+	if err == nil {
+		t.Cleanup(held.Release)
+		log, err = shared.Own(t.Context(), held, func(error) {})
+	}
+	if err == nil {
+		shared.OnCommit = func(string, string, *event.Event) { log.Step("1") } // An observer may look at the run.
+		err = log.StartEarly(start("early"))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return log, func() int {
+		head, _ := shared.Store.Head(t.Context(), LogOf("r"))
+		return head.Length
+	}
+}
+
+func TestAnEarlyStartIsCommittedOnce(t *testing.T) {
+	for name, test := range map[string]struct {
+		then func(*Log)
+		want int
+	}{
+		"in time":             {func(*Log) { time.Sleep(earlyFor); synctest.Wait() }, 1},
+		"with the next event": {func(log *Log) { _ = log.Commit(&event.Event{Type: event.Ticked}) }, 2},
+		"on closing":          {func(log *Log) { log.Close() }, 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				log, stored := startEarly(t)
+				before := stored()
+				test.then(log)
+				after := stored()
+				time.Sleep(2 * earlyFor)
+				if later := stored(); before != 0 || after != test.want || later != test.want {
+					t.Errorf("the store has %d, %d and then %d records, want 0 and then %d", before, after, later, test.want)
+				}
+			})
+		})
+	}
+}
+
+func TestAnEarlyStartAddsNothingToARunThatCameFirst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		log, stored := startEarly(t)
+		importer, err := log.shared.Visit(t.Context(), "r")
+		if err = errors.Join(err, importer.Commit(start("imported"))); err != nil {
+			t.Fatal(err)
+		}
+		if err := log.Commit(&event.Event{Type: event.Ticked}); !errors.Is(err, journal.ErrConflict) {
+			t.Errorf("got %v, want a conflict", err)
+		}
+		if log.Close() != nil || stored() != 1 {
+			t.Errorf("the state is kept, or the store has %d records and not 1", stored())
+		}
+	})
+}

@@ -1,0 +1,153 @@
+package step
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/spans"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/mask"
+	"github.com/belay/belay/model"
+	"github.com/belay/belay/route"
+)
+
+const (
+	defaultModelTimeout = 10 * time.Minute
+	defaultIdleTimeout  = 2 * time.Minute
+	// maxCalls is the most calls in one answer.
+	maxCalls = 256
+	// maxName bounds what is kept of a tool name that the model made up.
+	maxName = 128
+)
+
+// Prompt is what all models of one step are sent.
+type Prompt struct {
+	// Request is built for each attempt, since the history may have been halved.
+	Request func(state.Step) *model.Request
+	// OnText and OnReset follow the answer's text as it arrives. They may be nil.
+	OnText  func(string)
+	OnReset func()
+	// Annotate may add to the result of an answer before it is committed.
+	Annotate func(*event.Result)
+}
+
+// ModelTargets prepares models.
+func (x *Executor) ModelTargets(models []model.Model, prompt Prompt) []*Target {
+	targets := make([]*Target, len(models))
+	for i, m := range models {
+		info := m.Info()
+		send := func(ctx context.Context, r request) (*event.Result, error) {
+			req := prompt.Request(*r.step)
+			spans.From(ctx).Asking(info, req)
+			answer, err := x.listen(ctx, m, req, prompt, cmp.Or(info.Limits.IdleTimeout, defaultIdleTimeout))
+			if err != nil {
+				return nil, err
+			}
+			result := x.answerResult(answer, req, info.ID)
+			if prompt.Annotate != nil {
+				prompt.Annotate(result)
+			}
+			return result, nil
+		}
+		targets[i] = &Target{id: info.ID, timeout: cmp.Or(info.Limits.Timeout, defaultModelTimeout), send: send, secrets: info.Secrets,
+			limits: route.Limits{Rate: info.Limits.Rate, Concurrency: info.Limits.Concurrency}}
+	}
+	return targets
+}
+
+// listen reads a stream to its answer, and withdraws its text if there is none.
+func (x *Executor) listen(ctx context.Context, m model.Model, req *model.Request, prompt Prompt, idle time.Duration) (answer *model.Answer, err error) {
+	silent := &failure.Error{Class: failure.Transient, Rule: "idle", Message: fmt.Sprintf("the stream was silent for %v", idle)}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	timer := time.AfterFunc(idle, func() { cancel(silent) })
+	defer timer.Stop()
+
+	masked, shown := mask.Stream{Masker: x.Masker}, false
+	show := func(text string) {
+		if text != "" && prompt.OnText != nil {
+			shown = true
+			prompt.OnText(text)
+		}
+	}
+	defer func() {
+		if answer == nil && shown {
+			prompt.OnReset()
+		}
+	}()
+
+	streamed := false
+	for chunk, err := range m.Stream(ctx, req) {
+		if OrNil(err) != nil {
+			if context.Cause(ctx) == silent { //nolint:errorlint // It is this very value or none.
+				return nil, silent
+			}
+			return nil, err
+		}
+		timer.Stop() // A slow reader of the text is not a silent model.
+		streamed = streamed || chunk.Text != ""
+		show(masked.Next(chunk.Text))
+		if chunk.Answer == nil {
+			timer.Reset(idle)
+			continue
+		}
+		if n := len(model.Calls(chunk.Answer.Parts)); n > maxCalls {
+			return nil, &failure.Error{Class: failure.InvalidRequest, BadOutput: true, Rule: "too-many-calls",
+				Message: fmt.Sprintf("the answer had %d calls, and at most %d are allowed; none was run", n, maxCalls)}
+		}
+		if !streamed {
+			show(masked.Next(model.Text(chunk.Answer.Parts)))
+		}
+		show(masked.Rest())
+		return chunk.Answer, nil
+	}
+	return nil, &failure.Error{Class: failure.Transient, Rule: "cut-stream", Message: "the stream ended before the answer did"}
+}
+
+// answerResult masks an answer, and gives each call an id of its own.
+func (x *Executor) answerResult(answer *model.Answer, req *model.Request, origin string) *event.Result {
+	result := &event.Result{Outcome: event.Succeeded, Origin: x.Masker.Known(origin),
+		Answer: &model.Answer{Finish: answer.Finish, Usage: answer.Usage}}
+	ids := map[string]bool{}
+	for _, part := range answer.Parts {
+		if part.Call != nil && req.NoCalls {
+			continue
+		}
+		part.Text = x.Masker.Known(part.Text)
+		if opaque := string(part.Opaque); x.Masker.Known(opaque) != opaque {
+			part.Opaque = nil // Masked, it would no longer match its signature.
+		}
+		if part.Call != nil {
+			index, arguments := len(ids), x.Masker.Seal(part.Call.Arguments, x.Nonce)
+			part.Call = &model.Call{ID: part.Call.ID, Name: x.toolName(part.Call.Name, req.Tools), Arguments: arguments.Text}
+			for n := index; part.Call.ID == "" || ids[part.Call.ID]; n++ {
+				part.Call.ID = fmt.Sprintf("call_%d_%d", len(req.Messages), n)
+			}
+			ids[part.Call.ID] = true
+			if arguments.Spots != nil {
+				if result.CallSpots == nil {
+					result.CallSpots = map[int][]mask.Spot{}
+				}
+				result.CallSpots[index] = arguments.Spots
+			}
+		}
+		if part.Text != "" || part.Call != nil || part.Media != nil || part.Opaque != nil {
+			result.Answer.Parts = append(result.Answer.Parts, part)
+		}
+	}
+	return result
+}
+
+// toolName keeps a name that was offered. Any other is masked and cut, and never
+// empty, so that the call still is one.
+func (x *Executor) toolName(name string, offered []model.Tool) string {
+	if slices.ContainsFunc(offered, func(t model.Tool) bool { return t.Name == name }) {
+		return name
+	}
+	return cmp.Or(mask.Cut(x.Masker.Known(name), maxName), "(unnamed)")
+}

@@ -1,0 +1,60 @@
+package step
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/journal"
+)
+
+// RunKind is the kind of a run's log.
+const RunKind = "run"
+
+// LogOf names a run's log.
+func LogOf(runID string) journal.Log { return journal.Log{Kind: RunKind, Name: runID} }
+
+// TombstoneOf names the log that stays when a run is pruned, so that its id cannot
+// start the same work afresh.
+func TombstoneOf(runID string) journal.Log { return journal.Log{Kind: "pruned", Name: runID} }
+
+// Read folds the events that run has not seen yet. If visit is not nil, it is
+// given each one before it is applied.
+func Read(ctx context.Context, store journal.Store, run *state.Run, visit func(*state.Run, *event.Event)) error {
+	for record, err := range store.Read(ctx, LogOf(run.ID), run.Length) {
+		if err == nil {
+			err = apply(run, record, visit)
+		}
+		if err != nil {
+			return fmt.Errorf("read run %q: %w", run.ID, err)
+		}
+	}
+	return nil
+}
+
+// ReadStart returns what a run was asked to do, or [journal.ErrNotFound].
+func ReadStart(ctx context.Context, store journal.Store, runID string) (event.Start, error) {
+	for record, err := range store.Read(ctx, LogOf(runID), 0) {
+		run := state.New(runID)
+		if err == nil {
+			err = apply(run, record, nil)
+		}
+		if err != nil {
+			return event.Start{}, fmt.Errorf("read run %q: %w", runID, err)
+		}
+		return run.Start, nil
+	}
+	return event.Start{}, journal.ErrNotFound
+}
+
+func apply(run *state.Run, record []byte, visit func(*state.Run, *event.Event)) error {
+	var e event.Event
+	if err := event.Decode(record, &e); err != nil {
+		return err
+	}
+	if visit != nil {
+		visit(run, &e)
+	}
+	return run.Apply(&e)
+}

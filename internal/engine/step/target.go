@@ -1,0 +1,149 @@
+package step
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/engine/breaker"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/mask"
+	"github.com/belay/belay/route"
+)
+
+// MaxValue is the most bytes in a result that must stay whole, in the state, or
+// in the media of one result.
+const MaxValue = 16 << 20
+
+// Target is a model or a route, ready to be sent one step.
+type Target struct {
+	id         string
+	carriesKey bool
+	timeout    time.Duration
+	limits     route.Limits
+	secrets    []string
+	// account names the route with its credentials, for which waits are stated.
+	account string
+	breaker *breaker.Breaker
+	// send returns a result that is masked and fit for the journal.
+	send   func(context.Context, request) (*event.Result, error)
+	nested func(context.Context) (string, error)
+	client *Client
+}
+
+type request struct {
+	step       *state.Step
+	key        string
+	keyed      bool
+	handle     string
+	saveHandle func(string) error
+}
+
+func (t *Target) protectedSend(ctx context.Context, r request) (result *event.Result, err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = Panicked(value)
+		}
+	}()
+	return t.send(ctx, r)
+}
+
+// OrNil returns nil for a nil *failure.Error, which is how classifying reports a
+// success, and any other error as it is.
+func OrNil(err error) error {
+	if err == (*failure.Error)(nil) { //nolint:errorlint // One that is wrapped is an error.
+		return nil
+	}
+	return err
+}
+
+// Panicked is the failure of a call that panicked: there is no telling how far
+// it got, and no reason to expect better of another attempt.
+func Panicked(value any) error {
+	return &failure.Error{Class: failure.Permanent, Rule: "panic", Message: fmt.Sprint("panic: ", value)}
+}
+
+// Call is what all routes of one tool step are sent.
+type Call struct {
+	Arguments string
+	Rules     []failure.Rule
+	Timeout   time.Duration
+	// Whole keeps the result uncut and its known secrets restorable, because
+	// code, and not a model, will read it.
+	Whole bool
+}
+
+// RouteTarget prepares a route.
+func (x *Executor) RouteTarget(r route.Route, call Call) *Target {
+	target := x.routeTarget(r, call, func(route.Result) bool { return true })
+	target.client, _ = r.(*Client)
+	return target
+}
+
+// CheckTarget prepares a check. Its result is nil if found, or else the test for
+// emptiness, says that the write is not there.
+func (x *Executor) CheckTarget(r route.Route, call Call, found func(string) bool) *Target {
+	call.Rules = nil
+	return x.routeTarget(r, call, func(result route.Result) bool {
+		if found != nil {
+			return found(result.Text)
+		}
+		switch strings.Join(strings.Fields(result.Text), "") {
+		case "", `""`, "null", "false", "{}", "[]":
+			return len(result.Media) > 0
+		}
+		return true
+	})
+}
+
+func (x *Executor) routeTarget(r route.Route, call Call, counts func(route.Result) bool) *Target {
+	info := r.Info()
+	x.Masker.AddInferred(info.Secrets...)
+	send := func(ctx context.Context, req request) (*event.Result, error) {
+		reply, err := r.Call(ctx, route.Call{Arguments: json.RawMessage(call.Arguments), Key: req.key, Keyed: req.keyed,
+			Rules: call.Rules, Handle: req.handle, SaveHandle: req.saveHandle})
+		if err = OrNil(err); err != nil || !counts(reply) {
+			return nil, err
+		}
+		result, err := x.routeResult(reply, call.Whole)
+		if err == nil && info.Degraded {
+			result.Outcome = event.Degraded
+		}
+		return result, err
+	}
+	return &Target{id: info.ID, carriesKey: info.CarriesKey, timeout: call.Timeout, limits: info.Limits, secrets: info.Secrets, send: send}
+}
+
+func (x *Executor) routeResult(reply route.Result, whole bool) (*event.Result, error) {
+	if whole {
+		if len(reply.Text) > MaxValue {
+			return nil, &failure.Error{Class: failure.Permanent, Rule: "too-large",
+				Message: fmt.Sprintf("the result is larger than the limit of %d MiB; return a reference to it", MaxValue>>20)}
+		}
+		return &event.Result{Outcome: event.Succeeded, Sealed: x.Masker.SealAll(reply.Text, x.Nonce)}, nil
+	}
+	size := 0
+	for i, media := range reply.Media {
+		if size += len(media.Data); size > MaxValue {
+			reply.Text += fmt.Sprintf("\n[%d attachments left out: over the limit of %d MiB]", len(reply.Media)-i, MaxValue>>20)
+			reply.Media = reply.Media[:i]
+			break
+		}
+	}
+	result := x.textResult(reply.Text)
+	result.Media = reply.Media
+	return result, nil
+}
+
+func (x *Executor) textResult(text string) *event.Result {
+	return &event.Result{Outcome: event.Succeeded, Sealed: mask.Sealed{Text: mask.Cut(x.Masker.All(text), MaxResult)}}
+}
+
+// NestedTarget prepares an inner agent, whose steps run makes.
+func NestedTarget(id string, run func(context.Context) (string, error)) *Target {
+	return &Target{id: id, nested: run}
+}

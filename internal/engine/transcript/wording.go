@@ -1,0 +1,104 @@
+package transcript
+
+import (
+	"fmt"
+
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/mask"
+	"github.com/belay/belay/internal/schema"
+	"github.com/belay/belay/model"
+)
+
+// All that Belay itself says to a model about a failure is in this file.
+const (
+	reflectOnMistake = "Work out why this failed and what to change, then try again."
+	reflectOnFailure = "Work out why this failed and what to change. If nothing can help, say so plainly."
+	diagnosisRequest = "Call no tool now. In a few sentences, work out why that failed and what exactly you will change."
+	loopWarning      = "You have made the same calls with the same results three times. Do something different, " +
+		"or give your final answer. One more repetition ends the run."
+	ledgerHeading = "Already done:"
+	skipped       = "Not run again: this was already done, and succeeded. Its result was:\n"
+	degraded      = "The tool is unavailable. This is a stand-in answer, which may be out of date:\n"
+	denied        = "A person denied this call, and it was not run. Do not repeat it."
+
+	// maxQuote bounds the arguments and the outline that follow an error.
+	maxQuote = 300
+)
+
+// word gives a result its final text. An error that the history already holds is
+// referred to, so that it does not pile up.
+func (c *Conversation) word(r result) *model.Result {
+	worded := r.Result
+	worded.IsError = !r.outcome.OK()
+	switch r.outcome {
+	case event.Succeeded:
+	case event.Skipped:
+		worded.Text = skipped + r.Text
+	case event.Degraded:
+		worded.Text = degraded + r.Text
+	case event.Denied:
+		worded.Text = denied
+		if r.Text != "" {
+			worded.Text += " Their reason: " + r.Text
+		}
+	case event.Correction, event.Failed:
+		worded.Text = "Error: " + r.Text + r.advice
+		if first, told := c.told[mistake{r.Name, r.Text}]; told {
+			worded.Text = fmt.Sprintf("Error: the same as for the earlier call of %s (%s).%s", r.Name, first, r.advice)
+		} else {
+			put(&c.told, mistake{r.Name, r.Text}, r.CallID)
+		}
+	}
+	return &worded
+}
+
+// Word gives one result the text that a model is shown, where another program keeps
+// the history.
+func Word(r event.Result, reflect bool) *model.Result {
+	plain := result{Result: model.Result{Text: r.Text, Media: r.Media}, outcome: r.Outcome}
+	if reflect {
+		plain.advice = "\n" + reflectOnFailure
+	}
+	return new(Conversation).word(plain)
+}
+
+func (c *Conversation) adviceOnCall(step state.Step, rules Rules) string {
+	switch {
+	case !step.Failed():
+		return ""
+	case !rules.Reflect:
+		return lessonOf(step)
+	case step.Result.Outcome == event.Failed:
+		return "\n" + reflectOnFailure
+	}
+	advice := "\nYou sent: " + mask.Cut(step.Arguments.Text, maxQuote)
+	if outline := rules.Tool(step.Tool).Outline; outline != nil && outline() != "" {
+		advice += "\nExpected: " + mask.Cut(outline(), maxQuote)
+	}
+	if c.rejected[schema.DigestText(step.Tool, step.Arguments.Text)] {
+		advice += "\nThese very arguments were already rejected."
+	}
+	return advice + lessonOf(step) + c.adviceOn(counterOf(step), rules)
+}
+
+func lessonOf(step state.Step) string {
+	if step.Result.Lesson == "" {
+		return ""
+	}
+	return "\nWhat fixed this error in an earlier run: " + step.Result.Lesson
+}
+
+func (c *Conversation) adviceOn(counter string, rules Rules) string {
+	if !rules.Reflect {
+		return ""
+	}
+	return fmt.Sprintf("\nCorrections left: %d. %s", c.CorrectionsLeft(counter, rules), reflectOnMistake)
+}
+
+func put[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[key] = value
+}

@@ -1,0 +1,9 @@
+//go:build !linux
+
+package testkit
+
+import "syscall"
+
+func confined(syscall.Signal) *syscall.SysProcAttr { return nil }
+
+func handOver(string) error { return nil }

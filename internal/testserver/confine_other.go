@@ -1,9 +1,0 @@
-//go:build !linux
-
-package testserver
-
-import "syscall"
-
-func confined(syscall.Signal) *syscall.SysProcAttr { return nil }
-
-func handOver(string) error { return nil }

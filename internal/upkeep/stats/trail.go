@@ -1,0 +1,122 @@
+// Package stats reads from one run's journal what became of each of its calls.
+// docs/metrics.md defines the figures that are summed from them.
+package stats
+
+import (
+	"slices"
+	"time"
+
+	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/state"
+)
+
+// Attempt is a sending that has ended. Checks are not among them.
+type Attempt struct {
+	Route string
+	Ended time.Time
+	// Class is [failure.OK] for a success.
+	Class failure.Class
+}
+
+// Reader follows one run's events, and keeps what their fold forgets.
+type Reader struct {
+	// Crashes holds the times at which an owner was found dead.
+	Crashes []time.Time
+
+	trails map[string]*trail
+	// fresh holds the steps that have succeeded since the run was last continued.
+	fresh []*trail
+	// broken is set while the run has stopped for anything but a pause.
+	broken bool
+}
+
+// trail is a step's past.
+type trail struct {
+	attempts []Attempt
+	// last is the time of its latest event, and replayed when its result was first
+	// used in place of making it again.
+	last, replayed time.Time
+	// confirmed is set if it was in doubt, and a check or a person found it done.
+	confirmed bool
+}
+
+// NewReader returns a reader for one run.
+func NewReader() *Reader { return &Reader{trails: map[string]*trail{}} }
+
+// Visit takes the next event, before it is applied to run.
+func (r *Reader) Visit(run *state.Run, e *event.Event) {
+	switch e.Type {
+	case event.Crashed:
+		r.Crashes, r.broken = append(r.Crashes, e.At), true
+		for _, step := range run.Orphans() {
+			r.trail(step.ID).add(state.CrashAttempt(step.Intent), e.At)
+		}
+	case event.Interrupted:
+		r.broken = true
+	case event.Resumed, event.Retried:
+		// A gateway run's program may not come back for what it has had.
+		if (r.broken || e.Type == event.Retried) && run.Start.Door != event.Gateway {
+			for _, t := range r.fresh {
+				t.replay(e.At)
+			}
+			r.fresh = nil
+		}
+		r.broken = false
+	case event.Served, event.Forwarded:
+		r.serveAgain(run.Turn(e.Step), e)
+	case event.Intended, event.Accepted, event.Attempted, event.Finished, event.Held, event.Resolved, event.Approved, event.Declined:
+		r.visitStep(run.Step(e.Step), e)
+	}
+}
+
+func (r *Reader) visitStep(step state.Step, e *event.Event) {
+	if step.Result != nil {
+		return // The first report stands.
+	}
+	t := r.trail(step.ID)
+	t.last = e.At
+	checked := e.Attempt != nil && e.Attempt.Check
+	if e.Attempt != nil && !checked {
+		t.add(e.Attempt, e.At)
+	}
+	if e.Result != nil && e.Result.Outcome == event.Succeeded {
+		t.confirmed = step.Doubt != nil && (checked || e.Type == event.Resolved)
+		r.fresh = append(r.fresh, t)
+	}
+}
+
+// serveAgain notes that a program has come back to a turn that it was served before.
+func (r *Reader) serveAgain(turn state.Turn, e *event.Event) {
+	if turn.Answer.Served == 0 {
+		return
+	}
+	r.trail(turn.Answer.ID).replay(e.At)
+	for i, call := range turn.Calls {
+		runsAgain := call.RanUnclaimed() && e.Serving != nil && slices.Contains(e.Serving.Calls, i)
+		if call.Result != nil && !runsAgain {
+			r.trail(call.ID).replay(e.At)
+		}
+	}
+}
+
+func (r *Reader) trail(id string) *trail {
+	if r.trails[id] == nil {
+		r.trails[id] = new(trail)
+	}
+	return r.trails[id]
+}
+
+func (t *trail) add(a *event.Attempt, ended time.Time) {
+	attempt := Attempt{Route: a.Route, Ended: ended, Class: failure.OK}
+	if a.Failure != nil {
+		attempt.Class = a.Failure.Class
+	}
+	t.attempts, t.last = append(t.attempts, attempt), ended
+}
+
+func (t *trail) replay(at time.Time) {
+	if t.replayed.IsZero() {
+		t.replayed = at
+	}
+}
