@@ -1,9 +1,8 @@
 package belay
 
 import (
-	"errors"
-
 	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/step"
 )
 
@@ -49,6 +48,4 @@ func steer(err error, class failure.Class) error {
 
 type stopError struct{ error }
 
-func (e stopError) Unwrap() []error { return []error{e.error, step.ErrStop} }
-
-func isStop(err error) bool { return errors.Is(err, step.ErrStop) }
+func (e stopError) Unwrap() []error { return []error{e.error, event.ErrStop} }

@@ -1,134 +1,133 @@
 package belay
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
-	"time"
+	"errors"
+	"fmt"
+	"math/big"
+	"reflect"
 
-	"github.com/belay/belay/failure"
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/route"
 )
 
-// Effect says what a second call of a tool would do, and so what Belay may do
-// when it cannot tell whether the first one ran.
-type Effect string
+// NewTool makes a tool of a Go function. Its parameters are derived from In, as
+// [SchemaOf] describes, and fn sees only arguments that satisfy them. Set further
+// fields on the tool before its first use.
+//
+// A string result is given to the model as it is, a [route.Result] with its
+// media, and anything else as JSON. An error made by [Correct], [Fail], [Stop]
+// or [NotRun] steers the run, and a [*failure.Error] goes by its class. Any other
+// error is taken as transient and a panic as permanent, and both leave it unknown
+// whether the call had its effect.
+func NewTool[In, Out any](name, description string, effect Effect, fn func(context.Context, In) (Out, error)) *Tool {
+	parameters, err := deriveSchema[In]()
+	if err != nil {
+		parameters, _ = json.Marshal(err.Error()) // Tool.Validate reports it.
+	}
+	return &Tool{Name: name, Description: description, Effect: effect, Parameters: parameters, Routes: []route.Route{Func(name, fn)}}
+}
 
-// The effects.
-const (
-	// Read changes nothing. It is repeated freely.
-	Read Effect = "read"
-	// Idempotent changes something, but twice is the same as once. It is
-	// repeated freely.
-	Idempotent Effect = "idempotent"
-	// Keyed is a write whose service drops repeats of one [Key]. It is repeated
-	// under the same key and on the same route.
-	Keyed Effect = "keyed"
-	// Write would happen twice. It is repeated only on proof that it did not
-	// run.
-	Write Effect = "write"
-)
+// Func makes a route of a Go function, for a tool's fallback or its check. The
+// name identifies it in the journal, and functions of one name share a breaker. See
+// [NewTool] for what fn may return.
+func Func[In, Out any](name string, fn func(context.Context, In) (Out, error)) route.Route {
+	return engine.FuncRoute{Name: name, Func: func(ctx context.Context, arguments json.RawMessage) (route.Result, error) {
+		var in In
+		if err := schema.Unmarshal(arguments, &in); err != nil {
+			return route.Result{}, Correct(err)
+		}
+		out, err := fn(ctx, in)
+		if result, ok := any(out).(route.Result); ok {
+			return result, step.OrNil(err)
+		}
+		return encodeResult(out, err)
+	}}
+}
 
-// Repeat says what happens when the model asks for a write that has already
-// succeeded in the run with equal arguments.
-type Repeat string
+// SchemaOf derives a JSON Schema from a type. Fields have their JSON names and
+// are required unless tagged omitempty or omitzero; the tag jsonschema holds a
+// description. It panics on a type that JSON cannot hold.
+func SchemaOf[T any]() json.RawMessage {
+	derived, err := deriveSchema[T]()
+	if err != nil {
+		panic("belay.SchemaOf: " + err.Error())
+	}
+	return derived
+}
 
-// The choices for [Tool.OnRepeat].
-const (
-	// RepeatSkip gives the model the earlier result, unless a different write
-	// has succeeded since. It is the default.
-	RepeatSkip Repeat = "skip"
-	// RepeatRun runs the write again.
-	RepeatRun Repeat = "run"
-	// RepeatAsk pauses for approval where RepeatSkip would skip.
-	RepeatAsk Repeat = "ask"
-	// RepeatNever gives the model the earlier result, whatever came between.
-	RepeatNever Repeat = "never"
-)
+func deriveSchema[T any]() (json.RawMessage, error) {
+	t := reflect.TypeFor[T]()
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	derived, err := jsonschema.ForType(t, &jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
+		reflect.TypeFor[json.Number]():     {Type: "number"},
+		reflect.TypeFor[big.Int]():         {Type: "integer"},
+		reflect.TypeFor[json.RawMessage](): {},
+	}})
+	if err != nil {
+		return nil, fmt.Errorf("no schema can be derived from %v: %w", t, err)
+	}
+	return json.Marshal(derived)
+}
 
-// Exhausted says what happens when a tool has no route left to try.
-type Exhausted string
+func encodeResult[Out any](out Out, err error) (route.Result, error) {
+	if step.OrNil(err) != nil {
+		return route.Result{}, err
+	}
+	if text, ok := any(&out).(*string); ok {
+		return route.Result{Text: *text}, nil
+	}
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(&out); err != nil {
+		return route.Result{}, engine.Unstorable(fmt.Errorf("the result cannot be stored: %w", err))
+	}
+	return route.Result{Text: string(bytes.TrimSpace(text.Bytes()))}, nil
+}
 
-// The choices for [Tool.OnExhausted].
-const (
-	// ExhaustedTell tells the model of the failure. It is the default.
-	ExhaustedTell Exhausted = "tell"
-	// ExhaustedEscalate pauses the run for a person.
-	ExhaustedEscalate Exhausted = "escalate"
-)
+// Key returns the idempotency key of the step that ctx belongs to, or "" outside
+// one. It is a UUID, the same for every attempt of the step, across crashes too.
+func Key(ctx context.Context) string { return scopeOf(ctx).Key }
 
-// Tool is something a model can call, with the rules for calling it. Make one
-// from a Go function with [NewTool], or fill in the fields. A tool must not
-// change once a run has used it.
-type Tool struct {
-	// Name is 1 to 64 letters, digits, underscores and hyphens.
-	Name        string
-	Description string
-	// Parameters is the JSON Schema that arguments must satisfy. The default
-	// accepts any object.
-	Parameters json.RawMessage
-	// Effect must be stated.
-	Effect Effect
-	// Routes are the ways to reach the tool, in order of preference.
-	Routes []route.Route
+// AttemptNumber returns which attempt of its step this is, counted from 1 over
+// all routes, or 0 outside a step.
+func AttemptNumber(ctx context.Context) int { return scopeOf(ctx).Attempt }
 
-	// Timeout bounds one attempt. The default is 30 seconds.
-	Timeout time.Duration
-	// Retry overrides the fields of [Agent.Retry] that it sets.
-	Retry Retry
-	// ErrorWhen classifies responses before the built-in rules do.
-	ErrorWhen   []failure.Rule
-	OnExhausted Exhausted
+// CorrectionsLeft returns how many more times the tool can return [Correct]
+// without failing the run.
+func CorrectionsLeft(ctx context.Context) int { return scopeOf(ctx).CorrectionsLeft }
 
-	// Check finds out whether a write with an unknown outcome ran. It gets the
-	// write's arguments and key. A result that is not empty means that it ran,
-	// and stands as its result; an empty one or a 404 means that it did not.
-	Check route.Route
-	// FoundWhen replaces "is not empty" as the test of a check's result.
-	FoundWhen func(result string) bool
-	// SettleAfter is how long a write may take to show up in a check. The
-	// default is Timeout, and [None] trusts a check at once.
-	SettleAfter time.Duration
-	// KeyTTL is how long the service remembers a key. The default is 24 hours.
-	KeyTTL time.Duration
+func scopeOf(ctx context.Context) *step.Scope {
+	if scope := step.ScopeOf(ctx); scope != nil {
+		return scope
+	}
+	return &step.Scope{}
+}
 
-	OnRepeat Repeat
-	// OnceBy names arguments. Among all runs in the store, only one call
-	// succeeds for each value of them; the others get its result. Claims go by
-	// the tool's name, whatever the agent, so renaming the tool forgets them.
-	OnceBy []string
-	// ReadOnlyHint marks a Write that claims to change nothing but is not
-	// trusted to. The model may repeat it; Belay still does not.
-	ReadOnlyHint bool
-	// Poll marks a tool that is meant to be called again and again with the same
-	// arguments. Its calls are neither skipped as repeats nor taken for a loop.
-	Poll bool
-
-	// NeedsApproval reports whether a call must wait for [Runtime.Approve]. See
-	// [Always].
-	NeedsApproval func(ctx context.Context, arguments json.RawMessage) bool
-	// Guardrails vet the arguments, as JSON text, once they satisfy Parameters.
-	Guardrails []Guardrail
-	// Corrections overrides [Limits.Corrections]. It may be [None].
-	Corrections int
-	// Required fails a run that ends after this tool's last call failed.
-	Required bool
-	// Sequential runs the calls of such tools in one answer one after another,
-	// in the order given.
-	Sequential bool
-
-	// err is why NewTool could not derive Parameters.
-	err error
-	// handoff is set on the tool that transfers to an agent.
-	handoff *Agent
+// State gives a tool the state of its session, or of its run if there is no
+// session. It waits until no other call of the run is using it. What the tool
+// changes is committed together with its result, or with a [Correct], and is
+// lost with any other error. The pointer must not be used after the tool returns.
+func State[T any](ctx context.Context) (*T, error) {
+	scope := step.ScopeOf(ctx)
+	if scope == nil {
+		return nil, errors.New("belay.State needs the context that a tool was given")
+	}
+	value, err := scope.State(ctx, new(T))
+	if err != nil {
+		return nil, err
+	}
+	return value.(*T), nil
 }
 
 // Always is the [Tool.NeedsApproval] of a tool whose every call needs approval.
 func Always(context.Context, json.RawMessage) bool { return true }
-
-// Toolset is a source of tools that are known only by asking, such as an MCP
-// server. It is asked when a run has work to do.
-type Toolset interface {
-	// Tools may return some tools together with an error about the rest. The
-	// run then goes on with a warning, and asks again later.
-	Tools(ctx context.Context) ([]*Tool, error)
-}

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/belay/belay"
-	"github.com/belay/belay/internal/door"
+	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/engine/breaker"
 )
 
@@ -54,7 +54,7 @@ func Start(rt *belay.Runtime, config Config) (*Notifier, error) {
 	if err := config.Validate(); err != nil {
 		return nil, fmt.Errorf("notify: %w", err)
 	}
-	config, shared := config.withDefaults(), door.SharedOf(rt)
+	config, shared := config.withDefaults(), (*engine.Engine)(rt).Shared()
 	shared.Masker.AddInferred(config.URL, config.Secret)
 
 	ctx, abandon := context.WithCancel(context.Background())

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -88,4 +89,11 @@ func isClosed(c chan struct{}) bool {
 	default:
 		return false
 	}
+}
+
+func named(tools []*belay.Tool, name string) *belay.Tool {
+	if i := slices.IndexFunc(tools, func(t *belay.Tool) bool { return t.Name == name }); i >= 0 {
+		return tools[i]
+	}
+	return nil
 }

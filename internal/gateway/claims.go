@@ -10,9 +10,8 @@ import (
 	"slices"
 
 	"github.com/belay/belay"
-	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/engine/state"
-	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/internal/wire/chat"
 )
@@ -55,20 +54,9 @@ type reportReply struct {
 	Again bool `json:"again"`
 }
 
-func (g *Gateway) claim(w http.ResponseWriter, r *http.Request, runID string) {
-	serveJSON(g, w, r, runID, (*run).claim)
-}
-
-func (g *Gateway) report(w http.ResponseWriter, r *http.Request, runID string) {
-	serveJSON(g, w, r, runID, (*run).report)
-}
-
-func serveJSON[In, Out any](g *Gateway, w http.ResponseWriter, req *http.Request, runID string, serve func(*run, In) (Out, error)) {
-	body, ok := readBody(w, req)
-	if !ok {
-		return
-	}
-	out, err := func(ctx context.Context) (out Out, err error) {
+// serveJSON returns a handler that serves a request of a wrapped tool within its run.
+func serveJSON[In, Out any](g *Gateway, serve func(*engine.HostedRun, In) (Out, error)) func(http.ResponseWriter, *http.Request, string) {
+	answer := func(ctx context.Context, runID, body string) (out Out, err error) {
 		var in In
 		if err := json.Unmarshal([]byte(body), &in); err != nil {
 			return out, refusef("the request is not the JSON that is expected here: %v", err)
@@ -76,77 +64,51 @@ func serveJSON[In, Out any](g *Gateway, w http.ResponseWriter, req *http.Request
 		if runID == "" {
 			return out, refusef("BELAY_URL names no run; it must end in /runs/ID")
 		}
-		r, err := g.enter(ctx, runID)
+		r, err := g.host.Enter(ctx, runID)
 		if err != nil {
 			return out, err
 		}
-		defer r.leave()
+		defer r.Leave()
 		out, err = serve(r, in)
-		return out, r.host.Halt(err)
-	}(req.Context())
-	if err != nil {
-		status, code, message := describe(err)
-		writeError(w, chat.Dialect, status, code, message)
-		return
+		return out, r.Halt(err)
 	}
-	encoded, _ := json.Marshal(out)
-	writeJSON(w, http.StatusOK, string(encoded))
+	return func(w http.ResponseWriter, req *http.Request, runID string) {
+		body, ok := readBody(w, req)
+		if !ok {
+			return
+		}
+		out, err := answer(req.Context(), runID, body)
+		if err != nil {
+			status, code, message := describe(err)
+			writeError(w, chat.Dialect, status, code, message)
+			return
+		}
+		encoded, _ := json.Marshal(out)
+		writeJSON(w, http.StatusOK, string(encoded))
+	}
 }
 
-func (r *run) claim(in claimRequest) (claimReply, error) {
+func claim(r *engine.HostedRun, in claimRequest) (claimReply, error) {
 	if !slices.Contains([]belay.Effect{belay.Read, belay.Idempotent, belay.Keyed, belay.Write}, in.Effect) || in.Tool == "" {
 		return claimReply{}, refusef("a claim needs a tool, and an effect that is read, idempotent, keyed or write")
 	}
 	nonce := schema.Digest(cmp.Or(in.Nonce, rand.Text()))
-	slot, err := r.slotFor(in, nonce)
-	if err != nil {
-		return claimReply{}, err
+	slot, err := slotFor(r, in, nonce)
+	if err == nil {
+		slot, err = r.Claim(engine.Claim{Tool: in.Tool, Effect: in.Effect, Nonce: nonce}, slot)
 	}
-	if !slot.Begun() {
-		if writes(r.policyOf(state.Step{Tool: in.Tool}, in.Effect)) {
-			return claimReply{}, refusef("%s was not run: the model has not asked for it with these arguments in run %q; "+
-				"wrap it under the name that the model calls, and send the model's requests through this gateway", in.Tool, r.id)
-		}
-		return claimReply{Action: "run", Attempt: 1}, nil
-	}
-
-	defer r.lock(slot.ID)()
-	switch slot = r.log.Step(slot.ID); {
-	case slot.InFlight && slot.Intent.Claim == nonce:
-	case slot.Result == nil:
-		err = r.follow(slot, in.Effect, &step.Client{Claim: nonce})
-	}
-	if err != nil && !errors.Is(err, step.ErrReady) {
-		return claimReply{}, err
-	}
-	return r.replyFor(r.log.Step(slot.ID))
-}
-
-func (r *run) slotFor(in claimRequest, nonce string) (state.Step, error) {
-	for _, s := range view(r, (*state.Run).InFlight) {
-		if s.Intent.Claim == nonce {
-			return s, nil
-		}
-	}
-	if slot := r.callOf(in.CallID); slot.Served > 0 && answersTo(in.Tool, slot.Tool) {
-		return slot, nil
-	}
-	fits, err := r.matching(in.Arguments, leeway{parsed: true, optional: in.Optional})
-	if err != nil {
-		return state.Step{}, err
-	}
-	return r.claimSlot(func(s state.Step) bool { return s.Tool == in.Tool && fits(s) }), nil
-}
-
-func (r *run) replyFor(slot state.Step) (claimReply, error) {
 	switch {
+	case err != nil:
+		return claimReply{}, err
+	case !slot.Begun():
+		return claimReply{Action: "run", Attempt: 1}, nil
 	case slot.Result == nil:
-		key := view(r, func(run *state.Run) string { return run.Key(slot.ID) })
+		key := engine.View(r, func(run *state.Run) string { return run.Key(slot.ID) })
 		return claimReply{Action: "run", Step: slot.ID, Key: key, Attempt: slot.Attempts + 1}, nil
 	case !slot.Result.Outcome.OK():
 		return claimReply{Action: "error", Step: slot.ID, Message: cmp.Or(slot.Result.Text, string(slot.Result.Outcome))}, nil
 	}
-	text, err := r.host.Executor().Unseal(slot.Result.Sealed)
+	text, err := r.Unseal(slot.Result.Sealed)
 	if err != nil {
 		return claimReply{}, refusef("step %s has run, but its result cannot be replayed: %v", slot.ID, err)
 	}
@@ -157,41 +119,37 @@ func (r *run) replyFor(slot state.Step) (claimReply, error) {
 	return claimReply{Action: "replay", Step: slot.ID, Result: result}, nil
 }
 
+func slotFor(r *engine.HostedRun, in claimRequest, nonce string) (state.Step, error) {
+	for _, s := range engine.View(r, (*state.Run).InFlight) {
+		if s.Intent.Claim == nonce {
+			return s, nil
+		}
+	}
+	if slot := r.CallByID(in.CallID); slot.Served > 0 && engine.AnswersTo(in.Tool, slot.Tool) {
+		return slot, nil
+	}
+	fits, err := matching(r, in.Arguments, leeway{parsed: true, optional: in.Optional})
+	if err != nil {
+		return state.Step{}, err
+	}
+	return r.ClaimSlot(func(s state.Step) bool { return s.Tool == in.Tool && fits(s) }), nil
+}
+
 // reportKinds make a tool's error of a report's.
 var reportKinds = map[string]func(error) error{
 	"not_run": belay.NotRun, "fail": belay.Fail, "correct": belay.Correct,
 	"unknown": func(err error) error { return err },
 }
 
-func (r *run) report(in reportRequest) (reportReply, error) {
-	report := &step.Report{Text: cmp.Or(string(in.Result), "null")}
+func report(r *engine.HostedRun, in reportRequest) (reportReply, error) {
+	var failed error
 	if in.Error != nil {
 		kind := reportKinds[in.Error.Kind]
 		if kind == nil {
 			return reportReply{}, refusef("an error's kind must be unknown, not_run, fail or correct")
 		}
-		report.Err = kind(errors.New(in.Error.Message))
+		failed = kind(errors.New(in.Error.Message))
 	}
-	if !r.log.Step(in.Step).Claimed() {
-		return reportReply{}, refusef("step %q of run %q has not been claimed", in.Step, r.id)
-	}
-
-	defer r.lock(in.Step)()
-	slot := r.log.Step(in.Step)
-	// A success settles the step whenever it comes. A failure says something only of
-	// the attempt that is out.
-	if report.Err != nil && (!slot.InFlight || in.Attempt != slot.Attempts+1) {
-		return reportReply{Again: slot.Result == nil && slot.Hold == nil && !slot.InFlight}, nil
-	}
-	err := r.follow(slot, "", &step.Client{Report: report})
-	if errors.Is(err, step.ErrPaused) {
-		_ = r.host.Halt(err) // The tool's own error stands; the run refuses its next request.
-		return reportReply{}, nil
-	}
-	// A check may have found the write, and then the next claim gets its result.
-	result := r.log.Step(slot.ID).Result
-	if errors.Is(err, step.ErrReady) || report.Err != nil && result != nil && result.Outcome == event.Succeeded {
-		return reportReply{Again: true}, nil
-	}
-	return reportReply{}, err
+	again, err := r.Report(in.Step, in.Attempt, cmp.Or(string(in.Result), "null"), failed)
+	return reportReply{Again: again}, err
 }

@@ -3,6 +3,7 @@ package gateway
 import (
 	"slices"
 
+	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/wire"
@@ -13,10 +14,10 @@ import (
 // the journal holds, so that it can be placed, spliced and sent to another provider.
 // What the run does not know is left for the provider.
 func (t *turnRequest) expand() (edited bool) {
-	if turn := t.marked(t.req.Previous); turn != "" && t.log.Step(turn).Result.Relayed.Input != "" {
+	if turn := t.marked(t.req.Previous); turn != "" && t.Step(turn).Result.Relayed.Input != "" {
 		var chain [][]wire.Item
 		for turn != "" {
-			relayed := t.log.Step(turn).Result.Relayed
+			relayed := t.Step(turn).Result.Relayed
 			chain = append(chain, slices.Concat(responses.Items(relayed.Input), t.dialect.AnswerItems(t.bodyOf(relayed))))
 			turn, t.req.Previous = relayed.Base, relayed.Prior
 		}
@@ -28,7 +29,7 @@ func (t *turnRequest) expand() (edited bool) {
 			continue
 		}
 		if turn := t.marked(item.Marks[0]); turn != "" {
-			for _, whole := range t.dialect.AnswerItems(t.bodyOf(t.log.Step(turn).Result.Relayed)) {
+			for _, whole := range t.dialect.AnswerItems(t.bodyOf(t.Step(turn).Result.Relayed)) {
 				if slices.Equal(whole.Marks, item.Marks) {
 					t.req.Items[i], edited = whole, true
 				}
@@ -38,14 +39,14 @@ func (t *turnRequest) expand() (edited bool) {
 	return edited
 }
 
-func (r *run) marked(mark string) string {
-	return view(r, func(run *state.Run) string { return run.Relay.Marks[mark] })
+func (t *turnRequest) marked(mark string) string {
+	return engine.View(t.HostedRun, func(run *state.Run) string { return run.Gateway.Marks[mark] })
 }
 
 // remember keeps what expand needs of the history that an answer was given to: only
 // what is new since the last answer in it, so that a step's size does not grow.
 func (t *turnRequest) remember(relayed *event.Relayed, items []wire.Item) {
-	if !t.req.Stored || t.id == "" {
+	if !t.req.Stored || t.ID == "" {
 		return
 	}
 	relayed.Prior = t.req.Previous
@@ -53,10 +54,10 @@ func (t *turnRequest) remember(relayed *event.Relayed, items []wire.Item) {
 		if item.Role != wire.Assistant {
 			continue
 		}
-		if base := t.log.Step(t.turnOf(item)); base.Result != nil && base.Result.Relayed.Input != "" {
+		if base := t.Step(t.turnOf(item)); base.Result != nil && base.Result.Relayed.Input != "" {
 			relayed.Base, relayed.Prior, items = base.ID, "", items[i+1:]
 			break
 		}
 	}
-	relayed.Input = t.host.Executor().Masker.Known(responses.List(items))
+	relayed.Input = t.Masker().Known(responses.List(items))
 }

@@ -1,39 +1,35 @@
 // Package gateway gives Belay's guarantees to an agent that knows nothing of it.
 //
 // The agent keeps its own loop, and sends its model requests and tool calls here.
-// The gateway finds each one's place in the run's journal, and either answers from
-// there or has the one executor make the step. It holds a run's lease only while it
-// has a request for it, so any number of gateways can share a store.
+// The gateway only translates: it finds each request's place in the run's journal, and
+// puts the journal's turns into the request's wire format. Package engine decides what
+// is served, makes the steps and commits every event.
 package gateway
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"strings"
-	"sync"
 	"sync/atomic"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-
 	"github.com/belay/belay"
-	"github.com/belay/belay/internal/door"
+	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/engine/spans"
+	"github.com/belay/belay/internal/mask"
+	"github.com/belay/belay/internal/refuse"
 	"github.com/belay/belay/internal/tracecontext"
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/internal/wire/anthropic"
 	"github.com/belay/belay/internal/wire/chat"
 	"github.com/belay/belay/internal/wire/responses"
-	"github.com/belay/belay/journal"
 )
 
 const (
 	runHeader = "Belay-Run-Id"
 	maxBody   = 32 << 20
-	// maxFolds is how many runs' states are kept between their requests.
-	maxFolds = 256
 )
 
 // Config configures a gateway.
@@ -54,45 +50,33 @@ type Config struct {
 // Gateway is an [http.Handler]. It authenticates nobody.
 type Gateway struct {
 	Config
-	engine    door.Engine
-	store     journal.Store
+	host      *engine.Host
+	masker    *mask.Masker
+	tracer    *spans.Tracer
 	upstreams *upstreams
 	catalog   *catalog
 	mux       *http.ServeMux
-	// heardMCP is set once a client has used the MCP endpoint.
-	heardMCP atomic.Bool
-	trace    atomic.Pointer[programTrace]
-
-	// ctx is that of the work, which outlasts the request that began it.
-	ctx  context.Context
-	stop context.CancelCauseFunc
-
-	mu    sync.Mutex
-	runs  map[string]*tenure
-	folds *lru.Cache[string, fold]
-	busy  sync.WaitGroup
+	trace     atomic.Pointer[programTrace]
 }
-
-var errShutdown = errors.New("the gateway is shutting down")
 
 // New returns a gateway.
 func New(config Config) (*Gateway, error) {
-	engine, err := door.Of(config.Runtime, config.Agent)
-	if err != nil {
-		return nil, err
-	}
 	if config.Program != "" {
-		if err := engine.CheckID(config.Program); err != nil {
+		if err := refuse.BadID("run id", config.Program); err != nil {
 			return nil, err
 		}
 	}
-	g := &Gateway{Config: config, engine: engine, store: engine.Shared().Store, runs: map[string]*tenure{}, mux: http.NewServeMux()}
+	eng := (*engine.Engine)(config.Runtime)
+	g := &Gateway{Config: config, masker: eng.Shared().Masker, tracer: eng.Shared().Tracer, mux: http.NewServeMux()}
+	var err error
+	g.host, err = eng.NewHost(engine.HostConfig{Agent: config.Agent, Declared: config.Declared, OwnTools: g.tools, OneProgram: config.Program != ""})
+	if err != nil {
+		return nil, err
+	}
 	if g.upstreams, err = newUpstreams(config); err != nil {
 		return nil, err
 	}
-	g.folds, _ = lru.New[string, fold](maxFolds)
-	g.ctx, g.stop = context.WithCancelCause(context.Background())
-	g.catalog = &catalog{ctx: g.ctx}
+	g.catalog = &catalog{ctx: g.host.Context()}
 
 	mcp := g.mcpHandler()
 	for _, prefix := range []string{"", "/runs/{run}"} {
@@ -105,8 +89,8 @@ func New(config Config) (*Gateway, error) {
 		g.handle(prefix+"/v1/{rest...}", g.passThrough)
 		g.handle(prefix+"/mcp", mcp)
 		g.handle(prefix+"/mcp/{$}", mcp)
-		g.handle("POST "+prefix+"/claim", g.claim)
-		g.handle("POST "+prefix+"/report", g.report)
+		g.handle("POST "+prefix+"/claim", serveJSON(g, claim))
+		g.handle("POST "+prefix+"/report", serveJSON(g, report))
 	}
 	g.mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		WriteError(w, r, http.StatusNotFound, "nothing is served here; a base URL looks like /runs/ID/v1, and an MCP URL like /runs/ID/mcp")
@@ -129,7 +113,7 @@ func (g *Gateway) handle(pattern string, handler func(http.ResponseWriter, *http
 		case g.Program != "" && runID != g.Program:
 			err = fmt.Errorf("this gateway serves only run %q", g.Program)
 		case runID != "":
-			err = g.engine.CheckID(runID)
+			err = refuse.BadID("run id", runID)
 		}
 		switch {
 		case err != nil:
@@ -144,12 +128,7 @@ func (g *Gateway) handle(pattern string, handler func(http.ResponseWriter, *http
 }
 
 // Shutdown abandons model requests and reads, and waits for writes in flight.
-func (g *Gateway) Shutdown() {
-	g.mu.Lock()
-	g.stop(errShutdown)
-	g.mu.Unlock()
-	g.busy.Wait()
-}
+func (g *Gateway) Shutdown() { g.host.Shutdown() }
 
 // readBody answers the request itself if it cannot.
 func readBody(w http.ResponseWriter, r *http.Request) (string, bool) {

@@ -3,6 +3,7 @@ package gateway
 import (
 	"slices"
 
+	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/internal/wire"
@@ -30,12 +31,12 @@ func (h *history) last() *segment { return &h.segments[len(h.segments)-1] }
 
 // readHistory finds the prompts among the items. A user's message that follows tool
 // results is an aside, and no prompt.
-func (r *run) readHistory(items []wire.Item, prior string) history {
+func (t *turnRequest) readHistory(items []wire.Item, prior string) history {
 	h := history{segments: []segment{{digest: schema.Digest(prior)}}}
 	for _, item := range items {
 		s := h.last()
 		switch answered := item.Role == wire.User && endsInAnswer(s.rest); {
-		case answered && slices.Equal(s.said, []string{item.Text}) && r.isUnanswered(s.digest):
+		case answered && slices.Equal(s.said, []string{item.Text}) && t.isUnanswered(s.digest):
 			// What passes for an answer is the client's note of its failure, and this is its retry.
 			s.rest, h.edited = s.rest[:len(s.rest)-1], true
 		case answered:
@@ -47,7 +48,7 @@ func (r *run) readHistory(items []wire.Item, prior string) history {
 			s.rest = append(s.rest, item)
 		}
 	}
-	h.edited = r.dropRetry(h.last()) || h.edited
+	h.edited = t.dropRetry(h.last()) || h.edited
 	return h
 }
 
@@ -60,16 +61,16 @@ func (s *segment) add(item wire.Item) {
 
 // dropRetry removes the prompt from the end of a segment, where a client that keeps
 // its failed attempts has sent it again.
-func (r *run) dropRetry(s *segment) (dropped bool) {
+func (t *turnRequest) dropRetry(s *segment) (dropped bool) {
 	items, keep := &s.rest, 0
 	if len(s.rest) == 0 {
 		items, keep = &s.prompt, len(s.said)
-		if len(r.exchanges(s.digest)) == 0 {
+		if len(t.exchanges(s.digest)) == 0 {
 			return false
 		}
 	} else if tail := s.tail(); slices.ContainsFunc(s.rest, func(item wire.Item) bool { return item.Role == wire.Result }) {
 		// If the model has not been asked without it, the user is saying it again.
-		if next := r.log.Step(r.next(r.lastEcho(s.rest))).Place; next == nil || next.Tail == digestOf(tail) {
+		if next := t.Step(t.NextTurn(t.lastEcho(s.rest))).Place; next == nil || next.Tail == digestOf(tail) {
 			return false
 		}
 	}
@@ -117,23 +118,23 @@ func endsInAnswer(items []wire.Item) bool {
 }
 
 // exchanges returns the first turns of those with these prompts, oldest first.
-func (r *run) exchanges(digest string) []string {
-	return view(r, func(run *state.Run) []string { return slices.Clip(run.Relay.ByPrompts[digest]) })
+func (t *turnRequest) exchanges(digest string) []string {
+	return engine.View(t.HostedRun, func(run *state.Run) []string { return slices.Clip(run.Gateway.ByPrompts[digest]) })
 }
 
-func (r *run) isAnswered(exchange string) bool {
-	return view(r, func(run *state.Run) bool { return run.Relay.Answered[exchange] })
+func (t *turnRequest) isAnswered(exchange string) bool {
+	return engine.View(t.HostedRun, func(run *state.Run) bool { return run.Gateway.Answered[exchange] })
 }
 
-func (r *run) isUnanswered(prompts string) bool {
-	return slices.ContainsFunc(r.exchanges(prompts), func(first string) bool { return !r.isAnswered(first) })
+func (t *turnRequest) isUnanswered(prompts string) bool {
+	return slices.ContainsFunc(t.exchanges(prompts), func(first string) bool { return !t.isAnswered(first) })
 }
 
 // lastEcho returns the turn of the last call that the items echo, or "".
-func (r *run) lastEcho(items []wire.Item) string {
+func (t *turnRequest) lastEcho(items []wire.Item) string {
 	for _, item := range slices.Backward(items) {
 		for _, id := range item.Calls {
-			if call := r.callOf(id); call.Begun() {
+			if call := t.CallByID(id); call.Begun() {
 				return state.TurnOf(call.ID)
 			}
 		}

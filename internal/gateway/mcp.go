@@ -11,7 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/belay/belay"
-	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/tracecontext"
 	"github.com/belay/belay/model"
@@ -28,7 +28,7 @@ func (g *Gateway) mcpHandler() func(http.ResponseWriter, *http.Request, string) 
 		DisableLocalhostProtection: true}) // The server in front checks the host, by its own settings.
 
 	return func(w http.ResponseWriter, r *http.Request, runID string) {
-		g.heardMCP.Store(true)
+		g.host.HeardMCP()
 		server := mcp.NewServer(&mcp.Implementation{Name: "belay", Version: "1"},
 			&mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}}})
 		server.AddReceivingMiddleware(g.offer(server, runID))
@@ -57,7 +57,7 @@ func (g *Gateway) offer(server *mcp.Server, runID string) mcp.Middleware {
 						value, _ := call.Params.Meta[field].(string)
 						return value
 					})
-					return mcpResult(g.call(ctx, runID, tool, call.Params.Arguments)), nil
+					return g.mcpResult(g.call(ctx, runID, tool, call.Params.Arguments)), nil
 				})
 			}
 			return next(ctx, method, req)
@@ -66,7 +66,7 @@ func (g *Gateway) offer(server *mcp.Server, runID string) mcp.Middleware {
 }
 
 func (g *Gateway) describe(tool *belay.Tool) *mcp.Tool {
-	masker := g.engine.Shared().Masker
+	masker := g.masker
 	parameters := map[string]json.RawMessage{}
 	_ = json.Unmarshal([]byte(masker.Known(string(tool.Parameters))), &parameters) // Without any, it takes any object.
 	parameters["type"] = json.RawMessage(`"object"`)
@@ -74,75 +74,50 @@ func (g *Gateway) describe(tool *belay.Tool) *mcp.Tool {
 		parameters["properties"] = json.RawMessage(`{}`)
 	}
 	return &mcp.Tool{Name: tool.Name, Description: masker.Known(tool.Description), InputSchema: parameters,
-		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: tool.Effect == belay.Read, IdempotentHint: !writes(tool)}}
+		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: tool.Effect == belay.Read, IdempotentHint: tool.Effect == belay.Read || tool.Effect == belay.Idempotent}}
 }
 
 // call replays, joins or makes the call of a slot. It goes on if the client leaves.
-func (g *Gateway) call(ctx context.Context, runID string, tool *belay.Tool, arguments json.RawMessage) (*model.Result, error) {
-	if runID == "" {
-		return g.callAlone(ctx, tool, arguments, "the MCP URL names no run; use /runs/ID/mcp, with the id that the model's base URL has")
-	}
-	r, err := g.enter(ctx, runID)
-	if err != nil {
-		return nil, err
-	}
-	defer r.leave()
-	fits, err := r.matching(arguments, leeway{})
-	if err != nil {
-		return nil, err
-	}
-	slot := r.claimSlot(func(s state.Step) bool {
-		if len(tool.Routes) == 0 {
-			return s.Result != nil && answersTo(tool.Name, s.Tool) && fits(s)
+func (g *Gateway) call(ctx context.Context, runID string, tool *belay.Tool, arguments json.RawMessage) (state.Step, error) {
+	noSlot := "the MCP URL names no run; use /runs/ID/mcp, with the id that the model's base URL has"
+	if runID != "" {
+		r, err := g.host.Enter(ctx, runID)
+		if err != nil {
+			return state.Step{}, err
 		}
-		own := r.ownTool(s.Tool) // A call of refund_charge is no slot for charge.
-		return own != nil && own.Name == tool.Name && fits(s)
-	})
-	if !slot.Begun() {
-		return g.callAlone(ctx, tool, arguments, fmt.Sprintf("the model has not asked for it with these arguments in run %q; "+
-			"pass its arguments on unchanged, and send its requests through this gateway under the same run id", runID))
+		defer r.Leave()
+		fits, err := matching(r, arguments, leeway{})
+		if err != nil {
+			return state.Step{}, err
+		}
+		slot := r.ClaimSlot(func(s state.Step) bool {
+			if len(tool.Routes) == 0 {
+				return s.Result != nil && engine.AnswersTo(tool.Name, s.Tool) && fits(s)
+			}
+			own := r.OwnTool(s.Tool) // A call of refund_charge is no slot for charge.
+			return own != nil && own.Name == tool.Name && fits(s)
+		})
+		if slot.InFlight && slot.Claimed() {
+			return slot, refusef("step %s is being made inside the agent", slot.ID)
+		}
+		if slot.Begun() {
+			return r.Call(slot.ID, tool)
+		}
+		noSlot = fmt.Sprintf("the model has not asked for it with these arguments in run %q; "+
+			"pass its arguments on unchanged, and send its requests through this gateway under the same run id", runID)
 	}
-	if slot.InFlight && slot.Claimed() {
-		return nil, refusef("step %s is being made inside the agent", slot.ID)
-	}
-	return r.make(slot.ID, tool)
-}
-
-func (r *run) make(id string, tool *belay.Tool) (*model.Result, error) {
-	defer r.lock(id)()
-	if err := r.host.Call(r.ctx, id, tool); err != nil {
-		return nil, r.host.Halt(err)
-	}
-	return r.word(r.log.Step(id)), nil
-}
-
-// callAlone makes a call that has no slot, with retries and fallback but no journal.
-// That is safe only if nothing depends on how often it runs.
-func (g *Gateway) callAlone(ctx context.Context, tool *belay.Tool, arguments json.RawMessage, why string) (*model.Result, error) {
 	if len(tool.Routes) == 0 {
-		return nil, refusef("there is no tool named %.100q, or its server is down", tool.Name)
+		return state.Step{}, refusef("there is no tool named %.100q, or its server is down", tool.Name)
 	}
-	if writes(tool) || tool.NeedsApproval != nil {
-		return nil, refusef("%s was not run: %s", tool.Name, why)
-	}
-	r, err := g.enter(ctx, "")
-	if err != nil {
-		return nil, err
-	}
-	defer r.leave()
-	defer context.AfterFunc(ctx, func() { r.halt(errGone) })()
-	turn := state.ChildID("", 1)
-	asked := &model.Answer{Parts: []model.Part{{Call: &model.Call{Name: tool.Name, Arguments: string(arguments)}}}}
-	// No model gave this answer, so it goes past the executor, which would report one.
-	if err := r.log.Commit(&event.Event{Type: event.Finished, Step: turn, Result: &event.Result{Outcome: event.Succeeded, Answer: asked}}); err != nil {
-		return nil, err
-	}
-	return r.make(state.CallID(turn, 0), tool)
+	return g.host.CallAlone(ctx, tool, string(arguments), noSlot)
 }
 
 // mcpResult reports every failure as isError, whose text reaches the model in all clients.
-func mcpResult(result *model.Result, err error) *mcp.CallToolResult {
-	if err != nil {
+func (g *Gateway) mcpResult(call state.Step, err error) *mcp.CallToolResult {
+	var result *model.Result
+	if err == nil {
+		result = g.word(call)
+	} else {
 		_, _, message := describe(err)
 		result = &model.Result{Text: "belay: " + message, IsError: true}
 	}

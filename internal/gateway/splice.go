@@ -7,9 +7,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
-	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/engine/transcript"
 	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/wire"
@@ -42,8 +42,8 @@ func (t *turnRequest) spliceSegment(items []wire.Item, first, upTo string) (spli
 	}
 	// Turns are put in behind the item of this index; -1 is the start.
 	inserts, replaced, behind := map[int][]wire.Item{}, map[string]bool{}, -1
-	for id := first; id != "" && id != upTo; id = t.next(id) {
-		turn, echo := t.log.Turn(id), echoes[id]
+	for id := first; id != "" && id != upTo; id = t.NextTurn(id) {
+		turn, echo := t.Turn(id), echoes[id]
 		if len(echo) > 0 {
 			behind = max(behind, echo[len(echo)-1])
 		}
@@ -52,7 +52,7 @@ func (t *turnRequest) spliceSegment(items []wire.Item, first, upTo string) (spli
 			continue
 		}
 		if whole := t.turnItems(turn); whole != nil {
-			if next := t.log.Step(t.next(id)).Place; next != nil && len(echo) == 0 {
+			if next := t.Step(t.NextTurn(id)).Place; next != nil && len(echo) == 0 {
 				for _, aside := range next.Asides {
 					whole = append(whole, wire.Item{Raw: aside, Role: wire.User})
 				}
@@ -73,15 +73,15 @@ func (t *turnRequest) spliceSegment(items []wire.Item, first, upTo string) (spli
 }
 
 // turnOf returns the turn that an item holds a call, a result or another part of.
-func (r *run) turnOf(item wire.Item) string {
-	return view(r, func(run *state.Run) string {
+func (t *turnRequest) turnOf(item wire.Item) string {
+	return engine.View(t.HostedRun, func(run *state.Run) string {
 		for _, id := range item.Calls {
-			if call := run.Relay.Calls[id]; call != "" {
+			if call := run.Gateway.Calls[id]; call != "" {
 				return state.TurnOf(call)
 			}
 		}
 		for _, mark := range item.Marks {
-			if turn := run.Relay.Marks[mark]; turn != "" && len(item.Calls) == 0 {
+			if turn := run.Gateway.Marks[mark]; turn != "" && len(item.Calls) == 0 {
 				return turn
 			}
 		}
@@ -109,7 +109,7 @@ func (t *turnRequest) turnItems(turn state.Turn) []wire.Item {
 	answer := turn.Answer.Result
 	switch {
 	case turn.Answer.Failed():
-		return []wire.Item{t.dialect.NoteItem("Your last answer could not be used. " + t.word(turn.Answer).Text)}
+		return []wire.Item{t.dialect.NoteItem("Your last answer could not be used. " + t.g.word(turn.Answer).Text)}
 	case answer == nil || answer.Relayed.Format != t.dialect.Name(),
 		slices.ContainsFunc(turn.Calls, func(call state.Step) bool { return call.Result == nil }):
 		return nil
@@ -122,8 +122,8 @@ func (t *turnRequest) turnItems(turn state.Turn) []wire.Item {
 }
 
 // bodyOf restores an answer. A secret that has been retired stays masked.
-func (r *run) bodyOf(relayed *event.Relayed) string {
-	body, err := r.host.Executor().Unseal(relayed.Body)
+func (t *turnRequest) bodyOf(relayed *event.Relayed) string {
+	body, err := t.Unseal(relayed.Body)
 	if err != nil {
 		return relayed.Body.Text
 	}
@@ -131,23 +131,11 @@ func (r *run) bodyOf(relayed *event.Relayed) string {
 }
 
 func (t *turnRequest) resultItem(call state.Step) wire.Item {
-	turn := t.log.Turn(state.TurnOf(call.ID))
+	turn := t.Turn(state.TurnOf(call.ID))
 	index := slices.IndexFunc(turn.Calls, func(s state.Step) bool { return s.ID == call.ID })
-	result := t.word(call)
+	result := t.g.word(call)
 	result.CallID = model.Calls(turn.Answer.Result.Answer.Parts)[index].ID
 	return t.dialect.ResultItem(turn.Answer.Result.Relayed.Body.Text, result)
-}
-
-// word returns a finished step's result as a model or an MCP client is given it.
-func (r *run) word(call state.Step) *model.Result {
-	result := *call.Result
-	if call.Claimed() && result.Outcome == event.Succeeded { // It is JSON, and whole.
-		if value := gjson.Parse(result.Text); value.Type == gjson.String && gjson.Valid(result.Text) {
-			result.Text = value.Str
-		}
-		result.Text = mask.Cut(result.Text, step.MaxResult)
-	}
-	return transcript.Word(result, r.g.Agent.Reflect != belay.ReflectOff)
 }
 
 // trueResult replaces what the client reports of a call that it did not make on its
@@ -156,11 +144,11 @@ func (t *turnRequest) trueResult(item wire.Item) wire.Item {
 	if item.Role != wire.Result {
 		return item
 	}
-	call := t.callOf(item.Calls[0])
+	call := t.CallByID(item.Calls[0])
 	if call.Result == nil || call.RanUnclaimed() {
 		return item
 	}
-	truth := t.word(call)
+	truth := t.g.word(call)
 	if item.Text == truth.Text || len(truth.Media) > 0 && strings.Contains(item.Text, truth.Text) {
 		return item
 	}
@@ -171,7 +159,7 @@ func (t *turnRequest) trueResult(item wire.Item) wire.Item {
 func (t *turnRequest) forTarget(items []wire.Item, target string) (kept []wire.Item, edited bool) {
 	for _, item := range items {
 		if item.Role == wire.Assistant {
-			if answer := t.log.Step(t.turnOf(item)).Result; answer != nil && answer.Origin != target {
+			if answer := t.Step(t.turnOf(item)).Result; answer != nil && answer.Origin != target {
 				foreign := t.dialect.Foreign(item)
 				kept, edited = append(kept, foreign...), edited || len(foreign) != 1 || foreign[0].Raw != item.Raw
 				continue
@@ -180,4 +168,16 @@ func (t *turnRequest) forTarget(items []wire.Item, target string) (kept []wire.I
 		kept = append(kept, item)
 	}
 	return kept, edited
+}
+
+// word returns a finished step's result as a model or an MCP client is given it.
+func (g *Gateway) word(call state.Step) *model.Result {
+	result := *call.Result
+	if call.Claimed() && result.Outcome == event.Succeeded { // A wrapped tool's result is JSON, and is not cut.
+		if value := gjson.Parse(result.Text); value.Type == gjson.String && gjson.Valid(result.Text) {
+			result.Text = value.Str
+		}
+		result.Text = mask.Cut(result.Text, event.MaxResult)
+	}
+	return transcript.Word(result, g.Agent.Reflect != belay.ReflectOff)
 }

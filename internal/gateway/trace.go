@@ -9,7 +9,6 @@ import (
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/spans"
-	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/tracecontext"
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/model"
@@ -28,13 +27,6 @@ func (g *Gateway) UnderProgram(ctx context.Context) context.Context {
 		return tracecontext.Over(ctx, trace.ctx)
 	}
 	return ctx
-}
-
-func (r *run) beginTrace(ctx context.Context) {
-	r.g.trace.Store(view(r, func(run *state.Run) *programTrace {
-		ctx, span := r.g.engine.Shared().Tracer.Run(ctx, run, run.Start.Agent, "")
-		return &programTrace{ctx, span}
-	}))
 }
 
 func (g *Gateway) endTrace(result *belay.Result, err error) {
@@ -64,7 +56,7 @@ func (m *relay) outline() *model.Request {
 		case item.Role == wire.Assistant:
 			message.Role = model.Assistant
 			for _, id := range item.Calls {
-				call := m.callOf(id)
+				call := m.CallByID(id)
 				message.Parts = append(message.Parts, model.Part{Call: &model.Call{ID: id, Name: call.Tool, Arguments: call.Arguments.Text}})
 			}
 		case message.Role == "":

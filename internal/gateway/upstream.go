@@ -144,7 +144,7 @@ func (m *relay) Info() model.Info {
 
 // body returns the request as this model is to get it.
 func (m *relay) body() string {
-	masker := m.host.Executor().Masker
+	masker := m.Masker()
 	items, edited, body := m.items, m.edited, m.req.Body
 	if !m.g.upstreams.clients {
 		var foreign bool
@@ -173,7 +173,7 @@ func (m *relay) Stream(ctx context.Context, _ *model.Request) iter.Seq2[model.Ch
 	return func(yield func(model.Chunk, error) bool) {
 		// Text streams live only on a first attempt. After a failure or a skipped turn, the
 		// answer is more likely to fail or be withheld, and shown text can't be taken back.
-		mayShow := !m.unsure && m.last.failures == 0
+		mayShow := !m.SkippedTurn && m.last.failures == 0
 		m.last.failures, m.last.code = m.last.failures+1, ""
 		spans.From(ctx).Sending(m.req.Stream, m.outline)
 		header := m.g.upstreams.header(m.upstream, m.header)
@@ -276,7 +276,7 @@ func (g *Gateway) passThrough(w http.ResponseWriter, r *http.Request, _ string) 
 			p.Out.URL, p.Out.Host, p.Out.Header = target, "", g.upstreams.header(upstream, r.Header)
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			WriteError(w, r, http.StatusBadGateway, g.engine.Shared().Masker.All(failure.FromError(err).Error()))
+			WriteError(w, r, http.StatusBadGateway, g.masker.All(failure.FromError(err).Error()))
 		},
 	}).ServeHTTP(w, r)
 }

@@ -129,3 +129,12 @@ func (b backtracking) MatchString(text string) bool {
 	matched, _ := b.Regexp.MatchString(text)
 	return matched
 }
+
+// OrAnyObject returns a tool's parameters, or the schema that accepts any object if the
+// tool states none.
+func OrAnyObject(parameters []byte) []byte {
+	if len(parameters) == 0 {
+		return []byte(`{"type":"object","properties":{}}`)
+	}
+	return parameters
+}

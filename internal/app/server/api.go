@@ -18,7 +18,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/belay/belay"
-	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/tracecontext"
 	"github.com/belay/belay/journal"
@@ -152,7 +152,7 @@ func (a *API) fail(w http.ResponseWriter, err error) {
 }
 
 func (a *API) describe(err error) (body errorBody) {
-	body.Error.Message = mask.Cut(a.Secrets.Known(err.Error()), step.MaxError)
+	body.Error.Message = mask.Cut(a.Secrets.Known(err.Error()), event.MaxError)
 	return body
 }
 
@@ -247,8 +247,8 @@ func (a *API) resolve(w http.ResponseWriter, r *http.Request) error {
 		if json.Unmarshal(*done, &result) != nil {
 			result = string(*done)
 		}
-		if len(result) > step.MaxResult {
-			return refusef(http.StatusRequestEntityTooLarge, "the result has %d bytes; the limit is %d KiB", len(result), step.MaxResult>>10)
+		if len(result) > event.MaxResult {
+			return refusef(http.StatusRequestEntityTooLarge, "the result has %d bytes; the limit is %d KiB", len(result), event.MaxResult>>10)
 		}
 		return a.Runtime.ResolveDone(ctx, runID, stepID, result)
 	})

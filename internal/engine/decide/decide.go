@@ -57,10 +57,10 @@ type World struct {
 	CanShrink bool
 	// Repeats is set if an equal write has succeeded in this run.
 	Repeats bool
-	// Claimed is set if the step's business key has had its one success, and
-	// ClaimInDoubt says where, if it may have had.
-	Claimed      bool
-	ClaimInDoubt string
+	// OnceDone is set if the step's once_by value has had its one success. If it only may
+	// have had, OnceInDoubt names the step where.
+	OnceDone    bool
+	OnceInDoubt string
 }
 
 // Route is one way to make the step, and how it has fared in all runs.
@@ -90,8 +90,8 @@ type Decision struct {
 	Hold event.Hold
 }
 
-// claimPoll is how often a call looks at a claim that is in doubt elsewhere.
-const claimPoll = time.Minute
+// reservationPoll is how often a call looks at a once_by reservation that is in doubt elsewhere.
+const reservationPoll = time.Minute
 
 // Next decides for a step that has no result and no attempt in flight. It changes nothing:
 // copies of its arguments would double the stack of every run.
@@ -100,10 +100,10 @@ func Next(step *state.Step, policy *Policy, world *World) Decision {
 	switch {
 	case step.Doubt != nil:
 		return settle(step, policy, world)
-	case world.Claimed, world.Repeats && !policy.AskOnRepeat:
+	case world.OnceDone, world.Repeats && !policy.AskOnRepeat:
 		return Decision{Action: event.Skip}
-	case world.ClaimInDoubt != "" && !heldForApproval:
-		return wait(world.Now.Add(claimPoll), "the same write may have run in "+world.ClaimInDoubt+"; settle that first")
+	case world.OnceInDoubt != "" && !heldForApproval:
+		return wait(world.Now.Add(reservationPoll), "the same write may have run in "+world.OnceInDoubt+"; settle that first")
 	case heldForApproval:
 		return Decision{Action: event.Pause, Hold: *step.Hold}
 	case world.Repeats && !step.Approved:

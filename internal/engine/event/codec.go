@@ -42,3 +42,9 @@ func Decode(record []byte, v any) error {
 	}
 	return nil
 }
+
+// Limits on the text that is journaled, and so on what a model sees.
+const (
+	MaxError  = 1 << 10
+	MaxResult = 256 << 10
+)

@@ -5,6 +5,7 @@
 package event
 
 import (
+	"errors"
 	"time"
 
 	"github.com/belay/belay/failure"
@@ -199,6 +200,9 @@ type Failure struct {
 	// Stop is set if the tool asked for the run to end.
 	Stop bool `json:"stop,omitempty"`
 }
+
+// ErrStop is in the chain of an error by which a tool or a guardrail ends the run.
+var ErrStop = errors.New("stop the run")
 
 // Outcome is how a step finished.
 type Outcome string

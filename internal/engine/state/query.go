@@ -1,6 +1,7 @@
 package state
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -29,6 +30,16 @@ func (r *Run) Orphans() []Step {
 
 // InFlight returns the writes that have left and not come back.
 func (r *Run) InFlight() []Step { return pick(r.open, func(s *Step) bool { return s.InFlight }) }
+
+// MayHaveRun reports whether the step is a write that has no result, and that may have had its
+// effect all the same: it is in flight, it is in doubt, or it has been handed to a program that
+// can run it unseen. Whatever must not lose track of a write asks this.
+func (s Step) MayHaveRun() bool {
+	return s.Result == nil && (s.Doubt != nil || s.Exposed || s.InFlight && !s.Intent.Repeatable)
+}
+
+// Unsettled returns the writes that may have run. See [Step.MayHaveRun].
+func (r *Run) Unsettled() []Step { return pick(r.open, (*Step).MayHaveRun) }
 
 // Pending returns the steps that cannot go on by themselves. Once a try is over,
 // only writes in doubt still matter.
@@ -123,6 +134,15 @@ func (t Turn) Final() bool {
 	return result != nil && result.Answer != nil && len(t.Calls) == 0 && result.Answer.Finish != model.Unfinished
 }
 
+// Unserved reports whether a gateway turn was kept from its client, so that Belay had to ask the
+// model again on its own. A turn that a person or a check has settled does not count.
+func (t Turn) Unserved() bool {
+	settled := func(call Step) bool {
+		return call.Result.Outcome == event.Succeeded || call.Result.Outcome == event.Denied
+	}
+	return t.Answer.Failed() || t.Answer.Withheld || t.Answer.Served == 0 && len(t.Calls) > 0 && !slices.ContainsFunc(t.Calls, settled)
+}
+
 // Done returns the index of the event that finished the turn's last step.
 func (t Turn) Done() int {
 	done := max(t.Answer.Done, t.Vetting.Done)
@@ -135,7 +155,7 @@ func (t Turn) Done() int {
 // turnAfter names the turn that follows one in its conversation.
 func (r *Run) turnAfter(turn string) string {
 	if r.Start.Door == event.Gateway {
-		return r.Relay.Next[turn]
+		return r.Gateway.Next[turn]
 	}
 	n, _ := strconv.Atoi(turn[strings.LastIndexByte(turn, '/')+1:])
 	return ChildID(Parent(turn), n+1)

@@ -44,7 +44,10 @@ type Run struct {
 	State *mask.Sealed
 	// Exited is set if the last try ended with the exit of a gateway run's program.
 	Exited bool
-	Relay  Relay
+	// Gateway is empty unless the run came through the gateway.
+	Gateway GatewayIndex
+	// Tripped is the step whose tripwire has stopped this try of a flow or a gateway run.
+	Tripped string
 	// Trace is the traceparent of the latest part of the run that was traced.
 	Trace string
 
@@ -116,7 +119,7 @@ func (r *Run) Apply(e *event.Event) error {
 	case event.Started:
 		r.Start, r.Created, r.State, r.Try, r.Owned = *e.Start, e.At, e.Start.State, 1, !e.Unowned
 		if r.Start.Door == event.Gateway {
-			r.Relay = newRelay()
+			r.Gateway = newGatewayIndex()
 		}
 	case event.Resumed:
 		r.resume(e)
@@ -162,7 +165,7 @@ func (r *Run) resume(e *event.Event) {
 
 func (r *Run) retry() {
 	r.Try++
-	r.TryBegan, r.Crashes, r.Relay.Tripped = r.Length, 0, ""
+	r.TryBegan, r.Crashes, r.Tripped = r.Length, 0, ""
 	// Code that gave up on a failed step gets to try that step again, unless it has
 	// acted on the failure, as by undoing the steps before.
 	if step := r.steps[r.culprit]; r.Start.Door == event.Flow && step != nil && step.Failed() && !step.Result.Fatal && !r.followed(step) {
@@ -209,7 +212,7 @@ func (r *Run) applyToStep(e *event.Event) {
 		r.finish(step)
 	}
 	if r.Start.Door == event.Gateway {
-		r.index(step, e)
+		r.addToIndex(step, e)
 	}
 }
 

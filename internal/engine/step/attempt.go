@@ -16,9 +16,6 @@ import (
 	"github.com/belay/belay/journal"
 )
 
-// ErrStop asks, from the chain of a tool's error, for the run to end.
-var ErrStop = errors.New("stop the run")
-
 // errFinished means that a replaced owner has reported the step meanwhile.
 var errFinished = errors.New("the step has finished")
 
@@ -177,9 +174,9 @@ func (a *attempt) intend(intent *event.Intent) error {
 
 // mayLeave makes the last checks between a write's intent and its sending.
 func (a *attempt) mayLeave(ctx context.Context) *failure.Error {
-	// Whoever takes the claim over reads this log afterwards, so either they see
-	// the intent or this sees that the claim is lost.
-	if confirm := a.spec.Claim.Confirm; confirm != nil {
+	// Whoever takes the reservation over reads this log afterwards, so either they see
+	// the intent or this sees that the reservation is lost.
+	if confirm := a.spec.Once.Confirm; confirm != nil {
 		if err := confirm(ctx); err != nil {
 			return a.notSent("claim", fmt.Errorf("not sent: its once_by claim could not be confirmed: %w", err))
 		}
@@ -236,7 +233,7 @@ func (a *attempt) reportAsGuest(e *event.Event) {
 
 func (a *attempt) fail(ctx context.Context, fault *failure.Error) error {
 	a.record.Failure = &event.Failure{Class: fault.Class, Rule: fault.Rule, Message: a.ErrorText(fault.Error()),
-		NotRun: fault.NotRun, RetryAfter: event.Nanoseconds(fault.RetryAfter), BadOutput: fault.BadOutput, Stop: errors.Is(fault, ErrStop)}
+		NotRun: fault.NotRun, RetryAfter: event.Nanoseconds(fault.RetryAfter), BadOutput: fault.BadOutput, Stop: errors.Is(fault, event.ErrStop)}
 	if fault.Guessed && a.spec.Interpret != nil && !a.record.Check {
 		a.spec.Interpret(ctx, *a.step, a.record.Failure)
 		// A transient fault inside a well-formed reply proves nothing.

@@ -62,7 +62,7 @@ func (a *attempt) grantClaim(ctx context.Context) error {
 	case err != nil:
 		return err
 	}
-	if confirm := a.spec.Claim.Confirm; confirm != nil {
+	if confirm := a.spec.Once.Confirm; confirm != nil {
 		if err := confirm(ctx); err != nil {
 			return a.fail(ctx, a.notSent("claim", err))
 		}

@@ -20,15 +20,6 @@ import (
 	"github.com/belay/belay/internal/mask"
 )
 
-// Limits on the text that is journaled, and so on what a model sees.
-const (
-	MaxError  = 1 << 10
-	MaxResult = 256 << 10
-)
-
-// Stopped is the result of a call that is left unmade because of a tripwire.
-const Stopped = "not run: another call stopped the run"
-
 // ErrPaused means that a step is held, and that the journal says why.
 var ErrPaused = errors.New("the run is paused")
 
@@ -64,7 +55,7 @@ type Spec struct {
 	// Sequential makes the step later than all that has finished when it starts,
 	// and not only than what had finished when the model asked for it.
 	Sequential bool
-	Claim      Claim
+	Once       Once
 
 	// CanShrink reports whether a request that overflowed can be halved. It
 	// reads the whole history, so it is asked only then.
@@ -98,13 +89,13 @@ const (
 	AllRepeats
 )
 
-// Claim is how a write stands with its business key, if it has one.
-type Claim struct {
+// Once says what has become of a write's once_by value, if it has one.
+type Once struct {
 	// Result is that of the one success, if there has been one.
 	Result *event.Result
 	// InDoubt names the run and step that may have had it.
 	InDoubt string
-	// Confirm proves that the claim is still this step's.
+	// Confirm proves that the reservation is still this step's.
 	Confirm func(context.Context) error
 }
 
@@ -178,8 +169,11 @@ func (x *Executor) Run(ctx context.Context, spec *Spec) (err error) {
 }
 
 // Finish gives a step a result without an attempt, as when its arguments are
-// rejected.
+// rejected. It masks and cuts the text of a failure.
 func (x *Executor) Finish(ctx context.Context, id string, result *event.Result) error {
+	if !result.Outcome.OK() {
+		result.Text = x.ErrorText(result.Text)
+	}
 	spec := &Spec{ID: id}
 	x.trace(ctx, spec)
 	err := x.commit(spec, nil, &event.Event{Type: event.Finished, Result: result})
@@ -200,13 +194,10 @@ func (x *Executor) trace(ctx context.Context, spec *Spec) context.Context {
 	})
 }
 
-// Reject returns the result of a step that ends with this error.
-func (x *Executor) Reject(outcome event.Outcome, message string) *event.Result {
-	return &event.Result{Outcome: outcome, Sealed: mask.Sealed{Text: x.ErrorText(message)}}
-}
-
 // ErrorText masks and then cuts an error's text.
-func (x *Executor) ErrorText(message string) string { return mask.Cut(x.Masker.All(message), MaxError) }
+func (x *Executor) ErrorText(message string) string {
+	return mask.Cut(x.Masker.All(message), event.MaxError)
+}
 
 // Unseal restores the secrets in text from this run's journal.
 func (x *Executor) Unseal(sealed mask.Sealed) (string, error) {
@@ -217,13 +208,13 @@ func (x *Executor) Unseal(sealed mask.Sealed) (string, error) {
 func (x *Executor) decide(spec *Spec, step *state.Step) decide.Decision {
 	sum := sha256.Sum256([]byte(x.Nonce + step.ID + " " + strconv.Itoa(step.Attempts)))
 	world := decide.World{
-		Now:          x.Log.Now(),
-		Jitter:       float64(binary.BigEndian.Uint32(sum[:])) / (1 << 32),
-		Routes:       make([]decide.Route, len(spec.Targets)),
-		CanShrink:    step.Last().Class == failure.ContextOverflow && spec.CanShrink != nil && spec.CanShrink(*step),
-		Repeats:      x.Repeated(spec, step) != nil,
-		Claimed:      spec.Claim.Result != nil,
-		ClaimInDoubt: spec.Claim.InDoubt,
+		Now:         x.Log.Now(),
+		Jitter:      float64(binary.BigEndian.Uint32(sum[:])) / (1 << 32),
+		Routes:      make([]decide.Route, len(spec.Targets)),
+		CanShrink:   step.Last().Class == failure.ContextOverflow && spec.CanShrink != nil && spec.CanShrink(*step),
+		Repeats:     x.Repeated(spec, step) != nil,
+		OnceDone:    spec.Once.Result != nil,
+		OnceInDoubt: spec.Once.InDoubt,
 	}
 	for i, target := range spec.Targets {
 		world.Routes[i] = decide.Route{ID: target.id, CarriesKey: target.carriesKey}
@@ -256,7 +247,7 @@ func (s *Spec) after(run *state.Run, step *state.Step) int {
 }
 
 func (x *Executor) skip(spec *Spec, step *state.Step) error {
-	earlier := spec.Claim.Result
+	earlier := spec.Once.Result
 	if earlier == nil {
 		earlier = x.Repeated(spec, step)
 	}

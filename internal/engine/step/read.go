@@ -58,3 +58,19 @@ func apply(run *state.Run, record []byte, visit func(*state.Run, *event.Event)) 
 	}
 	return run.Apply(&e)
 }
+
+// ReadAll decodes a log that is not a run's.
+func ReadAll[T any](ctx context.Context, store journal.Store, log journal.Log) ([]T, error) {
+	var values []T
+	for record, err := range store.Read(ctx, log, 0) {
+		var value T
+		if err == nil {
+			err = event.Decode(record, &value)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("read %s %q: %w", log.Kind, log.Name, err)
+		}
+		values = append(values, value)
+	}
+	return values, nil
+}

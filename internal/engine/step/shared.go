@@ -48,12 +48,12 @@ type statedWait struct {
 }
 
 // NewShared returns the common part of a runtime's executors.
-func NewShared(store journal.Store, breakerFailures int, cooldown time.Duration) *Shared {
+func NewShared(store journal.Store, settings breaker.Settings) *Shared {
 	breakers, _ := lru.New[string, *breaker.Breaker](maxBreakers)
 	return &Shared{
 		Store:    store,
 		Masker:   new(mask.Masker),
-		settings: breaker.Settings{Failures: breakerFailures, Cooldown: cooldown},
+		settings: settings,
 		breakers: breakers,
 		waits:    cache.Cache[statedWait]{Store: store, Kind: "wait", Max: maxWaits},
 	}

@@ -140,7 +140,7 @@ func (x *Executor) routeResult(reply route.Result, whole bool) (*event.Result, e
 }
 
 func (x *Executor) textResult(text string) *event.Result {
-	return &event.Result{Outcome: event.Succeeded, Sealed: mask.Sealed{Text: mask.Cut(x.Masker.All(text), MaxResult)}}
+	return &event.Result{Outcome: event.Succeeded, Sealed: mask.Sealed{Text: mask.Cut(x.Masker.All(text), event.MaxResult)}}
 }
 
 // NestedTarget prepares an inner agent, whose steps run makes.

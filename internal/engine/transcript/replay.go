@@ -5,30 +5,31 @@ import (
 
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/turn"
 	"github.com/belay/belay/internal/mask"
 )
 
 // Replay adds an earlier run of the session, however it ended.
-func (c *Conversation) Replay(run *state.Run) {
+func (tr *Transcript) Replay(run *state.Run) {
 	// A prompt that no model answered, such as one that a guardrail stopped, is
 	// not passed on to the next run's.
 	if run.Step(state.ChildID("", 1)).Result == nil {
 		return
 	}
-	c.Prompt(run.Start.Prompt)
-	plain := Rules{Tool: func(string) ToolRules { return ToolRules{Poll: true} }}
+	tr.Prompt(run.Start.Prompt)
+	plain := turn.Rules{Tool: func(string) turn.ToolRules { return turn.ToolRules{Poll: true} }}
 	for n := 1; ; n++ {
-		turn := run.Turn(state.ChildID("", n))
-		if turn.Answer.Result == nil {
+		t := run.Turn(state.ChildID("", n))
+		if t.Answer.Result == nil {
 			return
 		}
-		for i, call := range turn.Calls {
+		for i, call := range t.Calls {
 			if call.Result == nil {
-				turn.Calls[i].Result = cutShort(run, call)
+				t.Calls[i].Result = cutShort(run, call)
 			}
 		}
-		c.Add(turn, plain)
-		c.Diagnosed(run.Step(state.ReflectionID(turn.Answer.ID)))
+		tr.Add(t, plain)
+		tr.Diagnosed(run.Step(state.ReflectionID(t.Answer.ID)))
 	}
 }
 

@@ -21,27 +21,27 @@ const (
 )
 
 // CanShrink reports whether the history can be made smaller for this step.
-func (c *Conversation) CanShrink(step state.Step) bool {
-	c.ShrinkFor(step)
-	_, ok := c.halved()
+func (tr *Transcript) CanShrink(step state.Step) bool {
+	tr.ShrinkFor(step)
+	_, ok := tr.halved()
 	return ok
 }
 
 // ShrinkFor halves the history as often as the journal says it was for this step.
 // What has gone stays gone in later turns.
-func (c *Conversation) ShrinkFor(step state.Step) {
-	if c.shrunk.step != step.ID {
-		c.shrunk.step, c.shrunk.times = step.ID, 0
+func (tr *Transcript) ShrinkFor(step state.Step) {
+	if tr.shrunk.step != step.ID {
+		tr.shrunk.step, tr.shrunk.times = step.ID, 0
 	}
-	for ; c.shrunk.times < step.Shrinks; c.shrunk.times++ {
-		d, _ := c.halved()
-		c.entries, c.messages, c.told = nil, nil, nil
+	for ; tr.shrunk.times < step.Shrinks; tr.shrunk.times++ {
+		d, _ := tr.halved()
+		tr.entries, tr.messages, tr.told = nil, nil, nil
 		for i, e := range d.entries {
 			if i == d.promptAt {
-				c.promptAt = len(c.entries)
+				tr.promptAt = len(tr.entries)
 			}
 			if len(e.message.Parts) > 0 {
-				c.push(e)
+				tr.push(e)
 			}
 		}
 	}
@@ -60,8 +60,8 @@ type draft struct {
 // is left; for the same step next a quarter of that, and then an eighth. The prompt
 // is not counted and stays, and so does every call that changed something, at
 // worst as one line, even if that is more than half.
-func (c *Conversation) halved() (*draft, bool) {
-	d := &draft{entries: slices.Clone(c.entries), promptAt: c.promptAt, latest: len(c.entries)}
+func (tr *Transcript) halved() (*draft, bool) {
+	d := &draft{entries: slices.Clone(tr.entries), promptAt: tr.promptAt, latest: len(tr.entries)}
 	for i, e := range d.entries {
 		if i != d.promptAt {
 			d.size += e.size()
@@ -71,7 +71,7 @@ func (c *Conversation) halved() (*draft, bool) {
 		}
 	}
 	before := d.size
-	d.target = before >> min(c.shrunk.times+1, 8)
+	d.target = before >> min(tr.shrunk.times+1, 8)
 
 	d.editOld(func(e entry) entry { return e.without(func(r result) bool { return !r.outcome.OK() }) })
 	d.editOld(func(e entry) entry { return e.without(func(r result) bool { return r.size() > large }) })
@@ -89,7 +89,7 @@ func (c *Conversation) halved() (*draft, bool) {
 	}
 	for limit := before; d.size > d.target && limit > brief && d.latest < len(d.entries); {
 		limit = max(limit*7/8, brief)
-		d.set(d.latest, c.entries[d.latest].abridged(limit))
+		d.set(d.latest, tr.entries[d.latest].abridged(limit))
 	}
 	return d, d.size < before
 }

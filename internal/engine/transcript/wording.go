@@ -5,8 +5,8 @@ import (
 
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/turn"
 	"github.com/belay/belay/internal/mask"
-	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/model"
 )
 
@@ -28,7 +28,7 @@ const (
 
 // word gives a result its final text. An error that the history already holds is
 // referred to, so that it does not pile up.
-func (c *Conversation) word(r result) *model.Result {
+func (tr *Transcript) word(r result) *model.Result {
 	worded := r.Result
 	worded.IsError = !r.outcome.OK()
 	switch r.outcome {
@@ -44,10 +44,12 @@ func (c *Conversation) word(r result) *model.Result {
 		}
 	case event.Correction, event.Failed:
 		worded.Text = "Error: " + r.Text + r.advice
-		if first, told := c.told[mistake{r.Name, r.Text}]; told {
+		if first, told := tr.told[mistake{r.Name, r.Text}]; told {
 			worded.Text = fmt.Sprintf("Error: the same as for the earlier call of %s (%s).%s", r.Name, first, r.advice)
+		} else if tr.told == nil {
+			tr.told = map[mistake]string{{r.Name, r.Text}: r.CallID}
 		} else {
-			put(&c.told, mistake{r.Name, r.Text}, r.CallID)
+			tr.told[mistake{r.Name, r.Text}] = r.CallID
 		}
 	}
 	return &worded
@@ -60,10 +62,10 @@ func Word(r event.Result, reflect bool) *model.Result {
 	if reflect {
 		plain.advice = "\n" + reflectOnFailure
 	}
-	return new(Conversation).word(plain)
+	return new(Transcript).word(plain)
 }
 
-func (c *Conversation) adviceOnCall(step state.Step, rules Rules) string {
+func (tr *Transcript) adviceOnCall(step state.Step, rules turn.Rules) string {
 	switch {
 	case !step.Failed():
 		return ""
@@ -76,10 +78,10 @@ func (c *Conversation) adviceOnCall(step state.Step, rules Rules) string {
 	if outline := rules.Tool(step.Tool).Outline; outline != nil && outline() != "" {
 		advice += "\nExpected: " + mask.Cut(outline(), maxQuote)
 	}
-	if c.rejected[schema.DigestText(step.Tool, step.Arguments.Text)] {
+	if tr.WasRejected(step) {
 		advice += "\nThese very arguments were already rejected."
 	}
-	return advice + lessonOf(step) + c.adviceOn(counterOf(step), rules)
+	return advice + lessonOf(step) + tr.adviceOn(turn.CounterOf(step), rules)
 }
 
 func lessonOf(step state.Step) string {
@@ -89,16 +91,9 @@ func lessonOf(step state.Step) string {
 	return "\nWhat fixed this error in an earlier run: " + step.Result.Lesson
 }
 
-func (c *Conversation) adviceOn(counter string, rules Rules) string {
+func (tr *Transcript) adviceOn(counter string, rules turn.Rules) string {
 	if !rules.Reflect {
 		return ""
 	}
-	return fmt.Sprintf("\nCorrections left: %d. %s", c.CorrectionsLeft(counter, rules), reflectOnMistake)
-}
-
-func put[K comparable, V any](m *map[K]V, key K, value V) {
-	if *m == nil {
-		*m = map[K]V{}
-	}
-	(*m)[key] = value
+	return fmt.Sprintf("\nCorrections left: %d. %s", tr.CorrectionsLeft(counter, rules), reflectOnMistake)
 }

@@ -1,0 +1,112 @@
+package belaytype
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/belay/belay/model"
+)
+
+// None sets a count or a duration to zero where 0 selects the default. The fields
+// that take it say so.
+const None = -1
+
+// Agent is a model with instructions, tools and limits. It holds no state, and
+// can serve many runs at once. It must not change once a run has used it.
+type Agent struct {
+	// Name is journaled: a run can be continued only by an agent of that name.
+	// It is 1 to 64 letters, digits, underscores and hyphens.
+	Name string
+	// Description tells another agent's model what this one is for.
+	Description  string
+	Instructions string
+	// Models answer, in order of preference.
+	Models   []model.Model
+	Tools    []*Tool
+	Toolsets []Toolset
+	// Handoffs are agents that can take the conversation over. The model is
+	// offered a tool "transfer_to_NAME" for each.
+	Handoffs []*Agent
+
+	// Output is a JSON Schema that the final answer must satisfy. See
+	// belay.SchemaOf and [Result.Decode].
+	Output json.RawMessage
+	// InputGuardrails vet the prompt. One that fails ends the run.
+	InputGuardrails []Guardrail
+	// OutputGuardrails vet the final answer, which is not streamed until it has
+	// passed them.
+	OutputGuardrails []Guardrail
+
+	Retry  Retry
+	Limits Limits
+
+	Reflect Reflect
+	// ReflectModels write the diagnoses of [ReflectStep]. The default is Models.
+	ReflectModels []model.Model
+	// Interpreter, if set, classifies tool failures that no rule recognises.
+	Interpreter model.Model
+	// Lessons keeps what fixed a rejected call, and offers it when the same
+	// error comes in a later run of this agent.
+	Lessons bool
+}
+
+// Guardrail vets a prompt, a call's arguments or a final answer. An error is
+// given to the model as a correction. One made by belay.Stop is a tripwire, and
+// fails the run.
+type Guardrail func(ctx context.Context, text string) error
+
+// Reflect says how the model is asked to think about a failure.
+type Reflect string
+
+// The choices for [Agent.Reflect].
+const (
+	// ReflectInline asks for a diagnosis along with the next call. It is the
+	// default.
+	ReflectInline Reflect = "inline"
+	// ReflectOff gives the model the error alone.
+	ReflectOff Reflect = "off"
+	// ReflectStep first makes a request that allows no call, and adds its
+	// diagnosis to the history.
+	ReflectStep Reflect = "step"
+)
+
+// Retry is the budget and the pace of a step's attempts.
+type Retry struct {
+	// Attempts is how many a step gets on each route. The default is 4.
+	Attempts int
+	// Base is the longest wait after the first failure. It doubles with each
+	// further one, and the wait is drawn evenly below it. The default is 250 ms.
+	Base time.Duration
+	// Cap stops the doubling. The default is 30 seconds.
+	Cap time.Duration
+	// MaxWait is the longest wait that a service may ask for. Past it the step
+	// takes another route, or the run pauses. The default is 60 seconds, and
+	// [None] sits out no wait.
+	MaxWait time.Duration
+}
+
+// Limits end a run that is getting nowhere. All of them span crashes. The
+// outermost agent's TotalCorrections, Tokens, Time, Crashes and Tries cover the
+// agents that it calls.
+type Limits struct {
+	// Turns is how many answers the model may give. The default is 25.
+	Turns int
+	// Corrections is how many turns in a row one tool may be called wrongly.
+	// The default is 3, and [None] allows no mistake.
+	Corrections int
+	// TotalCorrections is how many turns in all may hold a wrong call. The
+	// default is 10, and [None] allows no mistake.
+	TotalCorrections int
+	// Crashes is how many deaths of its owner, with no step finishing in
+	// between, fail a run. The default is 3.
+	Crashes int
+	// Tries is how often a run may be started after failing, the first start
+	// included. The default is 5.
+	Tries int
+	// Tokens bounds input and output tokens together. Zero means no limit.
+	Tokens int
+	// Time bounds the time that the run has an owner; pauses do not count. Zero
+	// means no limit.
+	Time time.Duration
+}

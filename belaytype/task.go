@@ -1,0 +1,38 @@
+package belaytype
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/belay/belay/internal/refuse"
+	"github.com/belay/belay/route"
+)
+
+// Task describes a step of a flow. Its fields mean what those of a [Tool] do, but
+// its name is any printable text up to 200 bytes.
+type Task struct {
+	Name    string
+	Effect  Effect
+	Timeout time.Duration
+	Retry   Retry
+	// Check and OnceBy get the step's input as their arguments.
+	Check       route.Route
+	FoundWhen   func(result string) bool
+	SettleAfter time.Duration
+	KeyTTL      time.Duration
+	OnceBy      []string
+	// NeedsApproval pauses the run before the step. A denial is a [*StepError].
+	NeedsApproval bool
+	OnExhausted   Exhausted
+}
+
+// Validate reports the first thing that would keep the task from being made safely. The
+// error matches belay.ErrUsage.
+func (t *Task) Validate() error {
+	policy := Tool{Effect: t.Effect, Routes: make([]route.Route, 1), Timeout: t.Timeout, Retry: t.Retry, Check: t.Check, FoundWhen: t.FoundWhen,
+		SettleAfter: t.SettleAfter, KeyTTL: t.KeyTTL, OnceBy: t.OnceBy, OnExhausted: t.OnExhausted}
+	if err := cmp.Or(refuse.BadID("name", t.Name), policy.validatePolicy()); err != nil {
+		return refuse.Usagef("step %q: %w", t.Name, err)
+	}
+	return nil
+}

@@ -1,0 +1,129 @@
+package belaytype
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/belay/belay/failure"
+	"github.com/belay/belay/route"
+)
+
+// Effect says what a second call of a tool would do, and so what Belay may do
+// when it cannot tell whether the first one ran.
+type Effect string
+
+// The effects.
+const (
+	// Read changes nothing. It is repeated freely.
+	Read Effect = "read"
+	// Idempotent changes something, but twice is the same as once. It is
+	// repeated freely.
+	Idempotent Effect = "idempotent"
+	// Keyed is a write whose service drops repeats of one belay.Key. It is repeated
+	// under the same key and on the same route.
+	Keyed Effect = "keyed"
+	// Write would happen twice. It is repeated only on proof that it did not
+	// run.
+	Write Effect = "write"
+)
+
+// Writes reports whether the effect is [Write] or [Keyed]. Belay guards both against repeats.
+func (e Effect) Writes() bool { return e == Write || e == Keyed }
+
+// Repeat says what happens when the model asks for a write that has already
+// succeeded in the run with equal arguments.
+type Repeat string
+
+// The choices for [Tool.OnRepeat].
+const (
+	// RepeatSkip gives the model the earlier result, unless a different write
+	// has succeeded since. It is the default.
+	RepeatSkip Repeat = "skip"
+	// RepeatRun runs the write again.
+	RepeatRun Repeat = "run"
+	// RepeatAsk pauses for approval where RepeatSkip would skip.
+	RepeatAsk Repeat = "ask"
+	// RepeatNever gives the model the earlier result, whatever came between.
+	RepeatNever Repeat = "never"
+)
+
+// Exhausted says what happens when a tool has no route left to try.
+type Exhausted string
+
+// The choices for [Tool.OnExhausted].
+const (
+	// ExhaustedTell tells the model of the failure. It is the default.
+	ExhaustedTell Exhausted = "tell"
+	// ExhaustedEscalate pauses the run for a person.
+	ExhaustedEscalate Exhausted = "escalate"
+)
+
+// Tool is something a model can call, with the rules for calling it. Make one
+// from a Go function with belay.NewTool, or fill in the fields. A tool must not
+// change once a run has used it.
+type Tool struct {
+	// Name is 1 to 64 letters, digits, underscores and hyphens.
+	Name        string
+	Description string
+	// Parameters is the JSON Schema that arguments must satisfy. The default
+	// accepts any object.
+	Parameters json.RawMessage
+	// Effect must be stated.
+	Effect Effect
+	// Routes are the ways to reach the tool, in order of preference.
+	Routes []route.Route
+
+	// Timeout bounds one attempt. The default is 30 seconds.
+	Timeout time.Duration
+	// Retry overrides the fields of [Agent.Retry] that it sets.
+	Retry Retry
+	// ErrorWhen classifies responses before the built-in rules do.
+	ErrorWhen   []failure.Rule
+	OnExhausted Exhausted
+
+	// Check finds out whether a write with an unknown outcome ran. It gets the
+	// write's arguments and key. A result that is not empty means that it ran,
+	// and stands as its result; an empty one or a 404 means that it did not.
+	Check route.Route
+	// FoundWhen replaces "is not empty" as the test of a check's result.
+	FoundWhen func(result string) bool
+	// SettleAfter is how long a write may take to show up in a check. The
+	// default is Timeout, and [None] trusts a check at once.
+	SettleAfter time.Duration
+	// KeyTTL is how long the service remembers a key. The default is 24 hours.
+	KeyTTL time.Duration
+
+	OnRepeat Repeat
+	// OnceBy names arguments. Among all runs in the store, only one call
+	// succeeds for each value of them; the others get its result. Claims go by
+	// the tool's name, whatever the agent, so renaming the tool forgets them.
+	OnceBy []string
+	// ReadOnlyHint marks a Write that claims to change nothing but is not
+	// trusted to. The model may repeat it; Belay still does not.
+	ReadOnlyHint bool
+	// Poll marks a tool that is meant to be called again and again with the same
+	// arguments. Its calls are neither skipped as repeats nor taken for a loop.
+	Poll bool
+
+	// NeedsApproval reports whether a call must wait for belay.Runtime.Approve. See
+	// belay.Always.
+	NeedsApproval func(ctx context.Context, arguments json.RawMessage) bool
+	// Guardrails vet the arguments, as JSON text, once they satisfy Parameters.
+	Guardrails []Guardrail
+	// Corrections overrides [Limits.Corrections]. It may be [None].
+	Corrections int
+	// Required fails a run that ends after this tool's last call failed.
+	Required bool
+	// Sequential runs the calls of such tools in one answer one after another,
+	// in the order given.
+	Sequential bool
+}
+
+// Toolset is a source of tools that are known only by asking, such as an MCP
+// server. It is asked when a run has work to do.
+type Toolset interface {
+	// Tools may return some tools together with an error about the rest. The
+	// run then goes on with a warning, and asks again later.
+	Tools(ctx context.Context) ([]*Tool, error)
+}

@@ -1,0 +1,38 @@
+package belaytype
+
+import "time"
+
+// PruneOptions says which runs belay.Runtime.Prune deletes.
+type PruneOptions struct {
+	// OlderThan is how long a run must have been unchanged in this store, by the
+	// store's clock. Zero takes every finished run.
+	OlderThan time.Duration
+	// DryRun reports what would be deleted, and changes no log.
+	DryRun bool
+}
+
+// PruneReport is what belay.Runtime.Prune has done.
+type PruneReport struct {
+	// Pruned holds the ids of the runs that were deleted.
+	Pruned []string `json:"pruned"`
+	// Kept lists the runs that have ended and are old enough, yet must stay.
+	Kept []KeptRun `json:"kept"`
+}
+
+// KeptRun is a run that could not be pruned.
+type KeptRun struct {
+	RunID  string `json:"run_id"`
+	Reason string `json:"reason"`
+}
+
+// ExportReport counts what belay.Runtime.Export or belay.Runtime.Import has moved.
+type ExportReport struct {
+	Runs       int `json:"runs"`
+	Sessions   int `json:"sessions"`
+	Claims     int `json:"claims"`
+	Tombstones int `json:"tombstones"`
+	// Others are lessons and the like.
+	Others int `json:"others"`
+	// Present counts the logs, of any kind, that an import found in the store.
+	Present int `json:"present"`
+}

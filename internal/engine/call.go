@@ -1,0 +1,116 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/belay/belay/belaytype"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/internal/engine/turn"
+	"github.com/belay/belay/internal/schema"
+	"github.com/belay/belay/model"
+)
+
+// vet gives a call its result if it may not be sent, and reports whether it did.
+//
+// A call that may have run is never rejected, whatever has been edited since. If its tool is
+// gone, it is given one with no route, so that the executor pauses for a person.
+func (o *owner) vet(ctx context.Context, agent *belaytype.Agent, c *turn.Call, offer turn.Offer) (rejected bool, err error) {
+	// The same holds for a call that waits for a person, or whose tool may only be unreachable.
+	held := c.Approved && offer.Incomplete || c.Hold != nil && (c.Hold.Kind != event.Waiting || offer.Incomplete)
+	if c.Doubt != nil || c.Definition == nil && held {
+		if c.Definition == nil || c.Unreadable != nil {
+			c.Definition = lostTool(c.Tool)
+		}
+		return false, nil
+	}
+	offer.Truncated = o.log.Step(state.TurnOf(c.ID)).Result.Answer.Finish == model.Truncated
+	rejection, err := c.Vet(ctx, offer)
+	if rejection == nil {
+		return false, err
+	}
+	if rejection.Outcome == event.Correction {
+		rejection.Lesson = o.recall(ctx, agent, c.Step, o.x.ErrorText(rejection.Text))
+	}
+	rejection.Required = c.Definition != nil && c.Definition.Required
+	return true, o.x.Finish(ctx, c.ID, rejection)
+}
+
+// lostTool stands in for a tool that is no longer configured, and whose call may have run.
+func lostTool(name string) *belaytype.Tool {
+	return &belaytype.Tool{Name: name, Effect: belaytype.Write, OnExhausted: belaytype.ExhaustedEscalate, OnRepeat: belaytype.RepeatRun}
+}
+
+// makeCall takes a model's call, which has been vetted, as far as it can go. After a tripwire,
+// stopped is set, and only a call that may already have had an effect goes on.
+func (o *owner) makeCall(ctx context.Context, agent *belaytype.Agent, c *turn.Call, stopped bool, correctionsLeft int) error {
+	if stopped && c.Doubt == nil && !o.insideAgent(c.ID) {
+		return o.x.Finish(ctx, c.ID, turn.Stopped())
+	}
+	tool, spec := c.Definition, o.specOf(c, agent, false)
+	spec.CorrectionsLeft, spec.Sequential, spec.Required = correctionsLeft, tool.Sequential, tool.Required
+	spec.Policy.NeedsApproval = c.NeedsApproval(ctx)
+	spec.Lesson = func(ctx context.Context, message string) string { return o.recall(ctx, agent, c.Step, message) }
+	o.guardRepeats(spec, c)
+	for i, r := range tool.Routes {
+		inner, ok := r.(belaytype.AgentRoute)
+		if !ok {
+			continue
+		}
+		spec.Targets[i] = step.NestedTarget(r.Info().ID, func(ctx context.Context) (string, error) { return o.runInner(ctx, inner.Agent, c) })
+		if o.insideAgent(c.ID) { // The inner agent may have written, so no other route can take the call.
+			spec.Targets, spec.Repeats, spec.Policy.NeedsApproval = spec.Targets[i:i+1], step.NoRepeats, false
+			break
+		}
+	}
+	return o.execute(ctx, c, spec)
+}
+
+// guardRepeats has the executor compare a write with those that the run has made.
+func (o *owner) guardRepeats(spec *step.Spec, c *turn.Call) {
+	if tool := c.Definition; tool.Effect.Writes() && !tool.Poll && !tool.ReadOnlyHint {
+		spec.Signature, spec.Repeats = schema.Digest(o.x.Nonce, tool.Name, c.Values), repeatsOf[tool.OnRepeat]
+	}
+}
+
+var repeatsOf = map[belaytype.Repeat]step.Repeats{
+	"": step.StandingRepeats, belaytype.RepeatSkip: step.StandingRepeats, belaytype.RepeatAsk: step.StandingRepeats,
+	belaytype.RepeatRun: step.NoRepeats, belaytype.RepeatNever: step.AllRepeats,
+}
+
+// insideAgent reports whether an inner agent has begun work on a call.
+func (o *owner) insideAgent(call string) bool { return o.log.Step(state.ChildID(call, 1)).Begun() }
+
+// specOf says how to make a call, whether a model or a flow asked for it.
+func (o *owner) specOf(c *turn.Call, agent *belaytype.Agent, whole bool) *step.Spec {
+	tool := c.Definition
+	sent := step.Call{Arguments: c.Input, Rules: tool.ErrorWhen, Timeout: timeoutOf(tool), Whole: whole}
+	spec := &step.Spec{ID: c.ID, Policy: policyOf(tool, agent), Changes: tool.Effect != belaytype.Read}
+	for _, r := range tool.Routes {
+		spec.Targets = append(spec.Targets, o.x.RouteTarget(r, sent))
+	}
+	if tool.Check != nil {
+		spec.Check = o.x.CheckTarget(tool.Check, sent, tool.FoundWhen)
+	}
+	if agent.Interpreter != nil {
+		spec.Interpret = func(ctx context.Context, s state.Step, f *event.Failure) { o.interpret(ctx, agent, c, s.Attempts+1, f) }
+	}
+	return spec
+}
+
+// execute hands a tool step to the executor, under its once_by reservation if it needs one.
+func (o *owner) execute(ctx context.Context, c *turn.Call, spec *step.Spec) error {
+	if len(c.Definition.OnceBy) == 0 {
+		return o.x.Run(ctx, spec)
+	}
+	return o.executeOnce(ctx, c, spec)
+}
+
+// request makes a model step, if the run has tokens left.
+func (o *owner) request(ctx context.Context, spec *step.Spec) error {
+	if reason := step.View(o.log, func(run *state.Run) string { return turn.OutOfTokens(run, o.limits) }); reason != "" {
+		return &step.Failure{Reason: reason}
+	}
+	return o.x.Run(ctx, spec)
+}

@@ -1,0 +1,127 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/belay/belay/belaytype"
+	"github.com/belay/belay/internal/engine/breaker"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/spans"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/internal/engine/turn"
+	"github.com/belay/belay/internal/refuse"
+	"github.com/belay/belay/model"
+	"github.com/belay/belay/route"
+)
+
+// reportPoll is how often a request looks for the report that it waits for.
+const reportPoll = 10 * time.Millisecond
+
+// call vets and makes a call of a hosted run, whose step the caller has locked. A call that has
+// already gone out to a client that runs it is not vetted, since it is too late to reject it.
+func (r *HostedRun) call(ctx context.Context, id string, tool *belaytype.Tool, inClient bool) error {
+	c := turn.NewCall(r.Step(id), tool, r.x.Unseal)
+	if c.Result != nil {
+		return nil
+	}
+	tripped := ""
+	if !inClient || c.Served == 0 {
+		tripped, _ = r.tripwire()
+		if rejected, err := r.vet(ctx, r.agent, c, turn.Offer{}); rejected || err != nil {
+			return err
+		}
+	}
+	correctionsLeft := r.limits.Corrections
+	if tool.Corrections != 0 {
+		progress, _ := r.progressTo(state.TurnOf(id))
+		correctionsLeft = progress.CorrectionsLeft(c.Tool, turn.ClientRules(r.agent, func(string) *belaytype.Tool { return tool }))
+	}
+	return r.makeCall(ctx, r.agent, c, tripped != "", correctionsLeft)
+}
+
+// follow runs the executor for a call that the client makes, whose step the caller has locked.
+// The client's route says what the client has just done.
+func (r *HostedRun) follow(call state.Step, effect belaytype.Effect, client *step.Client) error {
+	tool := r.clientTool(call, effect)
+	if tool.OnRepeat != belaytype.RepeatAsk {
+		tool.OnRepeat = belaytype.RepeatRun // A repeat that was not withheld is meant.
+	}
+	client.Keyed, tool.Routes = client.Claim != "" || call.Claimed(), []route.Route{client}
+	return r.call(spans.Elsewhere(r.ctx), call.ID, tool, true)
+}
+
+// presumeLost takes a call in the client as far as it can go, now that no result can be
+// expected of an attempt that is out. It returns [step.ErrReady] if the call may be handed out.
+func (r *HostedRun) presumeLost(id string) error {
+	defer r.Lock(id)()
+	return r.follow(r.Step(id), "", &step.Client{})
+}
+
+// collect finishes the calls for which a request reports results.
+func (q *Request) collect(results []ClientResult) error {
+	var errs []error
+	for _, result := range results {
+		call := q.CallByID(result.CallID)
+		if call.Served == 0 || call.Result != nil {
+			continue
+		}
+		// The client may only have stopped waiting for a wrapped tool, which has until its
+		// timeout to send its own report.
+		for ; call.InFlight && call.Claimed() && q.log.Now().Before(call.Intent.Deadline); call = q.Step(call.ID) {
+			if err := breaker.Sleep(q.ctx, reportPoll); err != nil {
+				return err
+			}
+		}
+		errs = append(errs, q.advance(call.ID, &step.Report{Text: result.Text}))
+	}
+	return firstStop(errs)
+}
+
+// advance takes a call as far as it can go without the client. A call that was claimed has its
+// own outcome, so the client's report counts only for a call that never was.
+func (r *HostedRun) advance(id string, report *step.Report) error {
+	defer r.Lock(id)()
+	call := r.Step(id)
+	switch own := r.OwnTool(call.Tool); {
+	case call.Result != nil:
+		return nil
+	case call.Claimed():
+		report = nil
+	case madeByGateway(call) && (own != nil || call.Intent != nil):
+		return r.call(r.ctx, id, cmp.Or(own, lostTool(call.Tool)), false)
+	}
+	return r.follow(call, "", &step.Client{Report: report})
+}
+
+// Call replays, joins or makes the call of one of the gateway's own tools, and returns its step.
+func (r *HostedRun) Call(id string, tool *belaytype.Tool) (state.Step, error) {
+	defer r.Lock(id)()
+	err := r.call(r.ctx, id, tool, false)
+	return r.Step(id), r.Halt(err)
+}
+
+// CallAlone makes a call that no model has asked for, with retries and fallback but no journal.
+// That is safe only if nothing depends on how often it runs. Any other call is refused, for the
+// reason given.
+func (h *Host) CallAlone(ctx context.Context, tool *belaytype.Tool, arguments, reason string) (state.Step, error) {
+	if tool.Effect != belaytype.Read && tool.Effect != belaytype.Idempotent || tool.NeedsApproval != nil {
+		return state.Step{}, refuse.Usagef("%s was not run: %s", tool.Name, reason)
+	}
+	r, err := h.Enter(ctx, "")
+	if err != nil {
+		return state.Step{}, err
+	}
+	defer r.Leave()
+	defer context.AfterFunc(ctx, r.Abandon)()
+	// The call needs an answer to stand in. No model gave one, so it goes past the executor,
+	// which would tell observers of a model step.
+	id := state.ChildID("", 1)
+	asked := &model.Answer{Parts: []model.Part{{Call: &model.Call{Name: tool.Name, Arguments: arguments}}}}
+	if err := r.log.Commit(&event.Event{Type: event.Finished, Step: id, Result: &event.Result{Outcome: event.Succeeded, Answer: asked}}); err != nil {
+		return state.Step{}, err
+	}
+	return r.Call(state.CallID(id, 0), tool)
+}

@@ -1,0 +1,79 @@
+package engine
+
+import (
+	"strings"
+
+	"github.com/belay/belay/belaytype"
+	"github.com/belay/belay/internal/engine/state"
+)
+
+// A call of a hosted run is made in one of three places. The gateway makes its own tools' calls
+// when the client asks over MCP. A wrapped tool runs in the client, but claims each call first
+// and reports its outcome afterwards. A plain tool runs in the client, and Belay learns of it
+// only from the result in the client's next model request. This file tells the three apart.
+
+// AnswersTo reports whether a model's call may mean a tool. Some clients put their
+// name for the server in front of the tool's.
+func AnswersTo(tool, called string) bool {
+	prefix, ok := strings.CutSuffix(called, tool)
+	return ok && (prefix == "" || strings.ContainsAny(prefix[len(prefix)-1:], "_-./:"))
+}
+
+// OwnTool returns the gateway's tool that a call most likely means, or nil.
+func (r *HostedRun) OwnTool(called string) (best *belaytype.Tool) {
+	for _, tool := range r.host.OwnTools() {
+		if AnswersTo(tool.Name, called) && (best == nil || len(tool.Name) > len(best.Name)) {
+			best = tool
+		}
+	}
+	return best
+}
+
+// HeardMCP notes that a client has used the gateway's MCP endpoint.
+func (h *Host) HeardMCP() { h.heardMCP.Store(true) }
+
+// comesBack reports whether the client can be relied on to claim a call before it
+// makes it, over MCP or through a wrapper. Only then may the call be served more than once.
+func (r *HostedRun) comesBack(call state.Step) bool {
+	// A program that has never asked for the gateway's tools must have its own of that name.
+	own := r.OwnTool(call.Tool)
+	offered := own != nil && own.Name == call.Tool && (!r.host.OneProgram || r.host.heardMCP.Load())
+	return View(r, func(run *state.Run) bool {
+		return !run.Gateway.Unclaimed[call.Tool] && (run.Gateway.Claimed[call.Tool] || offered)
+	})
+}
+
+// madeByGateway reports whether the gateway itself has begun to make a call.
+func madeByGateway(call state.Step) bool {
+	begun := call.Intent != nil || call.Attempts > 0 || call.Served > 0 && (call.Hold != nil || call.Approved)
+	return begun && !call.Exposed && !call.Claimed() && !call.RanUnclaimed()
+}
+
+// runsInClient reports whether an unfinished call is for the client to make, claimed
+// or not, rather than for the gateway.
+func (r *HostedRun) runsInClient(call state.Step) bool {
+	return call.Claimed() || call.RanUnclaimed() || !madeByGateway(call) && (call.Exposed || !r.comesBack(call) || r.OwnTool(call.Tool) == nil)
+}
+
+// clientTool returns the policy for a call that runs in the client. The call is a write, unless
+// the configuration says otherwise, or else the effect with which it is or was claimed.
+func (r *HostedRun) clientTool(call state.Step, claimed belaytype.Effect) *belaytype.Tool {
+	tool := belaytype.Tool{Name: call.Tool}
+	if declared := r.host.Declared[call.Tool]; declared != nil {
+		tool = *declared
+	} else if own := r.OwnTool(call.Tool); own != nil && own.Name == call.Tool {
+		tool = *own
+	}
+	switch {
+	case tool.Effect != "":
+	case claimed != "":
+		tool.Effect = claimed
+	case call.Claimed() && call.Intent.Repeatable:
+		tool.Effect = belaytype.Idempotent
+	case call.Claimed() && call.Intent.Keyed:
+		tool.Effect = belaytype.Keyed
+	default:
+		tool.Effect = belaytype.Write
+	}
+	return &tool
+}

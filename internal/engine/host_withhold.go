@@ -1,0 +1,98 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/belay/belay/belaytype"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/internal/engine/turn"
+	"github.com/belay/belay/internal/mask"
+	"github.com/belay/belay/model"
+)
+
+// withhold keeps back an answer that a client must not act on, and gives its calls
+// results that correct the model. It reports whether the answer is withheld.
+func (q *Request) withhold(t state.Turn, served Served) (bool, error) {
+	if !t.Answer.Withheld && slices.ContainsFunc(t.Calls, q.hasBegun) {
+		return false, nil
+	}
+	objections, reason := make([]*event.Result, len(t.Calls)), ""
+	for i, call := range t.Calls {
+		if call.Result != nil {
+			continue
+		}
+		if objections[i] = q.object(t, call, served.Streaming, i < len(served.Builtin) && served.Builtin[i]); objections[i] == nil {
+			continue
+		}
+		if reason = cmp.Or(reason, objections[i].Text); objections[i].Outcome == event.Skipped {
+			reason = "it repeats a call of " + call.Tool + " that has succeeded"
+		}
+	}
+	if !t.Answer.Withheld {
+		if reason == "" {
+			return false, nil
+		}
+		if err := q.log.Commit(&event.Event{Type: event.Withheld, Step: t.Answer.ID, Reason: q.x.ErrorText(reason)}); err != nil {
+			return false, err
+		}
+	}
+	for i, call := range t.Calls {
+		if call.Result != nil {
+			continue
+		}
+		bystander := turn.Failure("not run, because of another call in the same answer; ask for it again if it is still needed")
+		if err := q.x.Finish(q.ctx, call.ID, cmp.Or(objections[i], bystander)); err != nil {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// hasBegun reports whether anything may have come of a call.
+func (r *HostedRun) hasBegun(call state.Step) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return call.Exposed || call.Intent != nil || call.Attempts > 0 || call.Result != nil || call.Hold != nil || call.Approved || r.claims[call.ID] > 0
+}
+
+// object returns the result that a call is to get in place of being served, or nil.
+func (q *Request) object(t state.Turn, call state.Step, streaming, builtin bool) *event.Result {
+	c := turn.NewCall(call, nil, q.x.Unseal)
+	if builtin || slices.Contains(q.Tools, call.Tool) {
+		c.Definition = q.clientTool(call, "")
+	}
+	// Some clients would repair a malformed call, and run what the model never asked for.
+	rejection := c.VetForm(turn.Offer{Tools: q.Tools, Truncated: t.Answer.Result.Answer.Finish == model.Truncated})
+	if rejection != nil || t.Answer.Served > 0 {
+		return rejection
+	}
+
+	comesBack := q.comesBack(call)
+	if own := q.OwnTool(call.Tool); own != nil && comesBack {
+		if streaming {
+			return nil // The executor will skip the repeat too, and that breaks no stream.
+		}
+		c.Definition = own
+	}
+	// Most tools that nobody has declared are reads, which may well be repeated. Such a
+	// repeat is suspect only if the model may have lost track of what it did.
+	suspect := comesBack || q.host.Declared[call.Tool] != nil || t.Answer.Attempts > 0 || q.SkippedTurn
+	if !suspect || c.Definition.OnRepeat == belaytype.RepeatAsk {
+		return nil
+	}
+	spec := &step.Spec{Sequential: c.Definition.Sequential}
+	q.guardRepeats(spec, c)
+	switch earlier := q.x.Repeated(spec, &call); {
+	case earlier == nil:
+		return nil
+	case earlier.Route == event.InClient && !comesBack: // What the agent reported may be an error.
+		result := turn.Correction(event.NotRunAgain+" was already made, and may have had its effect. The agent reported: %s", earlier.Text)
+		result.Invented = true
+		return result
+	default:
+		return &event.Result{Outcome: event.Skipped, Sealed: mask.Sealed{Text: mask.Cut(earlier.Text, event.MaxResult)}, Media: earlier.Media, Changed: true}
+	}
+}

@@ -1,0 +1,151 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/belay/belay/belaytype"
+	"github.com/belay/belay/internal/engine/decide"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/internal/engine/transcript"
+	"github.com/belay/belay/internal/engine/turn"
+	"github.com/belay/belay/model"
+)
+
+// loop is one agent's conversation within a run. It always starts at the first
+// turn: steps that have finished answer from the journal, so continuing a run and
+// making it are the same code.
+type loop struct {
+	*owner
+	// parent is the call that runs this agent, or "" for the outermost.
+	parent string
+	talk   *transcript.Transcript
+	// tools and its agent change with a handoff.
+	tools *toolbox
+}
+
+// converse is the work of a run whose steps a model chooses.
+func converse(ctx context.Context, o *owner) (string, error) {
+	talk := o.session.history()
+	prompt := step.View(o.log, func(run *state.Run) []model.Part { return run.Start.Prompt })
+	return (&loop{owner: o, talk: talk}).run(ctx, o.agent, prompt)
+}
+
+func (l *loop) run(ctx context.Context, agent *belaytype.Agent, prompt []model.Part) (string, error) {
+	l.tools = &toolbox{agent: agent}
+	if err := l.vetPrompt(ctx, prompt); err != nil {
+		return "", err
+	}
+	l.talk.Prompt(prompt)
+
+	for n := 1; ; n++ {
+		id := state.ChildID(l.parent, n)
+		// What the run has moved on from is not judged again, whatever was edited.
+		past := l.log.Step(state.ChildID(l.parent, n+1)).Begun()
+		t, err := l.takeTurn(ctx, id)
+		if err != nil {
+			return "", err
+		}
+		if t.Final() && t.Vetting.Result == nil {
+			return outputOf(l.tools.agent, t), nil
+		}
+
+		outcome := l.talk.Add(t, l.rules())
+		if !past {
+			l.learn(ctx, outcome.Recoveries)
+			if outcome.Verdict != "" && step.View(l.log, func(run *state.Run) bool { return turn.VerdictStands(t, run) }) {
+				return "", &step.Failure{Step: id, Reason: l.blame(outcome.Verdict)}
+			}
+		}
+		if outcome.Failed && !past && l.tools.agent.Reflect == belaytype.ReflectStep {
+			if err := l.reflect(ctx, id); err != nil {
+				return "", err
+			}
+		}
+		l.talk.Diagnosed(l.log.Step(state.ReflectionID(id)))
+		if err := l.handOff(t); err != nil {
+			return "", err
+		}
+	}
+}
+
+// blame names the agent in a reason, unless it is the run's own.
+func (l *loop) blame(reason string) string {
+	if l.tools.agent == l.agent && l.parent == "" {
+		return reason
+	}
+	return fmt.Sprintf("agent %s: %s", l.tools.agent.Name, reason)
+}
+
+// takeTurn gets an answer, and makes its calls or vets it as the last.
+func (l *loop) takeTurn(ctx context.Context, id string) (state.Turn, error) {
+	if err := l.listTools(ctx, false); err != nil {
+		return state.Turn{}, err
+	}
+	if l.log.Step(id).Result == nil {
+		if err := l.ask(ctx, id); err != nil {
+			return state.Turn{}, err
+		}
+	}
+	var err error
+	if t := l.log.Turn(id); t.Final() {
+		err = l.vetAnswer(ctx, t)
+	} else {
+		err = l.makeCalls(ctx, t)
+	}
+	return l.log.Turn(id), err
+}
+
+func (l *loop) ask(ctx context.Context, id string) error {
+	agent := l.tools.agent
+	prompt := step.Prompt{Request: func(s state.Step) *model.Request {
+		l.talk.ShrinkFor(s)
+		return &model.Request{Instructions: l.tools.instructions, Messages: l.talk.Messages(), Tools: l.tools.offered}
+	}}
+	if l.streams() {
+		prompt.OnText = func(text string) { l.say(belaytype.EventText, id, text) }
+		prompt.OnReset = func() { l.say(belaytype.EventReset, id, "") }
+	}
+	return l.request(ctx, &step.Spec{
+		ID:        id,
+		Policy:    decide.Policy{Retry: retryOf(agent.Retry, belaytype.Retry{}), Model: true},
+		Targets:   l.x.ModelTargets(agent.Models, prompt),
+		CanShrink: l.talk.CanShrink,
+	})
+}
+
+// streams reports whether text is passed on as the model writes it.
+func (l *loop) streams() bool {
+	return l.emit != nil && l.parent == "" && len(l.tools.agent.OutputGuardrails) == 0
+}
+
+func (l *loop) say(kind belaytype.EventKind, id, text string) {
+	l.tell(belaytype.Event{Kind: kind, Text: text, Step: &belaytype.Step{ID: id, Kind: belaytype.KindModel, Status: belaytype.StepOpen}})
+}
+
+// reflect asks for a diagnosis of a turn's failures. If no model gives one, the
+// run goes on without.
+func (l *loop) reflect(ctx context.Context, turnID string) error {
+	agent, id := l.tools.agent, state.ReflectionID(turnID)
+	if l.log.Step(id).Result != nil {
+		return nil
+	}
+	models := agent.ReflectModels
+	if len(models) == 0 {
+		models = agent.Models
+	}
+	request := &model.Request{Instructions: l.tools.instructions, Messages: l.talk.AskingForDiagnosis(), Tools: l.tools.offered, NoCalls: true}
+	return l.request(ctx, &step.Spec{
+		ID:      id,
+		Policy:  decide.Policy{Retry: retryOf(agent.Retry, belaytype.Retry{}), Model: true, Optional: true},
+		Targets: l.x.ModelTargets(models, step.Prompt{Request: func(state.Step) *model.Request { return request }}),
+	})
+}
+
+// rules returns those of the agent that has the conversation now.
+func (l *loop) rules() turn.Rules {
+	rules := turn.AgentRules(l.tools.agent, l.tools.byName)
+	rules.Corrections, rules.RunCorrections = step.View(l.log, (*state.Run).Corrections), l.limits.TotalCorrections
+	return rules
+}

@@ -1,0 +1,171 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+
+	"github.com/belay/belay/belaytype"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/internal/engine/turn"
+	"github.com/belay/belay/internal/refuse"
+	"github.com/belay/belay/model"
+)
+
+// makeCalls gives every call of a turn a result, or takes each as far as it can
+// go. All are vetted before any starts, so that a tripwire stops them all.
+func (l *loop) makeCalls(ctx context.Context, t state.Turn) error {
+	var lanes [][]*turn.Call // The calls of a lane run in order, and the lanes side by side.
+	var sequential []*turn.Call
+	for _, s := range t.Calls {
+		if s.Result != nil {
+			continue
+		}
+		switch c, err := l.admit(ctx, s); {
+		case err != nil:
+			return err
+		case c == nil:
+		case c.Definition.Sequential:
+			sequential = append(sequential, c)
+		default:
+			lanes = append(lanes, []*turn.Call{c})
+		}
+	}
+	if len(sequential) > 0 {
+		lanes = append(lanes, sequential)
+	}
+	return l.runLanes(ctx, t.Answer.ID, lanes)
+}
+
+// admit returns a call that may go to the executor. It returns nil for a call that it has
+// given a result instead, which is a rejection or a handoff.
+func (l *loop) admit(ctx context.Context, s state.Step) (*turn.Call, error) {
+	box := l.tools
+	if box.byName[s.Tool] == nil {
+		if err := l.listTools(ctx, true); err != nil {
+			return nil, err
+		}
+	}
+	c := turn.NewCall(s, box.byName[s.Tool], l.x.Unseal)
+	if l.insideAgent(s.ID) {
+		if c.Definition == nil || len(c.Definition.Agents()) == 0 {
+			return nil, refuse.Usagef("step %s of run %q is inside an agent, but the tool %s no longer leads to one; put it back, or cancel the run",
+				s.ID, l.in.RunID, s.Tool)
+		}
+		return c, nil
+	}
+	if rejected, err := l.vet(ctx, box.agent, c, turn.Offer{Tools: box.names, Incomplete: box.unlisted != nil}); rejected || err != nil {
+		return nil, err
+	}
+	if next := handoffOf(box.agent, s.Tool); next != nil && s.Doubt == nil {
+		return nil, l.x.Finish(ctx, s.ID, l.transfer(s, next))
+	}
+	return c, nil
+}
+
+// runLanes keeps the last lane for this goroutine, since most turns have only one.
+func (l *loop) runLanes(ctx context.Context, id string, lanes [][]*turn.Call) error {
+	tripped := func() bool { return turn.StopReason(l.log.Turn(id)) != "" }
+	stopped, rules := tripped(), l.rules()
+	errs := make([]error, len(lanes))
+	var wg sync.WaitGroup
+	for i, lane := range lanes {
+		run := func() {
+			for n, c := range lane {
+				if errs[i] = l.makeCall(ctx, l.tools.agent, c, stopped || n > 0 && tripped(), l.talk.CorrectionsLeft(c.Tool, rules)); errs[i] != nil {
+					return
+				}
+			}
+		}
+		if i < len(lanes)-1 {
+			wg.Go(run)
+		} else {
+			run()
+		}
+	}
+	wg.Wait()
+	return gravest(errs)
+}
+
+// gravest picks what a run does when its calls end differently. A pause comes
+// before a failure, which will still be there when the run goes on.
+func gravest(errs []error) (picked error) {
+	rank := func(err error) int {
+		switch _, failed := errors.AsType[*step.Failure](err); {
+		case err == nil:
+			return 0
+		case failed:
+			return 1
+		case errors.Is(err, step.ErrPaused):
+			return 2
+		}
+		return 3
+	}
+	for _, err := range errs {
+		if rank(err) > rank(picked) {
+			picked = err
+		}
+	}
+	return picked
+}
+
+// vetPrompt runs the input guardrails, unless the model has already been asked.
+func (l *loop) vetPrompt(ctx context.Context, prompt []model.Part) error {
+	if l.log.Step(state.ChildID(l.parent, 1)).Begun() {
+		return nil
+	}
+	rejection, err := turn.Guard(ctx, l.tools.agent.InputGuardrails, model.Text(prompt))
+	if rejection != nil {
+		return &step.Failure{Step: l.parent, Reason: l.blame("a guardrail rejected the prompt: " + l.x.ErrorText(rejection.Text))}
+	}
+	return err
+}
+
+// vetAnswer journals the rejection of a final answer, if there is cause for one.
+func (l *loop) vetAnswer(ctx context.Context, t state.Turn) error {
+	if t.Vetting.Result != nil {
+		return nil
+	}
+	id, output := t.Answer.ID, outputOf(l.tools.agent, t)
+	rejection, err := l.talk.VetAnswer(ctx, l.tools.agent, output, l.rules())
+	switch {
+	case err != nil:
+		return err
+	case rejection != nil:
+		if l.streams() {
+			l.say(belaytype.EventReset, id, "")
+		}
+		return l.x.Finish(ctx, state.VettingID(id), rejection)
+	case !l.streams() && l.parent == "":
+		l.say(belaytype.EventText, id, output)
+	}
+	if t.Answer.Result.Answer.Finish == model.Truncated {
+		return l.warn(l.blame("the answer was cut off at the model's output limit; raise that in the model's options"))
+	}
+	return nil
+}
+
+// outputInstructions ask for typed output in words, which works with any model,
+// also where a provider's own switch for it excludes tools.
+func outputInstructions(agent *belaytype.Agent) string {
+	if len(agent.Output) == 0 {
+		return ""
+	}
+	return "\n\nYour final answer must be only JSON that satisfies this schema:\n" + string(agent.Output)
+}
+
+// outputOf returns a final answer's text. If that should be JSON, it drops the code fence
+// that models like to put around it.
+func outputOf(agent *belaytype.Agent, t state.Turn) string {
+	text := model.Text(t.Answer.Result.Answer.Parts)
+	if len(agent.Output) == 0 {
+		return text
+	}
+	text = strings.TrimSpace(text)
+	if inner, fenced := strings.CutPrefix(text, "```"); fenced && strings.HasSuffix(inner, "```") {
+		text = strings.TrimSpace(strings.TrimPrefix(strings.TrimSuffix(inner, "```"), "json"))
+	}
+	return text
+}

@@ -1,0 +1,229 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/belay/belay/belaytype"
+	"github.com/belay/belay/internal/engine/breaker"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/spans"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/internal/engine/turn"
+	"github.com/belay/belay/internal/refuse"
+	"github.com/belay/belay/journal"
+)
+
+// owner works on a run for as long as it holds the run's lease.
+type owner struct {
+	*Engine
+	*job
+	log     *step.Log
+	x       *step.Executor
+	session *session // nil if the run has none
+	limits  belaytype.Limits
+	span    *spans.Span // nil if the work is not traced
+}
+
+// copyOf is a view of a run's plain fields as they are now.
+func copyOf(run *state.Run) *state.Run { return new(*run) }
+
+// serve takes the run up, works on it, and records how that ended.
+func (o *owner) serve(ctx context.Context) (_ *belaytype.Result, err error) {
+	run := step.View(o.log, copyOf)
+	if run.Length > 0 {
+		if err := o.fits(run.Start); err != nil {
+			return nil, err
+		}
+		if result := o.standing(run); result != nil {
+			return result, errorOf(result)
+		}
+	}
+	if o.work != nil {
+		ctx, o.span = o.shared.Tracer.Run(ctx, run, o.agent.Name, o.in.Session)
+		defer func() { o.span.End(err) }()
+	}
+	if err := o.takeUp(ctx, run); err != nil {
+		return o.afterError(err)
+	}
+	if o.work == nil {
+		return o.result(), nil
+	}
+	o.x = step.NewExecutor(o.shared, o.log, o.observe)
+
+	if o.limits.Time > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, o.limits.Time-run.Worked, &step.Failure{
+			Reason: fmt.Sprintf("the run has worked for its limit of %v; raise limits.time to go on", o.limits.Time)})
+		defer cancel()
+		go o.tick(ctx)
+	}
+	if run.Status != event.StatusFailed && run.Crashes >= o.limits.Crashes {
+		return o.leave("", &step.Failure{Reason: fmt.Sprintf("its process died %d times with no step finishing in between; "+
+			"find out what kills it, such as a lack of memory, before the next try", run.Crashes)})
+	}
+	return o.leave(o.work(ctx, o))
+}
+
+// tick records that time is passing, so that a crash inside a long step gives at
+// most a twentieth of the limit back.
+func (o *owner) tick(ctx context.Context) {
+	stillOwned := func(run *state.Run) error {
+		if !run.Owned {
+			return context.Canceled
+		}
+		return nil
+	}
+	for breaker.Sleep(ctx, max(o.limits.Time/20, 100*time.Millisecond)) == nil {
+		_ = o.log.CommitIf(stillOwned, &event.Event{Type: event.Ticked}) // A failure halts the work.
+	}
+}
+
+// standing returns the run's result if this job has nothing to add to it.
+func (o *owner) standing(run *state.Run) *belaytype.Result {
+	// A starter that waited for another shares its outcome, and spends no try.
+	witnessed := run.Stopped >= o.seen && run.Status != event.StatusRunning
+	outOfTries := turn.OutOfTries(run, o.limits)
+	spent := outOfTries != "" && !o.in.Force
+	notDue := o.in.IfDue && (run.Wake.IsZero() || run.Status == event.StatusPaused && run.Wake.After(o.log.Now()))
+	submitted := o.work == nil && run.Status != event.StatusFailed
+	if !run.Final() && !witnessed && !spent && !notDue && !submitted {
+		return nil
+	}
+	result := o.result()
+	switch {
+	case result.Status == belaytype.StatusPaused && len(result.Pending) == 0 && !submitted:
+		return nil
+	case spent && !witnessed:
+		result.Reason += outOfTries
+	}
+	return result
+}
+
+func (o *owner) result() *belaytype.Result { return step.View(o.log, resultOf) }
+
+// takeUp records the start of the run, of a new try, or of a new owner.
+func (o *owner) takeUp(ctx context.Context, run *state.Run) error {
+	if err := o.session.admit(run.ID, run.Start.Nonce); err != nil {
+		return err
+	}
+	if run.Length == 0 {
+		start, err := o.newStart()
+		if err == nil {
+			err = o.checkNotPruned(ctx, run.ID)
+		}
+		if err == nil {
+			err = o.session.add(ctx, run.ID, start.Nonce)
+		}
+		if err != nil {
+			return err
+		}
+		e := &event.Event{Type: event.Started, Start: start, Unowned: o.work == nil, Source: o.sourceOf(ctx), Trace: o.shared.Tracer.Reference(ctx)}
+		if o.door == event.Gateway { // A client is waiting, and its request only reads.
+			return o.log.StartEarly(e)
+		}
+		return o.record(stillEmpty, e)
+	}
+
+	e, notice := &event.Event{Type: event.Resumed, Unowned: o.work == nil, Trace: o.shared.Tracer.Reference(ctx)}, "continuing"
+	switch {
+	case run.Status == event.StatusFailed:
+		if err := o.checkNotPruned(ctx, run.ID); err != nil {
+			return err // Its pruning was cut short.
+		}
+		e.Type, e.Source, notice = event.Retried, o.sourceOf(ctx), fmt.Sprintf("starting try %d", run.Try+1)
+	case run.Crashes > 0:
+		notice = "continuing after a crash"
+	}
+	if used := o.result().Corrections; used > 0 {
+		notice += fmt.Sprintf("; corrections used so far: %d of %d", used, o.limits.TotalCorrections)
+	}
+	if err := o.record(step.NotCancelled, e); err != nil {
+		return err
+	}
+	if run.Length > 1 { // A run that was only submitted is just starting.
+		o.tell(belaytype.Event{Kind: belaytype.EventNotice, Text: notice})
+	}
+	return nil
+}
+
+// stillEmpty keeps a start from following the run that an import has just brought,
+// and has the job begin again.
+func stillEmpty(run *state.Run) error {
+	if run.Length > 0 {
+		return journal.ErrFenced
+	}
+	return nil
+}
+
+// record commits an event of the run as a whole.
+func (o *owner) record(check func(*state.Run) error, e *event.Event) error {
+	err := o.log.CommitIf(check, e)
+	if err == nil {
+		o.span.Record(e)
+	}
+	return err
+}
+
+// leave records how the work ended.
+func (o *owner) leave(output string, err error) (*belaytype.Result, error) {
+	e := &event.Event{Type: event.Ended, Status: event.StatusSucceeded, Output: output}
+	if failure, ok := errors.AsType[*step.Failure](err); ok {
+		e = &event.Event{Type: event.Ended, Status: event.StatusFailed, Step: failure.Step, Reason: o.masker.All(failure.Reason)}
+		err = nil
+	} else if errors.Is(err, step.ErrPaused) {
+		pending := step.View(o.log, pendingOf)
+		e = &event.Event{Type: event.Paused, Reason: pauseReason(pending), Wake: wakeOf(pending, o.log.Now())}
+		err = nil
+	}
+	if err == nil {
+		err = o.record(step.NotCancelled, e)
+	}
+	if err != nil {
+		if err := o.log.Commit(&event.Event{Type: event.Interrupted}); err != nil {
+			return nil, err
+		}
+		return o.afterError(err)
+	}
+	result := o.result()
+	return result, errorOf(result)
+}
+
+// afterError returns what Run does when the work was cut short.
+func (o *owner) afterError(err error) (*belaytype.Result, error) {
+	switch result := o.result(); {
+	case result.Status == belaytype.StatusCancelled:
+		return result, errorOf(result)
+	case errors.Is(err, refuse.ErrUsage) || o.x == nil:
+		return nil, err
+	default:
+		return result, fmt.Errorf("run %q was interrupted: %w", result.RunID, err)
+	}
+}
+
+// wakeOf returns when a paused run can first go on by itself, or nil.
+func wakeOf(pending []belaytype.Pending, now time.Time) (wake *time.Time) {
+	if len(pending) == 0 {
+		return &now
+	}
+	for _, p := range pending {
+		if p.Kind == belaytype.PendingWaiting && (wake == nil || p.Until.Before(*wake)) {
+			wake = &p.Until
+		}
+	}
+	return wake
+}
+
+// warn records a warning, once in the run.
+func (o *owner) warn(text string) error {
+	text = o.x.ErrorText(text)
+	o.tell(belaytype.Event{Kind: belaytype.EventNotice, Text: text})
+	if step.View(o.log, func(run *state.Run) bool { return slices.Contains(run.Warnings, text) }) {
+		return nil
+	}
+	return o.log.Commit(&event.Event{Type: event.Warned, Reason: text})
+}

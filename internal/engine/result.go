@@ -1,0 +1,100 @@
+package engine
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/belay/belay/belaytype"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/refuse"
+)
+
+func resultOf(run *state.Run) *belaytype.Result {
+	result := &belaytype.Result{
+		RunID:       run.ID,
+		Agent:       run.Start.Agent,
+		Door:        belaytype.Door(run.Start.Door),
+		Session:     run.Start.Session,
+		Status:      belaytype.Status(run.Status),
+		Output:      run.Output,
+		Reason:      run.Reason,
+		Degraded:    problems(run.Degraded()),
+		Unrecovered: problems(run.Unrecovered()),
+		Pending:     pendingOf(run),
+		Warnings:    append([]string{}, run.Warnings...),
+		Usage:       run.Usage,
+		Try:         run.Try,
+		Corrections: run.Corrections(),
+	}
+	if result.Status == belaytype.StatusPaused {
+		result.Reason = pauseReason(result.Pending)
+	}
+	if run.State != nil && json.Valid([]byte(run.State.Text)) {
+		result.State = json.RawMessage(run.State.Text)
+	}
+	return result
+}
+
+func pendingOf(run *state.Run) []belaytype.Pending {
+	list := []belaytype.Pending{}
+	for _, step := range run.Pending() {
+		hold := step.Blocker()
+		pending := belaytype.Pending{Step: step.ID, Tool: step.Tool, Kind: belaytype.PendingKind(hold.Kind), Reason: hold.Reason, Attempts: step.Attempts, Until: hold.Until}
+		if step.Tool != "" {
+			pending.Arguments, pending.Key = step.Arguments.Text, run.Key(step.ID)
+		}
+		list = append(list, pending)
+	}
+	return list
+}
+
+// pauseReason sums up what a run is paused on.
+func pauseReason(list []belaytype.Pending) string {
+	if len(list) == 0 {
+		return "it is ready to go on"
+	}
+	p := list[0]
+	name := fmt.Sprintf("step %s (%s)", p.Step, cmp.Or(p.Tool, "model"))
+	reason := map[belaytype.PendingKind]string{
+		belaytype.PendingUnknown:   name + " may or may not have run: ",
+		belaytype.PendingApproval:  name + " awaits approval: ",
+		belaytype.PendingWaiting:   name + " waits until " + p.Until.Format(time.RFC3339) + ": ",
+		belaytype.PendingEscalated: name + " needs a person: ",
+	}[p.Kind] + p.Reason
+	if len(list) > 1 {
+		reason += fmt.Sprintf(" (and %d more)", len(list)-1)
+	}
+	return reason
+}
+
+func problems(steps []state.Step) []belaytype.Problem {
+	list := make([]belaytype.Problem, len(steps))
+	for i, step := range steps {
+		list[i] = belaytype.Problem{Step: step.ID, Tool: step.Tool}
+		switch {
+		case step.Result == nil:
+			list[i].Message = step.GaveUp
+		case step.Result.Outcome == event.Degraded:
+			list[i].Message = "answered by " + step.Result.Route
+		default:
+			list[i].Message = step.Result.Text
+		}
+	}
+	return list
+}
+
+// errorOf returns the error that goes with a run's status.
+func errorOf(r *belaytype.Result) error {
+	switch r.Status {
+	case belaytype.StatusPaused:
+		return &belaytype.PausedError{RunID: r.RunID, Reason: r.Reason, Pending: r.Pending}
+	case belaytype.StatusFailed:
+		return &belaytype.FailedError{RunID: r.RunID, Reason: r.Reason}
+	case belaytype.StatusCancelled:
+		return fmt.Errorf("run %q was %w", r.RunID, refuse.ErrCancelled)
+	}
+	return nil
+}

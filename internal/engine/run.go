@@ -1,0 +1,265 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/belaytype"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/lease"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/internal/engine/turn"
+	"github.com/belay/belay/internal/refuse"
+	"github.com/belay/belay/internal/schema"
+	"github.com/belay/belay/journal"
+	"github.com/belay/belay/model"
+)
+
+// Run implements the method of belay.Runtime that has this name.
+func (eng *Engine) Run(ctx context.Context, agent *belaytype.Agent, in belaytype.Input) (*belaytype.Result, error) {
+	return eng.runAgent(ctx, agent, in, nil)
+}
+
+// Submit implements the method of belay.Runtime that has this name.
+func (eng *Engine) Submit(ctx context.Context, agent *belaytype.Agent, in belaytype.Input) (*belaytype.Result, error) {
+	result, err := eng.runAgentJob(ctx, &job{agent: agent, door: event.Agent, in: in})
+	if result != nil {
+		return result, nil
+	}
+	return nil, err
+}
+
+func (eng *Engine) runAgent(ctx context.Context, agent *belaytype.Agent, in belaytype.Input, emit func(belaytype.Event)) (*belaytype.Result, error) {
+	return eng.runAgentJob(ctx, &job{agent: agent, door: event.Agent, in: in, emit: emit, work: converse})
+}
+
+func (eng *Engine) runAgentJob(ctx context.Context, j *job) (*belaytype.Result, error) {
+	if err := j.agent.Validate(); err != nil {
+		return nil, err
+	}
+	if j.in.RunID == "" && !hasPrompt(j.in) {
+		return nil, refuse.Usagef("the prompt is empty; give one, or the id of a run to continue")
+	}
+	return eng.runJob(ctx, j)
+}
+
+func hasPrompt(in belaytype.Input) bool {
+	return strings.TrimSpace(in.Prompt) != "" || len(in.Media) > 0
+}
+
+const maxPrompt = 4 << 20
+
+// job is a request to work on a run.
+type job struct {
+	agent *belaytype.Agent
+	in    belaytype.Input
+	door  event.Door
+	emit  func(belaytype.Event) // nil if nobody listens
+	// work is nil if the run is only to be submitted.
+	work func(context.Context, *owner) (output string, err error)
+	// seen is the length of the run's log when the job arrived.
+	seen int
+}
+
+// runJob takes a job through the life of a run: whatever the door, this is the
+// way in.
+func (eng *Engine) runJob(ctx context.Context, j *job) (*belaytype.Result, error) {
+	if j.in.RunID == "" {
+		j.in.RunID = strings.ToLower(rand.Text()[:16])
+	}
+	if err := validateInput(j.in); err != nil {
+		return nil, err
+	}
+	eng.learnSecrets(j.agent)
+	if result, err := eng.peek(ctx, j); result != nil || err != nil {
+		return result, err
+	}
+	for {
+		result, err := eng.acquire(ctx, j)
+		// An owner that has been replaced is just another starter.
+		if !errors.Is(err, journal.ErrFenced) {
+			return result, err
+		}
+	}
+}
+
+func validateInput(in belaytype.Input) error {
+	size := 0
+	for _, media := range in.Media {
+		size += len(media.Data)
+	}
+	switch {
+	case len(in.Prompt) > maxPrompt:
+		return refuse.Usagef("the prompt has %d bytes; the limit is %d MiB", len(in.Prompt), maxPrompt>>20)
+	case size > step.MaxValue:
+		return refuse.Usagef("the prompt's media has %d bytes; the limit is %d MiB", size, step.MaxValue>>20)
+	case in.Session != "":
+		return cmp.Or(refuse.BadID("run id", in.RunID), refuse.BadID("session id", in.Session))
+	}
+	return refuse.BadID("run id", in.RunID)
+}
+
+func (eng *Engine) learnSecrets(outermost *belaytype.Agent) {
+	for _, agent := range outermost.Reachable() {
+		for _, m := range slices.Concat(agent.Models, agent.ReflectModels, []model.Model{agent.Interpreter}) {
+			if m != nil {
+				eng.masker.AddInferred(m.Info().Secrets...)
+			}
+		}
+		for _, tool := range agent.Tools {
+			eng.learnToolSecrets(tool)
+		}
+	}
+}
+
+func (eng *Engine) learnToolSecrets(tool *belaytype.Tool) {
+	for _, r := range append(slices.Clip(tool.Routes), tool.Check) {
+		if r != nil {
+			eng.masker.AddInferred(r.Info().Secrets...)
+		}
+	}
+}
+
+// peek answers what can be answered without waiting for the run's owner: a job
+// that does not fit the run, and a run that is over.
+func (eng *Engine) peek(ctx context.Context, j *job) (*belaytype.Result, error) {
+	head, err := eng.store.Head(ctx, step.LogOf(j.in.RunID))
+	switch {
+	case errors.Is(err, journal.ErrNotFound) && (j.in.IfDue || j.door != event.Flow && !hasPrompt(j.in)):
+		return nil, eng.noSuchRun(ctx, j.in.RunID)
+	case errors.Is(err, journal.ErrNotFound):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	}
+	start, err := step.ReadStart(ctx, eng.store, j.in.RunID)
+	if err != nil {
+		return nil, err
+	}
+	if start.Door == event.Gateway && j.in.Force {
+		return nil, eng.grantTry(ctx, j.in.RunID)
+	}
+	if err := j.fits(start); err != nil {
+		return nil, err
+	}
+	j.seen, j.in.Session = head.Length, start.Session
+	phase := state.Phase{Status: event.Status(head.Status)}
+	if submitted := j.work == nil && phase.Status != event.StatusFailed; !phase.Final() && !submitted {
+		return nil, nil
+	}
+	run, err := eng.Load(ctx, j.in.RunID, nil)
+	if err != nil {
+		return nil, err
+	}
+	result := resultOf(run)
+	return result, errorOf(result)
+}
+
+// fits refuses an id that belongs to other work.
+func (j *job) fits(start event.Start) error {
+	const fix = "use another run id"
+	switch id := j.in.RunID; {
+	case start.Door == event.Gateway && j.door != event.Gateway:
+		return refuse.Usagef("run %q was made through the gateway; to continue it, start its agent again with the same run id", id)
+	case j.door == event.Gateway && start.Door != event.Gateway:
+		return refuse.Usagef("run %q was not made through the gateway; %s", id, fix)
+	case start.Door != j.door:
+		return refuse.Usagef("run %q cannot be continued here: of Run and RunFlow, the other one started it; %s", id, fix)
+	case start.Agent != j.agent.Name:
+		return refuse.Usagef("run %q belongs to agent %q, not %q; %s", id, start.Agent, j.agent.Name, fix)
+	case hasPrompt(j.in) && start.Digest != promptDigest(j.in, start.Nonce):
+		return refuse.Usagef("run %q was started with another prompt; %s, or resume it without a prompt", id, fix)
+	case j.in.Session != "" && start.Session != j.in.Session:
+		return refuse.Usagef("run %q is not part of session %q; %s", id, j.in.Session, fix)
+	}
+	return nil
+}
+
+func promptDigest(in belaytype.Input, nonce string) string {
+	values := []any{nonce, in.Prompt}
+	for _, media := range in.Media {
+		values = append(values, media.Type, string(media.Data))
+	}
+	return schema.Digest(values...)
+}
+
+// acquire waits to own the run, and works on it.
+func (eng *Engine) acquire(ctx context.Context, j *job) (*belaytype.Result, error) {
+	var session *session
+	if j.in.Session != "" {
+		var err error
+		if session, err = eng.enterSession(ctx, j); err != nil {
+			return nil, err
+		}
+		defer session.held.Release()
+	}
+	held, err := j.await(ctx, eng.store, step.LogOf(j.in.RunID))
+	if err != nil {
+		return nil, err
+	}
+	defer held.Release()
+
+	ctx, halt := context.WithCancelCause(ctx)
+	defer halt(nil)
+	log, err := eng.shared.Own(ctx, held, halt)
+	if err != nil {
+		return nil, err
+	}
+	o := &owner{Engine: eng, job: j, log: log, session: session, limits: turn.Limits(j.agent)}
+	return o.serve(ctx)
+}
+
+// await acquires a lease, and says so if that means waiting.
+func (j *job) await(ctx context.Context, store journal.Store, log journal.Log) (*lease.Held, error) {
+	held, err := lease.Try(ctx, store, log)
+	if !errors.Is(err, journal.ErrHeld) {
+		return held, err
+	}
+	if j.in.IfDue {
+		return nil, refuse.Busyf("%s %q has a live owner", log.Kind, log.Name)
+	}
+	j.tell(belaytype.Event{Kind: belaytype.EventNotice, Text: fmt.Sprintf("waiting for the process that is working on %s %q", log.Kind, log.Name)})
+	return lease.Wait(ctx, store, log)
+}
+
+func (j *job) tell(e belaytype.Event) {
+	if j.emit != nil {
+		e.RunID, e.Agent = j.in.RunID, j.agent.Name
+		j.emit(e)
+	}
+}
+
+// newStart returns the first record of the job's run.
+func (o *owner) newStart() (*event.Start, error) {
+	start := &event.Start{Agent: o.agent.Name, Door: o.door, Nonce: rand.Text(), Session: o.in.Session}
+	start.Digest = promptDigest(o.in, start.Nonce)
+	if o.in.Prompt != "" {
+		start.Prompt = []model.Part{{Text: o.masker.Known(o.in.Prompt)}}
+	}
+	for _, media := range o.in.Media {
+		start.Prompt = append(start.Prompt, model.Part{Media: &media})
+	}
+
+	text, inherited := o.session.state(o.masker)
+	if !inherited && o.in.State != nil {
+		encoded, err := json.Marshal(o.in.State)
+		if err == nil && len(encoded) > step.MaxValue {
+			err = fmt.Errorf("it is larger than the limit of %d MiB", step.MaxValue>>20)
+		}
+		if err != nil {
+			return nil, refuse.Usagef("the initial state cannot be stored: %w", err)
+		}
+		text = string(encoded)
+	}
+	if text != "" {
+		start.State = new(o.masker.Seal(text, start.Nonce))
+	}
+	return start, nil
+}

@@ -1,0 +1,92 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/belay/belay/belaytype"
+	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/model"
+)
+
+// Show implements the method of belay.Runtime that has this name.
+func (eng *Engine) Show(ctx context.Context, runID string) (*belaytype.Timeline, error) {
+	timeline := &belaytype.Timeline{Steps: []belaytype.Step{}, Marks: []belaytype.Mark{}}
+	attempts := map[string][]belaytype.Attempt{}
+	run, err := eng.Load(ctx, runID, func(run *state.Run, e *event.Event) {
+		timeline.Updated = e.At
+		if mark, ok := markOf(e); ok && mark.Kind != belaytype.MarkStarted {
+			timeline.Marks = append(timeline.Marks, mark)
+		}
+		if e.Attempt != nil {
+			attempts[e.Step] = append(attempts[e.Step], attemptOf(e.Attempt, e.At))
+		}
+		if e.Type == event.Crashed {
+			for _, step := range run.Orphans() {
+				attempts[step.ID] = append(attempts[step.ID], attemptOf(state.CrashAttempt(step.Intent), e.At))
+			}
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	timeline.Result, timeline.Prompt, timeline.Created = *resultOf(run), model.Text(run.Start.Prompt), run.Created
+	for _, step := range run.Steps() {
+		row := stepOf(run, step)
+		row.Attempts = append(row.Attempts, attempts[step.ID]...)
+		if step.Failed() {
+			row.Diagnosis = run.Diagnosis(step.ID)
+		}
+		if step.InFlight {
+			row.Attempts = append(row.Attempts, belaytype.Attempt{Route: step.Intent.Route, Started: step.Intent.Sent})
+		}
+		timeline.Steps = append(timeline.Steps, row)
+	}
+	return timeline, nil
+}
+
+func stepOf(run *state.Run, step state.Step) belaytype.Step {
+	row := belaytype.Step{ID: step.ID, Kind: belaytype.StepKind(step.Kind()), Tool: step.Tool, Arguments: step.Arguments.Text, Status: belaytype.StepOpen, Attempts: []belaytype.Attempt{}}
+	if step.Intent != nil {
+		row.Key = run.Key(step.ID)
+	}
+	switch {
+	case step.Result != nil:
+		row.Status, row.Text = belaytype.StepStatus(step.Result.Outcome), step.Result.Text
+		if answer := step.Result.Answer; answer != nil {
+			row.Text, row.Usage = model.Text(answer.Parts), answer.Usage
+		}
+	case step.Hold != nil:
+		row.Status, row.Text = belaytype.StepStatus(step.Hold.Kind), step.Hold.Reason
+	case step.GaveUp != "":
+		row.Status, row.Text = belaytype.StepFailed, step.GaveUp
+	}
+	return row
+}
+
+func attemptOf(a *event.Attempt, ended time.Time) belaytype.Attempt {
+	attempt := belaytype.Attempt{Route: a.Route, Check: a.Check, Started: a.Started, Ended: ended, Class: failure.OK,
+		Decision: belaytype.Decision(a.Decision), WaitMS: a.Wait.Duration().Milliseconds()}
+	switch f := a.Failure; {
+	case f != nil:
+		attempt.Class, attempt.Rule, attempt.Message, attempt.Delivery = f.Class, f.Rule, f.Message, belaytype.DeliveryUnknown
+		if f.NotRun {
+			attempt.Delivery = belaytype.DeliveryNotRun
+		}
+	case a.Absent:
+		attempt.Message = "not found"
+	}
+	return attempt
+}
+
+func markOf(e *event.Event) (belaytype.Mark, bool) {
+	switch e.Type {
+	case event.Ticked, event.Intended, event.Accepted, event.Attempted, event.Finished, event.Held, event.Served:
+		return belaytype.Mark{}, false
+	case event.Ended:
+		return belaytype.Mark{At: e.At, Kind: belaytype.MarkKind(e.Status), Step: e.Step, Reason: e.Reason}, true
+	}
+	return belaytype.Mark{At: e.At, Kind: belaytype.MarkKind(e.Type), Step: e.Step, Reason: e.Reason, Source: e.Source, Takeover: e.Lapsed}, true
+}

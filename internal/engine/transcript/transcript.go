@@ -1,0 +1,153 @@
+// Package transcript turns an agent's journaled turns into what its model is
+// sent, with the wording of failures and the shrinking after an overflow. It is a pure fold, so
+// a continued run rebuilds the same history, and a turn costs the same however
+// many came before.
+package transcript
+
+import (
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/turn"
+	"github.com/belay/belay/internal/schema"
+	"github.com/belay/belay/model"
+)
+
+// Transcript is the history of one agent, and of those that it hands off to.
+// The zero value is empty.
+type Transcript struct {
+	entries  []entry
+	messages []model.Message
+	// told holds the id of the call with which each error was first told in full.
+	told map[mistake]string
+	// shrunk counts the halvings that have been made for the request of one step.
+	shrunk struct {
+		step  string
+		times int
+	}
+	// promptAt indexes the prompt of the current run among the entries.
+	promptAt int
+	turn.Progress
+}
+
+// entry is a user's message, or an answer with the results of its calls.
+type entry struct {
+	message model.Message
+	results []result
+	// note and ledger are user's messages that Belay wrote: about a failure, and in
+	// place of calls that changed something.
+	note, ledger bool
+}
+
+// result is a call's result before it is worded.
+type result struct {
+	model.Result
+	outcome event.Outcome
+	changed bool
+	// advice follows an error.
+	advice string
+}
+
+type mistake struct{ tool, text string }
+
+// Messages returns the history. The caller must not change it.
+func (tr *Transcript) Messages() []model.Message { return slices.Clip(tr.messages) }
+
+// Prompt starts a run: the history goes on, and the counts start afresh.
+func (tr *Transcript) Prompt(parts []model.Part) {
+	tr.Progress, tr.promptAt, tr.shrunk.step = turn.Progress{}, len(tr.entries), ""
+	tr.push(entry{message: model.Message{Role: model.User, Parts: parts}})
+}
+
+// Add folds in a turn whose steps have all finished.
+func (tr *Transcript) Add(t state.Turn, rules turn.Rules) turn.Outcome {
+	tr.ShrinkFor(t.Answer)
+	outcome := tr.Judge(t, rules)
+
+	if answer := t.Answer.Result; answer.Answer == nil {
+		tr.note("Your last answer could not be used: " + answer.Text + tr.adviceOn(turn.UnknownTool, rules))
+	} else if len(answer.Answer.Parts) > 0 {
+		tr.push(tr.answerEntry(t, rules))
+	}
+	if rejection := t.Vetting.Result; rejection != nil {
+		tr.note("Your answer was not accepted: " + rejection.Text + tr.adviceOn(turn.FinalAnswer, rules))
+	}
+	if outcome.Looping {
+		tr.note(loopWarning)
+	}
+	tr.Remember(t, rules)
+	return outcome
+}
+
+// Diagnosed adds the model's diagnosis of the last turn's failures.
+func (tr *Transcript) Diagnosed(reflection state.Step) {
+	if result := reflection.Result; result != nil && result.Answer != nil {
+		if text := strings.TrimSpace(model.Text(result.Answer.Parts)); text != "" {
+			tr.note("Your diagnosis of that failure:\n" + text + "\n\nNow act on it.")
+		}
+	}
+}
+
+// AskingForDiagnosis returns the history with a request for a diagnosis.
+func (tr *Transcript) AskingForDiagnosis() []model.Message {
+	return append(tr.Messages(), userText(diagnosisRequest))
+}
+
+func userText(text string) model.Message {
+	return model.Message{Role: model.User, Parts: []model.Part{{Text: text}}}
+}
+
+func (tr *Transcript) note(text string) { tr.push(entry{message: userText(text), note: true}) }
+
+var nameUnsafe = regexp.MustCompile(`[^A-Za-z0-9_-]`)
+
+func (tr *Transcript) answerEntry(t state.Turn, rules turn.Rules) entry {
+	answer := t.Answer.Result
+	e := entry{message: model.Message{Role: model.Assistant, Parts: slices.Clone(answer.Answer.Parts), Origin: answer.Origin}}
+	for i, part := range e.message.Parts {
+		if part.Call == nil {
+			continue
+		}
+		// Providers reject a history that holds the model's own malformed calls.
+		call, step := *part.Call, t.Calls[len(e.results)]
+		call.Name = nameUnsafe.ReplaceAllString(call.Name, "_")
+		call.Name = call.Name[:min(len(call.Name), 64)]
+		if !isObject(call.Arguments, step.Result.Outcome.OK()) {
+			call.Arguments = "{}"
+		}
+		e.message.Parts[i].Call = &call
+
+		r := result{outcome: step.Result.Outcome, changed: step.Result.Changed, advice: tr.adviceOnCall(step, rules),
+			Result: model.Result{CallID: call.ID, Name: call.Name, Text: step.Result.Text, Media: step.Result.Media}}
+		e.results = append(e.results, r)
+	}
+	return e
+}
+
+func isObject(text string, vetted bool) bool {
+	if !strings.HasPrefix(strings.TrimSpace(text), "{") {
+		return false
+	}
+	if vetted {
+		return json.Valid([]byte(text)) // Masking may have broken it.
+	}
+	_, err := schema.Parse(text)
+	return err == nil
+}
+
+func (tr *Transcript) push(e entry) {
+	tr.entries = append(tr.entries, e)
+	tr.messages = append(tr.messages, e.message)
+	if len(e.results) == 0 {
+		return
+	}
+	parts := make([]model.Part, len(e.results))
+	for i, r := range e.results {
+		parts[i].Result = tr.word(r)
+	}
+	tr.messages = append(tr.messages, model.Message{Role: model.ToolResults, Parts: parts})
+}

@@ -1,0 +1,197 @@
+package turn
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/schema"
+)
+
+// Outcome is what a turn amounts to.
+type Outcome struct {
+	// Verdict is why the turn fails the run, if it does.
+	Verdict string
+	// Failed is set if the model has been told of a failure.
+	Failed bool
+	// Recoveries are the calls that succeeded after a correction of their tool.
+	Recoveries []Recovery
+	// Looping is set if the model is to be warned that it repeats itself.
+	Looping bool
+}
+
+// Recovery is a rejected call and the one that then succeeded.
+type Recovery struct{ Rejected, Accepted state.Step }
+
+// Corrections are counted by tool, and under these names for what has none.
+const (
+	UnknownTool = "calls that name no tool"
+	FinalAnswer = "the final answer"
+)
+
+// Progress counts the turns and the mistakes of one agent in one run. The zero value has
+// counted nothing.
+type Progress struct {
+	turns int
+	// inARow holds the corrected turns in a row for each tool, and total all corrected turns.
+	inARow map[string]int
+	total  int
+	// unserved counts the latest turns that were kept from the program behind the gateway.
+	unserved int
+	// rejected holds the digests of the calls that were corrected.
+	rejected map[string]bool
+	// lastCall holds each tool's latest call. Among the calls of one turn, a failure is preferred.
+	lastCall map[string]state.Step
+	required map[string]bool
+	cycle    cycle
+}
+
+// CounterOf returns the name under which the mistakes of a call are counted.
+func CounterOf(call state.Step) string {
+	if call.Result.Invented {
+		return UnknownTool
+	}
+	return call.Tool
+}
+
+// CorrectionsLeft returns how many more turns may call a tool wrongly.
+func (p *Progress) CorrectionsLeft(tool string, rules Rules) int {
+	return max(0, min(rules.Tool(tool).Corrections-p.inARow[tool], rules.TotalCorrections-p.total))
+}
+
+// failedRequirement returns the last call of a required tool, if that did not
+// succeed. For a tool that is not on offer now, the journal says whether it was
+// required.
+func (p *Progress) failedRequirement(rules Rules) (state.Step, bool) {
+	for _, name := range slices.Sorted(maps.Keys(p.lastCall)) {
+		call, tool := p.lastCall[name], rules.Tool(name)
+		if !call.Result.Outcome.OK() && (tool.Required || !tool.Offered && p.required[name]) {
+			return call, true
+		}
+	}
+	return state.Step{}, false
+}
+
+// Judge updates the counts by a whole turn, so the order in which its calls
+// finished cannot matter.
+func (p *Progress) Judge(t state.Turn, rules Rules) Outcome {
+	var outcome Outcome
+	mistakes := map[string]string{}
+	if answer := t.Answer.Result; answer.Outcome == event.Correction {
+		mistakes[UnknownTool] = answer.Text
+	}
+	if rejection := t.Vetting.Result; rejection != nil && rejection.Outcome == event.Correction {
+		mistakes[FinalAnswer] = rejection.Text
+	}
+	for _, call := range t.Calls {
+		outcome.Failed = outcome.Failed || call.Failed()
+		if call.Result.Outcome == event.Correction {
+			mistakes[CounterOf(call)] = call.Result.Text
+		}
+	}
+	outcome.Failed = outcome.Failed || len(mistakes) > 0
+	outcome.Recoveries = p.clear(t, mistakes)
+
+	p.turns++
+	repeats := p.cycle.add(t, rules)
+	outcome.Looping = repeats == warnAtRepeats
+	overdrawn := p.count(mistakes, rules)
+	if p.unserved++; !t.Unserved() {
+		p.unserved = 0
+	}
+	switch stop := StopReason(t); {
+	case stop != "" && !rules.client: // A gateway run heeds its [Tripwire] before any turn is judged.
+		outcome.Verdict = stop
+	case rules.client && p.unserved > rules.unserved:
+		outcome.Verdict = fmt.Sprintf("the model gave %d answers in a row that repeat a write or make a call that "+
+			"cannot be run; `belay show` has them. Make the instructions clearer, or raise limits.corrections", p.unserved)
+	case overdrawn != "":
+		outcome.Verdict = overdrawn
+	case repeats > warnAtRepeats:
+		outcome.Verdict = fmt.Sprintf("the model is in a loop: it called %s with the same arguments and results %d times, "+
+			"despite a warning; improve the instructions, or set poll on a tool that is meant to be repeated", toolsOf(t), repeats)
+	case p.turns >= rules.Turns:
+		outcome.Verdict = fmt.Sprintf("the model gave no final answer in %d turns; raise limits.turns if it needs more", p.turns)
+	}
+	return outcome
+}
+
+// clear ends the run of mistakes of each tool that only succeeded in this turn.
+func (p *Progress) clear(t state.Turn, mistakes map[string]string) []Recovery {
+	var recoveries []Recovery
+	for _, call := range t.Calls {
+		if !call.Result.Outcome.OK() {
+			continue
+		}
+		if _, failed := mistakes[UnknownTool]; !failed {
+			delete(p.inARow, UnknownTool)
+		}
+		if _, failed := mistakes[call.Tool]; failed || p.inARow[call.Tool] == 0 {
+			continue
+		}
+		delete(p.inARow, call.Tool)
+		if last, ok := p.lastCall[call.Tool]; ok && last.Result.Outcome == event.Correction && call.Result.Outcome == event.Succeeded {
+			recoveries = append(recoveries, Recovery{Rejected: last, Accepted: call})
+		}
+	}
+	return recoveries
+}
+
+// count adds a turn's mistakes, and returns a verdict if they are too many.
+func (p *Progress) count(mistakes map[string]string, rules Rules) (verdict string) {
+	if len(mistakes) > 0 {
+		p.total++
+	}
+	for _, counter := range slices.Sorted(maps.Keys(mistakes)) {
+		put(&p.inARow, counter, p.inARow[counter]+1)
+		switch limit := rules.Tool(counter).Corrections; {
+		case p.inARow[counter] > limit:
+			verdict = fmt.Sprintf("the model has used up its %d corrections for %s (last error: %s); "+
+				"make the instructions or descriptions clearer, or raise corrections", limit, counter, mistakes[counter])
+		case (p.total > rules.TotalCorrections || rules.Corrections > rules.RunCorrections) && verdict == "":
+			verdict = fmt.Sprintf("the model has used up the run's %d corrections (last error: %s); "+
+				"make the instructions or descriptions clearer, or raise limits.total_corrections",
+				min(rules.TotalCorrections, rules.RunCorrections), mistakes[counter])
+		}
+	}
+	return verdict
+}
+
+// WasRejected reports whether a call with these very arguments has been corrected before.
+func (p *Progress) WasRejected(call state.Step) bool {
+	return p.rejected[schema.DigestText(call.Tool, call.Arguments.Text)]
+}
+
+// Remember notes a turn's calls. It is apart from [Progress.Judge] because the advice on a turn
+// needs its new counts, but must compare its calls only with those of earlier turns.
+func (p *Progress) Remember(t state.Turn, rules Rules) {
+	for _, call := range t.Calls {
+		if call.Result.Outcome == event.Correction {
+			put(&p.rejected, schema.DigestText(call.Tool, call.Arguments.Text), true)
+		}
+		if call.Result.Required || rules.Tool(call.Tool).Required {
+			put(&p.required, call.Tool, true)
+		}
+		if last := p.lastCall[call.Tool]; last.Asked != call.Asked || last.Result.Outcome.OK() {
+			put(&p.lastCall, call.Tool, call)
+		}
+	}
+}
+
+func toolsOf(t state.Turn) string {
+	var tools []string
+	for _, call := range t.Calls {
+		tools = append(tools, call.Tool)
+	}
+	return strings.Join(slices.Compact(tools), ", ")
+}
+
+func put[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[key] = value
+}

@@ -1,0 +1,81 @@
+// Package turn holds the rules by which Belay judges what a model or a flow asks for: which
+// calls may be sent (vet.go), how many mistakes a model may make (progress.go), when it is
+// going in circles (cycle.go), and when a try is over or another may begin (tries.go).
+//
+// Belay's own loop, flows and the gateway all use these rules, and have none of their own.
+// The rules only read the state of a run. The engine journals what they decide.
+package turn
+
+import (
+	"cmp"
+	"math"
+
+	"github.com/belay/belay/belaytype"
+)
+
+// Rules are the limits under which turns are judged. They affect verdicts and wording but no
+// count, so a user can edit them between two starts of a run.
+type Rules struct {
+	// Reflect is set if the model is asked to think about its failures.
+	Reflect                 bool
+	Turns, TotalCorrections int
+	// Corrections is the number of corrected turns in the whole run, inner agents included,
+	// and RunCorrections is the limit for that number.
+	Corrections, RunCorrections int
+	// Tool must answer for any name, including one that is no tool's.
+	Tool func(name string) ToolRules
+
+	// client is set if the loop belongs to a program behind the gateway. Belay then asks the
+	// model again on its own after at most unserved answers in a row.
+	client   bool
+	unserved int
+}
+
+// ToolRules are the rules of one tool.
+type ToolRules struct {
+	Corrections int
+	// Offered is set if the agent has a tool of this name.
+	Offered, Poll, Required bool
+	// Outline sums up the tool's parameters. It may be nil.
+	Outline func() string
+}
+
+// Limits returns an agent's limits with the defaults filled in.
+func Limits(agent *belaytype.Agent) belaytype.Limits {
+	l := agent.Limits
+	l.Turns = cmp.Or(l.Turns, 25)
+	l.Corrections = max(0, cmp.Or(l.Corrections, 3))
+	l.TotalCorrections = max(0, cmp.Or(l.TotalCorrections, 10))
+	l.Crashes = cmp.Or(l.Crashes, 3)
+	l.Tries = cmp.Or(l.Tries, 5)
+	return l
+}
+
+// AgentRules returns the rules for an agent in Belay's own loop. The caller fills in the
+// corrections of the whole run.
+func AgentRules(agent *belaytype.Agent, tools map[string]*belaytype.Tool) Rules {
+	limits := Limits(agent)
+	return Rules{
+		Reflect:          agent.Reflect != belaytype.ReflectOff,
+		Turns:            limits.Turns,
+		TotalCorrections: limits.TotalCorrections,
+		Tool: func(name string) ToolRules {
+			tool := tools[name]
+			if tool == nil {
+				return ToolRules{Corrections: limits.Corrections}
+			}
+			return ToolRules{Corrections: max(0, cmp.Or(tool.Corrections, limits.Corrections)),
+				Offered: true, Poll: tool.Poll, Required: tool.Required, Outline: func() string { return schemaOf(tool).Outline() }}
+		},
+	}
+}
+
+// ClientRules returns the rules for one exchange of a program behind the gateway. That program
+// has its own limits on turns and mistakes, so only two are added: the corrections of a tool
+// that sets them, and the agent's corrections for answers that the program is never served.
+func ClientRules(agent *belaytype.Agent, tool func(name string) *belaytype.Tool) Rules {
+	return Rules{client: true, unserved: Limits(agent).Corrections, Turns: math.MaxInt, TotalCorrections: math.MaxInt,
+		Tool: func(name string) ToolRules {
+			return ToolRules{Corrections: max(0, cmp.Or(tool(name).Corrections, math.MaxInt)), Poll: true}
+		}}
+}

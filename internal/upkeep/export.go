@@ -1,0 +1,228 @@
+package upkeep
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/belaytype"
+	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/engine/lease"
+	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/internal/refuse"
+	"github.com/belay/belay/journal"
+)
+
+var (
+	sessionKind   = engine.SessionLog("").Kind
+	tombstoneKind = step.TombstoneOf("").Kind
+	// cacheKinds are the logs that no run points at.
+	cacheKinds = []string{"tool-names", "lesson", "verdict", "wait"}
+	// exportKinds are in the order of an export. What guards a run comes before
+	// it, so an import that stops half-way leaves no run unguarded.
+	exportKinds = slices.Concat(cacheKinds, []string{tombstoneKind, engine.ReservationKind, sessionKind, step.RunKind})
+)
+
+func count(t *belaytype.ExportReport, kind string) {
+	switch kind {
+	case step.RunKind:
+		t.Runs++
+	case sessionKind:
+		t.Sessions++
+	case engine.ReservationKind:
+		t.Claims++
+	case tombstoneKind:
+		t.Tombstones++
+	default:
+		t.Others++
+	}
+}
+
+// Export implements the method of belay.Runtime that has this name.
+func (k *Keeper) Export(ctx context.Context, w io.Writer, runIDs ...string) (belaytype.ExportReport, error) {
+	var moved belaytype.ExportReport
+	upkeep, err := lease.Wait(ctx, k.store, upkeepLog)
+	if err != nil {
+		return moved, err
+	}
+	defer upkeep.Release()
+	var heads []journal.Head
+	if len(runIDs) == 0 {
+		heads, err = k.allLogs(ctx)
+	} else {
+		heads, err = k.logsOf(ctx, runIDs)
+	}
+	if err != nil {
+		return moved, err
+	}
+	// Oldest first, so that the new store lists them as this one does.
+	slices.SortFunc(heads, func(a, b journal.Head) int {
+		return cmp.Or(slices.Index(exportKinds, a.Log.Kind)-slices.Index(exportKinds, b.Log.Kind), cmp.Compare(a.Serial, b.Serial))
+	})
+
+	out := newExportWriter(w)
+	for _, head := range heads {
+		p, err := k.pack(ctx, head)
+		if err != nil {
+			return moved, err
+		}
+		if len(p.records) == 0 {
+			continue // A cache has dropped it meanwhile.
+		}
+		if err := out.write(p); err != nil {
+			return moved, fmt.Errorf("write the export: %w", err)
+		}
+		count(&moved, p.Kind)
+	}
+	if err := out.close(); err != nil {
+		return moved, fmt.Errorf("write the export: %w", err)
+	}
+	return moved, nil
+}
+
+// allLogs lists runs first: one that is unchanged when it is packed had made all
+// its reservations before they were listed.
+func (k *Keeper) allLogs(ctx context.Context) (heads []journal.Head, err error) {
+	for _, kind := range slices.Backward(exportKinds) {
+		for head, err := range k.heads(ctx, kind) {
+			if err != nil {
+				return nil, err
+			}
+			heads = append(heads, head)
+		}
+	}
+	return heads, nil
+}
+
+// selection is some runs, and the logs that go with them.
+type selection struct {
+	*Keeper
+	found []journal.Head
+	seen  map[journal.Log]bool
+	// waiting holds the tools that a run has begun to call. Such a call may be
+	// held up by another run's claim, which then has to come along.
+	waiting map[string]bool
+}
+
+func (k *Keeper) logsOf(ctx context.Context, runIDs []string) ([]journal.Head, error) {
+	s := &selection{Keeper: k, seen: map[journal.Log]bool{}, waiting: map[string]bool{}}
+	for _, id := range runIDs {
+		if err := s.addRun(ctx, id); err != nil {
+			return nil, err
+		}
+	}
+	for head, err := range k.heads(ctx, engine.ReservationKind) {
+		var reservations []engine.Reservation
+		if err == nil {
+			reservations, err = step.ReadAll[engine.Reservation](ctx, k.store, head.Log)
+		}
+		if err != nil {
+			return nil, err
+		}
+		tool := head.Log.Name[:max(0, strings.LastIndexByte(head.Log.Name, '/'))]
+		if s.waiting[tool] || slices.ContainsFunc(reservations, func(c engine.Reservation) bool { return s.seen[step.LogOf(c.Run)] }) {
+			s.found = append(s.found, head)
+		}
+	}
+	return s.found, nil
+}
+
+// add reports whether the log exists.
+func (s *selection) add(ctx context.Context, log journal.Log) (bool, error) {
+	s.seen[log] = true
+	head, err := s.store.Head(ctx, log)
+	if err == nil {
+		s.found = append(s.found, head)
+	} else if errors.Is(err, journal.ErrNotFound) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func (s *selection) addRun(ctx context.Context, runID string) error {
+	if err := refuse.BadID("run id", runID); err != nil || s.seen[step.LogOf(runID)] {
+		return err
+	}
+	pruned, err := s.add(ctx, step.TombstoneOf(runID))
+	if err != nil {
+		return err
+	}
+	if exists, err := s.add(ctx, step.LogOf(runID)); err != nil || pruned && !exists {
+		return err
+	}
+	run, err := s.Load(ctx, runID, nil)
+	if err != nil {
+		return err
+	}
+	for _, call := range run.Steps() {
+		if call.Result == nil && !run.Final() {
+			s.waiting[call.Tool] = true
+		}
+	}
+	if run.Start.Session == "" || s.seen[engine.SessionLog(run.Start.Session)] {
+		return nil
+	}
+	if _, err := s.add(ctx, engine.SessionLog(run.Start.Session)); err != nil {
+		return err
+	}
+	members, err := s.SessionRuns(ctx, run.Start.Session)
+	for _, id := range members {
+		if err == nil {
+			err = s.addRun(ctx, id)
+		}
+	}
+	return err
+}
+
+// pack reads a log. A run must be at rest, and as it was when it was listed.
+func (k *Keeper) pack(ctx context.Context, head journal.Head) (*parcel, error) {
+	if head.Log.Kind != step.RunKind {
+		return k.readLog(ctx, head)
+	}
+	busy := fmt.Errorf("run %q is being worked on, so a copy could lack its last write; stop what runs it, and export again "+
+		"(a process that was killed may keep its runs for 10 seconds)", head.Log.Name)
+	// Most runs have succeeded, and so have nothing in flight. A lease costs two commits.
+	if belaytype.Status(head.Status) == belaytype.StatusSucceeded {
+		p, err := k.readLog(ctx, head)
+		if err == nil && len(p.records) != head.Length {
+			return nil, busy
+		}
+		return p, err
+	}
+	held, err := lease.Try(ctx, k.store, head.Log)
+	if errors.Is(err, journal.ErrHeld) {
+		return nil, busy
+	} else if err != nil {
+		return nil, err
+	}
+	defer held.Release()
+	length, err := k.store.Renew(ctx, held.Lease)
+	if err == nil && held.Lapsed {
+		// Only this lease is told that the last owner may be alive, so record it.
+		_, err = k.Shared().Own(ctx, held, func(error) {})
+	}
+	if err != nil {
+		return nil, err
+	}
+	if length != head.Length {
+		return nil, busy
+	}
+	return k.readLog(ctx, head)
+}
+
+func (k *Keeper) readLog(ctx context.Context, head journal.Head) (*parcel, error) {
+	p := &parcel{Log: head.Log, summary: head.Summary}
+	for record, err := range k.store.Read(ctx, head.Log, 0) {
+		if err != nil {
+			return nil, fmt.Errorf("read %s %q: %w", p.Kind, p.Name, err)
+		}
+		if err := p.add(record); err != nil {
+			return nil, err
+		}
+	}
+	return p, nil
+}

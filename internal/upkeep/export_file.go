@@ -1,0 +1,209 @@
+package upkeep
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"iter"
+
+	"github.com/belay/belay/internal/refuse"
+	"github.com/belay/belay/journal"
+)
+
+// An export is lines of text: a header; for each log a line that opens it, its
+// records in base64, and a seal; and a last seal. A seal holds the SHA-256 of all
+// lines before it, so no log is believed until it has been seen whole.
+const (
+	exportFormat = 1
+	// maxLogBytes is what a store commits at once. A log that took two commits
+	// could be found without its last intent.
+	maxLogBytes = 256 << 20
+	// recordOverhead is counted for each record, so that tiny ones are bounded too.
+	recordOverhead = 32
+	maxFrame       = 64 << 10
+)
+
+// frame is a line of an export that is not a record.
+type frame struct {
+	Format int `json:"belay_export,omitempty"`
+
+	Kind    string `json:"kind,omitempty"`
+	Name    string `json:"name,omitempty"`
+	Status  string `json:"status,omitempty"`
+	Label   string `json:"label,omitempty"`
+	Records int    `json:"records,omitempty"`
+
+	Seal string `json:"sha256,omitempty"`
+	End  bool   `json:"end,omitempty"`
+}
+
+// parcel is a whole log, on its way between stores.
+type parcel struct {
+	journal.Log
+	summary journal.Summary
+	records [][]byte
+	size    int
+}
+
+func (p *parcel) add(record []byte) error {
+	if p.size += len(record) + recordOverhead; p.size > maxLogBytes {
+		return refuse.Usagef("%s %q is larger than the limit of %d MiB for moving it", p.Kind, p.Name, maxLogBytes>>20)
+	}
+	p.records = append(p.records, record)
+	return nil
+}
+
+type exportWriter struct {
+	out *bufio.Writer
+	sum hash.Hash
+}
+
+func newExportWriter(w io.Writer) *exportWriter {
+	e := &exportWriter{bufio.NewWriter(w), sha256.New()}
+	_ = e.frame(frame{Format: exportFormat}) // The buffer repeats its first error.
+	return e
+}
+
+func (e *exportWriter) line(text []byte) error {
+	e.sum.Write(text)
+	e.sum.Write([]byte{'\n'})
+	_, _ = e.out.Write(text)
+	return e.out.WriteByte('\n')
+}
+
+func (e *exportWriter) frame(f frame) error {
+	text, err := json.Marshal(f)
+	return cmp.Or(err, e.line(text))
+}
+
+func (e *exportWriter) write(p *parcel) error {
+	_ = e.frame(frame{Kind: p.Kind, Name: p.Name, Status: p.summary.Status, Label: p.summary.Label, Records: len(p.records)})
+	for _, record := range p.records {
+		_ = e.line(base64.StdEncoding.AppendEncode(nil, record))
+	}
+	return e.frame(frame{Seal: hex.EncodeToString(e.sum.Sum(nil))})
+}
+
+func (e *exportWriter) close() error {
+	return cmp.Or(e.frame(frame{Seal: hex.EncodeToString(e.sum.Sum(nil)), End: true}), e.out.Flush())
+}
+
+// readExport yields the logs of an export, each once its seal has been checked.
+// Unless the file is whole, the sequence ends with an error.
+func readExport(r io.Reader) iter.Seq2[*parcel, error] {
+	return func(yield func(*parcel, error) bool) {
+		e := &exportReader{in: bufio.NewReader(r), sum: sha256.New()}
+		if err := e.header(); err != nil {
+			yield(nil, err)
+			return
+		}
+		for {
+			p, err := e.next()
+			if p == nil && err == nil || !yield(p, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+type exportReader struct {
+	in    *bufio.Reader
+	sum   hash.Hash
+	lines int
+}
+
+func (e *exportReader) damaged(how string) error {
+	return refuse.Usagef("the export is damaged at line %d: %s; copy or export it again", e.lines, how)
+}
+
+// line accepts CRLF, which copying a text file may have brought.
+func (e *exportReader) line(limit int) (text []byte, err error) {
+	e.lines++
+	for {
+		part, err := e.in.ReadSlice('\n')
+		switch text = append(text, part...); {
+		case len(text) > limit:
+			return nil, e.damaged("the line is too long")
+		case errors.Is(err, bufio.ErrBufferFull):
+			continue
+		case errors.Is(err, io.EOF):
+			return nil, refuse.Usagef("the export is cut short at line %d; copy or export it again", e.lines)
+		case err != nil:
+			return nil, fmt.Errorf("read the export: %w", err)
+		}
+		text = bytes.TrimSuffix(text[:len(text)-1], []byte{'\r'})
+		e.sum.Write(text)
+		e.sum.Write([]byte{'\n'})
+		return text, nil
+	}
+}
+
+// frame reads one, and checks its seal if it has one.
+func (e *exportReader) frame() (f frame, err error) {
+	want := hex.EncodeToString(e.sum.Sum(nil))
+	switch text, err := e.line(maxFrame); {
+	case err != nil:
+		return f, err
+	case json.Unmarshal(text, &f) != nil:
+		return f, e.damaged("the line is not what should come here")
+	case f.Seal != "" && f.Seal != want:
+		return f, e.damaged("the checksum does not match")
+	}
+	return f, nil
+}
+
+func (e *exportReader) header() error {
+	switch f, err := e.frame(); {
+	case err != nil && !errors.Is(err, refuse.ErrUsage):
+		return err
+	case err != nil || f.Format < 1:
+		return refuse.Usagef("this is not an export, or its first line is damaged; make one with belay export, and unpack it if it is compressed")
+	case f.Format > exportFormat:
+		return fmt.Errorf("the export has format %d, and was %w; upgrade to import it", f.Format, journal.ErrNewerFormat)
+	}
+	return nil
+}
+
+// next returns nil at the proper end.
+func (e *exportReader) next() (*parcel, error) {
+	f, err := e.frame()
+	switch {
+	case err != nil:
+		return nil, err
+	case f.End && f.Seal != "":
+		if _, err := e.in.Peek(1); err == nil {
+			return nil, e.damaged("more follows its end, and exports cannot be joined")
+		}
+		return nil, nil
+	case f.Kind == "" || f.Records < 1:
+		return nil, e.damaged("a log should begin here")
+	}
+	p := &parcel{Log: journal.Log{Kind: f.Kind, Name: f.Name}, summary: journal.Summary{Status: f.Status, Label: f.Label}}
+	for range f.Records {
+		text, err := e.line(base64.StdEncoding.EncodedLen(maxLogBytes-p.size) + len("\r\n"))
+		if err != nil {
+			return nil, err
+		}
+		record, err := base64.StdEncoding.AppendDecode(nil, text)
+		if err != nil || len(record) == 0 {
+			return nil, e.damaged("a record should be here")
+		}
+		if err := p.add(record); err != nil {
+			return nil, err
+		}
+	}
+	if f, err = e.frame(); err != nil {
+		return nil, err
+	} else if f.Seal == "" || f.End {
+		return nil, e.damaged("a checksum should be here")
+	}
+	return p, nil
+}

@@ -1,0 +1,237 @@
+package upkeep
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/belay/belay/belaytype"
+	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/lease"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/internal/refuse"
+	"github.com/belay/belay/journal"
+)
+
+// Import implements the method of belay.Runtime that has this name.
+func (k *Keeper) Import(ctx context.Context, r io.ReadSeeker) (belaytype.ExportReport, error) {
+	var moved belaytype.ExportReport
+	start, err := r.Seek(0, io.SeekCurrent)
+	if err != nil {
+		return moved, refuse.Usagef("an export is read twice, so it must be in a file: %w", err)
+	}
+	upkeep, err := lease.Wait(ctx, k.store, upkeepLog)
+	if err != nil {
+		return moved, err
+	}
+	defer upkeep.Release()
+
+	if err := eachParcel(r, func(p *parcel) error {
+		_, err := k.missing(ctx, p)
+		return err
+	}); err != nil {
+		return moved, fmt.Errorf("nothing was imported: %w", err)
+	}
+	if _, err = r.Seek(start, io.SeekStart); err == nil {
+		err = eachParcel(r, func(p *parcel) error { return k.deliver(ctx, p, &moved) })
+	}
+	if err != nil {
+		return moved, fmt.Errorf("the import stopped half-way; import again before using the store: %w", err)
+	}
+	return moved, nil
+}
+
+func eachParcel(r io.Reader, visit func(*parcel) error) error {
+	for p, err := range readExport(r) {
+		if err == nil {
+			err = p.inspect()
+		}
+		if err == nil {
+			err = visit(p)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// inspect checks that this version can read the log, and works out by what a
+// run is to be listed.
+func (p *parcel) inspect() (err error) {
+	switch p.Kind {
+	case step.RunKind:
+		run := state.New(p.Name)
+		err = cmp.Or(refuse.BadID("run id", p.Name), decodeEach(p, run.Apply))
+		p.summary = journal.Summary{Status: string(run.Status), Label: run.Start.Agent, Wake: run.Wake}
+	case sessionKind:
+		err = decodeEach(p, func(next *engine.SessionPointer) error { return refuse.BadID("run id", next.Run) })
+	case engine.ReservationKind:
+		err = decodeEach(p, func(*engine.Reservation) error { return nil })
+	case tombstoneKind:
+		err = decodeEach(p, func(*tombstone) error { return nil })
+	default:
+		if !slices.Contains(cacheKinds, p.Kind) {
+			err = fmt.Errorf("this kind of log was %w; upgrade to import it", journal.ErrNewerFormat)
+		}
+	}
+	if err = cmp.Or(err, p.batch(0).Validate()); err != nil {
+		return fmt.Errorf("%s %q: %w", p.Kind, p.Name, err)
+	}
+	return nil
+}
+
+func decodeEach[T any](p *parcel, visit func(*T) error) error {
+	for _, record := range p.records {
+		value := new(T)
+		if err := event.Decode(record, value); err != nil {
+			return err
+		}
+		if err := visit(value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *parcel) batch(from int) journal.Batch {
+	return journal.Batch{Log: p.Log, ID: rand.Text(), Length: from, Records: p.records[from:], Summary: p.summary}
+}
+
+// deliver appends what the store lacks of a log, in one commit.
+func (k *Keeper) deliver(ctx context.Context, p *parcel, moved *belaytype.ExportReport) error {
+	lacks, err := k.missing(ctx, p)
+	if err != nil {
+		return err
+	}
+	if lacks == 0 {
+		moved.Present++
+		return nil
+	}
+	// A new log needs no lease: whoever is about to start it expects it empty too.
+	batch := p.batch(len(p.records) - lacks)
+	if batch.Length > 0 {
+		var held holdings
+		defer held.release()
+		mine, err := held.take(ctx, k.store, p.Log)
+		if err != nil {
+			return err
+		}
+		batch.Epoch = mine.Epoch
+	}
+	if err := k.store.Append(ctx, batch); err != nil {
+		return fmt.Errorf("write %s %q: %w", p.Kind, p.Name, err)
+	}
+	count(moved, p.Kind)
+	return nil
+}
+
+// missing returns how many of a log's last records the store lacks. Of the two
+// copies, one must be the start of the other.
+func (k *Keeper) missing(ctx context.Context, p *parcel) (int, error) {
+	if slices.Contains(cacheKinds, p.Kind) {
+		if _, err := k.store.Head(ctx, p.Log); !errors.Is(err, journal.ErrNotFound) {
+			return 0, err
+		}
+		return len(p.records), nil
+	}
+	if p.Kind == tombstoneKind {
+		return k.missingTombstone(ctx, p)
+	}
+	if p.Kind == sessionKind {
+		if pruned, err := k.sessionPrunedHere(ctx, p); pruned || err != nil {
+			return 0, err
+		}
+	}
+	shared := 0
+	for record, err := range k.store.Read(ctx, p.Log, 0) {
+		switch {
+		case err != nil:
+			return 0, fmt.Errorf("read %s %q: %w", p.Kind, p.Name, err)
+		case shared == len(p.records):
+			return 0, nil
+		case !bytes.Equal(record, p.records[shared]):
+			return 0, p.conflict(shared)
+		}
+		shared++
+	}
+	if shared == 0 && p.Kind == step.RunKind {
+		if pruned, err := k.prunedHere(ctx, p); pruned || err != nil {
+			return 0, err
+		}
+	}
+	return len(p.records) - shared, nil
+}
+
+// conflict is the error of a log whose copies differ from the record at index on.
+func (p *parcel) conflict(index int) error {
+	const fix = "export the other runs by their ids, or import into another store"
+	switch {
+	case p.Kind == engine.ReservationKind:
+		var theirs engine.Reservation
+		_ = event.Decode(p.records[index], &theirs) // It has been inspected.
+		return refuse.Usagef("the once_by claim %q of run %q conflicts with one in this store, so the write may have been made in both; %s",
+			p.Name, theirs.Run, fix)
+	case index > 0:
+		return refuse.Usagef("%s %q has gone on both in this store and where it was exported; check it for writes made twice, and %s", p.Kind, p.Name, fix)
+	}
+	return refuse.Usagef("this store has a different %s under the id %q; %s", p.Kind, p.Name, fix)
+}
+
+// prunedHere reports whether the store has had the run and has pruned it.
+func (k *Keeper) prunedHere(ctx context.Context, p *parcel) (bool, error) {
+	stones, err := step.ReadAll[tombstone](ctx, k.store, step.TombstoneOf(p.Name))
+	if err != nil || len(stones) == 0 {
+		return false, err
+	}
+	var first event.Event
+	if err := event.Decode(p.records[0], &first); err != nil {
+		return false, err
+	}
+	switch stone := stones[len(stones)-1]; {
+	case stone.Nonce != first.Start.Nonce:
+		return false, refuse.Usagef("this store has pruned a different run under the id %q; export the other runs by their ids", p.Name)
+	case stone.Length < len(p.records):
+		return false, p.conflict(stone.Length)
+	}
+	return true, nil
+}
+
+// sessionPrunedHere reports whether the store has pruned a session's last run, and so all of it.
+func (k *Keeper) sessionPrunedHere(ctx context.Context, p *parcel) (bool, error) {
+	var last engine.SessionPointer
+	if err := event.Decode(p.records[len(p.records)-1], &last); err != nil {
+		return false, err
+	}
+	stones, err := step.ReadAll[tombstone](ctx, k.store, step.TombstoneOf(last.Run))
+	return slices.ContainsFunc(stones, func(t tombstone) bool { return t.Nonce == last.Nonce }), err
+}
+
+// missingTombstone lets one in unless the store has other work under its id, or
+// a copy of the run from before its end, which would do the rest again.
+func (k *Keeper) missingTombstone(ctx context.Context, p *parcel) (int, error) {
+	var theirs tombstone
+	if err := event.Decode(p.records[len(p.records)-1], &theirs); err != nil {
+		return 0, err
+	}
+	switch run, err := k.Load(ctx, p.Name, nil); {
+	case errors.Is(err, refuse.ErrNotFound):
+	case err != nil:
+		return 0, err
+	case run.Start.Nonce != theirs.Nonce:
+		return 0, refuse.Usagef("this store has a different run under the id %q, which the export has as pruned; export the other runs by their ids", p.Name)
+	case run.Length < theirs.Length && !run.Final():
+		return 0, refuse.Usagef("run %q has ended where it was exported, and this store has an earlier copy that would do the rest again; cancel that first", p.Name)
+	}
+	if _, err := k.store.Head(ctx, p.Log); !errors.Is(err, journal.ErrNotFound) {
+		return 0, err
+	}
+	return len(p.records), nil
+}
