@@ -3,6 +3,7 @@ package sqlite
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"time"
 
 	"github.com/belay/belay/journal"
@@ -15,8 +16,8 @@ func (s *store) Append(ctx context.Context, batch journal.Batch) error {
 	return s.write(ctx, write{batch: &batch})
 }
 
-// appendUsual makes the usual appends of a group, whose heads one statement can
-// advance. It returns the other writes.
+// appendUsual applies the appends of a group that can take the fast path, on which a
+// single statement advances all of their heads. It returns the other writes.
 func (w *writer) appendUsual(ctx context.Context, group []*write) (rest []*write, err error) {
 	serials, taken := make([]int64, 0, len(group)), make(map[int64]bool, len(group))
 	for _, write := range group {
@@ -31,15 +32,18 @@ func (w *writer) appendUsual(ctx context.Context, group []*write) (rest []*write
 		write.refusal = nil // It may be left from a group that was rolled back.
 		serials, taken[state.serial] = append(serials, state.serial), true
 	}
-	if len(serials) == 0 {
+	switch len(serials) {
+	case 0:
 		return rest, nil
+	case 1: // A lone run's commit is faster without the list.
+		return rest, w.tx.exec(ctx, `UPDATE logs SET length = length + 1, updated = ? WHERE serial = ?`, time.Now().UnixMilli(), serials[0])
 	}
 	list, _ := json.Marshal(serials)
 	return rest, w.tx.exec(ctx, `UPDATE logs SET length = length + 1, updated = ? WHERE serial IN (SELECT value FROM json_each(?))`,
 		time.Now().UnixMilli(), string(list))
 }
 
-// append checks any batch, and makes it unless it has been committed before.
+// append checks a batch against its log, and stores it unless it was committed before.
 func (w *writer) append(ctx context.Context, batch *journal.Batch) error {
 	state, err := w.known.stateOf(ctx, w.tx, batch.Log)
 	if err != nil {
@@ -100,16 +104,37 @@ func advanceHead(ctx context.Context, tx *statements, state logState, batch *jou
 }
 
 func (s *store) Delete(ctx context.Context, lease journal.Lease) error {
-	return s.write(ctx, write{apply: func(ctx context.Context, tx *statements) error {
-		if err := checkHeld(ctx, tx, lease); err != nil {
-			return err
-		}
-		log := lease.Log
-		s.writer.known.forget(log)
-		err := tx.exec(ctx, `DELETE FROM batches WHERE log = (SELECT serial FROM logs WHERE kind = ? AND name = ?)`, log.Kind, log.Name)
-		if err != nil {
-			return err
-		}
-		return tx.exec(ctx, `DELETE FROM logs WHERE kind = ? AND name = ?`, log.Kind, log.Name)
-	}})
+	var state logState
+	remove := func(withBatches bool) error {
+		return s.write(ctx, write{apply: func(ctx context.Context, tx *statements) (err error) {
+			if err := checkHeld(ctx, tx, lease); err != nil {
+				return err
+			}
+			if state, err = s.writer.known.stateOf(ctx, tx, lease.Log); err != nil {
+				return err
+			}
+			s.writer.known.forget(lease.Log)
+			if withBatches {
+				if err := tx.exec(ctx, `DELETE FROM batches WHERE log = ?`, state.serial); err != nil {
+					return err
+				}
+			}
+			return tx.exec(ctx, `DELETE FROM logs WHERE serial = ?`, state.serial)
+		}})
+	}
+	if err := remove(true); !errors.Is(err, journal.ErrDamaged) {
+		return err
+	}
+	// SQLite can't delete a batch that lies on a ruined page. Delete the log without its
+	// batches, and then each batch that can be. No later log has this serial, so nothing
+	// ever reads those that remain.
+	if err := remove(false); err != nil {
+		return err
+	}
+	for stop := 1; stop <= state.length; stop++ {
+		_ = s.write(ctx, write{volatile: stop < state.length, apply: func(ctx context.Context, tx *statements) error {
+			return tx.exec(ctx, `DELETE FROM batches WHERE log = ? AND stop = ?`, state.serial, stop)
+		}})
+	}
+	return nil
 }

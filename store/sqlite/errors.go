@@ -26,6 +26,17 @@ func damaged(format string, args ...any) error {
 	return storekit.Damaged(fmt.Errorf("the file is damaged (%w); keep a copy of it, and restore it from a backup", fmt.Errorf(format, args...)))
 }
 
+// errIndex reports that the index by name disagrees with the rest of the file about a log.
+func errIndex(log journal.Log) error {
+	return storekit.Damaged(fmt.Errorf("the file is damaged (its index by name is wrong about %s %q); stop every process that uses it, "+
+		"keep a copy of it, and run REINDEX on it with sqlite3; if the error stays, restore it from a backup", log.Kind, log.Name))
+}
+
+// isDamage reports whether an error, which need not have been explained yet, is due to damage.
+func isDamage(err error) bool {
+	return err != nil && errors.Is(withFix(err), journal.ErrDamaged)
+}
+
 // explain adds the file's name to an error, and the way to fix it.
 func explain(path string, err error) error {
 	if err == nil {
@@ -37,6 +48,8 @@ func explain(path string, err error) error {
 func withFix(err error) error {
 	var pathErr *fs.PathError
 	switch code := resultCode(err); {
+	case errors.Is(err, journal.ErrDamaged):
+		return err
 	case isBusy(err):
 		return fmt.Errorf("%w: another process has kept it locked for %v; continue or end that process", journal.ErrUnavailable, patience)
 	case code == sqlite3.SQLITE_NOTADB:

@@ -40,7 +40,7 @@ func TestOpenRefusesAFileAndLeavesItUntouched(t *testing.T) {
 		"another database":    {after("CREATE TABLE logs (a)", holding("")), "not a Belay store"},
 		"another in WAL mode": {after("PRAGMA journal_mode = WAL; CREATE TABLE t (a)", holding("")), "not a Belay store"},
 		"another application": {after("PRAGMA application_id = 7; PRAGMA user_version = 1", holding("")), "not a Belay store"},
-		"a newer format":      {after("PRAGMA user_version = 2", ours), "upgrade Belay"},
+		"a newer format":      {after("PRAGMA user_version = 3", ours), "upgrade Belay"},
 		"no format":           {after("PRAGMA user_version = 0", ours), "damaged"},
 		"cut short": {func(t *testing.T) string {
 			return holding(string(contents(t, ours(t))[:5000]))(t)
@@ -115,7 +115,6 @@ func TestReadReportsDamage(t *testing.T) {
 
 func TestARuinedPageNeverYieldsWrongRecords(t *testing.T) {
 	t.Parallel()
-	const pageSize = 4096
 	records := []string{"first", strings.Repeat("0123456789", 1000), "last"}
 	sound := contents(t, seed(t, records...))
 	for offset := 0; offset < len(sound); offset += pageSize {

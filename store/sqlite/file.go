@@ -14,21 +14,17 @@ const (
 	folderMode = 0o700
 )
 
-// smallestDatabase is SQLite's least page size. It would take a file of one
-// byte for an empty database, and overwrite it.
+// smallestDatabase is SQLite's least page size. Smaller files are refused, because
+// SQLite would treat a file of one byte as an empty database and overwrite it.
 const smallestDatabase = 512
 
 // creating keeps this process from using a new file until its creator has closed
 // it: closing any descriptor of a file drops the process's SQLite locks on it.
 var creating sync.Mutex
 
-// ensureFile creates the file if it is missing. It returns the name without
-// symbolic links, so that every process looks for locks in the same place.
+// ensureFile creates the file at an absolute path if it is missing. It returns the name
+// without symbolic links, so that every process looks for locks in the same place.
 func ensureFile(path string) (string, error) {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return "", err
-	}
 	creating.Lock()
 	defer creating.Unlock()
 

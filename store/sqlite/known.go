@@ -3,6 +3,7 @@ package sqlite
 import (
 	"context"
 	"database/sql"
+	"sync/atomic"
 
 	"github.com/belay/belay/journal"
 )
@@ -30,21 +31,27 @@ func columnsOf(s journal.Summary) summaryColumns {
 	return columns
 }
 
-// known spares the writer from reading a log's state before each append. It has the logs
-// that were last changed by their owners, through this connection. So every other change
-// of a log must forget it, and a rollback or another connection's commit all of them.
+// known is a cache that saves the writer from reading a log's state before each append.
+// It holds the logs that their owners last changed through this connection. Any other
+// change to a log must drop its entry. A rollback, or a commit by another connection,
+// must drop all entries.
 type known struct {
 	states map[journal.Log]logState
+	// query reads the state of a log that is not in the cache.
+	query string
 	// dataVersion changes when another connection commits.
 	dataVersion int64
+	// granted is the epoch of a lease that this store recently committed.
+	granted atomic.Int64
 }
 
 func (k *known) note(log journal.Log, state logState) { k.states[log] = state }
 func (k *known) forget(log journal.Log)               { delete(k.states, log) }
 func (k *known) forgetAll()                           { clear(k.states) }
 
-// review comes first in each transaction, during which no other connection can write.
-// One that has written before may have been a later version, which upgraded the file.
+// review runs first in each transaction, and empties the cache if another connection has
+// committed since the last one. It fails if that connection upgraded the file to a later
+// format, or restored a backup that lacks a lease which this store granted.
 func (k *known) review(ctx context.Context, tx *statements) error {
 	var version int64
 	if err := tx.queryRow(ctx, "PRAGMA data_version").Scan(&version); err != nil || version == k.dataVersion {
@@ -58,6 +65,13 @@ func (k *known) review(ctx context.Context, tx *statements) error {
 	if format > formatVersion {
 		return newerFormat(format)
 	}
+	var lastEpoch int64
+	if err := optional(tx.queryRow(ctx, `SELECT seq FROM sqlite_sequence WHERE name = 'leases'`).Scan(&lastEpoch)); err != nil {
+		return err
+	}
+	if lastEpoch < k.granted.Load() {
+		return errRolledBack
+	}
 	k.dataVersion = version
 	return nil
 }
@@ -67,17 +81,17 @@ func (k *known) stateOf(ctx context.Context, tx *statements, log journal.Log) (s
 	if state, ok := k.states[log]; ok {
 		return state, nil
 	}
-	err = tx.queryRow(ctx, `
-		SELECT ifnull(serial, 0), ifnull(length, 0), ifnull(epoch, 0), ifnull(status, ''), ifnull(label, ''), wake
-		FROM (SELECT 1)
-		LEFT JOIN logs ON logs.kind = ?1 AND logs.name = ?2
-		LEFT JOIN leases ON leases.kind = ?1 AND leases.name = ?2`, log.Kind, log.Name,
-	).Scan(&state.serial, &state.length, &state.epoch, &state.summary.status, &state.summary.label, &state.summary.wake)
+	var sound bool
+	err = tx.queryRow(ctx, k.query, log.Kind, log.Name).
+		Scan(&sound, &state.length, &state.serial, &state.epoch, &state.summary.status, &state.summary.label, &state.summary.wake)
+	if err == nil && !sound {
+		err = errIndex(log)
+	}
 	return state, err
 }
 
-// usual reports whether a batch is one record from the owner of a known log, which
-// follows its last and keeps the summary.
+// usual reports whether a batch can take the fast path: it is a single record from the
+// owner of a cached log, it fits the log's end, and it leaves the summary unchanged.
 func (k *known) usual(batch *journal.Batch) (logState, bool) {
 	if batch == nil || len(batch.Records) != 1 {
 		return logState{}, false

@@ -11,7 +11,7 @@ func (s *store) Acquire(ctx context.Context, log journal.Log) (journal.Lease, er
 	if err := log.Validate(); err != nil {
 		return journal.Lease{}, err
 	}
-	// Those who wait for a lease poll, so they must get their answer by reading.
+	// Callers that wait for a lease poll for it, so a held lease is found without writing.
 	found, err := s.lookUp(ctx, log)
 	if err == nil {
 		_, err = s.checkFree(found.owner)
@@ -45,6 +45,7 @@ func (s *store) Acquire(ctx context.Context, log journal.Log) (journal.Lease, er
 	if err != nil {
 		return journal.Lease{}, err
 	}
+	s.writer.known.granted.Store(lease.Epoch)
 	return lease, nil
 }
 
@@ -61,11 +62,11 @@ func (s *store) checkFree(owner string) (inDoubt bool, err error) {
 	return state == vanished, err
 }
 
-// enroll makes sure that this store has its lock file, and on that occasion
-// clears away dead owners. Every process does this inside a transaction, so none
-// can see a new file before it is locked and take it for dead.
+// enroll creates this store's lock file before its first lease, and clears away the
+// leases and files of dead owners. Every process does this inside a write transaction,
+// so none can see a new file before it is locked and mistake its owner for dead.
 func (s *store) enroll(ctx context.Context, tx *statements) error {
-	if s.owners.enrolled() {
+	if s.owners.lock != nil {
 		return nil
 	}
 	for _, owner := range s.owners.listDead() {
@@ -75,11 +76,17 @@ func (s *store) enroll(ctx context.Context, tx *statements) error {
 		s.writer.known.forgetAll()
 		s.owners.forget(owner)
 	}
-	return s.owners.enroll()
+	if err := s.owners.enroll(); err != nil {
+		return err
+	}
+	if err := s.watcher.add(watchedFile{path: s.owners.lock.Path()}); err != nil {
+		return s.watcher.fail(replaced("its lock file was lost"))
+	}
+	return nil
 }
 
-// resign ends this store's leases. While any row names it, its unlocked file
-// stays as the proof that it is gone.
+// resign ends this store's leases. If any lease still names the store, its unlocked
+// file is kept, because that file proves to others that the owner is gone.
 func (s *store) resign() error {
 	if s.owners.lock == nil {
 		return nil
@@ -92,7 +99,7 @@ func (s *store) resign() error {
 	return s.owners.unlock()
 }
 
-// Renew only looks: a lease lasts as long as its process.
+// Renew writes nothing, because a lease lasts as long as its process.
 func (s *store) Renew(ctx context.Context, lease journal.Lease) (length int, err error) {
 	switch found, err := s.lookUp(ctx, lease.Log); {
 	case err != nil:

@@ -1,48 +1,108 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 
 	"github.com/belay/belay/journal"
 )
 
-// lookup asks how a log stands. The head's serial is zero if the log has no records,
-// and the epoch if it has no lease.
+// lookupQueries are the queries that find a log by its name. The first column of each
+// tells whether the answer can be trusted, because a run whose log wrongly looked absent
+// would start afresh and repeat its writes.
+type lookupQueries struct {
+	// heads takes a JSON list of logs. The others take one log's kind and name.
+	heads, state, extent string
+}
+
+func lookupQueriesFor(format int) lookupQueries {
+	secondOpinion := "INDEXED BY logs_by_name"
+	if format < 2 {
+		secondOpinion = "NOT INDEXED" // The file has no second index, so the table is scanned.
+	}
+	// If the first index has no entry, the second must have none either. If it has one,
+	// that must lead to a row of the same name, and every row has records.
+	sound := `CASE WHEN entry.serial IS NULL
+		THEN NOT EXISTS (SELECT 1 FROM logs AS other ` + secondOpinion + ` WHERE other.name = asked.name AND other.kind = asked.kind)
+		ELSE logs.kind IS asked.kind AND logs.name IS asked.name AND ifnull(logs.length, 0) > 0 END`
+	const (
+		one   = ` FROM (SELECT ?1 AS kind, ?2 AS name) AS asked`
+		many  = ` FROM (SELECT key, value ->> 0 AS kind, value ->> 1 AS name FROM json_each(?)) AS asked`
+		lease = ` LEFT JOIN leases ON leases.kind = asked.kind AND leases.name = asked.name`
+		// The table is joined twice, since SQLite would otherwise take the name from the index.
+		row = ` LEFT JOIN logs AS entry INDEXED BY sqlite_autoindex_logs_1 ON entry.kind = asked.kind AND entry.name = asked.name
+			LEFT JOIN logs ON logs.serial = entry.serial`
+		summary = `ifnull(logs.status, ''), ifnull(logs.label, ''), logs.wake`
+		extent  = `ifnull(logs.length, 0), ifnull(logs.serial, 0)`
+	)
+	return lookupQueries{
+		heads: `SELECT ` + sound + `, asked.key, ifnull(epoch, 0), ifnull(owner, ''), asked.kind, asked.name, ` + summary + `, ` + extent +
+			`, ifnull(logs.created, 0), ifnull(logs.updated, 0)` + many + row + lease +
+			` WHERE coalesce(entry.serial, epoch) IS NOT NULL OR NOT ` + sound,
+		state:  `SELECT ` + sound + `, ` + extent + `, ifnull(epoch, 0), ` + summary + one + row + lease,
+		extent: `SELECT ` + sound + `, ` + extent + `, (SELECT ifnull(max(stop), 0) FROM batches WHERE log = logs.serial)` + one + row,
+	}
+}
+
+// lookup is a request for a log's head and lease. The head's serial stays zero if the
+// log has no records, and the epoch stays zero if it has no lease.
 type lookup struct {
 	head  journal.Head
 	epoch int64
 	owner string
+	// err is set if this lookup failed where others of its group may not have.
+	err error
 }
 
-// lookUp shares its query with other callers. Every run makes several, and SQLite's deep
-// calls would leave each run's goroutine with twice the stack.
+// lookUp shares one query with concurrent callers. Every run makes several lookups, and
+// running SQLite's deep calls on each run's goroutine would double the size of its stack.
 func (s *store) lookUp(ctx context.Context, log journal.Log) (*lookup, error) {
-	l := &lookup{head: journal.Head{Log: log}}
-	return l, s.read(ctx, func() error { return s.lookups.Commit(ctx, l) })
+	l := new(lookup)
+	return l, explain(s.path, patiently(ctx, func() error {
+		*l = lookup{head: journal.Head{Log: log}}
+		err := s.lookups.Commit(ctx, l)
+		return cmp.Or(err, l.err)
+	}))
 }
 
+// answer fills in a group of lookups. Damage fails only the lookups that meet it.
 func (s *store) answer(group []*lookup) error {
+	if err := s.watcher.check(); err != nil {
+		return err
+	}
+	err := s.queryHeads(group)
+	if len(group) == 1 || !isDamage(err) {
+		return err
+	}
+	for i, l := range group {
+		l.err = s.queryHeads(group[i : i+1])
+	}
+	return nil
+}
+
+func (s *store) queryHeads(group []*lookup) error {
 	logs := make([][2]string, len(group))
 	for i, l := range group {
 		logs[i] = [2]string{l.head.Log.Kind, l.head.Log.Name}
 	}
 	list, _ := json.Marshal(logs)
-	rows, err := s.reads.query(context.Background(), `
-		SELECT asked.key, ifnull(epoch, 0), ifnull(owner, ''), asked.kind, asked.name, ifnull(status, ''), ifnull(label, ''),
-			wake, ifnull(length, 0), ifnull(serial, 0), ifnull(created, 0), ifnull(updated, 0)
-		FROM (SELECT key, value ->> 0 AS kind, value ->> 1 AS name FROM json_each(?)) AS asked
-		LEFT JOIN logs USING (kind, name) LEFT JOIN leases USING (kind, name)
-		WHERE coalesce(serial, epoch) IS NOT NULL`, string(list))
+	rows, err := s.reads.query(context.Background(), s.queries.heads, string(list))
 	if err != nil {
 		return err
 	}
 	defer rows.Close()
 	for rows.Next() {
-		var i int
-		var found lookup
-		if found.head, err = scanHead(rows, &i, &found.epoch, &found.owner); err != nil {
+		var (
+			sound bool
+			i     int
+			found lookup
+		)
+		if found.head, err = scanHead(rows, &sound, &i, &found.epoch, &found.owner); err != nil {
 			return err
+		}
+		if !sound {
+			return errIndex(found.head.Log)
 		}
 		*group[i] = found
 	}

@@ -50,15 +50,6 @@ func (o *owners) probe(owner string) (liveness, error) {
 	return dead, lock.Unlock()
 }
 
-// enrolled reports whether others can see that this store is alive.
-func (o *owners) enrolled() bool {
-	if o.lock == nil {
-		return false
-	}
-	_, err := os.Stat(o.lock.Path())
-	return err == nil
-}
-
 // enroll creates and locks this store's file.
 func (o *owners) enroll() error {
 	if err := os.MkdirAll(o.folder, folderMode); err != nil {
@@ -68,9 +59,8 @@ func (o *owners) enroll() error {
 	if err := lock.Lock(); err != nil {
 		return err
 	}
-	err := o.unlock() // The lock on a file that somebody removed.
 	o.lock = lock
-	return err
+	return nil
 }
 
 func (o *owners) unlock() error {
@@ -83,7 +73,7 @@ func (o *owners) unlock() error {
 // listDead returns the owners whose files are there and not locked.
 func (o *owners) listDead() []string {
 	var found []string
-	entries, _ := os.ReadDir(o.folder) // What can't be tidied does no harm.
+	entries, _ := os.ReadDir(o.folder) // Files that are left behind do no harm.
 	for _, entry := range entries {
 		if owner, ok := strings.CutSuffix(entry.Name(), lockSuffix); ok {
 			if state, err := o.probe(owner); err == nil && state == dead {

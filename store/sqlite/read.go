@@ -21,7 +21,7 @@ func (s *store) Read(ctx context.Context, log journal.Log, from int) iter.Seq2[[
 		c := cursor{db: s.reads, log: log, next: max(from, 0)}
 		err := log.Validate()
 		if err == nil {
-			err = s.read(ctx, func() error { return c.locate(ctx) })
+			err = s.read(ctx, func() error { return c.locate(ctx, s.queries.extent) })
 		}
 		for err == nil && c.next < c.length {
 			var page [][]byte
@@ -50,16 +50,19 @@ type cursor struct {
 	wrongLength error
 }
 
-func (c *cursor) locate(ctx context.Context) error {
+// locate finds the log's serial and length, which stay zero if it does not exist.
+func (c *cursor) locate(ctx context.Context, query string) error {
+	var sound bool
 	var stored int
-	err := c.db.queryRow(ctx, `
-		SELECT serial, length, (SELECT ifnull(max(stop), 0) FROM batches WHERE log = serial)
-		FROM logs WHERE kind = ? AND name = ?`, c.log.Kind, c.log.Name).Scan(&c.serial, &c.length, &stored)
+	err := c.db.queryRow(ctx, query, c.log.Kind, c.log.Name).Scan(&sound, &c.length, &c.serial, &stored)
+	if err == nil && !sound {
+		return errIndex(c.log)
+	}
 	if err == nil && stored != c.length {
 		c.wrongLength = damaged("%s %q should have %d records but has %d", c.log.Kind, c.log.Name, c.length, stored)
 		c.length = min(c.length, stored)
 	}
-	return optional(err)
+	return err
 }
 
 // fill adds the next records to page: at least one, unless it fails.

@@ -7,9 +7,11 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
+	"path/filepath"
 	"sync"
 
 	"github.com/belay/belay/internal/storekit"
@@ -20,6 +22,8 @@ type store struct {
 	path      string
 	db        *sql.DB
 	reads     *statements
+	queries   lookupQueries
+	watcher   *watcher
 	writer    *writer
 	committer *storekit.Committer[*write]
 	lookups   *storekit.Committer[*lookup]
@@ -32,7 +36,10 @@ type store struct {
 //
 // A file from a later version of Belay is refused with
 // [journal.ErrNewerFormat]. That file, like one that is not a store at all, is
-// left as it was.
+// left as it was. A file from an earlier version is upgraded.
+//
+// If the store's files are deleted, renamed or replaced while it is open, every
+// later call fails, and the store must be opened again.
 func Open(ctx context.Context, path string) (journal.Store, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -40,19 +47,31 @@ func Open(ctx context.Context, path string) (journal.Store, error) {
 	if path == "" {
 		return nil, errors.New("the SQLite store has no path; name a file, such as .belay/belay.db")
 	}
-	file, err := ensureFile(path)
+	absolute, err := filepath.Abs(path)
 	if err != nil {
 		return nil, explain(path, err)
 	}
-	db, err := openDatabase(ctx, file)
+	file, err := ensureFile(absolute)
+	if err != nil {
+		return nil, explain(path, err)
+	}
+	db, version, err := openDatabase(ctx, file)
 	if err != nil {
 		return nil, explain(file, err)
 	}
-	w := &writer{db: db, known: known{states: map[journal.Log]logState{}}}
+	watcher, err := watch(ctx, db, absolute, file)
+	if err != nil {
+		db.Close()
+		return nil, explain(file, err)
+	}
+	queries := lookupQueriesFor(version)
+	w := &writer{db: db, watcher: watcher, known: known{states: map[journal.Log]logState{}, query: queries.state}}
 	s := &store{
 		path:      file,
 		db:        db,
 		reads:     &statements{on: db},
+		queries:   queries,
+		watcher:   watcher,
 		writer:    w,
 		committer: storekit.NewCommitter(w.commit),
 		owners:    newOwners(file),
@@ -66,19 +85,29 @@ func (s *store) Close() (err error) {
 		// Writing stops first: once the lock is gone, others take the leases.
 		s.committer.Close()
 		s.lookups.Close()
-		err = explain(s.path, errors.Join(s.resign(), s.writer.close(), s.reads.close(), s.db.Close()))
+		err = explain(s.path, errors.Join(s.resign(), s.writer.close(), s.watcher.close(), s.reads.close(), s.db.Close()))
 	})
 	return err
 }
 
 // read runs a function that only reads, and that may be run again.
 func (s *store) read(ctx context.Context, query func() error) error {
-	return explain(s.path, patiently(ctx, query))
+	return explain(s.path, patiently(ctx, func() error {
+		if err := s.watcher.check(); err != nil {
+			return err
+		}
+		return query()
+	}))
 }
 
 // write applies a change in a transaction that it may share with others.
 func (s *store) write(ctx context.Context, w write) error {
-	if err := patiently(ctx, func() error { return s.committer.Commit(ctx, &w) }); err != nil {
+	err := patiently(ctx, func() error {
+		w.failure = nil
+		err := s.committer.Commit(ctx, &w)
+		return cmp.Or(err, w.failure)
+	})
+	if err != nil {
 		return explain(s.path, err)
 	}
 	return w.refusal

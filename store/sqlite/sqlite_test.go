@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -83,7 +82,7 @@ func TestAStoreThatALaterVersionHasUpgradedTakesNoMoreWrites(t *testing.T) {
 	s := open(t, path)
 	lease := acquire(t, s, subject)
 	check(t, s.Append(t.Context(), batchOf(lease, 0, "a")))
-	raw(t, path, "PRAGMA user_version = 2")
+	raw(t, path, "PRAGMA user_version = 3")
 	for range 2 {
 		if err := s.Append(t.Context(), batchOf(lease, 1, "b")); !errors.Is(err, journal.ErrNewerFormat) {
 			t.Errorf("got %v, want ErrNewerFormat", err)
@@ -150,26 +149,6 @@ func TestAClosedStoreRefusesWork(t *testing.T) {
 	wantMessage(t, s.Append(t.Context(), batchOf(lease, 0, "a")), path, "closed")
 	_, err := s.Renew(t.Context(), lease)
 	wantMessage(t, err, path, "closed")
-}
-
-func TestAnOwnerWhoseLockFileIsRemovedIsFenced(t *testing.T) {
-	t.Parallel()
-	if runtime.GOOS == "windows" {
-		t.Skip("Windows does not remove open files")
-	}
-	path := newPath(t)
-	first, second := open(t, path), open(t, path)
-	old := acquire(t, first, subject)
-	check(t, os.RemoveAll(path+"-owners"))
-
-	if lease := acquire(t, second, subject); !lease.Lapsed {
-		t.Error("the new owner was not told that the old one may be alive")
-	}
-	if err := first.Append(t.Context(), batchOf(old, 0, "a")); !errors.Is(err, journal.ErrFenced) {
-		t.Errorf("the old owner's append gave %v, want ErrFenced", err)
-	}
-	acquire(t, first, run("next"))
-	wantHeld(t, second, run("next"))
 }
 
 func TestDeadOwnersAreClearedAway(t *testing.T) {

@@ -1,9 +1,12 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
+	"time"
 
 	"github.com/belay/belay/journal"
 )
@@ -15,26 +18,56 @@ type write struct {
 	// apply may refuse with ErrFenced, ErrConflict or ErrHeld before it has
 	// changed anything. Any other error undoes the whole group.
 	apply func(ctx context.Context, tx *statements) error
-	// volatile marks a change that needs no sync because a power cut makes it
-	// moot, as it does a lease. The next sync covers it all the same.
+	// volatile marks a change that needs no sync, such as a lease, whose owner would
+	// not survive a power cut either. The next sync covers it all the same.
 	volatile bool
-	refusal  error
+	// refusal is ErrFenced, ErrConflict or ErrHeld if the change was refused.
+	refusal error
+	// failure is set if this write failed where others of its group may not have.
+	failure error
 }
+
+// checkpointFrames is the length, in pages, at which a commit copies the write-ahead log
+// into the database.
+const checkpointFrames = 4000
 
 // writer is the one connection that writes. Only the committer uses it.
 type writer struct {
 	db       *sql.DB
+	watcher  *watcher
 	conn     *sql.Conn // nil until the first write
 	tx       *statements
 	volatile bool // the connection is set not to sync
 	known    known
-	// packing is room for one batch after another.
+	// packing is a buffer that is reused to pack each batch.
 	packing [16 << 10]byte
 }
 
-// commit applies a group of writes in one transaction.
+// commit applies a group of writes, and succeeds only if the store's files are still
+// in place afterwards. Damage fails only the writes that meet it.
 func (w *writer) commit(group []*write) error {
-	// No caller's context may interrupt what others share.
+	// Checking first keeps a commit out of files that are known to be wrong. Commits
+	// that follow each other closely can do with the check after the previous one.
+	if err := w.watcher.checkUnlessWithin(50 * time.Microsecond); err != nil {
+		return err
+	}
+	err := w.commitTogether(group)
+	if len(group) > 1 && isDamage(err) {
+		for i, write := range group {
+			write.failure = w.commitTogether(group[i : i+1])
+		}
+		err = nil
+	}
+	if errors.Is(err, errReplaced) {
+		return w.watcher.fail(err)
+	}
+	// The commit must not be repeated, so a check that finds the database locked waits here.
+	return cmp.Or(patiently(context.Background(), w.watcher.check), err)
+}
+
+// commitTogether applies a group of writes in one transaction.
+func (w *writer) commitTogether(group []*write) error {
+	// The transaction is shared, so no caller's context may interrupt it.
 	ctx := context.Background()
 	if err := w.connect(ctx); err != nil {
 		return err
@@ -88,9 +121,10 @@ func (w *writer) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// The cache holds the largest group of ordinary appends without spilling. The
-	// write-ahead log holds several before a checkpoint, and shrinks again after a huge one.
-	if _, err := conn.ExecContext(ctx, "PRAGMA wal_autocheckpoint = 4000; PRAGMA cache_size = -16384; PRAGMA journal_size_limit = 67108864"); err != nil {
+	// The page cache is large enough for the largest group of ordinary appends. The write-ahead
+	// log holds several such groups between checkpoints, and shrinks again after a huge commit.
+	settings := fmt.Sprintf("PRAGMA wal_autocheckpoint = %d; PRAGMA cache_size = -16384; PRAGMA journal_size_limit = 67108864", checkpointFrames)
+	if _, err := conn.ExecContext(ctx, settings); err != nil {
 		conn.Close()
 		return err
 	}
@@ -123,5 +157,20 @@ func (w *writer) close() error {
 	if w.conn == nil {
 		return nil
 	}
+	if w.watcher.databaseMoved() {
+		w.emptyWAL()
+	}
 	return errors.Join(w.tx.close(), w.conn.Close())
+}
+
+// emptyWAL copies the write-ahead log into a database that has been moved away. SQLite
+// would leave the log behind, and later apply it to whichever file has taken the name.
+// If another connection has committed meanwhile, the log may already belong to that
+// file, and is left alone.
+func (w *writer) emptyWAL() {
+	ctx := context.Background()
+	var version int64
+	if err := w.tx.queryRow(ctx, "PRAGMA data_version").Scan(&version); err == nil && version == w.known.dataVersion {
+		_, _ = w.conn.ExecContext(ctx, "PRAGMA wal_checkpoint(TRUNCATE)") // If this fails, the log stays as it is.
+	}
 }
