@@ -182,7 +182,7 @@ func (m *relay) Stream(ctx context.Context, _ *model.Request) iter.Seq2[model.Ch
 			if code := gjson.GetBytes(errorBody, "error.code").Str; len(code) <= 64 {
 				m.last.code = code
 			}
-			yield(model.Chunk{}, m.withoutKeys(failed))
+			yield(model.Chunk{Usage: m.dialect.Format().Usage(errorBody)}, m.withoutKeys(failed))
 			return
 		}
 		defer resp.Body.Close()

@@ -23,6 +23,9 @@ type Event = sse.Event
 // Decoder builds one answer. It is given only well-formed JSON of bounded size
 // and depth.
 type Decoder interface {
+	// ReadUsage updates [Tally.Usage] from an event or a whole body. It is called before
+	// the other methods, and also for what reports a failure.
+	ReadUsage(data gjson.Result)
 	// Event takes the next event of a stream, and returns the answer if that
 	// was the end marker.
 	Event(data gjson.Result) (*model.Answer, error)
@@ -43,6 +46,13 @@ func (f *Format) Read(body io.Reader, header http.Header) iter.Seq2[model.Chunk,
 	return f.Tap(f.NewDecoder(), body, header, func(Event) {})
 }
 
+// Usage returns the tokens that the body of an unsuccessful response reports.
+func (f *Format) Usage(body []byte) model.Usage {
+	d := f.NewDecoder()
+	d.ReadUsage(gjson.ParseBytes(body))
+	return d.Counts().Usage
+}
+
 // Whole names the one event of a body that is not a stream.
 const Whole = "\nwhole"
 
@@ -51,16 +61,18 @@ const Whole = "\nwhole"
 func (f *Format) Tap(d Decoder, body io.Reader, header http.Header, tap func(Event)) iter.Seq2[model.Chunk, error] {
 	return func(yield func(model.Chunk, error) bool) {
 		var sawText bool
+		t := d.Counts()
 		answer, err := f.decode(d, bufio.NewReader(body), header, tap, func(text string) bool {
 			sawText = sawText || text != ""
-			return yield(model.Chunk{Text: text}, nil)
+			return yield(model.Chunk{Text: text, Usage: t.Usage}, nil)
 		})
 		if err != nil {
-			yield(model.Chunk{}, err)
+			yield(model.Chunk{Usage: t.Usage}, err)
 		} else if answer != nil {
 			// If the text has not come in pieces, the consumer gets it all at once.
-			if text := model.Text(answer.Parts); sawText || text == "" || yield(model.Chunk{Text: text}, nil) {
-				yield(model.Chunk{Answer: answer}, nil)
+			if text := model.Text(answer.Parts); sawText || text == "" || yield(model.Chunk{Text: text, Usage: t.Usage}, nil) {
+				answer.Usage = t.Usage
+				yield(model.Chunk{Answer: answer, Usage: t.Usage}, nil)
 			}
 		}
 	}
@@ -75,23 +87,43 @@ func (f *Format) decode(d Decoder, body *bufio.Reader, header http.Header, tap f
 	if !streamed {
 		return f.decodeWhole(d, body, header, tap)
 	}
+	return decodeStream(d, body, tap, progress)
+}
+
+func decodeStream(d Decoder, body io.Reader, tap func(Event), progress func(text string) bool) (*model.Answer, error) {
+	// failed is a failure that waits for the usage. It stands, however the stream ends.
+	var failed error
+	t := d.Counts()
 	for event, err := range sse.Events(body, MaxSize) {
+		if failed != nil {
+			before := t.Usage
+			if d.ReadUsage(gjson.Parse(event.Data)); t.Usage != before || strings.TrimSpace(event.Data) == "[DONE]" {
+				break
+			}
+			continue
+		}
 		if errors.Is(err, bufio.ErrTooLong) {
 			return nil, tooLarge("an event")
 		} else if err != nil {
 			return nil, broken(err)
 		}
 		answer, err := decodeEvent(d, event)
-		if err = cmp.Or(d.Counts().Check(), err); err != nil {
-			return nil, err
+		if failed = cmp.Or(t.Check(), err); failed != nil {
+			if t.UsageFollows {
+				continue
+			}
+			break
 		}
 		tap(event)
-		if text, progressed := d.Counts().take(); progressed && !progress(text) {
+		if text, progressed := t.take(); progressed && !progress(text) {
 			return nil, nil
 		}
 		if answer != nil {
 			return answer, nil
 		}
+	}
+	if failed != nil {
+		return nil, failed
 	}
 	return d.End(false)
 }
@@ -105,14 +137,18 @@ func decodeEvent(d Decoder, event Event) (*model.Answer, error) {
 		return d.End(true)
 	case TooDeep(data):
 		return nil, errTooDeep()
+	}
+	parsed, isObject := gjson.Parse(data), data[0] == '{' && gjson.Valid(data)
+	if isObject {
+		d.ReadUsage(parsed)
+	}
+	switch {
 	case event.Name == "error" || event.Name == sse.Bare:
 		return nil, Reported(data)
-	case data[0] != '{' || !gjson.Valid(data):
+	case !isObject:
 		// Skipping it could leave a hole in a call's arguments.
 		return nil, Garbled("an event is not a JSON object")
-	}
-	parsed := gjson.Parse(data)
-	if Present(parsed.Get("error")) || parsed.Get("type").Str == "error" || parsed.Get("object").Str == "error" {
+	case Present(parsed.Get("error")) || parsed.Get("type").Str == "error" || parsed.Get("object").Str == "error":
 		return nil, Reported(data)
 	}
 	return d.Event(parsed)
@@ -130,7 +166,10 @@ func (f *Format) decodeWhole(d Decoder, body io.Reader, header http.Header, tap 
 		return nil, Cut()
 	case TooDeep(text):
 		return nil, errTooDeep()
-	case !gjson.Valid(text) || Present(gjson.Get(text, "error")):
+	case !gjson.Valid(text):
+		return nil, f.notAnAnswer(data, header)
+	}
+	if d.ReadUsage(gjson.Parse(text)); Present(gjson.Get(text, "error")) {
 		return nil, f.notAnAnswer(data, header)
 	}
 	answer, err := d.Whole(gjson.Parse(text))

@@ -3,6 +3,8 @@ package wire
 import (
 	"fmt"
 	"strings"
+
+	"github.com/belay/belay/model"
 )
 
 // Tally counts what a [Decoder] takes from a stream, and every decoder embeds one.
@@ -13,6 +15,11 @@ type Tally struct {
 	Size, Parts int
 	// Progressed is set once the current event has added to the answer.
 	Progressed bool
+	// Usage holds the tokens that the provider has reported so far.
+	Usage model.Usage
+	// UsageFollows is set by a decoder that fails at an event after which the provider
+	// still sends its usage. The reader then waits for that before it reports the failure.
+	UsageFollows bool
 
 	// text is what the current event has added to the answer's text.
 	text []byte

@@ -22,7 +22,7 @@ type decoder struct {
 	byIndex        map[int64]*contentBlock
 	started        bool
 	// The counts are running totals, and an event may give only some.
-	uncached, cacheWritten, cacheRead, output int
+	uncached, cacheWritten, cacheRead int
 	// held is set from the first call on, when Forward stops passing events on.
 	// sent counts the blocks before that.
 	held bool
@@ -63,7 +63,6 @@ func (d *decoder) Event(event gjson.Result) (*model.Answer, error) {
 		d.held = true
 		d.Replace(d.message, event, "type", "delta", "usage")
 		d.Replace(d.message, event.Get("delta"))
-		d.readUsage(event.Get("usage"))
 		if kind == "message_stop" {
 			return d.answer(wire.Cut())
 		}
@@ -80,18 +79,25 @@ func (d *decoder) Whole(body gjson.Result) (*model.Answer, error) {
 
 func (d *decoder) readMessage(message gjson.Result) {
 	d.Replace(d.message, message, "content", "usage")
-	d.readUsage(message.Get("usage"))
 	for content := range wire.Elements(message.Get("content")) {
 		d.addBlock(int64(len(d.blocks)), content)
 	}
 }
 
-func (d *decoder) readUsage(usage gjson.Result) {
+func (d *decoder) ReadUsage(data gjson.Result) {
+	usage := data.Get("usage")
+	if !usage.Exists() {
+		usage = data.Get("message.usage")
+	}
+	if !usage.IsObject() {
+		return
+	}
 	d.Replace(d.usage, usage)
 	d.uncached = cmp.Or(wire.Tokens(usage, "input_tokens"), d.uncached)
 	d.cacheWritten = cmp.Or(wire.Tokens(usage, "cache_creation_input_tokens"), d.cacheWritten)
 	d.cacheRead = cmp.Or(wire.Tokens(usage, "cache_read_input_tokens"), d.cacheRead)
-	d.output = cmp.Or(wire.Tokens(usage, "output_tokens"), d.output)
+	d.Usage.InputTokens = d.uncached + d.cacheWritten + d.cacheRead
+	d.Usage.OutputTokens = cmp.Or(wire.Tokens(usage, "output_tokens"), d.Usage.OutputTokens)
 }
 
 func (d *decoder) addBlock(index int64, content gjson.Result) {
@@ -127,7 +133,7 @@ func (d *decoder) readDelta(b *contentBlock, delta gjson.Result) {
 
 // answer returns the error unstopped if the message has no stop reason.
 func (d *decoder) answer(unstopped error) (*model.Answer, error) {
-	answer := &model.Answer{Usage: model.Usage{InputTokens: d.uncached + d.cacheWritten + d.cacheRead, OutputTokens: d.output}}
+	answer := new(model.Answer)
 	switch reason := d.message.Get("stop_reason").Str; reason {
 	case "":
 		return nil, unstopped

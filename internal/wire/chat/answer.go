@@ -21,7 +21,6 @@ type decoder struct {
 	text    wire.Text
 	calls   callAssembler
 	details []wire.Object
-	usage   model.Usage
 	// top, choice and logprobs hold the fields around the message. Only the gateway
 	// needs them, so Forward fills them in.
 	top, choice, logprobs wire.Object
@@ -39,7 +38,6 @@ func (d *decoder) Event(chunk gjson.Result) (*model.Answer, error) {
 	if wire.Present(chunk.Get("x_groq.error")) {
 		return nil, wire.Reported(chunk.Raw)
 	}
-	d.readUsage(chunk)
 	for choice := range wire.Elements(chunk.Get("choices")) {
 		if choice.Get("index").Int() != 0 {
 			continue
@@ -49,7 +47,10 @@ func (d *decoder) Event(chunk gjson.Result) (*model.Answer, error) {
 		} else if d.Size == 0 {
 			d.readMessage(choice.Get("message"), d.calls.addWhole)
 		}
-		return nil, d.readFinish(chunk, choice)
+		err := d.readFinish(chunk, choice)
+		// The usage has a chunk of its own, after the finish reason. None follows an error.
+		d.UsageFollows = err != nil && !reportsError(choice) && !wire.Present(chunk.Get("usage"))
+		return nil, err
 	}
 	return nil, nil
 }
@@ -66,18 +67,17 @@ func (d *decoder) Whole(body gjson.Result) (*model.Answer, error) {
 	if err := d.readFinish(body, choice); err != nil || !choice.Get("message").IsObject() {
 		return nil, err
 	}
-	d.readUsage(body)
 	d.readMessage(choice.Get("message"), d.calls.addWhole)
 	return d.answer()
 }
 
-func (d *decoder) readUsage(chunk gjson.Result) {
+func (d *decoder) ReadUsage(chunk gjson.Result) {
 	for _, path := range []string{"x_groq.usage", "usage"} {
 		usage := chunk.Get(path)
 		if input := wire.Tokens(usage, "prompt_tokens"); input+wire.Tokens(usage, "completion_tokens") > 0 {
 			// Some servers count reasoning only in the total.
 			output := max(wire.Tokens(usage, "completion_tokens"), wire.Tokens(usage, "total_tokens")-input)
-			d.usage = model.Usage{InputTokens: input, OutputTokens: output}
+			d.Usage = model.Usage{InputTokens: input, OutputTokens: output}
 		}
 	}
 }
@@ -140,7 +140,7 @@ func (d *decoder) readFinish(chunk, choice gjson.Result) error {
 	switch {
 	case strings.Contains(native, "malformed_function_call"):
 		return wire.BadCall(native)
-	case reason == "error" || wire.Present(choice.Get("error")):
+	case reportsError(choice):
 		return wire.Reported(chunk.Raw)
 	case strings.HasPrefix(reason, "content_filter"):
 		return wire.Refused(reason)
@@ -160,6 +160,10 @@ func (d *decoder) readFinish(chunk, choice gjson.Result) error {
 	return nil
 }
 
+func reportsError(choice gjson.Result) bool {
+	return strings.EqualFold(choice.Get("finish_reason").Str, "error") || wire.Present(choice.Get("error"))
+}
+
 func (d *decoder) answer() (*model.Answer, error) {
 	message := gjson.Parse(wire.Encode(d.message))
 	if refusal := message.Get("refusal").Str; refusal != "" {
@@ -170,7 +174,7 @@ func (d *decoder) answer() (*model.Answer, error) {
 	if len(d.details) == 0 { // Otherwise it only repeats their text.
 		extra.SetText("reasoning", message.Get("reasoning").Str)
 	}
-	answer := &model.Answer{Usage: d.usage}
+	answer := new(model.Answer)
 	if len(extra) > 0 {
 		answer.Parts = append(answer.Parts, model.Part{Opaque: extra.Opaque()})
 	}

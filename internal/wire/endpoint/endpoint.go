@@ -51,9 +51,9 @@ func (e *Endpoint) Stream(ctx context.Context, req *model.Request) iter.Seq2[mod
 			yield(model.Chunk{}, &failure.Error{Class: failure.InvalidRequest, NotRun: true, Err: err})
 			return
 		}
-		resp, _, failed := e.Send(ctx, http.MethodPost, e.answerPath, e.Header, bytes.NewReader(body))
+		resp, errorBody, failed := e.Send(ctx, http.MethodPost, e.answerPath, e.Header, bytes.NewReader(body))
 		if failed != nil {
-			yield(model.Chunk{}, e.withAdvice(failed))
+			yield(model.Chunk{Usage: e.Format.Usage(errorBody)}, e.withAdvice(failed))
 			return
 		}
 		defer resp.Body.Close()

@@ -23,14 +23,15 @@ type decoder struct {
 	finished bool
 }
 
+func (d *decoder) ReadUsage(chunk gjson.Result) {
+	usage := chunk.Get("usageMetadata")
+	d.Usage.InputTokens = cmp.Or(wire.Tokens(usage, "promptTokenCount", "toolUsePromptTokenCount"), d.Usage.InputTokens)
+	d.Usage.OutputTokens = cmp.Or(wire.Tokens(usage, "candidatesTokenCount", "thoughtsTokenCount"), d.Usage.OutputTokens)
+}
+
 func (d *decoder) Event(chunk gjson.Result) (*model.Answer, error) {
 	if reason := chunk.Get("promptFeedback.blockReason").Str; reason != "" && !strings.HasSuffix(reason, "_UNSPECIFIED") {
 		return nil, wire.Refused("the prompt was blocked (" + reason + ")")
-	}
-	usage := chunk.Get("usageMetadata")
-	d.answer.Usage = model.Usage{
-		InputTokens:  cmp.Or(wire.Tokens(usage, "promptTokenCount", "toolUsePromptTokenCount"), d.answer.Usage.InputTokens),
-		OutputTokens: cmp.Or(wire.Tokens(usage, "candidatesTokenCount", "thoughtsTokenCount"), d.answer.Usage.OutputTokens),
 	}
 	for candidate := range wire.Elements(chunk.Get("candidates")) {
 		if candidate.Get("index").Int() != 0 {
@@ -63,7 +64,7 @@ func (d *decoder) Whole(body gjson.Result) (*model.Answer, error) {
 		body = gjson.Parse("[" + body.Raw + "]")
 	}
 	for chunk := range wire.Elements(body) {
-		if wire.Present(chunk.Get("error")) {
+		if d.ReadUsage(chunk); wire.Present(chunk.Get("error")) {
 			return nil, wire.Reported(chunk.Raw)
 		}
 		if _, err := d.Event(chunk); err != nil {

@@ -38,6 +38,14 @@ type responseItem struct {
 	gjson.Result
 }
 
+func (d *decoder) ReadUsage(data gjson.Result) {
+	for _, path := range []string{"usage", "response.usage"} {
+		usage := data.Get(path)
+		d.Usage.InputTokens = cmp.Or(wire.Tokens(usage, "input_tokens"), d.Usage.InputTokens)
+		d.Usage.OutputTokens = cmp.Or(wire.Tokens(usage, "output_tokens"), d.Usage.OutputTokens)
+	}
+}
+
 func (d *decoder) Event(event gjson.Result) (*model.Answer, error) {
 	switch kind := event.Get("type").Str; kind {
 	case "response.output_text.delta":
@@ -85,8 +93,7 @@ func (d *decoder) addItem(index int64, item gjson.Result) error {
 }
 
 func (d *decoder) answer(event, response gjson.Result, status string) (*model.Answer, error) {
-	usage := response.Get("usage")
-	answer := &model.Answer{Usage: model.Usage{InputTokens: wire.Tokens(usage, "input_tokens"), OutputTokens: wire.Tokens(usage, "output_tokens")}}
+	answer := new(model.Answer)
 	switch reason := response.Get("incomplete_details.reason").Str; {
 	case status == "failed" || wire.Present(response.Get("error")):
 		return nil, wire.Reported(event.Raw)
