@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/belay/belay/internal/stopreason"
 )
 
 // finishPaths are where providers say why an answer ended.
@@ -17,17 +19,13 @@ var finishPaths = []string{
 	"finish_reason", "delta.finish_reason", // Cohere
 }
 
-// finishes maps the plain reasons that are failures to their verdicts. An answer
-// that reached its output limit is not among them.
-var finishes = []struct {
-	reasons set
-	verdict
-}{
-	{names(`contentfilter contentfiltered refusal guardrailintervened safety recitation blocklist prohibitedcontent spii
-		imagesafety imageprohibitedcontent imagerecitation modelarmor errortoxic sensitive`), refusal},
-	{names(`modelcontextwindowexceeded modellength errorlimit`), verdict{name: "context-window", class: ContextOverflow}},
-	{names(`malformedfunctioncall unexpectedtoolcall toomanytoolcalls malformedtooluse malformedmodeloutput`), badOutput},
-	{names(`error networkerror insufficientsystemresource abort timeout`), verdict{name: "abandoned-answer", class: Transient}},
+// finishes gives the verdict for each kind of reason that is a failure.
+var finishes = map[stopreason.Kind]verdict{
+	stopreason.Refused:        refusal,
+	stopreason.ContextFull:    {name: "context-window", class: ContextOverflow},
+	stopreason.MalformedCall:  badOutput,
+	stopreason.SchemaMismatch: badOutput,
+	stopreason.Abandoned:      {name: "abandoned-answer", class: Transient},
 }
 
 var refusal = verdict{name: "refusal", class: Refused}
@@ -51,10 +49,12 @@ func inAnswer(answer gjson.Result) *report {
 	}
 	for _, path := range finishPaths {
 		reason := answer.Get(path).Str
-		for _, finish := range finishes {
-			if finish.reasons[plain(reason)] {
-				return settle(finish.verdict, strings.TrimSpace("the answer ended with "+reason+" "+answer.Get("candidates.0.finishMessage").Str))
-			}
+		kind := stopreason.Of(reason)
+		if plain(reason) == "modellength" { // This is Mistral's. The adapters keep such an answer, as truncated.
+			kind = stopreason.ContextFull
+		}
+		if finish, failed := finishes[kind]; failed {
+			return settle(finish, strings.TrimSpace("the answer ended with "+reason+" "+answer.Get("candidates.0.finishMessage").Str))
 		}
 	}
 	return nil

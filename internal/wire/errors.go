@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/stopreason"
 )
 
 // InBody returns a failure found inside a successful response.
@@ -39,10 +40,27 @@ func Refused(why string) error {
 	return InBody(failure.Refused, "refusal", "the model refused: "+why)
 }
 
-// BadCall is the failure of an answer with a call that the server could not parse. The
-// model is asked to correct it.
-func BadCall(detail string) error {
-	e := InBody(failure.InvalidRequest, "malformed-call", "the model wrote a tool call that its server can't read: "+detail)
+// Stopped returns the failure that a stop reason stands for, or nil if the answer may
+// be used. The failure's message quotes detail.
+func Stopped(reason, detail string) error {
+	switch stopreason.Of(reason) {
+	case stopreason.Refused:
+		return Refused(detail)
+	case stopreason.MalformedCall:
+		return badOutput("malformed-call", "the model wrote a tool call that its server can't read: "+detail)
+	case stopreason.SchemaMismatch:
+		return badOutput("schema-mismatch", "the model's output does not match the schema of its tool or output format: "+detail)
+	case stopreason.ContextFull:
+		return InBody(failure.ContextOverflow, "context-window", "the answer reached the end of the model's context window")
+	case stopreason.Abandoned:
+		return Abandoned(detail)
+	}
+	return nil
+}
+
+// badOutput returns a failure that the model is asked to correct.
+func badOutput(rule, message string) error {
+	e := InBody(failure.InvalidRequest, rule, message)
 	e.BadOutput = true
 	return e
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/model"
 )
@@ -139,12 +138,14 @@ func (d *decoder) answer(unstopped error) (*model.Answer, error) {
 		return nil, unstopped
 	case "refusal":
 		return nil, wire.Refused(cmp.Or(d.message.Get("stop_details").Get("explanation").Str, "it gave no reason"))
-	case "model_context_window_exceeded":
-		return nil, wire.InBody(failure.ContextOverflow, "context-window", "the answer reached the end of the model's context window")
 	case "max_tokens":
 		answer.Finish = model.Truncated
 	case "pause_turn", "compaction":
 		answer.Finish = model.Unfinished
+	default:
+		if err := wire.Stopped(reason, reason); err != nil {
+			return nil, err
+		}
 	}
 	for i, b := range d.blocks {
 		if part, ok := b.finish(answer.Finish == model.Truncated && i == len(d.blocks)-1); ok {

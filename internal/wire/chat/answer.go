@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/belay/belay/internal/stopreason"
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/model"
 )
@@ -135,29 +136,18 @@ func continuesDetail(last wire.Object, fragment gjson.Result) bool {
 
 func (d *decoder) readFinish(chunk, choice gjson.Result) error {
 	reason := strings.ToLower(choice.Get("finish_reason").Str)
-	// Gemini's own reason comes as a suffix, or through OpenRouter in a field.
+	// OpenRouter gives the provider's own reason in a second field. Its finish_reason
+	// may then be an ordinary one, or an "error" that says less.
 	native := cmp.Or(strings.ToLower(choice.Get("native_finish_reason").Str), reason)
-	switch {
-	case strings.Contains(native, "malformed_function_call"):
-		return wire.BadCall(native)
-	case reportsError(choice):
+	if kind := stopreason.Of(native); kind == stopreason.MalformedCall || kind == stopreason.SchemaMismatch {
+		return wire.Stopped(native, native)
+	}
+	if reportsError(choice) {
 		return wire.Reported(chunk.Raw)
-	case strings.HasPrefix(reason, "content_filter"):
-		return wire.Refused(reason)
 	}
-	switch reason {
-	case "", "null":
-		return nil
-	case "refusal", "safety", "recitation", "prohibited_content", "sensitive", "guardrail_intervened":
-		return wire.Refused(reason)
-	case "abort", "aborted", "cancelled", "timeout", "network_error", "insufficient_system_resource":
-		return wire.Abandoned(reason)
-	case "length", "model_length", "max_tokens":
-		d.truncated = true
-	}
-	// Servers have many words for an ordinary end.
-	d.finished = true
-	return nil
+	d.truncated = d.truncated || reason == "length" || reason == "model_length" || reason == "max_tokens"
+	d.finished = d.finished || reason != "" && reason != "null"
+	return cmp.Or(wire.Stopped(reason, reason), wire.Stopped(native, native))
 }
 
 func reportsError(choice gjson.Result) bool {

@@ -129,17 +129,12 @@ func (d *decoder) readFinish(candidate gjson.Result) error {
 	case "STOP":
 	case "MAX_TOKENS", "CONTINUATION":
 		d.answer.Finish = model.Truncated
-	case "SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR", "ESCALATION",
-		"IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION":
-		return wire.Refused(detail)
-	case "MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS":
-		return wire.BadCall(detail)
 	case "MISSING_THOUGHT_SIGNATURE":
 		return wire.InBody(failure.InvalidRequest, "missing-signature", "the model rejected the history: "+detail)
 	case "PUP_LIMITED_DISABLED":
 		return wire.InBody(failure.Auth, "account-disabled", "Google has limited or disabled the account: "+detail)
-	default:
-		return wire.Abandoned(detail)
+	default: // Gemini has one word for an ordinary end, so a reason that we don't know is a failure.
+		return cmp.Or(wire.Stopped(reason, detail), wire.Abandoned(detail))
 	}
 	d.finished = true
 	return nil

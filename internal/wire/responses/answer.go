@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/belay/belay/internal/stopreason"
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/model"
 )
@@ -97,8 +98,8 @@ func (d *decoder) answer(event, response gjson.Result, status string) (*model.An
 	switch reason := response.Get("incomplete_details.reason").Str; {
 	case status == "failed" || wire.Present(response.Get("error")):
 		return nil, wire.Reported(event.Raw)
-	case reason == "content_filter":
-		return nil, wire.Refused(reason)
+	case stopreason.Of(reason) != stopreason.Usable:
+		return nil, wire.Stopped(reason, reason)
 	case status == "incomplete" || event.Get("type").Str == "response.incomplete":
 		if reason != "" && !strings.HasPrefix(reason, "max_") {
 			return nil, wire.Abandoned(reason)
