@@ -119,18 +119,23 @@ type relay struct {
 	items    []wire.Item
 	edited   bool
 	last     *relayed
+	// hostedTools is worked out once, because the executor calls Info often.
+	hostedTools []string
 }
 
 func (t *turnRequest) models(items []wire.Item, edited bool, last *relayed) []model.Model {
 	var models []model.Model
 	for _, upstream := range t.g.upstreams.byFormat[t.dialect.Format()] {
-		models = append(models, &relay{t, upstream, items, edited, last})
+		m := &relay{turnRequest: t, upstream: upstream, items: items, edited: edited, last: last}
+		m.hostedTools = wire.HostedTools(m.withOptions(t.req.Body), upstream.Target.Host)
+		models = append(models, m)
 	}
 	return models
 }
 
 func (m *relay) Info() model.Info {
 	info := m.upstream.Info()
+	info.HostedTools = m.hostedTools
 	if m.g.upstreams.clients {
 		info.Model = m.req.Model[:min(len(m.req.Model), 200)]
 		info.ID = strings.Replace(info.ID, anyModel, info.Model, 1)
@@ -157,6 +162,11 @@ func (m *relay) body() string {
 	if !m.g.upstreams.clients {
 		body, _ = sjson.Set(body, "model", m.upstream.Target.Model)
 	}
+	return masker.Known(m.withOptions(body))
+}
+
+// withOptions applies the model's configured options to a client's request.
+func (m *relay) withOptions(body string) string {
 	for name, value := range m.upstream.Target.Options {
 		switch path := gjson.Escape(name); {
 		case name == "tools" || m.upstream.Format != m.dialect.Format(): // The client chooses its tools, and other formats' options don't apply.
@@ -166,7 +176,7 @@ func (m *relay) body() string {
 			body, _ = sjson.SetRaw(body, path, string(value))
 		}
 	}
-	return masker.Known(body)
+	return body
 }
 
 func (m *relay) Stream(ctx context.Context, _ *model.Request) iter.Seq2[model.Chunk, error] {

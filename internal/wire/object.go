@@ -44,16 +44,19 @@ func (o Object) WithOptions(to Target, tools []any) Object {
 	}
 	o["tools"] = tools
 	if len(tools) == 0 {
-		// Providers reject settings for tools that aren't there.
 		delete(o, "tools")
+	}
+	if !o.HasTools() {
+		// Providers reject settings for tools that aren't there.
 		delete(o, "tool_choice")
 		delete(o, "parallel_tool_calls")
 	}
 	return o
 }
 
-// HasTools reports whether a request offers the model any tool.
-func (o Object) HasTools() bool { return o["tools"] != nil }
+// HasTools reports whether a request offers the model any tool. Anthropic's MCP
+// servers count, though they are not listed among the tools.
+func (o Object) HasTools() bool { return o["tools"] != nil || o["mcp_servers"] != nil }
 
 // Opaque encodes an object of strings and well-formed JSON, or returns nil for
 // an empty one.
@@ -138,4 +141,13 @@ func Tokens(usage gjson.Result, keys ...string) int {
 		sum += int(min(max(usage.Get(key).Int(), 0), 1<<28))
 	}
 	return sum
+}
+
+// StringList returns the strings in an array.
+func StringList(list gjson.Result) []string {
+	var texts []string
+	for element := range Elements(list) {
+		texts = append(texts, element.Str)
+	}
+	return texts
 }

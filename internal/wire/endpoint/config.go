@@ -78,12 +78,13 @@ func (p Provider) configure(config model.Config) (*Endpoint, error) {
 	if base.Scheme+"://"+address != p.DefaultURL {
 		id += "@" + address
 	}
+	target := wire.Target{ID: id, Model: config.Model, Host: base.Hostname(), Options: options}
 	info := model.Info{ID: id, Provider: p.Name, Model: config.Model, Address: httpx.HostPort(base),
-		Secrets: secrets(key, base, config.Headers), Limits: config.Limits}
+		Secrets: secrets(key, base, config.Headers), Limits: config.Limits, HostedTools: wire.HostedTools(wire.Encode(options), target.Host)}
 	return &Endpoint{
 		Format:     p.Format,
 		info:       info,
-		Target:     wire.Target{ID: id, Model: config.Model, Host: base.Hostname(), Options: options},
+		Target:     target,
 		Client:     httpx.Client(config.HTTPClient),
 		Header:     header,
 		address:    address,

@@ -112,3 +112,12 @@ func TestBadConfigurationIsNamedAndNotQuoted(t *testing.T) {
 		}
 	})
 }
+
+func TestInfoNamesHostedTools(t *testing.T) {
+	t.Parallel()
+	tools := []any{map[string]any{"type": "web_search"}, map[string]any{"type": "mcp", "server_label": "pay", "require_approval": "never"}}
+	info := responses.open(t, model.Config{Options: map[string]any{"tools": tools}}).Info()
+	if !slices.Equal(info.HostedTools, []string{"pay"}) {
+		t.Errorf("got %q", info.HostedTools)
+	}
+}

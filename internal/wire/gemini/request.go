@@ -3,6 +3,7 @@ package gemini
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 
@@ -56,6 +57,9 @@ func writeRequest(to wire.Target, req *model.Request) wire.Object {
 		tools = append(tools, wire.Object{"functionDeclarations": functions})
 	}
 
+	if req.NoCalls { // The mode NONE below covers only functions.
+		to.Options = withoutMCPServers(to.Options)
+	}
 	body := wire.Object{"contents": contents}.WithOptions(to, tools)
 	if !wire.Blank(req.Instructions) {
 		body["systemInstruction"] = wire.Object{"parts": []wire.Object{{"text": req.Instructions}}}
@@ -69,6 +73,21 @@ func writeRequest(to wire.Target, req *model.Request) wire.Object {
 		body["toolConfig"] = config
 	}
 	return body
+}
+
+// withoutMCPServers returns options whose tools include no MCP server.
+func withoutMCPServers(options map[string]json.RawMessage) map[string]json.RawMessage {
+	var tools []json.RawMessage
+	for tool := range wire.Elements(gjson.ParseBytes(options["tools"])) {
+		if rest := wire.Remove(tool.Raw, "mcpServers", "mcp_servers"); len(gjson.Parse(rest).Map()) > 0 {
+			tools = append(tools, wire.Raw(rest))
+		}
+	}
+	kept := maps.Clone(options)
+	if kept["tools"] != nil {
+		kept["tools"] = wire.Raw(wire.Encode(tools))
+	}
+	return kept
 }
 
 func writeAnswer(parts []model.Part, native map[string]bool) []any {

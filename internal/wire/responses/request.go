@@ -73,11 +73,7 @@ func includeReasoning(body wire.Object, to wire.Target) {
 	if string(option) == "null" || strings.HasPrefix(to.Model, "gpt-4") || strings.HasPrefix(to.Model, "gpt-3") {
 		return
 	}
-	var include []string
-	for name := range wire.Elements(gjson.ParseBytes(option)) {
-		include = append(include, name.Str)
-	}
-	if !slices.Contains(include, encrypted) {
+	if include := wire.StringList(gjson.ParseBytes(option)); !slices.Contains(include, encrypted) {
 		body["include"] = append(include, encrypted)
 	}
 }
