@@ -77,7 +77,7 @@ func leaves(root gjson.Result, visit func(name string, leaf gjson.Result)) {
 
 // describeJSON reads a JSON value that is known to report a failure.
 func describeJSON(detail gjson.Result) *report {
-	found := &report{detail: detail, message: explain(detail, 0)}
+	found := &report{detail: detail, code: codeIn(detail), message: explain(detail, 0)}
 	var words strings.Builder
 	mentioned := 0
 	leaves(detail, func(name string, leaf gjson.Result) {

@@ -21,6 +21,8 @@ type report struct {
 	message, words string
 	// detail is the part of a JSON body that describes the failure.
 	detail gjson.Result
+	// code is the service's own name for the failure, if it gave one.
+	code string
 	// inner is a status that the body states or implies, or 0.
 	inner int
 	// wait is what the service asked for, or 0.
@@ -135,6 +137,9 @@ func (r *report) of(response Response) *report {
 	if code := header(r.Header, "X-Amzn-Errortype"); code != "" {
 		code, _, _ = strings.Cut(code, ":")
 		r.words += fold(code)
+		if r.code == "" && isCode(code) {
+			r.code = code
+		}
 	}
 	r.wait = r.statedWait()
 	if len(r.Body) > maxWhole && strings.Contains(r.message, gap) {
@@ -170,7 +175,7 @@ func (r *report) decide() verdict {
 func (r *report) failure(v verdict) *Error {
 	e := &Error{
 		Class: v.class, Rule: v.name, Guessed: v.name == unrecognised, BadOutput: v.badOutput,
-		Status: r.Status, NotRun: r.provesNotRun(v),
+		Status: r.Status, Code: r.code, NotRun: r.provesNotRun(v),
 		Message: strings.ToValidUTF8(r.message, "\ufffd"),
 	}
 	switch {

@@ -82,6 +82,9 @@ func describeXML(body string) *report {
 		if !echoNames[plain(name)] && name != "Key" {
 			words = append(words, text)
 		}
+		if found.code == "" && slices.Contains([]string{"code", "errorcode", "faultcode"}, plain(name)) && isCode(text) {
+			found.code = text
+		}
 		if name == "faultcode" || name == "Value" { // SOAP says whose fault it is.
 			switch side, _, _ := strings.Cut(text[strings.IndexByte(text, ':')+1:], "."); side {
 			case "Client", "Sender":

@@ -230,7 +230,7 @@ func (m *relay) withoutKeys(err error) error {
 	var keys mask.Masker
 	keys.AddInferred(credentials(m.header)...)
 	masked := *failure.FromError(err)
-	masked.Message = keys.Known(masked.Error())
+	masked.Message, masked.Code = keys.Known(masked.Error()), keys.Known(masked.Code)
 	return &masked
 }
 
