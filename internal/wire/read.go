@@ -139,7 +139,7 @@ func decodeEvent(d Decoder, event Event) (*model.Answer, error) {
 		return nil, errTooDeep()
 	}
 	parsed, isObject := gjson.Parse(data), data[0] == '{' && gjson.Valid(data)
-	if isObject {
+	if isObject && strings.Contains(data, "usage") { // Few events have any, and this test is much faster than a look-up.
 		d.ReadUsage(parsed)
 	}
 	switch {
