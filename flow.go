@@ -21,6 +21,9 @@ import (
 // its error fails the try. The next try gives new attempts to the step whose
 // [*StepError] that error wraps, or else to the last step, if it failed; but not
 // if the flow has made another step since, such as one that undoes its work.
+//
+// If fn returns without replaying a write that the journal holds, as after an edit
+// of its code, the run does not succeed. It pauses until a person has settled that step.
 func (rt *Runtime) RunFlow(ctx context.Context, agent *Agent, in Input, fn func(context.Context, *Flow) (string, error)) (*Result, error) {
 	return rt.engine().RunFlow(ctx, agent, in, func(ctx context.Context, flow *engine.Flow) (string, error) {
 		return fn(ctx, (*Flow)(flow))
@@ -40,10 +43,10 @@ func (f *Flow) Fork() *Flow { return (*Flow)((*engine.Flow)(f).Fork()) }
 // returns that result and calls nothing; if it had another name or input then,
 // that is an error.
 //
-// In and Out must survive JSON. The result is always read back from the journal,
-// where text shaped like a token is masked, so fetch credentials inside the step
-// that uses them. A step that fails for good returns a [*StepError]; any other
-// error means that the flow must return.
+// In and Out must survive JSON. The result is journaled as it is, apart from the
+// secrets that the runtime knows, so fetch other credentials inside the step that
+// uses them. A step that fails for good returns a [*StepError]; any other error
+// means that the flow must return. After a [Stop], no further step begins in that try.
 func Do[In, Out any](ctx context.Context, flow *Flow, task Task, in In, fn func(context.Context, In) (Out, error)) (Out, error) {
 	var out Out
 	text, id, err := (*engine.Flow)(flow).Do(ctx, &task, in, func(ctx context.Context, _ json.RawMessage) (route.Result, error) {

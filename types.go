@@ -62,7 +62,7 @@ type (
 	Attempt = belaytype.Attempt
 	// Mark is something that happened to a run between its steps.
 	Mark = belaytype.Mark
-	// These are the words of a [Timeline].
+	// StepKind says what a step is for.
 	StepKind = belaytype.StepKind
 	// StepStatus is where a step stands.
 	StepStatus = belaytype.StepStatus

@@ -28,6 +28,9 @@ type Agent struct {
 	// Handoffs are agents that can take the conversation over. The model is
 	// offered a tool "transfer_to_NAME" for each.
 	Handoffs []*Agent
+	// HostedReads names tools that a model's provider runs, and that change nothing. A request
+	// that offers any other of the model's [model.Info.HostedTools] is treated as a write.
+	HostedReads []string
 
 	// Output is a JSON Schema that the final answer must satisfy. See
 	// belay.SchemaOf and [Result.Decode].

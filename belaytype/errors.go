@@ -2,6 +2,8 @@ package belaytype
 
 import (
 	"fmt"
+
+	"github.com/belay/belay/failure"
 )
 
 // PausedError is the error of a run that waits for a person or for a time. The
@@ -27,6 +29,12 @@ func (e *FailedError) Error() string { return fmt.Sprintf("run %q failed: %s", e
 // same when the step is replayed, so it has a message and no cause.
 type StepError struct {
 	Step, Name, Message string
+	// Class is that of the last failure. A step that a service has declined is
+	// [failure.Permanent] or [failure.Refused], and one whose service is down [failure.Transient].
+	Class failure.Class
+	// Code is the [failure.Error.Code] of that failure, if it had one. Belay's own codes are
+	// "denied", for a step that a person denied, and "once_by_mismatch": see [Task.OnceByStrict].
+	Code string
 }
 
 func (e *StepError) Error() string { return fmt.Sprintf("step %s (%s): %s", e.Step, e.Name, e.Message) }

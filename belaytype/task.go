@@ -21,6 +21,9 @@ type Task struct {
 	SettleAfter time.Duration
 	KeyTTL      time.Duration
 	OnceBy      []string
+	// OnceByStrict fails the step if its OnceBy value has had its success with other input.
+	// Without it, the step gets the earlier result, and the run a warning.
+	OnceByStrict bool
 	// NeedsApproval pauses the run before the step. A denial is a [*StepError].
 	NeedsApproval bool
 	OnExhausted   Exhausted

@@ -50,6 +50,10 @@ type Attempt struct {
 	Class failure.Class `json:"class"`
 	// Rule names what chose the class.
 	Rule string `json:"rule,omitempty"`
+	// Code is the service's own name for a failure, if it gave one.
+	Code string `json:"code,omitempty"`
+	// Usage is what a model request cost although it failed.
+	Usage model.Usage `json:"usage,omitzero"`
 	// Delivery is set for a failure.
 	Delivery Delivery `json:"delivery,omitempty"`
 	Message  string   `json:"message,omitempty"`

@@ -118,6 +118,10 @@ type Tool struct {
 	// Sequential runs the calls of such tools in one answer one after another,
 	// in the order given.
 	Sequential bool
+	// KeepTokens leaves text in the tool's results alone that is only shaped like a token, such
+	// as the signature in a link that the model must pass on. That text is then journaled and
+	// shown to the model. Known secrets are still masked.
+	KeepTokens bool
 }
 
 // Toolset is a source of tools that are known only by asking, such as an MCP

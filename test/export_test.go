@@ -169,19 +169,21 @@ func TestImportRefusesEveryCutAndEveryFlippedByte(t *testing.T) {
 			r.misuse(next.refuses(file[:i]), "export")
 			flipped := slices.Clone(file)
 			flipped[i] ^= 1
-			r.misuse(next.refuses(flipped), "export")
+			if err := next.refuses(flipped); !errors.Is(err, journal.ErrNewerFormat) { // The byte may be the format's number.
+				r.misuse(err, "export")
+			}
 		}
 		lines := slices.Collect(bytes.Lines(file))
 		for i := range lines {
 			r.misuse(next.refuses(slices.Concat(slices.Concat(lines[:i], lines[i+1:])...)), "export")
 		}
 		r.misuse(next.refuses(slices.Concat(file, file)), "cannot be joined")
-		if err := next.refuses(bytes.Replace(file, []byte(":1}"), []byte(":2}"), 1), "upgrade"); !errors.Is(err, journal.ErrNewerFormat) {
+		if err := next.refuses(bytes.Replace(file, []byte(":2}"), []byte(":3}"), 1), "upgrade"); !errors.Is(err, journal.ErrNewerFormat) {
 			r.Errorf("got %v, want ErrNewerFormat", err)
 		}
 		next.imports(bytes.ReplaceAll(file, []byte("\n"), []byte("\r\n")), belay.ExportReport{Runs: 1, Sessions: 1})
 
-		r.ok(r.store.Append(r.Context(), journal.Batch{Log: journal.Log{Kind: "run", Name: "newer"}, ID: "1", Records: [][]byte{[]byte("\x02{}")}}))
+		r.ok(r.store.Append(r.Context(), journal.Batch{Log: journal.Log{Kind: "run", Name: "newer"}, ID: "1", Records: [][]byte{[]byte("\x03{}")}}))
 		r.contains(r.elsewhere().refuses(r.export()).Error(), `run "newer"`, "upgrade")
 	})
 }

@@ -57,7 +57,7 @@ func TestTheModelIsGivenTheEarlierResultOfAResolvedWrite(t *testing.T) {
 		r.ok(r.ResolveDone(r.Context(), "r1", "1.0", "rcpt-9"))
 		r.run(agent, belay.StatusSucceeded)
 		r.equal("charges", pay.count(), 1)
-		r.contains(lastSeen(m), "already done, and succeeded. Its result was:\nrcpt-9")
+		r.contains(lastSeen(m), "already made. Its result was:\nrcpt-9")
 	})
 }
 

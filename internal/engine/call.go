@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 
 	"github.com/belay/belay/belaytype"
 	"github.com/belay/belay/internal/engine/event"
@@ -25,8 +26,7 @@ func (o *owner) vet(ctx context.Context, agent *belaytype.Agent, c *turn.Call, o
 		}
 		return false, nil
 	}
-	offer.Truncated = o.log.Step(state.TurnOf(c.ID)).Result.Answer.Finish == model.Truncated
-	rejection, err := c.Vet(ctx, offer)
+	rejection, err := c.Vet(ctx, o.offerTo(c.ID, offer))
 	if rejection == nil {
 		return false, err
 	}
@@ -35,6 +35,16 @@ func (o *owner) vet(ctx context.Context, agent *belaytype.Agent, c *turn.Call, o
 	}
 	rejection.Required = c.Definition != nil && c.Definition.Required
 	return true, o.x.Finish(ctx, c.ID, rejection)
+}
+
+// offerTo adds to an offer what the journal knows about the answer that a call is part of.
+func (o *owner) offerTo(call string, offer turn.Offer) turn.Offer {
+	return step.View(o.log, func(run *state.Run) turn.Offer {
+		answer := run.Step(state.TurnOf(call))
+		offer.Truncated = answer.Result.Answer.Finish == model.Truncated
+		offer.Masked = offer.Masked || run.MaskedFrom > 0 && run.MaskedFrom <= answer.Done
+		return offer
+	})
 }
 
 // lostTool stands in for a tool that is no longer configured, and whose call may have run.
@@ -48,7 +58,7 @@ func (o *owner) makeCall(ctx context.Context, agent *belaytype.Agent, c *turn.Ca
 	if stopped && c.Doubt == nil && !o.insideAgent(c.ID) {
 		return o.x.Finish(ctx, c.ID, turn.Stopped())
 	}
-	tool, spec := c.Definition, o.specOf(c, agent, false)
+	tool, spec := c.Definition, o.specOf(c, agent)
 	spec.CorrectionsLeft, spec.Sequential, spec.Required = correctionsLeft, tool.Sequential, tool.Required
 	spec.Policy.NeedsApproval = c.NeedsApproval(ctx)
 	spec.Lesson = func(ctx context.Context, message string) string { return o.recall(ctx, agent, c.Step, message) }
@@ -64,7 +74,7 @@ func (o *owner) makeCall(ctx context.Context, agent *belaytype.Agent, c *turn.Ca
 			break
 		}
 	}
-	return o.execute(ctx, c, spec)
+	return o.execute(ctx, c, spec, false)
 }
 
 // guardRepeats has the executor compare a write with those that the run has made.
@@ -83,9 +93,9 @@ var repeatsOf = map[belaytype.Repeat]step.Repeats{
 func (o *owner) insideAgent(call string) bool { return o.log.Step(state.ChildID(call, 1)).Begun() }
 
 // specOf says how to make a call, whether a model or a flow asked for it.
-func (o *owner) specOf(c *turn.Call, agent *belaytype.Agent, whole bool) *step.Spec {
+func (o *owner) specOf(c *turn.Call, agent *belaytype.Agent) *step.Spec {
 	tool := c.Definition
-	sent := step.Call{Arguments: c.Input, Rules: tool.ErrorWhen, Timeout: timeoutOf(tool), Whole: whole}
+	sent := step.Call{Arguments: c.Input, Rules: tool.ErrorWhen, Timeout: timeoutOf(tool), Whole: o.door == event.Flow, KeepTokens: tool.KeepTokens}
 	spec := &step.Spec{ID: c.ID, Policy: policyOf(tool, agent), Changes: tool.Effect != belaytype.Read}
 	for _, r := range tool.Routes {
 		spec.Targets = append(spec.Targets, o.x.RouteTarget(r, sent))
@@ -99,18 +109,18 @@ func (o *owner) specOf(c *turn.Call, agent *belaytype.Agent, whole bool) *step.S
 	return spec
 }
 
-// execute hands a tool step to the executor, under its once_by reservation if it needs one.
-func (o *owner) execute(ctx context.Context, c *turn.Call, spec *step.Spec) error {
-	if len(c.Definition.OnceBy) == 0 {
-		return o.x.Run(ctx, spec)
-	}
-	return o.executeOnce(ctx, c, spec)
-}
-
-// request makes a model step, if the run has tokens left.
+// request makes a model step, for as long as the run has tokens left.
 func (o *owner) request(ctx context.Context, spec *step.Spec) error {
-	if reason := step.View(o.log, func(run *state.Run) string { return turn.OutOfTokens(run, o.limits) }); reason != "" {
-		return &step.Failure{Reason: reason}
+	spec.Admit = func() error {
+		if reason := step.View(o.log, func(run *state.Run) string { return turn.OutOfTokens(run, o.limits) }); reason != "" {
+			return &step.Failure{Reason: reason}
+		}
+		return nil
 	}
 	return o.x.Run(ctx, spec)
+}
+
+// hostedWrite returns the [step.Prompt.HostedWrite] of an agent.
+func hostedWrite(agent *belaytype.Agent) func(string) bool {
+	return func(tool string) bool { return !slices.Contains(agent.HostedReads, tool) }
 }

@@ -91,7 +91,8 @@ func (eng *Engine) Runs(ctx context.Context, filter belaytype.RunFilter) iter.Se
 			}
 			for _, head := range heads {
 				query.Before = head.Serial
-				if !yield(belaytype.RunSummary{head.Log.Name, head.Label, belaytype.Status(head.Status), head.Created, head.Updated, head.Wake}, nil) {
+				if !yield(belaytype.RunSummary{RunID: head.Log.Name, Agent: head.Label, Status: belaytype.Status(head.Status),
+					Created: head.Created, Updated: head.Updated, Wake: head.Wake}, nil) {
 					return
 				}
 			}

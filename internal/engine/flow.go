@@ -1,15 +1,15 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	"github.com/belay/belay/belaytype"
+	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
@@ -79,76 +79,19 @@ func (f *Flow) Do(ctx context.Context, task *belaytype.Task, in any, fn stepFunc
 	return text, id, err
 }
 
-// flowRun is what a flow shares with its forks.
-type flowRun struct {
-	*owner
-	ctx    context.Context // the run's, which a step obeys beside its own
-	active sync.WaitGroup
-	// failed names the last step, if that failed.
-	failed atomic.Pointer[string]
-
-	mu    sync.Mutex
-	ended bool
-	halts []error
-}
-
-func (r *flowRun) enter() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !r.ended {
-		r.active.Add(1)
-	}
-	return !r.ended
-}
-
-// halt notes what stopped a step, so that it ends the run even if the flow's code
-// swallows it, and returns the error that the code gets.
-func (r *flowRun) halt(err error) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.halts = append(r.halts, err)
-	if errors.Is(err, step.ErrPaused) {
-		pending := step.View(r.log, pendingOf)
-		return &belaytype.PausedError{RunID: r.in.RunID, Reason: pauseReason(pending), Pending: pending}
-	}
-	return err
-}
-
-// end waits for the steps in progress, and turns the flow's error into the run's.
-func (r *flowRun) end(err error) error {
-	r.mu.Lock()
-	r.ended = true
-	r.mu.Unlock()
-	r.active.Wait()
-
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	switch halted := gravest(r.halts); {
-	case halted != nil || err == nil:
-		return halted
-	case r.ctx.Err() != nil:
-		return context.Cause(r.ctx)
-	}
-	failure := &step.Failure{Reason: r.x.ErrorText(err.Error())}
-	if culprit, ok := errors.AsType[*belaytype.StepError](err); ok {
-		failure.Step = culprit.Step
-	} else if last := r.failed.Load(); last != nil {
-		failure.Step = *last
-	}
-	return failure
-}
-
 // collect hands over the result of a step that has finished. A flow asks for each
 // only once, so its run takes no more memory as it gets longer.
 func (r *flowRun) collect(id, name string) (string, error) {
-	result := step.View(r.log, func(run *state.Run) *event.Result { return run.Collect(id) })
+	done := step.View(r.log, func(run *state.Run) state.Step { return run.Collect(id) })
+	result := done.Result
 	if !result.Outcome.OK() {
 		r.failed.Store(&id)
-		message := result.Text
+		err := &belaytype.StepError{Step: id, Name: name, Message: result.Text,
+			Class: cmp.Or(done.Last().Class, failure.Permanent), Code: cmp.Or(result.Code, done.Last().Code)}
 		if result.Outcome == event.Denied {
-			message = strings.TrimSuffix("it was denied: "+message, ": ")
+			err.Message, err.Class, err.Code = strings.TrimSuffix("it was denied: "+err.Message, ": "), failure.Refused, "denied"
 		}
-		return "", &belaytype.StepError{Step: id, Name: name, Message: message}
+		return "", err
 	}
 	r.failed.Store(nil)
 	text, err := r.x.Unseal(result.Sealed)
@@ -164,6 +107,12 @@ func (r *flowRun) step(ctx context.Context, id string, task *belaytype.Task, in 
 	if err != nil || c.Result != nil {
 		return err
 	}
+	if err := r.stopped(); err != nil && !c.MayHaveRun() {
+		return err
+	}
+	if !c.Begun() && mask.HasPlaceholder(c.Input) && step.View(r.log, func(run *state.Run) bool { return run.MaskedFrom > 0 }) {
+		return refuse.Usagef("step %q: %w", task.Name, turn.ErrMasked)
+	}
 	if ctx.Done() != r.ctx.Done() {
 		var cancel context.CancelCauseFunc
 		ctx, cancel = context.WithCancelCause(ctx)
@@ -173,16 +122,16 @@ func (r *flowRun) step(ctx context.Context, id string, task *belaytype.Task, in 
 	if err := context.Cause(r.ctx); err != nil {
 		return err
 	}
-	spec := r.specOf(c, r.agent, true)
+	spec := r.specOf(c, r.agent)
 	spec.Call, spec.Policy.NeedsApproval = asked, task.NeedsApproval
-	return r.execute(ctx, c, spec)
+	return r.execute(ctx, c, spec, task.OnceByStrict)
 }
 
 // prepare checks a step, and that it is the one that the journal has in its place.
 func (r *flowRun) prepare(id string, task *belaytype.Task, in any, fn stepFunc) (*turn.Call, *event.Call, error) {
 	c := &turn.Call{Step: r.log.Step(id), Definition: &belaytype.Tool{Name: task.Name, Effect: task.Effect, Routes: []route.Route{FuncRoute{task.Name, fn}},
 		Timeout: task.Timeout, Retry: task.Retry, Check: task.Check, FoundWhen: task.FoundWhen,
-		SettleAfter: task.SettleAfter, KeyTTL: task.KeyTTL, OnceBy: task.OnceBy, OnExhausted: task.OnExhausted}}
+		SettleAfter: task.SettleAfter, KeyTTL: task.KeyTTL, OnceBy: task.OnceBy, OnExhausted: task.OnExhausted, KeepTokens: true}}
 	encoded, err := json.Marshal(in)
 	var value any
 	if c.Input = string(encoded); err == nil {
@@ -195,7 +144,7 @@ func (r *flowRun) prepare(id string, task *belaytype.Task, in any, fn stepFunc) 
 	if err := task.Validate(); err != nil {
 		return nil, nil, err
 	}
-	if err := c.Sendable(); err != nil {
+	if err := c.CheckOnceBy(); err != nil {
 		return nil, nil, refuse.Usagef("step %q: %w", task.Name, err)
 	}
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"sync/atomic"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
@@ -51,13 +50,12 @@ type Host struct {
 	// ctx is that of the work, which outlasts the request that began it.
 	ctx  context.Context
 	stop context.CancelCauseFunc
-	// heardMCP is set once a client has used the gateway's MCP endpoint.
-	heardMCP atomic.Bool
 
-	mu    sync.Mutex
-	runs  map[string]*ownership
-	folds *lru.Cache[string, fold]
-	busy  sync.WaitGroup
+	mu      sync.Mutex
+	runs    map[string]*ownership
+	folds   *lru.Cache[string, fold]
+	clients *lru.Cache[string, client]
+	busy    sync.WaitGroup
 }
 
 // fold is a run's state as its last request left it. The serial is that of the run's log, and
@@ -108,6 +106,7 @@ func (eng *Engine) NewHost(config HostConfig) (*Host, error) {
 	eng.learnSecrets(config.Agent)
 	h := &Host{HostConfig: config, engine: eng, runs: map[string]*ownership{}}
 	h.folds, _ = lru.New[string, fold](maxFolds)
+	h.clients, _ = lru.New[string, client](maxClients)
 	h.ctx, h.stop = context.WithCancelCause(context.Background())
 	return h, nil
 }
@@ -190,6 +189,8 @@ func (r *HostedRun) open(ctx context.Context) (err error) {
 		err = r.fits(run.Start)
 	}
 	r.x = step.NewExecutor(r.shared.Private(), r.log, r.observe)
+	r.x.Masker.Expect(r.x.Nonce, View(r, func(run *state.Run) []mask.Print { return run.Gateway.Keys }))
+	r.x.Masker.Add(r.host.client(r.ID).keys...)
 	return err
 }
 

@@ -1,12 +1,9 @@
 package engine
 
 import (
-	"cmp"
 	"context"
-	"time"
 
 	"github.com/belay/belay/belaytype"
-	"github.com/belay/belay/internal/engine/breaker"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/spans"
 	"github.com/belay/belay/internal/engine/state"
@@ -16,9 +13,6 @@ import (
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/route"
 )
-
-// reportPoll is how often a request looks for the report that it waits for.
-const reportPoll = 10 * time.Millisecond
 
 // call vets and makes a call of a hosted run, whose step the caller has locked. A call that has
 // already gone out to a client that runs it is not vetted, since it is too late to reject it.
@@ -43,13 +37,13 @@ func (r *HostedRun) call(ctx context.Context, id string, tool *belaytype.Tool, i
 }
 
 // follow runs the executor for a call that the client makes, whose step the caller has locked.
-// The client's route says what the client has just done.
-func (r *HostedRun) follow(call state.Step, effect belaytype.Effect, client *step.Client) error {
-	tool := r.clientTool(call, effect)
+// The client's route says what the client has just done. The tool must be a copy.
+func (r *HostedRun) follow(call state.Step, tool *belaytype.Tool, client *step.Client) error {
 	if tool.OnRepeat != belaytype.RepeatAsk {
 		tool.OnRepeat = belaytype.RepeatRun // A repeat that was not withheld is meant.
 	}
-	client.Keyed, tool.Routes = client.Claim != "" || call.Claimed(), []route.Route{client}
+	client.Keyed, client.Declared = client.Claim != "" || call.Claimed(), r.declared(call.Tool)
+	tool.Routes = []route.Route{client}
 	return r.call(spans.Elsewhere(r.ctx), call.ID, tool, true)
 }
 
@@ -57,43 +51,8 @@ func (r *HostedRun) follow(call state.Step, effect belaytype.Effect, client *ste
 // expected of an attempt that is out. It returns [step.ErrReady] if the call may be handed out.
 func (r *HostedRun) presumeLost(id string) error {
 	defer r.Lock(id)()
-	return r.follow(r.Step(id), "", &step.Client{})
-}
-
-// collect finishes the calls for which a request reports results.
-func (q *Request) collect(results []ClientResult) error {
-	var errs []error
-	for _, result := range results {
-		call := q.CallByID(result.CallID)
-		if call.Served == 0 || call.Result != nil {
-			continue
-		}
-		// The client may only have stopped waiting for a wrapped tool, which has until its
-		// timeout to send its own report.
-		for ; call.InFlight && call.Claimed() && q.log.Now().Before(call.Intent.Deadline); call = q.Step(call.ID) {
-			if err := breaker.Sleep(q.ctx, reportPoll); err != nil {
-				return err
-			}
-		}
-		errs = append(errs, q.advance(call.ID, &step.Report{Text: result.Text}))
-	}
-	return firstStop(errs)
-}
-
-// advance takes a call as far as it can go without the client. A call that was claimed has its
-// own outcome, so the client's report counts only for a call that never was.
-func (r *HostedRun) advance(id string, report *step.Report) error {
-	defer r.Lock(id)()
 	call := r.Step(id)
-	switch own := r.OwnTool(call.Tool); {
-	case call.Result != nil:
-		return nil
-	case call.Claimed():
-		report = nil
-	case madeByGateway(call) && (own != nil || call.Intent != nil):
-		return r.call(r.ctx, id, cmp.Or(own, lostTool(call.Tool)), false)
-	}
-	return r.follow(call, "", &step.Client{Report: report})
+	return r.follow(call, r.clientTool(call, ""), &step.Client{})
 }
 
 // Call replays, joins or makes the call of one of the gateway's own tools, and returns its step.
@@ -107,7 +66,7 @@ func (r *HostedRun) Call(id string, tool *belaytype.Tool) (state.Step, error) {
 // That is safe only if nothing depends on how often it runs. Any other call is refused, for the
 // reason given.
 func (h *Host) CallAlone(ctx context.Context, tool *belaytype.Tool, arguments, reason string) (state.Step, error) {
-	if tool.Effect != belaytype.Read && tool.Effect != belaytype.Idempotent || tool.NeedsApproval != nil {
+	if needsSlot(tool) {
 		return state.Step{}, refuse.Usagef("%s was not run: %s", tool.Name, reason)
 	}
 	r, err := h.Enter(ctx, "")

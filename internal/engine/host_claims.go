@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/internal/engine/turn"
 	"github.com/belay/belay/internal/refuse"
 )
 
@@ -56,29 +57,41 @@ func (r *HostedRun) ClaimSlot(fits func(state.Step) bool) state.Step {
 	return slot
 }
 
+// needsSlot reports whether a tool may run only for a call of the model. Without a step of its own
+// in the journal, a write could not be guarded, and an approval could not be given.
+func needsSlot(tool *belaytype.Tool) bool {
+	return tool.Effect != belaytype.Read && tool.Effect != belaytype.Idempotent || tool.NeedsApproval != nil
+}
+
 // Claim is a wrapped tool's request to run.
 type Claim struct {
-	Tool   string
-	Effect belaytype.Effect
+	Tool      string
+	Effect    belaytype.Effect
+	Arguments string
 	// Nonce is the same when the request is repeated because its reply was lost.
 	Nonce string
 }
 
 // Claim commits the intent of a wrapped tool's next attempt at a slot, unless the slot has a
 // result. It returns the slot as it then stands. If no slot fitted, slot has not begun, and the
-// tool may run only if it is harmless to repeat.
+// tool may run only if it needs no slot and passes its guardrails.
 func (r *HostedRun) Claim(claim Claim, slot state.Step) (state.Step, error) {
 	if !slot.Begun() {
-		if r.clientTool(state.Step{Tool: claim.Tool}, claim.Effect).Effect.Writes() {
+		tool := r.clientTool(state.Step{Tool: claim.Tool}, claim.Effect)
+		if needsSlot(tool) {
 			return slot, refuse.Usagef("%s was not run: the model has not asked for it with these arguments in run %q; "+
 				"wrap it under the name that the model calls, and send the model's requests through this gateway", claim.Tool, r.ID)
 		}
-		return slot, nil
+		rejection, err := turn.Guard(r.ctx, tool.Guardrails, claim.Arguments)
+		if rejection != nil {
+			err = refuse.Usagef("%s was not run: %s", claim.Tool, r.x.ErrorText(rejection.Text))
+		}
+		return slot, err
 	}
 	defer r.Lock(slot.ID)()
 	var err error
 	if slot = r.Step(slot.ID); slot.Result == nil && (!slot.InFlight || slot.Intent.Claim != claim.Nonce) {
-		err = r.follow(slot, claim.Effect, &step.Client{Claim: claim.Nonce})
+		err = r.follow(slot, r.clientTool(slot, claim.Effect), &step.Client{Claim: claim.Nonce})
 	}
 	return r.Step(slot.ID), firstStop([]error{err})
 }
@@ -96,7 +109,7 @@ func (r *HostedRun) Report(id string, attempt int, result string, failed error) 
 	if failed != nil && (!slot.InFlight || attempt != slot.Attempts+1) {
 		return slot.Result == nil && slot.Hold == nil && !slot.InFlight, nil
 	}
-	err = r.follow(slot, "", &step.Client{Report: &step.Report{Text: result, Err: failed}})
+	err = r.follow(slot, r.clientTool(slot, ""), &step.Client{Report: &step.Report{Text: result, Err: failed}})
 	if errors.Is(err, step.ErrPaused) {
 		_ = r.Halt(err) // The tool's own error stands, and the run refuses its next request.
 		return false, nil

@@ -88,10 +88,12 @@ func (eng *Engine) grantTry(ctx context.Context, runID string) error {
 func (r *HostedRun) reviewPause() error {
 	var errs []error
 	for _, s := range View(r, (*state.Run).Pending) {
-		if s.Hold != nil && s.Tool != "" {
+		if s.Tool == "" && s.Doubt != nil && state.Parent(s.ID) == "" {
+			errs = append(errs, step.ErrPaused) // Only a person can settle a model request.
+		} else if s.Hold != nil && s.Tool != "" {
 			// A hold inside an inner agent is reviewed through the call that runs that agent.
 			id, _, _ := strings.Cut(s.ID, "/")
-			errs = append(errs, r.advance(id, nil))
+			errs = append(errs, r.advance(id, nil, ""))
 		}
 	}
 	if err := firstStop(errs); err != nil || r.status() != event.StatusPaused {
@@ -173,7 +175,7 @@ func (r *HostedRun) BeginProgram(force bool) (*belaytype.Result, error) {
 // returns the names of the tools that wrote inside the program without claiming their calls.
 func (h *Host) EndProgram(ctx context.Context, runID string, exit int, interrupted bool) (result *belaytype.Result, unprotected []string, err error) {
 	h.Shutdown()
-	last := &Host{HostConfig: h.HostConfig, engine: h.engine, runs: map[string]*ownership{}, folds: h.folds, ctx: ctx}
+	last := &Host{HostConfig: h.HostConfig, engine: h.engine, runs: map[string]*ownership{}, folds: h.folds, clients: h.clients, ctx: ctx}
 	r, err := last.Enter(ctx, runID)
 	if err != nil {
 		return nil, nil, err
@@ -190,25 +192,31 @@ func (h *Host) EndProgram(ctx context.Context, runID string, exit int, interrupt
 }
 
 func (r *HostedRun) endProgram(exit int, interrupted bool) error {
-	if r.status() != event.StatusRunning {
-		return nil // Some frameworks print the error that stopped them, and exit 0.
-	}
-	// A program that succeeds may end on a call whose result no model needs to see.
+	// No result can come any more for a call that is still out. A program that succeeds may end
+	// on a forced call, though, which only carries its typed output.
+	running, clean := r.status() == event.StatusRunning, exit == 0 && !interrupted
+	lost := func(call state.Step) bool { return call.MayHaveRun() && (!call.Forced || !clean || !running) }
 	var errs []error
 	for _, call := range View(r, (*state.Run).Open) {
-		if call.InFlight && call.Claimed() || call.Exposed && exit != 0 {
+		if call.InFlight && call.Claimed() || call.Exposed && lost(call) {
 			errs = append(errs, r.presumeLost(call.ID))
 		}
+	}
+	if !running {
+		// Some frameworks print the error that stopped them, and exit 0. The run stays as it is.
+		return firstStop(slices.DeleteFunc(errs, func(err error) bool { return errors.Is(err, step.ErrPaused) }))
 	}
 	switch err := cmp.Or(firstStop(errs), r.heedTripwire()); {
 	case err != nil:
 		return err
-	case exit == 0 && !interrupted:
-		return r.succeed(true, step.NotCancelled)
 	case interrupted:
 		return r.log.Commit(&event.Event{Type: event.Interrupted})
+	case exit != 0:
+		return &step.Failure{Reason: fmt.Sprintf("the program exited with status %d", exit)}
+	case slices.ContainsFunc(View(r, (*state.Run).Unsettled), lost):
+		return &step.Failure{Reason: "the program exited before it had the result of a write; start it again"}
 	}
-	return &step.Failure{Reason: fmt.Sprintf("the program exited with status %d", exit)}
+	return r.succeed(true, step.NotCancelled)
 }
 
 // isOutcome reports whether an error only says what the run's result says too.

@@ -29,18 +29,43 @@ func (r *HostedRun) OwnTool(called string) (best *belaytype.Tool) {
 	return best
 }
 
-// HeardMCP notes that a client has used the gateway's MCP endpoint.
-func (h *Host) HeardMCP() { h.heardMCP.Store(true) }
-
 // comesBack reports whether the client can be relied on to claim a call before it
 // makes it, over MCP or through a wrapper. Only then may the call be served more than once.
 func (r *HostedRun) comesBack(call state.Step) bool {
 	// A program that has never asked for the gateway's tools must have its own of that name.
 	own := r.OwnTool(call.Tool)
-	offered := own != nil && own.Name == call.Tool && (!r.host.OneProgram || r.host.heardMCP.Load())
+	offered := own != nil && own.Name == call.Tool && (!r.host.OneProgram || r.host.client(r.ID).usesMCP)
 	return View(r, func(run *state.Run) bool {
 		return !run.Gateway.Unclaimed[call.Tool] && (run.Gateway.Claimed[call.Tool] || offered)
 	})
+}
+
+// offeredAs returns the gateway's tool that the client has offered under the name of a call, with
+// this description, or nil. A name that only ends in a tool's name is not enough, since
+// refund_charge may be the client's own.
+func (r *HostedRun) offeredAs(called, description string) *belaytype.Tool {
+	own := r.OwnTool(called)
+	if own == nil || own.Name == called {
+		return own
+	}
+	described := own.Description != "" && strings.Contains(description, own.Description)
+	if prefix := strings.TrimSuffix(called, own.Name); described || strings.Contains(strings.ToLower(prefix), "belay") {
+		return own
+	}
+	return nil
+}
+
+// expected reports whether the client is known to make a tool's calls through the gateway: it has
+// claimed one before, or it has got the tool from the gateway.
+func (r *HostedRun) expected(called, description string) bool {
+	return r.host.client(r.ID).usesMCP && r.offeredAs(called, description) != nil ||
+		View(r, func(run *state.Run) bool { return run.Gateway.Claimed[called] && !run.Gateway.Unclaimed[called] })
+}
+
+// declared reports whether the configuration says what a tool does.
+func (r *HostedRun) declared(called string) bool {
+	own := r.OwnTool(called)
+	return r.host.Declared[called] != nil || own != nil && own.Name == called
 }
 
 // madeByGateway reports whether the gateway itself has begun to make a call.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/belay/belay/belaytype"
 	"github.com/belay/belay/failure"
@@ -22,8 +21,14 @@ import (
 // in the run, and takes it from turn to turn until one has something to serve.
 type Request struct {
 	*HostedRun
-	// Tools names the tools that the request offers.
-	Tools []string
+	// Body is the request as the client sent it, and Keys are the API keys that came with it.
+	Body string
+	Keys []string
+	// Tools names the tools that the request offers, and Descriptions describes them by name.
+	Tools        []string
+	Descriptions map[string]string
+	// Forced is set if the request's tool choice forces the model to make a call.
+	Forced bool
 	// Connection ends when the client can no longer be given an answer.
 	Connection context.Context
 	// SkippedTurn is set once the request has been taken past a turn that its client never
@@ -36,9 +41,6 @@ type Request struct {
 	asked bool
 }
 
-// ClientResult is the result of a call, as a client's request reports it.
-type ClientResult struct{ CallID, Text string }
-
 // Admit records the results that the request reports. It then returns the error that keeps
 // the run from answering, if there is one.
 func (q *Request) Admit(results []ClientResult) error {
@@ -46,6 +48,7 @@ func (q *Request) Admit(results []ClientResult) error {
 		return err
 	}
 	q.arrived = View(q.HostedRun, func(run *state.Run) int { return run.Length })
+	q.learnKeys()
 	err := q.collect(results)
 	if err := cmp.Or(q.heedTripwire(), err); err != nil {
 		return err
@@ -97,6 +100,7 @@ func (q *Request) Ask(id string, place *event.Place, models func() []model.Model
 		if err := q.judge(place.After); err != nil {
 			return err
 		}
+		place.Keys = q.newKeyPrints()
 	}
 	if q.asked && q.Connection.Err() != nil {
 		return ErrGone // Nobody is waiting, so another answer would only cost tokens.
@@ -110,7 +114,7 @@ func (q *Request) Ask(id string, place *event.Place, models func() []model.Model
 	for i, name := range q.Tools {
 		offered.Tools[i].Name = name
 	}
-	prompt := step.Prompt{Request: func(state.Step) *model.Request { return offered }, Annotate: annotate}
+	prompt := step.Prompt{Request: func(state.Step) *model.Request { return offered }, Annotate: annotate, HostedWrite: hostedWrite(q.agent)}
 	err := q.request(q.ctx, &step.Spec{ID: id, Place: place, Targets: q.x.ModelTargets(models(), prompt),
 		Policy: decide.Policy{Retry: retryOf(q.agent.Retry, belaytype.Retry{}), Model: true}})
 	if failed, ok := errors.AsType[*step.Failure](err); ok {
@@ -153,88 +157,4 @@ func (r *HostedRun) rules() turn.Rules {
 	return turn.ClientRules(r.agent, func(name string) *belaytype.Tool {
 		return cmp.Or(r.host.Declared[name], r.OwnTool(name), new(belaytype.Tool))
 	})
-}
-
-// Served is how far a turn's answer has come on its way to the client.
-type Served struct {
-	// Echoed is set if the request's own history holds the answer.
-	Echoed bool
-	// Streaming is set if the client has already been sent some of the answer's text.
-	Streaming bool
-	// Builtin marks the calls of a kind that the provider defines, which no tool's name offers.
-	Builtin []bool
-}
-
-// Review decides which calls of a turn the client is to be served. It returns nil if there are
-// none, because the answer is withheld or its calls have finished. The request then goes on to
-// the next turn.
-func (q *Request) Review(t state.Turn, served Served) (*event.Serving, error) {
-	if withheld, err := q.withhold(t, served); withheld || err != nil {
-		return nil, err
-	}
-	serving, err := q.choose(t, served.Echoed)
-	switch err = cmp.Or(q.heedTripwire(), err); {
-	case err != nil:
-		return nil, err
-	case len(serving.Calls) > 0:
-		return serving, nil
-	case !served.Echoed && !t.Answer.Hidden:
-		err = q.log.Commit(&event.Event{Type: event.Forwarded, Step: t.Answer.ID})
-	}
-	return nil, err
-}
-
-// choose picks the calls of a turn to serve. A client that claims its calls is served
-// them all, and gets their results by replay. Once one cannot be replayed, the client is
-// served only those that are unfinished.
-func (q *Request) choose(t state.Turn, echoed bool) (*event.Serving, error) {
-	var errs []error
-	for _, call := range t.Calls {
-		if call.Result == nil && q.runsInClient(call) {
-			errs = append(errs, q.presumeLost(call.ID))
-		}
-	}
-	if err := firstStop(errs); err != nil {
-		return nil, err
-	}
-
-	t = q.Turn(t.Answer.ID)
-	replays := !echoed && !slices.ContainsFunc(t.Calls, func(call state.Step) bool { return call.Result != nil && !q.canReplay(call) })
-	serving := new(event.Serving)
-	for i, call := range t.Calls {
-		if call.Result != nil && !replays {
-			continue
-		}
-		serving.Calls = append(serving.Calls, i)
-		if call.Result == nil && !q.comesBack(call) && q.clientTool(call, "").Effect.Writes() {
-			serving.Exposed = append(serving.Exposed, i)
-		}
-	}
-	return serving, nil
-}
-
-// canReplay reports whether a finished call can be served again without running again.
-func (q *Request) canReplay(call state.Step) bool {
-	if !slices.Contains(q.Tools, call.Tool) {
-		return false
-	}
-	if !call.RanUnclaimed() {
-		return call.Served > 0 && q.comesBack(call)
-	}
-	// A framework's handoff changes which agent speaks, and nothing else. A client
-	// that skipped it would be left with the wrong tools.
-	asked := q.Step(state.TurnOf(call.ID))
-	next := q.Step(q.NextTurn(asked.ID)).Place
-	arguments := strings.Join(strings.Fields(call.Arguments.Text), "")
-	return strings.HasPrefix(call.Tool, handoffPrefix) && (arguments == "" || arguments == "{}") && next != nil && next.Tools != asked.Place.Tools
-}
-
-// HandOut commits that calls are going to the client, if it is still connected.
-func (q *Request) HandOut(id string, serving *event.Serving) error {
-	return q.log.CommitIf(func(run *state.Run) error {
-		if q.Connection.Err() != nil {
-			return ErrGone
-		}
-		return step.NotCancelled(run)
-	}, &event.Event{Type: event.Served, Step: id, Serving: serving})
 }

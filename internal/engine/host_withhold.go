@@ -10,7 +10,6 @@ import (
 	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/engine/turn"
 	"github.com/belay/belay/internal/mask"
-	"github.com/belay/belay/model"
 )
 
 // withhold keeps back an answer that a client must not act on, and gives its calls
@@ -28,7 +27,7 @@ func (q *Request) withhold(t state.Turn, served Served) (bool, error) {
 			continue
 		}
 		if reason = cmp.Or(reason, objections[i].Text); objections[i].Outcome == event.Skipped {
-			reason = "it repeats a call of " + call.Tool + " that has succeeded"
+			reason = "it repeats a call of " + call.Tool + " that was already made"
 		}
 	}
 	if !t.Answer.Withheld {
@@ -65,7 +64,7 @@ func (q *Request) object(t state.Turn, call state.Step, streaming, builtin bool)
 		c.Definition = q.clientTool(call, "")
 	}
 	// Some clients would repair a malformed call, and run what the model never asked for.
-	rejection := c.VetForm(turn.Offer{Tools: q.Tools, Truncated: t.Answer.Result.Answer.Finish == model.Truncated})
+	rejection := c.VetForm(q.offerTo(c.ID, turn.Offer{Tools: q.Tools, Masked: mask.HasPlaceholder(c.Input) && q.x.Masker.Seal(q.Body, "").Hides()}))
 	if rejection != nil || t.Answer.Served > 0 {
 		return rejection
 	}
@@ -93,6 +92,8 @@ func (q *Request) object(t state.Turn, call state.Step, streaming, builtin bool)
 		result.Invented = true
 		return result
 	default:
-		return &event.Result{Outcome: event.Skipped, Sealed: mask.Sealed{Text: mask.Cut(earlier.Text, event.MaxResult)}, Media: earlier.Media, Changed: true}
+		result := step.Skipped(earlier)
+		result.Text, result.Spots = mask.Cut(result.Text, event.MaxResult), nil
+		return result
 	}
 }

@@ -51,7 +51,7 @@ func (o *owner) interpret(ctx context.Context, agent *belaytype.Agent, c *turn.C
 	for o.log.Step(state.InterpreterID(c.ID, n)).Begun() {
 		n++
 	}
-	request := &model.Request{Instructions: interpreterInstructions, Messages: []model.Message{{Role: model.User,
+	request := &model.Request{NoCalls: true, Instructions: interpreterInstructions, Messages: []model.Message{{Role: model.User,
 		Parts: []model.Part{{Text: fmt.Sprintf("Tool: %s\nError: %s", o.masker.Known(c.Definition.Name), f.Message)}}}}}
 	askCtx, cancel := context.WithTimeout(ctx, interpreterPatience)
 	defer cancel()

@@ -99,7 +99,7 @@ func (l *loop) takeTurn(ctx context.Context, id string) (state.Turn, error) {
 
 func (l *loop) ask(ctx context.Context, id string) error {
 	agent := l.tools.agent
-	prompt := step.Prompt{Request: func(s state.Step) *model.Request {
+	prompt := step.Prompt{HostedWrite: hostedWrite(agent), Request: func(s state.Step) *model.Request {
 		l.talk.ShrinkFor(s)
 		return &model.Request{Instructions: l.tools.instructions, Messages: l.talk.Messages(), Tools: l.tools.offered}
 	}}

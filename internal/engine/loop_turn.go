@@ -56,7 +56,7 @@ func (l *loop) admit(ctx context.Context, s state.Step) (*turn.Call, error) {
 		}
 		return c, nil
 	}
-	if rejected, err := l.vet(ctx, box.agent, c, turn.Offer{Tools: box.names, Incomplete: box.unlisted != nil}); rejected || err != nil {
+	if rejected, err := l.vet(ctx, box.agent, c, turn.Offer{Tools: box.names, Incomplete: box.unlisted != nil, Masked: box.masked}); rejected || err != nil {
 		return nil, err
 	}
 	if next := handoffOf(box.agent, s.Tool); next != nil && s.Doubt == nil {

@@ -5,6 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/lease"
@@ -30,6 +33,10 @@ type Reservation struct {
 	Run   string `json:"run"`
 	Nonce string `json:"nonce"`
 	Step  string `json:"step"`
+	// Arguments are those of the step, masked and cut, and Digest is a hash of those that are not
+	// among the once_by ones. A reservation of format 1 has neither.
+	Arguments string `json:"arguments,omitempty"`
+	Digest    string `json:"digest,omitempty"`
 	// Result is copied here once the write has succeeded, so that it outlives the run.
 	Result *event.Result `json:"result,omitempty"`
 }
@@ -46,19 +53,15 @@ func (r Reservation) Outcome(run *state.Run) (_ Reservation, open bool) {
 	case s.Result != nil && s.Result.Outcome == event.Succeeded:
 		r.Result = keptResult(s.Result)
 		return r, false
-	case s.MayHaveRun():
-		return r, true
-	case s.Result != nil || run.Status == event.StatusCancelled:
-		return r, false
-	case s.Hold != nil:
-		return r, s.Hold.Kind == event.Escalated // A person may be making the write by hand.
+	case s.Hold != nil && s.Hold.Kind == event.Escalated && run.Status != event.StatusCancelled:
+		return r, true // A person may be making the write by hand.
+	default:
+		return r, s.MayHaveRun()
 	}
-	// A gateway hands a call to its client some time after reserving it, without looking again.
-	return r, run.Start.Door == event.Gateway
 }
 
 func keptResult(result *event.Result) *event.Result {
-	return &event.Result{Outcome: result.Outcome, Sealed: mask.Sealed{Text: result.Text}, Media: result.Media}
+	return &event.Result{Outcome: result.Outcome, Sealed: result.Sealed, Media: result.Media, Reported: result.Reported}
 }
 
 func reservationLog(c *turn.Call) journal.Log {
@@ -73,9 +76,22 @@ func reservationLog(c *turn.Call) journal.Log {
 	return journal.Log{Kind: ReservationKind, Name: c.Definition.Name + "/" + schema.Digest(key)}
 }
 
-// executeOnce makes a step while it holds the lease of its once_by value, so that other steps
-// with that value wait for its outcome.
-func (o *owner) executeOnce(ctx context.Context, c *turn.Call, spec *step.Spec) error {
+// otherArguments returns the [Reservation.Digest] of a call, for the run with this nonce.
+func otherArguments(c *turn.Call, nonce string) string {
+	others := maps.Clone(c.Values)
+	for _, name := range c.Definition.OnceBy {
+		delete(others, name)
+	}
+	return schema.Digest(nonce, others)
+}
+
+// execute hands a tool step to the executor. If the tool has once_by, it holds the lease of that
+// value meanwhile, so that other steps with the same value wait for the outcome. With strict, a
+// value that has had its success with other arguments fails the step.
+func (o *owner) execute(ctx context.Context, c *turn.Call, spec *step.Spec, strict bool) error {
+	if len(c.Definition.OnceBy) == 0 {
+		return o.x.Run(ctx, spec)
+	}
 	held, err := lease.Wait(ctx, o.store, reservationLog(c))
 	if err != nil {
 		return err
@@ -90,7 +106,8 @@ func (o *owner) executeOnce(ctx context.Context, c *turn.Call, spec *step.Spec) 
 		return held.Append(ctx, len(records)-1, journal.Summary{}, next)
 	}
 
-	mine := Reservation{Run: o.in.RunID, Nonce: o.x.Nonce, Step: c.ID}
+	mine := Reservation{Run: o.in.RunID, Nonce: o.x.Nonce, Step: c.ID,
+		Arguments: mask.Cut(o.x.Masker.Known(c.Input), maxQuoted), Digest: otherArguments(c, o.x.Nonce)}
 	var last Reservation
 	if len(records) > 0 {
 		last = records[len(records)-1]
@@ -109,7 +126,10 @@ func (o *owner) executeOnce(ctx context.Context, c *turn.Call, spec *step.Spec) 
 		}
 	}
 
-	spec.Once.Result, spec.Once.Confirm = last.Result, held.Confirm
+	if spec.Once.Confirm = held.Confirm; last.Result != nil {
+		spec.Once.Result = o.standIn(c, last, mine, strict)
+		spec.Once.Result.Once = held.Log.Name
+	}
 	if err := o.x.Run(ctx, spec); err != nil {
 		return err
 	}
@@ -118,6 +138,54 @@ func (o *owner) executeOnce(ctx context.Context, c *turn.Call, spec *step.Spec) 
 		_ = record(mine) // If this is lost, the next step with this value finds the result in the run.
 	}
 	return nil
+}
+
+// standIn returns the result of a call whose once_by value has had its success.
+func (o *owner) standIn(c *turn.Call, earlier, mine Reservation, strict bool) *event.Result {
+	result := step.Skipped(earlier.Result)
+	// The secrets in the result were sealed for the other run. One that is gone stays masked.
+	if text, err := o.x.Masker.Unseal(result.Sealed, earlier.Nonce); err != nil {
+		result.Spots = nil
+	} else if sealed := o.x.SealResult(text, c.Definition.KeepTokens); sealed.Text != text {
+		result.Sealed = sealed
+	}
+	switch where := fmt.Sprintf("step %s of run %q", earlier.Step, earlier.Run); {
+	case earlier.Digest != "" && earlier.Digest != otherArguments(c, earlier.Nonce):
+		result.Warning = fmt.Sprintf("it was not run with %s, because %s has already made this write, with the other arguments %s",
+			mine.Arguments, where, earlier.Arguments)
+		if strict {
+			return &event.Result{Outcome: event.Failed, Code: "once_by_mismatch", Write: true, Sealed: mask.Sealed{Text: result.Warning}}
+		}
+	case earlier.Result.Reported:
+		result.Warning = fmt.Sprintf("it was not run, because %s has already made this call. Only that run's agent reported the result, which may be an error", where)
+	}
+	return result
+}
+
+// holdReservations takes the leases of the once_by values of calls that a gateway is about to
+// hand out, so that no other step can take a value over until the hand-out is in the journal. It
+// reports whether each value is still reserved for its call.
+func (o *owner) holdReservations(ctx context.Context, calls []*turn.Call) (release func(), reserved bool, err error) {
+	var leases []*lease.Held
+	release = func() {
+		for _, held := range leases {
+			held.Release()
+		}
+	}
+	// Every process takes them in the same order, so that none can wait for another in a circle.
+	slices.SortFunc(calls, func(a, b *turn.Call) int { return strings.Compare(reservationLog(a).Name, reservationLog(b).Name) })
+	for _, c := range calls {
+		held, err := lease.Wait(ctx, o.store, reservationLog(c))
+		if err != nil {
+			return release, false, err
+		}
+		leases = append(leases, held)
+		records, err := step.ReadAll[Reservation](ctx, o.store, held.Log)
+		if err != nil || len(records) == 0 || !records[len(records)-1].sameStep(Reservation{Nonce: o.x.Nonce, Step: c.ID}) {
+			return release, false, err
+		}
+	}
+	return release, true, nil
 }
 
 // lookUp is [Reservation.Outcome] for a run in the store. If the write may have been made, it

@@ -63,8 +63,12 @@ func (o *owner) serve(ctx context.Context) (_ *belaytype.Result, err error) {
 		go o.tick(ctx)
 	}
 	if run.Status != event.StatusFailed && run.Crashes >= o.limits.Crashes {
-		return o.leave("", &step.Failure{Reason: fmt.Sprintf("its process died %d times with no step finishing in between; "+
-			"find out what kills it, such as a lack of memory, before the next try", run.Crashes)})
+		fate := "died"
+		if run.Lapsed {
+			fate = "died or stalled"
+		}
+		return o.leave("", &step.Failure{Reason: fmt.Sprintf("its process %s %d times with no step finishing in between; "+
+			"find out what kills it, such as a lack of memory, before the next try", fate, run.Crashes)})
 	}
 	return o.leave(o.work(ctx, o))
 }
@@ -136,6 +140,8 @@ func (o *owner) takeUp(ctx context.Context, run *state.Run) error {
 			return err // Its pruning was cut short.
 		}
 		e.Type, e.Source, notice = event.Retried, o.sourceOf(ctx), fmt.Sprintf("starting try %d", run.Try+1)
+	case run.Crashes > 0 && run.Lapsed:
+		notice = "continuing after a crash, or a stall that cost the last process its lease"
 	case run.Crashes > 0:
 		notice = "continuing after a crash"
 	}

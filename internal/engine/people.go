@@ -42,7 +42,12 @@ func (eng *Engine) ResolveDone(ctx context.Context, runID, stepID, result string
 		return refuse.Usagef("the result has %d bytes; the limit is %d KiB", len(result), event.MaxResult>>10)
 	}
 	done := &event.Result{Outcome: event.Succeeded, Changed: true, Sealed: mask.Sealed{Text: eng.masker.All(result)}}
-	return eng.settle(ctx, runID, &event.Event{Type: event.Resolved, Step: stepID, Reason: "done", Result: done}, nil, belaytype.PendingUnknown, belaytype.PendingEscalated)
+	return eng.settle(ctx, runID, &event.Event{Type: event.Resolved, Step: stepID, Reason: "done", Result: done}, func(run *state.Run) error {
+		if run.Start.Door == event.Flow { // Code will read it, and must get it as it was given.
+			done.Sealed = eng.masker.Seal(result, run.Start.Nonce)
+		}
+		return nil
+	}, belaytype.PendingUnknown, belaytype.PendingEscalated)
 }
 
 // ResolveNotRun implements the method of belay.Runtime that has this name.
@@ -51,6 +56,9 @@ func (eng *Engine) ResolveNotRun(ctx context.Context, runID, stepID string, atte
 		return refuse.Usagef("the number of attempts cannot be negative")
 	}
 	return eng.settle(ctx, runID, &event.Event{Type: event.Resolved, Step: stepID, Reason: "not run"}, func(run *state.Run) error {
+		if run.Step(stepID).Result != nil {
+			return refuse.Usagef("step %s of run %q has run, and its flow no longer replays it; restore the code, or resolve it as done", stepID, runID)
+		}
 		if made := run.Step(stepID).Attempts; attempts != 0 && made != attempts {
 			return refuse.Usagef("step %s of run %q is at attempt %d, not %d; check the latest with the service before you settle it", stepID, runID, made, attempts)
 		}
@@ -106,14 +114,19 @@ var remedies = map[belaytype.PendingKind]string{
 }
 
 func checkPending(run *state.Run, stepID string, kinds []belaytype.PendingKind) error {
+	// A write that may have run can be settled in any state of its run, also while it waits for
+	// its check, or for a program that may never report it.
+	mayHaveRun := run.Step(stepID).MayHaveRun()
+	if mayHaveRun && slices.Contains(kinds, belaytype.PendingUnknown) {
+		return nil
+	}
 	var others []string
 	for _, p := range pendingOf(run) {
 		if p.Step != stepID {
 			others = append(others, p.Step)
 			continue
 		}
-		// A write in doubt can be settled while it waits for its check, too.
-		if run.Step(stepID).Doubt != nil {
+		if mayHaveRun {
 			p.Kind = belaytype.PendingUnknown
 		}
 		if slices.Contains(kinds, p.Kind) {
@@ -125,35 +138,6 @@ func checkPending(run *state.Run, stepID string, kinds []belaytype.PendingKind) 
 		return refuse.Usagef("step %q is not pending: run %q is %s, and waits for no decision", stepID, run.ID, run.Status)
 	}
 	return refuse.Usagef("step %q is not pending: run %q waits on %s", stepID, run.ID, strings.Join(others, ", "))
-}
-
-// Cancel implements the method of belay.Runtime that has this name.
-func (eng *Engine) Cancel(ctx context.Context, runID string) error {
-	if err := eng.exists(ctx, runID); err != nil {
-		return err
-	}
-	var log *step.Log
-	held, err := lease.Try(ctx, eng.store, step.LogOf(runID))
-	switch {
-	case err == nil:
-		defer held.Release()
-		log, err = eng.shared.Own(ctx, held, func(error) {})
-	case errors.Is(err, journal.ErrHeld):
-		log, err = eng.shared.Visit(ctx, runID)
-	}
-	if err != nil {
-		return err
-	}
-	err = log.CommitIf(func(run *state.Run) error {
-		if run.Status == event.StatusSucceeded {
-			return refuse.Usagef("run %q has already succeeded, so there is nothing to cancel", runID)
-		}
-		return step.NotCancelled(run)
-	}, &event.Event{Type: event.Cancelled, Reason: "it was cancelled", Source: eng.sourceOf(ctx)})
-	if errors.Is(err, step.ErrCancelled) {
-		return nil
-	}
-	return err
 }
 
 func (eng *Engine) exists(ctx context.Context, runID string) error {

@@ -9,8 +9,12 @@ import (
 	"github.com/belay/belay/belaytype"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/refuse"
 )
+
+// maxQuoted bounds the arguments and errors that a warning quotes.
+const maxQuoted = 500
 
 func resultOf(run *state.Run) *belaytype.Result {
 	result := &belaytype.Result{
@@ -28,6 +32,10 @@ func resultOf(run *state.Run) *belaytype.Result {
 		Usage:       run.Usage,
 		Try:         run.Try,
 		Corrections: run.Corrections(),
+	}
+	for _, s := range run.LeftUnmade() {
+		result.Warnings = append(result.Warnings, fmt.Sprintf("step %s, %s(%s), failed and was not made again: %s",
+			s.ID, s.Tool, mask.Cut(s.Arguments.Text, maxQuoted), mask.Cut(s.Result.Text, maxQuoted)))
 	}
 	if result.Status == belaytype.StatusPaused {
 		result.Reason = pauseReason(result.Pending)

@@ -241,7 +241,11 @@ func (o *owner) newStart() (*event.Start, error) {
 	start := &event.Start{Agent: o.agent.Name, Door: o.door, Nonce: rand.Text(), Session: o.in.Session}
 	start.Digest = promptDigest(o.in, start.Nonce)
 	if o.in.Prompt != "" {
-		start.Prompt = []model.Part{{Text: o.masker.Known(o.in.Prompt)}}
+		prompt := o.masker.Seal(o.in.Prompt, "")
+		start.Prompt, start.Masked = []model.Part{{Text: prompt.Text}}, prompt.Hides() && o.door != event.Flow
+	}
+	if s := o.session; s != nil && len(s.runs) > 0 && o.door != event.Flow {
+		start.Masked = start.Masked || s.runs[len(s.runs)-1].MaskedFrom > 0
 	}
 	for _, media := range o.in.Media {
 		start.Prompt = append(start.Prompt, model.Part{Media: &media})

@@ -25,7 +25,7 @@ func (eng *Engine) Show(ctx context.Context, runID string) (*belaytype.Timeline,
 		}
 		if e.Type == event.Crashed {
 			for _, step := range run.Orphans() {
-				attempts[step.ID] = append(attempts[step.ID], attemptOf(state.CrashAttempt(step.Intent), e.At))
+				attempts[step.ID] = append(attempts[step.ID], attemptOf(state.CrashAttempt(step.Intent, e.Lapsed), e.At))
 			}
 		}
 	})
@@ -69,8 +69,12 @@ func stepOf(run *state.Run, step state.Step) belaytype.Step {
 func attemptOf(a *event.Attempt, ended time.Time) belaytype.Attempt {
 	attempt := belaytype.Attempt{Route: a.Route, Check: a.Check, Started: a.Started, Ended: ended, Class: failure.OK,
 		Decision: belaytype.Decision(a.Decision), WaitMS: a.Wait.Duration().Milliseconds()}
+	if a.Usage != nil {
+		attempt.Usage = *a.Usage
+	}
 	switch f := a.Failure; {
 	case f != nil:
+		attempt.Code = f.Code
 		attempt.Class, attempt.Rule, attempt.Message, attempt.Delivery = f.Class, f.Rule, f.Message, belaytype.DeliveryUnknown
 		if f.NotRun {
 			attempt.Delivery = belaytype.DeliveryNotRun

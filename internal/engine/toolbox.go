@@ -53,6 +53,8 @@ type toolbox struct {
 	byName       map[string]*belaytype.Tool
 	// names are those of the tools, sorted.
 	names []string
+	// masked is set if a secret was masked in the instructions or in the description of a tool.
+	masked bool
 	// unlisted is why some tools may be missing, as of listedAt.
 	unlisted error
 	listedAt time.Time
@@ -72,7 +74,8 @@ func (l *loop) listTools(ctx context.Context, urgent bool) error {
 	box.unlisted, box.listedAt = unlisted, time.Now()
 	if box.byName == nil {
 		box.byName = map[string]*belaytype.Tool{}
-		box.instructions = l.masker.Known(box.agent.Instructions + outputInstructions(box.agent))
+		instructions := l.masker.Seal(box.agent.Instructions+outputInstructions(box.agent), "")
+		box.instructions, box.masked = instructions.Text, instructions.Hides()
 	}
 	// A tool that was offered stays, even if its server is the one that is down now.
 	var names []string
@@ -88,6 +91,7 @@ func (l *loop) listTools(ctx context.Context, urgent bool) error {
 	box.names, box.offered = slices.Sorted(slices.Values(names)), make([]model.Tool, len(names))
 	for i, name := range names {
 		box.offered[i] = l.offerOf(box.byName[name])
+		box.masked = box.masked || box.offered[i].Description != box.byName[name].Description
 	}
 
 	if unlisted != nil && len(box.byName) == 0 && !isTemporary(unlisted) && len(step.View(l.log, pendingOf)) == 0 {

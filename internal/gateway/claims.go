@@ -95,7 +95,7 @@ func claim(r *engine.HostedRun, in claimRequest) (claimReply, error) {
 	nonce := schema.Digest(cmp.Or(in.Nonce, rand.Text()))
 	slot, err := slotFor(r, in, nonce)
 	if err == nil {
-		slot, err = r.Claim(engine.Claim{Tool: in.Tool, Effect: in.Effect, Nonce: nonce}, slot)
+		slot, err = r.Claim(engine.Claim{Tool: in.Tool, Effect: in.Effect, Arguments: string(in.Arguments), Nonce: nonce}, slot)
 	}
 	switch {
 	case err != nil:

@@ -78,7 +78,7 @@ func TestWhatIsDeclaredIsBelieved(t *testing.T) {
 		r.ok(r.runtime.Approve(r.Context(), "r1", "2.0"))
 		a.gets("<charge>")
 		r.agent(prompt, "charge", "look").gets("done")
-		r.counts(r.provider.last(), map[string]int{"in the ledger": 2, "already done": 1})
+		r.counts(r.provider.last(), map[string]int{"in the ledger": 2, "already made": 1})
 	})
 }
 

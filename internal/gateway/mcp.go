@@ -28,7 +28,7 @@ func (g *Gateway) mcpHandler() func(http.ResponseWriter, *http.Request, string) 
 		DisableLocalhostProtection: true}) // The server in front checks the host, by its own settings.
 
 	return func(w http.ResponseWriter, r *http.Request, runID string) {
-		g.host.HeardMCP()
+		g.host.HeardMCP(runID)
 		server := mcp.NewServer(&mcp.Implementation{Name: "belay", Version: "1"},
 			&mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}}})
 		server.AddReceivingMiddleware(g.offer(server, runID))

@@ -88,7 +88,7 @@ func TestAnUnknownOutcomePausesTheRun(t *testing.T) {
 		a.reports("error").isRefused("step 1.0")
 		r.ok(r.runtime.ResolveDone(r.Context(), "r1", "1.0", "by hand"))
 		a.gets("done")
-		r.counts(r.provider.last(), map[string]int{"by hand": 2, "already done": 1})
+		r.counts(r.provider.last(), map[string]int{"by hand": 2, "already made": 1})
 		r.equal("charges", pay.count(), 1)
 	})
 }
@@ -105,19 +105,6 @@ func TestAnApprovedCallIsMadeForAClientThatHasMovedOn(t *testing.T) {
 		a.gets("done")
 		r.counts(r.provider.last(), map[string]int{"rcpt-1": 1})
 		r.equal("charges", pay.count(), 1)
-	})
-}
-
-func TestAResultForAnUnclaimedSlotClosesIt(t *testing.T) {
-	scenario(t, func(r *rig) {
-		pay, _ := r.offer("charge", belay.Write)
-		r.start(charge, calls("charge", `{"invoice":"18"}`))
-		a := r.agent(prompt, "charge")
-		a.gets("<charge>")
-		a.reports("rcpt-local").gets("<charge>")
-		r.equal("a late call", r.mcp(r.Context(), "charge", invoice), "rcpt-local")
-		r.agent(prompt, "charge").isRefused("step 2.0") // The tool is now known to run in the client.
-		r.equal("charges", pay.count(), 0)
 	})
 }
 
@@ -163,4 +150,19 @@ func TestAServerThatIsDownStopsNeitherReplayNorOtherCalls(t *testing.T) {
 	again := r.agent(prompt, "charge", "look")
 	again.request.Messages = a.request.Messages
 	again.gets("<look>")
+}
+
+func TestAResultForAnUnclaimedSlotIsBelievedOnlyAfterAPersonHasLooked(t *testing.T) {
+	scenario(t, func(r *rig) {
+		pay, _ := r.offer("charge", belay.Write)
+		r.start(charge, calls("charge", `{"invoice":"18"}`))
+		a := r.agent(prompt, "charge")
+		a.gets("<charge>")
+		a.reports("rcpt-local").isRefused("never came to the gateway")
+		r.ok(r.runtime.ResolveDone(r.Context(), "r1", "1.0", "rcpt-local"))
+		a.gets("<charge>")
+		r.equal("a late call", r.mcp(r.Context(), "charge", invoice), "rcpt-local")
+		r.agent(prompt, "charge").isRefused("step 2.0") // The tool is now known to run in the client.
+		r.equal("charges", pay.count(), 0)
+	})
 }

@@ -47,7 +47,7 @@ func (t *turnRequest) spliceSegment(items []wire.Item, first, upTo string) (spli
 		if len(echo) > 0 {
 			behind = max(behind, echo[len(echo)-1])
 		}
-		hidden := turn.Answer.Hidden || turn.Answer.Failed()
+		hidden := turn.Answer.Hidden || turn.Answer.Result != nil && turn.Answer.Result.Relayed == nil
 		if len(echo) == 0 && !hidden || len(echo) > 0 && isIntact(turn, items, echo) {
 			continue
 		}
@@ -110,6 +110,8 @@ func (t *turnRequest) turnItems(turn state.Turn) []wire.Item {
 	switch {
 	case turn.Answer.Failed():
 		return []wire.Item{t.dialect.NoteItem("Your last answer could not be used. " + t.g.word(turn.Answer).Text)}
+	case answer != nil && answer.Relayed == nil:
+		return []wire.Item{t.dialect.NoteItem(transcript.Resolved(*answer))}
 	case answer == nil || answer.Relayed.Format != t.dialect.Name(),
 		slices.ContainsFunc(turn.Calls, func(call state.Step) bool { return call.Result == nil }):
 		return nil
@@ -145,7 +147,7 @@ func (t *turnRequest) trueResult(item wire.Item) wire.Item {
 		return item
 	}
 	call := t.CallByID(item.Calls[0])
-	if call.Result == nil || call.RanUnclaimed() {
+	if call.Result == nil || call.Result.Reported || call.RanUnclaimed() && !call.Reported {
 		return item
 	}
 	truth := t.g.word(call)

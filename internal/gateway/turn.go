@@ -26,7 +26,9 @@ type turnRequest struct {
 	req     *wire.Request
 	header  http.Header
 	query   string
-	out     *responder
+	// credentials are the keys among the headers and the query, dummies included.
+	credentials []string
+	out         *responder
 
 	history history
 	// at is what the request would put into the place of a new turn, and opens is the place
@@ -58,7 +60,7 @@ func (g *Gateway) relay(w http.ResponseWriter, r *http.Request, d wire.Dialect, 
 	}
 
 	out := newResponder(r.Context(), d, req)
-	t := &turnRequest{g: g, dialect: d, req: req, header: r.Header.Clone(), query: r.URL.RawQuery, out: out}
+	t := &turnRequest{g: g, dialect: d, req: req, header: r.Header.Clone(), query: g.upstreams.query(r.URL.RawQuery), credentials: credentials(r), out: out}
 	go func() {
 		defer func() {
 			if cause := recover(); cause != nil {
@@ -71,7 +73,8 @@ func (g *Gateway) relay(w http.ResponseWriter, r *http.Request, d wire.Dialect, 
 			return
 		}
 		defer run.Leave()
-		t.Request = &engine.Request{HostedRun: run, Tools: req.Tools, Connection: out.ctx}
+		t.Request = &engine.Request{HostedRun: run, Body: body, Keys: slices.DeleteFunc(slices.Clone(t.credentials), mask.IsDummy),
+			Tools: req.Tools, Descriptions: req.Descriptions, Forced: req.Forced, Connection: out.ctx}
 		if runID == "" {
 			defer context.AfterFunc(out.ctx, run.Abandon)()
 		}
@@ -81,7 +84,6 @@ func (g *Gateway) relay(w http.ResponseWriter, r *http.Request, d wire.Dialect, 
 }
 
 func (t *turnRequest) serve() {
-	t.Masker().Add(slices.DeleteFunc(credentials(t.header), mask.IsDummy)...)
 	answer, final, err := t.answer()
 	t.out.finish(answer, t.Halt(err))
 	if err == nil && final {
@@ -97,7 +99,7 @@ func (t *turnRequest) answer() (answer string, final bool, err error) {
 	t.history.edited = t.history.edited || expanded
 	var results []engine.ClientResult
 	for _, item := range only(t.req.Items, wire.Result) {
-		results = append(results, engine.ClientResult{CallID: item.Calls[0], Text: item.Text})
+		results = append(results, engine.ClientResult{CallID: item.Calls[0], Text: item.Text, IsError: item.IsError})
 	}
 	if err := t.Admit(results); err != nil {
 		return "", false, err
@@ -133,7 +135,7 @@ func (t *turnRequest) visit(id string, echoed bool) (answer string, final bool, 
 	relayed := turn.Answer.Result.Relayed
 	switch {
 	case relayed == nil:
-		return "", false, nil // The model's output could not be used, and the next turn tells it so.
+		return "", false, nil // There is no answer, and the next turn tells the model why.
 	case isPlainAnswer(turn):
 		// A request that ends with this answer, or with more words of the user's, asks
 		// the model to go on.
@@ -148,11 +150,18 @@ func (t *turnRequest) visit(id string, echoed bool) (answer string, final bool, 
 	for _, call := range t.dialect.Calls(relayed.Body.Text) {
 		served.Builtin = append(served.Builtin, call.Builtin)
 	}
-	serving, err := t.Review(turn, served)
-	if serving != nil {
-		answer, err = t.handOut(turn, serving)
+	for {
+		serving, err := t.Review(t.Turn(id), served)
+		if serving == nil {
+			return "", false, err
+		}
+		if answer, err = t.withOnly(turn, serving); err != nil {
+			return "", false, err
+		}
+		if ok, err := t.HandOut(turn, serving); ok || err != nil {
+			return answer, false, err
+		}
 	}
-	return answer, false, err
 }
 
 func (t *turnRequest) servable(relayed *event.Relayed) (string, error) {
@@ -166,9 +175,8 @@ func (t *turnRequest) servable(relayed *event.Relayed) (string, error) {
 	return body, nil
 }
 
-// handOut returns an answer with only the calls that are to be served, once the engine has
-// recorded that they go out.
-func (t *turnRequest) handOut(turn state.Turn, serving *event.Serving) (string, error) {
+// withOnly returns an answer with only the calls that are to be served.
+func (t *turnRequest) withOnly(turn state.Turn, serving *event.Serving) (string, error) {
 	answer, err := t.servable(turn.Answer.Result.Relayed)
 	if err != nil {
 		return "", err
@@ -183,7 +191,7 @@ func (t *turnRequest) handOut(turn state.Turn, serving *event.Serving) (string, 
 	if len(served) < len(calls) {
 		answer = t.dialect.Only(answer, func(id string) bool { return served[id] })
 	}
-	return answer, t.HandOut(turn.Answer.ID, serving)
+	return answer, nil
 }
 
 // ask has the engine get a turn's answer, by sending the client's own request.

@@ -94,12 +94,6 @@ func (u *upstreams) header(upstream *endpoint.Endpoint, client http.Header) http
 	return header
 }
 
-// credentials returns the keys among a client's headers.
-func credentials(header http.Header) []string {
-	_, token, _ := strings.Cut(header.Get("Authorization"), " ")
-	return []string{token, header.Get("X-Api-Key"), header.Get("Api-Key")}
-}
-
 // relayed is the latest answer that a relay has received.
 type relayed struct {
 	answer string
@@ -139,7 +133,7 @@ func (m *relay) Info() model.Info {
 	if m.g.upstreams.clients {
 		info.Model = m.req.Model[:min(len(m.req.Model), 200)]
 		info.ID = strings.Replace(info.ID, anyModel, info.Model, 1)
-		info.Secrets = slices.Concat(info.Secrets, credentials(m.header))
+		info.Secrets = slices.Concat(info.Secrets, m.credentials)
 	}
 	if !m.req.Stream { // The provider sends nothing until the answer is whole.
 		info.Limits.IdleTimeout = cmp.Or(info.Limits.Timeout, maxSilence)
@@ -228,7 +222,7 @@ func (m *relay) Stream(ctx context.Context, _ *model.Request) iter.Seq2[model.Ch
 // withoutKeys masks the client's key in an error, even if the key is an ordinary word.
 func (m *relay) withoutKeys(err error) error {
 	var keys mask.Masker
-	keys.AddInferred(credentials(m.header)...)
+	keys.AddInferred(m.credentials...)
 	masked := *failure.FromError(err)
 	masked.Message, masked.Code = keys.Known(masked.Error()), keys.Known(masked.Code)
 	return &masked
@@ -274,7 +268,7 @@ func (g *Gateway) passThrough(w http.ResponseWriter, r *http.Request, _ string) 
 		return
 	}
 	upstream := g.upstreams.byFormat[family.Format()][0]
-	target, err := url.Parse(upstream.URL(path + "?" + r.URL.RawQuery))
+	target, err := url.Parse(upstream.URL(path + "?" + g.upstreams.query(r.URL.RawQuery)))
 	if err != nil {
 		WriteError(w, r, http.StatusBadRequest, "the request's query cannot be passed on")
 		return

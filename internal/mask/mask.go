@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -32,6 +33,9 @@ type Masker struct {
 	mu      sync.RWMutex
 	secrets map[string]bool
 	forms   []string // append-only
+	// prints describe secrets that the masker has not seen yet, and salt is that of their hashes.
+	prints []Print
+	salt   string
 }
 
 // Add makes secrets known, however short they are.
@@ -46,7 +50,11 @@ func (m *Masker) Add(secrets ...string) {
 			m.secrets = map[string]bool{}
 		}
 		m.secrets[secret] = true
-		m.forms = append(m.forms, formsOf(secret)...)
+		forms := formsOf(secret)
+		m.forms = append(m.forms, forms...)
+		m.prints = slices.DeleteFunc(slices.Clone(m.prints), func(p Print) bool {
+			return slices.ContainsFunc(forms, func(form string) bool { return fingerprint(form, m.salt) == p.Hash })
+		})
 	}
 }
 
@@ -85,6 +93,21 @@ func (m *Masker) All(text string) string { return m.SealAll(text, "").Text }
 type Sealed struct {
 	Text  string `json:"text,omitempty"`
 	Spots []Spot `json:"spots,omitempty"`
+	// Literal is set if the text already held the placeholder, and nothing in it was masked.
+	Literal bool `json:"literal,omitempty"`
+}
+
+// Hides reports whether something in the text was masked.
+func (s Sealed) Hides() bool { return !s.Literal && strings.Contains(s.Text, Placeholder) }
+
+// Lossy reports whether something was masked that [Masker.Unseal] cannot put back.
+func (s Sealed) Lossy() bool { return !s.Literal && strings.Count(s.Text, Placeholder) > len(s.Spots) }
+
+var placeholderForms = regexp.MustCompile(`(\[|%5[Bb]|\\u005[Bb])masked(\]|%5[Dd]|\\u005[Dd])`)
+
+// HasPlaceholder reports whether text holds the placeholder, as it is or escaped for a URL or JSON.
+func HasPlaceholder(text string) bool {
+	return strings.Contains(text, "masked") && placeholderForms.MatchString(text)
 }
 
 // Spot is the place of one placeholder.
@@ -145,6 +168,7 @@ func (m *Masker) Unseal(sealed Sealed, salt string) (string, error) {
 }
 
 func (m *Masker) find(text string) []span {
+	m.recognise(text)
 	var spans []span
 	for _, form := range m.known() {
 		for from := 0; ; {
@@ -161,7 +185,7 @@ func (m *Masker) find(text string) []span {
 
 func replace(text, salt string, spans []span) Sealed {
 	if len(spans) == 0 {
-		return Sealed{Text: text}
+		return Sealed{Text: text, Literal: strings.Contains(text, Placeholder)}
 	}
 	slices.SortStableFunc(spans, func(a, b span) int { return cmp.Or(a.start-b.start, b.end-a.end) })
 	var out strings.Builder

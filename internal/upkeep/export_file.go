@@ -14,6 +14,7 @@ import (
 	"io"
 	"iter"
 
+	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/refuse"
 	"github.com/belay/belay/journal"
 )
@@ -22,7 +23,7 @@ import (
 // records in base64, and a seal; and a last seal. A seal holds the SHA-256 of all
 // lines before it, so no log is believed until it has been seen whole.
 const (
-	exportFormat = 1
+	exportFormat = event.Format
 	// maxLogBytes is what a store commits at once. A log that took two commits
 	// could be found without its last intent.
 	maxLogBytes = 256 << 20

@@ -78,7 +78,7 @@ func (p *pruner) consider(ctx context.Context, runID string) error {
 		return fmt.Errorf("prune run %q: %w", runID, err)
 	}
 	if err != nil {
-		p.report.Kept = append(p.report.Kept, belaytype.KeptRun{runID, err.Error()})
+		p.report.Kept = append(p.report.Kept, belaytype.KeptRun{RunID: runID, Reason: err.Error()})
 	}
 	return nil
 }

@@ -147,12 +147,12 @@ func (r *rowSum) addAttempt(attempt stats.Attempt, width time.Duration) {
 	route := entry(r.routes, attempt.Route, maxStatsRoutes, func() *belaytype.StatsRoute { return new(belaytype.StatsRoute) })
 	r.Attempts, r.Failures = r.Attempts+1, r.Failures+failures
 	route.Attempts, route.Failures = route.Attempts+1, route.Failures+failures
-	r.addBucket(belaytype.StatsBucket{attempt.Ended, 1, failures}, width)
+	r.addBucket(belaytype.StatsBucket{Start: attempt.Ended, Attempts: 1, Failures: failures}, width)
 }
 
 func (r *rowSum) addBucket(b belaytype.StatsBucket, width time.Duration) {
 	start := b.Start.UTC().Truncate(width)
-	r.buckets[start] = belaytype.StatsBucket{start, r.buckets[start].Attempts + b.Attempts, r.buckets[start].Failures + b.Failures}
+	r.buckets[start] = belaytype.StatsBucket{Start: start, Attempts: r.buckets[start].Attempts + b.Attempts, Failures: r.buckets[start].Failures + b.Failures}
 }
 
 func (r *rowSum) rebucket(width time.Duration) {
@@ -225,13 +225,13 @@ func (s *statsSum) finishRow(name string, sum *rowSum) belaytype.StatsRow {
 		row.RecoveryMedianMS, row.RecoveryP95MS = nearestRank(50), nearestRank(95)
 	}
 	for id, route := range sum.routes {
-		row.Routes = append(row.Routes, belaytype.StatsRoute{id, route.Attempts, route.Failures})
+		row.Routes = append(row.Routes, belaytype.StatsRoute{Route: id, Attempts: route.Attempts, Failures: route.Failures})
 	}
 	slices.SortFunc(row.Routes, func(a, b belaytype.StatsRoute) int {
 		return cmp.Or(b.Attempts-a.Attempts, cmp.Compare(a.Route, b.Route))
 	})
 	for start := s.Since.Truncate(s.width); !start.After(s.Until); start = start.Add(s.width) {
-		row.History = append(row.History, belaytype.StatsBucket{start, sum.buckets[start].Attempts, sum.buckets[start].Failures})
+		row.History = append(row.History, belaytype.StatsBucket{Start: start, Attempts: sum.buckets[start].Attempts, Failures: sum.buckets[start].Failures})
 	}
 	return row
 }

@@ -8,6 +8,6 @@ import (
 func TestVersionNeedsNoConfiguration(t *testing.T) {
 	t.Parallel()
 	f := newFolder(t)
-	wantInOrder(t, f.belay(0, "version").out, "belay ", "format 1", runtime.Version(), runtime.GOOS)
+	wantInOrder(t, f.belay(0, "version").out, "belay ", "format 2", runtime.Version(), runtime.GOOS)
 	wantInOrder(t, f.belay(0, "version", "--json").out, `{"version":"`, `"format":1,"go":"`, `"platform":"`+runtime.GOOS)
 }

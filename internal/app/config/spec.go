@@ -166,6 +166,7 @@ type toolSpec struct {
 	Corrections  count            `key:"corrections"`
 	Required     bool             `key:"required"`
 	Sequential   bool             `key:"sequential"`
+	KeepTokens   bool             `key:"keep_tokens"`
 }
 
 type testSpec struct {

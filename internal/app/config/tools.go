@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/failure"
+	"github.com/belay/belay/model"
 )
 
 // The origins of an effect that do not name a server.
@@ -33,6 +34,12 @@ func (b *builder) addTools(agent *belay.Agent, spec *agentSpec) {
 		entry := &toolEntry{name: name, spec: spec.Tools[name]}
 		b.policy(entry)
 		if len(entry.spec.Routes) == 0 {
+			if entry.tool.Effect == belay.Read {
+				agent.HostedReads = append(agent.HostedReads, name)
+			}
+			if entry.hosted = isHosted(agent, name); entry.hosted && !set.declares && len(spec.Servers) == 0 {
+				continue
+			}
 			if set.declares {
 				b.declareTool(entry)
 			} else {
@@ -55,6 +62,11 @@ func (b *builder) addTools(agent *belay.Agent, spec *agentSpec) {
 	}
 }
 
+// isHosted reports whether the provider of one of an agent's models runs a tool of this name.
+func isHosted(agent *belay.Agent, name string) bool {
+	return slices.ContainsFunc(agent.Models, func(m model.Model) bool { return m != nil && slices.Contains(m.Info().HostedTools, name) })
+}
+
 // toolEntry is an entry under tools.
 type toolEntry struct {
 	name string
@@ -64,6 +76,8 @@ type toolEntry struct {
 	origin string
 	// sources are its routes to MCP tools.
 	sources []source
+	// hosted is set if a model's provider runs a tool of this name, so that no MCP server need have it.
+	hosted bool
 }
 
 // borrows reports whether the tool takes its description or its parameters from
@@ -82,7 +96,7 @@ func (b *builder) policy(entry *toolEntry) {
 		ErrorWhen: spec.rules(), OnExhausted: belay.Exhausted(spec.OnExhausted),
 		SettleAfter: time.Duration(spec.SettleAfter), KeyTTL: time.Duration(spec.KeyTTL),
 		OnRepeat: belay.Repeat(spec.OnRepeat), OnceBy: spec.OnceBy, ReadOnlyHint: spec.ReadOnlyHint, Poll: spec.Poll,
-		Corrections: int(spec.Corrections), Required: spec.Required, Sequential: spec.Sequential,
+		Corrections: int(spec.Corrections), Required: spec.Required, Sequential: spec.Sequential, KeepTokens: spec.KeepTokens,
 	}
 	entry.tool = tool
 	if spec.Approve {

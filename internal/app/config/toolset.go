@@ -54,7 +54,7 @@ func (t *toolset) Tools(ctx context.Context) ([]*belay.Tool, error) {
 	var unmatched []*toolEntry
 	for _, entry := range t.policies {
 		matched, p := t.assign(entry, offers)
-		if mistakes.addAny(p); !matched {
+		if mistakes.addAny(p); !matched && !entry.hosted {
 			unmatched = append(unmatched, entry)
 		}
 	}

@@ -114,7 +114,7 @@ func Next(step *state.Step, policy *Policy, world *World) Decision {
 	if action, ok := verdict(step.Last(), policy); ok {
 		return Decision{Action: action}
 	}
-	return choose(step, policy, world)
+	return awaitStalledOwner(choose(step, policy, world), step, policy, world)
 }
 
 // verdict handles the failures that no other route would help with.

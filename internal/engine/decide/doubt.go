@@ -15,6 +15,9 @@ func settle(step *state.Step, policy *Policy, world *World) Decision {
 		return d
 	}
 	doubt := step.Doubt
+	if policy.Model {
+		return pause(event.Unknown, "the provider may have run tools that can write before the request failed: "+doubt.Cause)
+	}
 	if !policy.HasCheck {
 		return pause(event.Unknown, doubt.Cause)
 	}
@@ -70,4 +73,25 @@ func resend(step *state.Step, policy *Policy, world *World) (Decision, bool) {
 // proves that the write did not run.
 func Settled(step *state.Step, policy *Policy, began time.Time) bool {
 	return !began.Before(step.Doubt.Ended.Add(policy.SettleAfter))
+}
+
+// reportGrace is how long a stalled owner is given, after its deadline, to report what it sent.
+const reportGrace = time.Second
+
+// awaitStalledOwner delays a sending until an owner that lost its lease can no longer send the
+// same write. A person who found that the write had not run could not know of one still to come.
+// Only a key that both sendings carry to the same route makes the wait needless.
+func awaitStalledOwner(d Decision, step *state.Step, policy *Policy, world *World) Decision {
+	safe := step.NotBefore.Add(reportGrace)
+	if d.Action != event.Retry && d.Action != event.NextRoute || !safe.After(world.Now) || !safe.After(d.At) {
+		return d
+	}
+	if route := world.Routes[d.Route]; policy.Keyed && step.Intent.Keyed && route.CarriesKey && route.ID == step.Intent.Route {
+		return d
+	}
+	if safe.Sub(world.Now) > policy.MaxWait {
+		return wait(safe, "a process that lost its lease may still send this call, until its timeout has passed")
+	}
+	d.At = safe
+	return d
 }

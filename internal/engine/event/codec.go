@@ -11,8 +11,12 @@ import (
 	"github.com/belay/belay/journal"
 )
 
-// Format is the first byte of every record that Belay stores; JSON follows.
-const Format = 1
+// Format is the first byte of every record that this version stores, and JSON follows it.
+//
+// Each record has its own format, so an older log is continued in place and never rewritten.
+// Format 2 only adds fields to format 1, and their zero values mean what format 1 meant. It has
+// its own number because a reader that ignored those fields could repeat a write.
+const Format = 2
 
 // Encode makes a record of v.
 func Encode(v any) ([]byte, error) {

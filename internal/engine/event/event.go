@@ -116,6 +116,8 @@ type Start struct {
 	Nonce   string       `json:"nonce"`
 	Session string       `json:"session,omitempty"`
 	State   *mask.Sealed `json:"state,omitempty"`
+	// Masked is set if a value was masked in the prompt, or in an earlier run of the session.
+	Masked bool `json:"masked,omitempty"`
 }
 
 // Call introduces a tool step that no answer announced. It rides on the step's
@@ -156,6 +158,8 @@ type Attempt struct {
 	Route   string    `json:"route"`
 	Started time.Time `json:"started"`
 	Failure *Failure  `json:"failure,omitempty"`
+	// Usage is what a model request cost although it failed.
+	Usage *model.Usage `json:"usage,omitempty"`
 
 	Check bool `json:"check,omitempty"`
 	// Absent is set if a check did not find the write, and Settled if it looked
@@ -193,12 +197,15 @@ const (
 type Failure struct {
 	Class      failure.Class `json:"class"`
 	Rule       string        `json:"rule,omitempty"`
+	Code       string        `json:"code,omitempty"`
 	Message    string        `json:"message"`
 	NotRun     bool          `json:"not_run,omitempty"`
 	RetryAfter Nanoseconds   `json:"retry_after,omitempty"`
 	BadOutput  bool          `json:"bad_output,omitempty"`
 	// Stop is set if the tool asked for the run to end.
 	Stop bool `json:"stop,omitempty"`
+	// Reported is set if the failure was read from a result in a client's model request.
+	Reported bool `json:"reported,omitempty"`
 }
 
 // ErrStop is in the chain of an error by which a tool or a guardrail ends the run.
@@ -256,6 +263,17 @@ type Result struct {
 	Handoff string `json:"handoff,omitempty"`
 	// Lesson is what fixed this error in an earlier run.
 	Lesson string `json:"lesson,omitempty"`
+	// Write is set on the failure of a call whose tool is stated to be a write.
+	Write bool `json:"write,omitempty"`
+	// Code names the cause of a failure that no attempt led to.
+	Code string `json:"code,omitempty"`
+	// Reported is set if all that Belay knows of the call is what a client's request said of
+	// it. The model is then left with the client's own words.
+	Reported bool `json:"reported,omitempty"`
+	// Once names the once_by value whose earlier result stands in for this call.
+	Once string `json:"once,omitempty"`
+	// Warning is what both the model and the run's result are to say about such a stand-in.
+	Warning string `json:"warning,omitempty"`
 }
 
 // HoldKind says what a step waits for.

@@ -22,6 +22,8 @@ type Place struct {
 	// holds the user's messages among that.
 	Tail   string   `json:"tail,omitempty"`
 	Asides []string `json:"asides,omitempty"`
+	// Keys lets any gateway recognise the client's API keys, to mask them in later results.
+	Keys []mask.Print `json:"keys,omitempty"`
 }
 
 // Serving lists the calls that go out, by index.
@@ -29,6 +31,12 @@ type Serving struct {
 	Calls []int `json:"calls"`
 	// Exposed are the writes among them that the program may run without a claim.
 	Exposed []int `json:"exposed,omitempty"`
+	// Expected are the calls that the program is known to make through the gateway. If one of
+	// them never arrives there, it has not run.
+	Expected []int `json:"expected,omitempty"`
+	// Forced are the calls of undeclared tools that the request's tool choice forced. Frameworks
+	// get typed output in this way, and never report a result for such a call.
+	Forced []int `json:"forced,omitempty"`
 }
 
 // Relayed is an answer in its provider's own format.

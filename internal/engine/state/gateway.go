@@ -2,9 +2,11 @@ package state
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 
 	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/model"
 )
 
@@ -31,7 +33,12 @@ type GatewayIndex struct {
 	// These hold tools by the names that the model calls: those that may have
 	// written, that have been claimed, and that have run without a claim.
 	Wrote, Claimed, Unclaimed map[string]bool
+	// Keys holds the prints of the latest API keys that the program has sent.
+	Keys []mask.Print
 }
+
+// maxKeyPrints bounds the cost of masking for a program whose key changes all the time.
+const maxKeyPrints = 32
 
 func newGatewayIndex() GatewayIndex {
 	text, set := func() map[string]string { return map[string]string{} }, func() map[string]bool { return map[string]bool{} }
@@ -50,6 +57,8 @@ func (r *Run) addToIndex(step *Step, e *event.Event) {
 	if place := e.Place; place != nil {
 		n, _ := strconv.Atoi(step.ID)
 		step.Place, step.Exchange, index.Turns = place, cmp.Or(r.Step(place.After).Exchange, step.ID), max(index.Turns, n)
+		index.Keys = slices.Concat(index.Keys, place.Keys)
+		index.Keys = index.Keys[max(0, len(index.Keys)-maxKeyPrints):]
 		if place.After != "" {
 			index.Next[place.After] = step.ID
 		} else {
@@ -68,9 +77,6 @@ func (r *Run) addToIndex(step *Step, e *event.Event) {
 		index.Claimed[step.Tool] = true
 	}
 
-	if e.Result != nil && e.Result.Fatal && step.Tool != "" && Parent(step.ID) == "" {
-		r.Tripped = cmp.Or(r.Tripped, step.ID)
-	}
 	if e.Result == nil || e.Result.Relayed == nil {
 		return
 	}
@@ -109,7 +115,8 @@ func (r *Run) applyToTurn(e *event.Event) {
 	turn.Served, r.Gateway.Current[turn.Exchange] = r.Length, turn.ID
 	for _, i := range e.Serving.Calls {
 		if call := r.steps[CallID(turn.ID, i)]; call != nil {
-			call.Served = r.Length
+			call.Served, call.Reported = r.Length, false
+			call.Expected, call.Forced = slices.Contains(e.Serving.Expected, i), slices.Contains(e.Serving.Forced, i)
 		}
 	}
 	for _, i := range e.Serving.Exposed {

@@ -41,13 +41,15 @@ func (s Step) MayHaveRun() bool {
 // Unsettled returns the writes that may have run. See [Step.MayHaveRun].
 func (r *Run) Unsettled() []Step { return pick(r.open, (*Step).MayHaveRun) }
 
-// Pending returns the steps that cannot go on by themselves. Once a try is over,
-// only writes in doubt still matter.
+// Pending returns the steps that cannot go on by themselves. Once a try is over, those are the
+// writes that may have run, since nothing else will now find out what became of them.
 func (r *Run) Pending() []Step {
-	over := r.Status != event.StatusRunning && r.Status != event.StatusPaused
-	pending := pick(r.open, func(s *Step) bool { return s.Hold != nil && !over || s.Doubt != nil && !r.Owned && !s.InFlight })
-	for i := range pending {
-		if over && pending[i].Blocker().Kind != event.Unknown {
+	if r.Status == event.StatusRunning || r.Status == event.StatusPaused {
+		return pick(r.open, func(s *Step) bool { return s.Hold != nil || s.Doubt != nil && !r.Owned && !s.InFlight })
+	}
+	pending := pick(r.open, func(s *Step) bool { return s.MayHaveRun() && (!s.Forced || r.Status != event.StatusSucceeded) })
+	for i, s := range pending {
+		if s.Hold != nil && s.Hold.Kind != event.Unknown {
 			pending[i].Hold = nil
 		}
 	}
@@ -61,10 +63,17 @@ func (r *Run) Degraded() []Step {
 
 // Unrecovered returns the calls that failed, with no success of their tool
 // asked for later.
-func (r *Run) Unrecovered() []Step {
-	return pick(r.steps, func(s *Step) bool {
-		return s.Tool != "" && r.succeeded[s.Tool] <= s.Asked && (s.Failed() && !s.Result.Invented || s.GaveUp != "")
-	})
+func (r *Run) Unrecovered() []Step { return pick(r.steps, r.unrecovered) }
+
+func (r *Run) unrecovered(s *Step) bool {
+	return s.Tool != "" && r.succeeded[s.Tool] <= s.Asked && (s.Failed() && !s.Result.Invented || s.GaveUp != "")
+}
+
+// LeftUnmade returns the writes and the approved calls that failed and were never made with the
+// same arguments, and that [Run.Unrecovered] leaves out. A declined payment is one, once the
+// payment for another order has succeeded.
+func (r *Run) LeftUnmade() []Step {
+	return pick(r.unmade, func(s *Step) bool { return s.Failed() && !r.unrecovered(s) })
 }
 
 // ChangesUnder returns the calls by which an inner agent has changed something.
@@ -140,7 +149,7 @@ func (t Turn) Unserved() bool {
 	settled := func(call Step) bool {
 		return call.Result.Outcome == event.Succeeded || call.Result.Outcome == event.Denied
 	}
-	return t.Answer.Failed() || t.Answer.Withheld || t.Answer.Served == 0 && len(t.Calls) > 0 && !slices.ContainsFunc(t.Calls, settled)
+	return t.Answer.Failed() || t.Answer.Withheld || t.Answer.Place != nil && t.Answer.Served == 0 && len(t.Calls) > 0 && !slices.ContainsFunc(t.Calls, settled)
 }
 
 // Done returns the index of the event that finished the turn's last step.

@@ -48,6 +48,11 @@ type Run struct {
 	Gateway GatewayIndex
 	// Tripped is the step whose tripwire has stopped this try of a flow or a gateway run.
 	Tripped string
+	// MaskedFrom is the length of the log from which on the model or the flow may have been given
+	// text in which a value was masked, or zero if it has not.
+	MaskedFrom int
+	// Lapsed is set if the last owner to be replaced had only lost its lease.
+	Lapsed bool
 	// Trace is the traceparent of the latest part of the run that was traced.
 	Trace string
 
@@ -55,9 +60,11 @@ type Run struct {
 	open      map[string]*Step
 	corrected map[string]bool // by turn
 	succeeded map[string]int  // by tool, when its latest success was asked for
-	writes    writes
-	lastAt    time.Time
-	culprit   string // the step that failed the last try
+	// unmade holds failed writes and failed approved calls, by a digest of their tool and arguments.
+	unmade  map[string]*Step
+	writes  writes
+	lastAt  time.Time
+	culprit string // the step that failed the last try
 }
 
 // New returns the state of a run with no events.
@@ -118,6 +125,9 @@ func (r *Run) Apply(e *event.Event) error {
 	switch e.Type {
 	case event.Started:
 		r.Start, r.Created, r.State, r.Try, r.Owned = *e.Start, e.At, e.Start.State, 1, !e.Unowned
+		if e.Start.Masked {
+			r.MaskedFrom = 1
+		}
 		if r.Start.Door == event.Gateway {
 			r.Gateway = newGatewayIndex()
 		}
@@ -127,7 +137,7 @@ func (r *Run) Apply(e *event.Event) error {
 		r.resume(e)
 		r.retry()
 	case event.Crashed:
-		r.Owned = false
+		r.Owned, r.Lapsed = false, e.Lapsed
 		r.Crashes++
 		for _, step := range r.open {
 			step.orphan(e)
@@ -160,6 +170,10 @@ func (r *Run) resume(e *event.Event) {
 	r.Owned, r.Output, r.Reason = !e.Unowned, "", ""
 	for _, step := range r.open {
 		step.lookAgain()
+		if step.Result != nil { // The flow may replay it this time. If not, it is held again.
+			step.Hold = nil
+			delete(r.open, step.ID)
+		}
 	}
 }
 
@@ -199,65 +213,14 @@ func (r *Run) blame(id, reason string) {
 	}
 }
 
-func (r *Run) applyToStep(e *event.Event) {
-	step := r.steps[e.Step]
-	if step == nil {
-		step = r.add(e.Step)
-	}
-	if step.Result != nil {
-		return // A replaced owner and its successor may both report; the first stands.
-	}
-	*step = step.After(e)
-	if step.Result != nil {
-		r.finish(step)
-	}
-	if r.Start.Door == event.Gateway {
-		r.addToIndex(step, e)
-	}
-}
-
-func (r *Run) add(id string) *Step {
-	step := &Step{ID: id, Asked: r.Length}
-	r.steps[id], r.open[id] = step, step
-	return step
-}
-
-func (r *Run) finish(step *Step) {
-	delete(r.open, step.ID)
-	result := step.Result
-	step.Done, r.Crashes = r.Length, 0
-	if result.State != nil {
-		r.State = result.State
-	}
-	switch result.Outcome {
-	case event.Correction:
-		r.corrected[TurnOf(step.ID)] = true
-	case event.Succeeded:
-		r.writes.add(step)
-	}
-	if result.Outcome == event.Succeeded || result.Outcome == event.Skipped {
-		r.succeeded[step.Tool] = max(r.succeeded[step.Tool], step.Asked)
-	}
-	if result.Answer == nil {
-		return
-	}
-	r.Usage.InputTokens += result.Answer.Usage.InputTokens
-	r.Usage.OutputTokens += result.Answer.Usage.OutputTokens
-	for i, call := range model.Calls(result.Answer.Parts) {
-		child := r.add(CallID(step.ID, i))
-		child.Tool, child.Arguments = call.Name, mask.Sealed{Text: call.Arguments, Spots: result.CallSpots[i]}
-	}
-}
-
-// Collect returns the result of a flow's step that has finished, and forgets the
-// step if it succeeded. The fold is then fit only for the flow's later steps and for
-// the run's result.
-func (r *Run) Collect(id string) *event.Result {
-	result := r.steps[id].Result
-	if result.Outcome == event.Succeeded {
+// Collect returns a flow's step that has finished, and forgets the step if it succeeded. The fold
+// is then fit only for the flow's later steps and for the run's result.
+func (r *Run) Collect(id string) Step {
+	step := r.steps[id]
+	if step.Replayed = true; step.Result.Outcome == event.Succeeded {
 		delete(r.steps, id)
 	}
-	return result
+	return *step
 }
 
 // Key returns a step's idempotency key. It has the form of a UUID, which some

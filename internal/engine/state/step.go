@@ -34,12 +34,18 @@ type Step struct {
 	InFlight bool
 	Doubt    *Doubt
 	Handle   *event.Handle
+	// NotBefore is the deadline of an intent whose owner lost its lease and may still be alive.
+	// That owner can send the write until then, whatever a person has found in the meantime.
+	NotBefore time.Time
 
 	Hold     *event.Hold
 	Approved bool
 	// GaveUp is the reason, if this step failed the current try.
 	GaveUp string
 	Result *event.Result
+	// Replayed is set once a flow's code has been given the result. Waived is set once a person
+	// has let the flow end without asking for it.
+	Replayed, Waived bool
 
 	// Place is set for a gateway turn, and Exchange is the first turn of its chain.
 	Place    *event.Place
@@ -48,6 +54,11 @@ type Step struct {
 	Served int
 	// Exposed is set on a write that the program may have run without a claim.
 	Exposed bool
+	// Expected and Forced are as in [event.Serving].
+	Expected, Forced bool
+	// Reported is set once the result that the program gave for its latest hand-out has been
+	// recorded as a failure. The program's history repeats that result in every later request.
+	Reported bool
 	// Hidden is set on a turn that the program's history may lack.
 	Hidden, Withheld bool
 }
@@ -98,6 +109,9 @@ func (s Step) After(e *event.Event) Step {
 	switch {
 	case e.Result != nil:
 		s.Result, s.InFlight, s.Doubt, s.Exposed = e.Result, false, nil, false
+		if e.Attempt != nil && e.Attempt.Failure != nil {
+			s.last = &Tally{Failure: *e.Attempt.Failure, Route: e.Attempt.Route, Count: 1, At: e.At}
+		}
 	case e.Handle != nil:
 		s.Handle = e.Handle
 	case e.Attempt != nil && e.Attempt.Check:
@@ -105,7 +119,7 @@ func (s Step) After(e *event.Event) Step {
 	case e.Attempt != nil:
 		s.failed(e.Attempt, e.At)
 	case e.Type == event.Resolved:
-		s.Doubt = nil
+		s.Doubt, s.InFlight, s.Exposed = nil, false, false
 		s.newRound()
 	case e.Type == event.Approved:
 		s.Approved = true
@@ -118,6 +132,7 @@ func (s *Step) failed(attempt *event.Attempt, at time.Time) {
 	s.last = &Tally{Failure: *attempt.Failure, Route: attempt.Route, Count: s.Round[attempt.Route].Count + 1,
 		At: at, Shrunk: attempt.Decision == event.Shrink}
 	s.setTally(*s.last)
+	s.Reported = s.Reported || s.last.Reported
 	if s.last.Shrunk {
 		s.Shrinks++
 	}
@@ -150,21 +165,25 @@ func (s *Step) checked(attempt *event.Attempt, at time.Time) {
 	s.Doubt = &doubt
 }
 
-// CrashAttempt is the attempt that a dead owner had in flight.
-func CrashAttempt(intent *event.Intent) *event.Attempt {
-	return &event.Attempt{Route: intent.Route, Started: intent.Sent,
-		Failure: &event.Failure{Class: failure.Transient, Rule: "crash", Message: "the process died during the call"}}
+// CrashAttempt is the attempt that an owner had in flight when it was replaced. If its lease only
+// lapsed, nothing shows that it has died.
+func CrashAttempt(intent *event.Intent, lapsed bool) *event.Attempt {
+	message := "the process died during the call"
+	if lapsed {
+		message = "the process lost its lease during the call, and may still be running"
+	}
+	return &event.Attempt{Route: intent.Route, Started: intent.Sent, Failure: &event.Failure{Class: failure.Transient, Rule: "crash", Message: message}}
 }
 
-// orphan ends the attempt that a dead owner had in flight.
+// orphan ends the attempt that a replaced owner had in flight.
 func (s *Step) orphan(crash *event.Event) {
 	if !s.InFlight || s.Claimed() {
 		return
 	}
-	s.failed(CrashAttempt(s.Intent), crash.At)
+	s.failed(CrashAttempt(s.Intent, crash.Lapsed), crash.At)
 	// An owner that is only stalled may yet send the write, until its deadline.
 	if crash.Lapsed && s.Intent.Deadline.After(crash.At) {
-		s.Doubt.Ended = s.Intent.Deadline
+		s.Doubt.Ended, s.NotBefore = s.Intent.Deadline, s.Intent.Deadline
 	}
 }
 
@@ -197,10 +216,18 @@ func (s Step) Claimed() bool { return s.Intent != nil && s.Intent.Claim != "" }
 // Begun reports whether the journal holds anything on the step.
 func (s Step) Begun() bool { return s.Asked > 0 }
 
-// Blocker returns what the step waits for, or nil.
+// Blocker returns what a pending step waits for.
 func (s Step) Blocker() *event.Hold {
-	if s.Hold == nil && s.Doubt != nil {
+	switch {
+	case s.Hold != nil:
+		return s.Hold
+	case s.Doubt != nil:
 		return &event.Hold{Kind: event.Unknown, Reason: s.Doubt.Cause}
+	case s.Exposed || s.Claimed():
+		return &event.Hold{Kind: event.Unknown, Reason: NoResult}
 	}
-	return s.Hold
+	return &event.Hold{Kind: event.Unknown, Reason: "the call was in flight when the run ended, and no result has been recorded"}
 }
+
+// NoResult is the cause of doubt about a call that the program behind the gateway was given.
+const NoResult = "the call was handed to the agent, and no result came back"

@@ -13,11 +13,10 @@ import (
 	"github.com/belay/belay/internal/engine/decide"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
-	"github.com/belay/belay/journal"
 )
 
-// errFinished means that a replaced owner has reported the step meanwhile.
-var errFinished = errors.New("the step has finished")
+// errOvertaken means that a replaced owner has reported on the step since the decision to send it.
+var errOvertaken = errors.New("the step has changed")
 
 // attempt is one sending of a step, or one check on it.
 type attempt struct {
@@ -30,6 +29,8 @@ type attempt struct {
 	// late is the intent of a call that was made without one. It goes into the
 	// same commit as the outcome.
 	late *event.Intent
+	// reported is set if the outcome was read from a client's model request.
+	reported bool
 }
 
 // attempt carries out a decision to send or to check, and journals the outcome.
@@ -66,7 +67,7 @@ func (x *Executor) attempt(ctx context.Context, spec *Spec, step *state.Step, d 
 	a.leave(ctx, pass, fault, err)
 
 	switch {
-	case errors.Is(err, errFinished):
+	case errors.Is(err, errOvertaken):
 		return nil
 	case err != nil:
 		return err
@@ -110,7 +111,7 @@ func (a *attempt) notSent(rule string, err error) *failure.Error {
 func (a *attempt) send(ctx context.Context) (result *event.Result, fault *failure.Error, err error) {
 	a.record.Started = a.Log.Now()
 	inDoubt := a.step.Doubt != nil
-	call := request{step: a.step, key: a.scope.Key, keyed: a.spec.Policy.Keyed || inDoubt, saveHandle: a.saveHandle}
+	call := request{step: a.step, key: a.scope.Key, keyed: a.spec.Policy.Keyed || inDoubt, saveHandle: a.saveHandle, record: &a.record}
 	switch {
 	case a.record.Check:
 		call.keyed, call.saveHandle = false, nil
@@ -118,7 +119,7 @@ func (a *attempt) send(ctx context.Context) (result *event.Result, fault *failur
 		call.handle = a.step.Handle.Value
 	}
 	sends := !a.record.Check && !a.polling()
-	finishes := sends && (a.spec.Changes || inDoubt)
+	finishes := sends && (a.spec.Changes || inDoubt || a.target.hosted)
 
 	callCtx := ctx
 	if finishes {
@@ -128,7 +129,7 @@ func (a *attempt) send(ctx context.Context) (result *event.Result, fault *failur
 	// cannot send later than the intent says.
 	callCtx, cancel := context.WithTimeout(context.WithValue(callCtx, scopeKey{}, a.scope), a.target.timeout)
 	defer cancel()
-	if sends && (a.spec.Policy.Write || inDoubt) {
+	if sends && (a.spec.Policy.Write || inDoubt || a.target.hosted) {
 		if err := a.intend(a.intent(call.keyed)); err != nil {
 			return nil, nil, err
 		}
@@ -148,6 +149,9 @@ func (a *attempt) send(ctx context.Context) (result *event.Result, fault *failur
 	if inDoubt && sends && fault.Status == http.StatusConflict && fault.Class == failure.InvalidRequest {
 		fault.Class, fault.Rule, fault.Guessed = failure.Transient, "key-in-use", false // The first sending is still at work.
 	}
+	if a.target.hosted && fault.Status/100 == 2 {
+		fault.NotRun = false // The provider had begun its answer, and runs its tools along the way.
+	}
 	if callCtx.Err() != nil && fault.Class == failure.Transient {
 		fault.Rule, fault.Guessed, fault.Message = "timeout", false, fmt.Sprintf("no reply within %v", a.target.timeout)
 	}
@@ -165,8 +169,8 @@ func (a *attempt) intent(keyed bool) *event.Intent {
 
 func (a *attempt) intend(intent *event.Intent) error {
 	return a.commit(a.spec, func(run *state.Run) error {
-		if run.Step(a.step.ID).Result != nil {
-			return errFinished
+		if now := run.Step(a.step.ID); now.Result != nil || now.Doubt != nil && a.step.Doubt == nil {
+			return errOvertaken
 		}
 		return NotCancelled(run)
 	}, &event.Event{Type: event.Intended, Intent: intent})
@@ -181,7 +185,10 @@ func (a *attempt) mayLeave(ctx context.Context) *failure.Error {
 			return a.notSent("claim", fmt.Errorf("not sent: its once_by claim could not be confirmed: %w", err))
 		}
 	}
-	if deadline, _ := ctx.Deadline(); !time.Now().Before(deadline) {
+	if err := a.Log.StillOwned(ctx, a.record.Started); err != nil {
+		return a.notSent("lease", fmt.Errorf("not sent: its run may have passed to another process: %w", err))
+	}
+	if deadline, ok := ctx.Deadline(); ok && !time.Now().Before(deadline) {
 		return a.notSent("deadline", errors.New("not sent: its timeout passed while the intent was being recorded"))
 	}
 	return nil
@@ -208,61 +215,6 @@ func (a *attempt) leave(ctx context.Context, pass *breaker.Pass, fault *failure.
 	}
 }
 
-func (a *attempt) succeed(result *event.Result) error {
-	result.Route, result.Changed = a.target.id, a.spec.Changes || a.step.Doubt != nil
-	result.State = a.scope.changedState()
-	e := &event.Event{Type: event.Finished, Intent: a.late, Attempt: &a.record, Result: result}
-	err := a.commit(a.spec, nil, e)
-	if errors.Is(err, journal.ErrFenced) {
-		a.reportAsGuest(e)
-	}
-	return err
-}
-
-// reportAsGuest records a write's result after the run has passed to a new owner,
-// who can only doubt it.
-func (a *attempt) reportAsGuest(e *event.Event) {
-	if !a.Log.Step(a.step.ID).InFlight {
-		return
-	}
-	e.Result.State = nil
-	if guest, err := a.Visit(context.Background(), a.Log.held.Log.Name); err == nil && guest.begun(a.step.ID) {
-		_ = guest.Commit(e)
-	}
-}
-
-func (a *attempt) fail(ctx context.Context, fault *failure.Error) error {
-	a.record.Failure = &event.Failure{Class: fault.Class, Rule: fault.Rule, Message: a.ErrorText(fault.Error()),
-		NotRun: fault.NotRun, RetryAfter: event.Nanoseconds(fault.RetryAfter), BadOutput: fault.BadOutput, Stop: errors.Is(fault, event.ErrStop)}
-	if fault.Guessed && a.spec.Interpret != nil && !a.record.Check {
-		a.spec.Interpret(ctx, *a.step, a.record.Failure)
-		// A transient fault inside a well-formed reply proves nothing.
-		if a.record.Failure.Class == failure.Transient && fault.Class != failure.Transient && fault.Status < 300 {
-			a.record.Failure.NotRun = false
-		}
-	}
-	return a.goOn(ctx)
-}
-
-// goOn journals an attempt that brought no result, with the decision that it
-// leads to. A decision that ends the step goes into the same commit.
-func (a *attempt) goOn(ctx context.Context) error {
-	e := &event.Event{Type: event.Attempted, At: a.Log.Now(), Intent: a.late, Attempt: &a.record}
-	after := new(a.Log.Step(a.step.ID).After(e))
-	d := a.decide(a.spec, after)
-	a.record.Decision = d.Action
-	if d.At.After(e.At) {
-		a.record.Wait = event.Nanoseconds(d.At.Sub(e.At))
-	}
-	if d.Action == event.Correct || d.Action == event.Tell {
-		e.Type, e.Result = event.Finished, a.failedResult(ctx, a.spec, after, d)
-	}
-	if d.Action == event.Correct {
-		e.Result.State = a.scope.changedState()
-	}
-	return a.commit(a.spec, nil, e)
-}
-
 // runNested runs an inner agent. Its own steps carry the intents, the timeouts
 // and the retries, and whatever stops it stops the outer run.
 func (a *attempt) runNested(ctx context.Context) error {
@@ -270,7 +222,7 @@ func (a *attempt) runNested(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	result := a.textResult(output)
+	result := a.textResult(output, true) // Its tools' results have been masked as each of them asks.
 	result.Route = a.target.id
 	result.Changed = View(a.Log, func(run *state.Run) bool { return len(run.ChangesUnder(a.step.ID)) > 0 })
 	e := &event.Event{Type: event.Finished, Attempt: &a.record, Result: result}

@@ -23,16 +23,24 @@ var ErrReady = errors.New("the call is the program's to make")
 type Client struct {
 	// Keyed is set if the tool claims its calls, and so is given their keys.
 	Keyed bool
+	// Declared is set if the tool's effect is stated, and not merely assumed.
+	Declared bool
 	// Claim names a request to make an attempt.
 	Claim string
 	// Report is how the attempt that is out has ended.
 	Report *Report
 }
 
-// Report is the outcome of a call in the program. Text is JSON if it was claimed.
+// Report is the outcome of a call in the program. Text is JSON if the call was claimed.
 type Report struct {
 	Text string
 	Err  error
+	// InRequest is set if the outcome was read from the program's next model request, and not
+	// sent by a wrapped tool.
+	InRequest bool
+	// Verdict is the outcome with which an error ends the step at once. If it is empty, the error
+	// is a failed attempt like any other, and may leave a write in doubt.
+	Verdict event.Outcome
 }
 
 // Info implements [route.Route].
@@ -57,15 +65,13 @@ func (s *Spec) leftToClient(d decide.Decision) bool {
 func (a *attempt) grantClaim(ctx context.Context) error {
 	a.scope = new(Scope)
 	switch err := a.intend(a.clientIntent()); {
-	case errors.Is(err, errFinished):
+	case errors.Is(err, errOvertaken):
 		return nil
 	case err != nil:
 		return err
 	}
-	if confirm := a.spec.Once.Confirm; confirm != nil {
-		if err := confirm(ctx); err != nil {
-			return a.fail(ctx, a.notSent("claim", err))
-		}
+	if fault := a.mayLeave(ctx); fault != nil {
+		return a.fail(ctx, fault)
 	}
 	return ErrReady
 }
@@ -99,19 +105,26 @@ func (x *Executor) outInClient(spec *Spec, step *state.Step) *attempt {
 	return a
 }
 
+// conclude records how the attempt that is out in the program has ended.
 func (a *attempt) conclude(ctx context.Context) error {
 	report := a.target.client.Report
-	a.target.client.Report = nil
-	if report == nil {
-		return a.fail(ctx, &failure.Error{Class: failure.Transient, Rule: "no-result",
-			Message: "the call was handed to the agent, and no result came back"})
+	if a.target.client.Report = nil; report == nil {
+		return a.fail(ctx, &failure.Error{Class: failure.Transient, Rule: "no-result", Message: state.NoResult})
 	}
-	if report.Err != nil {
-		return a.fail(ctx, failure.FromError(report.Err))
+	fault := failure.FromError(report.Err)
+	if a.reported = report.InRequest; fault != nil && report.Verdict == "" {
+		return a.fail(ctx, fault)
 	}
-	result, err := a.routeResult(route.Result{Text: report.Text}, a.step.Claimed() && len(report.Text) <= MaxValue)
+	result, err := a.routeResult(route.Result{Text: report.Text},
+		Call{Whole: a.step.Claimed() && len(report.Text) <= MaxValue, KeepTokens: a.target.keepTokens})
 	if err != nil {
 		return err
 	}
-	return a.succeed(result)
+	if result.Reported = report.InRequest; fault == nil {
+		return a.succeed(result)
+	}
+	a.record.Failure, a.record.Decision = a.failureOf(fault), event.Tell
+	result.Outcome, result.Changed = report.Verdict, a.spec.Changes && !fault.NotRun
+	result.Write = a.spec.Policy.Write && a.target.client.Declared
+	return a.finish(result)
 }

@@ -57,6 +57,8 @@ type Spec struct {
 	Sequential bool
 	Once       Once
 
+	// Admit is asked before each attempt, and its error ends the step's execution. It may be nil.
+	Admit func() error
 	// CanShrink reports whether a request that overflowed can be halved. It
 	// reads the whole history, so it is asked only then.
 	CanShrink func(state.Step) bool
@@ -91,7 +93,7 @@ const (
 
 // Once says what has become of a write's once_by value, if it has one.
 type Once struct {
-	// Result is that of the one success, if there has been one.
+	// Result is what the step gets in place of running, if the value has had its one success.
 	Result *event.Result
 	// InDoubt names the run and step that may have had it.
 	InDoubt string
@@ -158,6 +160,11 @@ func (x *Executor) Run(ctx context.Context, spec *Spec) (err error) {
 		case d.Action == event.Correct, d.Action == event.Tell:
 			err = x.commit(spec, nil, &event.Event{Type: event.Finished, Result: x.failedResult(ctx, spec, step, d)})
 		default:
+			if spec.Admit != nil {
+				if err := spec.Admit(); err != nil {
+					return err
+				}
+			}
 			if !announced {
 				announced = true
 				x.Observe(spec, nil)
@@ -179,6 +186,12 @@ func (x *Executor) Finish(ctx context.Context, id string, result *event.Result) 
 	err := x.commit(spec, nil, &event.Event{Type: event.Finished, Result: result})
 	spec.span.End(err)
 	return err
+}
+
+// Hold pauses the run on a step that the executor is not making. It returns ErrPaused, or the
+// store's error.
+func (x *Executor) Hold(step state.Step, hold event.Hold) error {
+	return x.hold(&Spec{ID: step.ID}, &step, hold)
 }
 
 // trace starts the step's span, unless the step is only replayed.
@@ -247,21 +260,26 @@ func (s *Spec) after(run *state.Run, step *state.Step) int {
 }
 
 func (x *Executor) skip(spec *Spec, step *state.Step) error {
-	earlier := spec.Once.Result
-	if earlier == nil {
-		earlier = x.Repeated(spec, step)
+	result := spec.Once.Result
+	if result == nil {
+		earlier := x.Repeated(spec, step)
+		if earlier == nil {
+			return nil // A different write has just followed it, so the caller decides again.
+		}
+		result = Skipped(earlier)
 	}
-	if earlier == nil {
-		return nil // A different write has just followed it; the loop decides again.
-	}
-	result := &event.Result{Outcome: event.Skipped, Sealed: mask.Sealed{Text: earlier.Text}, Media: earlier.Media, Changed: true}
 	return x.commit(spec, nil, &event.Event{Type: event.Finished, Result: result})
+}
+
+// Skipped returns the result of a write that is not run, because an earlier one stands in for it.
+func Skipped(earlier *event.Result) *event.Result {
+	return &event.Result{Outcome: event.Skipped, Sealed: earlier.Sealed, Media: earlier.Media, Changed: true}
 }
 
 func (x *Executor) failedResult(ctx context.Context, spec *Spec, step *state.Step, d decide.Decision) *event.Result {
 	last := step.Last()
 	result := &event.Result{Outcome: event.Failed, Route: last.Route, Sealed: mask.Sealed{Text: last.Message},
-		Fatal: last.Stop, Required: spec.Required}
+		Fatal: last.Stop, Required: spec.Required, Write: spec.Policy.Write}
 	if last.Count == 0 {
 		result.Text = "no route can take the call"
 	}

@@ -85,6 +85,16 @@ func (s *Shared) OwnFrom(ctx context.Context, held *lease.Held, halt func(error)
 	return l, nil
 }
 
+// StillOwned proves that the run has no other owner, after a commit that began at the given
+// time. The commit has extended the lease, so the store is asked only if this process has
+// stalled since, as when it was stopped or its machine was suspended.
+func (l *Log) StillOwned(ctx context.Context, since time.Time) error {
+	if l.held == nil || l.Now().Sub(since) < time.Second {
+		return nil
+	}
+	return l.held.Confirm(ctx)
+}
+
 // Now returns the time by the store's clock.
 func (l *Log) Now() time.Time { return time.Now().UTC().Add(l.skew) }
 

@@ -6,6 +6,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/belay/belay/internal/engine/breaker"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/lease"
 	"github.com/belay/belay/journal"
@@ -18,7 +19,7 @@ func start(nonce string) *event.Event {
 // startEarly returns the log of a run that has started early, and a way to count its records.
 func startEarly(t *testing.T) (log *Log, stored func() int) {
 	t.Helper()
-	shared := NewShared(journal.NewMemory(), 3, time.Second)
+	shared := NewShared(journal.NewMemory(), breaker.Settings{Failures: 3, Cooldown: time.Second})
 	held, err := lease.Try(t.Context(), shared.Store, LogOf("r"))
 	if err == nil {
 		t.Cleanup(held.Release)

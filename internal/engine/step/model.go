@@ -34,6 +34,9 @@ type Prompt struct {
 	OnReset func()
 	// Annotate may add to the result of an answer before it is committed.
 	Annotate func(*event.Result)
+	// HostedWrite reports whether a tool that the provider runs can write. It is nil for a
+	// request that allows no calls.
+	HostedWrite func(tool string) bool
 }
 
 // ModelTargets prepares models.
@@ -44,8 +47,11 @@ func (x *Executor) ModelTargets(models []model.Model, prompt Prompt) []*Target {
 		send := func(ctx context.Context, r request) (*event.Result, error) {
 			req := prompt.Request(*r.step)
 			spans.From(ctx).Asking(info, req)
-			answer, err := x.listen(ctx, m, req, prompt, cmp.Or(info.Limits.IdleTimeout, defaultIdleTimeout))
+			answer, usage, err := x.listen(ctx, m, req, prompt, cmp.Or(info.Limits.IdleTimeout, defaultIdleTimeout))
 			if err != nil {
+				if usage != (model.Usage{}) {
+					r.record.Usage = new(usage)
+				}
 				return nil, err
 			}
 			result := x.answerResult(answer, req, info.ID)
@@ -55,13 +61,15 @@ func (x *Executor) ModelTargets(models []model.Model, prompt Prompt) []*Target {
 			return result, nil
 		}
 		targets[i] = &Target{id: info.ID, timeout: cmp.Or(info.Limits.Timeout, defaultModelTimeout), send: send, secrets: info.Secrets,
-			limits: route.Limits{Rate: info.Limits.Rate, Concurrency: info.Limits.Concurrency}}
+			limits: route.Limits{Rate: info.Limits.Rate, Concurrency: info.Limits.Concurrency},
+			hosted: prompt.HostedWrite != nil && slices.ContainsFunc(info.HostedTools, prompt.HostedWrite)}
 	}
 	return targets
 }
 
-// listen reads a stream to its answer, and withdraws its text if there is none.
-func (x *Executor) listen(ctx context.Context, m model.Model, req *model.Request, prompt Prompt, idle time.Duration) (answer *model.Answer, err error) {
+// listen reads a stream to its answer, and withdraws its text if there is none. It also
+// returns the tokens that the provider has reported, which a failure has cost all the same.
+func (x *Executor) listen(ctx context.Context, m model.Model, req *model.Request, prompt Prompt, idle time.Duration) (answer *model.Answer, usage model.Usage, err error) {
 	silent := &failure.Error{Class: failure.Transient, Rule: "idle", Message: fmt.Sprintf("the stream was silent for %v", idle)}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -83,11 +91,12 @@ func (x *Executor) listen(ctx context.Context, m model.Model, req *model.Request
 
 	streamed := false
 	for chunk, err := range m.Stream(ctx, req) {
+		usage = cmp.Or(chunk.Usage, usage)
 		if OrNil(err) != nil {
 			if context.Cause(ctx) == silent { //nolint:errorlint // It is this very value or none.
-				return nil, silent
+				return nil, usage, silent
 			}
-			return nil, err
+			return nil, usage, err
 		}
 		timer.Stop() // A slow reader of the text is not a silent model.
 		streamed = streamed || chunk.Text != ""
@@ -97,16 +106,16 @@ func (x *Executor) listen(ctx context.Context, m model.Model, req *model.Request
 			continue
 		}
 		if n := len(model.Calls(chunk.Answer.Parts)); n > maxCalls {
-			return nil, &failure.Error{Class: failure.InvalidRequest, BadOutput: true, Rule: "too-many-calls",
+			return nil, chunk.Answer.Usage, &failure.Error{Class: failure.InvalidRequest, BadOutput: true, Rule: "too-many-calls",
 				Message: fmt.Sprintf("the answer had %d calls, and at most %d are allowed; none was run", n, maxCalls)}
 		}
 		if !streamed {
 			show(masked.Next(model.Text(chunk.Answer.Parts)))
 		}
 		show(masked.Rest())
-		return chunk.Answer, nil
+		return chunk.Answer, usage, nil
 	}
-	return nil, &failure.Error{Class: failure.Transient, Rule: "cut-stream", Message: "the stream ended before the answer did"}
+	return nil, usage, &failure.Error{Class: failure.Transient, Rule: "cut-stream", Message: "the stream ended before the answer did"}
 }
 
 // answerResult masks an answer, and gives each call an id of its own.

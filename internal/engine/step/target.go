@@ -33,6 +33,10 @@ type Target struct {
 	send   func(context.Context, request) (*event.Result, error)
 	nested func(context.Context) (string, error)
 	client *Client
+	// keepTokens is that of the [Call], for a result that the client reports.
+	keepTokens bool
+	// hosted is set for a model whose provider may run tools that write. A request to it is a write.
+	hosted bool
 }
 
 type request struct {
@@ -41,6 +45,8 @@ type request struct {
 	keyed      bool
 	handle     string
 	saveHandle func(string) error
+	// record is that of the attempt. A model notes there what a failure has cost.
+	record *event.Attempt
 }
 
 func (t *Target) protectedSend(ctx context.Context, r request) (result *event.Result, err error) {
@@ -75,12 +81,15 @@ type Call struct {
 	// Whole keeps the result uncut and its known secrets restorable, because
 	// code, and not a model, will read it.
 	Whole bool
+	// KeepTokens leaves alone text in the result that is only shaped like a token.
+	KeepTokens bool
 }
 
 // RouteTarget prepares a route.
 func (x *Executor) RouteTarget(r route.Route, call Call) *Target {
 	target := x.routeTarget(r, call, func(route.Result) bool { return true })
 	target.client, _ = r.(*Client)
+	target.keepTokens = call.KeepTokens
 	return target
 }
 
@@ -109,7 +118,7 @@ func (x *Executor) routeTarget(r route.Route, call Call, counts func(route.Resul
 		if err = OrNil(err); err != nil || !counts(reply) {
 			return nil, err
 		}
-		result, err := x.routeResult(reply, call.Whole)
+		result, err := x.routeResult(reply, call)
 		if err == nil && info.Degraded {
 			result.Outcome = event.Degraded
 		}
@@ -118,13 +127,13 @@ func (x *Executor) routeTarget(r route.Route, call Call, counts func(route.Resul
 	return &Target{id: info.ID, carriesKey: info.CarriesKey, timeout: call.Timeout, limits: info.Limits, secrets: info.Secrets, send: send}
 }
 
-func (x *Executor) routeResult(reply route.Result, whole bool) (*event.Result, error) {
-	if whole {
+func (x *Executor) routeResult(reply route.Result, call Call) (*event.Result, error) {
+	if call.Whole {
 		if len(reply.Text) > MaxValue {
 			return nil, &failure.Error{Class: failure.Permanent, Rule: "too-large",
 				Message: fmt.Sprintf("the result is larger than the limit of %d MiB; return a reference to it", MaxValue>>20)}
 		}
-		return &event.Result{Outcome: event.Succeeded, Sealed: x.Masker.SealAll(reply.Text, x.Nonce)}, nil
+		return &event.Result{Outcome: event.Succeeded, Sealed: x.SealResult(reply.Text, call.KeepTokens)}, nil
 	}
 	size := 0
 	for i, media := range reply.Media {
@@ -134,13 +143,24 @@ func (x *Executor) routeResult(reply route.Result, whole bool) (*event.Result, e
 			break
 		}
 	}
-	result := x.textResult(reply.Text)
+	result := x.textResult(reply.Text, call.KeepTokens)
 	result.Media = reply.Media
 	return result, nil
 }
 
-func (x *Executor) textResult(text string) *event.Result {
-	return &event.Result{Outcome: event.Succeeded, Sealed: mask.Sealed{Text: mask.Cut(x.Masker.All(text), event.MaxResult)}}
+// textResult masks and cuts a result that only a model will read, so nothing in it is ever restored.
+func (x *Executor) textResult(text string, keepTokens bool) *event.Result {
+	sealed := x.SealResult(text, keepTokens)
+	return &event.Result{Outcome: event.Succeeded, Sealed: mask.Sealed{Text: mask.Cut(sealed.Text, event.MaxResult), Literal: sealed.Literal}}
+}
+
+// SealResult masks the known secrets in a result, and unless keepTokens is set, whatever is
+// shaped like a token.
+func (x *Executor) SealResult(text string, keepTokens bool) mask.Sealed {
+	if keepTokens {
+		return x.Masker.Seal(text, x.Nonce)
+	}
+	return x.Masker.SealAll(text, x.Nonce)
 }
 
 // NestedTarget prepares an inner agent, whose steps run makes.

@@ -48,8 +48,8 @@ type result struct {
 	model.Result
 	outcome event.Outcome
 	changed bool
-	// advice follows an error.
-	advice string
+	// advice follows an error, and warning precedes a result that stands in for the call.
+	advice, warning string
 }
 
 type mistake struct{ tool, text string }
@@ -68,7 +68,9 @@ func (tr *Transcript) Add(t state.Turn, rules turn.Rules) turn.Outcome {
 	tr.ShrinkFor(t.Answer)
 	outcome := tr.Judge(t, rules)
 
-	if answer := t.Answer.Result; answer.Answer == nil {
+	if answer := t.Answer.Result; answer.Answer == nil && answer.Outcome.OK() {
+		tr.push(entry{message: userText(Resolved(*answer)), ledger: true}) // Shrinking must keep it.
+	} else if answer.Answer == nil {
 		tr.note("Your last answer could not be used: " + answer.Text + tr.adviceOn(turn.UnknownTool, rules))
 	} else if len(answer.Answer.Parts) > 0 {
 		tr.push(tr.answerEntry(t, rules))
@@ -121,7 +123,7 @@ func (tr *Transcript) answerEntry(t state.Turn, rules turn.Rules) entry {
 		}
 		e.message.Parts[i].Call = &call
 
-		r := result{outcome: step.Result.Outcome, changed: step.Result.Changed, advice: tr.adviceOnCall(step, rules),
+		r := result{outcome: step.Result.Outcome, changed: step.Result.Changed, warning: step.Result.Warning, advice: tr.adviceOnCall(step, rules),
 			Result: model.Result{CallID: call.ID, Name: call.Name, Text: step.Result.Text, Media: step.Result.Media}}
 		e.results = append(e.results, r)
 	}

@@ -18,7 +18,7 @@ const (
 	loopWarning      = "You have made the same calls with the same results three times. Do something different, " +
 		"or give your final answer. One more repetition ends the run."
 	ledgerHeading = "Already done:"
-	skipped       = "Not run again: this was already done, and succeeded. Its result was:\n"
+	skipped       = "Not run again: this call was already made. Its result was:\n"
 	degraded      = "The tool is unavailable. This is a stand-in answer, which may be out of date:\n"
 	denied        = "A person denied this call, and it was not run. Do not repeat it."
 
@@ -35,6 +35,9 @@ func (tr *Transcript) word(r result) *model.Result {
 	case event.Succeeded:
 	case event.Skipped:
 		worded.Text = skipped + r.Text
+		if r.warning != "" {
+			worded.Text = "Warning: " + r.warning + "\n" + worded.Text
+		}
 	case event.Degraded:
 		worded.Text = degraded + r.Text
 	case event.Denied:
@@ -58,11 +61,20 @@ func (tr *Transcript) word(r result) *model.Result {
 // Word gives one result the text that a model is shown, where another program keeps
 // the history.
 func Word(r event.Result, reflect bool) *model.Result {
-	plain := result{Result: model.Result{Text: r.Text, Media: r.Media}, outcome: r.Outcome}
+	plain := result{Result: model.Result{Text: r.Text, Media: r.Media, IsError: !r.Outcome.OK()}, outcome: r.Outcome, warning: r.Warning}
+	if r.Reported {
+		return &plain.Result
+	}
 	if reflect {
 		plain.advice = "\n" + reflectOnFailure
 	}
 	return new(Transcript).word(plain)
+}
+
+// Resolved tells the model what a person found after its request had failed, in the middle of
+// tools that the provider runs.
+func Resolved(r event.Result) string {
+	return "Your last request broke off after the provider had run tools for you. Do not run them again. This is what happened: " + r.Text
 }
 
 func (tr *Transcript) adviceOnCall(step state.Step, rules turn.Rules) string {

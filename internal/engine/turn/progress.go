@@ -41,6 +41,8 @@ type Progress struct {
 	total  int
 	// unserved counts the latest turns that were kept from the program behind the gateway.
 	unserved int
+	// skipped holds the once_by values whose earlier results have stood in during those turns.
+	skipped map[string]bool
 	// rejected holds the digests of the calls that were corrected.
 	rejected map[string]bool
 	// lastCall holds each tool's latest call. Among the calls of one turn, a failure is preferred.
@@ -99,13 +101,11 @@ func (p *Progress) Judge(t state.Turn, rules Rules) Outcome {
 	repeats := p.cycle.add(t, rules)
 	outcome.Looping = repeats == warnAtRepeats
 	overdrawn := p.count(mistakes, rules)
-	if p.unserved++; !t.Unserved() {
-		p.unserved = 0
-	}
+	spinning := p.countUnserved(t) && p.unserved > rules.unserved
 	switch stop := StopReason(t); {
 	case stop != "" && !rules.client: // A gateway run heeds its [Tripwire] before any turn is judged.
 		outcome.Verdict = stop
-	case rules.client && p.unserved > rules.unserved:
+	case rules.client && spinning:
 		outcome.Verdict = fmt.Sprintf("the model gave %d answers in a row that repeat a write or make a call that "+
 			"cannot be run; `belay show` has them. Make the instructions clearer, or raise limits.corrections", p.unserved)
 	case overdrawn != "":
@@ -117,6 +117,24 @@ func (p *Progress) Judge(t state.Turn, rules Rules) Outcome {
 		outcome.Verdict = fmt.Sprintf("the model gave no final answer in %d turns; raise limits.turns if it needs more", p.turns)
 	}
 	return outcome
+}
+
+// countUnserved counts a gateway turn that was kept from its client, and reports whether the model
+// is to blame. It is not if each call only met a once_by value for the first time, as in a batch
+// whose first jobs another run has done. Such a turn starts the count again.
+func (p *Progress) countUnserved(t state.Turn) (blame bool) {
+	if !t.Unserved() {
+		p.unserved, p.skipped = 0, nil
+		return false
+	}
+	blame = len(t.Calls) == 0 || slices.ContainsFunc(t.Calls, func(call state.Step) bool { return call.Result.Once == "" || p.skipped[call.Result.Once] })
+	for _, call := range t.Calls {
+		put(&p.skipped, call.Result.Once, true)
+	}
+	if p.unserved++; !blame {
+		p.unserved = 1
+	}
+	return blame
 }
 
 // clear ends the run of mistakes of each tool that only succeeded in this turn.

@@ -17,6 +17,10 @@ import (
 // maxDepth is how deeply agents may call agents.
 const maxDepth = 8
 
+// ErrMasked rejects a call that would send the mask of a value as if it were that value.
+var ErrMasked = errors.New("the arguments hold " + mask.Placeholder + ", which stands for a value that was masked as a secret, so the call was not sent; " +
+	"do without that value, or have the operator set keep_tokens on the tool that returned it")
+
 // Call is a tool step on its way to the executor.
 type Call struct {
 	state.Step
@@ -58,6 +62,8 @@ type Offer struct {
 	Incomplete bool
 	// Truncated is set if the answer was cut off at the model's output limit.
 	Truncated bool
+	// Masked is set if the model has been shown text in which a value was masked.
+	Masked bool
 }
 
 // VetForm rejects a call that nobody could run, and returns nil for any other. Like every
@@ -74,6 +80,8 @@ func (c *Call) VetForm(offer Offer) *event.Result {
 		return result
 	case c.Unreadable != nil:
 		return Correction("%v", c.Unreadable)
+	case offer.Masked && mask.HasPlaceholder(c.Input):
+		return Correction("%v", ErrMasked)
 	}
 	return nil
 }
@@ -91,14 +99,14 @@ func (c *Call) Vet(ctx context.Context, offer Offer) (*event.Result, error) {
 	if err := schemaOf(tool).Validate(c.Values); err != nil {
 		return Correction("the arguments do not satisfy the tool's schema: %v", err), nil
 	}
-	if err := c.Sendable(); err != nil {
+	if err := c.CheckOnceBy(); err != nil {
 		return Correction("%v", err), nil
 	}
 	return Guard(ctx, tool.Guardrails, c.Input)
 }
 
-// Sendable makes the checks that hold for a flow's step as well as for a model's call.
-func (c *Call) Sendable() error {
+// CheckOnceBy rejects a call that lacks one of its tool's once_by arguments.
+func (c *Call) CheckOnceBy() error {
 	for _, name := range c.Definition.OnceBy {
 		if c.Values[name] == nil {
 			return fmt.Errorf("the argument %q is required: it tells this write from others", name)

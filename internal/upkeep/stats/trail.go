@@ -50,7 +50,7 @@ func (r *Reader) Visit(run *state.Run, e *event.Event) {
 	case event.Crashed:
 		r.Crashes, r.broken = append(r.Crashes, e.At), true
 		for _, step := range run.Orphans() {
-			r.trail(step.ID).add(state.CrashAttempt(step.Intent), e.At)
+			r.trail(step.ID).add(state.CrashAttempt(step.Intent, e.Lapsed), e.At)
 		}
 	case event.Interrupted:
 		r.broken = true

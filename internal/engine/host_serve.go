@@ -1,0 +1,140 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/internal/engine/turn"
+	"github.com/belay/belay/journal"
+)
+
+// Served is how far a turn's answer has come on its way to the client.
+type Served struct {
+	// Echoed is set if the request's own history holds the answer.
+	Echoed bool
+	// Streaming is set if the client has already been sent some of the answer's text.
+	Streaming bool
+	// Builtin marks the calls of a kind that the provider defines, which no tool's name offers.
+	Builtin []bool
+}
+
+// Review decides which calls of a turn the client is to be served. It returns nil if there are
+// none, because the answer is withheld or its calls have finished. The request then goes on to
+// the next turn.
+func (q *Request) Review(t state.Turn, served Served) (*event.Serving, error) {
+	if withheld, err := q.withhold(t, served); withheld || err != nil {
+		return nil, err
+	}
+	serving, err := q.choose(t, served.Echoed)
+	switch err = cmp.Or(q.heedTripwire(), err); {
+	case err != nil:
+		return nil, err
+	case len(serving.Calls) > 0:
+		return serving, nil
+	case !served.Echoed && !t.Answer.Hidden:
+		err = q.log.Commit(&event.Event{Type: event.Forwarded, Step: t.Answer.ID})
+	}
+	return nil, err
+}
+
+// choose picks the calls of a turn to serve. A client that claims its calls is served
+// them all, and gets their results by replay. Once one cannot be replayed, the client is
+// served only those that are unfinished.
+func (q *Request) choose(t state.Turn, echoed bool) (*event.Serving, error) {
+	var errs []error
+	// Of several calls with one once_by value, only the first goes out. The others get its result.
+	reserved, waiting := map[journal.Log]bool{}, map[string]bool{}
+	for _, call := range t.Calls {
+		if call.Result != nil || !q.runsInClient(call) {
+			continue
+		}
+		c := q.onceByCall(call)
+		if waiting[call.ID] = c != nil && reserved[reservationLog(c)]; !waiting[call.ID] {
+			errs = append(errs, q.presumeLost(call.ID))
+		}
+		if c != nil && q.Step(call.ID).Result == nil {
+			reserved[reservationLog(c)] = true
+		}
+	}
+	if err := firstStop(errs); err != nil {
+		return nil, err
+	}
+
+	t = q.Turn(t.Answer.ID)
+	replays := !echoed && !slices.ContainsFunc(t.Calls, func(call state.Step) bool { return call.Result != nil && !q.canReplay(call) })
+	serving := new(event.Serving)
+	for i, call := range t.Calls {
+		if call.Result != nil && !replays || waiting[call.ID] {
+			continue
+		}
+		if serving.Calls = append(serving.Calls, i); call.Result != nil {
+			continue
+		}
+		if q.expected(call.Tool, q.Descriptions[call.Tool]) {
+			serving.Expected = append(serving.Expected, i)
+		}
+		if !q.comesBack(call) && q.clientTool(call, "").Effect.Writes() {
+			serving.Exposed = append(serving.Exposed, i)
+			if q.Forced && !q.declared(call.Tool) {
+				serving.Forced = append(serving.Forced, i)
+			}
+		}
+	}
+	return serving, nil
+}
+
+// onceByCall returns a call in the client with its arguments, or nil if its tool has no once_by.
+func (r *HostedRun) onceByCall(call state.Step) *turn.Call {
+	if tool := r.clientTool(call, ""); len(tool.OnceBy) > 0 {
+		return turn.NewCall(call, tool, r.x.Unseal)
+	}
+	return nil
+}
+
+// canReplay reports whether a finished call can be served again without running again.
+func (q *Request) canReplay(call state.Step) bool {
+	if !slices.Contains(q.Tools, call.Tool) {
+		return false
+	}
+	if !call.RanUnclaimed() {
+		return call.Served > 0 && q.comesBack(call)
+	}
+	// A framework's handoff changes which agent speaks, and nothing else. A client
+	// that skipped it would be left with the wrong tools.
+	asked := q.Step(state.TurnOf(call.ID))
+	next := q.Step(q.NextTurn(asked.ID)).Place
+	arguments := strings.Join(strings.Fields(call.Arguments.Text), "")
+	return strings.HasPrefix(call.Tool, handoffPrefix) && (arguments == "" || arguments == "{}") && next != nil && next.Tools != asked.Place.Tools
+}
+
+// HandOut commits that calls of a turn are going to the client, if it is still connected. It
+// reports false if another run has taken a once_by value since [Request.Review], which must then
+// be asked again.
+func (q *Request) HandOut(t state.Turn, serving *event.Serving) (ok bool, err error) {
+	var once []*turn.Call
+	for _, i := range serving.Exposed {
+		if c := q.onceByCall(t.Calls[i]); c != nil {
+			once = append(once, c)
+		}
+	}
+	release, reserved, err := q.holdReservations(q.ctx, once)
+	defer release()
+	if !reserved {
+		return false, err
+	}
+	began := q.log.Now()
+	err = q.log.CommitIf(func(run *state.Run) error {
+		if q.Connection.Err() != nil {
+			return ErrGone
+		}
+		return step.NotCancelled(run)
+	}, &event.Event{Type: event.Served, Step: t.Answer.ID, Serving: serving})
+	if err == nil {
+		err = q.log.StillOwned(q.ctx, began)
+	}
+	return err == nil, err
+}

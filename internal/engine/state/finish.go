@@ -1,0 +1,109 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/mask"
+	"github.com/belay/belay/internal/schema"
+	"github.com/belay/belay/model"
+)
+
+func (r *Run) applyToStep(e *event.Event) {
+	step := r.steps[e.Step]
+	if step == nil {
+		step = r.add(e.Step)
+	}
+	if e.Attempt != nil && e.Attempt.Usage != nil {
+		r.spend(*e.Attempt.Usage)
+	}
+	if step.Result != nil {
+		r.applyToFinished(step, e)
+		return
+	}
+	*step = step.After(e)
+	if step.Result != nil {
+		r.finish(step)
+	}
+	if r.Start.Door == event.Gateway {
+		r.addToIndex(step, e)
+	}
+}
+
+func (r *Run) add(id string) *Step {
+	step := &Step{ID: id, Asked: r.Length}
+	r.steps[id], r.open[id] = step, step
+	return step
+}
+
+// applyToFinished handles an event of a step that already has its result. A replaced owner and its
+// successor may both report one, and the first result always stands. The only thing that can still
+// happen to such a step is that a flow is held for not replaying it, until a person waives that.
+func (r *Run) applyToFinished(step *Step, e *event.Event) {
+	switch {
+	case e.Type == event.Held:
+		step.Hold, r.open[step.ID] = e.Hold, step
+	case step.Hold != nil && (e.Type == event.Resolved || e.Type == event.Declined):
+		step.Hold, step.Waived = nil, true
+		delete(r.open, step.ID)
+	}
+}
+
+func (r *Run) finish(step *Step) {
+	delete(r.open, step.ID)
+	result := step.Result
+	step.Done, r.Crashes = r.Length, 0
+	if result.State != nil {
+		r.State = result.State
+	}
+	if result.Outcome == event.Correction {
+		r.corrected[TurnOf(step.ID)] = true
+	}
+	// An error that a client reports of a write is no proof that the write had no effect.
+	if result.Outcome == event.Succeeded || result.Reported && result.Changed && step.Failed() {
+		r.writes.add(step)
+	}
+	r.notice(step)
+	if result.Outcome == event.Succeeded || result.Outcome == event.Skipped {
+		r.succeeded[step.Tool] = max(r.succeeded[step.Tool], step.Asked)
+	}
+	if result.Answer == nil {
+		return
+	}
+	r.spend(result.Answer.Usage)
+	for i, call := range model.Calls(result.Answer.Parts) {
+		child := r.add(CallID(step.ID, i))
+		child.Tool, child.Arguments = call.Name, mask.Sealed{Text: call.Arguments, Spots: result.CallSpots[i]}
+	}
+}
+
+// notice records what a step's result means for the rest of the run.
+func (r *Run) notice(step *Step) {
+	result, flow := step.Result, r.Start.Door == event.Flow
+	if result.Warning != "" {
+		r.Warnings = append(r.Warnings, fmt.Sprintf("step %s (%s): %s", step.ID, step.Tool, result.Warning))
+	}
+	// A flow gets known secrets back, and does not pass errors on as values.
+	if flow && result.Outcome.OK() && result.Lossy() || !flow && (result.Hides() || result.CallSpots != nil) {
+		r.MaskedFrom = cmp.Or(r.MaskedFrom, r.Length+1)
+	}
+	// In Belay's own loop, and so in any inner agent, a tripwire is the business of its turn.
+	if result.Fatal && step.Tool != "" && (flow || r.Start.Door == event.Gateway && Parent(step.ID) == "") {
+		r.Tripped = cmp.Or(r.Tripped, step.ID)
+	}
+	switch {
+	case result.Write && result.Outcome == event.Failed, step.Approved && step.Failed():
+		if r.unmade == nil {
+			r.unmade = map[string]*Step{}
+		}
+		r.unmade[schema.DigestText(step.Tool, step.Arguments.Text)] = step
+	case len(r.unmade) > 0 && result.Outcome.OK():
+		delete(r.unmade, schema.DigestText(step.Tool, step.Arguments.Text))
+	}
+}
+
+func (r *Run) spend(usage model.Usage) {
+	r.Usage.InputTokens += usage.InputTokens
+	r.Usage.OutputTokens += usage.OutputTokens
+}
