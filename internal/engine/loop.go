@@ -41,7 +41,7 @@ func (l *loop) run(ctx context.Context, agent *belaytype.Agent, prompt []model.P
 
 	for n := 1; ; n++ {
 		id := state.ChildID(l.parent, n)
-		// What the run has moved on from is not judged again, whatever was edited.
+		// A turn that already has a successor is not judged again, even if the limits were edited.
 		past := l.log.Step(state.ChildID(l.parent, n+1)).Begun()
 		t, err := l.takeTurn(ctx, id)
 		if err != nil {

@@ -39,7 +39,7 @@ func (o *owner) serve(ctx context.Context) (_ *belaytype.Result, err error) {
 		if err := o.fits(run.Start); err != nil {
 			return nil, err
 		}
-		if result := o.standing(run); result != nil {
+		if result := o.storedOutcome(run); result != nil {
 			return result, errorOf(result)
 		}
 	}
@@ -87,8 +87,8 @@ func (o *owner) tick(ctx context.Context) {
 	}
 }
 
-// standing returns the run's result if this job has nothing to add to it.
-func (o *owner) standing(run *state.Run) *belaytype.Result {
+// storedOutcome returns the run's result if this job has nothing to add to it, and nil otherwise.
+func (o *owner) storedOutcome(run *state.Run) *belaytype.Result {
 	// A starter that waited for another shares its outcome, and spends no try.
 	witnessed := run.Stopped >= o.seen && run.Status != event.StatusRunning
 	outOfTries := turn.OutOfTries(run, o.limits)
@@ -157,8 +157,8 @@ func (o *owner) takeUp(ctx context.Context, run *state.Run) error {
 	return nil
 }
 
-// stillEmpty keeps a start from following the run that an import has just brought,
-// and has the job begin again.
+// stillEmpty is the check for a run's first event. An import may have brought a run with this id
+// since the log was read. The job then begins again, as it does when it has lost its lease.
 func stillEmpty(run *state.Run) error {
 	if run.Length > 0 {
 		return journal.ErrFenced

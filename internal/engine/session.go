@@ -17,11 +17,11 @@ import (
 )
 
 // session is a series of runs. Its log only points at them: their own logs hold
-// the history and the state. The methods of a nil session are those of none.
+// the history and the state. A run that has no session uses a nil one.
 type session struct {
 	id   string
 	held *lease.Held
-	// length is that of the log, and runs are those of its pointers that count.
+	// length is that of the session's log, and runs are the runs in it that did start.
 	length int
 	runs   []*state.Run
 }
@@ -101,7 +101,7 @@ func (eng *Engine) readSession(ctx context.Context, id string) (*session, error)
 	return s, nil
 }
 
-// admit checks that it is this run's turn, and leaves the runs before it. The
+// admit checks that it is this run's turn, and leaves in s.runs only the runs before it. The
 // nonce is empty for a run that has yet to start.
 func (s *session) admit(runID, nonce string) error {
 	if s == nil || len(s.runs) == 0 {

@@ -110,7 +110,7 @@ type Start struct {
 	Agent  string       `json:"agent"`
 	Door   Door         `json:"door"`
 	Prompt []model.Part `json:"prompt,omitempty"`
-	// Digest is of the prompt before masking.
+	// Digest is a hash of the prompt before masking. It shows whether a later start has the same prompt.
 	Digest string `json:"digest"`
 	// Nonce makes keys and digests differ from those of any other run.
 	Nonce   string       `json:"nonce"`
@@ -120,8 +120,8 @@ type Start struct {
 	Masked bool `json:"masked,omitempty"`
 }
 
-// Call introduces a tool step that no answer announced. It rides on the step's
-// first event.
+// Call describes a flow's step, which no answer of a model has announced. It is stored with the
+// step's first event.
 type Call struct {
 	Tool      string `json:"tool"`
 	Arguments string `json:"arguments"`
@@ -137,12 +137,12 @@ type Intent struct {
 	Deadline time.Time `json:"deadline"`
 	// Signature is equal for equal writes, and empty if repeats do not matter.
 	Signature string `json:"signature,omitempty"`
-	// After is the length of the log from which on this write counts as later
-	// than others.
+	// After is a length of the log. This write counts as later than the writes that had finished
+	// by then, and as simultaneous with all others.
 	After int `json:"after,omitempty"`
-	// Claim is set if the program behind the gateway makes the call, and names its
-	// request to. Such a call outlives the run's owner, and has an intent even if it
-	// is Repeatable.
+	// Claim identifies the request with which a wrapped tool claimed the call. Such a call runs
+	// in the program behind the gateway, and so goes on if the run's owner dies. It has an intent
+	// even if it is no write, and Repeatable is then set.
 	Claim      string `json:"claim,omitempty"`
 	Repeatable bool   `json:"repeatable,omitempty"`
 }
@@ -257,7 +257,8 @@ type Result struct {
 	Fatal bool `json:"fatal,omitempty"`
 	// Required is set on the failure of a tool that the run may not end without.
 	Required bool `json:"required,omitempty"`
-	// Invented is set if the call is no tool's failure, as when there is no such tool.
+	// Invented is set on a failure that no real tool is to blame for, as when the model has made
+	// up the tool's name. It is not listed among the run's unrecovered calls.
 	Invented bool `json:"invented,omitempty"`
 	// Handoff names the agent that takes over.
 	Handoff string `json:"handoff,omitempty"`

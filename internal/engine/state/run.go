@@ -102,7 +102,7 @@ func (p Phase) after(e *event.Event) Phase {
 	case e.Type == event.Ended:
 		return Phase{Status: e.Status}
 	case p.Status == event.StatusPaused && e.Step != "":
-		return Phase{event.StatusPaused, e.At} // Something was settled.
+		return Phase{event.StatusPaused, e.At} // A step has been settled, so the run is due to go on.
 	}
 	return p
 }
@@ -180,8 +180,8 @@ func (r *Run) resume(e *event.Event) {
 func (r *Run) retry() {
 	r.Try++
 	r.TryBegan, r.Crashes, r.Tripped = r.Length, 0, ""
-	// Code that gave up on a failed step gets to try that step again, unless it has
-	// acted on the failure, as by undoing the steps before.
+	// If a flow failed because one of its steps did, the new try makes that step again. It does
+	// not if the flow had already acted on the failure, for example by undoing earlier steps.
 	if step := r.steps[r.culprit]; r.Start.Door == event.Flow && step != nil && step.Failed() && !step.Result.Fatal && !r.followed(step) {
 		step.Result = nil
 		r.open[step.ID] = step

@@ -59,7 +59,8 @@ type Step struct {
 	// Reported is set once the result that the program gave for its latest hand-out has been
 	// recorded as a failure. The program's history repeats that result in every later request.
 	Reported bool
-	// Hidden is set on a turn that the program's history may lack.
+	// Hidden is set on a turn that the program's history may lack, because a request was taken past
+	// it. Withheld is also set if that was because the answer had to be corrected.
 	Hidden, Withheld bool
 }
 
@@ -71,7 +72,7 @@ func (s Step) Last() Tally {
 	return *s.last
 }
 
-// Tally counts failures on a route, and holds the latest.
+// Tally counts a step's failures on one route, and holds the latest of them.
 type Tally struct {
 	event.Failure
 	Route  string
@@ -98,7 +99,8 @@ type Doubt struct {
 
 // After returns the step as it is once e has been applied.
 func (s Step) After(e *event.Event) Step {
-	// A write that has gone out is held only if the program has come to claim it.
+	// An exposed write can only be held once the program has come to claim it, which shows that
+	// the program does not run it unseen.
 	s.Hold, s.Exposed = e.Hold, s.Exposed && e.Hold == nil
 	if e.Call != nil {
 		s.Tool, s.Arguments, s.Digest = e.Call.Tool, mask.Sealed{Text: e.Call.Arguments}, e.Call.Digest
@@ -139,7 +141,8 @@ func (s *Step) failed(attempt *event.Attempt, at time.Time) {
 
 	switch {
 	case s.last.NotRun && s.Handle != nil:
-		// The one refusal that removes doubt: it is about the very work in doubt.
+		// A refusal of a later sending says nothing about an earlier one. But here the service was
+		// asked about the very work that it had accepted, so its refusal does remove the doubt.
 		s.Doubt, s.Handle = nil, nil
 	case !s.last.NotRun && s.InFlight && !s.Intent.Repeatable:
 		doubt := Doubt{Route: s.Intent.Route, Keyed: s.Intent.Keyed, Since: s.Intent.Sent, Ended: at, Cause: s.last.Message}

@@ -6,7 +6,7 @@ import "slices"
 // run side by side count as simultaneous, so finishing order decides nothing.
 type writes struct {
 	latest map[string]*write // by signature
-	// standing are those that no different write has followed.
+	// standing are the writes that no different write has followed. Only these can be repeats.
 	standing []*write
 }
 

@@ -143,11 +143,11 @@ func (a *attempt) send(ctx context.Context) (result *event.Result, fault *failur
 	case err == nil:
 		return result, nil, nil
 	case ctx.Err() != nil && !finishes:
-		return nil, nil, context.Cause(ctx) // Abandoned, which is no failure.
+		return nil, nil, context.Cause(ctx) // The run was interrupted, which does not count as a failed attempt.
 	}
 	fault = new(*failure.FromError(err))
 	if inDoubt && sends && fault.Status == http.StatusConflict && fault.Class == failure.InvalidRequest {
-		fault.Class, fault.Rule, fault.Guessed = failure.Transient, "key-in-use", false // The first sending is still at work.
+		fault.Class, fault.Rule, fault.Guessed = failure.Transient, "key-in-use", false // The service is still working on the first sending.
 	}
 	if a.target.hosted && fault.Status/100 == 2 {
 		fault.NotRun = false // The provider had begun its answer, and runs its tools along the way.

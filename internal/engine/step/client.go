@@ -52,7 +52,7 @@ func (*Client) Call(context.Context, route.Call) (route.Result, error) {
 }
 
 // leftToClient reports whether the decision is to send a call that the program has
-// yet to claim. Any wait falls to the claim.
+// yet to claim. If the decision includes a wait, the claim sits it out.
 func (s *Spec) leftToClient(d decide.Decision) bool {
 	if d.Action != event.Retry && d.Action != event.NextRoute {
 		return false
@@ -95,7 +95,7 @@ func (x *Executor) outInClient(spec *Spec, step *state.Step) *attempt {
 	switch client := a.target.client; {
 	case step.InFlight:
 		a.record.Started = step.Intent.Sent
-	case client.Report != nil && step.Intent != nil: // It was given up for lost.
+	case client.Report != nil && step.Intent != nil: // The result has come after all, for an attempt that was presumed lost.
 	case client.Report != nil, step.Exposed && client.Claim == "":
 		a.late = a.clientIntent()
 		a.late.Repeatable = a.late.Repeatable && !step.Exposed

@@ -52,8 +52,8 @@ type Spec struct {
 	// Signature is set for a write whose repeats matter.
 	Signature string
 	Repeats   Repeats
-	// Sequential makes the step later than all that has finished when it starts,
-	// and not only than what had finished when the model asked for it.
+	// Sequential is set if the step waits for the calls before it in its answer. For finding
+	// repeats it then counts as later than those calls, and not as simultaneous with them.
 	Sequential bool
 	Once       Once
 
@@ -250,8 +250,7 @@ func (x *Executor) Repeated(spec *Spec, step *state.Step) *event.Result {
 	})
 }
 
-// after is the length of the log from which on the step counts as later than
-// others.
+// after returns the [event.Intent.After] of the step.
 func (s *Spec) after(run *state.Run, step *state.Step) int {
 	if s.Sequential {
 		return run.Length

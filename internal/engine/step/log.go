@@ -264,7 +264,7 @@ func (l *Log) fail(err error) {
 
 func (l *Log) renewed(length int, err error) {
 	if err == nil && int64(length) <= l.expected.Load() {
-		return // There is no news, or the commit will meet it.
+		return // No guest has appended, or else the commit in progress will find out.
 	}
 	l.turn <- struct{}{}
 	defer func() { <-l.turn }()

@@ -75,7 +75,7 @@ func (s *Shared) bind(targets ...*Target) {
 		for n := 2; slices.ContainsFunc(targets[:i], func(t *Target) bool { return t.id == target.id }); n++ {
 			target.id = fmt.Sprintf("%s #%d", base, n)
 		}
-		// Sixteen bits tell credentials apart, and are no help in guessing one.
+		// Sixteen bits of a hash are enough to tell credentials apart, and too few to help in guessing one.
 		if target.account = target.id; len(target.secrets) > 0 {
 			target.account += " " + schema.Digest(strings.Join(target.secrets, " "))[:4]
 		}
