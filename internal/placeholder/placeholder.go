@@ -3,7 +3,6 @@
 package placeholder
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -12,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/schema"
 )
 
 // Key is the name of the placeholder for the step's key.
@@ -111,11 +111,8 @@ func (a Arguments) Encode() json.RawMessage { return encode(a) }
 func String(text string) json.RawMessage { return encode(text) }
 
 func encode(value any) json.RawMessage {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // Strings and valid JSON always encode.
-	return bytes.TrimSpace(out.Bytes())
+	data, _ := schema.Marshal(value) // Strings and valid JSON always encode.
+	return data
 }
 
 // Text returns a string's content, or any other value as it was written. It

@@ -163,3 +163,13 @@ func Unmarshal(data []byte, v any) error {
 	decoder.UseNumber()
 	return decoder.Decode(v)
 }
+
+// Marshal is [json.Marshal], except that it does not escape <, > and & for HTML. JSON
+// that is passed through therefore keeps its bytes.
+func Marshal(value any) (json.RawMessage, error) {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return bytes.TrimSpace(out.Bytes()), err
+}

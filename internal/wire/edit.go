@@ -7,12 +7,14 @@ import (
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
+
+	"github.com/belay/belay/internal/schema"
 )
 
 // Encode writes a value as JSON. It must hold only what can be written, such as
 // strings, numbers and JSON that has been checked.
 func Encode(value any) string {
-	data, err := marshal(value)
+	data, err := schema.Marshal(value)
 	if err != nil {
 		panic(fmt.Sprintf("wire: %v", err))
 	}

@@ -12,10 +12,10 @@ import (
 	"github.com/belay/belay/model"
 )
 
-// Text that stands where a strict provider demands some and there is none.
+// These texts fill in for an empty message or result, which strict providers reject.
 const (
-	goOn     = "Continue."
-	noOutput = "(no output)"
+	continuePrompt = "Continue."
+	noOutput       = "(no output)"
 )
 
 const (
@@ -23,8 +23,8 @@ const (
 	PDF = "application/pdf"
 	// PDFName is for OpenAI, which wants every file named.
 	PDFName = "attachment.pdf"
-	// UnsignedCall is what Gemini takes for the signature of a call that it did
-	// not make.
+	// UnsignedCall is the placeholder that Gemini accepts as the signature of a call
+	// that another model made.
 	UnsignedCall = "skip_thought_signature_validator"
 )
 
@@ -75,7 +75,7 @@ type history struct {
 	tools []model.Tool
 	turns []Turn
 	used  map[string]bool
-	// sent holds the last answer's calls as they are sent, by their first ids.
+	// sent maps the original id of each call in the last answer to the call as it is sent.
 	sent map[string]model.Call
 	// resuming is set while the last turn is one that the target continues.
 	resuming bool
@@ -92,7 +92,7 @@ func (h *history) last(assistant bool) *Turn {
 // prompt makes sure that the history ends with a user's turn that is not empty.
 func (h *history) prompt() {
 	if t := h.last(false); len(t.Results)+len(t.Parts) == 0 {
-		t.Parts = []model.Part{{Text: goOn}}
+		t.Parts = []model.Part{{Text: continuePrompt}}
 	}
 }
 
@@ -151,13 +151,13 @@ var notInName = regexp.MustCompile(`[^a-zA-Z0-9_-]`)
 func (h *history) adaptCall(call model.Call, native bool) model.Call {
 	valid := h.ValidID(call.ID, native)
 	for !valid || h.used[call.ID] {
-		// Nine letters and digits suit every provider.
+		// Every provider accepts an id of nine letters and digits.
 		sum := sha256.Sum256(fmt.Append(nil, len(h.used), call.ID))
 		call.ID, valid = hex.EncodeToString(sum[:])[:9], true
 	}
 	h.used[call.ID] = true
 
-	// A model can make up a name that no provider would take back.
+	// A model can invent a tool name that providers reject when it comes back in the history.
 	if !slices.ContainsFunc(h.tools, func(tool model.Tool) bool { return tool.Name == call.Name }) {
 		name := notInName.ReplaceAllString(call.Name, "_")
 		if name == "" || name[0] <= '9' {
@@ -218,7 +218,8 @@ func leftOut(media model.Media) string {
 // PlainID matches an id of letters, digits, underscores and hyphens.
 var PlainID = regexp.MustCompile(`^[a-zA-Z0-9_-]+$`)
 
-// PortableID accepts the target's own ids, and those that all but Mistral take.
+// PortableID accepts a call id that the target made itself, or one that every provider
+// except Mistral accepts.
 func PortableID(id string, native bool) bool {
 	return native && id != "" || len(id) <= 40 && PlainID.MatchString(id)
 }

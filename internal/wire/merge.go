@@ -24,7 +24,7 @@ func (t *Text) MarshalText() ([]byte, error) { return []byte(t.String()), nil }
 func (o Object) Get(key string) gjson.Result { return gjson.Parse(Encode(o[key])) }
 
 // Replace copies the fields of a fragment into an object, but for the named ones. An
-// empty value replaces nothing, since servers send one for a field without news.
+// empty value replaces nothing, because servers send one for a field that has not changed.
 func (t *Tally) Replace(into Object, fragment gjson.Result, except ...string) {
 	t.merge(into, fragment, except, t.replace)
 }

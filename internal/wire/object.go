@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/model"
 )
 
@@ -64,7 +65,7 @@ func (o Object) Opaque() json.RawMessage {
 	if len(o) == 0 {
 		return nil
 	}
-	data, _ := marshal(o)
+	data, _ := schema.Marshal(o)
 	return data
 }
 
@@ -79,8 +80,8 @@ func Pick(from gjson.Result, keys ...string) Object {
 	return picked
 }
 
-// Present reports whether a field holds more than a server's way of saying
-// "nothing".
+// Present reports whether a field has a value. Servers send null, false, "", {} or []
+// for a field that they don't use, so those count as absent.
 func Present(value gjson.Result) bool {
 	switch value.Raw {
 	case "", "null", "false", `""`, "{}", "[]":

@@ -80,18 +80,12 @@ func (f *Format) Tap(d Decoder, body io.Reader, header http.Header, tap func(Eve
 
 // decode returns neither an answer nor an error if progress tells it to stop.
 func (f *Format) decode(d Decoder, body *bufio.Reader, header http.Header, tap func(Event), progress func(text string) bool) (*model.Answer, error) {
-	streamed, err := isStream(body)
-	if err != nil {
+	if streamed, err := isStream(body); err != nil {
 		return nil, err
-	}
-	if !streamed {
+	} else if !streamed {
 		return f.decodeWhole(d, body, header, tap)
 	}
-	return decodeStream(d, body, tap, progress)
-}
-
-func decodeStream(d Decoder, body io.Reader, tap func(Event), progress func(text string) bool) (*model.Answer, error) {
-	// failed is a failure that waits for the usage. It stands, however the stream ends.
+	// failed holds a failure while we read on for the usage. It is returned however the stream ends.
 	var failed error
 	t := d.Counts()
 	for event, err := range sse.Events(body, MaxSize) {

@@ -6,18 +6,18 @@
 // model adapters. A [Dialect] edits the JSON as it stands, for the gateway, so that
 // unknown fields pass through. Both read answers with the format's one [Decoder].
 //
-// The vendors' SDKs are its test peers, in the module sdktest, and not its
-// base: their readers take a cut stream for a whole one. That holds for
-// google.golang.org/genai too, which also decodes arguments through float64,
-// losing digits, and links gRPC and Google's sign-in into every program.
+// The package is tested against the vendors' SDKs, in the module sdktest, but is not
+// built on them, because their readers mistake a stream that was cut off for a complete
+// one. That is true of google.golang.org/genai too, which also loses digits by decoding
+// arguments through float64, and links gRPC and Google's sign-in into every program.
 package wire
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 
 	"github.com/belay/belay/internal/httpx"
+	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/model"
 )
 
@@ -61,19 +61,9 @@ type Target struct {
 
 // Request returns the body that asks the target for a streamed answer.
 func (f *Format) Request(to Target, req *model.Request) ([]byte, error) {
-	body, err := marshal(f.Write(to, req))
+	body, err := schema.Marshal(f.Write(to, req))
 	if err != nil {
 		return nil, fmt.Errorf("the request can't be written as %s: %w", f.Name, err)
 	}
 	return body, nil
-}
-
-// marshal is [json.Marshal] without the escapes for HTML, so that opaque data
-// keeps its bytes.
-func marshal(value any) (json.RawMessage, error) {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	return bytes.TrimSpace(out.Bytes()), err
 }

@@ -23,13 +23,8 @@ func New(config model.Config) (model.Model, error) {
 		Root: func(_, written string) string {
 			return strings.TrimSuffix(strings.TrimSuffix(written, "/v1/messages"), "/v1") + "/v1"
 		},
-		Path: func(string) string { return "/messages" },
-		Header: func(key string, _ *url.URL) http.Header {
-			header := http.Header{"Anthropic-Version": {"2023-06-01"}}
-			if key != "" {
-				header.Set("X-Api-Key", key)
-			}
-			return header
-		},
+		Path:      func(string) string { return "/messages" },
+		Header:    http.Header{"Anthropic-Version": {"2023-06-01"}},
+		KeyHeader: func(key string, _ *url.URL) http.Header { return http.Header{"X-Api-Key": {key}} },
 	}.New(config)
 }

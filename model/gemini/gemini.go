@@ -1,7 +1,7 @@
 // Package gemini reaches Google's models, through the Gemini API or Vertex AI.
 //
-// It is not built on google.golang.org/genai, which takes a cut stream for a
-// whole one, rounds large numbers in arguments, and links gRPC and Google's
+// It is not built on google.golang.org/genai, which mistakes a cut stream for a
+// complete one, rounds large numbers in arguments, and links gRPC and Google's
 // sign-in into every program. It is tested against that SDK instead.
 package gemini
 
@@ -36,12 +36,6 @@ func New(config model.Config) (model.Model, error) {
 		Path: func(model string) string {
 			return "/models/" + url.PathEscape(model) + ":streamGenerateContent?alt=sse"
 		},
-		Header: func(key string, _ *url.URL) http.Header {
-			header := http.Header{}
-			if key != "" {
-				header.Set("X-Goog-Api-Key", key)
-			}
-			return header
-		},
+		KeyHeader: func(key string, _ *url.URL) http.Header { return http.Header{"X-Goog-Api-Key": {key}} },
 	}.New(config)
 }

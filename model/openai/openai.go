@@ -41,18 +41,15 @@ func provider(name string, format *wire.Format, path string) endpoint.Provider {
 			}
 			return strings.TrimSuffix(written, path)
 		},
-		Path:   func(string) string { return path },
-		Header: header,
+		Path:      func(string) string { return path },
+		KeyHeader: keyHeader,
 	}
 }
 
-func header(key string, base *url.URL) http.Header {
-	header := http.Header{}
-	if key == "" {
-		return header
-	}
-	header.Set("Authorization", "Bearer "+key)
-	// Azure's dated APIs take only a sign-in token as the bearer.
+func keyHeader(key string, base *url.URL) http.Header {
+	header := http.Header{"Authorization": {"Bearer " + key}}
+	// Azure's APIs that are versioned by date accept only a sign-in token as the bearer,
+	// and look for an API key in this header.
 	if base.Query().Has("api-version") || strings.HasSuffix(base.Hostname(), ".azure.com") {
 		header.Set("Api-Key", key)
 	}

@@ -171,8 +171,8 @@ func (b *contentBlock) finish(truncated bool) (model.Part, bool) {
 		part := model.Part{Text: block.Get("text").Str, Opaque: wire.Pick(block, "citations").Opaque()}
 		return part, part.Text != ""
 	case "tool_use":
-		// A call starts with {}, which stands if it has no arguments, but not
-		// if the limit fell before they came.
+		// A call's block starts with the input {}. If no deltas follow, the call has no
+		// arguments, unless the output limit cut the answer off before they came.
 		if start := b.start.Get("input"); input == "" && (wire.Present(start) || !truncated) {
 			input = wire.ArgumentText(start)
 		}

@@ -11,9 +11,9 @@ import (
 	"github.com/belay/belay/model"
 )
 
-// decoder reads Chat Completions. A stream is whole only with both a finish
-// reason and "[DONE]": a proxy that loses its upstream may still send the
-// second, and a content filter may still speak after the first.
+// decoder reads Chat Completions. A stream is complete only if it has both a
+// finish reason and "[DONE]". A proxy that loses its upstream may still send "[DONE]",
+// and a content filter may still reject the answer after the finish reason.
 type decoder struct {
 	wire.Tally
 	// message holds the fields of the deltas. Its text, calls and reasoning details

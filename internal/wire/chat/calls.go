@@ -13,8 +13,9 @@ import (
 
 // callAssembler puts tool calls together from deltas. Servers omit the index, omit
 // the id, or give several calls one of either, so no one field tells where a
-// delta belongs. In doubt a delta joins a call: that can spoil the arguments,
-// which the model is told, but it never makes two calls of one.
+// delta belongs. A delta that could go either way joins an existing call. That can
+// spoil the arguments, and the model is then asked to correct them, but it never
+// splits one call into two.
 type callAssembler struct {
 	*wire.Tally
 	list []*partialCall
@@ -26,8 +27,9 @@ type partialCall struct {
 	id, name  string
 	arguments strings.Builder
 	opaque    json.RawMessage
-	// doubtful marks a call begun by an id alone, or by the name of the one
-	// before. Unless more follows, it was an echo.
+	// doubtful is set if the call began with only an id, or with the previous call's
+	// name. The server may just have repeated itself, so the call is dropped unless
+	// arguments follow.
 	doubtful bool
 }
 
@@ -49,7 +51,7 @@ func parseCallDelta(entry gjson.Result) callDelta {
 	if index := entry.Get("index"); index.Type == gjson.Number {
 		delta.index = index.Int()
 	}
-	if delta.id == "null" { // Mistral's word for none.
+	if delta.id == "null" { // Mistral sends this text when there is no id.
 		delta.id = ""
 	}
 	return delta

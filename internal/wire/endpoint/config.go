@@ -9,10 +9,11 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
+
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/belay/belay/internal/httpx"
 	"github.com/belay/belay/internal/placeholder"
@@ -33,8 +34,10 @@ type Provider struct {
 	// Path returns the escaped path under the root, with any query, at which a
 	// model answers.
 	Path func(model string) string
-	// Header returns the headers that the API needs. The key may be empty.
-	Header func(key string, base *url.URL) http.Header
+	// Header holds the headers that the API needs in every request.
+	Header http.Header
+	// KeyHeader returns the headers that carry an API key. It is not called without a key.
+	KeyHeader func(key string, base *url.URL) http.Header
 }
 
 // New checks the configuration and returns the provider's model. Its errors
@@ -64,7 +67,11 @@ func (p Provider) configure(config model.Config) (*Endpoint, error) {
 	if err != nil {
 		return nil, err
 	}
-	header := p.Header(key, base)
+	header := http.Header{"User-Agent": {"belay"}}
+	maps.Copy(header, p.Header)
+	if key != "" {
+		maps.Copy(header, p.KeyHeader(key, base))
+	}
 	if err := addHeaders(header, config.Headers); err != nil {
 		return nil, err
 	}
@@ -105,13 +112,10 @@ func (p Provider) baseURL(text string) (*url.URL, error) {
 	return base, err
 }
 
-var headerName = regexp.MustCompile("^[a-zA-Z0-9!#$%&'*+.^_`|~-]+$")
-
 func addHeaders(header http.Header, added map[string]string) error {
-	header.Set("User-Agent", "belay")
 	for _, name := range slices.Sorted(maps.Keys(added)) {
 		value := strings.TrimSpace(added[name])
-		if !headerName.MatchString(name) {
+		if !httpguts.ValidHeaderFieldName(name) {
 			return errors.New("headers: a name is empty or holds a space, a colon or the like; write the name apart from its value")
 		}
 		if hasControl(value) {
