@@ -95,7 +95,9 @@ func (x *Executor) outInClient(spec *Spec, step *state.Step) *attempt {
 	switch client := a.target.client; {
 	case step.InFlight:
 		a.record.Started = step.Intent.Sent
-	case client.Report != nil && step.Intent != nil: // The result has come after all, for an attempt that was presumed lost.
+	case client.Report != nil && (step.Claimed() || step.Doubt != nil):
+		// The result has come after all, for an attempt that was presumed lost. A call that has been
+		// handed out again since then needs a new intent, or its failure would raise no doubt.
 	case client.Report != nil, step.Exposed && client.Claim == "":
 		a.late = a.clientIntent()
 		a.late.Repeatable = a.late.Repeatable && !step.Exposed
