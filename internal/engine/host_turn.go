@@ -44,11 +44,14 @@ type Request struct {
 // Admit records the results that the request reports. It then returns the error that keeps
 // the run from answering, if there is one.
 func (q *Request) Admit(results []ClientResult) error {
-	if err := View(q.HostedRun, step.NotCancelled); err != nil {
-		return err
+	q.learnKeys()
+	if cancelled := View(q.HostedRun, step.NotCancelled); cancelled != nil {
+		// Nothing may start any more, but a write that was handed out has run, and its result
+		// spares a person the search. If that cannot be recorded, the write stays pending.
+		_ = q.collect(slices.DeleteFunc(results, func(result ClientResult) bool { return !q.CallByID(result.CallID).Exposed }))
+		return cancelled
 	}
 	q.arrived = View(q.HostedRun, func(run *state.Run) int { return run.Length })
-	q.learnKeys()
 	err := q.collect(results)
 	if err := cmp.Or(q.heedTripwire(), err); err != nil {
 		return err
