@@ -80,9 +80,12 @@ func (o *owner) makeCall(ctx context.Context, agent *belaytype.Agent, c *turn.Ca
 // guardRepeats has the executor compare a write with those that the run has made.
 func (o *owner) guardRepeats(spec *step.Spec, c *turn.Call) {
 	if tool := c.Definition; tool.Effect.Writes() && !tool.Poll && !tool.ReadOnlyHint {
-		spec.Signature, spec.Repeats = schema.Digest(o.x.Nonce, tool.Name, c.Values), repeatsOf[tool.OnRepeat]
+		spec.Signature, spec.Repeats = signature(o.x.Nonce, tool.Name, c), repeatsOf[tool.OnRepeat]
 	}
 }
+
+// signature is the same for the equal calls of a tool in the run with this nonce.
+func signature(nonce, tool string, c *turn.Call) string { return schema.Digest(nonce, tool, c.Values) }
 
 var repeatsOf = map[belaytype.Repeat]step.Repeats{
 	"": step.StandingRepeats, belaytype.RepeatSkip: step.StandingRepeats, belaytype.RepeatAsk: step.StandingRepeats,

@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/engine/lease"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/internal/engine/turn"
 	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/refuse"
 	"github.com/belay/belay/journal"
@@ -42,7 +43,13 @@ func (eng *Engine) ResolveDone(ctx context.Context, runID, stepID, result string
 		return refuse.Usagef("the result has %d bytes; the limit is %d KiB", len(result), event.MaxResult>>10)
 	}
 	done := &event.Result{Outcome: event.Succeeded, Changed: true, Sealed: mask.Sealed{Text: eng.masker.All(result)}}
-	return eng.settle(ctx, runID, &event.Event{Type: event.Resolved, Step: stepID, Reason: "done", Result: done}, func(run *state.Run) error {
+	decision := &event.Event{Type: event.Resolved, Step: stepID, Reason: "done", Result: done}
+	return eng.settle(ctx, runID, decision, func(run *state.Run) error {
+		// A write that is still with a program has no intent yet, and a repeat is recognised by that.
+		if s := run.Step(stepID); s.Exposed && s.Intent == nil {
+			c := turn.NewCall(s, nil, func(sealed mask.Sealed) (string, error) { return eng.masker.Unseal(sealed, run.Start.Nonce) })
+			decision.Intent = &event.Intent{Route: event.InClient, Signature: signature(run.Start.Nonce, s.Tool, c), After: s.Asked}
+		}
 		if run.Start.Door == event.Flow { // Code will read it, and must get it as it was given.
 			done.Sealed = eng.masker.Seal(result, run.Start.Nonce)
 		}
