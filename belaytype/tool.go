@@ -102,6 +102,10 @@ type Tool struct {
 	// ReadOnlyHint marks a Write that claims to change nothing but is not
 	// trusted to. The model may repeat it; Belay still does not.
 	ReadOnlyHint bool
+	// Undeclared marks a tool whose policy nobody has stated: it comes from an MCP
+	// server's list, and may be a shell or a key press. Setting OnRepeat or OnceBy
+	// declares the tool, whatever this field says.
+	Undeclared bool
 	// Poll marks a tool that is meant to be called again and again with the same
 	// arguments. Its calls are neither skipped as repeats nor taken for a loop.
 	Poll bool

@@ -58,6 +58,7 @@ func (s *Server) adapt(listed listedTool) *belay.Tool {
 		Description: cmp.Or(listed.Description, listed.Title),
 		Effect:      belay.Write,
 		Routes:      []route.Route{s.Route(listed.Name)},
+		Undeclared:  true,
 	}
 	if bytes.HasPrefix(listed.InputSchema, []byte("{")) {
 		tool.Parameters = bytes.Clone(listed.InputSchema)
