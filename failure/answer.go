@@ -71,16 +71,12 @@ func inAnswerError(answer gjson.Result) *report {
 	if answer.Get("status").Str == "failed" {
 		return describeText("the response failed")
 	}
-	var exception *report
-	answer.ForEach(func(key, value gjson.Result) bool {
-		if strings.HasSuffix(key.Str, "Exception") && value.IsObject() { // An event of Bedrock's.
-			exception = describeJSON(value)
-			exception.words += fold(key.Str)
+	for key, value := range answer.ForEach {
+		if strings.HasSuffix(key.Str, "Exception") && value.IsObject() { // Bedrock names the event after its error.
+			found := describeJSON(value)
+			found.words += fold(key.Str)
+			return found
 		}
-		return exception == nil
-	})
-	if exception != nil {
-		return exception
 	}
 	if answer.Get("type").Str == "error" || answer.Get("object").Str == "error" {
 		return describeJSON(answer)

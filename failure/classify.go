@@ -48,7 +48,7 @@ func match(r Response, rules []Rule) (e *Error, matched bool) {
 		if found == nil {
 			found = describe(string(r.Body)).of(r)
 		}
-		// A rule chooses the class, but cannot talk away a doubt.
+		// A rule chooses the class. If the built-in rules find that the call may have run, that still holds.
 		return found.failure(verdict{name: cmp.Or(own.Name, "custom"), class: own.Class, inDoubt: found.decide().inDoubt}), true
 	}
 	return nil, false

@@ -19,15 +19,10 @@ func names(list string) set {
 	return s
 }
 
-// plain makes error_code, errorCode and Error-Code the same name.
-func plain(name string) string {
-	return strings.Map(func(c rune) rune {
-		if c == '_' || c == '-' || c == ' ' {
-			return -1
-		}
-		return c
-	}, strings.ToLower(name))
-}
+var separators = strings.NewReplacer("_", "", "-", "", " ", "")
+
+// plain normalises a name, so that error_code, errorCode and Error-Code are the same.
+func plain(name string) string { return separators.Replace(strings.ToLower(name)) }
 
 var (
 	messageNames = names(`message msg errormessage errormsg errmsg errordescription errorsummary errortext errorinfo
@@ -41,7 +36,7 @@ var (
 		traceback source resource contentfilterresult contentfilterresults ratelimit domain id requestid`)
 )
 
-// isEmpty reports a value that says nothing.
+// isEmpty reports whether a value is missing, null, or an empty string, list or object.
 func isEmpty(value gjson.Result) bool {
 	switch value.Type {
 	case gjson.Null:
@@ -54,8 +49,9 @@ func isEmpty(value gjson.Result) bool {
 	return false
 }
 
-// leaves visits each string, number and boolean outside echoes, with the plain
-// name of the nearest member that holds it. It stops after a few hundred.
+// leaves visits each string, number and boolean, except under the members in echoNames.
+// It passes the plain name of the nearest member that holds the value, and stops after
+// a few hundred values.
 func leaves(root gjson.Result, visit func(name string, leaf gjson.Result)) {
 	left := 500
 	var walk func(name string, value gjson.Result, depth int)
@@ -124,7 +120,7 @@ func explain(value gjson.Result, depth int) string {
 		return value.Raw
 	}
 	var lead, rest []string
-	value.ForEach(func(key, member gjson.Result) bool {
+	for key, member := range value.ForEach {
 		name := plain(key.Str)
 		switch {
 		case isEmpty(member), flagNames[name] && member.IsBool(), member.Str == "error" && name != "":
@@ -133,8 +129,7 @@ func explain(value gjson.Result, depth int) string {
 		default:
 			rest = append(rest, key.Str+": "+explain(member, depth+1))
 		}
-		return true
-	})
+	}
 	if lead == nil || rest == nil {
 		return strings.Join(lead, "; ") + strings.Join(rest, ", ")
 	}

@@ -203,6 +203,8 @@ func isCatalogue(value gjson.Result) bool {
 	return statuses == 2
 }
 
+// isRecord reports whether a value is a thing that was read or made, going by members
+// such as an id or a time.
 func isRecord(value gjson.Result) (record bool) {
 	if value.IsObject() {
 		value.ForEach(func(key, _ gjson.Result) bool {

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/net/html"
 )
 
-// A page in place of a reply may come from anything on the way, before or after
-// the service did its work.
+// An HTML page in place of a reply may come from any proxy on the way, before or after
+// the service did its work. The call may therefore have run.
 var (
 	loginPage = verdict{name: "login-page", class: Auth, inDoubt: true}
 	challenge = verdict{name: "challenge", class: Permanent, inDoubt: true}

@@ -102,7 +102,7 @@ func inGraphQL(reply gjson.Result) *report {
 	if !errs.Get("0.message").Exists() {
 		return inUserErrors(data)
 	}
-	if hasData(data, 0) {
+	if hasData(data) {
 		return nil
 	}
 	found := describeJSON(errs)
@@ -123,7 +123,7 @@ func inUserErrors(data gjson.Result) *report {
 		for name, value := range payload.Map() {
 			if strings.HasSuffix(plain(name), "usererrors") && !isEmpty(value) {
 				detail, rejected = value, true
-			} else if name != "__typename" && !isEmpty(value) && hasData(value, 0) {
+			} else if name != "__typename" && !isEmpty(value) && hasData(value) {
 				return nil
 			}
 		}
@@ -136,14 +136,12 @@ func inUserErrors(data gjson.Result) *report {
 	return found
 }
 
-// hasData reports whether a value is more than nulls.
-func hasData(value gjson.Result, depth int) (has bool) {
-	if !value.IsObject() || depth > 0 {
-		return value.Type != gjson.Null
+// hasData reports whether a value is neither null nor an object whose members are all null.
+func hasData(value gjson.Result) bool {
+	for _, member := range value.ForEach {
+		if member.Type != gjson.Null {
+			return true
+		}
 	}
-	value.ForEach(func(_, member gjson.Result) bool {
-		has = hasData(member, depth+1)
-		return !has
-	})
-	return has
+	return value.IsArray()
 }

@@ -10,9 +10,9 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// A response is read in two steps. Its status and shape say whether it is a
-// failure, and yield a report. Only then do words count, and only the report's,
-// so a success that talks about errors is never taken for one.
+// A response is read in two steps. First its status and shape decide whether it is a
+// failure, and yield a report. Then the rules read the words of that report to choose
+// a class. A success that merely mentions errors is thus never taken for a failure.
 
 // report is what a response says about a failure.
 type report struct {
@@ -34,8 +34,8 @@ type report struct {
 	// started is set if the shape shows that the service began the work. Only
 	// words that the rules know can then make it a rejection.
 	started bool
-	// tentative is set for a shape that a success can have too. It counts only
-	// if its words blame the caller, and is never proof.
+	// tentative is set for a shape that a success can have too. It is a failure only
+	// if its words blame the caller, and it never proves that the call did not run.
 	tentative bool
 }
 
