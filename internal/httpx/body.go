@@ -23,8 +23,7 @@ func ReadBody(resp *http.Response) ([]byte, error) {
 		return nil, &failure.Error{Class: failure.Transient, Rule: "cut-body", Status: resp.StatusCode, Err: err,
 			Message: fmt.Sprintf("HTTP %d: the response broke off: %s", resp.StatusCode, cause(err))}
 	case len(body) > MaxBody:
-		return nil, &failure.Error{Class: failure.Permanent, Rule: "too-large", Status: resp.StatusCode,
-			Message: fmt.Sprintf("the response is larger than the limit of %d MiB; ask for less", MaxBody>>20)}
+		return nil, TooLarge(resp.StatusCode)
 	}
 	return body, nil
 }
@@ -42,4 +41,11 @@ func readAll(resp *http.Response) ([]byte, error) {
 		body = unzipped
 	}
 	return io.ReadAll(io.LimitReader(body, MaxBody+1))
+}
+
+// TooLarge returns the failure of a response of more than [MaxBody] bytes. The status
+// is 0 if there was none.
+func TooLarge(status int) *failure.Error {
+	return &failure.Error{Class: failure.Permanent, Rule: "too-large", Status: status,
+		Message: fmt.Sprintf("the response is larger than the limit of %d MiB; ask for less", MaxBody>>20)}
 }

@@ -85,3 +85,12 @@ func cause(err error) string {
 	}
 	return err.Error()
 }
+
+// WithoutURL removes the wrapper in which net/http quotes a request's URL, whose query
+// may hold a secret.
+func WithoutURL(err error) error {
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
+		return wrapper.Err
+	}
+	return err
+}

@@ -35,10 +35,10 @@ func (o once) RoundTrip(req *http.Request) (*http.Response, error) {
 			}
 			t.abort(nil)
 		}
-		// Another kind of transport may send without a trace, so its silence
-		// proves nothing.
+		// Another kind of transport may not call the trace's hooks. That none was
+		// called is then no proof that nothing was sent.
 		_, traces := o.next.(*http.Transport)
-		if (traces || t.dialed.Load()) && !t.connected.Load() || traces && turnedAway(err) {
+		if (traces || t.dialed.Load()) && !t.connected.Load() || traces && neverDelivered(err) {
 			return nil, unreached(HostPort(req.URL), err)
 		}
 		return nil, interrupted(HostPort(req.URL), err)
@@ -98,11 +98,11 @@ func isHTTP2(info httptrace.GotConnInfo) bool {
 	return ok && conn.ConnectionState().NegotiatedProtocol == "h2"
 }
 
-// turnedAway reports proof that a connection carried nothing to the service: it
-// was closed before the request was written, or HTTP/2 disowned the stream (RFC
+// neverDelivered reports proof that a connection carried nothing to the service: it
+// was closed before the request was written, or HTTP/2 refused the stream (RFC
 // 9113, section 8.7). net/http exports none of these errors; should their text
 // change, the outcome only becomes unknown.
-func turnedAway(err error) bool {
+func neverDelivered(err error) bool {
 	text := err.Error()
 	return text == "http: server closed idle connection" ||
 		text == "http2: client conn could not be established" ||

@@ -79,8 +79,8 @@ func New(config Config) (route.Route, error) {
 	return a, nil
 }
 
-// describe makes secrets of the credentials in a query and a header, and a part
-// of the ID of the rest.
+// describe returns the route's info. The credentials in the query and the headers become
+// its secrets, and the other values become a part of its ID.
 func describe(address *url.URL, header http.Header) route.Info {
 	password, _ := address.User.Password()
 	secrets := []string{password}
@@ -110,7 +110,7 @@ func (a *agent) Info() route.Info { return a.info }
 func (a *agent) Ping(ctx context.Context) error {
 	a.endpoint.Store(nil)
 	if _, failed := a.getTask(ctx, sdk.NewTaskID(), nil); failed != nil && !errors.Is(failed, sdk.ErrTaskNotFound) {
-		return passOver(failed)
+		return allowFallback(failed)
 	}
 	return nil
 }
@@ -157,7 +157,7 @@ func newMessage(call route.Call) (*sdk.Message, error) {
 	return message, nil
 }
 
-// poll asks after a task until it needs no more waiting for.
+// poll gets a task's state again and again, until the task has succeeded or failed.
 func (a *agent) poll(ctx context.Context, id sdk.TaskID, wait time.Duration, rules []failure.Rule) (route.Result, error) {
 	for ; ; wait = min(max(2*wait, firstWait), longestWait) {
 		select {

@@ -2,7 +2,6 @@ package a2a
 
 import (
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -14,9 +13,9 @@ import (
 	"github.com/belay/belay/route/internal/content"
 )
 
-// setbacks are the states in which a task stays without having succeeded. None
+// failedStates are the states in which a task stays without having succeeded. None
 // is transient, for asking again would change nothing.
-var setbacks = map[sdk.TaskState]struct {
+var failedStates = map[sdk.TaskState]struct {
 	class       failure.Class
 	rule, words string
 }{
@@ -39,16 +38,16 @@ func (a answer) final() bool {
 	if a.task == nil {
 		return true
 	}
-	_, setBack := setbacks[a.task.Status.State]
-	return setBack || a.task.Status.State == sdk.TaskStateCompleted
+	_, failed := failedStates[a.task.Status.State]
+	return failed || a.task.Status.State == sdk.TaskStateCompleted
 }
 
 func (a answer) outcome(rules []failure.Rule) (route.Result, error) {
 	if a.task != nil && a.task.Status.State != sdk.TaskStateCompleted {
-		return route.Result{}, a.setback()
+		return route.Result{}, a.failure()
 	}
 	result := a.result()
-	if failed := failure.Match(failure.Response{From: failure.Tool, Status: http.StatusOK, Body: []byte(result.Text)}, rules...); failed != nil {
+	if failed := failure.Match(content.Response([]byte(result.Text)), rules...); failed != nil {
 		if a.task != nil && (failed.Class == failure.Transient || failed.Class == failure.RateLimited) {
 			failed.Class = failure.Permanent // the task would give the same answer for ever
 		}
@@ -57,19 +56,19 @@ func (a answer) outcome(rules []failure.Rule) (route.Result, error) {
 	return result, nil
 }
 
-func (a answer) setback() *failure.Error {
+func (a answer) failure() *failure.Error {
 	state := a.task.Status.State
-	setback := setbacks[state]
-	message := fmt.Sprintf("the agent's task %s %s", a.task.ID, setback.words)
+	verdict := failedStates[state]
+	message := fmt.Sprintf("the agent's task %s %s", a.task.ID, verdict.words)
 	if why := a.statusMessage().Text; why != "" {
 		message += ": " + why
 	}
-	return &failure.Error{Class: setback.class, Rule: setback.rule, Message: message,
+	return &failure.Error{Class: verdict.class, Rule: verdict.rule, Message: message,
 		NotRun: state == sdk.TaskStateRejected && len(a.task.Artifacts) == 0}
 }
 
-// result is a message's content, or a task's artifacts, or failing those the
-// agent's last words.
+// result is a message's content, or a task's artifacts, or if it has none the
+// agent's last message.
 func (a answer) result() route.Result {
 	var out rendering
 	switch {
@@ -103,7 +102,7 @@ func (a answer) statusMessage() route.Result {
 	return out.result()
 }
 
-// rendering is a result in the making.
+// rendering collects the text and media of a result.
 type rendering struct {
 	lines []string
 	route.Result

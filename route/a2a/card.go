@@ -39,7 +39,7 @@ func (a *agent) locate(ctx context.Context) (*endpoint, *failure.Error) {
 	}
 	found, failed := a.discover(ctx)
 	if failed != nil {
-		return nil, passOver(failed)
+		return nil, allowFallback(failed)
 	}
 	a.endpoint.Store(found)
 	return found, nil

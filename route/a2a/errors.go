@@ -9,6 +9,7 @@ import (
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/httpx"
 )
 
 // refusals are the protocol's errors that decline a request before any work.
@@ -30,7 +31,7 @@ var refusals = map[error]failure.Class{
 func (x *exchange) classify(err error, rules []failure.Rule) *failure.Error {
 	status := x.response.Status
 	if status == 0 {
-		return failure.FromError(withoutURL(err))
+		return failure.FromError(httpx.WithoutURL(err))
 	}
 	failed := failure.Classify(x.response, rules...)
 	if failed == nil {
@@ -54,14 +55,14 @@ func (x *exchange) classify(err error, rules []failure.Rule) *failure.Error {
 		failed.Message = fmt.Sprintf("no A2A 1.x agent answers there; check the url: %s", cmp.Or(failed.Message, http.StatusText(status)))
 	}
 	if failed.Status == http.StatusNotFound {
-		failed.Status = 0 // or a check would take it for word that a write did not run
+		failed.Status = 0 // Otherwise a check would take the 404 as proof that a write did not run.
 	}
 	return failed
 }
 
-// passOver marks a failure that came before any message was sent, so that
+// allowFallback marks a failure that came before any message was sent, so that
 // another route may be tried.
-func passOver(failed *failure.Error) *failure.Error {
+func allowFallback(failed *failure.Error) *failure.Error {
 	switch failed.Class {
 	case failure.Auth, failure.Quota, failure.RateLimited:
 	default:
@@ -71,8 +72,8 @@ func passOver(failed *failure.Error) *failure.Error {
 	return failed
 }
 
-// lostTrack rewords the failure to ask after a task, which says nothing of what
-// the task has done.
+// lostTrack rewords a failure to get a task's state. Such a failure says nothing about
+// what the task has done.
 func lostTrack(id sdk.TaskID, failed *failure.Error) *failure.Error {
 	if errors.Is(failed, sdk.ErrTaskNotFound) || failed.Class == failure.InvalidRequest {
 		failed.Class = failure.Permanent

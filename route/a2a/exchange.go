@@ -7,7 +7,6 @@ import (
 	"io"
 	"maps"
 	"net/http"
-	"net/url"
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2aclient"
@@ -59,7 +58,7 @@ func (a *agent) ask(ctx context.Context, rules []failure.Rule, request func(a2ac
 		return gjson.Result{}, failed
 	}
 	if err := ctx.Err(); err != nil {
-		return gjson.Result{}, passOver(&failure.Error{Rule: "a2a-unsent", Err: err})
+		return gjson.Result{}, allowFallback(&failure.Error{Rule: "a2a-unsent", Err: err})
 	}
 	x := &exchange{agent: a}
 	transport, root := a2aclient.NewJSONRPCTransport(to.url.String(), x.client()), "result"
@@ -104,12 +103,4 @@ func (a *agent) getTask(ctx context.Context, id sdk.TaskID, rules []failure.Rule
 		return err
 	})
 	return answer{task: task, raw: raw}, failed
-}
-
-// withoutURL removes the address, whose query may hold a secret, from an error.
-func withoutURL(err error) error {
-	if wrapper, ok := errors.AsType[*url.Error](err); ok {
-		return wrapper.Err
-	}
-	return err
 }

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"os/exec"
 	"slices"
@@ -45,7 +44,7 @@ func (p *program) Call(ctx context.Context, call route.Call) (route.Result, erro
 	cmd.Cancel = func() error { return proc.Kill(cmd) }
 	cmd.WaitDelay = pipeGrace
 	proc.Isolate(cmd)
-	proc.EndWithParent(cmd) // An orphan would have no timeout, and could land after its check.
+	proc.EndWithParent(cmd) // An orphan would have no timeout, and could write after a check had found nothing.
 
 	switch err := cmd.Start(); {
 	case errors.Is(err, syscall.E2BIG):
@@ -56,20 +55,23 @@ func (p *program) Call(ctx context.Context, call route.Call) (route.Result, erro
 		return route.Result{}, p.notStarted(err)
 	}
 	err = cmd.Wait()
+	var failed *failure.Error
 	switch state := cmd.ProcessState; {
 	case stdout.full:
 		return route.Result{}, &failure.Error{Class: failure.Permanent, Rule: "too-large",
 			Message: fmt.Sprintf("%s wrote more than the limit of %d MiB and was stopped; ask for less", p.name, maxOutput>>20)}
 	case state != nil && state.Success():
-		return succeeded(stdout.data, call.Rules)
+		// The exit code decides, whatever the output says, unless one of the tool's own rules objects.
+		failed = failure.Match(content.Response(stdout.data), call.Rules...)
 	case state == nil || ctx.Err() != nil:
 		return route.Result{}, failure.FromError(fmt.Errorf("%s was stopped: %w", p.name, cmp.Or(ctx.Err(), err)))
 	default:
-		if failed := p.failed(state, cmp.Or(stderr.String(), strings.TrimSpace(string(stdout.data))), call.Rules); failed != nil {
-			return route.Result{}, failed
-		}
-		return content.Result(stdout.data, ""), nil
+		failed = p.failed(state, cmp.Or(stderr.String(), strings.TrimSpace(string(stdout.data))), call.Rules)
 	}
+	if failed != nil {
+		return route.Result{}, failed
+	}
+	return content.Result(stdout.data, ""), nil
 }
 
 func (p *program) environment(key string) []string {
@@ -78,15 +80,6 @@ func (p *program) environment(key string) []string {
 		env = append(env, strings.ReplaceAll(variable, keyPlaceholder, key))
 	}
 	return append(env, "BELAY_KEY="+key)
-}
-
-// succeeded takes the exit code's word over the output's, unless one of the
-// tool's own rules says otherwise.
-func succeeded(output []byte, rules []failure.Rule) (route.Result, error) {
-	if failed := failure.Match(failure.Response{From: failure.Tool, Status: http.StatusOK, Body: output}, rules...); failed != nil {
-		return route.Result{}, failed
-	}
-	return content.Result(output, ""), nil
 }
 
 // failed is nil if one of the tool's own rules declares the exit a success.

@@ -27,6 +27,7 @@ import (
 	"github.com/belay/belay/internal/placeholder"
 	"github.com/belay/belay/internal/tracecontext"
 	"github.com/belay/belay/route"
+	"github.com/belay/belay/route/internal/content"
 )
 
 // Config describes one unary method of one server.
@@ -163,7 +164,7 @@ func (r *Route) Call(ctx context.Context, call route.Call) (route.Result, error)
 	}
 
 	text := m.render(response)
-	if failed := failure.Match(toolResponse(text), call.Rules...); failed != nil {
+	if failed := failure.Match(content.Response(text), call.Rules...); failed != nil {
 		return route.Result{}, failed
 	}
 	if proto.Size(response) == 0 && bytes.HasPrefix(text, []byte("{")) {

@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/belay/belay/failure"
+	"github.com/belay/belay/route/internal/content"
 )
 
 // refusals are the codes by which a server declines a call, as HTTP does with a
@@ -39,10 +40,6 @@ var (
 	// clientError matches what grpc-go makes of a proxy's plain HTTP 4xx.
 	clientError = regexp.MustCompile(`^unexpected HTTP status code received from server: (4\d\d)`)
 )
-
-func toolResponse(body []byte) failure.Response {
-	return failure.Response{From: failure.Tool, Status: http.StatusOK, Body: body}
-}
 
 // unusable describes a route that cannot take a call, so that another may.
 func unusable(format string, args ...any) *failure.Error {
@@ -86,7 +83,7 @@ func (t *trip) classify(s *status.Status, rules []failure.Rule) *failure.Error {
 		}
 	}
 	pushBack(failed, t.trailer.Get("grpc-retry-pushback-ms"))
-	if ruled := failure.Match(toolResponse(asJSON(s)), rules...); ruled != nil && t.ended.Load() {
+	if ruled := failure.Match(content.Response(asJSON(s)), rules...); ruled != nil && t.ended.Load() {
 		failed.Class, failed.Rule = ruled.Class, ruled.Rule
 	}
 	return failed
@@ -134,7 +131,7 @@ func describe(s *status.Status) *failure.Error {
 	return failed
 }
 
-// pushBack applies the server's word on retrying: a wait in milliseconds, or
+// pushBack applies the server's retry pushback: a wait in milliseconds, or
 // anything else for "do not".
 func pushBack(failed *failure.Error, values []string) {
 	if len(values) == 0 {

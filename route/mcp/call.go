@@ -74,11 +74,11 @@ func (r *toolRoute) Call(ctx context.Context, call route.Call) (route.Result, er
 	case attempted:
 		return route.Result{}, err
 	}
-	return route.Result{}, passOver(failure.FromError(err))
+	return route.Result{}, allowFallback(failure.FromError(err))
 }
 
-// passOver makes the failure to reach a server one that lets another route try.
-func passOver(failed *failure.Error) *failure.Error {
+// allowFallback gives the failure to reach a server a class that lets another route be tried.
+func allowFallback(failed *failure.Error) *failure.Error {
 	if !slices.Contains([]failure.Class{failure.Auth, failure.Quota, failure.RateLimited}, failed.Class) {
 		failed.Class = failure.Transient
 	}
@@ -111,7 +111,7 @@ func (c *session) call(ctx context.Context, name string, arguments json.RawMessa
 		failed.Message = c.server.say("failed: %v%s", failed, c.link.output())
 		if ctx.Err() == nil {
 			// The server may be gone. The next call finds out by listing its
-			// tools, which leaves no doubt behind.
+			// tools, which is safe to fail, unlike a call.
 			c.forgetTools()
 		}
 	}
@@ -168,9 +168,9 @@ func (r *toolRoute) interpret(raw json.RawMessage, rules []failure.Rule) (route.
 		}
 		return result, nil
 	}
-	failed := failure.Match(toolResponse([]byte(result.Text)), rules...)
+	failed := failure.Match(content.Response([]byte(result.Text)), rules...)
 	if failed == nil && structured != "" {
-		failed = failure.Match(toolResponse(reply.StructuredContent), rules...)
+		failed = failure.Match(content.Response(reply.StructuredContent), rules...)
 	}
 	if failed != nil {
 		return route.Result{}, failed

@@ -7,14 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
-	"net/url"
 	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/httpx"
+	"github.com/belay/belay/route/internal/content"
 )
 
 // errSessionOver is the cause of a failure whose request was not accepted
@@ -84,7 +84,7 @@ func (x *exchange) classify(response *jsonrpc.Response) *failure.Error {
 	if err != nil {
 		return lost(err)
 	}
-	failed := failure.Classify(toolResponse(body), x.rules...)
+	failed := failure.Classify(content.Response(body), x.rules...)
 	if failed == nil {
 		// There is no result to return, whatever a rule says.
 		failed = &failure.Error{Class: failure.Permanent, Guessed: true, Message: cause.Message}
@@ -93,10 +93,6 @@ func (x *exchange) classify(response *jsonrpc.Response) *failure.Error {
 	failed.NotRun = failed.NotRun && !failed.Guessed
 	failed.Err = cause
 	return failed
-}
-
-func toolResponse(body []byte) failure.Response {
-	return failure.Response{From: failure.Tool, Status: http.StatusOK, Body: body}
 }
 
 func unsent(cause error) *failure.Error {
@@ -108,10 +104,7 @@ func lost(err error) *failure.Error {
 	if failed, ok := errors.AsType[*failure.Error](err); ok {
 		return new(*failed)
 	}
-	if wrapper, ok := errors.AsType[*url.Error](err); ok {
-		err = wrapper.Err // without the URL, whose query may hold a secret
-	}
-	return &failure.Error{Class: failure.Transient, Rule: "mcp-no-reply", Err: fmt.Errorf("no usable reply: %w", err)}
+	return &failure.Error{Class: failure.Transient, Rule: "mcp-no-reply", Err: fmt.Errorf("no usable reply: %w", httpx.WithoutURL(err))}
 }
 
 // tap lies between the SDK and a link to the server, and fills in exchanges.
@@ -119,8 +112,6 @@ type tap struct {
 	sdk.Connection
 	awaited sync.Map // jsonrpc.ID to *exchange
 }
-
-func newTap(link sdk.Connection) *tap { return &tap{Connection: link} }
 
 func (t *tap) Connect(context.Context) (sdk.Connection, error) { return t, nil }
 
@@ -151,10 +142,9 @@ func (t *tap) Write(ctx context.Context, message jsonrpc.Message) error {
 func (t *tap) Read(ctx context.Context) (jsonrpc.Message, error) {
 	message, err := t.Connection.Read(ctx)
 	if response, ok := message.(*jsonrpc.Response); ok {
-		if awaited, _ := t.awaited.LoadAndDelete(response.ID); awaited != nil {
-			if x, ok := awaited.(*exchange); ok {
-				x.record(func() { x.response = response })
-			}
+		if awaited, ok := t.awaited.LoadAndDelete(response.ID); ok {
+			x := awaited.(*exchange)
+			x.record(func() { x.response = response })
 		}
 	}
 	return message, err

@@ -125,7 +125,7 @@ func classifyHTTP(resp *http.Response, body []byte, rules []failure.Rule) *failu
 	}
 	if status/100 == 3 || status == http.StatusNotFound || status == http.StatusMethodNotAllowed {
 		// It is the endpoint that is missing, not the thing asked for. A check
-		// must not take this for word that a write did not run.
+		// must not take this as proof that a write did not run.
 		failed.Class, failed.Status = failure.Transient, 0
 		failed.Message = fmt.Sprintf("no MCP endpoint answers there (%s); check the url, and whether it needs the sse transport: %s", resp.Status, failed.Message)
 	}

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"iter"
 	"regexp"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
-	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/httpx"
 )
 
@@ -24,11 +22,6 @@ var (
 	leadingID  = regexp.MustCompile(`^\s*\{\s*(?:"jsonrpc"\s*:\s*"2\.0"\s*,\s*)?"id"\s*:\s*(\d+)\s*,\s*"(?:jsonrpc|result|error)"`)
 	trailingID = regexp.MustCompile(`"id"\s*:\s*(\d+)\s*(?:,\s*"jsonrpc"\s*:\s*"2\.0"\s*)?\}\s*$`)
 )
-
-func tooLarge() *failure.Error {
-	return &failure.Error{Class: failure.Permanent, Rule: "too-large",
-		Message: fmt.Sprintf("the response is larger than the limit of %d MiB; ask for less", httpx.MaxBody>>20)}
-}
 
 // messages yields the JSON-RPC messages in r, one to a line, and
 // writes all other lines to noise. A response past the size limit becomes an
@@ -78,7 +71,7 @@ func decode(line []byte, cut bool) jsonrpc.Message {
 		if match := pattern.FindSubmatch(line); match != nil {
 			number, _ := strconv.ParseFloat(string(match[1]), 64)
 			if id, err := jsonrpc.MakeID(number); err == nil {
-				return &jsonrpc.Response{ID: id, Error: tooLarge()}
+				return &jsonrpc.Response{ID: id, Error: httpx.TooLarge(0)}
 			}
 		}
 	}

@@ -31,7 +31,7 @@ type session struct {
 	link   *tap
 	failed *failure.Error
 
-	// changes counts the reasons to list the tools again.
+	// changes is raised whenever the tools may have changed, which makes the listing stale.
 	changes atomic.Int64
 	// listed holds the latest listing. Whoever takes it out may replace it.
 	listed chan *listing
@@ -47,13 +47,13 @@ func newSession(server *Server) *session {
 func (c *session) run() {
 	ctx, cancel := context.WithCancel(c.server.life)
 	defer cancel()
-	limit := connectTimeout
+	open, limit := c.openURL, connectTimeout
 	if c.server.endpoint == nil {
-		limit = startTimeout
+		open, limit = c.openCommand, startTimeout
 	}
-	// Not a deadline, for the older transport's stream lives as long as ctx.
+	// A deadline on ctx would also end the older transport's stream, which lasts as long as ctx.
 	timer := time.AfterFunc(limit, cancel)
-	c.failed = c.open(ctx)
+	c.failed = open(ctx)
 	if !timer.Stop() {
 		c.failed = c.server.notRun(failure.Transient, context.DeadlineExceeded,
 			"did not answer within %v; check that it speaks MCP%s", limit, c.link.output())
@@ -76,15 +76,8 @@ func (c *session) retire() {
 	go func() { _ = c.client.Close() }()
 }
 
-func (c *session) open(ctx context.Context) *failure.Error {
-	if c.server.endpoint == nil {
-		return c.openCommand(ctx)
-	}
-	return c.openURL(ctx)
-}
-
-// openCommand tries the older handshake first, because some older programs die
-// of a method that they don't know, and others never answer it.
+// openCommand tries the older handshake first, because some older programs crash
+// on a method that they don't know, and others never answer it.
 func (c *session) openCommand(ctx context.Context) *failure.Error {
 	s := c.server
 	var failed *failure.Error
@@ -142,7 +135,7 @@ func (c *session) handshake(ctx context.Context, link sdk.Connection, revision s
 		ToolListChangedHandler: func(context.Context, *sdk.ToolListChangedRequest) { c.forgetTools() },
 	})
 	client.AddSendingMiddleware(uncached)
-	c.link = newTap(link)
+	c.link = &tap{Connection: link}
 	x := new(exchange)
 	var err error
 	if c.client, err = client.Connect(x.attach(ctx), c.link, &sdk.ClientSessionOptions{ProtocolVersion: revision}); err == nil {

@@ -21,7 +21,7 @@ const (
 	// drainTimeout is the wait for a stream to end after its response, which
 	// lets its connection be used again.
 	drainTimeout = 20 * time.Millisecond
-	// closeTimeout is the wait for a server to take its leave.
+	// closeTimeout is how long a server gets to end a session, or a program to exit.
 	closeTimeout = 500 * time.Millisecond
 )
 
@@ -31,17 +31,17 @@ const (
 // I/O, and keeps the session in the endpoint that they share.
 type streamable struct {
 	to *endpoint
-	// missedNews is called when a change to the tools may have gone unheard.
-	missedNews func()
-	incoming   chan jsonrpc.Message
+	// onToolsStale is called when a notification that the tools changed may have been missed.
+	onToolsStale func()
+	incoming     chan jsonrpc.Message
 
 	life    context.Context
 	end     context.CancelFunc
 	closing sync.Once
 }
 
-func newStreamable(to *endpoint, missedNews func()) *streamable {
-	s := &streamable{to: to, missedNews: missedNews, incoming: make(chan jsonrpc.Message)}
+func newStreamable(to *endpoint, onToolsStale func()) *streamable {
+	s := &streamable{to: to, onToolsStale: onToolsStale, incoming: make(chan jsonrpc.Message)}
 	s.life, s.end = context.WithCancel(context.Background())
 	return s
 }
@@ -81,7 +81,7 @@ func (s *streamable) Write(ctx context.Context, message jsonrpc.Message) error {
 		return err
 	case request.Method == "subscriptions/listen":
 		go func() {
-			defer s.missedNews()
+			defer s.onToolsStale()
 			_ = s.ask(ctx, request)
 		}()
 		return nil
@@ -128,7 +128,7 @@ func (s *streamable) ask(ctx context.Context, request *jsonrpc.Request) error {
 		return nil
 	})
 	if err != nil && through.stream != nil && through.stream.overflowed.Load() {
-		return tooLarge()
+		return httpx.TooLarge(0)
 	}
 	return err
 }
@@ -164,8 +164,8 @@ func (s *streamable) listen() {
 	}
 	defer resp.Body.Close()
 	if isEventStream(resp) {
-		s.missedNews() // the tools may have been listed before the stream opened
-		defer s.missedNews()
+		s.onToolsStale() // the tools may have been listed before the stream opened
+		defer s.onToolsStale()
 		for event := range sse.Events(resp.Body, httpx.MaxBody) {
 			if request, ok := decode([]byte(event.Data), false).(*jsonrpc.Request); ok {
 				s.deliver(request)
@@ -210,7 +210,7 @@ type stream struct {
 func (s *stream) Read(p []byte) (int, error) {
 	if s.left < 0 {
 		s.overflowed.Store(true)
-		return 0, tooLarge()
+		return 0, httpx.TooLarge(0)
 	}
 	n, err := s.body.Read(p)
 	s.left -= n

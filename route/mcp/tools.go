@@ -173,7 +173,7 @@ func (c *session) page(ctx context.Context, cursor string) (*page, *failure.Erro
 	return next, nil
 }
 
-// uncached keeps the SDK from answering for the server, out of the tap's sight.
+// uncached stops the SDK from caching listings. The tap would not see a cached answer.
 func uncached(next sdk.MethodHandler) sdk.MethodHandler {
 	return func(ctx context.Context, method string, req sdk.Request) (sdk.Result, error) {
 		result, err := next(ctx, method, req)
@@ -199,14 +199,14 @@ func (l *listing) add(tools []listedTool) (grew bool) {
 
 // nameTools gives each tool an alias that does not depend on their order.
 func (l *listing) nameTools() {
-	claims := map[string]int{}
+	uses := map[string]int{}
 	for i, tool := range l.tools {
 		l.tools[i].alias = unfitForName.ReplaceAllString(tool.Name, "_")
-		claims[l.tools[i].alias]++
+		uses[l.tools[i].alias]++
 	}
 	for i := range l.tools {
 		tool := &l.tools[i]
-		if len(tool.alias) > maxName || tool.alias != tool.Name && claims[tool.alias] > 1 {
+		if len(tool.alias) > maxName || tool.alias != tool.Name && uses[tool.alias] > 1 {
 			suffix := "_" + placeholder.Digest(tool.Name)
 			tool.alias = tool.alias[:min(len(tool.alias), maxName-len(suffix))] + suffix
 		}

@@ -1,5 +1,5 @@
 // Package content turns the bytes that a tool returned into a result that a
-// model can take.
+// model can take, or into a response that failure rules can read.
 package content
 
 import (
@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/text/encoding/htmlindex"
 
+	"github.com/belay/belay/failure"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/route"
 )
@@ -46,4 +47,10 @@ func Result(data []byte, declared string) route.Result {
 // IsText reports whether data is text in UTF-8.
 func IsText(data []byte) bool {
 	return utf8.Valid(data) && bytes.IndexByte(data, 0) < 0 && !bytes.HasPrefix(data, []byte("%PDF-"))
+}
+
+// Response presents a body as a tool's HTTP 200, so that failure rules can read a reply
+// whose protocol has no status.
+func Response(body []byte) failure.Response {
+	return failure.Response{From: failure.Tool, Status: http.StatusOK, Body: body}
 }
