@@ -97,7 +97,8 @@ func (a Address) mask(text string) string {
 	return text
 }
 
-// storeError matches what its cause does, but keeps the cause's own text in.
+// storeError matches the errors that its cause does. It has no Unwrap, because the
+// cause's own text may hold a password.
 type storeError struct {
 	text  string
 	cause error

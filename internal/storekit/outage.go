@@ -14,7 +14,7 @@ import (
 const (
 	// ConnectTimeout bounds the making of one connection.
 	ConnectTimeout = 5 * time.Second
-	// AttemptTimeout is the silence after which a connection is given up for a new one.
+	// AttemptTimeout is how long a server may stay silent before its connection is replaced.
 	AttemptTimeout = 10 * time.Second
 )
 
@@ -105,16 +105,19 @@ func (r *Remote) try(ctx context.Context, timeout time.Duration, call func(conte
 }
 
 func (r *Remote) diagnose(err error) error {
+	if errors.As(err, new(unusable)) {
+		return err
+	}
 	passing, err := r.server.Diagnose(err)
 	if passing {
-		// Only the text is kept, lest an attempt's deadline be taken for the caller's.
+		// Only the text is kept, so that nobody mistakes an attempt's deadline for the caller's.
 		return fmt.Errorf("%w: %s", journal.ErrUnavailable, err.Error())
 	}
 	return err
 }
 
-// abandonable runs a call that may be deaf to its context, as one is that shares
-// a commit with others, and leaves it behind soon after the context ends.
+// abandonable runs a call that may ignore its context, as a commit that is shared with
+// others does. Soon after the context ends, it returns without waiting for the call.
 func abandonable[T any](ctx context.Context, call func() (T, error)) (T, error) {
 	if ctx.Done() == nil {
 		return call()

@@ -65,7 +65,7 @@ func Open(ctx context.Context, address Address, server Server, prepare func(cont
 func (r *Remote) Close() error {
 	r.closing.Do(func() {
 		r.end()
-		// A driver may take long over saying goodbye to a server that is gone.
+		// A driver may take a long time to close its connections to a server that is gone.
 		_, _ = abandonable(r.life, func() (struct{}, error) {
 			r.server.Close()
 			r.appends.Close()

@@ -25,11 +25,6 @@ const (
 	indexCorrupted        = "XX002"
 )
 
-// unfit is a reason why the database can't be used, which waiting won't change.
-type unfit struct{ error }
-
-func (u unfit) Unwrap() error { return u.error }
-
 // sqlState returns the code of an error from the server, or "" for any other.
 func sqlState(err error) string {
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
@@ -45,7 +40,7 @@ func (s *server) Diagnose(err error) (passing bool, explained error) {
 	code := sqlState(err)
 	inClass := func(classes string) bool { return len(code) == 5 && strings.Contains(classes, code[:2]) }
 	switch {
-	case errors.As(err, new(unfit)), errors.As(err, new(pgx.ScanArgError)):
+	case errors.As(err, new(pgx.ScanArgError)):
 		return false, err
 	case code == "":
 		s.reconnect()

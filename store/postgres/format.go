@@ -8,7 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/belay/belay/journal"
+	"github.com/belay/belay/internal/storekit"
 )
 
 //go:embed format1.sql
@@ -35,9 +35,9 @@ func (s *server) prepare(ctx context.Context) error {
 	case err != nil:
 		return err
 	case encoding != "UTF8" && encoding != "SQL_ASCII":
-		return unfit{fmt.Errorf("the database's encoding is %s; create one with ENCODING 'UTF8'", encoding)}
+		return storekit.Unusable(fmt.Errorf("the database's encoding is %s; create one with ENCODING 'UTF8'", encoding))
 	case readOnly:
-		return unfit{errors.New("the database is read-only; name the primary, or name every host and add target_session_attrs=read-write")}
+		return storekit.Unusable(errors.New("the database is read-only; name the primary, or name every host and add target_session_attrs=read-write"))
 	}
 	if _, version, err := s.inspect(ctx, s.reads); err != nil || version == len(migrations) {
 		return err
@@ -76,7 +76,7 @@ func (s *server) inspect(ctx context.Context, db querier) (hasSchema bool, versi
 		err = db.QueryRow(ctx, s.sql(`SELECT coalesce(max(version), 0) FROM {schema}.format WHERE version > 0`)).Scan(&version)
 	}
 	if version > len(migrations) {
-		err = unfit{fmt.Errorf("it was %w, in format %d where this one knows %d; upgrade Belay", journal.ErrNewerFormat, version, len(migrations))}
+		err = storekit.NewerFormat(version, len(migrations))
 	}
 	return hasSchema, version, err
 }

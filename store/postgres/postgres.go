@@ -103,8 +103,8 @@ func newServer(url string, address storekit.Address) (*server, error) {
 	return s, nil
 }
 
-// chooseMode keeps statements prepared unless a pooler stands in between, which gives
-// itself away by making up a process id for the connection.
+// chooseMode keeps statements prepared unless a pooler stands in between, which shows
+// because the process id that it gives the connection is not the server's.
 func (s *server) chooseMode(ctx context.Context) error {
 	return s.writes.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
 		var serving uint32

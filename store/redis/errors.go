@@ -12,11 +12,6 @@ import (
 	"github.com/belay/belay/journal"
 )
 
-// unfit is a reason why the server can't be used, which waiting won't change.
-type unfit struct{ error }
-
-func (u unfit) Unwrap() error { return u.error }
-
 // passingCodes start the replies of a server that is starting, busy, failing over
 // or moving a slot, or that can't write to its disk or its replicas.
 var passingCodes = []string{"LOADING", "BUSY", "READONLY", "MASTERDOWN", "CLUSTERDOWN", "TRYAGAIN", "MOVED", "ASK", "MISCONF", "NOREPLICAS"}
@@ -24,8 +19,6 @@ var passingCodes = []string{"LOADING", "BUSY", "READONLY", "MASTERDOWN", "CLUSTE
 func (s *server) Diagnose(err error) (passing bool, explained error) {
 	code, _, _ := strings.Cut(err.Error(), " ")
 	switch {
-	case errors.As(err, new(unfit)):
-		return false, err
 	case !errors.As(err, new(redis.Error)):
 		if cluster, ok := s.client.(*redis.ClusterClient); ok {
 			cluster.ReloadState(context.Background()) // A replica may have taken over.

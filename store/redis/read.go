@@ -71,7 +71,7 @@ func (s *server) List(ctx context.Context, query journal.Query) ([]journal.Head,
 func parseHead(log journal.Log, text string) (journal.Head, error) {
 	fields := strings.Split(text, "\x00")
 	if len(fields) != 7 {
-		return journal.Head{}, unfit{storekit.Damaged(fmt.Errorf("the head of %s %q is damaged; restore the store from a backup", log.Kind, log.Name))}
+		return journal.Head{}, storekit.Unusable(storekit.Damaged(fmt.Errorf("the head of %s %q is damaged; restore the store from a backup", log.Kind, log.Name)))
 	}
 	head := journal.Head{
 		Log:     log,

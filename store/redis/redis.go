@@ -125,7 +125,7 @@ func (s *server) prepare(ctx context.Context) error {
 	case errors.Is(err, redis.Nil):
 		return s.client.HSetNX(ctx, s.storeKey(), "format", format).Err()
 	case err == nil && version > format:
-		return unfit{fmt.Errorf("it was %w, in format %d where this one knows %d; upgrade Belay", journal.ErrNewerFormat, version, format)}
+		return storekit.NewerFormat(version, format)
 	}
 	return err
 }
@@ -142,7 +142,7 @@ func (s *server) connect(ctx context.Context) error {
 		}
 	}
 	if s.options.DB != 0 {
-		return unfit{errors.New("a cluster has only database 0; tell stores apart with ?prefix=NAME")}
+		return storekit.Unusable(errors.New("a cluster has only database 0; tell stores apart with ?prefix=NAME"))
 	}
 	s.use(redis.NewClusterClient(s.options.Cluster()))
 	return nil
@@ -150,7 +150,7 @@ func (s *server) connect(ctx context.Context) error {
 
 func (s *server) checkPrimary(ctx context.Context) error {
 	if info, _ := s.client.Info(ctx, "replication").Result(); strings.Contains(info, "role:slave") {
-		return unfit{errors.New("the server is a read-only replica; name its primary")}
+		return storekit.Unusable(errors.New("the server is a read-only replica; name its primary"))
 	}
 	return nil
 }

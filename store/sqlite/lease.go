@@ -96,7 +96,7 @@ func (s *store) resign() error {
 	if err == nil && !named {
 		defer s.owners.forget(s.owners.self)
 	}
-	return s.owners.unlock()
+	return s.owners.lock.Unlock()
 }
 
 // Renew writes nothing, because a lease lasts as long as its process.

@@ -63,13 +63,6 @@ func (o *owners) enroll() error {
 	return nil
 }
 
-func (o *owners) unlock() error {
-	if o.lock == nil {
-		return nil
-	}
-	return o.lock.Unlock()
-}
-
 // listDead returns the owners whose files are there and not locked.
 func (o *owners) listDead() []string {
 	var found []string
