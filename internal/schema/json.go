@@ -56,7 +56,7 @@ func whyInvalid(data []byte) error {
 func convert(value gjson.Result, depth int) (any, error) {
 	switch {
 	case value.Type == gjson.String:
-		return stringOf(value), nil
+		return StringOf(value), nil
 	case value.Type == gjson.Number:
 		_, exponent, _ := strings.Cut(strings.ToLower(value.Raw), "e")
 		if len(value.Raw) > maxDigits || len(strings.TrimLeft(exponent, "+-0")) > maxExponentDigits {
@@ -73,9 +73,9 @@ func convert(value gjson.Result, depth int) (any, error) {
 	return convertObject(value, depth-1)
 }
 
-// stringOf leaves escapes and broken UTF-8 to the standard library, which reads them
-// as a tool's own decoding will.
-func stringOf(value gjson.Result) string {
+// StringOf returns the text of a string in valid JSON. It leaves escapes and broken UTF-8 to the
+// standard library, which reads them as a tool's own decoding will.
+func StringOf(value gjson.Result) string {
 	text := value.Str
 	if strings.Contains(value.Raw, `\`) || !utf8.ValidString(text) {
 		_ = json.Unmarshal([]byte(value.Raw), &text) // It is known to be valid.
@@ -86,7 +86,7 @@ func stringOf(value gjson.Result) string {
 func convertObject(value gjson.Result, depth int) (_ any, err error) {
 	object := map[string]any{}
 	for name, member := range value.ForEach {
-		key := stringOf(name)
+		key := StringOf(name)
 		if _, repeated := object[key]; repeated {
 			return nil, fmt.Errorf("the key %q appears twice", key)
 		}

@@ -14,7 +14,6 @@ var separators = strings.NewReplacer("_", "", "-", "", " ", "")
 // nearest returns the candidate that is most like word, and whether it is near
 // enough to be what was meant.
 func nearest(word string, candidates []string) (string, bool) {
-
 	word = strings.ToLower(separators.Replace(clip(word)))
 	best, least := "", 0
 	for _, candidate := range candidates {
@@ -26,7 +25,7 @@ func nearest(word string, candidates []string) (string, bool) {
 	return best, best != "" && least <= 1+len(word)/7
 }
 
-// editDistance counts two letters in the wrong order as one slip.
+// editDistance counts two letters in the wrong order as one edit.
 func editDistance(a, b string) int {
 	distance := levenshtein.ComputeDistance(a, b)
 	if distance == 2 && slices.Equal(slices.Sorted(slices.Values([]byte(a))), slices.Sorted(slices.Values([]byte(b)))) {

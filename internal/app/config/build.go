@@ -121,9 +121,9 @@ func (b *builder) build() {
 	if len(b.spec.Models) == 0 && !b.servesClients(outer) {
 		b.problems.add(b.spec.at("models"), "there is no model, which only serve and exec can do without; add one, as in models: [{provider: openai, model: gpt-5.2}]")
 	}
-	b.fill(outer, &b.spec.agentSpec, &belay.Agent{})
+	b.configure(outer, &b.spec.agentSpec, &belay.Agent{})
 	for _, name := range names {
-		b.fill(b.agents[name], b.spec.Agents[name], outer)
+		b.configure(b.agents[name], b.spec.Agents[name], outer)
 	}
 	for _, name := range names {
 		if !b.reached[name] {
@@ -169,7 +169,7 @@ func (b *builder) agent(name string, at place) *belay.Agent {
 	return b.agents[name]
 }
 
-func (b *builder) fill(agent *belay.Agent, spec *agentSpec, outer *belay.Agent) {
+func (b *builder) configure(agent *belay.Agent, spec *agentSpec, outer *belay.Agent) {
 	agent.Description, agent.Instructions = spec.Description, spec.Instructions
 	if agent.Models = b.models(spec.Models); len(spec.Models) == 0 {
 		agent.Models = outer.Models

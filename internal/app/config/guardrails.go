@@ -6,9 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/schema"
 )
 
 // guardrail vets the text that subject names.
@@ -45,9 +45,7 @@ func (b *builder) toolGuardrail(spec *toolGuardSpec, parameters json.RawMessage)
 	vet := b.guardrail(&spec.guardrailSpec, subject)
 	return func(ctx context.Context, text string) error {
 		var arguments map[string]any
-		decoder := json.NewDecoder(strings.NewReader(text))
-		decoder.UseNumber()
-		if err := decoder.Decode(&arguments); err != nil {
+		if err := schema.Unmarshal([]byte(text), &arguments); err != nil {
 			return fmt.Errorf("the arguments are not a JSON object: %w", err)
 		}
 		if spec.Argument == "" {

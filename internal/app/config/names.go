@@ -82,19 +82,19 @@ func readNames(ctx context.Context, store journal.Store, log journal.Log) (names
 // nameNewTools adds the tools that names lacks, and returns what it added.
 func nameNewTools(names map[toolRef]string, tools []toolRef) []naming {
 	fresh := slices.DeleteFunc(slices.Clone(tools), func(tool toolRef) bool { return names[tool] != "" })
-	taken, claims := map[string]bool{}, map[string]int{}
+	taken, uses := map[string]bool{}, map[string]int{}
 	for tool, name := range names {
 		taken[name] = true
-		claims[tool.Tool]++
+		uses[tool.Tool]++
 	}
 	for _, tool := range fresh {
-		claims[tool.Tool]++
+		uses[tool.Tool]++
 	}
 	var added []naming
 	for _, tool := range fresh {
 		name := tool.Tool
-		if claims[name] > 1 || taken[name] {
-			if name = tool.prefixed(); claims[name] > 0 || taken[name] || !validName.MatchString(name) {
+		if uses[name] > 1 || taken[name] {
+			if name = tool.prefixed(); uses[name] > 0 || taken[name] || !validName.MatchString(name) {
 				sum := sha256.Sum256([]byte(plainJSON(tool)))
 				name = fmt.Sprintf("%.55s_%x", name, sum[:4])
 			}

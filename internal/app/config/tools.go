@@ -20,7 +20,7 @@ const (
 )
 
 // addTools gives an agent the tools that the file describes in full, and a
-// toolset for those that need an MCP server's word.
+// toolset for those that depend on what an MCP server lists.
 func (b *builder) addTools(agent *belay.Agent, spec *agentSpec) {
 	set := &toolset{setup: b.setup, agent: agent.Name, declares: b.servesClients(agent)}
 	for _, name := range sortedKeys(spec.Servers) {
@@ -48,7 +48,7 @@ func (b *builder) addTools(agent *belay.Agent, spec *agentSpec) {
 			set.policies = append(set.policies, entry)
 			continue
 		}
-		b.reach(entry)
+		b.addRoutes(entry)
 		if len(entry.sources) > 0 {
 			set.routed = append(set.routed, entry)
 		}
@@ -131,8 +131,8 @@ func (b *builder) checkPolicy(entry *toolEntry, hasServers bool) {
 	}
 }
 
-// reach gives an entry's tool its routes, and the defaults that follow from them.
-func (b *builder) reach(entry *toolEntry) {
+// addRoutes gives an entry's tool its routes, and the defaults that follow from them.
+func (b *builder) addRoutes(entry *toolEntry) {
 	spec, tool := entry.spec, entry.tool
 	b.checkName(entry.name, spec.place)
 	if spec.has("key_arg") {

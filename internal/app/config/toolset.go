@@ -63,9 +63,9 @@ func (t *toolset) Tools(ctx context.Context) ([]*belay.Tool, error) {
 		case t.declares:
 			t.leaveToClient(entry, offers, len(failures) == 0)
 		case len(failures) == 0 && !t.partial:
-			mistakes.addAny(unclaimed(entry, offers))
+			mistakes.addAny(unmatchedPolicy(entry, offers))
 		default: // A server that is down may yet have the tool.
-			doubts.addAny(unclaimed(entry, offers))
+			doubts.addAny(unmatchedPolicy(entry, offers))
 		}
 	}
 	for _, o := range offers {
@@ -110,7 +110,7 @@ func (t *toolset) list(ctx context.Context) (listings, []error) {
 	return listed, slices.DeleteFunc(errs, func(err error) bool { return err == nil })
 }
 
-// offer is a server's tool on its way to the model.
+// offer is a server's tool, with the name and the policy under which the model gets it.
 type offer struct {
 	server *Server
 	tool   *belay.Tool
@@ -166,9 +166,9 @@ func (t *toolset) assign(policy *toolEntry, offers []*offer) (matched bool, p *p
 	return len(named) > 0, nil
 }
 
-// unclaimed describes a policy that names no tool, and withholds the tool that it
+// unmatchedPolicy describes a policy that names no tool, and withholds the tool that it
 // may have been meant for.
-func unclaimed(policy *toolEntry, offers []*offer) *problem {
+func unmatchedPolicy(policy *toolEntry, offers []*offer) *problem {
 	at, names := policy.spec.place, offeredNames(offers)
 	if near, ok := nearest(policy.name, names); ok {
 		offers[slices.Index(names, near)].withheld = true

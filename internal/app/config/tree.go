@@ -1,14 +1,15 @@
 package config
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/tidwall/gjson"
 	"github.com/tidwall/pretty"
+
+	"github.com/belay/belay/internal/schema"
 )
 
 // The limits on a file. Aliases and variables count as what they stand for.
@@ -123,71 +124,56 @@ func parse(data []byte) (*node, *problem) {
 	// JSON is nearly a subset of YAML, but tabs and some escapes differ.
 	// Spec blanks the comments and final commas that editors allow in it.
 	if strict := pretty.Spec([]byte(text)); json.Valid(strict) {
-		reader := jsonReader{text: string(strict), decoder: json.NewDecoder(bytes.NewReader(strict)), line: 1}
-		reader.decoder.UseNumber()
-		return reader.value(0)
+		reader := jsonReader{text: string(strict), line: 1}
+		return reader.convert(gjson.Parse(reader.text), 0)
 	}
 	return parseYAML(text)
 }
 
-// jsonReader reads text that is known to be valid JSON.
+// jsonReader turns text that is known to be valid JSON into nodes.
 type jsonReader struct {
-	text    string
-	decoder *json.Decoder
-	// line is that of offset, where the last token ended.
-	line   int
-	offset int64
+	text string
+	// line is the number of the line that holds the byte at offset.
+	line, offset int
 }
 
-func (r *jsonReader) next() json.Token {
-	token, _ := r.decoder.Token()
-	r.line += strings.Count(r.text[r.offset:r.decoder.InputOffset()], "\n")
-	r.offset = r.decoder.InputOffset()
-	return token
+// lineOf returns the line of a key or a value. It must be given them in the text's order.
+func (r *jsonReader) lineOf(token gjson.Result) int {
+	r.line += strings.Count(r.text[r.offset:token.Index], "\n")
+	r.offset = token.Index
+	return r.line
 }
 
-func (r *jsonReader) value(depth int) (*node, *problem) {
-	token := r.next()
-	n := &node{kind: scalar, line: r.line}
-	switch token := token.(type) {
-	case nil:
-		n.kind = null
-	case string:
-		n.text, n.quoted = token, true
-	case json.Number:
-		n.text = token.String()
-	case bool:
-		n.text = strconv.FormatBool(token)
-	case json.Delim:
-		if n.kind = list; token == '{' {
-			n.kind = mapping
-		}
-		return n, r.children(n, depth+1)
+func (r *jsonReader) convert(from gjson.Result, depth int) (*node, *problem) {
+	line := r.lineOf(from)
+	switch {
+	case from.Type == gjson.Null:
+		return &node{line: line}, nil
+	case from.Type == gjson.String:
+		return &node{kind: scalar, line: line, text: schema.StringOf(from), quoted: true}, nil
+	case from.Type != gjson.JSON:
+		return &node{kind: scalar, line: line, text: from.Raw}, nil
+	case depth >= maxDepth:
+		return nil, tooDeep(place{line: line})
 	}
-	return n, nil
-}
-
-func (r *jsonReader) children(n *node, depth int) *problem {
-	if depth > maxDepth {
-		return tooDeep(place{line: r.line})
+	n := &node{kind: list, line: line}
+	if from.IsObject() {
+		n.kind = mapping
 	}
-	for r.decoder.More() {
+	for key, member := range from.ForEach {
 		var e entry
 		if n.kind == mapping {
-			e.key, _ = r.next().(string)
-			e.line = r.line
+			e.key, e.line = schema.StringOf(key), r.lineOf(key)
 		}
-		var p *problem
-		if e.value, p = r.value(depth); p != nil {
-			return p
+		value, p := r.convert(member, depth+1)
+		if p == nil {
+			p = n.add(entry{e.key, cmp.Or(e.line, value.line), value})
 		}
-		e.line = cmp.Or(e.line, e.value.line)
-		if p := n.add(e); p != nil {
-			return p
+		if p != nil {
+			return nil, p
 		}
 	}
-	r.next()
-	return nil
+	return n, nil
 }
 
 // clip shortens text from the file for a message.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/app/elapsed"
+	"github.com/belay/belay/internal/schema"
 )
 
 // For each of these types zero means that the key was left out, as it does in
@@ -160,9 +161,6 @@ func (d *decoder) appendJSON(out []byte, n *node, at place) []byte {
 
 // plainJSON encodes v without the escapes that only HTML needs.
 func plainJSON(v any) string {
-	var out strings.Builder
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(v) // v is text, or came from JSON.
-	return strings.TrimSuffix(out.String(), "\n")
+	data, _ := schema.Marshal(v) // v is text, or came from JSON.
+	return string(data)
 }
