@@ -5,6 +5,6 @@ import (
 	"syscall"
 )
 
-// EndWithParent has the system kill an isolated command, though not its children,
+// EndWithParent has the system kill a command, though not its children,
 // when this process dies.
-func EndWithParent(cmd *exec.Cmd) { cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL }
+func EndWithParent(cmd *exec.Cmd) { attributes(cmd).Pdeathsig = syscall.SIGKILL }

@@ -11,11 +11,13 @@ import (
 // Isolate makes cmd, which must not have started, the leader of a new process
 // group. Ctrl-C at a terminal then reaches the parent alone, which can let a
 // write in flight finish.
-func Isolate(cmd *exec.Cmd) {
+func Isolate(cmd *exec.Cmd) { newGroup(attributes(cmd)) }
+
+func attributes(cmd *exec.Cmd) *syscall.SysProcAttr {
 	if cmd.SysProcAttr == nil {
 		cmd.SysProcAttr = new(syscall.SysProcAttr)
 	}
-	newGroup(cmd.SysProcAttr)
+	return cmd.SysProcAttr
 }
 
 // Kill ends an isolated command and, on Unix, all that is left of its process

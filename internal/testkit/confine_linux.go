@@ -9,8 +9,8 @@ import (
 // PostgreSQL and PgBouncer refuse.
 const nobody = 65534
 
-// confined has a server crash if the test's process dies first.
-func confined(crash syscall.Signal) *syscall.SysProcAttr {
+// serverAttributes has a server crash if the test's process dies first.
+func serverAttributes(crash syscall.Signal) *syscall.SysProcAttr {
 	attr := &syscall.SysProcAttr{Pdeathsig: crash}
 	if os.Geteuid() == 0 {
 		attr.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
@@ -18,7 +18,7 @@ func confined(crash syscall.Signal) *syscall.SysProcAttr {
 	return attr
 }
 
-func handOver(path string) error {
+func chownToServer(path string) error {
 	if os.Geteuid() != 0 {
 		return nil
 	}

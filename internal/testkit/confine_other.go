@@ -4,6 +4,6 @@ package testkit
 
 import "syscall"
 
-func confined(syscall.Signal) *syscall.SysProcAttr { return nil }
+func serverAttributes(syscall.Signal) *syscall.SysProcAttr { return nil }
 
-func handOver(string) error { return nil }
+func chownToServer(string) error { return nil }

@@ -99,5 +99,5 @@ func (s *Server) speakPostgres() {
 
 func (s *Server) writeFile(name, text string) error {
 	path := filepath.Join(s.dir, name)
-	return errors.Join(os.WriteFile(path, []byte(text), 0o600), handOver(path))
+	return errors.Join(os.WriteFile(path, []byte(text), 0o600), chownToServer(path))
 }

@@ -81,7 +81,7 @@ func (s *Server) Restart() error {
 		close(exited)
 	}()
 
-	if err := await(exited, s.ping); err != nil {
+	if err := Await(exited, s.ping); err != nil {
 		s.Stop()
 		said, _ := os.ReadFile(logFile)
 		return fmt.Errorf("%s did not start: %w\n%s", s.command[0], err, said)
@@ -89,8 +89,8 @@ func (s *Server) Restart() error {
 	return nil
 }
 
-// await repeats a check until it passes.
-func await(exited <-chan struct{}, check func(context.Context) error) error {
+// Await repeats a check of a server until it passes, the server exits or a minute is up.
+func Await(exited <-chan struct{}, check func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
 	defer cancel()
 	for {
@@ -108,7 +108,7 @@ func await(exited <-chan struct{}, check func(context.Context) error) error {
 
 func (s *Server) exec(command ...string) *exec.Cmd {
 	cmd := exec.Command(command[0], command[1:]...)
-	cmd.Dir, cmd.SysProcAttr = s.dir, confined(s.crash)
+	cmd.Dir, cmd.SysProcAttr = s.dir, serverAttributes(s.crash)
 	return cmd
 }
 
@@ -127,7 +127,7 @@ func launch(setUp func(s *Server, port string) error) (*Server, error) {
 	s := &Server{dir: dir, crash: syscall.SIGKILL}
 	port, err := freePort()
 	if s.Addr = "127.0.0.1:" + port; err == nil {
-		err = errors.Join(handOver(dir), setUp(s, port))
+		err = errors.Join(chownToServer(dir), setUp(s, port))
 	}
 	if err == nil {
 		err = s.Restart()

@@ -16,8 +16,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/testkit"
-	"github.com/belay/belay/internal/testkit/devserver"
 )
 
 const (
@@ -26,7 +26,7 @@ const (
 	outage    = 2 * time.Second
 )
 
-// faults owns the processes that it strikes.
+// faults owns the workers and the database, and kills, freezes or crashes them.
 type faults struct {
 	database *testkit.Server
 	random   *rand.Rand
@@ -54,7 +54,8 @@ func (f *faults) startWorkers(dir string, command ...string) (err error) {
 func (f *faults) start(i int) error {
 	cmd := exec.Command(f.command[0], f.command[1:]...)
 	ready := &awaited{Writer: f.output, text: []byte("Working for agent"), seen: make(chan struct{}, 1)}
-	cmd.Stderr, cmd.SysProcAttr = ready, devserver.Tethered()
+	cmd.Stderr = ready
+	proc.EndWithParent(cmd)
 	if err := cmd.Start(); err != nil {
 		return err
 	}
@@ -101,9 +102,9 @@ func (f *faults) stopWorkers() {
 	_ = f.output.Close()
 }
 
-// strike makes a fault every few seconds, and leaves all in working order.
-func (f *faults) strike(ctx context.Context, span time.Duration) (err error) {
-	var deck []func(context.Context) error
+// inject makes a fault every few seconds, and returns with every process running.
+func (f *faults) inject(ctx context.Context, span time.Duration) (err error) {
+	var upcoming []func(context.Context) error
 	for end := time.Now().Add(span); err == nil && (time.Now().Before(end) || f.frozen != nil); {
 		select {
 		case <-ctx.Done():
@@ -114,11 +115,11 @@ func (f *faults) strike(ctx context.Context, span time.Duration) (err error) {
 			if time.Now().After(end) {
 				continue
 			}
-			if len(deck) == 0 {
-				deck = append(deck, f.killOne, f.killOne, f.killOne, f.freezeOne, f.freezeOne, f.restartDatabase)
-				f.random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
+			if len(upcoming) == 0 {
+				upcoming = append(upcoming, f.killOne, f.killOne, f.killOne, f.freezeOne, f.freezeOne, f.restartDatabase)
+				f.random.Shuffle(len(upcoming), func(i, j int) { upcoming[i], upcoming[j] = upcoming[j], upcoming[i] })
 			}
-			err, deck = deck[0](ctx), deck[1:]
+			err, upcoming = upcoming[0](ctx), upcoming[1:]
 		}
 	}
 	return err

@@ -53,8 +53,8 @@ func (l *ledger) handler() http.Handler {
 	return mux
 }
 
-// dawdle gives a fault time to land.
-func dawdle() { time.Sleep(rand.N(400 * time.Millisecond)) }
+// randomDelay holds a request up, so that a fault can happen in the middle of it.
+func randomDelay() { time.Sleep(rand.N(400 * time.Millisecond)) }
 
 const receipt = `{"booked":true}`
 
@@ -64,7 +64,7 @@ func (l *ledger) book(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	dawdle()
+	randomDelay()
 	tool, key := r.PathValue("tool"), r.Header.Get("Idempotency-Key")
 	l.mu.Lock()
 	if tool == "transfer" && key != "" && l.keys[key] {
@@ -74,7 +74,7 @@ func (l *ledger) book(w http.ResponseWriter, r *http.Request) {
 		l.booked[entry{tool, in.Invoice}]++
 	}
 	l.mu.Unlock()
-	dawdle()
+	randomDelay()
 	fmt.Fprint(w, receipt)
 }
 
@@ -114,7 +114,7 @@ func answer(w http.ResponseWriter, r *http.Request) {
 		delta = fmt.Sprintf(`{"tool_calls":[{"index":0,"id":"c%d","function":{"name":%q,"arguments":"{\"invoice\":%d}"}}]}`,
 			len(request.Messages), tools[receipts], invoice)
 	}
-	dawdle()
+	randomDelay()
 	w.Header().Set("Content-Type", "text/event-stream")
 	fmt.Fprintf(w, "data: {\"choices\":[{\"delta\":%s,\"finish_reason\":\"stop\"}]}\n\ndata: [DONE]\n\n", delta)
 }

@@ -125,7 +125,7 @@ func run(ctx context.Context) (err error) {
 	var working sync.WaitGroup
 	working.Go(func() { o.submitAll(limited) })
 	working.Go(func() { o.attend(limited) })
-	if err = f.strike(limited, *spread); err != nil {
+	if err = f.inject(limited, *spread); err != nil {
 		cancel()
 	}
 	working.Wait()

@@ -13,9 +13,11 @@ import (
 	"os/exec"
 	"strconv"
 	"testing"
-	"time"
 
 	"go.temporal.io/sdk/client"
+
+	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/testkit"
 )
 
 var errMissing = fmt.Errorf("temporal: %w; install it, as with: micromamba create -y -p DIR -c conda-forge temporalio-cli", exec.ErrNotFound)
@@ -62,7 +64,8 @@ func Start() (*Server, error) {
 		"--ip", "127.0.0.1", "--port", strconv.Itoa(address.Port),
 		"--dynamic-config-value", "frontend.enableServerVersionCheck=false")
 	var said bytes.Buffer
-	cmd.Env, cmd.Stderr, cmd.SysProcAttr = append(os.Environ(), "TEMPORAL_VERSION_CHECK_DISABLED=1"), &said, Tethered()
+	cmd.Env, cmd.Stderr = append(os.Environ(), "TEMPORAL_VERSION_CHECK_DISABLED=1"), &said
+	proc.EndWithParent(cmd)
 	if err := cmd.Start(); err != nil {
 		stop()
 		return nil, err
@@ -71,33 +74,22 @@ func Start() (*Server, error) {
 		_ = cmd.Wait()
 		close(s.exited)
 	}()
-	if err := s.connect(ctx); err != nil {
+	if err := testkit.Await(s.exited, s.ping); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("temporal did not start: %w\n%s", err, &said)
 	}
 	return s, nil
 }
 
-func (s *Server) connect(ctx context.Context) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	for {
-		if s.Client == nil {
-			s.Client, err = client.DialContext(ctx, client.Options{HostPort: s.Addr, Logger: slog.New(slog.DiscardHandler)})
-		}
-		if s.Client != nil {
-			if _, err = s.Client.DescribeTaskQueue(ctx, "probe", 0); err == nil {
-				return nil
-			}
-		}
-		select {
-		case <-s.exited:
-			return errors.New("it exited")
-		case <-ctx.Done():
+// ping connects the client if need be, and checks that the namespace can be used.
+func (s *Server) ping(ctx context.Context) (err error) {
+	if s.Client == nil {
+		if s.Client, err = client.DialContext(ctx, client.Options{HostPort: s.Addr, Logger: slog.New(slog.DiscardHandler)}); err != nil {
 			return err
-		case <-time.After(100 * time.Millisecond):
 		}
 	}
+	_, err = s.Client.DescribeTaskQueue(ctx, "probe", 0)
+	return err
 }
 
 // Close ends the server.
