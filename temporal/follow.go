@@ -61,13 +61,13 @@ func (f *Fleet) follow(ctx context.Context, agent *belay.Agent, in belay.Input, 
 	}
 
 	const shortest, longest = 20 * time.Millisecond, time.Second
-	impatient := time.After(3 * time.Second)
+	checkForWorkers := time.After(3 * time.Second)
 	for interval := shortest; !stopped(timeline); interval = min(interval*5/4, longest) {
 		select {
 		case <-ctx.Done():
 			return &timeline.Result, ctx.Err()
 		case <-time.After(interval):
-		case <-impatient:
+		case <-checkForWorkers:
 			if queue := f.queueOf(timeline.Agent); f.unserved(ctx, queue) && !tell(belay.Event{Kind: belay.EventNotice,
 				RunID: in.RunID, Text: fmt.Sprintf("waiting for a worker: there is none on the task queue %q", queue)}) {
 				return nil, nil
@@ -77,7 +77,7 @@ func (f *Fleet) follow(ctx context.Context, agent *belay.Agent, in belay.Input, 
 		if err != nil {
 			return &timeline.Result, err
 		}
-		for _, e := range news(timeline, next) {
+		for _, e := range eventsBetween(timeline, next) {
 			if e.RunID = in.RunID; !tell(e) {
 				return nil, nil
 			}
@@ -117,8 +117,8 @@ func errorOf(r *belay.Result) error {
 	return nil
 }
 
-// news returns the events that lead from one timeline of a run to a later one.
-func news(before, after *belay.Timeline) (events []belay.Event) {
+// eventsBetween returns the events that lead from one timeline of a run to a later one.
+func eventsBetween(before, after *belay.Timeline) (events []belay.Event) {
 	for _, mark := range after.Marks[min(len(before.Marks), len(after.Marks)):] {
 		if mark.Kind == belay.MarkCrashed {
 			events = append(events, belay.Event{Kind: belay.EventNotice, Text: "continuing after a crash"})
@@ -129,12 +129,12 @@ func news(before, after *belay.Timeline) (events []belay.Event) {
 		earlier[step.ID] = step
 	}
 	for _, step := range after.Steps {
-		events = append(events, stepNews(earlier[step.ID], step)...)
+		events = append(events, stepEvents(earlier[step.ID], step)...)
 	}
 	return events
 }
 
-func stepNews(before, after belay.Step) (events []belay.Event) {
+func stepEvents(before, after belay.Step) (events []belay.Event) {
 	row := after
 	row.Attempts = nil
 	if row.Kind == belay.KindModel {

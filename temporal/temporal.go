@@ -7,6 +7,7 @@
 package temporal
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -106,10 +107,7 @@ func (f *Fleet) validate() error {
 }
 
 func (f *Fleet) queueOf(agent string) string {
-	if f.TaskQueue != "" {
-		return f.TaskQueue
-	}
-	return "belay-" + agent
+	return cmp.Or(f.TaskQueue, "belay-"+agent)
 }
 
 // maxName is below the width of the columns in which Temporal keeps names.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.temporal.io/sdk/activity"
@@ -37,27 +38,24 @@ func (f *Fleet) Work(ctx context.Context, agent *belay.Agent) error {
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	fatal := make(chan error, 1)
+	var fatal atomic.Pointer[error]
 	queue := f.queueOf(agent.Name)
 	w := worker.New(f.Client, queue, worker.Options{
 		MaxConcurrentActivityExecutionSize: cmp.Or(f.Concurrency, defaultConcurrency),
 		MaxHeartbeatThrottleInterval:       heartbeatInterval,
 		WorkerStopTimeout:                  longestDrain,
 		OnFatalError: func(err error) {
-			select {
-			case fatal <- err:
-			default:
-			}
+			fatal.CompareAndSwap(nil, &err)
 			stop()
 		},
 	})
-	w.RegisterWorkflowWithOptions(see, workflow.RegisterOptions{Name: workflowType})
-	w.RegisterActivityWithOptions(func(task context.Context, job assignment) (standing, error) {
+	w.RegisterWorkflowWithOptions(runWorkflow, workflow.RegisterOptions{Name: workflowType})
+	w.RegisterActivityWithOptions(func(task context.Context, job assignment) (runState, error) {
 		defer heartbeat(task)()
 		task, interrupt := context.WithCancel(task)
 		defer interrupt()
 		defer context.AfterFunc(ctx, interrupt)()
-		return f.look(task, agent, job.RunID)
+		return f.advance(task, agent, job.RunID)
 	}, activity.RegisterOptions{Name: activityType})
 
 	if err := w.Start(); err != nil {
@@ -65,12 +63,10 @@ func (f *Fleet) Work(ctx context.Context, agent *belay.Agent) error {
 	}
 	<-ctx.Done()
 	w.Stop()
-	select {
-	case err := <-fatal:
-		return fmt.Errorf("work on the task queue %q: %w", queue, err)
-	default:
-		return nil
+	if err := fatal.Load(); err != nil {
+		return fmt.Errorf("work on the task queue %q: %w", queue, *err)
 	}
+	return nil
 }
 
 // heartbeat tells Temporal that the activity lives, until stop is called.
@@ -93,24 +89,24 @@ func heartbeat(task context.Context) (stop func()) {
 	}
 }
 
-// look is the activity. It takes the run as far as it goes if it is due, and so
-// can be repeated at will.
-func (f *Fleet) look(ctx context.Context, agent *belay.Agent, runID string) (standing, error) {
+// advance is the activity. It continues the run if that is due, and otherwise does
+// nothing, so it is safe to repeat.
+func (f *Fleet) advance(ctx context.Context, agent *belay.Agent, runID string) (runState, error) {
 	result, err := f.Runtime.Run(ctx, agent, belay.Input{RunID: runID, IfDue: true})
 	switch {
 	case result != nil && isOutcome(err):
-		return standing{result.Status, untilDue(result)}, nil
+		return runState{result.Status, untilDue(result)}, nil
 	case errors.Is(err, belay.ErrBusy):
-		return standing{belay.StatusRunning, ownedRecheck}, nil
+		return runState{belay.StatusRunning, ownedRecheck}, nil
 	case ctx.Err() != nil:
-		return standing{belay.StatusRunning, time.Millisecond}, nil
+		return runState{belay.StatusRunning, time.Millisecond}, nil
 	}
 	activity.GetLogger(ctx).Warn("The run cannot be continued for now.", "Run", runID, "Error", err)
 	if errors.Is(err, belay.ErrUsage) {
-		return standing{}, nil
+		return runState{}, nil
 	}
 	// The error may quote the journal, so it stays out of Temporal's history.
-	return standing{}, sdk.NewApplicationErrorWithOptions("the run was interrupted; the worker's log says why", "interrupted",
+	return runState{}, sdk.NewApplicationErrorWithOptions("the run was interrupted; the worker's log says why", "interrupted",
 		sdk.ApplicationErrorOptions{Category: sdk.ApplicationErrorCategoryBenign})
 }
 

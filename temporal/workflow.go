@@ -20,12 +20,12 @@ const (
 // assignment is the input of the workflow and of its activity.
 type assignment struct {
 	RunID string `json:"run_id"`
-	// Recheck carries the pace of looking over to a new history.
+	// Recheck is the present interval between looks at the run, passed on to a new history.
 	Recheck time.Duration `json:"recheck,omitempty"`
 }
 
-// standing is what a worker has left the run as.
-type standing struct {
+// runState is the state in which a worker has left the run.
+type runState struct {
 	// Status is empty if the run is not in the worker's store, or not its agent's.
 	Status belay.Status `json:"status"`
 	// Due is how soon there may be work, or zero if only a person can bring some.
@@ -46,11 +46,11 @@ const (
 	mostRefusals = 20
 )
 
-// see is the workflow, which sees one run to its end. It keeps nothing that the
-// journal doesn't know, and a signal only says "look again". So signals may
-// merge, and the look that starts a new history stands in for any that the old
-// one had not read.
-func see(ctx workflow.Context, job assignment) (belay.Status, error) {
+// runWorkflow runs the activity again and again until the run ends. It keeps nothing
+// that the journal doesn't know, and a signal only asks for another look at the run.
+// Signals may therefore merge. Those that are unread when the workflow continues as
+// new are not missed either, because the new history starts with a look.
+func runWorkflow(ctx workflow.Context, job assignment) (belay.Status, error) {
 	ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
 		// The run's own limits bound its work.
 		StartToCloseTimeout: 365 * 24 * time.Hour,
@@ -62,7 +62,7 @@ func see(ctx workflow.Context, job assignment) (belay.Status, error) {
 		for wakes.ReceiveAsync(nil) {
 			job.Recheck = 0
 		}
-		var now standing
+		var now runState
 		if err := workflow.ExecuteActivity(ctx, activityType, assignment{RunID: job.RunID}).Get(ctx, &now); err != nil {
 			return "", err
 		}
