@@ -15,12 +15,20 @@ import (
 
 // runBelayed runs the agent under Belay. It is the same code on a first start
 // and after a failure or a crash.
-func (a *actor) runBelayed(ctx context.Context) error {
+func (a *agentProcess) runBelayed(ctx context.Context) error {
 	agent, err := a.agent()
 	if err != nil {
 		return err
 	}
-	store, err := sqlite.Open(ctx, a.Journal)
+	return withRuntime(ctx, a.Journal, func(rt *belay.Runtime) error {
+		_, err := rt.Run(ctx, agent, a.Bill.input())
+		return err
+	})
+}
+
+// withRuntime calls use with a runtime on the SQLite file at path.
+func withRuntime(ctx context.Context, path string, use func(*belay.Runtime) error) error {
+	store, err := sqlite.Open(ctx, path)
 	if err != nil {
 		return err
 	}
@@ -29,15 +37,14 @@ func (a *actor) runBelayed(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	_, err = rt.Run(ctx, agent, a.Bill.input())
-	return err
+	return use(rt)
 }
 
 // findTool is the tool that only the encore's agent has.
 const findTool = "find_invoice"
 
 // agent can check on a charge. The encore's cannot, and finds invoices instead.
-func (a *actor) agent() (*belay.Agent, error) {
+func (a *agentProcess) agent() (*belay.Agent, error) {
 	var problems []error
 	get := func(path string) route.Route {
 		r, err := rest.New(rest.Config{Method: http.MethodGet, URL: a.URL + path})

@@ -16,7 +16,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/belay/belay"
-	"github.com/belay/belay/store/sqlite"
 )
 
 // Attempts is how often either side sends a model request before its run fails.
@@ -26,19 +25,19 @@ const Attempts = 2
 // until it is closed.
 type Stage struct {
 	dir          string
-	actor        []string
-	belay, plain *world
+	command      []string
+	belay, plain *services
 }
 
-// Open sets a stage up in a temporary folder. Actor is the command line of a
-// program that calls [Act].
-func Open(actor ...string) (_ *Stage, err error) {
-	s := &Stage{actor: actor}
+// Open starts the services and makes a temporary folder for the journal. The command
+// runs a program that calls [Act].
+func Open(command ...string) (_ *Stage, err error) {
+	s := &Stage{command: command}
 	if s.dir, err = os.MkdirTemp("", "belay-demo-"); err != nil {
 		return nil, fmt.Errorf("the demo needs a temporary folder; set TMPDIR to one that can be written: %w", err)
 	}
-	if s.belay, err = newWorld(); err == nil {
-		s.plain, err = newWorld()
+	if s.belay, err = newServices(); err == nil {
+		s.plain, err = newServices()
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("the demo needs a port on the loopback interface: %w", err), s.Close())
@@ -58,8 +57,8 @@ func (s *Stage) Close() error {
 // may be called once, and leaves no process behind, even if ctx ends.
 func (s *Stage) Play(ctx context.Context, show func(Scene)) (*Report, error) {
 	report := &Report{Model: "scripted", Correct: true}
-	for _, plot := range plots {
-		scene, err := s.play(ctx, plot)
+	for _, scenario := range scenarios {
+		scene, err := s.play(ctx, scenario)
 		if err != nil {
 			return nil, err
 		}
@@ -70,7 +69,7 @@ func (s *Stage) Play(ctx context.Context, show func(Scene)) (*Report, error) {
 	return report, nil
 }
 
-func (s *Stage) play(ctx context.Context, p plot) (scene Scene, err error) {
+func (s *Stage) play(ctx context.Context, p scenario) (scene Scene, err error) {
 	scene = Scene{Title: p.title, Bill: p.bill}
 	sides, sideCtx := errgroup.WithContext(ctx)
 	sides.Go(func() (err error) {
@@ -84,23 +83,14 @@ func (s *Stage) play(ctx context.Context, p plot) (scene Scene, err error) {
 	if err := sides.Wait(); err != nil {
 		return scene, err
 	}
-	if scene.Timeline, err = s.timeline(ctx, p.bill.runID()); err != nil {
+	err = withRuntime(ctx, s.Journal(), func(rt *belay.Runtime) (err error) {
+		scene.Timeline, err = rt.Show(ctx, p.bill.runID())
+		return err
+	})
+	if err != nil {
 		return scene, err
 	}
 	scene.Belay.Story = append(scene.Belay.Story, narrate(scene.Timeline)...)
 	slices.SortStableFunc(scene.Belay.Story, func(a, b Beat) int { return a.At.Compare(b.At) })
 	return scene, nil
-}
-
-func (s *Stage) timeline(ctx context.Context, runID string) (*belay.Timeline, error) {
-	store, err := sqlite.Open(ctx, s.Journal())
-	if err != nil {
-		return nil, err
-	}
-	defer store.Close()
-	rt, err := belay.New(belay.Config{Store: store})
-	if err != nil {
-		return nil, err
-	}
-	return rt.Show(ctx, runID)
 }

@@ -43,7 +43,7 @@ func TestMain(m *testing.M) {
 
 func actAndChargeAgain() error {
 	var sent strings.Builder
-	var p part
+	var p task
 	if err := json.NewDecoder(io.TeeReader(os.Stdin, &sent)).Decode(&p); err != nil {
 		return err
 	}
@@ -86,7 +86,7 @@ func TestOnlyThePlainLoopChargesTwice(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if !report.Correct || shown != len(plots) {
+	if !report.Correct || shown != len(scenarios) {
 		t.Errorf("correct is %v after %d scenes", report.Correct, shown)
 	}
 	var charges [][2]int
@@ -142,7 +142,7 @@ func TestTheAgentEndsWithTheDemo(t *testing.T) {
 		<-r.Context().Done()
 	}))
 	defer silent.Close()
-	p := part{URL: silent.URL, Journal: filepath.Join(t.TempDir(), "belay.db"), Bill: plots[0].bill}
+	p := task{URL: silent.URL, Journal: filepath.Join(t.TempDir(), "belay.db"), Bill: scenarios[0].bill}
 	go func() { _ = json.NewEncoder(demo).Encode(p) }()
 	if err := Act(t.Context(), stdin); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)

@@ -18,7 +18,7 @@ type function struct {
 // answer is the scripted model, behind the Chat Completions API. Like a real one
 // it knows only the history that it is sent: it asks for the charge until a
 // well-formed one has a result.
-func (w *world) answer(rw http.ResponseWriter, r *http.Request) {
+func (w *services) answer(rw http.ResponseWriter, r *http.Request) {
 	var request struct {
 		Messages []struct {
 			Content string
@@ -42,12 +42,12 @@ func (w *world) answer(rw http.ResponseWriter, r *http.Request) {
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	bill, charged := w.plot.bill, last.Name == chargeTool.Name
+	bill, charged := w.scenario.bill, last.Name == chargeTool.Name
 	switch {
 	case w.isDown(last):
 		w.note(Beat{Who: "model", Text: "503 overloaded", Trouble: true})
 		refuse(rw, http.StatusServiceUnavailable, "overloaded")
-	case w.plot.encore && last.Name == "":
+	case w.scenario.encore && last.Name == "":
 		call("I will find the invoice first.", function{findTool, fmt.Sprintf(`{"invoice":%q}`, bill.Invoice)})
 	case charged && json.Unmarshal([]byte(last.Arguments), new(Bill)) == nil:
 		text := "Paid."
@@ -57,7 +57,7 @@ func (w *world) answer(rw http.ResponseWriter, r *http.Request) {
 		w.note(Beat{Who: "model", Text: fmt.Sprintf("%q", text)})
 		stream(rw, map[string]any{"content": text}, "stop")
 	default:
-		text, amount, wrong := fmt.Sprintf("Charging %s.", bill.Cents), fmt.Sprintf("%d", bill.Cents), w.plot.dollars && !charged
+		text, amount, wrong := fmt.Sprintf("Charging %s.", bill.Cents), fmt.Sprintf("%d", bill.Cents), w.scenario.dollars && !charged
 		if wrong {
 			amount = fmt.Sprintf("%q", bill.Cents)
 		} else if charged {
@@ -69,12 +69,12 @@ func (w *world) answer(rw http.ResponseWriter, r *http.Request) {
 }
 
 // isDown reports whether the request after a call fails, and uses that fault up.
-func (w *world) isDown(after function) bool {
+func (w *services) isDown(after function) bool {
 	switch {
-	case w.plot.outage > 0 && len(w.ledger) > w.opening:
-		w.plot.outage--
-	case after.Name == findTool && !w.stumbled:
-		w.stumbled = true
+	case w.scenario.outage > 0 && len(w.ledger) > w.ledgerStart:
+		w.scenario.outage--
+	case after.Name == findTool && !w.modelFailed:
+		w.modelFailed = true
 	default:
 		return false
 	}

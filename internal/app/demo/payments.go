@@ -9,7 +9,7 @@ import (
 )
 
 // charge books every valid request. It knows nothing of idempotency keys.
-func (w *world) charge(rw http.ResponseWriter, r *http.Request) {
+func (w *services) charge(rw http.ResponseWriter, r *http.Request) {
 	var bill Bill
 	body, err := io.ReadAll(r.Body)
 	if err != nil || json.Unmarshal(body, &bill) != nil || bill.Cents <= 0 {
@@ -26,7 +26,7 @@ func (w *world) charge(rw http.ResponseWriter, r *http.Request) {
 	reply(rw, http.StatusCreated, charge)
 }
 
-func (w *world) book(bill Bill) (charge Charge, killed bool) {
+func (w *services) book(bill Bill) (charge Charge, killed bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	charge = Charge{fmt.Sprintf("ch_%d", len(w.ledger)+1), bill}
@@ -37,14 +37,14 @@ func (w *world) book(bill Bill) (charge Charge, killed bool) {
 	w.ledger = append(w.ledger, charge)
 	w.note(beat)
 
-	if killed = w.plot.kill && w.agent.Kill() == nil; killed {
-		w.plot.kill = false
+	if killed = w.scenario.kill && w.agent.Kill() == nil; killed {
+		w.scenario.kill = false
 		w.note(Beat{Who: "process", Text: "kill -9 before the reply", Trouble: true})
 	}
 	return charge, killed
 }
 
-func (w *world) lookUp(rw http.ResponseWriter, r *http.Request) {
+func (w *services) lookUp(rw http.ResponseWriter, r *http.Request) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	invoice := r.PathValue("invoice")
@@ -58,7 +58,7 @@ func (w *world) lookUp(rw http.ResponseWriter, r *http.Request) {
 	reply(rw, http.StatusOK, charge)
 }
 
-func (w *world) find(invoice string) (Charge, bool) {
+func (w *services) find(invoice string) (Charge, bool) {
 	i := slices.IndexFunc(w.ledger, func(c Charge) bool { return c.Invoice == invoice })
 	if i < 0 {
 		return Charge{}, false
@@ -66,10 +66,10 @@ func (w *world) find(invoice string) (Charge, bool) {
 	return w.ledger[i], true
 }
 
-func (w *world) invoice(rw http.ResponseWriter, _ *http.Request) {
+func (w *services) invoice(rw http.ResponseWriter, _ *http.Request) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	reply(rw, http.StatusOK, map[string]string{"invoice": w.plot.bill.Invoice, "due": w.plot.bill.Cents.String()})
+	reply(rw, http.StatusOK, map[string]string{"invoice": w.scenario.bill.Invoice, "due": w.scenario.bill.Cents.String()})
 }
 
 func down(rw http.ResponseWriter, _ *http.Request) {

@@ -13,7 +13,7 @@ const maxTurns = 10
 
 // runPlain is the usual agent loop. It retries a model request and shows the
 // model a tool's error, but keeps its history in memory alone.
-func (a *actor) runPlain(ctx context.Context) error {
+func (a *agentProcess) runPlain(ctx context.Context) error {
 	request := &model.Request{
 		Tools:    []model.Tool{chargeTool},
 		Messages: []model.Message{{Role: model.User, Parts: []model.Part{{Text: a.Bill.prompt()}}}},
@@ -42,7 +42,7 @@ func (a *actor) runPlain(ctx context.Context) error {
 	return errors.New("too many turns")
 }
 
-func (a *actor) ask(ctx context.Context, request *model.Request) (*model.Answer, error) {
+func (a *agentProcess) ask(ctx context.Context, request *model.Request) (*model.Answer, error) {
 	for chunk, err := range a.model.Stream(ctx, request) {
 		if err != nil || chunk.Answer != nil {
 			return chunk.Answer, err
@@ -51,7 +51,7 @@ func (a *actor) ask(ctx context.Context, request *model.Request) (*model.Answer,
 	return nil, errors.New("the model gave no answer")
 }
 
-func (a *actor) call(ctx context.Context, call model.Call) *model.Result {
+func (a *agentProcess) call(ctx context.Context, call model.Call) *model.Result {
 	result, err := a.charge.Call(ctx, route.Call{Arguments: json.RawMessage(call.Arguments)})
 	if err != nil {
 		a.tell(ctx, "shows the model the error")
@@ -61,7 +61,7 @@ func (a *actor) call(ctx context.Context, call model.Call) *model.Result {
 }
 
 // tell adds a line to the story. One that is lost must not change the outcome.
-func (a *actor) tell(ctx context.Context, text string) {
+func (a *agentProcess) tell(ctx context.Context, text string) {
 	beat, _ := json.Marshal(Beat{Who: "loop", Text: text})
 	_, _ = a.story.Call(ctx, route.Call{Arguments: beat})
 }

@@ -11,49 +11,49 @@ import (
 	"time"
 )
 
-// world is all that lies outside one side's process: the model, the payment
-// service, and the story of what reached them. It cannot tell the sides apart.
-type world struct {
+// services serves the scripted model and the payment service to one agent, and records
+// what reaches them. It does not know whether that agent runs under Belay.
+type services struct {
 	url    string
 	server *http.Server
 
 	mu sync.Mutex
-	// plot holds the faults that are still to come.
-	plot   plot
-	agent  *os.Process
-	story  []Beat
-	ledger []Charge
-	// opening is the length of the ledger when the scene began.
-	opening int
-	// stumbled is set once the encore's model request has failed.
-	stumbled bool
+	// scenario holds the faults that are still to come.
+	scenario scenario
+	agent    *os.Process
+	story    []Beat
+	ledger   []Charge
+	// ledgerStart is the length of the ledger when the scene began.
+	ledgerStart int
+	// modelFailed is set once the encore's model request has failed.
+	modelFailed bool
 }
 
 const maxRequest = 1 << 20
 
-func newWorld() (*world, error) {
+func newServices() (*services, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
 	}
-	w := &world{url: "http://" + listener.Addr().String()}
+	w := &services{url: "http://" + listener.Addr().String()}
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /v1/chat/completions", w.answer)
 	mux.HandleFunc("POST /charges", w.charge)
 	mux.HandleFunc("GET /charges/{invoice}", w.lookUp)
 	mux.HandleFunc("GET /invoices", down)
 	mux.HandleFunc("GET /replica/invoices", w.invoice)
-	mux.HandleFunc("POST /story", w.hear)
+	mux.HandleFunc("POST /story", w.acceptNote)
 	w.server = &http.Server{Handler: http.MaxBytesHandler(w.paced(mux), maxRequest), ReadHeaderTimeout: time.Minute}
 	go func() { _ = w.server.Serve(listener) }()
 	return w, nil
 }
 
-// paced delays replies as the plot says, and a model's by more.
-func (w *world) paced(next http.Handler) http.Handler {
+// paced delays replies as the scenario says, and a model's by more.
+func (w *services) paced(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 		w.mu.Lock()
-		pace := w.plot.pace
+		pace := w.scenario.pace
 		w.mu.Unlock()
 		if strings.HasPrefix(r.URL.Path, "/v1/") {
 			pace *= 3
@@ -63,40 +63,40 @@ func (w *world) paced(next http.Handler) http.Handler {
 	})
 }
 
-func (w *world) close() error {
+func (w *services) close() error {
 	if w == nil {
 		return nil
 	}
 	return w.server.Close()
 }
 
-func (w *world) begin(p plot) {
+func (w *services) begin(p scenario) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.plot, w.story, w.opening, w.stumbled = p, nil, len(w.ledger), false
+	w.scenario, w.story, w.ledgerStart, w.modelFailed = p, nil, len(w.ledger), false
 }
 
-// admit names the process that a kill is meant for.
-func (w *world) admit(agent *os.Process) {
+// setAgent names the process that a kill is meant for.
+func (w *services) setAgent(agent *os.Process) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.agent = agent
 }
 
-func (w *world) record(b Beat) {
+func (w *services) record(b Beat) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.note(b)
 }
 
 // note is record for a caller that holds the lock.
-func (w *world) note(b Beat) {
+func (w *services) note(b Beat) {
 	b.At = time.Now().UTC()
 	w.story = append(w.story, b)
 }
 
-// hear takes the plain loop's account of a decision, for want of a journal.
-func (w *world) hear(rw http.ResponseWriter, r *http.Request) {
+// acceptNote records a decision that the plain loop reports, since that has no journal.
+func (w *services) acceptNote(rw http.ResponseWriter, r *http.Request) {
 	var b Beat
 	if err := json.NewDecoder(r.Body).Decode(&b); err != nil {
 		refuse(rw, http.StatusBadRequest, err.Error())
@@ -105,11 +105,11 @@ func (w *world) hear(rw http.ResponseWriter, r *http.Request) {
 	w.record(b)
 }
 
-func (w *world) outcome() Side {
+func (w *services) outcome() Side {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	booked := append([]Charge{}, w.ledger[w.opening:]...)
-	return Side{Story: slices.Clone(w.story), Ledger: booked, Correct: len(booked) == 1 && booked[0].Bill == w.plot.bill}
+	booked := append([]Charge{}, w.ledger[w.ledgerStart:]...)
+	return Side{Story: slices.Clone(w.story), Ledger: booked, Correct: len(booked) == 1 && booked[0].Bill == w.scenario.bill}
 }
 
 func reply(rw http.ResponseWriter, status int, body any) {

@@ -13,8 +13,8 @@ import (
 	"github.com/belay/belay/route/rest"
 )
 
-// part is what a child process is asked to do.
-type part struct {
+// task is what a child process is asked to do.
+type task struct {
 	URL string
 	// Journal is empty for the plain loop.
 	Journal string
@@ -25,18 +25,18 @@ type part struct {
 
 var chargeTool = model.Tool{Name: "charge", Description: "Charge an invoice.", Parameters: belay.SchemaOf[Bill]()}
 
-// actor is what both sides have in common.
-type actor struct {
-	part
+// agentProcess holds what the plain loop and the agent under Belay both need.
+type agentProcess struct {
+	task
 	model         model.Model
 	charge, story route.Route
 }
 
-// Act is the child process: it reads its part from stdin and runs the agent once.
+// Act is the child process: it reads its task from stdin and runs the agent once.
 // It gives up when stdin ends, so that it does not outlive the demo.
 func Act(ctx context.Context, stdin io.Reader) error {
-	var a actor
-	if err := json.NewDecoder(io.LimitReader(stdin, maxRequest)).Decode(&a.part); err != nil {
+	var a agentProcess
+	if err := json.NewDecoder(io.LimitReader(stdin, maxRequest)).Decode(&a.task); err != nil {
 		return fmt.Errorf("only the demo itself can start its agent: %w", err)
 	}
 	ctx, cancel := context.WithCancel(ctx)
@@ -55,7 +55,7 @@ func Act(ctx context.Context, stdin io.Reader) error {
 	return a.runBelayed(ctx)
 }
 
-func (a *actor) connect() (err error) {
+func (a *agentProcess) connect() (err error) {
 	if a.model, err = openai.Chat(model.Config{Model: "scripted", BaseURL: a.URL + "/v1"}); err != nil {
 		return err
 	}

@@ -2,8 +2,8 @@ package demo
 
 import "time"
 
-// plot is a bill, and what goes wrong while it is charged.
-type plot struct {
+// scenario is a bill, and what goes wrong while it is charged.
+type scenario struct {
 	title string
 	bill  Bill
 	// outage is how many model requests fail after the first charge.
@@ -20,15 +20,15 @@ type plot struct {
 	pace time.Duration
 }
 
-var plots = []plot{
+var scenarios = []scenario{
 	{title: "The model goes down after a charge", bill: Bill{"17", 4900}, outage: Attempts},
 	{title: "The model gets an argument wrong", bill: Bill{"18", 1250}, dollars: true},
 	{title: "The process is killed inside a charge", bill: Bill{"19", 30000}, kill: true},
 }
 
-// The encore's plots: one that ends well, and one that meets every fault and has no
+// The encore's scenarios: one that ends well, and one that meets every fault and has no
 // check to settle its charge.
 var (
-	rerouted  = plot{bill: Bill{"20", 8200}, encore: true, pace: 60 * time.Millisecond}
-	undecided = plot{bill: Bill{"21", 124000}, encore: true, pace: 60 * time.Millisecond, dollars: true, kill: true}
+	rerouted  = scenario{bill: Bill{"20", 8200}, encore: true, pace: 60 * time.Millisecond}
+	undecided = scenario{bill: Bill{"21", 124000}, encore: true, pace: 60 * time.Millisecond, dollars: true, kill: true}
 )
