@@ -43,6 +43,7 @@ func (rt *Runtime) Deny(ctx context.Context, runID, stepID, reason string) error
 // Cancel ends a run for good. An owner in any process stops within about a second,
 // and starts no write from now on; one that is in flight finishes and is
 // recorded. Cancelling twice is no error, and a run that has succeeded cannot be.
+// A run whose journal is damaged can be cancelled too.
 func (rt *Runtime) Cancel(ctx context.Context, runID string) error {
 	return rt.engine().Cancel(ctx, runID)
 }

@@ -96,6 +96,8 @@ type (
 	KeptRun = belaytype.KeptRun
 	// ExportReport counts what [Runtime.Export] or [Runtime.Import] has moved.
 	ExportReport = belaytype.ExportReport
+	// LeftOut names the damaged logs that [Runtime.Export] could not copy.
+	LeftOut = belaytype.LeftOut
 )
 
 // None sets a count or a duration to zero where 0 selects the default. The fields

@@ -9,10 +9,11 @@ import (
 
 // Prune deletes old runs that have succeeded, failed or been cancelled, unless a
 // process owns them or they have a write in doubt. The runs of a session go only
-// all together, and the session with them.
+// all together, and the session with them. A run whose journal is damaged goes only
+// if it has succeeded or been cancelled.
 //
 // Each run leaves a tombstone, so that its id can never start its work again,
-// and its [Tool.OnceBy] claims. Prune is safe beside running agents. If it is cut
+// and its [Tool.OnceBy] reservations. Prune is safe beside running agents. If it is cut
 // short, the report comes with the error, and pruning again finishes the job.
 func (rt *Runtime) Prune(ctx context.Context, options PruneOptions) (*PruneReport, error) {
 	return upkeep.Of(rt.engine()).Prune(ctx, options)
@@ -20,9 +21,12 @@ func (rt *Runtime) Prune(ctx context.Context, options PruneOptions) (*PruneRepor
 
 // Export writes runs to w for [Runtime.Import], or the whole store if none is
 // named. A run brings its session, with the other runs of that, and its
-// [Tool.OnceBy] claims. A pruned one brings its tombstone.
+// [Tool.OnceBy] reservations. A pruned one brings its tombstone.
 //
-// It fails if one of the runs is being worked on, and what it has written then
+// A damaged run does not fail the export. A tombstone takes its place, and the
+// report names it in [ExportReport.LeftOut].
+//
+// Export fails if one of the runs is being worked on, and what it has written then
 // cannot be imported. A run that has been exported must not be continued in this
 // store: each copy would make the remaining writes.
 func (rt *Runtime) Export(ctx context.Context, w io.Writer, runIDs ...string) (ExportReport, error) {
@@ -33,7 +37,7 @@ func (rt *Runtime) Export(ctx context.Context, w io.Writer, runIDs ...string) (E
 // their keys, and can be continued here.
 //
 // It reads r twice. The first time it writes nothing, and refuses a file that is
-// cut, damaged or of a newer format, and a run, session or claim that has another
+// cut, damaged or of a newer format, and a run, session or reservation that has another
 // history here. What the store already has is left as it is, so an import can be
 // repeated, and must be if it was cut short. Each run arrives whole or not at all.
 func (rt *Runtime) Import(ctx context.Context, r io.ReadSeeker) (ExportReport, error) {

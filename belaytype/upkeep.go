@@ -27,12 +27,25 @@ type KeptRun struct {
 
 // ExportReport counts what belay.Runtime.Export or belay.Runtime.Import has moved.
 type ExportReport struct {
-	Runs       int `json:"runs"`
-	Sessions   int `json:"sessions"`
+	Runs     int `json:"runs"`
+	Sessions int `json:"sessions"`
+	// Claims counts once_by reservations.
 	Claims     int `json:"claims"`
 	Tombstones int `json:"tombstones"`
 	// Others are lessons and the like.
 	Others int `json:"others"`
 	// Present counts the logs, of any kind, that an import found in the store.
 	Present int `json:"present"`
+	// LeftOut is nil unless an export met damage.
+	LeftOut *LeftOut `json:"left_out,omitempty"`
+}
+
+// LeftOut names the damaged logs that belay.Runtime.Export could not copy.
+type LeftOut struct {
+	// Runs holds run ids. The export has a tombstone for each, so that the id cannot start
+	// afresh in the new store.
+	Runs []string `json:"runs"`
+	// Reservations names once_by values, each by its tool and a hash. The new store holds
+	// them as in doubt, so that their writes are not made again.
+	Reservations []string `json:"reservations"`
 }

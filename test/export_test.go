@@ -140,7 +140,7 @@ func TestImportRefusesAnotherHistory(t *testing.T) {
 
 		rival := r.elsewhere().named("rival", "")
 		finish(rival)
-		r.misuse(rival.refuses(r.export()), `claim "charge/`, `of run "r1" conflicts`)
+		r.misuse(rival.refuses(r.export()), `reservation "charge/`, `of run "r1" conflicts`)
 
 		r.prune(belay.PruneOptions{}, "harmless", "r1")
 		r.imports(early, belay.ExportReport{Present: 3})

@@ -329,7 +329,7 @@ func TestRunsListsNewestFirstAcrossPages(t *testing.T) {
 }
 
 func TestANewerJournalIsRefused(t *testing.T) {
-	for name, record := range map[string]string{"format": "\x02{}", "event": "\x01" + `{"type":"teleported"}`} {
+	for name, record := range map[string]string{"format": "\x09{}", "event": "\x01" + `{"type":"teleported"}`} {
 		t.Run(name, func(t *testing.T) {
 			scenario(t, func(r *rig) {
 				m := script(done)

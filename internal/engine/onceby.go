@@ -198,6 +198,9 @@ func (o *owner) lookUp(ctx context.Context, last Reservation) (_ Reservation, in
 	if errors.Is(err, refuse.ErrNotFound) || err == nil && run.Start.Nonce != last.Nonce {
 		return last, fmt.Sprintf("run %q, which is no longer in the store", last.Run), nil
 	}
+	if errors.Is(err, journal.ErrDamaged) {
+		return last, fmt.Sprintf("run %q, whose journal is damaged", last.Run), nil
+	}
 	if err != nil {
 		return last, "", err
 	}

@@ -78,8 +78,14 @@ func (eng *Engine) runJob(ctx context.Context, j *job) (*belaytype.Result, error
 		return nil, err
 	}
 	eng.learnSecrets(j.agent)
-	if result, err := eng.peek(ctx, j); result != nil || err != nil {
+	if result, err := eng.peek(ctx, j); result != nil {
 		return result, err
+	} else if err != nil {
+		cancelled, err := eng.showDamaged(ctx, j.in.RunID, err)
+		if err != nil {
+			return nil, err
+		}
+		return &cancelled.Result, errorOf(&cancelled.Result)
 	}
 	for {
 		result, err := eng.acquire(ctx, j)

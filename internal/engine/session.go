@@ -56,18 +56,6 @@ func (eng *Engine) SessionState(ctx context.Context, id string, v any) error {
 	return nil
 }
 
-// SessionRuns returns the ids of a session's runs, oldest first.
-func (eng *Engine) SessionRuns(ctx context.Context, id string) (ids []string, err error) {
-	s, err := eng.readSession(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	for _, run := range s.runs {
-		ids = append(ids, run.ID)
-	}
-	return ids, nil
-}
-
 // enterSession waits for the session's run in progress, if it has one.
 func (eng *Engine) enterSession(ctx context.Context, j *job) (*session, error) {
 	held, err := j.await(ctx, eng.store, SessionLog(j.in.Session))

@@ -30,7 +30,7 @@ func (eng *Engine) Show(ctx context.Context, runID string) (*belaytype.Timeline,
 		}
 	})
 	if err != nil {
-		return nil, err
+		return eng.showDamaged(ctx, runID, err)
 	}
 	timeline.Result, timeline.Prompt, timeline.Created = *resultOf(run), model.Text(run.Start.Prompt), run.Created
 	for _, step := range run.Steps() {

@@ -22,8 +22,8 @@ var (
 	tombstoneKind = step.TombstoneOf("").Kind
 	// cacheKinds are the logs that no run points at.
 	cacheKinds = []string{"tool-names", "lesson", "verdict", "wait"}
-	// exportKinds are in the order of an export. What guards a run comes before
-	// it, so an import that stops half-way leaves no run unguarded.
+	// exportKinds are in the order of an export. Runs come last, so that an import which stops
+	// half-way leaves no run without its reservations and its session.
 	exportKinds = slices.Concat(cacheKinds, []string{tombstoneKind, engine.ReservationKind, sessionKind, step.RunKind})
 )
 
@@ -59,19 +59,23 @@ func (k *Keeper) Export(ctx context.Context, w io.Writer, runIDs ...string) (bel
 	if err != nil {
 		return moved, err
 	}
-	// Oldest first, so that the new store lists them as this one does.
+	// Within a kind the oldest log comes first, so that the new store lists them as this one does.
 	slices.SortFunc(heads, func(a, b journal.Head) int {
 		return cmp.Or(slices.Index(exportKinds, a.Log.Kind)-slices.Index(exportKinds, b.Log.Kind), cmp.Compare(a.Serial, b.Serial))
 	})
 
 	out := newExportWriter(w)
 	for _, head := range heads {
-		p, err := k.pack(ctx, head)
+		p, err := k.copyLog(ctx, head)
+		// A garbled record passes the store's checks, and would make Import refuse the whole file.
+		if errors.Is(err, journal.ErrDamaged) || err == nil && p.damaged() {
+			p, err = k.replaceDamaged(ctx, head, &moved)
+		}
 		if err != nil {
 			return moved, err
 		}
 		if len(p.records) == 0 {
-			continue // A cache has dropped it meanwhile.
+			continue // It is a cache's value that has been dropped meanwhile, or is damaged.
 		}
 		if err := out.write(p); err != nil {
 			return moved, fmt.Errorf("write the export: %w", err)
@@ -84,8 +88,8 @@ func (k *Keeper) Export(ctx context.Context, w io.Writer, runIDs ...string) (bel
 	return moved, nil
 }
 
-// allLogs lists runs first: one that is unchanged when it is packed had made all
-// its reservations before they were listed.
+// allLogs lists the runs before the reservations. If a run is still unchanged when it is copied,
+// the list is then sure to hold all the reservations that it has made.
 func (k *Keeper) allLogs(ctx context.Context) (heads []journal.Head, err error) {
 	for _, kind := range slices.Backward(exportKinds) {
 		for head, err := range k.heads(ctx, kind) {
@@ -104,7 +108,7 @@ type selection struct {
 	found []journal.Head
 	seen  map[journal.Log]bool
 	// waiting holds the tools that a run has begun to call. Such a call may be
-	// held up by another run's claim, which then has to come along.
+	// held up by another run's reservation, which then has to come along.
 	waiting map[string]bool
 }
 
@@ -120,18 +124,19 @@ func (k *Keeper) logsOf(ctx context.Context, runIDs []string) ([]journal.Head, e
 		if err == nil {
 			reservations, err = step.ReadAll[engine.Reservation](ctx, k.store, head.Log)
 		}
-		if err != nil {
+		damaged := errors.Is(err, journal.ErrDamaged) // It may be that of one of the runs.
+		if err != nil && !damaged {
 			return nil, err
 		}
 		tool := head.Log.Name[:max(0, strings.LastIndexByte(head.Log.Name, '/'))]
-		if s.waiting[tool] || slices.ContainsFunc(reservations, func(c engine.Reservation) bool { return s.seen[step.LogOf(c.Run)] }) {
+		if damaged || s.waiting[tool] || slices.ContainsFunc(reservations, func(c engine.Reservation) bool { return s.seen[step.LogOf(c.Run)] }) {
 			s.found = append(s.found, head)
 		}
 	}
 	return s.found, nil
 }
 
-// add reports whether the log exists.
+// add selects a log, and reports whether it exists.
 func (s *selection) add(ctx context.Context, log journal.Log) (bool, error) {
 	s.seen[log] = true
 	head, err := s.store.Head(ctx, log)
@@ -154,22 +159,23 @@ func (s *selection) addRun(ctx context.Context, runID string) error {
 	if exists, err := s.add(ctx, step.LogOf(runID)); err != nil || pruned && !exists {
 		return err
 	}
-	run, err := s.Load(ctx, runID, nil)
-	if err != nil {
+	switch run, err := s.Load(ctx, runID, nil); {
+	case errors.Is(err, journal.ErrDamaged): // Export replaces it with a tombstone.
+	case err != nil:
 		return err
-	}
-	for _, call := range run.Steps() {
-		if call.Result == nil && !run.Final() {
-			s.waiting[call.Tool] = true
+	case !run.Final():
+		for _, call := range run.Steps() {
+			s.waiting[call.Tool] = s.waiting[call.Tool] || call.Result == nil
 		}
 	}
-	if run.Start.Session == "" || s.seen[engine.SessionLog(run.Start.Session)] {
-		return nil
-	}
-	if _, err := s.add(ctx, engine.SessionLog(run.Start.Session)); err != nil {
+	session, err := s.sessionOf(ctx, runID)
+	if err != nil || session == "" || s.seen[engine.SessionLog(session)] {
 		return err
 	}
-	members, err := s.SessionRuns(ctx, run.Start.Session)
+	if _, err := s.add(ctx, engine.SessionLog(session)); err != nil {
+		return err
+	}
+	members, err := s.sessionRuns(ctx, session)
 	for _, id := range members {
 		if err == nil {
 			err = s.addRun(ctx, id)
@@ -178,14 +184,14 @@ func (s *selection) addRun(ctx context.Context, runID string) error {
 	return err
 }
 
-// pack reads a log. A run must be at rest, and as it was when it was listed.
-func (k *Keeper) pack(ctx context.Context, head journal.Head) (*parcel, error) {
+// copyLog reads a log. It refuses a run that has an owner, or that has changed since it was listed.
+func (k *Keeper) copyLog(ctx context.Context, head journal.Head) (*logCopy, error) {
 	if head.Log.Kind != step.RunKind {
 		return k.readLog(ctx, head)
 	}
 	busy := fmt.Errorf("run %q is being worked on, so a copy could lack its last write; stop what runs it, and export again "+
 		"(a process that was killed may keep its runs for 10 seconds)", head.Log.Name)
-	// Most runs have succeeded, and so have nothing in flight. A lease costs two commits.
+	// Most runs have succeeded, and have no owner to wait for. They are read without a lease, which costs two commits.
 	if belaytype.Status(head.Status) == belaytype.StatusSucceeded {
 		p, err := k.readLog(ctx, head)
 		if err == nil && len(p.records) != head.Length {
@@ -202,7 +208,7 @@ func (k *Keeper) pack(ctx context.Context, head journal.Head) (*parcel, error) {
 	defer held.Release()
 	length, err := k.store.Renew(ctx, held.Lease)
 	if err == nil && held.Lapsed {
-		// Only this lease is told that the last owner may be alive, so record it.
+		// The store tells only this lease that the last owner may be alive, so it must go into the journal now.
 		_, err = k.Shared().Own(ctx, held, func(error) {})
 	}
 	if err != nil {
@@ -214,8 +220,8 @@ func (k *Keeper) pack(ctx context.Context, head journal.Head) (*parcel, error) {
 	return k.readLog(ctx, head)
 }
 
-func (k *Keeper) readLog(ctx context.Context, head journal.Head) (*parcel, error) {
-	p := &parcel{Log: head.Log, summary: head.Summary}
+func (k *Keeper) readLog(ctx context.Context, head journal.Head) (*logCopy, error) {
+	p := &logCopy{Log: head.Log, summary: head.Summary}
 	for record, err := range k.store.Read(ctx, head.Log, 0) {
 		if err != nil {
 			return nil, fmt.Errorf("read %s %q: %w", p.Kind, p.Name, err)

@@ -19,13 +19,13 @@ import (
 	"github.com/belay/belay/journal"
 )
 
-// An export is lines of text: a header; for each log a line that opens it, its
-// records in base64, and a seal; and a last seal. A seal holds the SHA-256 of all
-// lines before it, so no log is believed until it has been seen whole.
+// An export is lines of text. The first is a header. Each log then has a line that names it, a
+// line of base64 for each record, and a checksum, and one more checksum ends the file. A checksum
+// is the SHA-256 of all lines before it, so the reader can verify a log before it uses it.
 const (
 	exportFormat = event.Format
-	// maxLogBytes is what a store commits at once. A log that took two commits
-	// could be found without its last intent.
+	// maxLogBytes is the most that a store commits at once. Import writes a log in one commit,
+	// because a run that arrived without its last intent could repeat that write.
 	maxLogBytes = 256 << 20
 	// recordOverhead is counted for each record, so that tiny ones are bounded too.
 	recordOverhead = 32
@@ -42,19 +42,19 @@ type frame struct {
 	Label   string `json:"label,omitempty"`
 	Records int    `json:"records,omitempty"`
 
-	Seal string `json:"sha256,omitempty"`
-	End  bool   `json:"end,omitempty"`
+	Checksum string `json:"sha256,omitempty"`
+	End      bool   `json:"end,omitempty"`
 }
 
-// parcel is a whole log, on its way between stores.
-type parcel struct {
+// logCopy is a whole log, on its way between stores.
+type logCopy struct {
 	journal.Log
 	summary journal.Summary
 	records [][]byte
 	size    int
 }
 
-func (p *parcel) add(record []byte) error {
+func (p *logCopy) add(record []byte) error {
 	if p.size += len(record) + recordOverhead; p.size > maxLogBytes {
 		return refuse.Usagef("%s %q is larger than the limit of %d MiB for moving it", p.Kind, p.Name, maxLogBytes>>20)
 	}
@@ -85,22 +85,22 @@ func (e *exportWriter) frame(f frame) error {
 	return cmp.Or(err, e.line(text))
 }
 
-func (e *exportWriter) write(p *parcel) error {
+func (e *exportWriter) write(p *logCopy) error {
 	_ = e.frame(frame{Kind: p.Kind, Name: p.Name, Status: p.summary.Status, Label: p.summary.Label, Records: len(p.records)})
 	for _, record := range p.records {
 		_ = e.line(base64.StdEncoding.AppendEncode(nil, record))
 	}
-	return e.frame(frame{Seal: hex.EncodeToString(e.sum.Sum(nil))})
+	return e.frame(frame{Checksum: hex.EncodeToString(e.sum.Sum(nil))})
 }
 
 func (e *exportWriter) close() error {
-	return cmp.Or(e.frame(frame{Seal: hex.EncodeToString(e.sum.Sum(nil)), End: true}), e.out.Flush())
+	return cmp.Or(e.frame(frame{Checksum: hex.EncodeToString(e.sum.Sum(nil)), End: true}), e.out.Flush())
 }
 
-// readExport yields the logs of an export, each once its seal has been checked.
+// readExport yields the logs of an export, each once its checksum has been checked.
 // Unless the file is whole, the sequence ends with an error.
-func readExport(r io.Reader) iter.Seq2[*parcel, error] {
-	return func(yield func(*parcel, error) bool) {
+func readExport(r io.Reader) iter.Seq2[*logCopy, error] {
+	return func(yield func(*logCopy, error) bool) {
 		e := &exportReader{in: bufio.NewReader(r), sum: sha256.New()}
 		if err := e.header(); err != nil {
 			yield(nil, err)
@@ -125,7 +125,7 @@ func (e *exportReader) damaged(how string) error {
 	return refuse.Usagef("the export is damaged at line %d: %s; copy or export it again", e.lines, how)
 }
 
-// line accepts CRLF, which copying a text file may have brought.
+// line reads the next line. It accepts CRLF, since copying a text file may have changed its line ends.
 func (e *exportReader) line(limit int) (text []byte, err error) {
 	e.lines++
 	for {
@@ -147,7 +147,7 @@ func (e *exportReader) line(limit int) (text []byte, err error) {
 	}
 }
 
-// frame reads one, and checks its seal if it has one.
+// frame reads the next line as a frame, and verifies its checksum if it has one.
 func (e *exportReader) frame() (f frame, err error) {
 	want := hex.EncodeToString(e.sum.Sum(nil))
 	switch text, err := e.line(maxFrame); {
@@ -155,7 +155,7 @@ func (e *exportReader) frame() (f frame, err error) {
 		return f, err
 	case json.Unmarshal(text, &f) != nil:
 		return f, e.damaged("the line is not what should come here")
-	case f.Seal != "" && f.Seal != want:
+	case f.Checksum != "" && f.Checksum != want:
 		return f, e.damaged("the checksum does not match")
 	}
 	return f, nil
@@ -173,13 +173,13 @@ func (e *exportReader) header() error {
 	return nil
 }
 
-// next returns nil at the proper end.
-func (e *exportReader) next() (*parcel, error) {
+// next reads the next log. It returns nil if the export ends here, and is whole.
+func (e *exportReader) next() (*logCopy, error) {
 	f, err := e.frame()
 	switch {
 	case err != nil:
 		return nil, err
-	case f.End && f.Seal != "":
+	case f.End && f.Checksum != "":
 		if _, err := e.in.Peek(1); err == nil {
 			return nil, e.damaged("more follows its end, and exports cannot be joined")
 		}
@@ -187,7 +187,7 @@ func (e *exportReader) next() (*parcel, error) {
 	case f.Kind == "" || f.Records < 1:
 		return nil, e.damaged("a log should begin here")
 	}
-	p := &parcel{Log: journal.Log{Kind: f.Kind, Name: f.Name}, summary: journal.Summary{Status: f.Status, Label: f.Label}}
+	p := &logCopy{Log: journal.Log{Kind: f.Kind, Name: f.Name}, summary: journal.Summary{Status: f.Status, Label: f.Label}}
 	for range f.Records {
 		text, err := e.line(base64.StdEncoding.EncodedLen(maxLogBytes-p.size) + len("\r\n"))
 		if err != nil {
@@ -203,7 +203,7 @@ func (e *exportReader) next() (*parcel, error) {
 	}
 	if f, err = e.frame(); err != nil {
 		return nil, err
-	} else if f.Seal == "" || f.End {
+	} else if f.Checksum == "" || f.End {
 		return nil, e.damaged("a checksum should be here")
 	}
 	return p, nil

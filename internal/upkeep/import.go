@@ -33,14 +33,14 @@ func (k *Keeper) Import(ctx context.Context, r io.ReadSeeker) (belaytype.ExportR
 	}
 	defer upkeep.Release()
 
-	if err := eachParcel(r, func(p *parcel) error {
+	if err := eachLog(r, func(p *logCopy) error {
 		_, err := k.missing(ctx, p)
 		return err
 	}); err != nil {
 		return moved, fmt.Errorf("nothing was imported: %w", err)
 	}
 	if _, err = r.Seek(start, io.SeekStart); err == nil {
-		err = eachParcel(r, func(p *parcel) error { return k.deliver(ctx, p, &moved) })
+		err = eachLog(r, func(p *logCopy) error { return k.importLog(ctx, p, &moved) })
 	}
 	if err != nil {
 		return moved, fmt.Errorf("the import stopped half-way; import again before using the store: %w", err)
@@ -48,7 +48,7 @@ func (k *Keeper) Import(ctx context.Context, r io.ReadSeeker) (belaytype.ExportR
 	return moved, nil
 }
 
-func eachParcel(r io.Reader, visit func(*parcel) error) error {
+func eachLog(r io.Reader, visit func(*logCopy) error) error {
 	for p, err := range readExport(r) {
 		if err == nil {
 			err = p.inspect()
@@ -63,9 +63,9 @@ func eachParcel(r io.Reader, visit func(*parcel) error) error {
 	return nil
 }
 
-// inspect checks that this version can read the log, and works out by what a
-// run is to be listed.
-func (p *parcel) inspect() (err error) {
+// inspect checks that this version can read the log. For a run it also works out the summary
+// that the store is to list it by.
+func (p *logCopy) inspect() (err error) {
 	switch p.Kind {
 	case step.RunKind:
 		run := state.New(p.Name)
@@ -88,7 +88,7 @@ func (p *parcel) inspect() (err error) {
 	return nil
 }
 
-func decodeEach[T any](p *parcel, visit func(*T) error) error {
+func decodeEach[T any](p *logCopy, visit func(*T) error) error {
 	for _, record := range p.records {
 		value := new(T)
 		if err := event.Decode(record, value); err != nil {
@@ -101,12 +101,12 @@ func decodeEach[T any](p *parcel, visit func(*T) error) error {
 	return nil
 }
 
-func (p *parcel) batch(from int) journal.Batch {
+func (p *logCopy) batch(from int) journal.Batch {
 	return journal.Batch{Log: p.Log, ID: rand.Text(), Length: from, Records: p.records[from:], Summary: p.summary}
 }
 
-// deliver appends what the store lacks of a log, in one commit.
-func (k *Keeper) deliver(ctx context.Context, p *parcel, moved *belaytype.ExportReport) error {
+// importLog appends what the store lacks of a log, in one commit.
+func (k *Keeper) importLog(ctx context.Context, p *logCopy, moved *belaytype.ExportReport) error {
 	lacks, err := k.missing(ctx, p)
 	if err != nil {
 		return err
@@ -115,10 +115,10 @@ func (k *Keeper) deliver(ctx context.Context, p *parcel, moved *belaytype.Export
 		moved.Present++
 		return nil
 	}
-	// A new log needs no lease: whoever is about to start it expects it empty too.
+	// A new log needs no lease. If a process starts the same run now, only one of the two appends succeeds.
 	batch := p.batch(len(p.records) - lacks)
 	if batch.Length > 0 {
-		var held holdings
+		var held leases
 		defer held.release()
 		mine, err := held.take(ctx, k.store, p.Log)
 		if err != nil {
@@ -135,7 +135,7 @@ func (k *Keeper) deliver(ctx context.Context, p *parcel, moved *belaytype.Export
 
 // missing returns how many of a log's last records the store lacks. Of the two
 // copies, one must be the start of the other.
-func (k *Keeper) missing(ctx context.Context, p *parcel) (int, error) {
+func (k *Keeper) missing(ctx context.Context, p *logCopy) (int, error) {
 	if slices.Contains(cacheKinds, p.Kind) {
 		if _, err := k.store.Head(ctx, p.Log); !errors.Is(err, journal.ErrNotFound) {
 			return 0, err
@@ -171,13 +171,13 @@ func (k *Keeper) missing(ctx context.Context, p *parcel) (int, error) {
 }
 
 // conflict is the error of a log whose copies differ from the record at index on.
-func (p *parcel) conflict(index int) error {
+func (p *logCopy) conflict(index int) error {
 	const fix = "export the other runs by their ids, or import into another store"
 	switch {
 	case p.Kind == engine.ReservationKind:
 		var theirs engine.Reservation
 		_ = event.Decode(p.records[index], &theirs) // It has been inspected.
-		return refuse.Usagef("the once_by claim %q of run %q conflicts with one in this store, so the write may have been made in both; %s",
+		return refuse.Usagef("the once_by reservation %q of run %q conflicts with one in this store, so the write may have been made in both; %s",
 			p.Name, theirs.Run, fix)
 	case index > 0:
 		return refuse.Usagef("%s %q has gone on both in this store and where it was exported; check it for writes made twice, and %s", p.Kind, p.Name, fix)
@@ -186,7 +186,7 @@ func (p *parcel) conflict(index int) error {
 }
 
 // prunedHere reports whether the store has had the run and has pruned it.
-func (k *Keeper) prunedHere(ctx context.Context, p *parcel) (bool, error) {
+func (k *Keeper) prunedHere(ctx context.Context, p *logCopy) (bool, error) {
 	stones, err := step.ReadAll[tombstone](ctx, k.store, step.TombstoneOf(p.Name))
 	if err != nil || len(stones) == 0 {
 		return false, err
@@ -196,7 +196,7 @@ func (k *Keeper) prunedHere(ctx context.Context, p *parcel) (bool, error) {
 		return false, err
 	}
 	switch stone := stones[len(stones)-1]; {
-	case stone.Nonce != first.Start.Nonce:
+	case !stone.mayBeOf(first.Start.Nonce):
 		return false, refuse.Usagef("this store has pruned a different run under the id %q; export the other runs by their ids", p.Name)
 	case stone.Length < len(p.records):
 		return false, p.conflict(stone.Length)
@@ -205,7 +205,8 @@ func (k *Keeper) prunedHere(ctx context.Context, p *parcel) (bool, error) {
 }
 
 // sessionPrunedHere reports whether the store has pruned a session's last run, and so all of it.
-func (k *Keeper) sessionPrunedHere(ctx context.Context, p *parcel) (bool, error) {
+// The tombstone of a run that an export left out has no nonce, and does not count.
+func (k *Keeper) sessionPrunedHere(ctx context.Context, p *logCopy) (bool, error) {
 	var last engine.SessionPointer
 	if err := event.Decode(p.records[len(p.records)-1], &last); err != nil {
 		return false, err
@@ -214,9 +215,9 @@ func (k *Keeper) sessionPrunedHere(ctx context.Context, p *parcel) (bool, error)
 	return slices.ContainsFunc(stones, func(t tombstone) bool { return t.Nonce == last.Nonce }), err
 }
 
-// missingTombstone lets one in unless the store has other work under its id, or
-// a copy of the run from before its end, which would do the rest again.
-func (k *Keeper) missingTombstone(ctx context.Context, p *parcel) (int, error) {
+// missingTombstone is [Keeper.missing] for a tombstone. It refuses the tombstone if the store has
+// another run under that id, or an unfinished copy of the same run, which would do the rest again.
+func (k *Keeper) missingTombstone(ctx context.Context, p *logCopy) (int, error) {
 	var theirs tombstone
 	if err := event.Decode(p.records[len(p.records)-1], &theirs); err != nil {
 		return 0, err
@@ -225,7 +226,7 @@ func (k *Keeper) missingTombstone(ctx context.Context, p *parcel) (int, error) {
 	case errors.Is(err, refuse.ErrNotFound):
 	case err != nil:
 		return 0, err
-	case run.Start.Nonce != theirs.Nonce:
+	case !theirs.mayBeOf(run.Start.Nonce):
 		return 0, refuse.Usagef("this store has a different run under the id %q, which the export has as pruned; export the other runs by their ids", p.Name)
 	case run.Length < theirs.Length && !run.Final():
 		return 0, refuse.Usagef("run %q has ended where it was exported, and this store has an earlier copy that would do the rest again; cancel that first", p.Name)

@@ -1,6 +1,7 @@
 package upkeep
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,12 +30,12 @@ func (k *Keeper) Prune(ctx context.Context, options belaytype.PruneOptions) (*be
 	defer upkeep.Release()
 	p := &pruner{Keeper: k, dryRun: options.DryRun, cutoff: upkeep.Now.Add(-options.OlderThan), judged: map[string]bool{},
 		report: &belaytype.PruneReport{Pruned: []string{}, Kept: []belaytype.KeptRun{}}}
-	// A run that ended before the cutoff had made all its reservations before this.
+	// The reservations are listed first. A run that ended before the cutoff has made all of its own by now.
 	if p.open, err = k.openReservations(ctx); err != nil {
 		return p.report, err
 	}
 	for head, err := range k.heads(ctx, step.RunKind) {
-		if err == nil && p.ripe(head) && !p.judged[head.Log.Name] {
+		if err == nil && p.expired(head) && !p.judged[head.Log.Name] {
 			err = p.consider(ctx, head.Log.Name)
 		}
 		if err != nil {
@@ -44,31 +45,36 @@ func (k *Keeper) Prune(ctx context.Context, options belaytype.PruneOptions) (*be
 	return p.report, nil
 }
 
-// tombstone is what is left of a pruned run.
+// tombstone is the record that stays when a run is pruned, so that its id cannot start afresh.
 type tombstone struct {
+	// Nonce is that of the run. It is empty if damage has made it unknown.
 	Nonce  string    `json:"nonce"`
 	Length int       `json:"length"`
 	Pruned time.Time `json:"pruned"`
 }
 
+// mayBeOf reports whether the tombstone can be that of the run with this nonce.
+func (t tombstone) mayBeOf(nonce string) bool { return t.Nonce == nonce || t.Nonce == "" }
+
 type pruner struct {
 	*Keeper
 	dryRun bool
 	cutoff time.Time
-	// open holds the reservations that rely on a run for their outcome, by its nonce.
+	// open holds the reservations whose outcome only their run knows, by the nonce of that run.
 	open map[string][]journal.Log
-	// judged holds the runs that are in the report, or in a session that is.
+	// judged holds the runs that have been pruned or kept, so that a session is considered only once.
 	judged map[string]bool
 	report *belaytype.PruneReport
 }
 
-func (p *pruner) ripe(head journal.Head) bool {
+// expired reports whether a run has ended and is old enough to be pruned.
+func (p *pruner) expired(head journal.Head) bool {
 	status := belaytype.Status(head.Status)
 	return (status == belaytype.StatusSucceeded || status == belaytype.StatusFailed || status == belaytype.StatusCancelled) && head.Updated.Before(p.cutoff)
 }
 
 // consider prunes a run, with its session if it has one, or reports why not.
-// Trouble with one run, such as damage, does not keep the others from going.
+// Only a failure of the store is an error, so that one run cannot keep the others from going.
 func (p *pruner) consider(ctx context.Context, runID string) error {
 	ids, err := p.prune(ctx, runID)
 	for _, id := range ids {
@@ -83,26 +89,27 @@ func (p *pruner) consider(ctx context.Context, runID string) error {
 	return nil
 }
 
-// writeError is a failure of the store that would meet the next run too.
+// writeError is a failure to write to the store. It ends the pruning, since the next run would fail too.
 type writeError struct{ error }
 
 func (e *writeError) Unwrap() error { return e.error }
 
-// prune returns the ids of the runs that share this one's fate.
+// prune deletes a run together with the other runs of its session, or says why they must all
+// stay. Either way it returns their ids.
 func (p *pruner) prune(ctx context.Context, runID string) (ids []string, err error) {
-	start, err := step.ReadStart(ctx, p.store, runID)
+	session, err := p.sessionOf(ctx, runID)
 	if err != nil {
 		return nil, err
 	}
-	var held holdings
+	var held leases
 	defer held.release()
 	ids, whole := []string{runID}, (*lease.Held)(nil)
-	if start.Session != "" {
-		entered, err := held.take(ctx, p.store, engine.SessionLog(start.Session))
+	if session != "" {
+		entered, err := held.take(ctx, p.store, engine.SessionLog(session))
 		if err != nil {
 			return ids, err
 		}
-		members, err := p.SessionRuns(ctx, start.Session)
+		members, err := p.sessionRuns(ctx, session)
 		if err != nil {
 			return ids, err
 		}
@@ -112,33 +119,33 @@ func (p *pruner) prune(ctx context.Context, runID string) (ids []string, err err
 		}
 	}
 
-	var remains []remnant
+	var deletions []deletion
 	for _, id := range ids {
 		r, err := p.examine(ctx, &held, id)
 		if err != nil && id != runID {
-			err = fmt.Errorf("its session %q also has run %q: %w", start.Session, id, err)
+			err = fmt.Errorf("its session %q also has run %q: %w", session, id, err)
 		}
 		if err != nil {
 			return ids, err
 		}
-		remains = append(remains, r)
+		deletions = append(deletions, r)
 	}
 	if p.dryRun {
 		p.report.Pruned = append(p.report.Pruned, ids...)
-	} else if err := p.erase(ctx, remains, whole); err != nil {
+	} else if err := p.erase(ctx, deletions, whole); err != nil {
 		return ids, &writeError{err}
 	}
 	return ids, nil
 }
 
-// remnant is a run that may go, with what must be written first.
-type remnant struct {
-	held  *lease.Held
-	notes []note
+// deletion is a run that may be deleted, with the records that must be written before it is.
+type deletion struct {
+	held    *lease.Held
+	records []unwritten
 }
 
-// note is a record that is yet to be appended.
-type note struct {
+// unwritten is a record that has yet to be appended to the log of a lease.
+type unwritten struct {
 	held    *lease.Held
 	length  int
 	summary journal.Summary
@@ -147,56 +154,68 @@ type note struct {
 
 // examine takes a run's lease and those of its reservations, and changes nothing. Its
 // error says why the run must stay.
-func (p *pruner) examine(ctx context.Context, held *holdings, runID string) (r remnant, err error) {
-	// Asking first leaves alone the lease of a run that has work to do.
-	if err := p.checkRipe(ctx, runID); err != nil {
+func (p *pruner) examine(ctx context.Context, held *leases, runID string) (r deletion, err error) {
+	// The run is checked before its lease is taken too, so that one with work to do is not held up.
+	if _, err := p.checkExpired(ctx, runID); err != nil {
 		return r, err
 	}
 	if r.held, err = held.take(ctx, p.store, step.LogOf(runID)); err != nil {
 		return r, err
 	}
-	if err := p.checkRipe(ctx, runID); err != nil {
-		return r, err
-	}
-	run, err := p.Load(ctx, runID, nil)
+	head, err := p.checkExpired(ctx, runID)
 	if err != nil {
 		return r, err
 	}
-	// A run that has succeeded may have ended on a call whose result no model needed to see.
-	if writes := run.Unsettled(); len(writes) > 0 && run.Status != event.StatusSucceeded {
-		return r, fmt.Errorf("step %s (%s) may or may not have run; resolve it first", writes[0].ID, writes[0].Tool)
-	}
-	if r.notes, err = p.closeReservations(ctx, held, run); err != nil {
+	run := state.New(runID)
+	switch err := step.Read(ctx, p.store, run, nil); {
+	case errors.Is(err, journal.ErrDamaged) && event.Status(head.Status) == event.StatusFailed:
+		return r, errors.New("its journal is damaged, and may hide a write in doubt; cancel it first")
+	case errors.Is(err, journal.ErrDamaged):
+		// Nothing shows what became of its writes, so its reservations stay as they are. One
+		// that has no result then blocks its value, like any whose run is not in the store.
+	case err != nil:
 		return r, err
+	case len(run.Pending()) > 0:
+		write := run.Pending()[0]
+		return r, fmt.Errorf("step %s (%s) may or may not have run; resolve it first", write.ID, cmp.Or(write.Tool, "model"))
+	default:
+		if r.records, err = p.closeReservations(ctx, held, run); err != nil {
+			return r, err
+		}
 	}
 
-	// A tombstone is already there if an earlier prune was cut short.
-	grave, err := held.take(ctx, p.store, step.TombstoneOf(runID))
+	// A tombstone is already there if an earlier prune was cut short. Even a damaged one does its job.
+	tombstones, err := held.take(ctx, p.store, step.TombstoneOf(runID))
 	if err != nil {
 		return r, err
 	}
-	stone := tombstone{Nonce: run.Start.Nonce, Length: run.Length, Pruned: grave.Now.UTC()}
-	stones, err := step.ReadAll[tombstone](ctx, p.store, grave.Log)
-	if err == nil && !slices.ContainsFunc(stones, func(t tombstone) bool { return t.Nonce == stone.Nonce && t.Length == stone.Length }) {
-		r.notes = append(r.notes, note{grave, len(stones), journal.Summary{Status: string(run.Status), Label: run.Start.Agent}, stone})
+	mine := tombstone{Nonce: run.Start.Nonce, Length: head.Length, Pruned: tombstones.Now.UTC()}
+	earlier, err := step.ReadAll[tombstone](ctx, p.store, tombstones.Log)
+	if errors.Is(err, journal.ErrDamaged) {
+		return r, nil
+	}
+	if err == nil && !slices.ContainsFunc(earlier, func(t tombstone) bool { return t.Nonce == mine.Nonce && t.Length == mine.Length }) {
+		r.records = append(r.records, unwritten{tombstones, len(earlier), journal.Summary{Status: head.Status, Label: head.Label}, mine})
 	}
 	return r, err
 }
 
-func (p *pruner) checkRipe(ctx context.Context, runID string) error {
-	switch head, err := p.store.Head(ctx, step.LogOf(runID)); {
-	case err != nil || p.ripe(head):
-		return err
-	case belaytype.Status(head.Status) == belaytype.StatusRunning || belaytype.Status(head.Status) == belaytype.StatusPaused:
-		return fmt.Errorf("it is %s", head.Status)
+// checkExpired returns a run's head, and fails unless the run has ended and is old enough.
+func (p *pruner) checkExpired(ctx context.Context, runID string) (journal.Head, error) {
+	head, err := p.store.Head(ctx, step.LogOf(runID))
+	switch status := event.Status(head.Status); {
+	case err != nil || p.expired(head):
+		return head, err
+	case status == event.StatusRunning || status == event.StatusPaused:
+		return head, fmt.Errorf("it is %s", status)
 	}
-	return errors.New("it is not old enough")
+	return head, errors.New("it is not old enough")
 }
 
-// closeReservations returns the records after which no claim needs the run: a copy of
-// the result if the write was made, and an empty claim, which frees the value,
-// if it was not.
-func (p *pruner) closeReservations(ctx context.Context, held *holdings, run *state.Run) (notes []note, err error) {
+// closeReservations returns the records that make a run's reservations independent of the run.
+// If a write was made, its reservation gets a copy of the result. If not, an empty reservation
+// frees the value.
+func (p *pruner) closeReservations(ctx context.Context, held *leases, run *state.Run) (records []unwritten, err error) {
 	for _, log := range p.open[run.Start.Nonce] {
 		mine, err := held.take(ctx, p.store, log)
 		if err != nil {
@@ -212,21 +231,21 @@ func (p *pruner) closeReservations(ctx context.Context, held *holdings, run *sta
 		}
 		last, open := last.Outcome(run)
 		if open {
-			return nil, fmt.Errorf("step %s (%s) has a once_by claim, and its write may have been made outside Belay", last.Step, run.Step(last.Step).Tool)
+			return nil, fmt.Errorf("step %s (%s) has a once_by reservation, and its write may have been made outside Belay", last.Step, run.Step(last.Step).Tool)
 		}
 		if last.Result == nil {
 			last = engine.Reservation{}
 		}
-		notes = append(notes, note{held: mine, length: len(reservations), value: last})
+		records = append(records, unwritten{held: mine, length: len(reservations), value: last})
 	}
-	return notes, nil
+	return records, nil
 }
 
-// erase goes in an order that is safe to stop anywhere. The session goes before
-// its runs, so that its history is never seen with a part missing.
-func (p *pruner) erase(ctx context.Context, remains []remnant, session *lease.Held) error {
-	for _, r := range remains {
-		for _, n := range r.notes {
+// erase writes the records and then deletes the logs, so that it is safe to kill at any point. It
+// deletes the session before its runs, so that no new run sees a history with a part missing.
+func (p *pruner) erase(ctx context.Context, deletions []deletion, session *lease.Held) error {
+	for _, r := range deletions {
+		for _, n := range r.records {
 			if err := n.held.Append(ctx, n.length, n.summary, n.value); err != nil {
 				return err
 			}
@@ -237,7 +256,7 @@ func (p *pruner) erase(ctx context.Context, remains []remnant, session *lease.He
 			return err
 		}
 	}
-	for _, r := range remains {
+	for _, r := range deletions {
 		if err := p.store.Delete(ctx, r.held.Lease); err != nil {
 			return err
 		}
@@ -247,7 +266,8 @@ func (p *pruner) erase(ctx context.Context, remains []remnant, session *lease.He
 }
 
 // openReservations finds the reservations that name a step and have no copy of its result.
-// Only the reservations can tell: a run does not record which it has made.
+// It has to read them all, because a run does not record which it has made. It passes over a
+// damaged one, which stays as it is and goes on blocking its value.
 func (k *Keeper) openReservations(ctx context.Context) (map[string][]journal.Log, error) {
 	open := map[string][]journal.Log{}
 	for head, err := range k.heads(ctx, engine.ReservationKind) {
@@ -255,7 +275,9 @@ func (k *Keeper) openReservations(ctx context.Context) (map[string][]journal.Log
 		if err == nil {
 			reservations, err = step.ReadAll[engine.Reservation](ctx, k.store, head.Log)
 		}
-		if err != nil {
+		if errors.Is(err, journal.ErrDamaged) {
+			continue
+		} else if err != nil {
 			return nil, err
 		}
 		if last := reservations[len(reservations)-1]; last.Run != "" && last.Result == nil {

@@ -21,11 +21,11 @@ type Keeper struct {
 // Of returns the keeper of an engine's store.
 func Of(eng *engine.Engine) *Keeper { return &Keeper{eng, eng.Shared().Store} }
 
-// upkeepLog has no records. Its lease keeps pruning, exporting and importing
-// from seeing each other's work half done.
+// upkeepLog has no records. Prune, Export and Import each hold its lease while they work, so
+// that none of them sees another's work half done.
 var upkeepLog = journal.Log{Kind: "upkeep", Name: "store"}
 
-// heads yields those of all logs of a kind, newest first.
+// heads yields the heads of all logs of a kind, newest first.
 func (k *Keeper) heads(ctx context.Context, kind string) iter.Seq2[journal.Head, error] {
 	return func(yield func(journal.Head, error) bool) {
 		query := journal.Query{Kind: kind, Limit: 500}
@@ -47,11 +47,11 @@ func (k *Keeper) heads(ctx context.Context, kind string) iter.Seq2[journal.Head,
 	}
 }
 
-// holdings are leases that are released together.
-type holdings []*lease.Held
+// leases are held together, and released together.
+type leases []*lease.Held
 
 // take acquires a lease without waiting.
-func (h *holdings) take(ctx context.Context, store journal.Store, log journal.Log) (*lease.Held, error) {
+func (h *leases) take(ctx context.Context, store journal.Store, log journal.Log) (*lease.Held, error) {
 	held, err := lease.Try(ctx, store, log)
 	switch {
 	case errors.Is(err, journal.ErrHeld):
@@ -63,7 +63,7 @@ func (h *holdings) take(ctx context.Context, store journal.Store, log journal.Lo
 	return held, nil
 }
 
-func (h *holdings) release() {
+func (h *leases) release() {
 	for _, held := range *h {
 		held.Release()
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/app/config"
 	"github.com/belay/belay/internal/shell"
+	"github.com/belay/belay/journal"
 )
 
 // runOptions are what run and resume have in common.
@@ -237,6 +238,8 @@ func (d *driver) conclude(ctx context.Context, result *belay.Result, err error) 
 		return d.engine.explain(err)
 	case ctx.Err() != nil && errors.Is(err, ctx.Err()):
 		return exitCode(exitInterrupted)
+	case errors.Is(err, journal.ErrDamaged):
+		return fmt.Errorf("%w\nIf there is no backup, to give the run up: %s", err, d.command("cancel", []string{d.input.RunID}))
 	case !paused && !failed && !errors.Is(err, belay.ErrCancelled):
 		return fmt.Errorf("%w\n%s", err, d.howToContinue())
 	}

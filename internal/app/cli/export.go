@@ -20,8 +20,9 @@ func (a *app) exportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "export [ID...]",
 		Short: "Write runs, or the whole store, to a file for import",
-		Long: `Write runs to stdout for belay import, with their sessions and once_by claims.
-With no ID, write the whole store.
+		Long: `Write runs to stdout for belay import, with their sessions and once_by
+reservations. With no ID, write the whole store. A damaged run is left out, with
+a warning, and a tombstone keeps its id from starting afresh in the new store.
 
 Stop whatever runs them first, and never continue them in this store
 afterwards: each copy would make the remaining writes.`,
@@ -67,6 +68,17 @@ func (a *app) export(ctx context.Context, e *engine, w io.Writer, runIDs []strin
 	if err == nil {
 		a.err.printf("Exported %s.\n", describeTransfer(moved))
 	}
+	if err == nil && moved.LeftOut != nil {
+		warn := func(format, name string) {
+			a.err.printf("%s %s\n", a.err.paint(yellow, "warning:"), oneLine(fmt.Sprintf(format, name)))
+		}
+		for _, id := range moved.LeftOut.Runs {
+			warn("run %q is damaged, and was left out; the new store will refuse its id", id)
+		}
+		for _, name := range moved.LeftOut.Reservations {
+			warn("the once_by reservation %q is damaged, and was left out; the new store will hold its value as in doubt", name)
+		}
+	}
 	if err == nil && moved == (belay.ExportReport{}) {
 		// On a server, a mistyped schema or prefix names a store that is empty.
 		a.note("the store " + e.where.Address + " is empty; check that it is the one you mean")
@@ -85,5 +97,5 @@ func regularFile(stream any) (*os.File, bool) {
 
 func describeTransfer(t belay.ExportReport) string {
 	return fmt.Sprintf("%s, %s, %s, %s and %s", quantity(t.Runs, "run"), quantity(t.Sessions, "session"),
-		quantity(t.Claims, "claim"), quantity(t.Tombstones, "tombstone"), quantity(t.Others, "other log"))
+		quantity(t.Claims, "reservation"), quantity(t.Tombstones, "tombstone"), quantity(t.Others, "other log"))
 }

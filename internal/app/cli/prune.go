@@ -21,8 +21,9 @@ func (a *app) pruneCommand() *cobra.Command {
 		Short: "Delete finished runs that have not changed for some time",
 		Long: `Delete the runs that succeeded, failed or were cancelled at least AGE ago, and
 print their ids. A run stays while it has a write in doubt, or its session has
-a run that must stay. Each leaves its once_by claims, and a tombstone that keeps
-its id from being used again.`,
+a run that must stay. Each leaves its once_by reservations, and a tombstone that
+keeps its id from being used again. A damaged run goes once it has succeeded or
+been cancelled.`,
 		Example: "  belay prune --older-than 30d --dry-run",
 		Args:    operands(),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {

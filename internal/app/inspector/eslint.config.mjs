@@ -1,6 +1,6 @@
 // The clients' rules, and a ban on the ways of turning a string into markup or code.
 
-import clients from "../../clients/eslint.config.js";
+import clients from "../../../clients/eslint.config.js";
 
 const markup = ["innerHTML", "outerHTML", "insertAdjacentHTML", "setHTMLUnsafe", "srcdoc", "write"];
 

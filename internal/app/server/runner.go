@@ -148,6 +148,9 @@ func (r *runner) work(ctx context.Context, runID string) time.Time {
 	case errors.Is(err, belay.ErrBusy):
 		return time.Now().Add(ownedRest)
 	case result != nil && result.Status != belay.StatusRunning: // The runtime has logged it.
+	case errors.Is(err, journal.ErrDamaged):
+		r.logf("run %q cannot be continued, and is tried until it is cancelled: %v", runID, err)
+		return time.Now().Add(troubleRest)
 	case ctx.Err() == nil:
 		r.logf("run %q cannot be continued now: %v", runID, err)
 		return time.Now().Add(troubleRest)

@@ -64,7 +64,7 @@ func (c Cache[T]) replace(ctx context.Context, name string, write func(*lease.He
 }
 
 // List returns the values under a label, or under all if it is empty, newest
-// first.
+// first. It passes over those that are damaged.
 func (c Cache[T]) List(ctx context.Context, label string) ([]T, error) {
 	heads, err := c.Store.List(ctx, journal.Query{Kind: c.Kind, Label: label})
 	if err != nil {
@@ -75,7 +75,7 @@ func (c Cache[T]) List(ctx context.Context, label string) ([]T, error) {
 		switch value, err := c.Get(ctx, head.Log.Name); {
 		case err == nil:
 			values = append(values, value)
-		case !errors.Is(err, journal.ErrNotFound):
+		case !errors.Is(err, journal.ErrNotFound) && !errors.Is(err, journal.ErrDamaged):
 			return nil, err
 		}
 	}

@@ -3,7 +3,6 @@ package event
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 
 	fastjson "github.com/segmentio/encoding/json"
@@ -33,16 +32,35 @@ func (e *Event) AppendTo(buffer []byte) ([]byte, error) {
 	return fastjson.Append(append(buffer, Format), e, fastjson.SortMapKeys)
 }
 
-// Decode reads a record into v.
+// Decode reads a record into v. It fails with [journal.ErrDamaged] or [journal.ErrNewerFormat].
 func Decode(record []byte, v any) error {
 	switch {
 	case len(record) == 0 || record[0] == 0:
-		return errors.New("a record is damaged; restore the store from a backup")
+		return Damaged("it is empty or has no format")
 	case record[0] > Format:
 		return fmt.Errorf("a record has format %d, and was %w; upgrade to read it", record[0], journal.ErrNewerFormat)
 	}
 	if err := fastjson.Unmarshal(record[1:], v); err != nil {
-		return fmt.Errorf("a record is damaged (%w); restore the store from a backup", err)
+		return Damaged(err.Error())
+	}
+	return nil
+}
+
+// Damaged returns the error for a record that Belay cannot have written, and says what is wrong with it.
+func Damaged(fault string) error {
+	return fmt.Errorf("%w (a bad record: %s); restore the store from a backup", journal.ErrDamaged, fault)
+}
+
+// Check fails with [journal.ErrDamaged] if an event lacks a part that its readers rely on.
+// A garbled record can still be valid JSON.
+func (e *Event) Check(first bool) error {
+	switch a := e.Attempt; {
+	case first != (e.Start != nil), first != (e.Type == Started):
+		return Damaged("a run's log must begin with its one start")
+	case e.Type == "", e.Type == Ended && e.Status == "",
+		a != nil && e.Result == nil && a.Failure == nil && (!a.Check || !a.Absent && !a.Settled),
+		e.Result != nil && e.Result.Relayed != nil && e.Result.Answer == nil:
+		return Damaged("a part of the event is missing")
 	}
 	return nil
 }

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -114,8 +113,8 @@ func (p Phase) Final() bool {
 
 // Apply folds in the next event.
 func (r *Run) Apply(e *event.Event) error {
-	if (r.Length == 0) != (e.Start != nil) {
-		return errors.New("the log does not begin with the start of a run")
+	if err := e.Check(r.Length == 0); err != nil {
+		return err
 	}
 	if r.Owned && e.Type != event.Crashed {
 		r.Worked += max(0, e.At.Sub(r.lastAt))

@@ -1,0 +1,73 @@
+package upkeep
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/journal"
+)
+
+// A session's log points at its runs, and each run's first record names its session. So if one
+// of the two is damaged, the functions here find the link from the other side.
+
+// sessionOf returns the id of a run's session, or "" if it has none.
+func (k *Keeper) sessionOf(ctx context.Context, runID string) (string, error) {
+	start, err := step.ReadStart(ctx, k.store, runID)
+	if !errors.Is(err, journal.ErrDamaged) {
+		return start.Session, err
+	}
+	for head, err := range k.heads(ctx, sessionKind) {
+		var pointers []engine.SessionPointer
+		if err == nil {
+			pointers, err = step.ReadAll[engine.SessionPointer](ctx, k.store, head.Log)
+		}
+		if err != nil && !errors.Is(err, journal.ErrDamaged) {
+			return "", err
+		}
+		if slices.ContainsFunc(pointers, func(p engine.SessionPointer) bool { return p.Run == runID }) {
+			return head.Log.Name, nil
+		}
+	}
+	return "", nil
+}
+
+// sessionRuns returns the ids of a session's runs, oldest first. A pointer counts only if its
+// run did start, which the nonce shows. A run whose first record is damaged is taken to have.
+func (k *Keeper) sessionRuns(ctx context.Context, session string) (ids []string, err error) {
+	pointers, err := step.ReadAll[engine.SessionPointer](ctx, k.store, engine.SessionLog(session))
+	if errors.Is(err, journal.ErrDamaged) {
+		pointers, err = k.rebuildSession(ctx, session)
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range pointers {
+		switch start, err := step.ReadStart(ctx, k.store, p.Run); {
+		case err == nil && start.Nonce == p.Nonce, errors.Is(err, journal.ErrDamaged) && !slices.Contains(ids, p.Run):
+			ids = append(ids, p.Run)
+		case err != nil && !errors.Is(err, journal.ErrNotFound) && !errors.Is(err, journal.ErrDamaged):
+			return nil, err
+		}
+	}
+	return ids, nil
+}
+
+// rebuildSession works out what a damaged session log held, from the first record of every run.
+func (k *Keeper) rebuildSession(ctx context.Context, session string) (pointers []engine.SessionPointer, err error) {
+	for head, err := range k.heads(ctx, step.RunKind) {
+		if err != nil {
+			return nil, err
+		}
+		switch start, err := step.ReadStart(ctx, k.store, head.Log.Name); {
+		case err == nil && start.Session == session:
+			pointers = append(pointers, engine.SessionPointer{Run: head.Log.Name, Nonce: start.Nonce})
+		case err != nil && !errors.Is(err, journal.ErrNotFound) && !errors.Is(err, journal.ErrDamaged):
+			return nil, err
+		}
+	}
+	slices.Reverse(pointers)
+	return pointers, nil
+}
