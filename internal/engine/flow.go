@@ -107,7 +107,7 @@ func (r *flowRun) step(ctx context.Context, id string, task *belaytype.Task, in 
 	if err != nil || c.Result != nil {
 		return err
 	}
-	if err := r.stopped(); err != nil && !c.MayHaveRun() {
+	if err := r.admit(id); err != nil {
 		return err
 	}
 	if !c.Begun() && mask.HasPlaceholder(c.Input) && step.View(r.log, func(run *state.Run) bool { return run.MaskedFrom > 0 }) {
@@ -124,6 +124,7 @@ func (r *flowRun) step(ctx context.Context, id string, task *belaytype.Task, in 
 	}
 	spec := r.specOf(c, r.agent)
 	spec.Call, spec.Policy.NeedsApproval = asked, task.NeedsApproval
+	spec.Admit = func() error { return r.admit(id) }
 	return r.execute(ctx, c, spec, task.OnceByStrict)
 }
 

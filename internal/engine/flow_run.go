@@ -21,6 +21,9 @@ type flowRun struct {
 	active sync.WaitGroup
 	// failed names the last step, if that failed.
 	failed atomic.Pointer[string]
+	// stop is the first failure that a step has ended this try with. A read that returns
+	// belay.Stop is one: it stays open for the next try, so the journal has no tripwire for it.
+	stop atomic.Pointer[step.Failure]
 
 	mu    sync.Mutex
 	ended bool
@@ -47,6 +50,7 @@ func (r *flowRun) halt(err error) error {
 		return &belaytype.PausedError{RunID: r.in.RunID, Reason: pauseReason(pending), Pending: pending}
 	}
 	if failed, ok := errors.AsType[*step.Failure](err); ok {
+		r.stop.CompareAndSwap(nil, failed)
 		return &belaytype.FailedError{RunID: r.in.RunID, Reason: failed.Reason}
 	}
 	return err
@@ -78,10 +82,22 @@ func (r *flowRun) end(err error) error {
 	return failed
 }
 
-// stopped returns the failure of a try in which a write has returned belay.Stop, or nil.
+// stopped returns the failure of a try in which a step of any fork has returned belay.Stop, or nil.
 func (r *flowRun) stopped() error {
 	if id, reason := r.tripwire(); id != "" {
 		return &step.Failure{Step: id, Reason: reason}
+	}
+	if failed := r.stop.Load(); failed != nil {
+		return failed
+	}
+	return nil
+}
+
+// admit returns the failure of a stopped try for a step that must make no further attempt. A write
+// that may have run goes on, since only its key or its check can tell what became of it.
+func (r *flowRun) admit(id string) error {
+	if err := r.stopped(); err != nil && !r.log.Step(id).MayHaveRun() {
+		return err
 	}
 	return nil
 }
