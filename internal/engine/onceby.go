@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/lease"
@@ -27,6 +28,10 @@ import (
 
 // ReservationKind is the kind of the logs that hold reservations.
 const ReservationKind = "once"
+
+// reportTime is how long a value stays reserved after a stalled owner's deadline, so that the owner
+// can report a write that it sent at the last moment.
+const reportTime = time.Second
 
 // Reservation is a record in the log of one once_by value. One that names no run frees the value.
 type Reservation struct {
@@ -205,8 +210,12 @@ func (o *owner) lookUp(ctx context.Context, last Reservation) (_ Reservation, in
 		return last, "", err
 	}
 	last, open := last.Outcome(run)
-	if open {
-		inDoubt = fmt.Sprintf("step %s of run %q", last.Step, last.Run)
+	switch where, deadline := fmt.Sprintf("step %s of run %q", last.Step, last.Run), run.Step(last.Step).NotBefore; {
+	case open:
+		inDoubt = where
+	case last.Result == nil && o.log.Now().Before(deadline.Add(reportTime)):
+		// A person who found that it had not run could not know of a sending that is still to come.
+		inDoubt = fmt.Sprintf("%s, whose process lost its lease and can send it until %s", where, deadline.Format(time.RFC3339))
 	}
 	return last, inDoubt, nil
 }
