@@ -97,10 +97,19 @@ func (r *Run) notice(step *Step) {
 		if r.unmade == nil {
 			r.unmade = map[string]*Step{}
 		}
-		r.unmade[schema.DigestText(step.Tool, step.Arguments.Text)] = step
+		r.unmade[callDigest(step)] = step
 	case len(r.unmade) > 0 && result.Outcome.OK():
-		delete(r.unmade, schema.DigestText(step.Tool, step.Arguments.Text))
+		delete(r.unmade, callDigest(step))
 	}
+}
+
+// callDigest is the same for the calls of a tool with equal arguments, however a model has ordered
+// and spaced them.
+func callDigest(call *Step) string {
+	if value, err := schema.Parse(call.Arguments.Text); err == nil {
+		return schema.Digest(call.Tool, value)
+	}
+	return schema.DigestText(call.Tool, call.Arguments.Text)
 }
 
 func (r *Run) spend(usage model.Usage) {
