@@ -1,14 +1,13 @@
-// Package breaker holds what all runs of a process know about a route: its
-// breaker, a wait that its service stated, and its limits.
+// Package breaker decides when an attempt may be sent on a route. All runs of a process share one
+// [Breaker] for each route. It combines a circuit breaker (breaker.go, flakiness.go), a queue for
+// callers that have no other route (enter.go), the waits that a service asks for (wait.go), and
+// limits on rate and concurrency (limits.go).
 //
-// The breaker is written here because the usual ones cannot pace an open route
-// that is the last one, nor be closed by a success before their cooldown ends.
+// The usual circuit breakers reject every call while they are open. That is of no use to a caller
+// with no other route, so this one lets such callers probe, one at a time, during the cooldown.
 package breaker
 
 import (
-	"context"
-	"errors"
-	"math"
 	"math/rand/v2"
 	"sync"
 	"time"
@@ -19,23 +18,14 @@ import (
 	"github.com/belay/belay/internal/engine/decide"
 )
 
-// Errors of [Breaker.Enter].
-var (
-	// ErrChanged means that the route has closed since the caller chose it.
-	ErrChanged = errors.New("the route's state has changed")
-	// ErrProbed means that a probe has failed while the caller queued, so that another
-	// route may now be the better one.
-	ErrProbed = errors.New("a probe has failed")
-	// ErrDown means that the caller's turn to probe did not come in time.
-	ErrDown = errors.New("not sent: the service is down, and other calls are probing it")
-)
-
 // Settings configure a breaker.
 type Settings struct {
 	// Route is the id of the route.
 	Route string
-	// Failures in a row open the breaker, for Cooldown.
+	// Failures is how many transient failures in a row open the breaker.
 	Failures int
+	// Cooldown is how long after its last failure an open route is skipped by callers that have
+	// another. Then one of them is let through as a probe.
 	Cooldown time.Duration
 	// Rate and Concurrency are unlimited when zero.
 	Rate        float64
@@ -49,13 +39,16 @@ type Breaker struct {
 	slots    chan struct{}
 
 	mu sync.Mutex
-	// failures counts transient ones in a row; once open, only probes count.
+	// failures counts the transient failures in a row. While the breaker is open, only failed
+	// probes add to it. The last one was at failedAt.
 	failures int
 	failedAt time.Time
-	probeAt  time.Time
-	// probe is not nil while one is out, and is closed when it is back.
+	// probeAt is when a caller that has no other route may send the next probe.
+	probeAt time.Time
+	// probe is not nil while a probe is in flight. It is closed when that probe ends, which wakes
+	// the callers in the queue.
 	probe chan struct{}
-	// recovered is not nil while the breaker is open, and is closed with it.
+	// recovered is not nil while the breaker is open. It is closed when the breaker closes.
 	recovered chan struct{}
 	// changed is when the breaker last opened or closed.
 	changed time.Time
@@ -63,15 +56,19 @@ type Breaker struct {
 	// answers counts the attempts that have shown the service to be up.
 	answers int
 
+	// until is the end of the wait that the service asked for, and stated is its whole length.
 	until  time.Time
 	stated time.Duration
-	heard  time.Time
+	// heard is when a caller last looked in the store for such a wait.
+	heard time.Time
 
+	// reopened is when the route became usable again after an outage or a stated wait, and
+	// admitted counts the callers since then. See [Breaker.ramp].
 	reopened time.Time
-	admitted int // since reopened
+	admitted int
 }
 
-// New returns a breaker that is passable.
+// New returns a breaker that is closed, and so lets attempts through.
 func New(settings Settings) *Breaker {
 	b := &Breaker{settings: settings}
 	if settings.Rate > 0 {
@@ -83,7 +80,8 @@ func New(settings Settings) *Breaker {
 	return b
 }
 
-// Describe fills in how a route is faring.
+// Describe fills in what package decide needs to know about the route's health. A breaker that
+// is due for a probe is described as not open, so that a caller chooses it.
 func (b *Breaker) Describe(route *decide.Route) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -92,7 +90,7 @@ func (b *Breaker) Describe(route *decide.Route) {
 	route.Wait, route.Stated = max(0, time.Until(b.until)), b.stated
 }
 
-// Health is how a route is faring.
+// Health is the state of a breaker, as it is shown to operators.
 type Health struct {
 	Route    string
 	Open     bool
@@ -102,7 +100,7 @@ type Health struct {
 	Changed, Until time.Time
 }
 
-// Health returns how the route is faring.
+// Health returns the breaker's current state.
 func (b *Breaker) Health() Health {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -117,162 +115,21 @@ func (b *Breaker) health() Health {
 	return health
 }
 
-// Hold closes the breaker for what remains of a stated wait. It reports whether
-// that is news worth passing to other processes.
-func (b *Breaker) Hold(remaining, stated time.Duration) bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	until := time.Now().Add(remaining)
-	if remaining <= 0 || !until.After(b.until) {
-		return false
-	}
-	news := remaining >= time.Second && until.Sub(b.until) >= time.Second
-	b.until, b.stated = until, stated
-	if stated >= time.Second { // Shorter waits gather no herd, and may come all the time.
-		b.reopened, b.admitted = until, 0
-	}
-	return news
-}
-
-// ShouldListen reports, at most once a second, that it is time to look for a
-// wait that another process was told of.
-func (b *Breaker) ShouldListen() bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if time.Since(b.heard) < time.Second {
-		return false
-	}
-	b.heard = time.Now()
-	return true
-}
-
 // Pass is the right to make one attempt.
 type Pass struct {
 	breaker *Breaker
 	retry   decide.Retry
 	probe   bool
-	// answers is the breaker's count when the pass was given.
+	// answers is the value that [Breaker.answers] had when the pass was given.
 	answers int
 }
 
-// Enter waits until an attempt may be made. A caller that has only this route
-// queues to probe it when the breaker is open; any other gets ErrChanged. Its
-// patience counts from since.
-func (b *Breaker) Enter(ctx context.Context, only bool, retry decide.Retry, since time.Time) (*Pass, error) {
-	patience := since.Add(max(retry.MaxWait, retry.Cap))
-	for failures := 0; ; {
-		if err := b.takeTurn(ctx); err != nil {
-			return nil, err
-		}
-		pass, blocked, err := b.admit(only, retry)
-		if pass != nil {
-			return pass, nil
-		}
-		b.freeSlot()
-		if err == nil && 0 < failures && failures < blocked.failures {
-			err = ErrProbed
-		}
-		if failures = blocked.failures; err == nil {
-			err = blocked.wait(ctx, patience)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-}
-
-// takeTurn waits for the ramp, a slot and the rate limit.
-func (b *Breaker) takeTurn(ctx context.Context) error {
-	if err := Sleep(ctx, b.ramp()); err != nil {
-		return err
-	}
-	if b.slots != nil {
-		select {
-		case b.slots <- struct{}{}:
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
-	if b.limiter != nil {
-		reservation := b.limiter.Reserve()
-		if err := Sleep(ctx, reservation.Delay()); err != nil {
-			reservation.Cancel()
-			b.freeSlot()
-			return err
-		}
-	}
-	return nil
-}
-
-func (b *Breaker) freeSlot() {
-	if b.slots != nil {
-		<-b.slots
-	}
-}
-
-// ramp spaces out the callers after an outage or a stated wait, so that they do
-// not come back as a herd: 50 a second at first, doubling every 1.4 seconds.
-func (b *Breaker) ramp() time.Duration {
-	const scale, firstCallers = 2 * time.Second, 100
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.reopened.IsZero() || b.recovered != nil || time.Now().Before(b.until) {
-		return 0
-	}
-	offset := float64(scale) * math.Log1p(float64(b.admitted)/firstCallers)
-	b.admitted++
-	return time.Until(b.reopened.Add(time.Duration(offset)))
-}
-
-// blockage is what a caller at an open breaker waits for.
-type blockage struct {
-	probe, recovered <-chan struct{}
-	probeAt          time.Time
-	failures         int
-}
-
-func (b *Breaker) admit(only bool, retry decide.Retry) (*Pass, blockage, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	now := time.Now()
-	switch {
-	case now.Before(b.until):
-		return nil, blockage{}, ErrChanged
-	case b.recovered == nil:
-		return &Pass{breaker: b, retry: retry, answers: b.answers}, blockage{}, nil
-	case b.probe == nil && (now.Sub(b.failedAt) >= b.settings.Cooldown || only && !now.Before(b.probeAt)):
-		b.probe = make(chan struct{})
-		return &Pass{breaker: b, retry: retry, probe: true}, blockage{}, nil
-	case !only:
-		return nil, blockage{}, ErrChanged
-	}
-	return nil, blockage{b.probe, b.recovered, b.probeAt, b.failures}, nil
-}
-
-func (b blockage) wait(ctx context.Context, patience time.Time) error {
-	if !time.Now().Before(patience) {
-		return ErrDown
-	}
-	delay := time.Until(patience)
-	if b.probe == nil {
-		delay = min(delay, time.Until(b.probeAt))
-	}
-	timer := time.NewTimer(delay)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-b.probe:
-	case <-b.recovered:
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-	return nil
-}
-
-// Leave ends the attempt. Its class is empty if it says nothing about the
-// service; any other than transient shows that the service is up, but the model's
-// mistakes neither add to a row of failures nor end one. It reports whether the
-// breaker has opened or closed.
+// Leave ends the attempt, and reports whether that has opened or closed the breaker.
+//
+// A transient failure counts towards opening it. Any other class shows that the service is up, so
+// it clears the count and closes the breaker. There are two exceptions. An empty class is that of
+// an abandoned attempt, and changes nothing. An invalid request is the model's mistake: it closes
+// an open breaker, but leaves the count of a closed one alone.
 func (p *Pass) Leave(class failure.Class) (health Health, changed bool) {
 	b := p.breaker
 	defer b.freeSlot()
@@ -299,11 +156,13 @@ func (p *Pass) Leave(class failure.Class) (health Health, changed bool) {
 			}
 		}
 	case !p.probe && p.answers != b.answers:
-		b.usual.stale++ // The service has answered since this was sent, as it often has before a timeout.
+		// The service has answered another call since this one was sent, so it is not down. This is
+		// common for timeouts, which are noticed late.
+		b.usual.stale++
 	case b.recovered == nil || p.probe:
 		b.failures++
 		b.failedAt, b.probeAt = now, now.Add(p.retry.Backoff(b.failures, rand.Float64()))
-		if b.recovered == nil && b.failures >= max(b.settings.Failures, b.usual.tellingRow()) {
+		if b.recovered == nil && b.failures >= max(b.settings.Failures, b.usual.outageThreshold()) {
 			b.recovered = make(chan struct{})
 		}
 	}
@@ -312,19 +171,4 @@ func (p *Pass) Leave(class failure.Class) (health Health, changed bool) {
 	}
 	b.changed = now
 	return b.health(), true
-}
-
-// Sleep waits for d, or returns the cause of ctx's end.
-func Sleep(ctx context.Context, d time.Duration) error {
-	if d <= 0 {
-		return context.Cause(ctx)
-	}
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }

@@ -1,5 +1,6 @@
-// Package decide chooses what a step does next. [Next] is a pure function, and
-// holds every rule of recovery.
+// Package decide chooses what a step does next: send, check, pause or give up. [Next] holds
+// every rule of recovery. It does no I/O and is given the time and the randomness that it needs,
+// so a process that takes over a run decides as the last one would have.
 package decide
 
 import (
@@ -17,23 +18,32 @@ type Policy struct {
 	// Model is set for a model request, and Optional for one that the run can do
 	// without.
 	Model, Optional bool
-	// Write is set for both write and keyed tools.
+	// Write is set for both write and keyed tools, and Keyed only for the latter.
 	Write, Keyed bool
 
-	HasCheck    bool
+	// HasCheck is set if the tool has a route that can look up whether a write was made.
+	HasCheck bool
+	// SettleAfter is how long after its attempt a write can still take effect. Until then, a check
+	// that does not find the write proves nothing.
 	SettleAfter time.Duration
-	KeyTTL      time.Duration
+	// KeyTTL is how long the service remembers an idempotency key, counted from the first sending.
+	KeyTTL time.Duration
 
 	NeedsApproval bool
 	// AskOnRepeat asks a person where a repeated write would be skipped.
 	AskOnRepeat bool
-	Escalate    bool
+	// Escalate asks a person when no route is left, instead of telling the model.
+	Escalate bool
 }
 
 // Retry is the budget and pace of attempts on one route.
 type Retry struct {
-	Attempts           int
-	Base, Cap, MaxWait time.Duration
+	Attempts int
+	// Base and Cap are the first and the highest ceiling of the backoff.
+	Base, Cap time.Duration
+	// MaxWait is the longest wait that a process sits out. For a longer one, the step takes
+	// another route or pauses its run.
+	MaxWait time.Duration
 }
 
 // Backoff returns the wait after the nth failure in a row, with full jitter.
@@ -57,29 +67,30 @@ type World struct {
 	CanShrink bool
 	// Repeats is set if an equal write has succeeded in this run.
 	Repeats bool
-	// OnceDone is set if the step's once_by value has had its one success. If it only may
-	// have had, OnceInDoubt names the step where.
-	OnceDone    bool
+	// OnceDone is set if a write with the same once_by value has succeeded, in any run.
+	OnceDone bool
+	// OnceInDoubt names another step with that value whose write may have run, if there is one.
 	OnceInDoubt string
 }
 
-// Route is one way to make the step, and how it has fared in all runs.
+// Route is one way to make the step, with what all runs have learned about its health.
 type Route struct {
-	ID         string
+	ID string
+	// CarriesKey is set if the route passes the idempotency key on to the service.
 	CarriesKey bool
 	// Open is set while the route's breaker is open and no probe is due.
 	Open bool
-	// Failures counts its transient ones in a row.
+	// Failures is the number of transient failures in a row on this route.
 	Failures int
-	// Wait is what remains of a wait that the service stated, and Stated its
-	// whole length.
+	// Stated is the length of the last wait that the service asked for, as with Retry-After.
+	// Wait is how much of it remains.
 	Wait, Stated time.Duration
 }
 
 // Decision is a step's next move.
 type Decision struct {
-	// Action is [event.Retry] for any sending on the route last used, the first
-	// included.
+	// Action is what to do. [event.Retry] stands for a step's first attempt as well as for
+	// another one on the same route.
 	Action event.Decision
 	// Route indexes [World.Routes].
 	Route int
@@ -87,14 +98,15 @@ type Decision struct {
 	At time.Time
 	// Only is set if no other route can take the call.
 	Only bool
+	// Hold says what the step waits for, if Action is [event.Pause].
 	Hold event.Hold
 }
 
 // reservationPoll is how often a call looks at a once_by reservation that is in doubt elsewhere.
 const reservationPoll = time.Minute
 
-// Next decides for a step that has no result and no attempt in flight. It changes nothing:
-// copies of its arguments would double the stack of every run.
+// Next decides for a step that has no result and no attempt in flight. It does not change its
+// arguments. They are pointers only because copies would double the stack of every run.
 func Next(step *state.Step, policy *Policy, world *World) Decision {
 	heldForApproval := step.Hold != nil && step.Hold.Kind == event.Approval
 	switch {
@@ -117,7 +129,8 @@ func Next(step *state.Step, policy *Policy, world *World) Decision {
 	return awaitStalledOwner(choose(step, policy, world), step, policy, world)
 }
 
-// verdict handles the failures that no other route would help with.
+// verdict decides after a failure that neither a retry nor another route would help with. It
+// reports false for any other failure, and if there has been none.
 func verdict(last state.Tally, policy *Policy) (event.Decision, bool) {
 	switch {
 	case last.Count == 0:
@@ -127,13 +140,15 @@ func verdict(last state.Tally, policy *Policy) (event.Decision, bool) {
 	case policy.Model:
 		return event.Correct, last.BadOutput && !policy.Optional
 	case last.Stop && !policy.Write:
-		return event.Fail, true // It stays open, for the next try to send again.
+		return event.Fail, true // The step gets no result, so the next try sends it again.
 	case last.Class == failure.InvalidRequest, last.Class == failure.ContextOverflow:
 		return event.Correct, true
 	}
 	return event.Tell, last.Class == failure.Refused || last.Class == failure.Permanent
 }
 
+// giveUp ends a step that cannot succeed. A run cannot go on without its model, but the model
+// can be told that a tool has failed.
 func giveUp(policy *Policy) event.Decision {
 	if policy.Model && !policy.Optional {
 		return event.Fail

@@ -8,8 +8,9 @@ import (
 	"github.com/belay/belay/internal/engine/state"
 )
 
-// settle decides for a write that may have run. It goes to no other route, and
-// the model never hears of it as a failure.
+// settle decides for a write that may have run. It sends the write again if that is safe, or else
+// asks the tool's check, or else pauses for a person. It never picks another route and never
+// tells the model of a failure, because either could have the write made twice.
 func settle(step *state.Step, policy *Policy, world *World) Decision {
 	if d, ok := resend(step, policy, world); ok {
 		return d
@@ -35,8 +36,8 @@ func settle(step *state.Step, policy *Policy, world *World) Decision {
 		return Decision{Action: event.Check}
 	}
 
-	// "Not found" came too early. Look again after 1, 2, 4… seconds in case the
-	// write turns up, and last when its absence is proof.
+	// The check has not found the write, but the write may still be on its way. Check again after
+	// 1, 2, 4… seconds, and a last time when settle_after ends. Only that last miss is proof.
 	settled := doubt.Ended.Add(policy.SettleAfter)
 	at := doubt.MissedAt.Add(time.Second << min(doubt.Misses-1, 16))
 	if at.After(settled) {
@@ -48,9 +49,12 @@ func settle(step *state.Step, policy *Policy, world *World) Decision {
 	return Decision{Action: event.Check, At: at}
 }
 
-// resend covers the two ways to ask again that cannot make a write run twice:
-// by the service's handle for it, and under a key that the service still knows.
-// It goes by the intent, whatever the tool has been edited to since.
+// resend decides to contact the service again about a write in doubt, if that cannot make the
+// write run twice. There are two such ways: polling a task id that the service gave, and sending
+// the call with an idempotency key that the service still remembers.
+//
+// The route, and whether the call had a key, come from the journaled intent. The user may have
+// edited the tool since, but that does not change what was sent.
 func resend(step *state.Step, policy *Policy, world *World) (Decision, bool) {
 	doubt, tally := step.Doubt, step.Round[step.Doubt.Route]
 	i := slices.IndexFunc(world.Routes, func(r Route) bool { return r.ID == doubt.Route })
@@ -78,9 +82,11 @@ func Settled(step *state.Step, policy *Policy, began time.Time) bool {
 // reportGrace is how long a stalled owner is given, after its deadline, to report what it sent.
 const reportGrace = time.Second
 
-// awaitStalledOwner delays a sending until an owner that lost its lease can no longer send the
-// same write. A person who found that the write had not run could not know of one still to come.
-// Only a key that both sendings carry to the same route makes the wait needless.
+// awaitStalledOwner delays a write while an earlier owner of the run may still send it. An owner
+// that lost its lease may only be stalled, and can wake up and send until its intent's deadline.
+// So a person may rightly find that the write has not run, and it may run a moment later.
+//
+// There is no need to wait if both owners send the same idempotency key on the same route.
 func awaitStalledOwner(d Decision, step *state.Step, policy *Policy, world *World) Decision {
 	safe := step.NotBefore.Add(reportGrace)
 	if d.Action != event.Retry && d.Action != event.NextRoute || !safe.After(world.Now) || !safe.After(d.At) {

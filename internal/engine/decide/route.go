@@ -13,15 +13,16 @@ import (
 // option is a route on which the step has attempts left.
 type option struct {
 	route int
-	at    time.Time
-	// shunned options are taken only if there is no other: the breaker is open,
-	// or the service asked for a long wait.
+	// at is the earliest time at which the route may be used.
+	at time.Time
+	// shunned is set if the route's breaker is open, or if its service asked for a wait longer
+	// than MaxWait. Such a route is used only if there is no other.
 	shunned bool
 	// tooFar is set if that wait still has more than MaxWait to go.
 	tooFar bool
 }
 
-// choose picks the route for a step that is certain not to have run.
+// choose picks the route for a step that is safe to send: it is no write, or it has not run.
 func choose(step *state.Step, policy *Policy, world *World) Decision {
 	var options []option
 	for i, route := range world.Routes {
@@ -31,7 +32,7 @@ func choose(step *state.Step, policy *Policy, world *World) Decision {
 		}
 		o := consider(i, tally, policy, world)
 		if step.Handle != nil && step.Handle.Route == route.ID && !o.tooFar {
-			return send(o, true, step, world) // Work that was accepted is followed up.
+			return send(o, true, step, world) // Poll the task that this service has accepted.
 		}
 		options = append(options, o)
 	}
@@ -51,7 +52,8 @@ func choose(step *state.Step, policy *Policy, world *World) Decision {
 	}
 	soonest := slices.MinFunc(options, func(a, b option) int { return a.at.Compare(b.at) })
 	if near := slices.DeleteFunc(options, func(o option) bool { return o.tooFar }); len(near) > 0 {
-		// Open routes take turns, or one that stays down would hide another's recovery.
+		// Probe the route with the fewest failures, so that open routes take turns. If the first
+		// were always probed, nobody would notice that a later one has recovered.
 		least := slices.MinFunc(near, func(a, b option) int {
 			return cmp.Compare(world.Routes[a.route].Failures, world.Routes[b.route].Failures)
 		})
@@ -60,12 +62,14 @@ func choose(step *state.Step, policy *Policy, world *World) Decision {
 	return waitForRoute(world.Routes[soonest.route].ID, soonest.at)
 }
 
+// mayRetry reports whether a route is untried, or has attempts left after a failure that may pass.
 func mayRetry(tally state.Tally, policy *Policy) bool {
 	return tally.Count == 0 || tally.Count < policy.Attempts &&
 		(tally.Class == failure.Transient || tally.Class == failure.RateLimited)
 }
 
-// mayShrink allows a request that overflowed to be sent again only smaller.
+// mayShrink reports whether the model whose context has just overflowed may be asked again, with
+// the history halved.
 func mayShrink(tally state.Tally, step *state.Step, policy *Policy, world *World) bool {
 	return policy.Model && tally.Class == failure.ContextOverflow && tally.Count < policy.Attempts &&
 		tally.Route == step.Last().Route && (tally.Shrunk || world.CanShrink)
@@ -90,7 +94,8 @@ func consider(index int, tally state.Tally, policy *Policy, world *World) option
 	return o
 }
 
-// retryAt waits as told, else backs off.
+// retryAt returns when the next attempt is due: after the wait that the service asked for, or
+// else after a backoff. It returns the zero time if there is no reason to wait.
 func retryAt(tally state.Tally, policy *Policy, world *World) time.Time {
 	switch {
 	case tally.Count == 0, tally.Class == failure.ContextOverflow:
@@ -101,6 +106,7 @@ func retryAt(tally state.Tally, policy *Policy, world *World) time.Time {
 	return tally.At.Add(policy.Backoff(tally.Count, world.Jitter))
 }
 
+// send makes the decision to use a route, and names it by how it follows on the last attempt.
 func send(o option, only bool, step *state.Step, world *World) Decision {
 	d := Decision{Action: event.Retry, Route: o.route, At: o.at, Only: only}
 	switch {

@@ -1,0 +1,33 @@
+package breaker
+
+import "time"
+
+// Hold keeps all attempts back for what remains of a wait that the service asked for, whose whole
+// length was stated. It never shortens a wait. It reports whether the wait has grown by a second
+// or more, in which case the caller should tell other processes.
+func (b *Breaker) Hold(remaining, stated time.Duration) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	until := time.Now().Add(remaining)
+	if remaining <= 0 || !until.After(b.until) {
+		return false
+	}
+	news := remaining >= time.Second && until.Sub(b.until) >= time.Second
+	b.until, b.stated = until, stated
+	if stated >= time.Second { // Too few callers pile up during a shorter wait to need a ramp.
+		b.reopened, b.admitted = until, 0
+	}
+	return news
+}
+
+// ShouldListen reports whether the caller should look in the store for a wait that the service
+// asked of another process. It reports true at most once a second.
+func (b *Breaker) ShouldListen() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if time.Since(b.heard) < time.Second {
+		return false
+	}
+	b.heard = time.Now()
+	return true
+}
