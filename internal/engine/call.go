@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/engine/turn"
+	"github.com/belay/belay/internal/refuse"
 	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/model"
 )
@@ -94,6 +95,16 @@ var repeatsOf = map[belaytype.Repeat]step.Repeats{
 
 // insideAgent reports whether an inner agent has begun work on a call.
 func (o *owner) insideAgent(call string) bool { return o.log.Step(state.ChildID(call, 1)).Begun() }
+
+// leadsToAgent refuses to go on with a call on which an inner agent has begun, if its tool has
+// since been removed or given other routes.
+func (o *owner) leadsToAgent(c *turn.Call) error {
+	if c.Definition != nil && len(c.Definition.Agents()) > 0 {
+		return nil
+	}
+	return refuse.Usagef("step %s of run %q is inside an agent, but the tool %s no longer leads to one; put it back, or cancel the run",
+		c.ID, o.in.RunID, c.Tool)
+}
 
 // specOf says how to make a call, whether a model or a flow asked for it.
 func (o *owner) specOf(c *turn.Call, agent *belaytype.Agent) *step.Spec {

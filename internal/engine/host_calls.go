@@ -22,7 +22,11 @@ func (r *HostedRun) call(ctx context.Context, id string, tool *belaytype.Tool, i
 		return nil
 	}
 	tripped := ""
-	if !inClient || c.Served == 0 {
+	if r.insideAgent(id) { // Its agent may have written, so it is too late to reject it.
+		if err := r.leadsToAgent(c); err != nil {
+			return err
+		}
+	} else if !inClient || c.Served == 0 {
 		tripped, _ = r.tripwire()
 		if rejected, err := r.vet(ctx, r.agent, c, turn.Offer{}); rejected || err != nil {
 			return err

@@ -198,7 +198,7 @@ func (r *HostedRun) endProgram(exit int, interrupted bool) error {
 	lost := func(call state.Step) bool { return call.MayHaveRun() && (!call.Forced || !clean || !running) }
 	var errs []error
 	for _, call := range View(r, (*state.Run).Open) {
-		if call.InFlight && call.Claimed() || call.Exposed && lost(call) {
+		if call.InFlight && call.Claimed() || call.Exposed && lost(call) && !r.madeByGateway(call) {
 			errs = append(errs, r.presumeLost(call.ID))
 		}
 	}

@@ -60,7 +60,7 @@ func (r *HostedRun) advance(id string, result *ClientResult, description string)
 	switch own := r.OwnTool(call.Tool); {
 	case call.Result != nil:
 		return nil
-	case madeByGateway(call) && (own != nil || call.Intent != nil):
+	case r.madeByGateway(call) && (own != nil || call.Intent != nil || r.insideAgent(id)):
 		return r.call(r.ctx, id, cmp.Or(own, lostTool(call.Tool)), false)
 	case result == nil || call.Claimed():
 		return r.follow(call, tool, &step.Client{})

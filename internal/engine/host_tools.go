@@ -69,7 +69,11 @@ func (r *HostedRun) declared(called string) bool {
 }
 
 // madeByGateway reports whether the gateway itself has begun to make a call.
-func madeByGateway(call state.Step) bool {
+func (r *HostedRun) madeByGateway(call state.Step) bool {
+	// The call of an inner agent has no event of its own until that agent has finished.
+	if r.insideAgent(call.ID) {
+		return true
+	}
 	begun := call.Intent != nil || call.Attempts > 0 || call.Served > 0 && (call.Hold != nil || call.Approved)
 	return begun && !call.Exposed && !call.Claimed() && !call.RanUnclaimed()
 }
@@ -77,7 +81,7 @@ func madeByGateway(call state.Step) bool {
 // runsInClient reports whether an unfinished call is for the client to make, claimed
 // or not, rather than for the gateway.
 func (r *HostedRun) runsInClient(call state.Step) bool {
-	return call.Claimed() || call.RanUnclaimed() || !madeByGateway(call) && (call.Exposed || !r.comesBack(call) || r.OwnTool(call.Tool) == nil)
+	return call.Claimed() || call.RanUnclaimed() || !r.madeByGateway(call) && (call.Exposed || !r.comesBack(call) || r.OwnTool(call.Tool) == nil)
 }
 
 // clientTool returns the policy for a call that runs in the client. The call is a write, unless

@@ -10,7 +10,6 @@ import (
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/engine/turn"
-	"github.com/belay/belay/internal/refuse"
 	"github.com/belay/belay/model"
 )
 
@@ -50,11 +49,7 @@ func (l *loop) admit(ctx context.Context, s state.Step) (*turn.Call, error) {
 	}
 	c := turn.NewCall(s, box.byName[s.Tool], l.x.Unseal)
 	if l.insideAgent(s.ID) {
-		if c.Definition == nil || len(c.Definition.Agents()) == 0 {
-			return nil, refuse.Usagef("step %s of run %q is inside an agent, but the tool %s no longer leads to one; put it back, or cancel the run",
-				s.ID, l.in.RunID, s.Tool)
-		}
-		return c, nil
+		return c, l.leadsToAgent(c)
 	}
 	if rejected, err := l.vet(ctx, box.agent, c, turn.Offer{Tools: box.names, Incomplete: box.unlisted != nil, Masked: box.masked}); rejected || err != nil {
 		return nil, err

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/belaytest"
 	"github.com/belay/belay/model"
 )
 
@@ -305,5 +306,30 @@ func (a *agent) finishes(kind toolKind, s *service) {
 			return
 		}
 		a.reports(results...)
+	}
+}
+
+func TestACallOnWhichAnInnerAgentHasPausedHasComeToTheGateway(t *testing.T) {
+	for _, name := range []string{"clerk", "office_clerk"} {
+		t.Run(name, func(t *testing.T) {
+			scenario(t, func(r *rig) {
+				pay, tool := r.offer("charge", belay.Write)
+				tool.NeedsApproval = belay.Always
+				clerk := &belay.Agent{Name: "clerk", Tools: []*belay.Tool{tool},
+					Models: []model.Model{belaytest.Turns(belaytest.Call("charge", invoice), belaytest.Say("the clerk has charged"))}}
+				r.config.Agent.Tools, r.config.Program = []*belay.Tool{clerk.Tool()}, "r1"
+				r.start(calls(name, `{"prompt":"Charge."}`), done)
+				a := r.agent(prompt, name)
+				a.gets("<" + name + ">")
+				a.reports(r.mcp(r.Context(), "clerk", obj{"prompt": "Charge."})).isRefused("awaits approval")
+				_, _, err := r.gateways[0].End(r.Context(), 1, false)
+				r.ok(err)
+				r.equal("pending", r.pendingSteps(), "1.0/1.0 approval")
+				r.ok(r.runtime.Approve(r.Context(), "r1", "1.0/1.0"))
+				a.restarts().gets("done")
+				r.counts(r.provider.last(), map[string]int{"the clerk has charged": 1, "awaits approval": 0})
+				r.equal("charges", pay.count(), 1)
+			})
+		})
 	}
 }
