@@ -62,8 +62,7 @@ func resend(step *state.Step, policy *Policy, world *World) (Decision, bool) {
 		return Decision{}, false
 	}
 	o := consider(i, tally, policy, world)
-	expiry := doubt.Since.Add(policy.KeyTTL)
-	keyHolds := doubt.Keyed && world.Routes[i].CarriesKey && o.at.Before(expiry) && world.Now.Before(expiry)
+	keyHolds := doubt.Keyed && world.Routes[i].CarriesKey && !KeyExpired(step, policy, o.at) && !KeyExpired(step, policy, world.Now)
 	switch {
 	case step.Handle == nil && !keyHolds:
 		return Decision{}, false
@@ -71,6 +70,12 @@ func resend(step *state.Step, policy *Policy, world *World) (Decision, bool) {
 		return waitForRoute(doubt.Route, o.at), true
 	}
 	return Decision{Action: event.Retry, Route: i, At: o.at, Only: true}, true
+}
+
+// KeyExpired reports whether, at this time, the service may have forgotten the idempotency key of
+// a write in doubt. Sending the write again could then make it run twice.
+func KeyExpired(step *state.Step, policy *Policy, at time.Time) bool {
+	return step.Doubt != nil && !at.Before(step.Doubt.Since.Add(policy.KeyTTL))
 }
 
 // Settled reports whether a check that began at this time, and found nothing,

@@ -188,6 +188,10 @@ func (a *attempt) mayLeave(ctx context.Context) *failure.Error {
 	if err := a.Log.StillOwned(ctx, a.record.Started); err != nil {
 		return a.notSent("lease", fmt.Errorf("not sent: its run may have passed to another process: %w", err))
 	}
+	// The key held when the resend was decided, but the call may have queued for its route since.
+	if decide.KeyExpired(a.step, &a.spec.Policy, a.Log.Now()) {
+		return a.notSent("key-ttl", errors.New("not sent again: key_ttl passed while the call was waiting"))
+	}
 	if deadline, ok := ctx.Deadline(); ok && !time.Now().Before(deadline) {
 		return a.notSent("deadline", errors.New("not sent: its timeout passed while the intent was being recorded"))
 	}
