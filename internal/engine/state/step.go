@@ -149,6 +149,9 @@ func (s *Step) failed(attempt *event.Attempt, at time.Time) {
 		if s.Doubt != nil {
 			doubt.Since = s.Doubt.Since
 		}
+		if s.NotBefore.After(at) { // An owner that lost its lease can still send an earlier attempt.
+			doubt.Ended = s.NotBefore
+		}
 		s.Doubt = &doubt
 	}
 	s.InFlight = false

@@ -107,6 +107,7 @@ func TestTheTimesOfADoubt(t *testing.T) {
 		{"a failed poll moves neither", inDoubt.then(lost("1")), times{second(1), second(2), never}},
 		{"a dead owner can send nothing more", log{intended("1"), crashed}, times{second(1), second(2), never}},
 		{"an owner that lost its lease can send until the deadline", log{intended("1"), lapsed}, times{second(1), deadline, deadline}},
+		{"a resend that fails sooner does not end the doubt sooner", log{intended("1"), lapsed, intended("1"), lost("1")}, times{second(1), deadline, deadline}},
 		{"a person's verdict does not lift that deadline", log{intended("1"), lapsed, notRun("1")}, times{never, never, deadline}},
 		{"nor does a new try", log{intended("1"), lapsed, notRun("1"), runFailed, retried}, times{never, never, deadline}},
 		{"a deadline that has passed delays nothing", longAfter.then(lapsed), times{second(1), deadline.Add(time.Second), never}},
