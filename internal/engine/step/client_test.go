@@ -1,0 +1,95 @@
+package step_test
+
+import (
+	"context"
+	"testing"
+
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/journal"
+)
+
+// behindGateway makes the owner's run a gateway run whose first answer has the call 1.0.
+func (o *owner) behindGateway() {
+	must(o.t, o.store.Delete(o.t.Context(), o.held.Lease))
+	log, err := o.Own(o.t.Context(), o.held, o.halt)
+	must(o.t, err)
+	must(o.t, log.Commit(&event.Event{Type: event.Started, Start: &event.Start{Door: event.Gateway, Nonce: "n"}}))
+	must(o.t, log.Commit(&event.Event{Type: event.Finished, Step: "1", Result: &event.Result{Outcome: event.Succeeded, Answer: says(call("a", "pay", "{}")).Answer}}))
+	o.Log = log
+}
+
+func TestACallInsideTheProgram(t *testing.T) {
+	// A move is something that the program or a person does, and how the call then stands.
+	type move struct {
+		client step.Client
+		event  *event.Event
+		want   string
+	}
+	asks := func(want string) move { return move{want: want} }
+	claims := func(want string) move { return move{client: step.Client{Claim: "c"}, want: want} }
+	reports := func(r reply, want string) move {
+		return move{client: step.Client{Report: &step.Report{Text: r.text, Err: r.err}}, want: want}
+	}
+	handedOut := move{event: &event.Event{Type: event.Served, Step: "1", Serving: &event.Serving{Calls: []int{0}, Exposed: []int{0}}}}
+	foundNotRun := move{event: &event.Event{Type: event.Resolved, Step: "1.0"}}
+	for _, rule := range []struct {
+		name   string
+		effect effect
+		moves  []move
+	}{
+		{"asking for it records nothing", write, []move{asks("ready"), asks("ready")}},
+		{"a claim is followed by its result", write, []move{claims("ready"), reports(done, "succeeded: receipt")}},
+		{"a claimed write that is asked for again is unknown", write, []move{claims("ready"), asks("unknown: the call was handed")}},
+		{"it is not granted to a second claim", write, []move{claims("ready"), claims("unknown")}},
+		{"its late result settles it", write, []move{claims("ready"), asks("unknown"), reports(done, "succeeded")}},
+		{"a late refusal does not", write, []move{claims("ready"), asks("unknown"), reports(down, "unknown")}},
+		{"a write that did not run may be claimed again", write, []move{claims("ready"), reports(down, "ready"), claims("ready")}},
+		{"a write that failed without proof is unknown", write, []move{claims("ready"), reports(lost, "unknown")}},
+		{"a read may be claimed again", read, []move{claims("ready"), claims("ready"), reports(lost, "ready")}},
+		{"a keyed call may be claimed again", keyed, []move{claims("ready"), claims("ready"), claims("ready"), claims("unknown")}},
+		{"a handed-out write may be claimed", write, []move{handedOut, claims("ready"), reports(done, "succeeded")}},
+		{"it is handed out only once", write, []move{handedOut, asks("unknown")}},
+		{"even if it is keyed, since it got no key", keyed, []move{handedOut, asks("unknown")}},
+		{"even after an edit to read", read, []move{handedOut, asks("unknown")}},
+		{"a verdict of not run allows one more hand-out", write, []move{handedOut, asks("unknown"), foundNotRun, asks("ready"), handedOut, reports(lost, "unknown")}},
+		{"an unclaimed read that failed is handed out again", read, []move{reports(lost, "ready")}},
+		{"a cancelled run grants no claim", write, []move{{event: &cancel}, claims("error: the run was cancelled")}},
+	} {
+		run(t, rule.name, func(t *testing.T, o *owner) {
+			o.behindGateway()
+			for _, m := range rule.moves {
+				if m.client.Keyed = rule.effect == keyed; m.event != nil {
+					must(t, o.Log.Commit(new(*m.event)))
+				} else {
+					o.expect(as("1.0", o.tool(rule.effect, &m.client)), m.want)
+				}
+			}
+		})
+	}
+	run(t, "a claim is not granted if its once_by reservation is lost", func(_ *testing.T, o *owner) {
+		spec := o.tool(write, &step.Client{Claim: "c"})
+		spec.Once.Confirm = func(context.Context) error { return journal.ErrFenced }
+		o.expect(spec, "failed: not sent")
+	})
+	for _, rule := range []struct {
+		name             string
+		effect           effect
+		declared         bool
+		reply            reply
+		changed, isWrite bool
+	}{
+		{"a declared write's error may have changed something", write, true, lost, true, true},
+		{"an undeclared tool is not reported as a write", write, false, lost, true, false},
+		{"a call that did not run has changed nothing", write, true, down, false, true},
+		{"nor has a read", read, true, lost, false, false},
+	} {
+		run(t, rule.name, func(t *testing.T, o *owner) {
+			report := &step.Report{Text: "error text", Err: rule.reply.err, InRequest: true, Verdict: event.Failed}
+			o.expect(o.tool(rule.effect, &step.Client{Declared: rule.declared, Report: report}), "failed: error text")
+			if s := o.step(); s.Result.Changed != rule.changed || s.Result.Write != rule.isWrite || !s.Result.Reported || !s.Last().Reported {
+				t.Errorf("got %+v", s.Result)
+			}
+		})
+	}
+}
