@@ -75,7 +75,7 @@ type Problem struct {
 	Message string `json:"message"`
 }
 
-// Pending is a step that a run is paused on.
+// Pending is a step that a run is paused on, or a write that may have run in a run that has ended.
 type Pending struct {
 	Step string `json:"step"`
 	// Tool is empty for a model request.
@@ -87,6 +87,9 @@ type Pending struct {
 	Key       string `json:"key,omitempty"`
 	// Attempts counts those that have failed. See belay.Runtime.ResolveNotRun.
 	Attempts int `json:"attempts"`
+	// HasRun is set on a flow's [PendingEscalated] step that has run, but that the flow's code has
+	// ended without replaying. Restore the code, or let the run end with belay.Runtime.ResolveDone.
+	HasRun bool `json:"has_run,omitempty"`
 	// Until is when a [PendingWaiting] step can go on.
 	Until time.Time `json:"until,omitzero"`
 }

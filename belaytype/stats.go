@@ -33,7 +33,8 @@ type Stats struct {
 	// Unreadable holds the ids of the runs that were left out because they are
 	// damaged, or were written by a newer version.
 	Unreadable []string `json:"unreadable"`
-	Crashes    int      `json:"crashes"`
+	// Crashes counts the owners that were replaced, because they died or their lease lapsed.
+	Crashes int `json:"crashes"`
 
 	// Tools and Models have the most calls first. Tool names that a model made up
 	// share the row "(unknown)", and names beyond 200 of either kind the row "(other)".
@@ -71,7 +72,7 @@ type StatsRow struct {
 	RecoveryMedianMS int64 `json:"recovery_median_ms"`
 	RecoveryP95MS    int64 `json:"recovery_p95_ms"`
 
-	// Usage is that of a model's answers.
+	// Usage is that of a model's answers and of its failed attempts.
 	Usage model.Usage `json:"usage"`
 	// RecoveryTokens are those of diagnoses, of verdicts and of turns that follow a
 	// correction. They are in the row of the model that spent them, and in that of the

@@ -21,7 +21,7 @@ const (
 
 var (
 	breakerOpen = prometheus.NewDesc("belay_breaker_open", "Whether a route's breaker is open in this process.", []string{"route"}, nil)
-	runsPaused  = prometheus.NewDesc("belay_runs_paused", "Runs in the store that are paused, counted up to 10,000.", []string{"agent", "waiting_for"}, nil)
+	runsPaused  = prometheus.NewDesc("belay_runs_paused", "Runs in the store that are paused, or have ended with a write that may have run, counted up to 10,000 each.", []string{"agent", "waiting_for"}, nil)
 	pausedSince = prometheus.NewDesc("belay_oldest_pause_timestamp_seconds", "When the longest idle of those runs last changed.", []string{"agent", "waiting_for"}, nil)
 	storeUp     = prometheus.NewDesc("belay_store_up", "Whether the store's paused runs could be listed.", nil, nil)
 )
@@ -51,6 +51,7 @@ type pausedRuns struct {
 	listed time.Time
 	// groups is nil if the listing failed.
 	groups map[pauseKey]pauseGroup
+	ended  *endedRuns
 }
 
 type pauseKey struct{ agent, waitingFor string }
@@ -86,6 +87,13 @@ func (c *Collector) listPaused() map[pauseKey]pauseGroup {
 	ctx, cancel := context.WithTimeout(context.Background(), listPatience)
 	defer cancel()
 	groups, left := map[pauseKey]pauseGroup{}, maxPaused
+	count := func(key pauseKey, updated time.Time) {
+		group := groups[key]
+		if group.runs++; group.runs == 1 || updated.Before(group.oldest) {
+			group.oldest = updated
+		}
+		groups[key] = group
+	}
 	for run, err := range c.rt.Runs(ctx, belay.RunFilter{Status: belay.StatusPaused}) {
 		if err != nil {
 			return nil
@@ -94,14 +102,16 @@ func (c *Collector) listPaused() map[pauseKey]pauseGroup {
 		if run.Wake.IsZero() {
 			key.waitingFor = forPerson
 		}
-		group := groups[key]
-		if group.runs++; group.runs == 1 || run.Updated.Before(group.oldest) {
-			group.oldest = run.Updated
-		}
-		groups[key] = group
+		count(key, run.Updated)
 		if left--; left == 0 {
 			break
 		}
+	}
+	if c.paused.ended.refresh(ctx) != nil {
+		return nil
+	}
+	for _, head := range c.paused.ended.unsettled {
+		count(pauseKey{c.agents.of(head.Label), forPerson}, head.Updated)
 	}
 	// An agent with no paused run has a zero, and not a gap.
 	for _, agent := range c.agents.all() {

@@ -9,8 +9,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/upkeep/stats"
+	"github.com/belay/belay/model"
 )
 
 // durationBuckets reach from a local call to the default timeout of a model.
@@ -39,7 +41,7 @@ type Collector struct {
 
 // New returns a collector that counts what rt does from now on.
 func New(rt *belay.Runtime) *Collector {
-	c := &Collector{rt: rt}
+	c := &Collector{rt: rt, paused: pausedRuns{ended: newEndedRuns((*engine.Engine)(rt).Shared().Store)}}
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		vec := prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 		c.fed = append(c.fed, vec)
@@ -47,12 +49,12 @@ func New(rt *belay.Runtime) *Collector {
 	}
 	c.started = counter("belay_runs_started_total", "Runs that were started.", "agent")
 	c.runs = counter("belay_runs_total", "Times that a run succeeded, failed, paused or was cancelled.", "agent", "status")
-	c.crashes = counter("belay_crashes_total", "Owners of runs that were found dead.", "agent")
+	c.crashes = counter("belay_crashes_total", "Owners of runs that were replaced, because they died or their lease lapsed.", "agent")
 	c.steps = counter("belay_steps_total", "Model requests and tool calls that ended with a result.", "kind", "tool", "status")
 	c.attempts = counter("belay_attempts_total", "Attempts that ended, by class; ok is a success.", "kind", "tool", "route", "class")
 	c.decisions = counter("belay_decisions_total", "What was decided after attempts that brought no result.", "kind", "tool", "route", "decision")
 	c.waits = counter("belay_wait_seconds_total", "Waits that were decided between attempts.", "kind", "tool", "route")
-	c.tokens = counter("belay_tokens_total", "Tokens of whole answers, as their provider reported them.", "kind", "route", "type")
+	c.tokens = counter("belay_tokens_total", "Tokens of answers and of failed attempts, as their provider reported them.", "kind", "route", "type")
 	c.repeats = counter("belay_repeats_prevented_total", "Writes that were skipped as repeats, or that a check confirmed as done.", "tool", "how")
 	c.openings = counter("belay_breaker_openings_total", "Times that a route's breaker opened.", "route")
 	c.durations = prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: "belay_attempt_duration_seconds",
@@ -75,7 +77,7 @@ func (c *Collector) Describe(descs chan<- *prometheus.Desc) {
 	}
 }
 
-// Collect implements [prometheus.Collector]. It lists the store's paused runs at most
+// Collect implements [prometheus.Collector]. It lists the store's runs at most
 // every 5 seconds, and waits for that no longer than 3.
 func (c *Collector) Collect(metrics chan<- prometheus.Metric) {
 	c.collectPaused(metrics)
@@ -137,6 +139,9 @@ func (c *Collector) countAttempt(step *belay.Step, a *belay.Attempt) {
 	if a.Decision != "" {
 		c.decisions.WithLabelValues(kind, tool, route, string(a.Decision)).Inc()
 	}
+	if a.Usage != (model.Usage{}) {
+		c.countTokens(kind, route, a.Usage)
+	}
 	if a.WaitMS > 0 {
 		c.waits.WithLabelValues(kind, tool, route).Add((time.Duration(a.WaitMS) * time.Millisecond).Seconds())
 	}
@@ -159,9 +164,12 @@ func (c *Collector) countStep(step *belay.Step, last *belay.Attempt) {
 	case last.Check:
 		c.repeats.WithLabelValues(tool, stats.Confirmed).Inc()
 	case step.Kind != belay.KindTool:
-		// A counter panics on less than zero, and a provider can report anything.
-		route := c.routes.of(last.Route)
-		c.tokens.WithLabelValues(kind, route, "input").Add(float64(max(0, step.Usage.InputTokens)))
-		c.tokens.WithLabelValues(kind, route, "output").Add(float64(max(0, step.Usage.OutputTokens)))
+		c.countTokens(kind, c.routes.of(last.Route), step.Usage)
 	}
+}
+
+func (c *Collector) countTokens(kind, route string, usage model.Usage) {
+	// A counter panics on less than zero, and a provider can report anything.
+	c.tokens.WithLabelValues(kind, route, "input").Add(float64(max(0, usage.InputTokens)))
+	c.tokens.WithLabelValues(kind, route, "output").Add(float64(max(0, usage.OutputTokens)))
 }

@@ -201,7 +201,7 @@ func TestPausesAreReadFromTheStore(t *testing.T) {
 		if err := p.Cancel(t.Context(), "a"); err != nil {
 			t.Fatal(err)
 		}
-		if p.scrape(); store.lists != 1 {
+		if p.scrape(); store.lists != 4 { // One scrape lists the paused runs, and those that ended in each of three ways.
 			t.Errorf("two scrapes listed the store %d times", store.lists)
 		}
 		time.Sleep(5 * time.Second)

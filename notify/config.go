@@ -72,8 +72,8 @@ type Event string
 
 // The events.
 const (
-	// RunPaused is a step that waits for a person. One that waits only for time
-	// raises no alert.
+	// RunPaused is a step that waits for a person. A write that may have run is one
+	// even if its run has ended. A step that waits only for time raises no alert.
 	RunPaused Event = "run.paused"
 	// RunFailed is the failure of a try.
 	RunFailed Event = "run.failed"

@@ -27,16 +27,18 @@ const (
 	maxName   = 200
 )
 
-// alert is one thing to tell of. Its JSON is a contract with receivers.
+// alert is one thing that a person should know of. Its JSON is a contract with receivers.
 type alert struct {
 	ID       string         `json:"id"`
 	At       time.Time      `json:"at"`
 	RunID    string         `json:"run_id,omitempty"`
 	Agent    string         `json:"agent,omitempty"`
+	Status   event.Status   `json:"status,omitempty"`
 	Step     string         `json:"step,omitempty"`
 	Tool     string         `json:"tool,omitempty"`
 	Route    string         `json:"route,omitempty"`
 	Kind     event.HoldKind `json:"kind,omitempty"`
+	HasRun   bool           `json:"has_run,omitempty"`
 	Reason   string         `json:"reason"`
 	Attempts int            `json:"attempts,omitempty"`
 	Failures int            `json:"failures,omitempty"`
@@ -61,7 +63,7 @@ type message struct {
 	ID string    `json:"id"`
 	At time.Time `json:"at"`
 	group
-	// Receipts are filed once it is delivered.
+	// Receipts are stored once the message is delivered.
 	Receipts receipts `json:"receipts,omitempty"`
 }
 
@@ -79,7 +81,7 @@ func encode(v any) []byte {
 	return bytes.TrimSpace(out.Bytes())
 }
 
-// writer words messages.
+// writer turns messages into the bodies of requests.
 type writer struct {
 	store     journal.Store
 	masker    *mask.Masker
@@ -136,7 +138,10 @@ func (w writer) advise(ctx context.Context, a alert) alert {
 		offer("deny")
 	case event.Unknown, event.Escalated:
 		offer("resolve", "--done", "RESULT")
-		if offer("resolve", shell.NotRun(a.Attempts)...); a.Kind == event.Escalated {
+		if !a.HasRun {
+			offer("resolve", shell.NotRun(a.Attempts)...)
+		}
+		if a.Kind == event.Escalated {
 			offer("deny")
 		}
 	default:
@@ -153,15 +158,18 @@ func (w writer) advise(ctx context.Context, a alert) alert {
 }
 
 // headline sums up a group in Belay's own words.
-func headline(event Event, count int) string {
+func headline(event Event, g group) string {
 	forms := map[Event][2]string{
 		RunPaused:     {"a paused run needs a decision", "paused runs need %d decisions"},
 		RunFailed:     {"a run failed", "runs failed %d times"},
 		BreakerOpened: {"a breaker opened", "%d breakers opened"},
 		ToolFailing:   {"a tool is failing", "%d tools are failing"},
 	}[event]
-	if count == 1 {
+	if event == RunPaused && slices.ContainsFunc(g.Alerts, func(a alert) bool { return a.Status != "" }) {
+		forms = [2]string{"a run that has ended needs a decision", "runs need %d decisions"}
+	}
+	if g.Count == 1 {
 		return "Belay: " + forms[0]
 	}
-	return "Belay: " + fmt.Sprintf(forms[1], count)
+	return "Belay: " + fmt.Sprintf(forms[1], g.Count)
 }

@@ -1,4 +1,4 @@
-// Package notify tells a webhook when a run pauses for a person or fails, a breaker
+// Package notify tells a webhook when a run needs a person or fails, a breaker
 // opens, or a tool fails too often. Messages are signed as Standard Webhooks
 // describes, or shaped for Slack.
 //
@@ -21,23 +21,23 @@ import (
 )
 
 const (
-	// breath is the least time between two rounds, so that a storm of events costs
+	// minPause is the least time between two rounds, so that a storm of events costs
 	// the store a few commits a second.
-	breath = 250 * time.Millisecond
+	minPause = 250 * time.Millisecond
 	// lastWait and lastAttempts bound the retries of a process that is leaving.
 	lastWait     = time.Second
 	lastAttempts = 3
-	// lastWords is how long a delivery that was cut off has to record so.
-	lastWords = 200 * time.Millisecond
+	// recordingTime is how long Close waits for a delivery that was cut off to record its outcome.
+	recordingTime = 200 * time.Millisecond
 )
 
 // Notifier sends a runtime's alerts in the background. It never holds up a run.
 type Notifier struct {
-	courier *courier
-	inbox   *inbox
-	onError func(error)
+	sender   *sender
+	observer *observer
+	onError  func(error)
 
-	// leave asks for a last round, and abandon cuts it off.
+	// leave asks the worker for a last round, and abandon cuts that round off.
 	leave, abandon func()
 	done           chan struct{}
 	// outcome is that of the last round. It is set before done is closed.
@@ -59,9 +59,9 @@ func Start(rt *belay.Runtime, config Config) (*Notifier, error) {
 
 	ctx, abandon := context.WithCancel(context.Background())
 	staying, leave := context.WithCancel(ctx)
-	n := &Notifier{inbox: newInbox(config.Events), onError: config.OnError, abandon: abandon, done: make(chan struct{})}
-	n.courier = newCourier(config, shared.Store, shared.Masker, n.inbox, staying.Done())
-	stopObserving := rt.Observe(n.inbox.observe)
+	n := &Notifier{observer: newObserver(config.Events), onError: config.OnError, abandon: abandon, done: make(chan struct{})}
+	n.sender = newSender(config, shared.Store, shared.Masker, n.observer, staying.Done())
+	stopObserving := rt.Observe(n.observer.observe)
 	n.leave = func() { stopObserving(); leave() }
 	go func() {
 		defer close(n.done)
@@ -83,7 +83,7 @@ func (n *Notifier) Close(ctx context.Context) error {
 	select {
 	case <-n.done:
 		return n.outcome
-	case <-time.After(lastWords):
+	case <-time.After(recordingTime):
 		return errors.New("cannot send alerts: the store did not answer in time")
 	}
 }
@@ -95,10 +95,10 @@ var (
 
 // work makes rounds until the notifier is closed.
 func (n *Notifier) work(ctx, staying context.Context) error {
-	c := n.courier
+	s := n.sender
 	for failing := false; ; {
 		leaving := staying.Err() != nil
-		again, err := c.round(ctx, leaving)
+		again, err := s.round(ctx, leaving)
 		if errors.Is(err, context.Canceled) {
 			return errOutOfTime
 		} else if err != nil {
@@ -111,28 +111,28 @@ func (n *Notifier) work(ctx, staying context.Context) error {
 
 		if !leaving {
 			n.rest(staying, cmp.Or(again, day))
-			if staying.Err() != nil && again == 0 && n.inbox.empty() {
+			if staying.Err() != nil && again == 0 && n.observer.empty() {
 				return nil
 			}
 			continue
 		}
-		// What only others have left is worth one attempt, and no wait.
-		if len(c.owed) == 0 {
+		// Alerts that other processes raised have had their one attempt. Only our own are worth waiting for.
+		if len(s.raised) == 0 {
 			return err
 		}
-		if again > lastWait || c.failures >= lastAttempts || breaker.Sleep(ctx, again) != nil {
+		if again > lastWait || s.failures >= lastAttempts || breaker.Sleep(ctx, again) != nil {
 			return cmp.Or(err, errGathering)
 		}
 	}
 }
 
-// rest waits for news, for the next sweep, or for at most the given time.
+// rest waits for an urgent event, for the next sweep, or for at most the given time.
 func (n *Notifier) rest(staying context.Context, most time.Duration) {
-	due := time.After(min(most, n.courier.period()))
-	_ = breaker.Sleep(staying, breath)
+	due := time.After(min(most, n.sender.period()))
+	_ = breaker.Sleep(staying, minPause)
 	select {
 	case <-staying.Done():
-	case <-n.inbox.rung:
+	case <-n.observer.urgent:
 	case <-due:
 	}
 }

@@ -20,7 +20,7 @@ func TestAnOutageSendsOneMessageAtOnceAndOneWithTheRest(t *testing.T) {
 		p := w.start()
 		time.Sleep(time.Second)
 		p.pause("first").fail("first failure")
-		time.Sleep(2 * breath)
+		time.Sleep(2 * minPause)
 		w.want(RunPaused, 1, 1)
 		w.want(RunFailed, 1, 1)
 		for i := range 999 {
@@ -147,13 +147,13 @@ func TestAnotherProcessDeliversUnderTheSameID(t *testing.T) {
 				w.answerWith(answer)
 				began := time.Now()
 				p := w.start().pause("kept")
-				time.Sleep(2 * breath)
+				time.Sleep(2 * minPause)
 				p.fail("failed")
-				if took := time.Since(began); took != 2*breath {
-					w.Errorf("the runs were held up by %v", took-2*breath)
+				if took := time.Since(began); took != 2*minPause {
+					w.Errorf("the runs were held up by %v", took-2*minPause)
 				}
 				err := p.close()
-				if took := time.Since(began) - 2*breath; err == nil || strings.Contains(err.Error(), "sesame") || took > grace || len(p.reports) > 1 {
+				if took := time.Since(began) - 2*minPause; err == nil || strings.Contains(err.Error(), "sesame") || took > grace || len(p.reports) > 1 {
 					w.Errorf("closing took %v and said %v, after %d reports", took, err, len(p.reports))
 				}
 

@@ -8,13 +8,28 @@ import (
 	"github.com/belay/belay/journal"
 )
 
-// receipt is the length of a run's log when it was last read, then a mark for each
-// of its pauses that has been announced, with spaces between.
+// receipt says which of a run's pending steps have been announced. It is a list of words. The first
+// is the length of the run's log when it was last read, or 0 if it must be read again anyway. Each
+// of the others is a mark, which is the start of an alert's id.
 type receipt string
 
 // markLength is how much of an alert's id tells it from the others of its run.
 const markLength = 10
 
+// reopened returns the receipt with its marks, but such that the next sweep reads its run.
+func (r receipt) reopened() receipt {
+	_, marks, _ := strings.Cut(string(r), " ")
+	return receipt(strings.TrimSpace("0 " + marks))
+}
+
+func (r receipt) isOpen() bool { return strings.HasPrefix(string(r), "0") }
+
+// has reports whether an alert has been announced.
+func (r receipt) has(alertID string) bool {
+	return strings.Contains(string(r), " "+alertID[:markLength])
+}
+
+// covers reports whether the run is unchanged since the receipt was made.
 func (r receipt) covers(head journal.Head) bool {
 	length, _, _ := strings.Cut(string(r), " ")
 	return length == strconv.Itoa(head.Length)

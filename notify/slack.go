@@ -46,7 +46,7 @@ func (m *slackMessage) markup(text string) {
 }
 
 func slackMessageOf(event Event, g group) *slackMessage {
-	m := &slackMessage{Text: headline(event, g.Count)}
+	m := &slackMessage{Text: headline(event, g)}
 	m.markup("*" + m.Text + "*")
 	shown := g.Alerts[:min(len(g.Alerts), slackSample)]
 	for _, a := range shown {
@@ -77,15 +77,27 @@ func subject(a alert) string {
 		return "Tool " + a.Tool
 	}
 	text := fmt.Sprintf("Run %s of %s", a.RunID, a.Agent)
+	if a.Status != "" {
+		text += fmt.Sprintf(" (%s)", a.Status)
+	}
 	if a.Step != "" {
 		text += ", step " + a.Step
 	}
 	if a.Tool != "" {
 		text += " (" + a.Tool + ")"
 	}
-	return line(text, slackText/len("&amp;")-50) + map[event.HoldKind]string{
-		event.Unknown:   ": it may or may not have run",
-		event.Approval:  ": it needs approval",
-		event.Escalated: ": it has no route left",
-	}[a.Kind]
+	var need string
+	switch {
+	case a.HasRun:
+		need = ": it has run, but the flow did not replay it"
+	case a.Kind == event.Unknown && a.Tool == "":
+		need = ": the provider may have run its own tools"
+	case a.Kind == event.Unknown:
+		need = ": it may or may not have run"
+	case a.Kind == event.Approval:
+		need = ": it needs approval"
+	case a.Kind == event.Escalated:
+		need = ": it has no route left"
+	}
+	return line(text, slackText/len("&amp;")-50) + need
 }

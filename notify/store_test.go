@@ -60,7 +60,7 @@ func TestProcessesAtOnceOnRealStores(t *testing.T) {
 			w.must(rt.Cancel(t.Context(), "p0"))
 			_, err = rt.Prune(t.Context(), belay.PruneOptions{})
 			w.must(err)
-			b := newBook(store, digest(server.URL))
+			b := newStateLog(store, digest(server.URL))
 			w.must(b.refresh(t.Context()))
 			w.must(b.rewrite(t.Context()))
 			w.must(b.rewrite(t.Context()))
@@ -163,11 +163,11 @@ func TestWhatIsStoredIsBounded(t *testing.T) {
 		w.must(p.close())
 		size := 0
 		for _, part := range []string{"a", "b"} {
-			for record := range w.store.Read(w.Context(), p.notifier.courier.book.log(part), 0) {
+			for record := range w.store.Read(w.Context(), p.notifier.sender.state.log(part), 0) {
 				size += len(record)
 			}
 		}
-		if receipts := len(p.notifier.courier.book.receipts); size == 0 || size > 2*maxGrowth+16<<10 || receipts > 0 {
+		if receipts := len(p.notifier.sender.state.receipts); size == 0 || size > 2*maxGrowth+16<<10 || receipts > 0 {
 			w.Errorf("%d bytes and %d receipts are left", size, receipts)
 		}
 
@@ -176,7 +176,7 @@ func TestWhatIsStoredIsBounded(t *testing.T) {
 			w.must(w.start().fail(fmt.Sprint("rotated", i)).close())
 			time.Sleep(time.Second)
 		}
-		if heads, err := w.store.List(w.Context(), journal.Query{Kind: bookKind}); err != nil || len(heads) > maxLogs {
+		if heads, err := w.store.List(w.Context(), journal.Query{Kind: stateKind}); err != nil || len(heads) > maxLogs {
 			w.Errorf("got %d logs and %v", len(heads), err)
 		}
 	})
@@ -189,13 +189,13 @@ type flaky struct {
 }
 
 func (f *flaky) Append(ctx context.Context, batch journal.Batch) error {
-	if batch.Log.Kind == bookKind && f.down.Load() {
+	if batch.Log.Kind == stateKind && f.down.Load() {
 		return journal.ErrUnavailable
 	}
 	return f.Store.Append(ctx, batch)
 }
 
-func TestNewsOutlastsAnOutageOfTheStore(t *testing.T) {
+func TestAlertsOutlastAnOutageOfTheStore(t *testing.T) {
 	inBubble(t, func(w *world) {
 		store := &flaky{Store: w.store}
 		store.down.Store(true)

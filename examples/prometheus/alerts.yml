@@ -8,7 +8,7 @@ groups:
         expr: time() - min by (agent) (belay_oldest_pause_timestamp_seconds{waiting_for="person"}) > 15 * 60
         labels: {severity: warning}
         annotations:
-          summary: "A run of {{ $labels.agent }} has been paused for over 15 minutes, for a decision or for its program to be started again; see belay runs --status paused"
+          summary: "A run of {{ $labels.agent }} has waited for over 15 minutes, for a decision or for its program to be started again; see the inspector's inbox, or belay runs --status paused"
 
       - alert: BelayStoreDown
         expr: belay_store_up == 0

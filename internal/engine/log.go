@@ -44,6 +44,8 @@ func headline(e belaytype.Event) (slog.Level, string) {
 		return slog.LevelInfo, "breaker closed"
 	case e.Kind == belaytype.EventMark && e.Mark.Kind == belaytype.MarkFailed:
 		return slog.LevelError, "run failed"
+	case e.Kind == belaytype.EventMark && e.Mark.Takeover:
+		return slog.LevelWarn, "run taken over"
 	case e.Kind == belaytype.EventMark && slices.Contains([]belaytype.MarkKind{belaytype.MarkCrashed, belaytype.MarkPaused, belaytype.MarkWarned}, e.Mark.Kind):
 		return slog.LevelWarn, "run " + string(e.Mark.Kind)
 	case e.Kind == belaytype.EventMark && e.Mark.Step != "":

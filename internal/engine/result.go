@@ -50,7 +50,7 @@ func pendingOf(run *state.Run) []belaytype.Pending {
 	list := []belaytype.Pending{}
 	for _, step := range run.Pending() {
 		hold := step.Blocker()
-		pending := belaytype.Pending{Step: step.ID, Tool: step.Tool, Kind: belaytype.PendingKind(hold.Kind), Reason: hold.Reason, Attempts: step.Attempts, Until: hold.Until}
+		pending := belaytype.Pending{Step: step.ID, Tool: step.Tool, Kind: belaytype.PendingKind(hold.Kind), Reason: hold.Reason, Attempts: step.Attempts, Until: hold.Until, HasRun: step.Result != nil}
 		if step.Tool != "" {
 			pending.Arguments, pending.Key = step.Arguments.Text, run.Key(step.ID)
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/upkeep/stats"
+	"github.com/belay/belay/model"
 )
 
 const (
@@ -147,7 +148,13 @@ func (r *rowSum) addAttempt(attempt stats.Attempt, width time.Duration) {
 	route := entry(r.routes, attempt.Route, maxStatsRoutes, func() *belaytype.StatsRoute { return new(belaytype.StatsRoute) })
 	r.Attempts, r.Failures = r.Attempts+1, r.Failures+failures
 	route.Attempts, route.Failures = route.Attempts+1, route.Failures+failures
+	r.addUsage(attempt.Usage)
 	r.addBucket(belaytype.StatsBucket{Start: attempt.Ended, Attempts: 1, Failures: failures}, width)
+}
+
+func (r *rowSum) addUsage(usage model.Usage) {
+	r.Usage.InputTokens += usage.InputTokens
+	r.Usage.OutputTokens += usage.OutputTokens
 }
 
 func (r *rowSum) addBucket(b belaytype.StatsBucket, width time.Duration) {
@@ -170,8 +177,7 @@ func (r *rowSum) addRepeat(how string) {
 
 func (r *rowSum) addOutcome(call stats.Call) {
 	r.Calls++
-	r.Usage.InputTokens += call.Usage.InputTokens
-	r.Usage.OutputTokens += call.Usage.OutputTokens
+	r.addUsage(call.Usage)
 	if call.ForRecovery {
 		r.RecoveryTokens += call.Tokens()
 	}

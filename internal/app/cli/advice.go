@@ -41,7 +41,12 @@ func describePending(s *screen, p belay.Pending) {
 		belay.PendingWaiting:   fmt.Sprintf("must wait until %s (%s)", clock(p.Until), span(max(0, time.Until(p.Until)))),
 	}[p.Kind]
 	subject := p.Tool
-	if subject == "" {
+	switch {
+	case p.HasRun:
+		need = "has run, but the flow did not replay it"
+	case p.Tool == "" && p.Kind == belay.PendingUnknown:
+		subject, need = "the model's provider", "may or may not have run its own tools"
+	case p.Tool == "":
 		subject = "the model"
 	}
 	s.printf("\n%s\n", s.paint(bold, oneLine(fmt.Sprintf("Step %s: %s %s", p.Step, subject, need))))
@@ -66,33 +71,49 @@ func (a *app) advisePending(s *screen, result *belay.Result) {
 		describePending(s, p)
 		step := []string{result.RunID, p.Step}
 		option := func(when, command string) { s.printf("  %s\n    %s\n", s.paint(dim, when), command) }
-		switch p.Kind {
-		case belay.PendingApproval:
+		notRun := func(condition, subject string) {
+			if !isFinal(result.Status) {
+				condition += ", to have " + subject + " sent again"
+			}
+			option(condition+":", a.command("resolve", step, shell.NotRun(p.Attempts)...))
+		}
+		switch {
+		case p.Kind == belay.PendingApproval:
 			option("To allow it:", a.command("approve", step))
 			option("To refuse it (--reason tells the model why):", a.command("deny", step))
-		case belay.PendingUnknown:
+		case p.Kind == belay.PendingUnknown && p.Tool == "":
+			option("If they ran, put what the model should know of that for TEXT:", a.command("resolve", step, "--done", "TEXT"))
+			notRun("If they did not run", "the request")
+		case p.Kind == belay.PendingUnknown:
 			option("If the service shows that it ran, put its answer for RESULT:", a.command("resolve", step, "--done", "RESULT"))
-			notRun := "If it did not run, to have it sent again:"
-			if result.Status == belay.StatusCancelled {
-				notRun = "If it did not run:"
-			}
-			option(notRun, a.command("resolve", step, shell.NotRun(p.Attempts)...))
-		case belay.PendingEscalated:
+			notRun("If it did not run", "it")
+		case p.HasRun:
+			option("Restore the code that made this step. Or, to let the run end without it:", a.command("resolve", step, "--done", "accepted"))
+		case p.Kind == belay.PendingEscalated:
 			option("If you have done it another way, put the answer for RESULT:", a.command("resolve", step, "--done", "RESULT"))
 			option("To have it tried again:", a.command("resolve", step, shell.NotRun(p.Attempts)...))
 			option("To give it up and tell the model:", a.command("deny", step))
-		case belay.PendingWaiting:
 		}
 	}
+	if isFinal(result.Status) && len(result.Pending) > 0 {
+		s.printf("\nThe run is over, so resolving only corrects its record. A write that is still in flight settles itself.\n")
+	}
+}
+
+// isFinal reports whether a run with this status will send nothing more.
+func isFinal(status belay.Status) bool {
+	return status == belay.StatusSucceeded || status == belay.StatusCancelled
 }
 
 // adviseNext says how a run that has stopped goes on.
 func (a *app) adviseNext(s *screen, result *belay.Result) {
 	a.advisePending(s, result)
 	switch onlyWaits := len(result.Pending) > 0 && !slices.ContainsFunc(result.Pending, needsPerson); {
-	case result.Status == belay.StatusSucceeded, result.Status == belay.StatusCancelled:
+	case isFinal(result.Status):
 	case result.Door == belay.DoorGateway:
 		s.printf("\nTo continue, start its agent again with the same run id.\n")
+	case result.Door == belay.DoorFlow:
+		s.printf("\nTo continue, have its program run the flow again with the same run id.\n")
 	case result.Status == belay.StatusFailed:
 		s.printf("To try again: %s\n", a.resumption(result.RunID))
 	case result.Status == belay.StatusRunning:

@@ -151,6 +151,7 @@ func (x *execution) explainNoStart(result *belay.Result) error {
 	switch result.Status {
 	case belay.StatusSucceeded:
 		x.note(fmt.Sprintf("run %q has already succeeded%s", x.runID, skipped))
+		x.advise(result, "")
 		if answer := result.Output; !x.json && answer != "" {
 			if x.out.terminal {
 				answer = harmless(answer)
@@ -160,6 +161,7 @@ func (x *execution) explainNoStart(result *belay.Result) error {
 		return nil
 	case belay.StatusCancelled:
 		x.note(fmt.Sprintf("run %q was cancelled%s", x.runID, skipped))
+		x.advise(result, "")
 	case belay.StatusFailed:
 		x.note(fmt.Sprintf("run %q has used its tries%s. The last one failed: %s", x.runID, skipped, result.Reason))
 		x.advise(result, "To grant another", "--force")
@@ -190,8 +192,10 @@ func (x *execution) conclude(exit int, result *belay.Result, unprotected []strin
 		x.note(err.Error())
 	case result.Status == belay.StatusSucceeded:
 		printCaveats(x.err, result)
+		x.advise(result, "")
 	case result.Status == belay.StatusCancelled:
 		x.note(fmt.Sprintf("run %q was cancelled", x.runID))
+		x.advise(result, "")
 	case result.Status == belay.StatusFailed:
 		x.note(fmt.Sprintf("run %q failed: %s", x.runID, result.Reason))
 		x.advise(result, "To try again")
@@ -208,8 +212,13 @@ func (x *execution) conclude(exit int, result *belay.Result, unprotected []strin
 	return nil
 }
 
-// advise prints the commands that settle what is pending, and then start the program again.
+// advise prints the commands that settle what is pending, and then, unless the run is over,
+// the one that starts the program again.
 func (x *execution) advise(result *belay.Result, purpose string, flags ...string) {
+	if isFinal(result.Status) {
+		x.advisePending(x.err, result)
+		return
+	}
 	if x.host.where.Volatile {
 		x.err.printf("The store is in memory, so the run can't be continued.\n")
 		return

@@ -84,7 +84,9 @@ func (d *driver) askAbout(ctx context.Context, runID string, p belay.Pending) er
 	question, choices := "Allow it?", []string{"yes", "no"}
 	switch p.Kind {
 	case belay.PendingUnknown:
-		question = "Check with the service. Did it run?"
+		if question = "Check with the service. Did it run?"; p.Tool == "" {
+			question = "Check with the services behind those tools. Did any of them run?"
+		}
 	case belay.PendingEscalated:
 		question, choices = "What now?", []string{"retry", "done", "give up"}
 	default:
@@ -104,8 +106,11 @@ func (d *driver) askAbout(ctx context.Context, runID string, p belay.Pending) er
 	case choice == "no", choice == "retry":
 		return d.engine.ResolveNotRun(ctx, runID, p.Step, p.Attempts)
 	}
+	if question = "Its result, for the model:"; p.Tool == "" {
+		question = "What happened, for the model:"
+	}
 	for {
-		answer, err := d.readLine(ctx, "Its result, for the model:")
+		answer, err := d.readLine(ctx, question)
 		if err != nil {
 			return err
 		} else if answer != "" {

@@ -64,7 +64,7 @@ func (r *recorder) record(ctx context.Context, runID, done string, decide func(*
 		case onFleet && timeline.Status == belay.StatusPaused:
 			r.advisePending(r.err, &timeline.Result)
 			r.err.printf("To follow: %s\n", r.resumption(runID, r.cluster.given()...))
-		case timeline.Status == belay.StatusCancelled || timeline.Door == "gateway" || len(timeline.Pending) > 0:
+		case isFinal(timeline.Status) || timeline.Door != belay.DoorAgent || len(timeline.Pending) > 0:
 			r.adviseNext(r.err, &timeline.Result)
 		default:
 			r.err.printf("To continue: %s\n", r.resumption(runID, r.cluster.given()...))

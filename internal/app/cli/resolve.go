@@ -11,7 +11,8 @@ func (a *app) resolveCommand() *cobra.Command {
 		Use:   "resolve ID STEP (--done RESULT | --not-run)",
 		Short: "Say whether a call with an unknown outcome ran",
 		Long: `Say whether a call with an unknown outcome ran, or settle an escalated one.
-Check with the service first: after --not-run, resuming sends the call again.`,
+Check with the service first: after --not-run, resuming sends the call again.
+If the run has been cancelled, resolving only corrects its record.`,
 		Example: `  belay resolve invoice-17 1.0 --done '{"receipt": "r-204"}'`,
 		Args:    operands("ID", "STEP"),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -23,7 +24,7 @@ Check with the service first: after --not-run, resuming sends the call again.`,
 				return usagef("--attempts goes with --not-run")
 			}
 			if notRun {
-				return r.record(ctx, runID, "Step "+step+" is recorded as not run, and will be sent again.", func(e *engine) error {
+				return r.record(ctx, runID, "Step "+step+" is recorded as not run.", func(e *engine) error {
 					return e.ResolveNotRun(ctx, runID, step, attempts)
 				})
 			}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/model"
 )
 
 func (a *app) showCommand() *cobra.Command {
@@ -85,6 +86,12 @@ func (v timelineView) print() {
 		v.printf("\n")
 		printCaveats(v.screen, &v.Result)
 	}
+	for _, warning := range v.Warnings {
+		// A warning that was journaled as such has been printed among the marks.
+		if !slices.ContainsFunc(v.Marks, func(m belay.Mark) bool { return m.Reason == warning }) {
+			v.detail("warning: ", yellow, warning)
+		}
+	}
 }
 
 // settledAt returns when a person gave the nth step its result, unless a later
@@ -154,8 +161,11 @@ func (v timelineView) printAttempt(a *belay.Attempt, isTool bool) {
 	if !a.Ended.IsZero() {
 		took = span(a.Ended.Sub(a.Started))
 	}
-	// Whether a model request arrived makes no difference.
-	if isTool && !a.Check {
+	if a.Usage != (model.Usage{}) {
+		took = join(", ", took, fmt.Sprintf("%d tokens in, %d out", a.Usage.InputTokens, a.Usage.OutputTokens))
+	}
+	// Whether a model request arrived matters only if it has paused the run, for its provider's tools.
+	if !a.Check && (isTool || a.Decision == belay.DecisionPause && a.Delivery == belay.DeliveryUnknown) {
 		delivery = map[belay.Delivery]string{belay.DeliveryNotRun: "(not run)", belay.DeliveryUnknown: "(may have run)"}[a.Delivery]
 	}
 	v.printf("%s· %s\n", v.indent(), join("  ", join(" ", v.paint(colourOf(a.Class), verdict(a)), delivery, sequel(a)), oneLine(a.Route), v.paint(dim, took)))

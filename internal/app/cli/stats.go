@@ -91,7 +91,7 @@ func (v statsView) print() {
 	v.out.columns = min(v.out.columns, statsColumns)
 	crashes := ""
 	if v.Crashes > 0 {
-		crashes = "; crashes: " + strconv.Itoa(v.Crashes)
+		crashes = "; crashes or takeovers: " + strconv.Itoa(v.Crashes)
 	}
 	v.out.paragraph("", bold, fmt.Sprintf("%s since %s: %s%s", plural(v.Runs, "run"), clock(v.Since), counts(v.Statuses), crashes), 0)
 	v.printRows("TOOL", v.Tools, "PREVENTED", func(row *belay.StatsRow) int { return row.RepeatsPrevented })

@@ -62,7 +62,7 @@ func TestStatsOfARunThatWasKilled(t *testing.T) {
 		}
 	}
 	words := regexp.MustCompile(`\b[\d.m]+s\b`).ReplaceAllString(strings.Join(strings.Fields(table), " "), "T")
-	wantInOrder(t, words, "1 run since", "1 succeeded; crashes: 1",
+	wantInOrder(t, words, "1 run since", "1 succeeded; crashes or takeovers: 1",
 		"SPENT PREVENTED charge 3 1 1 100% T T 300 2 1 transient; 1 corrected", "SPENT SAVED", "scripted", " 4 5 1 100% T T 300 500 1 transient",
 		"3 of 3 calls with a failure", "1400 used, of which 300 spent on recovery; 500 saved by replay", "2 prevented: 1 confirmed, 1 skipped")
 

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/engine/lease"
 	"github.com/belay/belay/journal"
 )
 
@@ -89,9 +90,9 @@ func (r *runner) start(ctx context.Context, in belay.Input) (*belay.Result, erro
 func (r *runner) watch(ctx context.Context) {
 	ticker := time.NewTicker(scanInterval)
 	defer ticker.Stop()
-	clock := storeClock{store: r.Store}
+	clock := lease.Clock{Store: r.Store}
 	for failing := false; ctx.Err() == nil; {
-		err := r.scan(ctx, clock.now(ctx))
+		err := r.scan(ctx, clock.Now(ctx))
 		if err != nil && !failing && ctx.Err() == nil {
 			r.logf("cannot look for runs that are due, and will keep trying: %v", err)
 		}
@@ -162,25 +163,4 @@ func (r *runner) logf(format string, args ...any) {
 	if r.Log != nil {
 		r.Log(r.Secrets.Known(fmt.Sprintf(format, args...)))
 	}
-}
-
-// storeClock tells the time as the store has it, which is what runs fall due by.
-type storeClock struct {
-	store   journal.Store
-	skew    time.Duration
-	checked time.Time
-}
-
-func (c *storeClock) now(ctx context.Context) time.Time {
-	if time.Since(c.checked) > time.Minute {
-		// A lease is the one thing that comes with the store's time.
-		if lease, err := c.store.Acquire(ctx, journal.Log{Kind: "clock", Name: "probe"}); err == nil {
-			c.skew, c.checked = time.Until(lease.Now), time.Now()
-			_ = c.store.Release(context.WithoutCancel(ctx), lease)
-		}
-	}
-	if c.skew.Abs() < time.Second {
-		return time.Now() // That is only the delay of asking.
-	}
-	return time.Now().Add(c.skew)
 }

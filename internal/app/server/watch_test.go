@@ -229,3 +229,18 @@ func BenchmarkEvents(b *testing.B) {
 		w.ask("runs/r/events", "")
 	}
 }
+
+func TestCancellingADamagedRunTakesItOutOfTheInboxAndTheQueue(t *testing.T) {
+	t.Parallel()
+	w := newWatcher(t, 0)
+	damaged := journal.Batch{Log: step.LogOf("b"), ID: "x", Records: [][]byte{{0}}, Summary: journal.Summary{Status: "paused", Wake: time.Now()}}
+	if err := w.store.Append(t.Context(), damaged); err != nil {
+		t.Fatal(err)
+	}
+	wantParts(t, w.ask("runs/b/cancel", "{}"), "200", `"status":"cancelled"`, "damaged")
+	wantParts(t, w.ask("runs/b/events", ""), "event: end")
+	due, err := w.store.List(t.Context(), journal.Query{Kind: step.RunKind, DueBy: time.Now().Add(time.Hour)})
+	if got := w.inbox("") + w.inbox("status=cancelled"); got != "||" || len(due) > 0 || err != nil {
+		t.Errorf("the inbox has %s, and these are due: %v, %v", got, due, err)
+	}
+}

@@ -40,6 +40,7 @@ type Span struct {
 	startAt func(time.Time)
 
 	try, attempts int
+	usage         model.Usage
 	// asked describes the last model that was asked.
 	asked []attribute.KeyValue
 	hold  event.HoldKind
@@ -176,6 +177,9 @@ func (s *Span) attempted(a *event.Attempt, ended time.Time) {
 			attrs = append(attrs, errorText.String(f.Message))
 		}
 	}
+	if a.Usage != nil {
+		s.spend(*a.Usage)
+	}
 	if a.Wait > 0 {
 		attrs = append(attrs, waitMS.Int64(a.Wait.Duration().Milliseconds()))
 	}
@@ -183,6 +187,16 @@ func (s *Span) attempted(a *event.Attempt, ended time.Time) {
 		s.span.SetAttributes(compacted.Bool(true))
 	}
 	s.span.AddEvent(attemptEvent, trace.WithAttributes(withText(attrs, decision, string(a.Decision))...))
+}
+
+// spend adds the tokens of an answer or of a failed attempt to the span's total.
+func (s *Span) spend(usage model.Usage) {
+	if usage == (model.Usage{}) {
+		return
+	}
+	s.usage.InputTokens += usage.InputTokens
+	s.usage.OutputTokens += usage.OutputTokens
+	s.span.SetAttributes(inputTokens.Int(s.usage.InputTokens), outputTokens.Int(s.usage.OutputTokens))
 }
 
 func (s *Span) finished(result *event.Result) {
@@ -198,9 +212,7 @@ func (s *Span) finished(result *event.Result) {
 		}
 	case answer != nil:
 		s.span.SetAttributes(finishReasons.StringSlice([]string{finishOf(answer)}))
-		if usage := answer.Usage; usage != (model.Usage{}) {
-			s.span.SetAttributes(inputTokens.Int(usage.InputTokens), outputTokens.Int(usage.OutputTokens))
-		}
+		s.spend(answer.Usage)
 		s.answered(answer)
 	case s.wantsContent():
 		s.span.SetAttributes(attribute.KeyValue{Key: toolResult, Value: s.writer().json(result.Text)})

@@ -111,6 +111,9 @@ func (p Phase) Final() bool {
 	return p.Status == event.StatusSucceeded || p.Status == event.StatusCancelled
 }
 
+// Ended reports whether the run's last try is over.
+func (p Phase) Ended() bool { return p.Final() || p.Status == event.StatusFailed }
+
 // Apply folds in the next event.
 func (r *Run) Apply(e *event.Event) error {
 	if err := e.Check(r.Length == 0); err != nil {

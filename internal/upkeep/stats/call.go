@@ -42,6 +42,7 @@ type Call struct {
 	// Replayed is when an answer or a write was first taken from the journal.
 	Replayed time.Time
 
+	// Usage is that of the answer. Failed attempts have their own.
 	Usage model.Usage
 	// ForRecovery is set on a request that a failure caused, and Cause is the tool
 	// that had it, if one did.
@@ -49,10 +50,10 @@ type Call struct {
 	Cause       string
 }
 
-// Tokens returns those of a model request's answer, in and out.
+// Tokens returns the tokens of a model request's answer, in and out.
 func (c Call) Tokens() int { return c.Usage.InputTokens + c.Usage.OutputTokens }
 
-// Routes returns those that the call was sent on.
+// Routes returns the routes that the call was sent on.
 func (c Call) Routes() (ids []string) {
 	for _, a := range c.Attempts {
 		if !slices.Contains(ids, a.Route) {
@@ -62,7 +63,7 @@ func (c Call) Routes() (ids []string) {
 	return ids
 }
 
-// Share returns a model request as one of its models had it.
+// Share returns the part of a model request that went to one model.
 func (c Call) Share(route string) Call {
 	share := Call{At: c.At}
 	if c.Attempts[len(c.Attempts)-1].Route == route { // Its answer, if any, is this model's.
@@ -155,7 +156,7 @@ func (r *Reader) call(run *state.Run, step state.Step) Call {
 	return call
 }
 
-// purpose is equal for steps of which a later one makes good an earlier one's failure.
+// purpose groups steps, so that a later success in a group counts as the recovery from an earlier failure.
 func purpose(step state.Step) string {
 	switch step.Kind() {
 	case "tool":

@@ -9,19 +9,22 @@ import (
 	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/model"
 )
 
-// Attempt is a sending that has ended. Checks are not among them.
+// Attempt is one sending of a call that has ended. Checks are not among them.
 type Attempt struct {
 	Route string
 	Ended time.Time
 	// Class is [failure.OK] for a success.
 	Class failure.Class
+	// Usage is what a model request cost although it failed.
+	Usage model.Usage
 }
 
-// Reader follows one run's events, and keeps what their fold forgets.
+// Reader follows one run's events, and keeps the attempts and times that the fold does not.
 type Reader struct {
-	// Crashes holds the times at which an owner was found dead.
+	// Crashes holds the times at which an owner was found to have died or lost its lease.
 	Crashes []time.Time
 
 	trails map[string]*trail
@@ -31,7 +34,7 @@ type Reader struct {
 	broken bool
 }
 
-// trail is a step's past.
+// trail is what has happened to one step.
 type trail struct {
 	attempts []Attempt
 	// last is the time of its latest event, and replayed when its result was first
@@ -55,7 +58,7 @@ func (r *Reader) Visit(run *state.Run, e *event.Event) {
 	case event.Interrupted:
 		r.broken = true
 	case event.Resumed, event.Retried:
-		// A gateway run's program may not come back for what it has had.
+		// A gateway run's program need not ask for its earlier results again, so serveAgain counts those.
 		if (r.broken || e.Type == event.Retried) && run.Start.Door != event.Gateway {
 			for _, t := range r.fresh {
 				t.replay(e.At)
@@ -111,6 +114,9 @@ func (t *trail) add(a *event.Attempt, ended time.Time) {
 	attempt := Attempt{Route: a.Route, Ended: ended, Class: failure.OK}
 	if a.Failure != nil {
 		attempt.Class = a.Failure.Class
+	}
+	if a.Usage != nil {
+		attempt.Usage = *a.Usage
 	}
 	t.attempts, t.last = append(t.attempts, attempt), ended
 }

@@ -6,7 +6,7 @@ import { badge, block, facts } from "./widgets.js";
 import { decisionOf, deliveries, hasFailed, nameOf, toneOfAttempt, verdictOf } from "./words.js";
 
 /** @import { MarkRow, Row } from "./rows.js" */
-/** @import { Attempt, Step } from "./types.js" */
+/** @import { Attempt, Step, Usage } from "./types.js" */
 
 /** @param {Row} row @param {MarkRow[]} marks */
 export function detailOf(row, marks) {
@@ -28,9 +28,12 @@ export function detailOf(row, marks) {
       Arguments: step.arguments && block(step.arguments),
       [textName(step)]: step.text && !repeated && block(step.text),
       Key: step.key && h("code", { class: "key" }, step.key),
-      Tokens: step.usage && `${number(step.usage.input_tokens)} in, ${number(step.usage.output_tokens)} out`,
+      Tokens: tokens(step.usage),
     }));
 }
+
+/** @param {Usage} [usage] */
+const tokens = (usage) => usage && `${number(usage.input_tokens)} in, ${number(usage.output_tokens)} out`;
 
 /** @param {Step} step */
 function textName({ status, tool }) {
@@ -48,5 +51,6 @@ function attemptDetail(attempt, n) {
     facts("pairs", {
       Error: hasFailed(attempt) && attempt.message, Rule: attempt.rule && h("code", {}, attempt.rule),
       Delivery: deliveries[attempt.delivery ?? ""], Decision: decisionOf(attempt), Route: h("code", {}, attempt.route),
+      Tokens: tokens(attempt.usage),
     }));
 }

@@ -54,7 +54,7 @@ function overview(stats) {
   return h("div", {},
     facts("figures panel", {
       Runs: number(stats.runs), Calls: number(total.calls), "Failed attempts": number(total.failures), Recovered: recovery(total),
-      Crashes: number(stats.crashes), "Repeats prevented": number(total.repeats_prevented),
+      "Crashes or takeovers": number(stats.crashes), "Repeats prevented": number(total.repeats_prevented),
     }),
     stats.truncated && h("p", { class: "caveats" }, `Only the newest ${number(stats.runs)} runs were read.`),
     stats.unreadable.length > 0 && h("p", { class: "caveats" }, `${plural(stats.unreadable.length, "run")} could not be read, such as ${stats.unreadable[0]}.`),

@@ -10,7 +10,7 @@ import { alarm, empty, heading } from "./widgets.js";
 /** @import { InboxItem, Page } from "./types.js" */
 
 // A run that has ended can still hold a write in doubt.
-const statuses = ["paused", "failed", "cancelled"];
+const statuses = ["paused", "failed", "cancelled", "succeeded"];
 
 /**
  * Reads some pages of each status, and updates the count.

@@ -16,7 +16,7 @@
  * @typedef {{run_id: string, agent: string, status: string, created: string, updated: string, wake?: string}} RunSummary
  * @typedef {{input_tokens: number, output_tokens: number}} Usage
  * @typedef {{step: string, tool: string, message: string}} Problem
- * @typedef {{step: string, tool: string, kind: string, reason: string, arguments?: string, key?: string, attempts: number}} Pending
+ * @typedef {{step: string, tool: string, kind: string, reason: string, arguments?: string, key?: string, attempts: number, has_run?: boolean}} Pending
  * @typedef {Pending & {run_id: string, agent: string, door: string, status: string, updated?: string}} InboxItem
  * @typedef {{
  *   run_id: string, agent: string, session?: string, door: string, status: string, output: string, reason: string,
@@ -28,7 +28,7 @@
  * @typedef {{prompt: string, created: string}} Start
  * @typedef {{
  *   route: string, check?: boolean, started: string, ended?: string, class: string,
- *   rule?: string, delivery?: string, message?: string, decision?: string, wait_ms?: number,
+ *   rule?: string, delivery?: string, message?: string, decision?: string, wait_ms?: number, usage?: Usage,
  * }} Attempt
  * @typedef {{
  *   step: string, kind: string, tool?: string, arguments?: string, key?: string, status: string,

@@ -74,6 +74,7 @@ export function describeMark(mark, before) {
  */
 export function whatContinues(run, ownAgent) {
   if (run.status === "cancelled") return "The run was cancelled and stays so. A decision only puts the record right.";
+  if (run.status === "succeeded") return "The run has succeeded. A decision only puts the record right.";
   if (run.door === "gateway") return "This run came through the gateway: it goes on when its program runs again with the same run id.";
   if (run.door === "flow") return "This run is a flow: it goes on when its program calls RunFlow again with the same run id.";
   if (run.agent !== ownAgent) {
