@@ -39,6 +39,8 @@ type HostConfig struct {
 	OwnTools func() []*belaytype.Tool
 	// OneProgram is set if all requests come from one program, whose exit ends its run.
 	OneProgram bool
+	// OnDiverge says how strictly new work is treated in a run that has writes.
+	OnDiverge Diverge
 }
 
 // Host makes the steps of runs whose loop belongs to a program behind the gateway. It holds a
@@ -83,12 +85,15 @@ type ownership struct {
 
 	mu    sync.Mutex
 	locks map[string]*sync.Mutex // by step
-	// These hold what requests in flight have taken and not yet journaled: the highest turn
-	// number, the turn for each place, call ids, and the number of claims on each step.
-	turns   int
-	placed  map[string]string
+	// These hold what requests in flight have taken and not yet journaled: call ids, and the number
+	// of claims on each step.
 	callIDs map[string]bool
 	claims  map[string]int
+
+	// placing lets one request at a time find its exchange, and guards requests, which holds those
+	// in flight by their exchange.
+	placing  sync.Mutex
+	requests map[string][]*Request
 }
 
 // HostedRun is one request's use of a run. Requests may work on different steps at once.
@@ -168,7 +173,7 @@ func (h *Host) join(id string) (r *ownership, opener, closing bool, err error) {
 	}
 	r = &ownership{host: h, ID: id, users: 1, opened: make(chan struct{}), closed: make(chan struct{}),
 		owner: &owner{Engine: h.engine, limits: turn.Limits(h.Agent), job: &job{agent: h.Agent, door: event.Gateway, in: belaytype.Input{RunID: cmp.Or(id, "without an id")}}},
-		locks: map[string]*sync.Mutex{}, placed: map[string]string{}, callIDs: map[string]bool{}, claims: map[string]int{}}
+		locks: map[string]*sync.Mutex{}, requests: map[string][]*Request{}, callIDs: map[string]bool{}, claims: map[string]int{}}
 	r.life, r.halt = context.WithCancelCause(h.ctx)
 	if id != "" {
 		h.runs[id] = r
@@ -284,7 +289,7 @@ func (r *HostedRun) NextTurn(id string) string {
 // CallByID returns the step of a call by the id that the client knows. The step has not
 // begun if there is no such call.
 func (r *HostedRun) CallByID(id string) state.Step {
-	return View(r, func(run *state.Run) state.Step { return run.Step(run.Gateway.Calls[id]) })
+	return View(r, func(run *state.Run) state.Step { return run.Step(run.Gateway.Call(id)) })
 }
 
 // Masker returns a masker that also knows the keys of this run's clients.

@@ -37,15 +37,16 @@ func (r *HostedRun) call(ctx context.Context, id string, tool *belaytype.Tool, i
 		progress, _ := r.progressTo(state.TurnOf(id))
 		correctionsLeft = progress.CorrectionsLeft(c.Tool, turn.ClientRules(r.agent, func(string) *belaytype.Tool { return tool }))
 	}
+	// Repeats were looked for in the request's own history before the call was served. The executor
+	// would compare it with the whole run, and so with the writes of other jobs.
+	c.Definition = new(*c.Definition)
+	c.Definition.OnRepeat = belaytype.RepeatRun
 	return r.makeCall(ctx, r.agent, c, tripped != "", correctionsLeft)
 }
 
 // follow runs the executor for a call that the client makes, whose step the caller has locked.
 // The client's route says what the client has just done. The tool must be a copy.
 func (r *HostedRun) follow(call state.Step, tool *belaytype.Tool, client *step.Client) error {
-	if tool.OnRepeat != belaytype.RepeatAsk {
-		tool.OnRepeat = belaytype.RepeatRun // A repeat that was not withheld is meant.
-	}
 	client.Keyed, client.Declared = client.Claim != "" || call.Claimed(), r.declared(call.Tool)
 	tool.Routes = []route.Route{client}
 	return r.call(spans.Elsewhere(r.ctx), call.ID, tool, true)

@@ -173,7 +173,7 @@ func (r *HostedRun) BeginProgram(force bool) (*belaytype.Result, error) {
 
 // EndProgram shuts the host down, and records that the program of a run has exited. It also
 // returns the names of the tools that wrote inside the program without claiming their calls.
-func (h *Host) EndProgram(ctx context.Context, runID string, exit int, interrupted bool) (result *belaytype.Result, unprotected []string, err error) {
+func (h *Host) EndProgram(ctx context.Context, runID, start string, exit int, interrupted bool) (result *belaytype.Result, unprotected []string, err error) {
 	h.Shutdown()
 	last := &Host{HostConfig: h.HostConfig, engine: h.engine, runs: map[string]*ownership{}, folds: h.folds, clients: h.clients, ctx: ctx}
 	r, err := last.Enter(ctx, runID)
@@ -185,38 +185,56 @@ func (h *Host) EndProgram(ctx context.Context, runID string, exit int, interrupt
 		index := &run.Gateway
 		return slices.DeleteFunc(slices.Sorted(maps.Keys(index.Wrote)), func(tool string) bool { return index.Claimed[tool] && !index.Unclaimed[tool] })
 	})
-	if err := r.Halt(r.endProgram(exit, interrupted)); err != nil && !isOutcome(err) {
+	if err := r.Halt(r.endProgram(start, exit, interrupted)); err != nil && !isOutcome(err) {
 		return nil, nil, err
 	}
 	return r.result(), unprotected, nil
 }
 
-func (r *HostedRun) endProgram(exit int, interrupted bool) error {
-	// No result can come any more for a call that is still out. A program that succeeds may end
-	// on a forced call, though, which only carries its typed output.
-	running, clean := r.status() == event.StatusRunning, exit == 0 && !interrupted
-	lost := func(call state.Step) bool { return call.MayHaveRun() && (!call.Forced || !clean || !running) }
+func (r *HostedRun) endProgram(start string, exit int, interrupted bool) error {
+	// A program that exits cleanly with a call out may only have stopped for an approval of its own,
+	// and bring the result at its next start. For any other call that is out, no result will come.
+	clean := exit == 0 && !interrupted && r.status() == event.StatusRunning
 	var errs []error
+	var awaited []string
 	for _, call := range View(r, (*state.Run).Open) {
-		if call.InFlight && call.Claimed() || call.Exposed && lost(call) && !r.madeByGateway(call) {
+		served := call.Tool != "" && call.Served > 0 && View(r, func(run *state.Run) bool {
+			return strings.HasPrefix(run.Gateway.Exchanges[run.Step(state.TurnOf(call.ID)).Exchange].Start, start)
+		})
+		switch {
+		case clean && call.Forced: // It only carries typed output.
+		case call.InFlight && call.Claimed(), call.Exposed && (!clean || !served) && !r.madeByGateway(call):
 			errs = append(errs, r.presumeLost(call.ID))
 		}
+		if now := r.Step(call.ID); now.Result == nil && !call.Forced && (now.MayHaveRun() || served && r.toolOf(call).Effect != belaytype.Read) {
+			awaited = append(awaited, fmt.Sprintf("step %s (%s)", call.ID, call.Tool))
+		}
 	}
-	if !running {
-		// Some frameworks print the error that stopped them, and exit 0. The run stays as it is.
-		return firstStop(slices.DeleteFunc(errs, func(err error) bool { return errors.Is(err, step.ErrPaused) }))
-	}
-	switch err := cmp.Or(firstStop(errs), r.heedTripwire()); {
+
+	run, err := View(r, copyOf), cmp.Or(firstStop(errs), r.heedTripwire())
+	end := &event.Event{Type: event.Ended, Status: event.StatusFailed, Exited: true}
+	switch failed, isFailure := errors.AsType[*step.Failure](err); {
+	case err != nil && !isFailure && !isOutcome(err) && !errors.Is(err, step.ErrPaused):
+		return err
+	case run.Status == event.StatusFailed: // Some frameworks print the error that stopped them, and exit 0.
+		end.Reason = run.Reason
+	case run.Status != event.StatusRunning:
+		return nil
+	case isFailure:
+		end.Step, end.Reason = failed.Step, r.masker.All(failed.Reason)
 	case err != nil:
 		return err
 	case interrupted:
-		return r.log.Commit(&event.Event{Type: event.Interrupted})
+		end = &event.Event{Type: event.Interrupted}
 	case exit != 0:
-		return &step.Failure{Reason: fmt.Sprintf("the program exited with status %d", exit)}
-	case slices.ContainsFunc(View(r, (*state.Run).Unsettled), lost):
-		return &step.Failure{Reason: "the program exited before it had the result of a write; start it again"}
+		end.Reason = fmt.Sprintf("the program exited with status %d", exit)
+	case len(awaited) > 0:
+		end = &event.Event{Type: event.Paused, Exited: true,
+			Reason: fmt.Sprintf("the program exited without a result for %s; start it again to go on", strings.Join(awaited, ", "))}
+	default:
+		return r.succeed(true, step.NotCancelled)
 	}
-	return r.succeed(true, step.NotCancelled)
+	return r.log.CommitIf(step.NotCancelled, end)
 }
 
 // isOutcome reports whether an error only says what the run's result says too.

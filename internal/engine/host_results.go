@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"strings"
 	"time"
 
 	"github.com/belay/belay/belaytype"
@@ -21,6 +22,8 @@ type ClientResult struct {
 	CallID, Text string
 	// IsError is set if the client marks the result as an error.
 	IsError bool
+	// Verbatim returns the result as it was sent, or nil if Text holds all of it.
+	Verbatim func() *event.Verbatim
 }
 
 // collect finishes the calls for which a request reports results.
@@ -36,16 +39,23 @@ func (q *Request) collect(results []ClientResult) error {
 		if call.Served == 0 || call.Result != nil || call.Reported || latest[result.CallID] != i {
 			continue
 		}
-		// The client may only have stopped waiting for a wrapped tool, which has until its
-		// timeout to send its own report.
-		for ; call.InFlight && call.Claimed() && q.log.Now().Before(call.Intent.Deadline); call = q.Step(call.ID) {
-			if err := breaker.Sleep(q.ctx, reportPoll); err != nil {
-				return err
-			}
+		if err := q.awaitReport(call); err != nil {
+			return err
 		}
 		errs = append(errs, q.advance(call.ID, &result, q.Descriptions[call.Tool]))
 	}
 	return firstStop(errs)
+}
+
+// awaitReport gives a wrapped tool until its timeout to report on a call that it has claimed. Its
+// client may only have stopped waiting for it.
+func (r *HostedRun) awaitReport(call state.Step) error {
+	for ; call.InFlight && call.Claimed() && r.log.Now().Before(call.Intent.Deadline); call = r.Step(call.ID) {
+		if err := breaker.Sleep(r.ctx, reportPoll); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // advance takes a call as far as it can go without the client. The result is what the client
@@ -90,7 +100,7 @@ func (r *HostedRun) advance(id string, result *ClientResult, description string)
 // MCP tool's error would be. A declared write is then in doubt unless the error proves that it did
 // not run. Any other error is passed on to the model, as it would be without Belay.
 func (r *HostedRun) judgeResult(call state.Step, tool *belaytype.Tool, result *ClientResult) *step.Report {
-	report := &step.Report{Text: result.Text, InRequest: true}
+	report := &step.Report{Text: strings.Clone(result.Text), InRequest: true, Verbatim: result.Verbatim()} // The clone lets the request's body go.
 	if !result.IsError {
 		return report
 	}

@@ -5,11 +5,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/belaytype"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/engine/turn"
-	"github.com/belay/belay/journal"
 )
 
 // Served is how far a turn's answer has come on its way to the client.
@@ -29,7 +29,10 @@ func (q *Request) Review(t state.Turn, served Served) (*event.Serving, error) {
 	if withheld, err := q.withhold(t, served); withheld || err != nil {
 		return nil, err
 	}
-	serving, err := q.choose(t, served.Echoed)
+	if err := q.guard(t); err != nil {
+		return nil, cmp.Or(q.heedTripwire(), err)
+	}
+	serving, err := q.choose(q.Turn(t.Answer.ID), served)
 	switch err = cmp.Or(q.heedTripwire(), err); {
 	case err != nil:
 		return nil, err
@@ -44,20 +47,26 @@ func (q *Request) Review(t state.Turn, served Served) (*event.Serving, error) {
 // choose picks the calls of a turn to serve. A client that claims its calls is served
 // them all, and gets their results by replay. Once one cannot be replayed, the client is
 // served only those that are unfinished.
-func (q *Request) choose(t state.Turn, echoed bool) (*event.Serving, error) {
+func (q *Request) choose(t state.Turn, served Served) (*event.Serving, error) {
 	var errs []error
-	// Of several calls with one once_by value, only the first goes out. The others get its result.
-	reserved, waiting := map[journal.Log]bool{}, map[string]bool{}
+	// Of several calls that may succeed only once between them, only the first goes out. The others
+	// wait for the next request, and then get its result.
+	taken, waiting := map[string]bool{}, map[string]bool{}
 	for _, call := range t.Calls {
-		if call.Result != nil || !q.runsInClient(call) {
+		if call.Result != nil {
 			continue
 		}
-		c := q.onceByCall(call)
-		if waiting[call.ID] = c != nil && reserved[reservationLog(c)]; !waiting[call.ID] {
+		inClient, once := q.runsInClient(call), ""
+		if c := q.onceByCall(call); c != nil && inClient {
+			once = reservationLog(c).Name
+		} else if q.toolOf(call).OnRepeat == belaytype.RepeatNever {
+			once = state.SignatureOf(call)
+		}
+		if waiting[call.ID] = taken[once]; inClient && !waiting[call.ID] {
 			errs = append(errs, q.presumeLost(call.ID))
 		}
-		if c != nil && q.Step(call.ID).Result == nil {
-			reserved[reservationLog(c)] = true
+		if once != "" && q.Step(call.ID).Result == nil {
+			taken[once] = true
 		}
 	}
 	if err := firstStop(errs); err != nil {
@@ -65,7 +74,7 @@ func (q *Request) choose(t state.Turn, echoed bool) (*event.Serving, error) {
 	}
 
 	t = q.Turn(t.Answer.ID)
-	replays := !echoed && !slices.ContainsFunc(t.Calls, func(call state.Step) bool { return call.Result != nil && !q.canReplay(call) })
+	replays := !served.Echoed && !slices.ContainsFunc(t.Calls, func(call state.Step) bool { return call.Result != nil && !q.canReplay(call, served.Streaming) })
 	serving := new(event.Serving)
 	for i, call := range t.Calls {
 		if call.Result != nil && !replays || waiting[call.ID] {
@@ -74,6 +83,7 @@ func (q *Request) choose(t state.Turn, echoed bool) (*event.Serving, error) {
 		if serving.Calls = append(serving.Calls, i); call.Result != nil {
 			continue
 		}
+		serving.Declared = serving.Declared || q.declared(call.Tool) && q.toolOf(call).Effect.Writes()
 		if q.expected(call.Tool, q.Descriptions[call.Tool]) {
 			serving.Expected = append(serving.Expected, i)
 		}
@@ -96,12 +106,12 @@ func (r *HostedRun) onceByCall(call state.Step) *turn.Call {
 }
 
 // canReplay reports whether a finished call can be served again without running again.
-func (q *Request) canReplay(call state.Step) bool {
-	if !slices.Contains(q.Tools, call.Tool) {
+func (q *Request) canReplay(call state.Step, streaming bool) bool {
+	if !q.offers(call.Tool) {
 		return false
 	}
 	if !call.RanUnclaimed() {
-		return call.Served > 0 && q.comesBack(call)
+		return (call.Served > 0 || streaming && call.Result.Outcome == event.Skipped) && q.comesBack(call)
 	}
 	// A framework's handoff changes which agent speaks, and nothing else. A client
 	// that skipped it would be left with the wrong tools.
@@ -137,4 +147,12 @@ func (q *Request) HandOut(t state.Turn, serving *event.Serving) (ok bool, err er
 		err = q.log.StillOwned(q.ctx, began)
 	}
 	return err == nil, err
+}
+
+// Deliver records that a final answer is going to the client, if it is still connected.
+func (q *Request) Deliver(id string) error {
+	if q.Connection.Err() != nil {
+		return ErrGone
+	}
+	return q.log.CommitSoon(&event.Event{Type: event.Served, Step: id, Serving: new(event.Serving)})
 }

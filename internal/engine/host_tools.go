@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/belaytype"
+	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
 )
 
@@ -62,10 +63,24 @@ func (r *HostedRun) expected(called, description string) bool {
 		View(r, func(run *state.Run) bool { return run.Gateway.Claimed[called] && !run.Gateway.Unclaimed[called] })
 }
 
-// declared reports whether the configuration says what a tool does.
+// declared reports whether the configuration or a client's wrapper says what a tool does.
 func (r *HostedRun) declared(called string) bool {
 	own := r.OwnTool(called)
-	return r.host.Declared[called] != nil || own != nil && own.Name == called
+	return r.host.Declared[called] != nil || own != nil && !own.Undeclared && (own.Name == called || r.comesBack(state.Step{Tool: called})) ||
+		r.wrapped(called) != nil
+}
+
+// wrapped returns the intent with which a tool last claimed a call, or nil if it is not wrapped.
+func (r *HostedRun) wrapped(called string) *event.Intent {
+	return View(r, func(run *state.Run) *event.Intent { return run.Gateway.Wrapped[called] })
+}
+
+// toolOf returns the policy for a call, wherever it is made.
+func (r *HostedRun) toolOf(call state.Step) *belaytype.Tool {
+	if own := r.OwnTool(call.Tool); own != nil && r.comesBack(call) && r.wrapped(call.Tool) == nil {
+		return own
+	}
+	return r.clientTool(call, "")
 }
 
 // madeByGateway reports whether the gateway itself has begun to make a call.
@@ -93,13 +108,17 @@ func (r *HostedRun) clientTool(call state.Step, claimed belaytype.Effect) *belay
 	} else if own := r.OwnTool(call.Tool); own != nil && own.Name == call.Tool {
 		tool = *own
 	}
+	wrapped := r.wrapped(call.Tool)
+	if call.Claimed() {
+		wrapped = call.Intent
+	}
 	switch {
 	case tool.Effect != "":
 	case claimed != "":
 		tool.Effect = claimed
-	case call.Claimed() && call.Intent.Repeatable:
+	case wrapped != nil && wrapped.Repeatable:
 		tool.Effect = belaytype.Idempotent
-	case call.Claimed() && call.Intent.Keyed:
+	case wrapped != nil && wrapped.Keyed:
 		tool.Effect = belaytype.Keyed
 	default:
 		tool.Effect = belaytype.Write

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strconv"
 
 	"github.com/belay/belay/belaytype"
 	"github.com/belay/belay/failure"
@@ -17,66 +16,94 @@ import (
 	"github.com/belay/belay/model"
 )
 
-// Request is one model request of a client, as the engine sees it. The gateway finds its place
-// in the run, and takes it from turn to turn until one has something to serve.
+// Request is one model request of a client, as the engine sees it. The gateway reads its history,
+// has it placed in an exchange, and takes it from turn to turn until one has something to serve.
 type Request struct {
 	*HostedRun
+	// Start names the life of the program that sent the request, or is empty if that is unknown.
+	Start string
 	// Body is the request as the client sent it, and Keys are the API keys that came with it.
 	Body string
 	Keys []string
 	// Tools names the tools that the request offers, and Descriptions describes them by name.
+	// Unlisted is set if it may offer others too.
 	Tools        []string
 	Descriptions map[string]string
+	Unlisted     bool
 	// Forced is set if the request's tool choice forces the model to make a call.
 	Forced bool
 	// Connection ends when the client can no longer be given an answer.
 	Connection context.Context
+
+	// Shown holds the turns in the history that the model is to see, and Recent lists those that
+	// follow the last message of the user.
+	Shown  map[string]bool
+	Recent []string
+	// Retry is set if the history held its prompt a second time, after an unfinished answer.
+	Retry bool
 	// SkippedTurn is set once the request has been taken past a turn that its client never
 	// received. The model may then have lost track of a write, so repeats are checked strictly.
 	SkippedTurn bool
 
+	// exchange is the first turn of the exchange that the request has been placed in.
+	exchange string
 	// arrived is the length of the run's log when the request came.
 	arrived int
 	// asked is set once the model has been asked on behalf of this request.
 	asked bool
 }
 
-// Admit records the results that the request reports. It then returns the error that keeps
-// the run from answering, if there is one.
-func (q *Request) Admit(results []ClientResult) error {
+// Admit records the results that the request reports, and returns the error that keeps the run from
+// answering, if there is one. Echo is the last turn with calls that the request holds after its last
+// user message, if any. Admit reports whether the request continues that turn's exchange.
+func (q *Request) Admit(echo string, results []ClientResult) (continues bool, err error) {
 	q.learnKeys()
 	if cancelled := View(q.HostedRun, step.NotCancelled); cancelled != nil {
 		// Nothing may start any more, but a write that was handed out has run, and its result
 		// spares a person the search. If that cannot be recorded, the write stays pending.
 		_ = q.collect(slices.DeleteFunc(results, func(result ClientResult) bool { return !q.CallByID(result.CallID).Exposed }))
-		return cancelled
+		return false, cancelled
 	}
 	q.arrived = View(q.HostedRun, func(run *state.Run) int { return run.Length })
-	err := q.collect(results)
-	if err := cmp.Or(q.heedTripwire(), err); err != nil {
-		return err
+	if continues, err = q.continueFrom(echo); err != nil {
+		return false, err
 	}
-	return q.reviewPause()
+	err = q.collect(results)
+	if err := cmp.Or(q.heedTripwire(), err); err != nil {
+		return false, err
+	}
+	return continues, q.reviewPause()
 }
 
-// ReserveTurn numbers a new turn. Requests for the same place get the same number.
-func (r *HostedRun) ReserveTurn(place *event.Place) string {
-	key := cmp.Or(place.After, place.Prompts+place.Tools)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.placed[key] == "" {
-		r.turns = max(r.turns, View(r, func(run *state.Run) int { return run.Gateway.Turns })) + 1
-		r.placed[key] = strconv.Itoa(r.turns)
+// Pass notes that the request goes on past a turn that its client's history lacks.
+func (q *Request) Pass(id string) {
+	q.Shown[id], q.Recent, q.SkippedTurn = true, append(q.Recent, id), true
+}
+
+// TurnAfter returns the turn that follows the one named in a place. If there is none, or only a final
+// answer that cannot be replayed to this request, it begins a new one there.
+func (q *Request) TurnAfter(place *event.Place) (string, error) {
+	q.placing.Lock()
+	defer q.placing.Unlock()
+	if next := q.NextTurn(place.After); next != "" && mayReplay(q.Step(next), place.Setup) {
+		return next, nil
 	}
-	return r.placed[key]
+	if err := q.judge(place.After); err != nil {
+		return "", err
+	}
+	if q.asked && q.Connection.Err() != nil {
+		return "", ErrGone // Nobody is waiting, so another answer would only cost tokens.
+	}
+	id := q.newTurnID()
+	return id, q.log.CommitSoon(&event.Event{Type: event.Requested, Step: id, Place: place, Request: &event.Request{Start: q.Start}})
 }
 
 // ReserveID reports whether the id of a call or an item is new to the run, and takes it.
 func (r *HostedRun) ReserveID(id string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	taken := r.callIDs[id] || View(r, func(run *state.Run) bool { return run.Gateway.Calls[id] != "" || run.Gateway.Marks[id] != "" })
-	r.callIDs[id] = true
+	taken := r.callIDs[state.BareID(id)] || View(r, func(run *state.Run) bool { return run.Gateway.Call(id) != "" || run.Gateway.Marks[id] != "" })
+	r.callIDs[state.BareID(id)] = true
 	return !taken
 }
 
@@ -88,9 +115,9 @@ type ModelError struct {
 
 func (e *ModelError) Error() string { return "the model request failed: " + e.Reason }
 
-// Ask has the executor get the answer of a turn, which the caller has locked. The place is
-// that of the turn, if the turn is new. Annotate may add to an answer before it is committed.
-func (q *Request) Ask(id string, place *event.Place, models func() []model.Model, annotate func(*event.Result)) error {
+// Ask has the executor get the answer of a turn, which the caller has locked. At describes
+// the request at that turn. Annotate may add to an answer before it is committed.
+func (q *Request) Ask(id string, at *event.Place, models func() []model.Model, annotate func(*event.Result)) error {
 	// A repeat that has waited for a request that failed shares that failure.
 	s := q.Step(id)
 	if run := View(q.HostedRun, copyOf); s.GaveUp != "" && run.Stopped >= q.arrived {
@@ -99,16 +126,15 @@ func (q *Request) Ask(id string, place *event.Place, models func() []model.Model
 	if err := q.heedTripwire(); err != nil {
 		return err
 	}
-	if !s.Begun() {
-		if err := q.judge(place.After); err != nil {
+	// The answer will be to this request, which may differ from one that has failed here before.
+	if s.Place.Setup != at.Setup || s.Place.History != at.History {
+		place := *s.Place
+		place.History, place.Setup, place.Tools = at.History, at.Setup, at.Tools
+		if err := q.log.CommitSoon(&event.Event{Type: event.Requested, Step: id, Place: &place, Request: &event.Request{Start: q.Start}}); err != nil {
 			return err
 		}
-		place.Keys = q.newKeyPrints()
 	}
-	if q.asked && q.Connection.Err() != nil {
-		return ErrGone // Nobody is waiting, so another answer would only cost tokens.
-	}
-	if err := q.reopen(true, false); err != nil {
+	if err := q.reopen(true, true); err != nil {
 		return err
 	}
 
@@ -118,7 +144,7 @@ func (q *Request) Ask(id string, place *event.Place, models func() []model.Model
 		offered.Tools[i].Name = name
 	}
 	prompt := step.Prompt{Request: func(state.Step) *model.Request { return offered }, Annotate: annotate, HostedWrite: hostedWrite(q.agent)}
-	err := q.request(q.ctx, &step.Spec{ID: id, Place: place, Targets: q.x.ModelTargets(models(), prompt),
+	err := q.request(q.ctx, &step.Spec{ID: id, Targets: q.x.ModelTargets(models(), prompt),
 		Policy: decide.Policy{Retry: retryOf(q.agent.Retry, belaytype.Retry{}), Model: true}})
 	if failed, ok := errors.AsType[*step.Failure](err); ok {
 		_ = q.Halt(err) // The client is told of the model's failure, whatever the run has come to.

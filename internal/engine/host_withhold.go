@@ -7,7 +7,6 @@ import (
 	"github.com/belay/belay/belaytype"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
-	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/engine/turn"
 	"github.com/belay/belay/internal/mask"
 )
@@ -60,40 +59,15 @@ func (r *HostedRun) hasBegun(call state.Step) bool {
 // object returns the result that a call is to get in place of being served, or nil.
 func (q *Request) object(t state.Turn, call state.Step, streaming, builtin bool) *event.Result {
 	c := turn.NewCall(call, nil, q.x.Unseal)
-	if builtin || slices.Contains(q.Tools, call.Tool) {
-		c.Definition = q.clientTool(call, "")
+	if builtin || q.offers(call.Tool) {
+		c.Definition = q.toolOf(call)
 	}
 	// Some clients would repair a malformed call, and run what the model never asked for.
 	rejection := c.VetForm(q.offerTo(c.ID, turn.Offer{Tools: q.Tools, Masked: mask.HasPlaceholder(c.Input) && q.x.Masker.Seal(q.Body, "").Hides()}))
-	if rejection != nil || t.Answer.Served > 0 {
+	// A repeat that is not withheld here is still caught by [Request.guard]. A client that claims its
+	// calls can then be served it as a replay, which breaks no stream.
+	if rejection != nil || t.Answer.Served > 0 || c.Definition.OnRepeat == belaytype.RepeatAsk || streaming && q.comesBack(call) {
 		return rejection
 	}
-
-	comesBack := q.comesBack(call)
-	if own := q.OwnTool(call.Tool); own != nil && comesBack {
-		if streaming {
-			return nil // The executor will skip the repeat too, and that breaks no stream.
-		}
-		c.Definition = own
-	}
-	// Most tools that nobody has declared are reads, which may well be repeated. Such a
-	// repeat is suspect only if the model may have lost track of what it did.
-	suspect := comesBack || q.host.Declared[call.Tool] != nil || t.Answer.Attempts > 0 || q.SkippedTurn
-	if !suspect || c.Definition.OnRepeat == belaytype.RepeatAsk {
-		return nil
-	}
-	spec := &step.Spec{Sequential: c.Definition.Sequential}
-	q.guardRepeats(spec, c)
-	switch earlier := q.x.Repeated(spec, &call); {
-	case earlier == nil:
-		return nil
-	case earlier.Route == event.InClient && !comesBack: // What the agent reported may be an error.
-		result := turn.Correction(event.NotRunAgain+" was already made, and may have had its effect. The agent reported: %s", earlier.Text)
-		result.Invented = true
-		return result
-	default:
-		result := step.Skipped(earlier)
-		result.Text, result.Spots = mask.Cut(result.Text, event.MaxResult), nil
-		return result
-	}
+	return q.repeated(t, call)
 }

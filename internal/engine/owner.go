@@ -128,7 +128,7 @@ func (o *owner) takeUp(ctx context.Context, run *state.Run) error {
 		}
 		e := &event.Event{Type: event.Started, Start: start, Unowned: o.work == nil, Source: o.sourceOf(ctx), Trace: o.shared.Tracer.Reference(ctx)}
 		if o.door == event.Gateway { // A client is waiting, and its request only reads.
-			return o.log.StartEarly(e)
+			return o.log.CommitSoon(e)
 		}
 		return o.record(stillEmpty, e)
 	}

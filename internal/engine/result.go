@@ -37,7 +37,7 @@ func resultOf(run *state.Run) *belaytype.Result {
 		result.Warnings = append(result.Warnings, fmt.Sprintf("step %s, %s(%s), failed and was not made again: %s",
 			s.ID, s.Tool, mask.Cut(s.Arguments.Text, maxQuoted), mask.Cut(s.Result.Text, maxQuoted)))
 	}
-	if result.Status == belaytype.StatusPaused {
+	if result.Status == belaytype.StatusPaused && !run.Exited {
 		result.Reason = pauseReason(result.Pending)
 	}
 	if run.State != nil && json.Valid([]byte(run.State.Text)) {

@@ -95,22 +95,6 @@ func TestAModelThatAlternatesAChargeAndAnOutageChargesOnce(t *testing.T) {
 	})
 }
 
-func TestARequestThatCannotBePlacedIsRefusedOnlyIfItCouldWriteAgain(t *testing.T) {
-	scenario(t, func(r *rig) {
-		r.start(charge, calls("look", `{}`), say("inner"), done)
-		outer := r.agent(prompt, "charge")
-		outer.gets("<charge>")
-		r.agent("Charge invoice 18.", "charge").isRefused("may have written")
-		r.agent(prompt, "charge", "look").isRefused("may have written")
-
-		inner := r.agent(prompt, "look")
-		inner.gets("<look>")
-		inner.reports("seen").gets("inner")
-		outer.reports("rcpt-1").gets("done")
-		r.counts(r.provider.last(), map[string]int{"seen": 0})
-	})
-}
-
 func TestAHandoffIsReplayed(t *testing.T) {
 	scenario(t, func(r *rig) {
 		r.start(calls("transfer_to_billing", `{}`), charge, done)
@@ -216,8 +200,8 @@ func TestALaterPromptThatDriftsCannotWriteAgain(t *testing.T) {
 			return a
 		}
 		greeted().says(prompt).gets("<charge>")
-		greeted("look").says(prompt).isRefused("may have written")
-		greeted().says(prompt + " It is 09:00:07.").isRefused("may have written")
+		greeted("look").says(prompt).isRefused("may or may not have run")
+		r.equal("pending", len(r.show().Pending), 1)
 	})
 }
 
@@ -245,8 +229,11 @@ func TestAChatMayTrimItsHistory(t *testing.T) {
 	})
 }
 
-func TestWhatAUserSaysAfterAResultIsHeardAndKept(t *testing.T) {
+func TestWhatAUserSaysAlongWithAResultIsHeardAndKept(t *testing.T) {
 	scenario(t, func(r *rig) {
+		if r.format.name != "messages" {
+			return // In the other formats those words are a message of their own, which opens a new exchange.
+		}
 		r.start(charge, calls("look", `{}`), down, down, down, down, calls("look", `{"n":2}`), say("dropped"), done)
 		a := r.agent(prompt, "charge", "look")
 		a.gets("<charge>")
@@ -269,5 +256,22 @@ func TestAPromptThatIsMeantTwiceIsSentTwice(t *testing.T) {
 		a.gets("<final_result>")
 		a.reports("ok").says("Next.").gets("done")
 		r.counts(r.provider.last(), map[string]int{"Next.": 3})
+	})
+}
+
+func TestOnDivergeRefuseTurnsAwayOnlyNewWorkThatCouldWriteAgain(t *testing.T) {
+	scenario(t, func(r *rig) {
+		r.config.OnDiverge = "refuse"
+		r.start(charge, calls("look", `{}`), say("inner"), done)
+		outer := r.agent(prompt, "charge")
+		outer.gets("<charge>")
+		r.agent("Charge invoice 18.", "charge").isRefused("may have written")
+		r.agent(prompt, "charge", "look").isRefused("may have written")
+
+		inner := r.agent(prompt, "look")
+		inner.gets("<look>")
+		inner.reports("seen").gets("inner")
+		outer.reports("rcpt-1").gets("done")
+		r.counts(r.provider.last(), map[string]int{"seen": 0})
 	})
 }

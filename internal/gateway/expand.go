@@ -18,7 +18,7 @@ func (t *turnRequest) expand() (edited bool) {
 		var chain [][]wire.Item
 		for turn != "" {
 			relayed := t.Step(turn).Result.Relayed
-			chain = append(chain, slices.Concat(responses.Items(relayed.Input), t.dialect.AnswerItems(t.bodyOf(relayed))))
+			chain = append(chain, slices.Concat(responses.Items(relayed.Input), t.dialect.AnswerItems(t.restored(relayed.Body))))
 			turn, t.req.Previous = relayed.Base, relayed.Prior
 		}
 		slices.Reverse(chain)
@@ -29,7 +29,7 @@ func (t *turnRequest) expand() (edited bool) {
 			continue
 		}
 		if turn := t.marked(item.Marks[0]); turn != "" {
-			for _, whole := range t.dialect.AnswerItems(t.bodyOf(t.Step(turn).Result.Relayed)) {
+			for _, whole := range t.dialect.AnswerItems(t.restored(t.Step(turn).Result.Relayed.Body)) {
 				if slices.Equal(whole.Marks, item.Marks) {
 					t.req.Items[i], edited = whole, true
 				}

@@ -8,6 +8,7 @@ package gateway
 
 import (
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -20,6 +21,7 @@ import (
 	"github.com/belay/belay/internal/engine/spans"
 	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/refuse"
+	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/internal/tracecontext"
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/internal/wire/anthropic"
@@ -28,8 +30,9 @@ import (
 )
 
 const (
-	runHeader = "Belay-Run-Id"
-	maxBody   = 32 << 20
+	runHeader   = "Belay-Run-Id"
+	startHeader = "Belay-Start"
+	maxBody     = 32 << 20
 )
 
 // Config configures a gateway.
@@ -45,6 +48,8 @@ type Config struct {
 	OpenAIBaseURL, AnthropicBaseURL string
 	// Program is the id of the only run to serve. Only [Gateway.End] ends that run.
 	Program string
+	// OnDiverge is the setting on_diverge: "ask", "refuse" or empty.
+	OnDiverge string
 }
 
 // Gateway is an [http.Handler]. It authenticates nobody.
@@ -56,20 +61,25 @@ type Gateway struct {
 	upstreams *upstreams
 	catalog   *catalog
 	mux       *http.ServeMux
-	trace     atomic.Pointer[programTrace]
+	// start names this life of [Config.Program], if there is one.
+	start string
+	trace atomic.Pointer[programTrace]
 }
 
 // New returns a gateway.
 func New(config Config) (*Gateway, error) {
+	start := ""
 	if config.Program != "" {
+		start = rand.Text()
 		if err := refuse.BadID("run id", config.Program); err != nil {
 			return nil, err
 		}
 	}
 	eng := (*engine.Engine)(config.Runtime)
-	g := &Gateway{Config: config, masker: eng.Shared().Masker, tracer: eng.Shared().Tracer, mux: http.NewServeMux()}
+	g := &Gateway{Config: config, start: start, masker: eng.Shared().Masker, tracer: eng.Shared().Tracer, mux: http.NewServeMux()}
 	var err error
-	g.host, err = eng.NewHost(engine.HostConfig{Agent: config.Agent, Declared: config.Declared, OwnTools: g.tools, OneProgram: config.Program != ""})
+	g.host, err = eng.NewHost(engine.HostConfig{Agent: config.Agent, Declared: config.Declared, OwnTools: g.tools, OneProgram: config.Program != "",
+		OnDiverge: engine.Diverge(config.OnDiverge)})
 	if err != nil {
 		return nil, err
 	}
@@ -96,6 +106,15 @@ func New(config Config) (*Gateway, error) {
 		WriteError(w, r, http.StatusNotFound, "nothing is served here; a base URL looks like /runs/ID/v1, and an MCP URL like /runs/ID/mcp")
 	})
 	return g, nil
+}
+
+// startOf returns the [engine.Request.Start] of a request with these headers. The header's value is
+// hashed, since it may be of any length.
+func (g *Gateway) startOf(header http.Header) string {
+	if named := header.Get(startHeader); named != "" {
+		return g.start + schema.Digest(named)
+	}
+	return g.start
 }
 
 // ServeHTTP implements [http.Handler].

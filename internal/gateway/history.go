@@ -1,143 +1,246 @@
 package gateway
 
 import (
+	"cmp"
 	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/model"
 )
 
-// segment is the part of a history from one prompt up to the next.
-type segment struct {
-	// prompt is the user's messages that open it, with any system text, and rest is
-	// what follows them.
-	prompt, rest []wire.Item
-	// said holds the prompt's distinct texts. Own covers them, and digest covers those
-	// of the segments before too.
-	said        []string
-	own, digest string
-}
-
-// history is a request's items, cut at its prompts.
+// history is a request's items, read against the journal.
 type history struct {
-	segments []segment
+	// items are the client's, less any retry of a prompt. owners holds the turn that each one is a
+	// call, a result or another part of, or "".
+	items  []wire.Item
+	owners []string
 	// edited is set if the items are no longer those that the client sent.
 	edited bool
+	// skipped holds, by the index of an item, the turns to put back before it. notes holds the note
+	// to append to it.
+	skipped map[int][]string
+	notes   map[int]string
+
+	// digest is the request's [event.Place.History].
+	digest string
+	// prompt is the digest of the user's message that the request ends with, if it ends with one,
+	// and lastPrompt the index of the last such message, or -1.
+	prompt     string
+	lastPrompt int
+	// echo is the last turn whose calls the items hold after that message.
+	echo string
+	// These are as in [engine.Request].
+	shown  map[string]bool
+	recent []string
+	retry  bool
 }
 
-func (h *history) last() *segment { return &h.segments[len(h.segments)-1] }
+// historyReader reads a request's items in one pass.
+type historyReader struct {
+	*turnRequest
+	*history
+	// amended is set if Belay has added to any history of the run. Only then is it worth finding
+	// out which turn a final answer came from.
+	amended bool
+	// said holds the texts of the user's last messages in a row.
+	said []string
+	// beforeAnswer is the digest of the items before the last answer, and answerAt its index.
+	beforeAnswer string
+	answerAt     int
+}
 
-// readHistory finds the prompts among the items. A user's message that follows tool
-// results is an aside, and no prompt.
-func (t *turnRequest) readHistory(items []wire.Item, prior string) history {
-	h := history{segments: []segment{{digest: schema.Digest(prior)}}}
-	for _, item := range items {
-		s := h.last()
-		switch answered := item.Role == wire.User && endsInAnswer(s.rest); {
-		case answered && slices.Equal(s.said, []string{item.Text}) && t.isUnanswered(s.digest):
-			// What passes for an answer is the client's note of its failure, and this is its retry.
-			s.rest, h.edited = s.rest[:len(s.rest)-1], true
-		case answered:
-			h.segments = append(h.segments, segment{digest: s.digest})
-			h.last().add(item)
-		case len(s.rest) == 0 && (item.Role == wire.User || item.Role == wire.Other):
-			s.add(item)
+func (t *turnRequest) readHistory(edited bool) *history {
+	h := &history{edited: edited, skipped: map[int][]string{}, notes: map[int]string{}, shown: map[string]bool{},
+		digest: schema.Digest(t.req.Previous), lastPrompt: -1}
+	r := &historyReader{turnRequest: t, history: h, amended: engine.View(t.HostedRun, func(run *state.Run) bool { return run.Gateway.AnyAmended })}
+	for rest := t.req.Items; len(rest) > 0; {
+		switch item := rest[0]; {
+		case item.Role == wire.User:
+			rest = rest[r.readUser(rest):]
+		case item.Role == wire.Assistant || item.Role == wire.Reference:
+			rest = rest[r.readAnswer(rest):]
 		default:
-			s.rest = append(s.rest, item)
+			r.add(item, t.turnOf(item))
+			rest = rest[1:]
 		}
 	}
-	h.edited = t.dropRetry(h.last()) || h.edited
 	return h
 }
 
-func (s *segment) add(item wire.Item) {
-	s.prompt = append(s.prompt, item)
-	if item.Role == wire.User && !slices.Contains(s.said, item.Text) {
-		s.said, s.own, s.digest = append(s.said, item.Text), schema.Digest(s.own, item.Text), schema.Digest(s.digest, item.Text)
+func (r *historyReader) add(item wire.Item, owner string) {
+	r.items, r.owners = append(r.items, item), append(r.owners, owner)
+	if item.Role == wire.Other {
+		return // System text is part of the setup.
 	}
-}
-
-// dropRetry removes the prompt from the end of a segment, where a client that keeps
-// its failed attempts has sent it again.
-func (t *turnRequest) dropRetry(s *segment) (dropped bool) {
-	items, keep := &s.rest, 0
-	if len(s.rest) == 0 {
-		items, keep = &s.prompt, len(s.said)
-		if len(t.exchanges(s.digest)) == 0 {
-			return false
-		}
-	} else if tail := s.tail(); slices.ContainsFunc(s.rest, func(item wire.Item) bool { return item.Role == wire.Result }) {
-		// If the model has not been asked without it, the user is saying it again.
-		if next := t.Step(t.NextTurn(t.lastEcho(s.rest))).Place; next == nil || next.Tail == digestOf(tail) {
-			return false
+	if r.prompt = ""; owner != "" && !r.shown[owner] {
+		r.shown[owner], r.recent = true, append(r.recent, owner)
+	}
+	if owner != "" && len(item.Calls) > 0 {
+		r.echo = owner
+	}
+	// If the call did not run unseen in the client, the model gets the journal's result for it,
+	// whatever the client says.
+	if item.Role == wire.Result && owner != "" {
+		if call := r.CallByID(item.Calls[0]); call.Intent != nil && !call.RanUnclaimed() {
+			item.Text, item.IsError = "", false
 		}
 	}
-	isPrompt := func(item wire.Item, text string) bool { return item.Role == wire.User && item.Text == text }
-	for n := len(s.said); n > 0 && len(*items) >= n && countUsers(*items)-n >= keep && slices.EqualFunc((*items)[len(*items)-n:], s.said, isPrompt); {
-		*items, dropped = (*items)[:len(*items)-n], true
+	r.digest = itemDigest(r.digest, item)
+}
+
+// readUser reads a user's message, or drops a retry of the last. It returns how many items it has used.
+func (r *historyReader) readUser(rest []wire.Item) int {
+	n := len(r.said)
+	if n > 0 && len(rest) >= n && slices.EqualFunc(rest[:n], r.said, func(item wire.Item, text string) bool { return item.Role == wire.User && item.Text == text }) &&
+		r.dropRetry(!slices.ContainsFunc(rest[n:], func(item wire.Item) bool { return item.Role != wire.Other })) {
+		return n
 	}
-	return dropped
-}
-
-func countUsers(items []wire.Item) int { return len(only(items, wire.User)) }
-
-func only(items []wire.Item, role wire.Role) []wire.Item {
-	return slices.DeleteFunc(slices.Clone(items), func(item wire.Item) bool { return item.Role != role })
-}
-
-// tail returns what a segment has after its last call or result, less system text.
-func (s *segment) tail() (tail []wire.Item) {
-	for _, item := range s.rest {
-		if len(item.Calls) > 0 {
-			tail = nil
-		} else if item.Role != wire.Other {
-			tail = append(tail, item)
-		}
+	if r.prompt == "" && !rest[0].Aside {
+		r.said = nil
 	}
-	return tail
-}
-
-func digestOf(items []wire.Item) (digest string) {
-	for _, item := range items {
-		if digest = schema.Digest(digest, item.Text); item.Role != wire.User {
-			digest = schema.DigestText(digest, item.Raw)
-		}
+	if r.add(rest[0], ""); rest[0].Aside {
+		return 1
 	}
-	return digest
+	r.said, r.prompt, r.lastPrompt, r.echo, r.recent = append(r.said, rest[0].Text), promptDigest(rest[0]), len(r.items)-1, "", nil
+	return 1
 }
 
-func endsInAnswer(items []wire.Item) bool {
-	for _, item := range slices.Backward(items) {
-		if item.Role != wire.Other {
-			return item.Role != wire.Result && item.Role != wire.User && len(item.Calls) == 0
+// dropRetry reports whether a prompt that stands in the history a second time is a retry of an
+// unfinished answer, as a client sends it that keeps its failed attempts. If that client has noted its
+// failure in place of an answer, dropRetry drops the note. Last is set if the request ends here.
+func (r *historyReader) dropRetry(last bool) bool {
+	digest := r.digest
+	noted := r.answerAt > r.lastPrompt && !slices.ContainsFunc(r.items[r.answerAt:], func(item wire.Item) bool { return len(item.Calls) > 0 })
+	if noted {
+		digest = r.beforeAnswer
+	}
+	for _, id := range r.turnsAt(digest, true) {
+		exchange := r.Step(id).Exchange
+		known := engine.View(r.HostedRun, func(run *state.Run) state.Exchange { return run.Gateway.Exchanges[exchange] })
+		// If no request has stopped at this point, the user may simply be saying it again. Only a
+		// start that has left the exchange behind shows otherwise.
+		unfinished := last && !known.Final && (r.Adrift(exchange) || id != r.echo && !noted && (r.Start == "" || r.echo != ""))
+		if !unfinished && !known.Retried || noted && r.finalAnswer(id, r.items[r.answerAt:]) != "" {
+			continue
 		}
+		if noted {
+			r.items, r.owners, r.digest, r.answerAt = r.items[:r.answerAt], r.owners[:r.answerAt], digest, 0
+			if r.echo == "" {
+				r.prompt = promptDigest(r.items[r.lastPrompt])
+			}
+		}
+		r.edited, r.retry = true, last
+		return true
 	}
 	return false
 }
 
-// exchanges returns the first turns of those with these prompts, oldest first.
-func (t *turnRequest) exchanges(digest string) []string {
-	return engine.View(t.HostedRun, func(run *state.Run) []string { return slices.Clip(run.Gateway.ByPrompts[digest]) })
+// turnsAt returns the turns that were asked for with this history, latest first. With orEcho, the
+// last echoed turn follows them.
+func (r *historyReader) turnsAt(digest string, orEcho bool) []string {
+	turns := engine.View(r.HostedRun, func(run *state.Run) []string { return slices.Clone(run.Gateway.ByHistory[digest]) })
+	if slices.Reverse(turns); orEcho && r.echo != "" {
+		turns = append(turns, r.echo)
+	}
+	return turns
 }
 
-func (t *turnRequest) isAnswered(exchange string) bool {
-	return engine.View(t.HostedRun, func(run *state.Run) bool { return run.Gateway.Answered[exchange] })
+// readAnswer reads the items of one answer, and returns how many they are.
+func (r *historyReader) readAnswer(rest []wire.Item) int {
+	var owners []string
+	turn := ""
+	for _, item := range rest {
+		owner := r.turnOf(item)
+		if item.Role != wire.Assistant && item.Role != wire.Reference || owner != "" && turn != "" && owner != turn {
+			break
+		}
+		owners, turn = append(owners, owner), cmp.Or(turn, owner)
+	}
+	answer := rest[:len(owners)]
+	r.beforeAnswer, r.answerAt = r.digest, len(r.items)
+	if r.amended && turn == "" {
+		turn = r.findFinal(answer)
+	}
+	if r.amended && turn != "" && !r.shown[turn] {
+		r.putBack(r.Step(turn))
+	}
+	digest := r.digest
+	for i, item := range answer {
+		r.add(item, cmp.Or(owners[i], turn))
+	}
+	// Clients keep more or less of an answer's text and reasoning, but its calls say which one it is.
+	if turn != "" && r.echo == turn {
+		r.digest = schema.Digest(digest, "turn", turn)
+	}
+	return len(answer)
 }
 
-func (t *turnRequest) isUnanswered(prompts string) bool {
-	return slices.ContainsFunc(t.exchanges(prompts), func(first string) bool { return !t.isAnswered(first) })
-}
-
-// lastEcho returns the turn of the last call that the items echo, or "".
-func (t *turnRequest) lastEcho(items []wire.Item) string {
-	for _, item := range slices.Backward(items) {
-		for _, id := range item.Calls {
-			if call := t.CallByID(id); call.Begun() {
-				return state.TurnOf(call.ID)
-			}
+// findFinal returns the turn that a final answer came from, or "". Such an answer has no id, so it
+// is known by what precedes it and by its text.
+func (r *historyReader) findFinal(answer []wire.Item) string {
+	candidates := r.turnsAt(r.digest, false)
+	if r.echo != "" {
+		candidates = append(candidates, r.NextTurn(r.echo))
+	} else if len(candidates) == 0 { // The client may have trimmed or summarised what came before the prompt.
+		candidates = engine.View(r.HostedRun, func(run *state.Run) []string { return slices.Clone(run.Gateway.Amended[r.prompt]) })
+		slices.Reverse(candidates)
+	}
+	for _, id := range candidates {
+		if final := r.finalAnswer(id, answer); final != "" && !r.shown[final] {
+			return final
 		}
 	}
 	return ""
+}
+
+// finalAnswer returns the final turn that follows from a turn, past any that the client may lack, if
+// its text is that of the items. Otherwise it returns "".
+func (r *historyReader) finalAnswer(id string, items []wire.Item) string {
+	for r.Step(id).Hidden {
+		id = r.NextTurn(id)
+	}
+	turn := r.Turn(id)
+	if turn.Answer.Result == nil || !isPlainAnswer(turn) {
+		return ""
+	}
+	var text strings.Builder
+	for _, item := range items {
+		text.WriteString(textOf(gjson.Get(item.Raw, "content")))
+	}
+	if strings.TrimSpace(r.Masker().Known(text.String())) != strings.TrimSpace(model.Text(turn.Answer.Result.Answer.Parts)) {
+		return ""
+	}
+	return id
+}
+
+// putBack restores what Belay added to the history before a turn: the turns that the client was taken
+// past, and the note on its prompt. They must stand in every later request, in the same place, because
+// the provider's cache and its signatures on the model's thinking depend on it.
+func (r *historyReader) putBack(turn state.Step) {
+	first := turn
+	var skipped []string
+	for before := r.Step(first.Place.After); before.Hidden && !r.shown[before.ID]; before = r.Step(first.Place.After) {
+		first, skipped = before, append(skipped, before.ID)
+	}
+	if first.Place.Note != "" && r.prompt == first.Place.Prompt {
+		r.notes[r.lastPrompt] = first.Place.Note
+	}
+	if slices.Reverse(skipped); len(skipped) == 0 {
+		return
+	}
+	for _, id := range skipped {
+		r.shown[id], r.recent = true, append(r.recent, id)
+	}
+	// A history with the turns put back must have the digest of one that never lacked them.
+	if r.skipped[len(r.items)] = skipped; r.digest == first.Place.History {
+		r.digest = turn.Place.History
+	} else {
+		r.digest = schema.Digest(r.digest, turn.ID)
+	}
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/belay/belay"
 	"github.com/belay/belay/journal"
 	"github.com/belay/belay/model"
 )
@@ -65,23 +64,6 @@ func TestWithoutARunIDThereAreRetriesAndNoReplay(t *testing.T) {
 		runs, err := r.store.List(r.Context(), journal.Query{Kind: "run"})
 		r.ok(err)
 		r.equal("requests, runs", []int{r.provider.count(), len(runs)}, []int{3, 0})
-	})
-}
-
-func TestAFailureThatCannotBeAbsorbedIsA400WithOneBudget(t *testing.T) {
-	scenario(t, func(r *rig) {
-		r.config.Agent.Limits.Tries = 2
-		r.start(down)
-		r.agent(prompt).isRefused("failed 4 times")
-		r.agent(prompt).isRefused("failed 4 times")
-		r.agent(prompt).isRefused("used its 2 tries")
-		r.equal("requests", r.provider.count(), 8)
-		r.counts(text(r.show()), map[string]int{clientKey: 0})
-
-		r.provider.script = inOrder(done)
-		_, err := r.runtime.Run(r.Context(), &belay.Agent{Name: "rig", Models: r.models(r.provider)}, belay.Input{RunID: "r1", Force: true})
-		r.counts(err.Error(), map[string]int{"start its agent again": 1})
-		r.agent(prompt).gets("done")
 	})
 }
 
@@ -239,4 +221,18 @@ func TestAKeyGoesOnlyToItsProviderAndADummyGarblesNothing(t *testing.T) {
 	send(http.MethodPost, "/v1/chat/completions", "Authorization", "Bearer anything", `{"messages":[{"role":"user","content":"Is there anything?"}]}`)
 	r.counts(text(r.provider.headers)+r.provider.last(), map[string]int{"for-openai": 1, "for-anthropic": 0, "Is there anything?": 1})
 	r.counts(text(other.headers), map[string]int{"for-openai": 0, "for-anthropic": 1})
+}
+
+func TestAFailureThatCannotBeAbsorbedIsA400AndNeverUsesTheRunUp(t *testing.T) {
+	scenario(t, func(r *rig) {
+		r.config.Agent.Limits.Tries = 1
+		r.start(down)
+		r.agent(prompt).isRefused("failed 4 times")
+		r.agent(prompt).isRefused("failed 4 times")
+		r.equal("requests", r.provider.count(), 8)
+		r.counts(text(r.show()), map[string]int{clientKey: 0})
+
+		r.provider.script = inOrder(done)
+		r.agent(prompt).gets("done")
+	})
 }

@@ -8,92 +8,62 @@ import (
 
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/engine/event"
-	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/internal/wire"
 )
 
-// place finds the turn at which a request stands: that of the last call which it
-// echoes, or else the first of the exchange with its prompts and tools.
+// place finds the turn at which a request stands. It reports whether the request echoes that turn,
+// and so continues its exchange.
 func (t *turnRequest) place() (turn string, echoed bool, err error) {
-	last := t.history.last()
-	tools := slices.Compact(slices.Sorted(slices.Values(t.req.Tools)))
-	t.at = event.Place{Tools: schema.Digest(t.dialect.Name(), strings.Join(tools, "\n")), Tail: digestOf(last.tail())}
-	for _, aside := range only(last.tail(), wire.User) {
-		t.at.Asides = append(t.at.Asides, t.Masker().Known(aside.Raw))
+	t.Shown, t.Recent, t.Retry = t.history.shown, t.history.recent, t.history.retry
+	if echoed, err = t.Admit(t.history.echo, t.results()); echoed || err != nil {
+		return t.history.echo, echoed, err
 	}
-	if turn := t.lastEcho(last.rest); turn != "" {
-		return turn, true, nil
-	}
-	if turn := t.withTheseTools(t.exchanges(last.digest)); turn != "" {
-		return turn, false, nil
-	}
-
 	opening := t.at
-	opening.Prompts, opening.Prompt, opening.Follows = last.digest, last.own, t.follows()
-	// An exchange is continued once. A second continuation may be a retry that has drifted.
-	if engine.View(t.HostedRun, func(run *state.Run) bool { return opening.Follows == "" || run.Gateway.WroteAfter[opening.Follows] }) {
-		for _, name := range tools {
-			if engine.View(t.HostedRun, func(run *state.Run) bool { return run.Gateway.Wrote[name] }) {
-				return "", false, refusef("this request does not continue run %q, and offers the tool %s, which may have written in it; "+
-					"send the prompt and tools as before, declare the tool a read if it is one, or use another run id", t.ID, name)
-			}
-		}
-	}
-	t.opens = &opening
-	return t.ReserveTurn(t.opens), false, nil
+	opening.Prompt = t.history.prompt
+	turn, err = t.Place(opening, t.formerDigest())
+	return turn, false, err
 }
 
-func (t *turnRequest) withTheseTools(exchanges []string) string {
-	for _, first := range exchanges {
-		if t.Step(first).Place.Tools == t.at.Tools {
-			return first
+// describe sets what the journal is to know of the request, by which a later one can be found equal.
+func (t *turnRequest) describe() {
+	tools := schema.Digest(t.dialect.Name(), strings.Join(slices.Compact(slices.Sorted(slices.Values(t.req.Tools))), "\n"))
+	t.at = event.Place{History: t.history.digest, Setup: setupDigest(t.req, tools), Tools: tools}
+	for _, item := range slices.Backward(t.history.items) {
+		if item.Role == wire.Assistant {
+			break
+		}
+		if item.Aside {
+			t.at.Asides = slices.Insert(t.at.Asides, 0, strings.Clone(t.Masker().Known(item.Raw)))
 		}
 	}
-	return ""
 }
 
-// follows returns the latest exchange in the history that the run has answered, or "".
-func (t *turnRequest) follows() string {
-	for _, s := range slices.Backward(t.history.segments[:len(t.history.segments)-1]) {
-		// A client that trims its history keeps a prompt, but not those before it.
-		for _, first := range slices.Backward(append(t.exchanges(s.own), t.exchangeOf(s))) {
-			if t.isAnswered(first) {
-				return first
-			}
+// results returns the results that the request reports, wherever they stand in it.
+func (t *turnRequest) results() (results []engine.ClientResult) {
+	for _, item := range t.req.Items {
+		if item.Role == wire.Result {
+			results = append(results, engine.ClientResult{CallID: item.Calls[0], Text: item.Text, IsError: item.IsError,
+				Verbatim: func() *event.Verbatim { return t.verbatim(item) }})
 		}
 	}
-	return ""
-}
-
-// exchangeOf returns the first turn of a segment's exchange, or "" if there is no
-// telling. Agents that share a prompt differ in their tools.
-func (t *turnRequest) exchangeOf(s segment) string {
-	if turn := t.lastEcho(s.rest); turn != "" {
-		return t.Step(turn).Exchange
-	}
-	candidates := t.exchanges(s.digest)
-	if trimmed := t.exchanges(s.own); len(candidates) == 0 && len(trimmed) == 1 {
-		candidates = trimmed
-	}
-	if len(candidates) == 0 {
-		return ""
-	}
-	return cmp.Or(t.withTheseTools(candidates), candidates[0])
+	return results
 }
 
 // after returns the turn that follows one, which may be new.
-func (t *turnRequest) after(turn string) string {
-	if next := t.NextTurn(turn); next != "" {
-		return next
+func (t *turnRequest) after(turn string, echoed bool) (string, error) {
+	if !echoed {
+		t.Pass(turn)
+		t.passed = append(t.passed, turn)
+		t.at.History, t.at.Asides = schema.Digest(t.Step(turn).Place.History, turn), nil
 	}
 	place := t.at
 	place.After = turn
-	if t.SkippedTurn {
-		place.Asides = nil // They belong to an earlier turn.
+	next, err := t.TurnAfter(&place)
+	if err == nil && !echoed {
+		t.at.History = cmp.Or(t.Step(next).Place.History, t.at.History)
 	}
-	t.opens = &place
-	return t.ReserveTurn(t.opens)
+	return next, err
 }
 
 // uniqueID returns an id of the provider's, or a fresh one like it if the run or the

@@ -31,5 +31,5 @@ func (g *Gateway) Begin(ctx context.Context, force bool) (*belay.Result, error) 
 // the program without a claim. It can be called after [Gateway.Shutdown].
 func (g *Gateway) End(ctx context.Context, exit int, interrupted bool) (result *belay.Result, unprotected []string, err error) {
 	defer func() { g.endTrace(result, err) }()
-	return g.host.EndProgram(g.UnderProgram(ctx), g.Program, exit, interrupted)
+	return g.host.EndProgram(g.UnderProgram(ctx), g.Program, g.start, exit, interrupted)
 }

@@ -161,7 +161,7 @@ func (r *rig) agent(prompt string, tools ...string) *agent {
 	r.ok(err)
 	a := &agent{rig: r, model: m}
 	n := starts.Add(1)
-	a.request.Instructions = fmt.Sprint("It is ", n, " o'clock.")
+	a.request.Instructions = fmt.Sprintf("It is 09:%02d:%02d.", n/60%60, n%60)
 	for _, name := range tools {
 		a.request.Tools = append(a.request.Tools, model.Tool{Name: name})
 	}

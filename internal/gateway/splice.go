@@ -1,10 +1,12 @@
 package gateway
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/engine"
@@ -13,70 +15,87 @@ import (
 	"github.com/belay/belay/internal/engine/transcript"
 	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/wire/responses"
 	"github.com/belay/belay/model"
 )
 
-// splice returns the history that the model is to see before a turn: the client's,
-// with the turns that it was taken past, and with the journal's results for the
-// calls that were claimed. Whatever needs no change keeps its bytes.
-func (t *turnRequest) splice(upTo string) (items []wire.Item, edited bool) {
-	edited = t.history.edited
-	for i, s := range t.history.segments {
-		first := t.exchangeOf(s)
-		if i == len(t.history.segments)-1 {
-			first = t.exchange
+// splice returns the history that the model is to see: the client's, with all that Belay has added to
+// it, and with the journal's results for the calls that were claimed. Whatever needs no change keeps
+// its bytes.
+func (t *turnRequest) splice() (items []wire.Item, edited bool) {
+	h, replaced := t.history, t.toReplace()
+	edited = h.edited || len(h.skipped)+len(h.notes)+len(replaced)+len(t.passed) > 0
+	putBack := func(turns []string) {
+		for _, id := range turns {
+			items = append(items, t.turnItems(t.Turn(id))...)
+			if next := t.Step(t.NextTurn(id)).Place; next != nil {
+				for _, aside := range next.Asides {
+					items = append(items, wire.Item{Raw: aside, Role: wire.User, Aside: true})
+				}
+			}
 		}
-		rest, changed := t.spliceSegment(s.rest, first, upTo)
-		items, edited = slices.Concat(items, s.prompt, rest), edited || changed
 	}
+	items = make([]wire.Item, 0, len(h.items))
+	for i, item := range h.items {
+		putBack(h.skipped[i])
+		switch whole, replace := replaced[h.owners[i]]; {
+		case replace:
+			items, replaced[h.owners[i]] = append(items, whole...), nil
+		case h.notes[i] != "":
+			items = append(items, t.withNote(item, h.notes[i])...)
+		default:
+			truth := t.trueResult(item)
+			items, edited = append(items, truth), edited || truth.Raw != item.Raw
+		}
+	}
+	putBack(t.passed)
 	return items, edited
 }
 
-func (t *turnRequest) spliceSegment(items []wire.Item, first, upTo string) (spliced []wire.Item, edited bool) {
-	// echoes holds, for each turn with calls, the indexes of its items.
-	echoes, owners := map[string][]int{}, make([]string, len(items))
-	for i, item := range items {
-		if owners[i] = t.turnOf(item); owners[i] != "" {
-			echoes[owners[i]] = append(echoes[owners[i]], i)
+// toReplace returns the journal's items for each turn that the client holds only in part or in part
+// twice, because that is how Belay served it. A turn that the client has trimmed itself is left alone.
+func (t *turnRequest) toReplace() map[string][]wire.Item {
+	calls, results := map[string]int{}, map[string]int{}
+	for i, item := range t.history.items {
+		if owner := t.history.owners[i]; item.Role == wire.Result {
+			results[owner]++
+		} else if len(item.Calls) > 0 {
+			calls[owner] += len(item.Calls)
 		}
 	}
-	// Turns are put in behind the item of this index; -1 is the start.
-	inserts, replaced, behind := map[int][]wire.Item{}, map[string]bool{}, -1
-	for id := first; id != "" && id != upTo; id = t.NextTurn(id) {
-		turn, echo := t.Turn(id), echoes[id]
-		if len(echo) > 0 {
-			behind = max(behind, echo[len(echo)-1])
-		}
-		hidden := turn.Answer.Hidden || turn.Answer.Result != nil && turn.Answer.Result.Relayed == nil
-		if len(echo) == 0 && !hidden || len(echo) > 0 && isIntact(turn, items, echo) {
-			continue
-		}
-		if whole := t.turnItems(turn); whole != nil {
-			if next := t.Step(t.NextTurn(id)).Place; next != nil && len(echo) == 0 {
-				for _, aside := range next.Asides {
-					whole = append(whole, wire.Item{Raw: aside, Role: wire.User})
-				}
+	delete(calls, "")
+	replaced := map[string][]wire.Item{}
+	for id, echoed := range calls {
+		turn := t.Turn(id)
+		if echoed < len(turn.Calls) && turn.Answer.Partial || echoed > len(turn.Calls) || results[id] < echoed {
+			if whole := t.turnItems(turn); whole != nil {
+				replaced[id] = whole
 			}
-			inserts[behind], replaced[id], edited = append(inserts[behind], whole...), true, true
 		}
 	}
+	return replaced
+}
 
-	spliced = inserts[-1]
-	for i, item := range items {
-		if !replaced[owners[i]] {
-			truth := t.trueResult(item)
-			spliced, edited = append(spliced, truth), edited || truth.Raw != item.Raw
-		}
-		spliced = append(spliced, inserts[i]...)
+// withNote appends a note to a user's message.
+func (t *turnRequest) withNote(item wire.Item, note string) []wire.Item {
+	switch content := gjson.Get(item.Raw, "content"); {
+	case !gjson.Get(item.Raw, "role").Exists(): // The item is one block of the message.
+		return []wire.Item{item, t.dialect.NoteItem(note)}
+	case !content.IsArray():
+		item.Raw, _ = sjson.Set(item.Raw, "content", content.Str+"\n\n"+note)
+	case t.dialect == responses.Dialect:
+		item.Raw, _ = sjson.Set(item.Raw, "content.-1", map[string]string{"type": "input_text", "text": note})
+	default:
+		item.Raw, _ = sjson.Set(item.Raw, "content.-1", map[string]string{"type": "text", "text": note})
 	}
-	return spliced, edited
+	return []wire.Item{item}
 }
 
 // turnOf returns the turn that an item holds a call, a result or another part of.
 func (t *turnRequest) turnOf(item wire.Item) string {
 	return engine.View(t.HostedRun, func(run *state.Run) string {
 		for _, id := range item.Calls {
-			if call := run.Gateway.Calls[id]; call != "" {
+			if call := run.Gateway.Call(id); call != "" {
 				return state.TurnOf(call)
 			}
 		}
@@ -87,20 +106,6 @@ func (t *turnRequest) turnOf(item wire.Item) string {
 		}
 		return ""
 	})
-}
-
-// isIntact reports whether the client echoes each of a turn's calls once, and one
-// result for each.
-func isIntact(turn state.Turn, items []wire.Item, echo []int) bool {
-	calls, results := 0, 0
-	for _, i := range echo {
-		if items[i].Role == wire.Result {
-			results++
-		} else {
-			calls += len(items[i].Calls)
-		}
-	}
-	return calls == len(turn.Calls) && results == len(turn.Calls)
 }
 
 // turnItems returns a turn as the journal has it, or nil if it is not finished or is
@@ -116,28 +121,59 @@ func (t *turnRequest) turnItems(turn state.Turn) []wire.Item {
 		slices.ContainsFunc(turn.Calls, func(call state.Step) bool { return call.Result == nil }):
 		return nil
 	}
-	items := t.dialect.AnswerItems(t.bodyOf(answer.Relayed))
+	items := t.dialect.AnswerItems(t.restored(answer.Relayed.Body))
 	for _, call := range turn.Calls {
 		items = append(items, t.resultItem(call))
 	}
 	return items
 }
 
-// bodyOf restores an answer. A secret that has been retired stays masked.
-func (t *turnRequest) bodyOf(relayed *event.Relayed) string {
-	body, err := t.Unseal(relayed.Body)
-	if err != nil {
-		return relayed.Body.Text
+func (t *turnRequest) resultItem(call state.Step) wire.Item {
+	result := t.g.word(call)
+	result.CallID = t.servedID(call)
+	if v := call.Result.Verbatim; v != nil && v.Format == t.dialect.Name() {
+		return wire.Item{Raw: t.restored(v.JSON), Role: wire.Result, Text: result.Text, Calls: []string{result.CallID}}
 	}
-	return body
+	return t.dialect.ResultItem(t.Step(state.TurnOf(call.ID)).Result.Relayed.Body.Text, result)
 }
 
-func (t *turnRequest) resultItem(call state.Step) wire.Item {
+// servedID returns the id under which a call was served.
+func (t *turnRequest) servedID(call state.Step) string {
 	turn := t.Turn(state.TurnOf(call.ID))
-	index := slices.IndexFunc(turn.Calls, func(s state.Step) bool { return s.ID == call.ID })
-	result := t.g.word(call)
-	result.CallID = model.Calls(turn.Answer.Result.Answer.Parts)[index].ID
-	return t.dialect.ResultItem(turn.Answer.Result.Relayed.Body.Text, result)
+	return model.Calls(turn.Answer.Result.Answer.Parts)[slices.IndexFunc(turn.Calls, func(s state.Step) bool { return s.ID == call.ID })].ID
+}
+
+// withID returns a result for a call that has another id.
+func withID(result wire.Item, id string) wire.Item {
+	for _, field := range []string{"tool_call_id", "tool_use_id", "call_id"} {
+		if old := gjson.Get(result.Raw, field); old.Exists() && old.Str != id {
+			result.Raw, _ = sjson.Set(result.Raw, field, id)
+		}
+	}
+	return result
+}
+
+// verbatim returns a result as it is to be journaled, or nil if it is plain text, which the journal
+// has anyway. A cache marker belongs to the request that it came in, and is left out.
+func (t *turnRequest) verbatim(result wire.Item) *event.Verbatim {
+	raw, _ := sjson.Delete(withID(result, t.servedID(t.CallByID(result.Calls[0]))).Raw, "cache_control")
+	fields := gjson.Parse(raw).Map()
+	if len(fields) <= 3 && len(result.Text) <= event.MaxResult && (fields["content"].Type == gjson.String || fields["output"].Type == gjson.String) {
+		return nil
+	}
+	for i := range fields["content"].Get("#").Int() {
+		raw, _ = sjson.Delete(raw, fmt.Sprint("content.", i, ".cache_control"))
+	}
+	return &event.Verbatim{Format: t.dialect.Name(), JSON: mask.Sealed{Text: strings.Clone(raw)}}
+}
+
+// restored puts the secrets back into journaled JSON. One that has been retired stays masked.
+func (t *turnRequest) restored(sealed mask.Sealed) string {
+	text, err := t.Unseal(sealed)
+	if err != nil {
+		return sealed.Text
+	}
+	return text
 }
 
 // trueResult replaces what the client reports of a call that it did not make on its
@@ -154,7 +190,7 @@ func (t *turnRequest) trueResult(item wire.Item) wire.Item {
 	if item.Text == truth.Text || len(truth.Media) > 0 && strings.Contains(item.Text, truth.Text) {
 		return item
 	}
-	return t.resultItem(call)
+	return withID(t.resultItem(call), item.Calls[0])
 }
 
 // forTarget keeps one model's reasoning and signatures from another.

@@ -30,13 +30,11 @@ type turnRequest struct {
 	credentials []string
 	out         *responder
 
-	history history
-	// at is what the request would put into the place of a new turn, and opens is the place
-	// of the turn that it has reserved last.
-	at    event.Place
-	opens *event.Place
-	// exchange is the first turn of the exchange that the request belongs to.
-	exchange string
+	history *history
+	// at describes the request at the turn that it has come to.
+	at event.Place
+	// passed lists the turns that it has been taken past on the way there.
+	passed []string
 }
 
 // relay serves a model request. The work goes on if the client leaves, so that its
@@ -73,8 +71,8 @@ func (g *Gateway) relay(w http.ResponseWriter, r *http.Request, d wire.Dialect, 
 			return
 		}
 		defer run.Leave()
-		t.Request = &engine.Request{HostedRun: run, Body: body, Keys: slices.DeleteFunc(slices.Clone(t.credentials), mask.IsDummy),
-			Tools: req.Tools, Descriptions: req.Descriptions, Forced: req.Forced, Connection: out.ctx}
+		t.Request = &engine.Request{HostedRun: run, Start: g.startOf(t.header), Body: body, Keys: slices.DeleteFunc(slices.Clone(t.credentials), mask.IsDummy),
+			Tools: req.Tools, Descriptions: req.Descriptions, Unlisted: req.Unlisted, Forced: req.Forced, Connection: out.ctx}
 		if runID == "" {
 			defer context.AfterFunc(out.ctx, run.Abandon)()
 		}
@@ -85,8 +83,9 @@ func (g *Gateway) relay(w http.ResponseWriter, r *http.Request, d wire.Dialect, 
 
 func (t *turnRequest) serve() {
 	answer, final, err := t.answer()
-	t.out.finish(answer, t.Halt(err))
-	if err == nil && final {
+	err = t.Halt(err)
+	t.Done()
+	if t.out.finish(answer, err); err == nil && final {
 		t.Answered()
 	}
 }
@@ -94,29 +93,24 @@ func (t *turnRequest) serve() {
 // answer takes the request from its place to the first answer that its client should
 // get, asking the model if the journal has none.
 func (t *turnRequest) answer() (answer string, final bool, err error) {
-	expanded := t.expand()
-	t.history = t.readHistory(t.req.Items, t.req.Previous)
-	t.history.edited = t.history.edited || expanded
-	var results []engine.ClientResult
-	for _, item := range only(t.req.Items, wire.Result) {
-		results = append(results, engine.ClientResult{CallID: item.Calls[0], Text: item.Text, IsError: item.IsError})
-	}
-	if err := t.Admit(results); err != nil {
-		return "", false, err
-	}
+	t.history = t.readHistory(t.expand())
+	t.describe()
 	id, echoed, err := t.place()
 	if err != nil {
 		return "", false, err
 	}
-	t.exchange = cmp.Or(t.Step(id).Exchange, id)
-	for {
+	if note := t.Step(id).Place.Note; note != "" && !echoed && t.history.prompt != "" {
+		t.history.notes[t.history.lastPrompt] = note
+	}
+	for err == nil {
 		if answer, final, err = t.visit(id, echoed); answer != "" || err != nil {
-			return answer, final, err
+			break
 		}
 		t.out.withdraw()
-		t.SkippedTurn = t.SkippedTurn || !echoed && !isPlainAnswer(t.Turn(id))
-		id, echoed = t.after(id), false
+		id, err = t.after(id, echoed)
+		echoed = false
 	}
+	return answer, final, err
 }
 
 func isPlainAnswer(turn state.Turn) bool {
@@ -137,12 +131,9 @@ func (t *turnRequest) visit(id string, echoed bool) (answer string, final bool, 
 	case relayed == nil:
 		return "", false, nil // There is no answer, and the next turn tells the model why.
 	case isPlainAnswer(turn):
-		// A request that ends with this answer, or with more words of the user's, asks
-		// the model to go on.
-		if t.at.Tail != "" && t.at.Tail != turn.Answer.Place.Tail && (!t.SkippedTurn || endsInAnswer(t.history.last().rest)) {
-			return "", false, nil
+		if answer, err = t.servable(relayed); err == nil {
+			err = t.Deliver(id)
 		}
-		answer, err = t.servable(relayed)
 		return answer, true, err
 	}
 
@@ -183,7 +174,7 @@ func (t *turnRequest) withOnly(turn state.Turn, serving *event.Serving) (string,
 	}
 	calls, served := t.dialect.Calls(answer), map[string]bool{}
 	for _, i := range serving.Calls {
-		if served[calls[i].ID] = true; !calls[i].Builtin && !slices.Contains(t.req.Tools, calls[i].Name) {
+		if served[calls[i].ID] = true; !calls[i].Builtin && !t.req.Unlisted && !slices.Contains(t.req.Tools, calls[i].Name) {
 			return "", refusef("step %s of run %q is an unfinished call of %s, which this request does not offer; offer it again, or use another run id",
 				turn.Calls[i].ID, t.ID, calls[i].Name)
 		}
@@ -198,9 +189,9 @@ func (t *turnRequest) withOnly(turn state.Turn, serving *event.Serving) (string,
 func (t *turnRequest) ask(id string) error {
 	var items []wire.Item
 	attempt := &relayed{failures: t.Step(id).Attempts}
-	err := t.Ask(id, t.opens, func() []model.Model {
+	err := t.Ask(id, &t.at, func() []model.Model {
 		var edited bool
-		items, edited = t.splice(id)
+		items, edited = t.splice()
 		return t.models(items, edited, attempt)
 	}, func(result *event.Result) {
 		result.Relayed = &event.Relayed{Format: t.dialect.Name(), Body: t.Seal(attempt.answer), Marks: attempt.marks}

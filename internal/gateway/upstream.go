@@ -177,7 +177,7 @@ func (m *relay) Stream(ctx context.Context, _ *model.Request) iter.Seq2[model.Ch
 	return func(yield func(model.Chunk, error) bool) {
 		// Text streams live only on a first attempt. After a failure or a skipped turn, the
 		// answer is more likely to fail or be withheld, and shown text can't be taken back.
-		mayShow := !m.SkippedTurn && m.last.failures == 0
+		mayShow := m.req.Stream && m.last.failures == 0 && m.MayStream()
 		m.last.failures, m.last.code = m.last.failures+1, ""
 		spans.From(ctx).Sending(m.req.Stream, m.outline)
 		header := m.g.upstreams.header(m.upstream, m.header)

@@ -82,6 +82,8 @@ type Request struct {
 	Tools []string
 	// Descriptions holds each offered tool's description by its name.
 	Descriptions map[string]string
+	// Unlisted is set if the request may offer tools beyond those in Tools.
+	Unlisted bool
 	// Forced is set if the tool choice forces the model to make a call.
 	Forced bool
 	Items  []Item
@@ -115,6 +117,8 @@ type Item struct {
 	// Marks identify the answer that the item came from, when it has no calls to do so.
 	// They are the ids of response items, and digests of signatures or reasoning.
 	Marks []string
+	// Aside is set on a user's words in a message that also carries results. They are no prompt.
+	Aside bool
 	// IsError is set on a result that the client marks as an error.
 	IsError bool
 }

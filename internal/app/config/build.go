@@ -33,6 +33,8 @@ type Setup struct {
 	// Declared holds, for a gateway, what each entry without routes states. One
 	// that no MCP tool answers to describes a tool inside the client.
 	Declared map[string]*belay.Tool
+	// OnDiverge is the gateway's setting of that name.
+	OnDiverge string
 
 	// Names keeps the names under which several servers' tools were offered.
 	// Without it they can change when a server is down.

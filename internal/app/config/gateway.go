@@ -19,7 +19,7 @@ func Blank(dir string) *File { return &File{name: DefaultName, dir: dir} }
 func (f *File) BuildGateway() (*Setup, error) {
 	setup, err := f.buildInto(&Setup{file: f.name, Declared: map[string]*belay.Tool{}})
 	if err == nil {
-		setup.Unenforced = f.unenforced()
+		setup.Unenforced, setup.OnDiverge = f.unenforced(), f.spec.OnDiverge
 	}
 	return setup, err
 }

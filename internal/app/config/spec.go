@@ -29,12 +29,13 @@ func sortedKeys[T any](named map[string]T) []string { return slices.Sorted(maps.
 type fileSpec struct {
 	Name string `key:"name"`
 	agentSpec
-	Agents  map[string]*agentSpec `key:"agents"`
-	Store   string                `key:"store" secret:"url"`
-	Breaker breakerSpec           `key:"breaker"`
-	Secrets []variableName        `key:"secrets"`
-	State   rawJSON               `key:"state"`
-	Notify  *notifySpec           `key:"notify"`
+	Agents    map[string]*agentSpec `key:"agents"`
+	Store     string                `key:"store" secret:"url"`
+	Breaker   breakerSpec           `key:"breaker"`
+	Secrets   []variableName        `key:"secrets"`
+	State     rawJSON               `key:"state"`
+	Notify    *notifySpec           `key:"notify"`
+	OnDiverge string                `key:"on_diverge" oneof:"ask refuse"`
 }
 
 type notifySpec struct {

@@ -44,7 +44,8 @@ const (
 
 // Events of one turn that another program asked for through the gateway.
 const (
-	Served    Type = "served"    // calls of its answer are going out to the program
+	Requested Type = "requested" // a request has come to it, and is not yet answered
+	Served    Type = "served"    // its answer is going out to the program
 	Forwarded Type = "forwarded" // a repeated attempt was taken past it
 	Withheld  Type = "withheld"  // its answer is corrected, and never served
 )
@@ -71,6 +72,7 @@ type Event struct {
 	Start   *Start   `json:"start,omitempty"`
 	Call    *Call    `json:"call,omitempty"`
 	Place   *Place   `json:"place,omitempty"`
+	Request *Request `json:"request,omitempty"`
 	Serving *Serving `json:"serving,omitempty"`
 	Intent  *Intent  `json:"intent,omitempty"`
 	Handle  *Handle  `json:"handle,omitempty"`
@@ -83,7 +85,7 @@ type Event struct {
 	Reason string `json:"reason,omitempty"`
 	// Wake is when a paused run can go on by itself, if it can.
 	Wake *time.Time `json:"wake,omitempty"`
-	// Exited is set if the try ended with the exit of the program behind the gateway.
+	// Exited is set if the run ended or paused with the exit of the program behind the gateway.
 	Exited bool `json:"exited,omitempty"`
 	// Unowned is set if whoever began the run or the try is not staying to work on it.
 	Unowned bool `json:"unowned,omitempty"`
@@ -275,6 +277,10 @@ type Result struct {
 	Once string `json:"once,omitempty"`
 	// Warning is what both the model and the run's result are to say about such a stand-in.
 	Warning string `json:"warning,omitempty"`
+	// Earlier is the write of another exchange that this call equals, and whose result it has got.
+	Earlier string `json:"earlier,omitempty"`
+	// Verbatim is a client's result as the client sent it, if Text does not hold all of it.
+	Verbatim *Verbatim `json:"verbatim,omitempty"`
 }
 
 // HoldKind says what a step waits for.
@@ -293,4 +299,6 @@ type Hold struct {
 	Kind   HoldKind  `json:"kind"`
 	Reason string    `json:"reason"`
 	Until  time.Time `json:"until"`
+	// Diverged is set if approval is needed because the run already has other writes of this tool.
+	Diverged bool `json:"diverged,omitempty"`
 }

@@ -5,28 +5,44 @@ import "github.com/belay/belay/internal/mask"
 // InClient is the route of a call that the program behind the gateway makes itself.
 const InClient = "in-agent"
 
-// Place says where a gateway turn stands. An exchange is the chain of turns from a
-// prompt to a final answer. It rides on the step's first event. What covers
-// something is a digest of it.
+// Place says where a gateway turn stands, and what request it answers. An exchange is an opening
+// request and the chain of turns that follows from it.
 type Place struct {
 	// After is the turn before, or empty for the first of an exchange.
 	After string `json:"after,omitempty"`
-	// These are set for a first turn: Prompts covers the user's prompts so far, Prompt
-	// the last of them, and Follows is the exchange that this one continues.
-	Prompts string `json:"prompts,omitempty"`
-	Prompt  string `json:"prompt,omitempty"`
-	Follows string `json:"follows,omitempty"`
-	// Tools covers the wire format and the names of the tools on offer.
+	// History is a hash of the request's messages, and Setup a hash of its system text, its tool
+	// names and the settings that shape the answer. Two requests are equal if both are.
+	History string `json:"history,omitempty"`
+	Setup   string `json:"setup,omitempty"`
+	// Tools is a hash of the wire format and the tool names alone.
 	Tools string `json:"tools"`
-	// Tail covers what the request had after its last prompt or result, and Asides
-	// holds the user's messages among that.
-	Tail   string   `json:"tail,omitempty"`
+	// Prompt is set for a first turn. It is a hash of the user's message that opened the exchange,
+	// and Note is what Belay appended to that message, if anything.
+	Prompt string `json:"prompt,omitempty"`
+	Note   string `json:"note,omitempty"`
+	// Asides holds what the user said along with the results of the turn before.
 	Asides []string `json:"asides,omitempty"`
+	// Prompts is what format 1 has in place of History: a hash of the user's prompts so far.
+	Prompts string `json:"prompts,omitempty"`
+}
+
+// Request describes a client's request that has come to an exchange.
+type Request struct {
+	// Start names the life of the program that sent it, or is empty if that is unknown.
+	Start string `json:"start,omitempty"`
+	// Retry is set if its history held the prompt a second time, after an unfinished answer.
+	Retry bool `json:"retry,omitempty"`
 	// Keys lets any gateway recognise the client's API keys, to mask them in later results.
 	Keys []mask.Print `json:"keys,omitempty"`
 }
 
-// Serving lists the calls that go out, by index.
+// Verbatim is a piece of a client's request, in that request's wire format.
+type Verbatim struct {
+	Format string      `json:"format"`
+	JSON   mask.Sealed `json:"json"`
+}
+
+// Serving lists the calls that go out, by index. It lists none for a final answer.
 type Serving struct {
 	Calls []int `json:"calls"`
 	// Exposed are the writes among them that the program may run without a claim.
@@ -37,6 +53,8 @@ type Serving struct {
 	// Forced are the calls of undeclared tools that the request's tool choice forced. Frameworks
 	// get typed output in this way, and never report a result for such a call.
 	Forced []int `json:"forced,omitempty"`
+	// Declared is set if one of the calls is a write of a declared tool.
+	Declared bool `json:"declared,omitempty"`
 }
 
 // Relayed is an answer in its provider's own format.

@@ -4,37 +4,71 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/mask"
+	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/model"
 )
 
-// GatewayIndex is the index by which the gateway finds a request's place in a run.
+// GatewayIndex is what the fold keeps of a gateway run, so that a request can find its place in it.
 type GatewayIndex struct {
 	// Turns is the highest number that a turn has.
 	Turns int
-	// ByPrompts holds the first turns of exchanges, by their Prompts and by their Prompt.
-	ByPrompts map[string][]string
+	// Exchanges holds each exchange by the id of its first turn.
+	Exchanges map[string]Exchange
+	// Unanswered holds the exchanges whose last request has not been served an answer.
+	Unanswered map[string]bool
+	// Current holds the turn whose calls an exchange served last, until it serves a final answer.
+	Current map[string]string
 	// Next holds the turn after each.
 	Next map[string]string
-	// WroteAfter holds the exchanges that one which may have written has followed.
-	WroteAfter map[string]bool
-	// Progressed is the try in which the program last got a new answer.
-	Progressed int
-	// Answered holds the exchanges that have come to a final answer, and Output is
-	// the latest of those answers.
-	Answered map[string]bool
-	Output   string
-	// Current holds each exchange's turn whose calls were served last.
-	Current map[string]string
-	// Calls holds call steps by the ids that the program knows, and Marks holds turns.
-	Calls, Marks map[string]string
-	// These hold tools by the names that the model calls: those that may have
-	// written, that have been claimed, and that have run without a claim.
+	// ByHistory holds turns by their [event.Place.History], oldest first. ByPrompts does the same
+	// for the first turns of format 1, by their Prompts.
+	ByHistory, ByPrompts map[string][]string
+	// Amended holds, by their Prompt, the exchanges whose opening Belay has added to: with a note,
+	// or with a first turn that the client may lack. AnyAmended is set once it has added anywhere.
+	Amended    map[string][]string
+	AnyAmended bool
+	// Marks holds turns by the other names that a request may have for their answers.
+	Marks map[string]string
+	calls map[string]string
+
+	// Writes lists the calls that have been sent or exposed as writes, oldest first, and EqualWrites
+	// lists the same by their [Step.Signature].
+	Writes      []string
+	EqualWrites map[string][]string
+	// Told holds, by signature, the exchanges that were given such a write's result in its place.
+	Told map[string][]string
+	// Trusted holds the starts that have made a write which a person approved despite earlier ones.
+	Trusted map[string]bool
+	// These hold tools by the names that the model calls: those that may have written, that have
+	// been claimed, and that have run without a claim.
 	Wrote, Claimed, Unclaimed map[string]bool
+	// Wrapped holds the latest intent of each tool that a client has wrapped.
+	Wrapped map[string]*event.Intent
+
+	// Output is the latest final answer.
+	Output string
+	// FailedStarts counts the starts of the run's program that have ended in failure.
+	FailedStarts int
 	// Keys holds the prints of the latest API keys that the program has sent.
 	Keys []mask.Print
+}
+
+// Exchange is what is known of an opening request and the turns that follow from it.
+type Exchange struct {
+	// Start is the start that last sent it a request. Requested is false for an exchange of format 1
+	// that no request has come to since.
+	Start     string
+	Requested bool
+	// Final is set once it has a final answer, and Retried once its prompt has been sent again.
+	Final, Retried bool
+	// NewWork is set once it has been handed a declared write.
+	NewWork bool
 }
 
 // maxKeyPrints bounds the cost of masking for a program whose key changes all the time.
@@ -42,8 +76,44 @@ const maxKeyPrints = 32
 
 func newGatewayIndex() GatewayIndex {
 	text, set := func() map[string]string { return map[string]string{} }, func() map[string]bool { return map[string]bool{} }
-	return GatewayIndex{ByPrompts: map[string][]string{}, WroteAfter: set(), Progressed: 1, Next: text(), Current: text(), Calls: text(), Marks: text(),
-		Answered: set(), Wrote: set(), Claimed: set(), Unclaimed: set()}
+	lists := func() map[string][]string { return map[string][]string{} }
+	return GatewayIndex{Exchanges: map[string]Exchange{}, Unanswered: set(), Current: text(), Next: text(),
+		ByHistory: lists(), ByPrompts: lists(), Amended: lists(), Marks: text(), calls: text(), EqualWrites: lists(), Told: lists(),
+		Trusted: set(), Wrote: set(), Claimed: set(), Unclaimed: set(), Wrapped: map[string]*event.Intent{}}
+}
+
+// BareID returns a call's id without its punctuation, which some clients strip.
+func BareID(id string) string {
+	return cmp.Or(strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			return r
+		}
+		return -1
+	}, id), id)
+}
+
+// Call returns the step of the call that a client knows by an id, or "". The client may have stripped
+// the id's punctuation, or put a prefix before it.
+func (g *GatewayIndex) Call(id string) string {
+	// The shorter an id is, the more likely it ends another by chance, so a prefix must then be set
+	// off by punctuation. No client's prefix is longer than maxPrefix.
+	const short, long, maxPrefix = 5, 9, 200
+	bare := BareID(id)
+	if call := g.calls[bare]; call != "" {
+		return call
+	}
+	afterPunctuation := false
+	for _, r := range id[:min(len(id), maxPrefix)] {
+		if !unicode.IsLetter(r) && !unicode.IsDigit(r) {
+			afterPunctuation = true
+			continue
+		}
+		if call := g.calls[bare]; call != "" && (len(bare) >= long || len(bare) >= short && afterPunctuation) {
+			return call
+		}
+		bare, afterPunctuation = bare[utf8.RuneLen(r):], false
+	}
+	return ""
 }
 
 // RanUnclaimed reports whether the program made the call on its own.
@@ -51,76 +121,152 @@ func (s Step) RanUnclaimed() bool {
 	return s.Intent != nil && s.Intent.Route == event.InClient && !s.Claimed()
 }
 
+// Wrote reports whether a call is a write that has had its effect, or may have had.
+func (s Step) Wrote() bool {
+	if s.Result == nil {
+		return s.MayHaveRun()
+	}
+	return s.Signature != "" && s.Result.Changed && s.Result.Outcome != event.Skipped && (s.Intent == nil || !s.Intent.Repeatable)
+}
+
+// SignatureOf returns a hash that is equal for calls with the same tool and arguments.
+func SignatureOf(call Step) string {
+	return schema.DigestText(call.Tool, cmp.Or(strings.TrimSpace(call.Arguments.Text), "{}"))
+}
+
+func (g *GatewayIndex) edit(id string, change func(*Exchange)) {
+	exchange := g.Exchanges[id]
+	change(&exchange)
+	g.Exchanges[id] = exchange
+}
+
+// place records where a turn stands. An unanswered turn is placed again if a different request comes to it.
+func (r *Run) place(turn *Step, place *event.Place) {
+	g := &r.Gateway
+	switch {
+	case turn.Place != nil:
+	case place.After != "":
+		turn.Exchange, g.Next[place.After] = r.Step(place.After).Exchange, turn.ID
+	default:
+		turn.Exchange, g.Exchanges[turn.ID] = turn.ID, Exchange{}
+	}
+	switch {
+	case place.Prompts != "" && turn.Place == nil:
+		g.ByPrompts[place.Prompts] = append(g.ByPrompts[place.Prompts], turn.ID)
+	case place.History != "" && (turn.Place == nil || turn.Place.History != place.History):
+		g.ByHistory[place.History] = append(g.ByHistory[place.History], turn.ID)
+	}
+	n, _ := strconv.Atoi(turn.ID)
+	if turn.Place, g.Turns = place, max(g.Turns, n); place.Note != "" {
+		g.amend(turn)
+	}
+}
+
+func (g *GatewayIndex) amend(turn *Step) {
+	g.AnyAmended = true
+	if place := turn.Place; place != nil && place.After == "" && !slices.Contains(g.Amended[place.Prompt], turn.ID) {
+		g.Amended[place.Prompt] = append(g.Amended[place.Prompt], turn.ID)
+	}
+}
+
 // addToIndex notes what an event of a step adds.
 func (r *Run) addToIndex(step *Step, e *event.Event) {
-	index := &r.Gateway
-	if place := e.Place; place != nil {
-		n, _ := strconv.Atoi(step.ID)
-		step.Place, step.Exchange, index.Turns = place, cmp.Or(r.Step(place.After).Exchange, step.ID), max(index.Turns, n)
-		index.Keys = slices.Concat(index.Keys, place.Keys)
-		index.Keys = index.Keys[max(0, len(index.Keys)-maxKeyPrints):]
-		if place.After != "" {
-			index.Next[place.After] = step.ID
-		} else {
-			for _, digest := range []string{place.Prompts, place.Prompt} {
-				index.ByPrompts[digest] = append(index.ByPrompts[digest], step.ID)
-			}
-		}
+	g := &r.Gateway
+	if e.Place != nil { // Format 1 has the place on the first attempt.
+		r.place(step, e.Place)
 	}
-	if e.Intent != nil && e.Intent.Signature != "" {
-		r.noteWrite(step)
+	exchange := r.Step(TurnOf(step.ID)).Exchange
+	if intent := e.Intent; intent != nil && step.Tool != "" {
+		if intent.Signature != "" {
+			r.noteWrite(step)
+		}
+		if intent.Claim != "" {
+			g.Wrapped[step.Tool] = intent
+			g.edit(exchange, func(x *Exchange) { x.NewWork = x.NewWork || !intent.Repeatable })
+		}
 	}
 	switch {
 	case step.RanUnclaimed():
-		index.Unclaimed[step.Tool] = index.Unclaimed[step.Tool] || step.Result != nil
+		g.Unclaimed[step.Tool] = g.Unclaimed[step.Tool] || step.Result != nil
 	case step.Tool != "" && (e.Intent != nil || e.Attempt != nil):
-		index.Claimed[step.Tool] = true
+		g.Claimed[step.Tool] = true
 	}
-
-	if e.Result == nil || e.Result.Relayed == nil {
-		return
-	}
-	for _, mark := range e.Result.Relayed.Marks {
-		index.Marks[mark] = step.ID
-	}
-	calls := model.Calls(e.Result.Answer.Parts)
-	for i, call := range calls {
-		index.Calls[call.ID] = CallID(step.ID, i)
-	}
-	if len(calls) == 0 {
-		index.Answered[step.Exchange], index.Output = true, model.Text(e.Result.Answer.Parts)
-		index.Progressed = r.Try
+	switch result := e.Result; {
+	case result == nil:
+	case result.Earlier != "":
+		signature := SignatureOf(*step)
+		g.Told[signature] = append(g.Told[signature], exchange)
+	case result.Relayed != nil:
+		for _, mark := range result.Relayed.Marks {
+			g.Marks[mark] = step.ID
+		}
+		calls := model.Calls(result.Answer.Parts)
+		for i, call := range calls {
+			g.calls[BareID(call.ID)] = CallID(step.ID, i)
+		}
+		if len(calls) == 0 {
+			g.Output = model.Text(result.Answer.Parts)
+			g.edit(exchange, func(x *Exchange) { x.Final = true })
+		}
+	case step.Place != nil: // The turn has no answer, so the model is told why in its place.
+		step.Hidden = true
+		g.amend(step)
 	}
 }
 
 func (r *Run) noteWrite(call *Step) {
-	r.Gateway.Wrote[call.Tool] = true
-	if first := r.Step(r.Step(TurnOf(call.ID)).Exchange); first.Place != nil {
-		r.Gateway.WroteAfter[first.Place.Follows] = true
+	g := &r.Gateway
+	if g.Wrote[call.Tool] = true; call.Signature == "" && Parent(call.ID) == "" {
+		call.Signature = SignatureOf(*call)
+		g.Writes, g.EqualWrites[call.Signature] = append(g.Writes, call.ID), append(g.EqualWrites[call.Signature], call.ID)
 	}
 }
 
 func (r *Run) applyToTurn(e *event.Event) {
-	turn := r.steps[e.Step]
-	if turn == nil || r.Start.Door != event.Gateway {
+	g, turn := &r.Gateway, r.steps[e.Step]
+	if r.Start.Door != event.Gateway || turn == nil && e.Place == nil {
 		return
 	}
-	if e.Serving == nil {
+	if turn == nil {
+		turn = r.add(e.Step)
+	}
+	if e.Place != nil {
+		r.place(turn, e.Place)
+	}
+	switch {
+	case e.Request != nil:
+		g.edit(turn.Exchange, func(x *Exchange) {
+			x.Start, x.Requested, x.Retried = e.Request.Start, true, x.Retried || e.Request.Retry
+		})
+		g.Unanswered[turn.Exchange], g.Keys = true, slices.Concat(g.Keys, e.Request.Keys)
+		g.Keys = g.Keys[max(0, len(g.Keys)-maxKeyPrints):]
+	case e.Serving != nil:
+		r.serve(turn, e.Serving)
+	default:
 		turn.Hidden, turn.Withheld = true, turn.Withheld || e.Type == event.Withheld
-		return
+		g.amend(turn)
 	}
-	if turn.Served == 0 {
-		r.Gateway.Progressed = r.Try
+}
+
+func (r *Run) serve(turn *Step, serving *event.Serving) {
+	g := &r.Gateway
+	delete(g.Unanswered, turn.Exchange)
+	if turn.Served, g.Current[turn.Exchange] = r.Length, turn.ID; len(serving.Calls) == 0 {
+		delete(g.Current, turn.Exchange)
 	}
-	turn.Served, r.Gateway.Current[turn.Exchange] = r.Length, turn.ID
-	for _, i := range e.Serving.Calls {
-		if call := r.steps[CallID(turn.ID, i)]; call != nil {
-			call.Served, call.Reported = r.Length, false
-			call.Expected, call.Forced = slices.Contains(e.Serving.Expected, i), slices.Contains(e.Serving.Forced, i)
+	turn.Partial = turn.Partial || r.steps[CallID(turn.ID, len(serving.Calls))] != nil
+	g.edit(turn.Exchange, func(x *Exchange) { x.NewWork = x.NewWork || serving.Declared })
+	for _, i := range serving.Calls {
+		call := r.steps[CallID(turn.ID, i)]
+		if call == nil {
+			continue
 		}
-	}
-	for _, i := range e.Serving.Exposed {
-		if call := r.open[CallID(turn.ID, i)]; call != nil {
+		call.Served, call.Reported = r.Length, false
+		call.Expected, call.Forced = slices.Contains(serving.Expected, i), slices.Contains(serving.Forced, i)
+		if start := g.Exchanges[turn.Exchange].Start; call.Diverged && call.Approved && call.Result == nil && start != "" {
+			g.Trusted[start] = true
+		}
+		if call.Result == nil && slices.Contains(serving.Exposed, i) {
 			call.Exposed = true
 			r.noteWrite(call)
 		}

@@ -45,7 +45,9 @@ func (r *Run) Unsettled() []Step { return pick(r.open, (*Step).MayHaveRun) }
 // writes that may have run, since nothing else will now find out what became of them.
 func (r *Run) Pending() []Step {
 	if r.Status == event.StatusRunning || r.Status == event.StatusPaused {
-		return pick(r.open, func(s *Step) bool { return s.Hold != nil || s.Doubt != nil && !r.Owned && !s.InFlight })
+		return pick(r.open, func(s *Step) bool {
+			return s.Hold != nil || s.Doubt != nil && !r.Owned && !s.InFlight || s.Exposed && r.Exited && !s.Forced
+		})
 	}
 	pending := pick(r.open, func(s *Step) bool { return s.MayHaveRun() && (!s.Forced || r.Status != event.StatusSucceeded) })
 	for i, s := range pending {

@@ -41,7 +41,7 @@ type Run struct {
 	Usage  model.Usage
 	// State is the JSON that the run's tools share, or nil.
 	State *mask.Sealed
-	// Exited is set if the last try ended with the exit of a gateway run's program.
+	// Exited is set if the run last ended or paused with the exit of a gateway run's program.
 	Exited bool
 	// Gateway is empty unless the run came through the gateway.
 	Gateway GatewayIndex
@@ -148,7 +148,9 @@ func (r *Run) Apply(e *event.Event) error {
 		r.Owned = false
 	case event.Paused, event.Ended:
 		r.Owned, r.Stopped, r.Output, r.Reason = false, r.Length, e.Output, e.Reason
-		r.Exited = e.Exited
+		if r.Exited = e.Exited; e.Exited && e.Status == event.StatusFailed {
+			r.Gateway.FailedStarts++
+		}
 		r.blame(e.Step, e.Reason)
 	case event.Ticked:
 	case event.Cancelled:
@@ -158,7 +160,7 @@ func (r *Run) Apply(e *event.Event) error {
 	case event.Intended, event.Accepted, event.Attempted, event.Finished,
 		event.Held, event.Resolved, event.Approved, event.Declined:
 		r.applyToStep(e)
-	case event.Served, event.Forwarded, event.Withheld:
+	case event.Requested, event.Served, event.Forwarded, event.Withheld:
 		r.applyToTurn(e)
 	default:
 		return fmt.Errorf("an event of type %q was %w; upgrade to read it", e.Type, journal.ErrNewerFormat)
@@ -169,7 +171,7 @@ func (r *Run) Apply(e *event.Event) error {
 }
 
 func (r *Run) resume(e *event.Event) {
-	r.Owned, r.Output, r.Reason = !e.Unowned, "", ""
+	r.Owned, r.Exited, r.Output, r.Reason = !e.Unowned, false, "", ""
 	for _, step := range r.open {
 		step.lookAgain()
 		if step.Result != nil { // The flow may replay it this time. If not, it is held again.

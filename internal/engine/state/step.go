@@ -62,6 +62,11 @@ type Step struct {
 	// Hidden is set on a turn that the program's history may lack, because a request was taken past
 	// it. Withheld is also set if that was because the answer had to be corrected.
 	Hidden, Withheld bool
+	// Partial is set on a turn that has been served with only some of its calls.
+	Partial bool
+	// Signature is set on a write of a gateway run: see [SignatureOf]. Diverged is as in [event.Hold].
+	Signature string
+	Diverged  bool
 }
 
 // Last returns the latest failure of this round. Its count is zero if there is none.
@@ -102,6 +107,7 @@ func (s Step) After(e *event.Event) Step {
 	// An exposed write can only be held once the program has come to claim it, which shows that
 	// the program does not run it unseen.
 	s.Hold, s.Exposed = e.Hold, s.Exposed && e.Hold == nil
+	s.Diverged = s.Diverged || e.Hold != nil && e.Hold.Diverged
 	if e.Call != nil {
 		s.Tool, s.Arguments, s.Digest = e.Call.Tool, mask.Sealed{Text: e.Call.Arguments}, e.Call.Digest
 	}

@@ -41,6 +41,8 @@ type Report struct {
 	// Verdict is the outcome with which an error ends the step at once. If it is empty, the error
 	// is a failed attempt like any other, and may leave a write in doubt.
 	Verdict event.Outcome
+	// Verbatim is the result as the client sent it, unmasked, if Text does not hold all of it.
+	Verbatim *event.Verbatim
 }
 
 // Info implements [route.Route].
@@ -121,6 +123,10 @@ func (a *attempt) conclude(ctx context.Context) error {
 		Call{Whole: a.step.Claimed() && len(report.Text) <= MaxValue, KeepTokens: a.target.keepTokens})
 	if err != nil {
 		return err
+	}
+	if v := report.Verbatim; v != nil {
+		// An image's base64 may look like a token, so shapes are masked only if the text had one.
+		result.Verbatim = &event.Verbatim{Format: v.Format, JSON: a.SealResult(v.JSON.Text, a.target.keepTokens || !result.Hides())}
 	}
 	if result.Reported = report.InRequest; fault == nil {
 		return a.succeed(result)

@@ -35,9 +35,8 @@ func (f *Failure) Error() string { return f.Reason }
 // Spec says how to make one step.
 type Spec struct {
 	ID string
-	// Call introduces a tool step that no answer announced, and Place a gateway turn.
+	// Call introduces a tool step that no answer announced.
 	Call    *event.Call
-	Place   *event.Place
 	Policy  decide.Policy
 	Targets []*Target
 	Check   *Target
@@ -304,8 +303,8 @@ func (x *Executor) hold(spec *Spec, step *state.Step, hold event.Hold) error {
 // commit journals an event of the spec's step, and reports it.
 func (x *Executor) commit(spec *Spec, check func(*state.Run) error, e *event.Event) error {
 	e.Step, e.Trace = spec.ID, spec.span.Reference()
-	if (spec.Call != nil || spec.Place != nil) && !x.Log.begun(spec.ID) {
-		e.Call, e.Place = spec.Call, spec.Place
+	if spec.Call != nil && !x.Log.begun(spec.ID) {
+		e.Call = spec.Call
 	}
 	if err := x.Log.CommitIf(check, e); err != nil {
 		return err

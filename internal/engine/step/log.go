@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,7 +21,7 @@ import (
 var ErrCancelled = errors.New("the run was cancelled")
 
 // Log is a run's state, kept in step with its journal: an event is applied only
-// once it is committed, but for [Log.StartEarly]. It is safe for concurrent use.
+// once it is committed, but for [Log.CommitSoon]. It is safe for concurrent use.
 type Log struct {
 	shared *Shared
 	held   *lease.Held // nil for a guest
@@ -33,8 +34,8 @@ type Log struct {
 	turn   chan struct{}
 	run    *state.Run
 	broken error
-	// early is the record of a start that is applied and not yet committed.
-	early []byte
+	// early holds the records of the events that are applied and not yet committed.
+	early [][]byte
 	// expected is the length that the log has, or will have after the commit in progress.
 	expected atomic.Int64
 }
@@ -167,7 +168,7 @@ func (l *Log) commit(check func(*state.Run) error, e *event.Event) error {
 		switch err := l.append(e); {
 		case err == nil:
 			return l.run.Apply(e)
-		case errors.Is(err, journal.ErrConflict) && l.early == nil:
+		case errors.Is(err, journal.ErrConflict):
 			l.catchUp()
 		default:
 			l.fail(fmt.Errorf("record run %q: %w", l.run.ID, err))
@@ -195,7 +196,7 @@ func (l *Log) store(phase state.Phase, agent string, records ...[]byte) error {
 	batch := journal.Batch{Log: LogOf(l.run.ID), ID: rand.Text()[:batchIDLength], Length: l.run.Length, Records: records,
 		Summary: journal.Summary{Status: string(phase.Status), Label: agent, Wake: phase.Wake}}
 	if l.early != nil {
-		batch.Length, batch.Records = 0, append([][]byte{l.early}, records...)
+		batch.Length, batch.Records = l.run.Length-len(l.early), slices.Concat(l.early, records)
 	}
 	if l.held != nil {
 		batch.Epoch = l.held.Epoch
@@ -210,45 +211,13 @@ func (l *Log) store(phase state.Phase, agent string, records ...[]byte) error {
 	return nil
 }
 
-// earlyFor is how long a start may go uncommitted.
-const earlyFor = 5 * time.Millisecond
-
-// StartEarly applies a new run's first event at once, so that its first model request
-// need not wait for a sync. The event is committed a moment later, and with the next if
-// that comes sooner. Nothing that has an effect can precede that commit.
-func (l *Log) StartEarly(e *event.Event) error {
-	return l.announce(e, func(run *state.Run) error {
-		e.At = l.Now()
-		record, err := e.AppendTo(nil)
-		if err != nil {
-			return err
-		}
-		l.early = record
-		time.AfterFunc(earlyFor, func() {
-			l.turn <- struct{}{}
-			defer func() { <-l.turn }()
-			l.commitEarly()
-		})
-		return run.Apply(e)
-	})
-}
-
-func (l *Log) commitEarly() {
-	if l.early == nil || l.broken != nil {
-		return
-	}
-	if err := l.store(l.run.Phase, l.run.Start.Agent); err != nil {
-		l.fail(fmt.Errorf("record run %q: %w", l.run.ID, err))
-	}
-}
-
 // catchUp applies what guests have appended.
 func (l *Log) catchUp() {
 	before := l.run.Length
-	switch err := Read(context.Background(), l.shared.Store, l.run, nil); {
+	switch err := l.reread(); {
 	case err != nil:
 		l.fail(err)
-	case l.run.Length == before:
+	case l.run.Length <= before:
 		l.fail(fmt.Errorf("run %q is shorter in the store than it was: it has been deleted, or the store has lost data", l.run.ID))
 	case l.run.Status == event.StatusCancelled:
 		l.halt(ErrCancelled)

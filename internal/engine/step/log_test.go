@@ -27,7 +27,7 @@ func startEarly(t *testing.T) (log *Log, stored func() int) {
 	}
 	if err == nil {
 		shared.OnCommit = func(string, string, *event.Event) { log.Step("1") } // An observer may look at the run.
-		err = log.StartEarly(start("early"))
+		err = log.CommitSoon(start("early"))
 	}
 	if err != nil {
 		t.Fatal(err)

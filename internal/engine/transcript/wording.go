@@ -2,6 +2,7 @@ package transcript
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
@@ -19,11 +20,16 @@ const (
 		"or give your final answer. One more repetition ends the run."
 	ledgerHeading = "Already done:"
 	skipped       = "Not run again: this call was already made. Its result was:\n"
+	madeEarlier   = "Not run: an equal call was made earlier, perhaps for other work. Call again only if it must run again. " +
+		"The earlier call's result was:\n"
+	earlierWrites = "[Note from Belay: an earlier attempt has already made the calls below, perhaps for other work. Do not repeat one needlessly.]"
 	degraded      = "The tool is unavailable. This is a stand-in answer, which may be out of date:\n"
 	denied        = "A person denied this call, and it was not run. Do not repeat it."
 
 	// maxQuote bounds the arguments and the outline that follow an error.
 	maxQuote = 300
+	// maxNoted is how many writes a note lists, and maxNoteLine the most bytes for each.
+	maxNoted, maxNoteLine = 10, 200
 )
 
 // word gives a result its final text. An error that the history already holds is
@@ -62,13 +68,36 @@ func (tr *Transcript) word(r result) *model.Result {
 // the history.
 func Word(r event.Result, reflect bool) *model.Result {
 	plain := result{Result: model.Result{Text: r.Text, Media: r.Media, IsError: !r.Outcome.OK()}, outcome: r.Outcome, warning: r.Warning}
-	if r.Reported {
+	if r.Earlier != "" {
+		plain.Text = madeEarlier + r.Text
+	}
+	if r.Reported || r.Earlier != "" {
 		return &plain.Result
 	}
 	if reflect {
 		plain.advice = "\n" + reflectOnFailure
 	}
 	return new(Transcript).word(plain)
+}
+
+// EarlierWrites returns the note that tells a model of the latest of these writes, which its history
+// does not show. It returns "" if there are none.
+func EarlierWrites(writes []state.Step) string {
+	if len(writes) == 0 {
+		return ""
+	}
+	lines := []string{earlierWrites}
+	for _, write := range writes[max(0, len(writes)-maxNoted):] {
+		outcome := "outcome unknown"
+		if write.Failed() {
+			outcome = "error: " + write.Result.Text
+		} else if write.Result != nil {
+			outcome = "result: " + write.Result.Text
+		}
+		call := mask.Cut(write.Tool+"("+write.Arguments.Text+")", maxNoteLine/2)
+		lines = append(lines, strings.Join(strings.Fields("- "+call+" "+mask.Cut(outcome, maxNoteLine-len(call)-4)), " "))
+	}
+	return strings.Join(lines, "\n")
 }
 
 // Resolved tells the model what a person found after its request had failed, in the middle of

@@ -127,6 +127,9 @@ func (p *Progress) countUnserved(t state.Turn) (blame bool) {
 		p.unserved, p.skipped = 0, nil
 		return false
 	}
+	if len(t.Calls) > 0 && !slices.ContainsFunc(t.Calls, func(call state.Step) bool { return call.Result.Earlier == "" }) {
+		return false // Each call has met an equal write of other work, which can happen only once to it.
+	}
 	blame = len(t.Calls) == 0 || slices.ContainsFunc(t.Calls, func(call state.Step) bool { return call.Result.Once == "" || p.skipped[call.Result.Once] })
 	for _, call := range t.Calls {
 		put(&p.skipped, call.Result.Once, true)

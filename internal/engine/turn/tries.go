@@ -38,10 +38,13 @@ func Tripwire(run *state.Run) (id, reason string) {
 func VerdictStands(t state.Turn, run *state.Run) bool { return t.Done() > run.TryBegan }
 
 // OutOfTries returns what to add to the reason of a failed run that may not be tried again, or
-// "" if it may. A gateway run can be a long chat that recovers from many failures, so its
-// tries count from the last one in which its program got a new answer.
+// "" if it may. Behind the gateway only the failed starts of a program count, because an outage of
+// the provider, which fails one request after another, must not use the run up.
 func OutOfTries(run *state.Run, limits belaytype.Limits) string {
-	used := run.Try - max(0, run.Gateway.Progressed-1)
+	used := run.Try
+	if run.Start.Door == event.Gateway {
+		used = run.Gateway.FailedStarts
+	}
 	if run.Status != event.StatusFailed || used < limits.Tries {
 		return ""
 	}

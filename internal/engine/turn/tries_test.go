@@ -22,18 +22,21 @@ func TestTheDefaultLimits(t *testing.T) {
 
 func TestTriesAreLimited(t *testing.T) {
 	for _, rule := range []struct {
-		name            string
-		status          event.Status
-		try, progressed int
-		want            string
+		name              string
+		status            event.Status
+		try, failedStarts int
+		want              string
 	}{
 		{"a failed run with tries left may start again", event.StatusFailed, 2, 0, ""},
 		{"the first start counts as a try", event.StatusFailed, 3, 0, "its 3 tries"},
 		{"a paused run may finish its last try", event.StatusPaused, 3, 0, ""},
-		{"a gateway run counts from its last new answer", event.StatusFailed, 6, 5, ""},
-		{"the try of that answer counts", event.StatusFailed, 7, 5, "its 3 tries"},
+		{"the failed requests of a gateway run do not count", event.StatusFailed, 60, 2, ""},
+		{"the failed starts of its program do", event.StatusFailed, 60, 3, "its 3 tries"},
 	} {
-		run := &state.Run{Phase: state.Phase{Status: rule.status}, Try: rule.try, Gateway: state.GatewayIndex{Progressed: rule.progressed}}
+		run := &state.Run{Phase: state.Phase{Status: rule.status}, Try: rule.try, Gateway: state.GatewayIndex{FailedStarts: rule.failedStarts}}
+		if rule.failedStarts > 0 {
+			run.Start.Door = event.Gateway
+		}
 		if got := turn.OutOfTries(run, belaytype.Limits{Tries: 3}); !holds(got, rule.want) {
 			t.Errorf("%s: got %q, want %q", rule.name, got, rule.want)
 		}

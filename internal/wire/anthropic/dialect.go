@@ -54,8 +54,13 @@ func (a dialect) ReadRequest(req *wire.Request, body gjson.Result) error {
 		case !content.IsArray():
 			req.Items = append(req.Items, wire.Item{Raw: a.NoteItem(content.Str).Raw, Role: wire.User, Text: content.Str})
 		default:
+			first, hasResults := len(req.Items), false
 			for _, block := range content.Array() {
-				req.Items = append(req.Items, userBlock(block))
+				item := userBlock(block)
+				req.Items, hasResults = append(req.Items, item), hasResults || item.Role == wire.Result
+			}
+			for i := first; i < len(req.Items); i++ {
+				req.Items[i].Aside = hasResults && req.Items[i].Role == wire.User
 			}
 		}
 	}

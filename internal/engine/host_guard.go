@@ -1,0 +1,214 @@
+package engine
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/belay/belay/belaytype"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/internal/engine/turn"
+	"github.com/belay/belay/internal/mask"
+)
+
+// This file guards effects. A request that is not equal to an earlier one gets a new answer, and that
+// answer may ask again for a write that the run has already made.
+
+// guarded reports whether repeats of a tool's calls matter.
+func guarded(tool *belaytype.Tool) bool {
+	return tool.Effect.Writes() && !tool.Poll && !tool.ReadOnlyHint && tool.OnRepeat != belaytype.RepeatRun
+}
+
+// unshown reports whether a call is a write of another exchange that the request's history lacks.
+func (q *Request) unshown(run *state.Run, write state.Step) bool {
+	id := state.TurnOf(write.ID)
+	return !q.Shown[id] && run.Step(id).Exchange != q.exchange && write.Wrote()
+}
+
+// leftOver reports whether an unshown write belongs only to exchanges that are adrift: its own, and
+// those that have been given its result. The caller holds placing.
+func (q *Request) leftOver(run *state.Run, write state.Step) bool {
+	return q.Start != "" && q.adrift(run, run.Step(state.TurnOf(write.ID)).Exchange) &&
+		!slices.ContainsFunc(run.Gateway.Told[write.Signature], func(exchange string) bool { return exchange == q.exchange || !q.adrift(run, exchange) })
+}
+
+// leftOvers returns the request's left-over writes, oldest first. The caller holds placing.
+func (q *Request) leftOvers() []state.Step {
+	writes := View(q.HostedRun, func(run *state.Run) (writes []state.Step) {
+		for _, id := range run.Gateway.Writes {
+			if write := run.Step(id); q.unshown(run, write) && q.leftOver(run, write) {
+				writes = append(writes, write)
+			}
+		}
+		return writes
+	})
+	return slices.DeleteFunc(writes, func(write state.Step) bool { return !guarded(q.toolOf(write)) })
+}
+
+// MayStream reports whether the answer's text can go to the client as it is written. It cannot if
+// the model may have lost track of a write, because a client cannot take back the text of an answer
+// that is then withheld.
+func (q *Request) MayStream() bool {
+	q.placing.Lock()
+	defer q.placing.Unlock()
+	return !q.SkippedTurn && (len(q.Tools) == 0 || !slices.ContainsFunc(q.leftOvers(), func(write state.Step) bool { return q.offers(write.Tool) }))
+}
+
+// told reports whether the exchange has already been given an earlier write's result for an equal call.
+func (q *Request) told(signature string) bool {
+	return View(q.HostedRun, func(run *state.Run) bool { return slices.Contains(run.Gateway.Told[signature], q.exchange) })
+}
+
+// equalWrite returns the latest write of other work that a call may be repeating by accident, or a
+// step that has not begun. That is a left-over write. Some retries cannot be seen, though, so it is
+// also any other unshown write if the tool is declared, the start is unknown or the run has trouble,
+// until the exchange has shown itself to be new work.
+func (q *Request) equalWrite(signature string, declared bool) state.Step {
+	q.placing.Lock()
+	defer q.placing.Unlock()
+	return View(q.HostedRun, func(run *state.Run) state.Step {
+		equal := run.Gateway.EqualWrites[signature]
+		if len(equal) == 0 {
+			return state.Step{}
+		}
+		wary := declared || q.Start == ""
+		for exchange := range run.Gateway.Unanswered {
+			wary = wary || exchange != q.exchange && q.inTrouble(run, exchange)
+		}
+		wary = wary && !run.Gateway.Exchanges[q.exchange].NewWork
+		for _, id := range slices.Backward(equal) {
+			if write := run.Step(id); q.unshown(run, write) && (wary || q.leftOver(run, write)) {
+				return write
+			}
+		}
+		return state.Step{}
+	})
+}
+
+// guard keeps back each call of a turn that may repeat a write, by giving it the earlier result or
+// by holding it for a person.
+func (q *Request) guard(t state.Turn) error {
+	var errs []error
+	for _, call := range t.Calls {
+		if call.Result == nil && guarded(q.toolOf(call)) {
+			errs = append(errs, q.guardCall(t, call.ID))
+		}
+	}
+	return firstStop(errs)
+}
+
+func (q *Request) guardCall(t state.Turn, id string) error {
+	call := q.Step(id)
+	signature, declared := state.SignatureOf(call), q.declared(call.Tool)
+	insists := q.told(signature)
+	var earlier state.Step
+	for !insists && call.Result == nil && !call.MayHaveRun() {
+		if earlier = q.equalWrite(signature, declared); !earlier.MayHaveRun() {
+			break
+		}
+		// A check may be able to settle the earlier write. If not, a person must.
+		if err := cmp.Or(q.awaitReport(earlier), firstStop([]error{q.advance(earlier.ID, nil, "")})); err != nil {
+			return err
+		}
+		if q.Step(earlier.ID).MayHaveRun() {
+			return step.ErrPaused
+		}
+	}
+
+	defer q.Lock(id)()
+	tool := q.toolOf(call)
+	switch call = q.Step(id); {
+	case call.Result != nil || call.MayHaveRun() || call.InFlight:
+		return nil
+	case earlier.Begun():
+		result := skipped(earlier.Result)
+		result.Earlier, result.Warning = earlier.ID, fmt.Sprintf("it was not run, because step %s has made an equal call for other work; "+
+			"set on_repeat: run on the tool if each job must make its own", earlier.ID)
+		return q.x.Finish(q.ctx, id, result)
+	case call.Hold != nil && call.Hold.Kind == event.Approval:
+		return step.ErrPaused
+	case call.Approved || call.Served > 0:
+		return nil
+	}
+	if repeated := q.repeated(t, call); repeated != nil && tool.OnRepeat == belaytype.RepeatAsk {
+		return q.x.Hold(call, event.Hold{Kind: event.Approval, Reason: "an equal write has already succeeded in this run"})
+	} else if repeated != nil {
+		return q.x.Finish(q.ctx, id, repeated)
+	}
+	if len(tool.OnceBy) > 0 || !declared && q.host.OnDiverge != DivergeAsk {
+		return nil
+	}
+	if other := q.diverges(call, insists); other.Begun() {
+		return q.x.Hold(call, event.Hold{Kind: event.Approval, Diverged: true, Reason: fmt.Sprintf(
+			"it may repeat a write of an earlier attempt: this call has the arguments %s, and step %s had %s",
+			mask.Cut(call.Arguments.Text, maxQuoted/2), other.ID, mask.Cut(other.Arguments.Text, maxQuoted/2))})
+	}
+	return nil
+}
+
+// diverges returns the earlier write because of which a call needs approval, or a step that has not
+// begun. That is a left-over write of the same tool, or the equal write that the model insists on.
+func (q *Request) diverges(call state.Step, insists bool) state.Step {
+	q.placing.Lock()
+	defer q.placing.Unlock()
+	if View(q.HostedRun, func(run *state.Run) bool { return run.Gateway.Trusted[q.Start] }) {
+		return state.Step{}
+	}
+	if insists {
+		return View(q.HostedRun, func(run *state.Run) state.Step { return run.Step(run.Gateway.EqualWrites[state.SignatureOf(call)][0]) })
+	}
+	for _, write := range slices.Backward(q.leftOvers()) {
+		if write.Tool == call.Tool {
+			return write
+		}
+	}
+	return state.Step{}
+}
+
+// repeated returns the result for a write that the request's own history has already made since the
+// user last spoke, with no different write in between. It returns nil for any other call.
+func (q *Request) repeated(t state.Turn, call state.Step) *event.Result {
+	tool, signature, declared := q.toolOf(call), state.SignatureOf(call), q.declared(call.Tool)
+	// Most tools that nobody has declared are reads or shells, whose calls may well be repeated. Such
+	// a repeat is suspect only if the model may have lost track of what it did.
+	lostTrack, comesBack := t.Answer.Attempts > 0 || q.SkippedTurn, q.comesBack(call)
+	if !guarded(tool) || !declared && !comesBack && !lostTrack || q.told(signature) {
+		return nil
+	}
+	never, turns := tool.OnRepeat == belaytype.RepeatNever, slices.DeleteFunc(slices.Clone(q.Recent), func(id string) bool { return id == t.Answer.ID })
+	if never {
+		turns = append(turns, t.Answer.ID)
+	}
+	for _, id := range slices.Backward(turns) {
+		between := false
+		for _, other := range q.Turn(id).Calls {
+			if other.Result != nil && other.Wrote() && other.Signature == signature {
+				return repeatOf(other, comesBack)
+			}
+			done := other.Result != nil && other.Result.Outcome == event.Succeeded
+			between = between || other.Result != nil && other.Wrote() || done && !declared && (other.Result.Changed || !lostTrack)
+		}
+		if between && !never {
+			break
+		}
+	}
+	return nil
+}
+
+func repeatOf(earlier state.Step, comesBack bool) *event.Result {
+	if earlier.Result.Route == event.InClient && !comesBack { // What the agent reported may be an error.
+		result := turn.Correction(event.NotRunAgain+" was already made, and may have had its effect. The agent reported: %s", earlier.Result.Text)
+		result.Invented = true
+		return result
+	}
+	return skipped(earlier.Result)
+}
+
+// skipped is [step.Skipped] for a result that only a model will read.
+func skipped(earlier *event.Result) *event.Result {
+	result := step.Skipped(earlier)
+	result.Text, result.Spots = mask.Cut(result.Text, event.MaxResult), nil
+	return result
+}

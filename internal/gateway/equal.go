@@ -1,0 +1,112 @@
+package gateway
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/schema"
+	"github.com/belay/belay/internal/wire"
+)
+
+// This file says when two requests are equal. It leaves out what a client may change between two
+// sendings of the same request: the order of fields and tools, cache markers, metadata, streaming,
+// and the time of day in system text.
+
+// shaping lists the fields of a request that shape its answer, in any of the wire formats.
+var shaping = []string{"model", "response_format", "text", "output_config", "output_format", "modalities", "verbosity",
+	"max_tokens", "max_completion_tokens", "max_output_tokens", "tool_choice", "prompt", "n", "stop", "stop_sequences",
+	"temperature", "top_p", "top_k", "seed", "logprobs", "reasoning", "reasoning_effort", "thinking"}
+
+// setupDigest returns the [event.Place.Setup] of a request whose tools have this digest.
+func setupDigest(req *wire.Request, tools string) string {
+	fields := map[string]any{}
+	gjson.Parse(req.Body).ForEach(func(name, value gjson.Result) bool {
+		switch {
+		case value.Type == gjson.Null:
+		case name.Str == "system" || name.Str == "instructions":
+			fields[name.Str] = withoutTimes(textOf(value))
+		case slices.Contains(shaping, name.Str):
+			fields[name.Str] = schema.DigestText("", value.Raw)
+		}
+		return true
+	})
+	digest := schema.Digest(tools, fields)
+	for _, item := range req.Items {
+		if item.Role == wire.Other {
+			digest = schema.Digest(digest, withoutTimes(textOf(gjson.Get(item.Raw, "content"))))
+		}
+	}
+	return digest
+}
+
+var timeOfDay = regexp.MustCompile(`^\d:\d\d:\d\d([.,]\d+)?`)
+
+// withoutTimes drops each time of day that has seconds. It looks only at colons, since a pattern
+// would take a millisecond over a long system text.
+func withoutTimes(text string) string {
+	var kept strings.Builder
+	for {
+		colon := strings.IndexByte(text, ':')
+		if colon < 0 {
+			return kept.String() + text
+		}
+		hour := max(0, colon-1)
+		if time := timeOfDay.FindString(text[hour:min(len(text), colon+20)]); time != "" {
+			kept.WriteString(strings.TrimRight(text[:hour], "012"))
+			text = text[hour+len(time):]
+		} else {
+			kept.WriteString(text[:colon+1])
+			text = text[colon+1:]
+		}
+	}
+}
+
+// itemDigest extends the digest of a history by one item.
+func itemDigest(history string, item wire.Item) string {
+	if item.Role == wire.User {
+		return schema.Digest(history, "user", gjson.Get(item.Raw, "name").Str, item.Text)
+	}
+	if item.Role == wire.Result {
+		return schema.Digest(history, "result", item.Calls[0], item.Text, item.IsError)
+	}
+	fields := map[string]any{}
+	gjson.Parse(item.Raw).ForEach(func(name, value gjson.Result) bool {
+		switch {
+		case name.Str == "content":
+			fields[name.Str] = wire.ContentText(value)
+		case name.Str != "cache_control" && value.Type != gjson.Null:
+			fields[name.Str] = value.Raw
+		}
+		return true
+	})
+	return schema.Digest(history, fields)
+}
+
+// promptDigest returns the [event.Place.Prompt] of a user's message.
+func promptDigest(item wire.Item) string { return schema.Digest("", item.Text) }
+
+// formerDigest returns the [event.Place.Prompts] by which format 1 knew an opening request: a hash of
+// the distinct texts of each prompt. It returns "" if the run has no such exchange, or the request
+// has gone on from its prompt.
+func (t *turnRequest) formerDigest() string {
+	if t.history.prompt == "" || engine.View(t.HostedRun, func(run *state.Run) bool { return len(run.Gateway.ByPrompts) == 0 }) {
+		return ""
+	}
+	digest, inPrompt, said := schema.Digest(t.req.Previous), true, map[string]bool{}
+	for _, item := range t.history.items {
+		switch {
+		case item.Role == wire.Other:
+		case item.Role != wire.User:
+			// A user's message was a prompt only if it followed a final answer.
+			inPrompt, said = item.Role != wire.Result && len(item.Calls) == 0, map[string]bool{}
+		case inPrompt && !said[item.Text]:
+			digest, said[item.Text] = schema.Digest(digest, item.Text), true
+		}
+	}
+	return digest
+}
