@@ -44,7 +44,8 @@ const (
 	RepeatRun Repeat = "run"
 	// RepeatAsk pauses for approval where RepeatSkip would skip.
 	RepeatAsk Repeat = "ask"
-	// RepeatNever gives the model the earlier result, whatever came between.
+	// RepeatNever gives the model the earlier result, whatever came between,
+	// and also for equal calls within one answer.
 	RepeatNever Repeat = "never"
 )
 
@@ -103,8 +104,10 @@ type Tool struct {
 	// trusted to. The model may repeat it; Belay still does not.
 	ReadOnlyHint bool
 	// Undeclared marks a tool whose policy nobody has stated: it comes from an MCP
-	// server's list, and may be a shell or a key press. Setting OnRepeat or OnceBy
-	// declares the tool, whatever this field says.
+	// server's list, and may be a shell or a key press. Such a write runs again
+	// after an idempotent call, and also after a read if no attempt has failed and
+	// no process has died meanwhile. Setting OnRepeat or OnceBy declares the tool,
+	// whatever this field says.
 	Undeclared bool
 	// Poll marks a tool that is meant to be called again and again with the same
 	// arguments. Its calls are neither skipped as repeats nor taken for a loop.
@@ -122,6 +125,10 @@ type Tool struct {
 	// Sequential runs the calls of such tools in one answer one after another,
 	// in the order given.
 	Sequential bool
+	// Concurrent lets the tool's calls run beside the other calls of an answer to
+	// its MCP server. Without it, those run in the order given unless all are
+	// reads. Sequential overrides it.
+	Concurrent bool
 	// KeepTokens leaves text in the tool's results alone that is only shaped like a token, such
 	// as the signature in a link that the model must pass on. That text is then journaled and
 	// shown to the model. Known secrets are still masked.

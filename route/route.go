@@ -32,6 +32,10 @@ type Info struct {
 	// such as "POST https://pay.example/charges". It is journaled and shown,
 	// and names the route's budget and breaker.
 	ID string
+	// Server is the same for routes that share state, as the tools of one MCP server
+	// do. The calls of one answer to a server run in the order given, unless all
+	// are reads. It is empty for a route whose calls need no order.
+	Server string
 	// CarriesKey reports whether the service is given [Call.Key], as a keyed
 	// tool requires.
 	CarriesKey bool

@@ -56,11 +56,18 @@ func lostTool(name string) *belaytype.Tool {
 // makeCall takes a model's call, which has been vetted, as far as it can go. After a tripwire,
 // stopped is set, and only a call that may already have had an effect goes on.
 func (o *owner) makeCall(ctx context.Context, agent *belaytype.Agent, c *turn.Call, stopped bool, correctionsLeft int) error {
+	return o.makeQueued(ctx, agent, queued{Call: c, sequential: c.Definition.Sequential}, stopped, correctionsLeft)
+}
+
+// makeQueued is makeCall for a call whose place among those of its answer is known.
+func (o *owner) makeQueued(ctx context.Context, agent *belaytype.Agent, q queued, stopped bool, correctionsLeft int) error {
+	c := q.Call
 	if stopped && c.Doubt == nil && !o.insideAgent(c.ID) {
 		return o.x.Finish(ctx, c.ID, turn.Stopped())
 	}
 	tool, spec := c.Definition, o.specOf(c, agent)
-	spec.CorrectionsLeft, spec.Sequential, spec.Required = correctionsLeft, tool.Sequential, tool.Required
+	spec.CorrectionsLeft, spec.Required = correctionsLeft, tool.Required
+	spec.Next, spec.Sequential = q.next, q.sequential
 	spec.Policy.NeedsApproval = c.NeedsApproval(ctx)
 	spec.Lesson = func(ctx context.Context, message string) string { return o.recall(ctx, agent, c.Step, message) }
 	o.guardRepeats(spec, c)
@@ -71,26 +78,57 @@ func (o *owner) makeCall(ctx context.Context, agent *belaytype.Agent, c *turn.Ca
 		}
 		spec.Targets[i] = step.NestedTarget(r.Info().ID, func(ctx context.Context) (string, error) { return o.runInner(ctx, inner.Agent, c) })
 		if o.insideAgent(c.ID) { // The inner agent may have written, so no other route can take the call.
-			spec.Targets, spec.Repeats, spec.Policy.NeedsApproval = spec.Targets[i:i+1], step.NoRepeats, false
+			spec.Targets, spec.Repeats, spec.Policy.NeedsApproval = spec.Targets[i:i+1], state.NoRepeats, false
 			break
 		}
 	}
+	// An agent that stands in for the write may make an equal one, and must not wait for itself.
+	if spec.Repeats == state.AllRepeats && len(tool.Agents()) == 0 {
+		release, err := o.excludeEqual(ctx, spec)
+		if err != nil {
+			return err
+		}
+		defer release()
+	}
 	return o.execute(ctx, c, spec, false)
+}
+
+// excludeEqual keeps a write that must never be repeated from running beside an equal one, which
+// another inner agent may ask for at the same moment. If that one is in doubt, this one waits.
+func (o *owner) excludeEqual(ctx context.Context, spec *step.Spec) (release func(), err error) {
+	value, _ := o.equalWrites.LoadOrStore(spec.Signature, make(chan struct{}, 1))
+	lock := value.(chan struct{})
+	select {
+	case lock <- struct{}{}:
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+	if other := step.View(o.log, func(run *state.Run) string { return run.EqualInDoubt(spec.ID, spec.Signature) }); other != "" {
+		spec.Once.InDoubt = "step " + other
+	}
+	return func() { <-lock }, nil
 }
 
 // guardRepeats has the executor compare a write with those that the run has made.
 func (o *owner) guardRepeats(spec *step.Spec, c *turn.Call) {
 	if tool := c.Definition; tool.Effect.Writes() && !tool.Poll && !tool.ReadOnlyHint {
-		spec.Signature, spec.Repeats = signature(o.x.Nonce, tool.Name, c), repeatsOf[tool.OnRepeat]
+		spec.Signature, spec.Repeats = signature(o.x.Nonce, tool.Name, c), repeatsOf(tool)
 	}
 }
 
 // signature is the same for the equal calls of a tool in the run with this nonce.
 func signature(nonce, tool string, c *turn.Call) string { return schema.Digest(nonce, tool, c.Values) }
 
-var repeatsOf = map[belaytype.Repeat]step.Repeats{
-	"": step.StandingRepeats, belaytype.RepeatSkip: step.StandingRepeats, belaytype.RepeatAsk: step.StandingRepeats,
-	belaytype.RepeatRun: step.NoRepeats, belaytype.RepeatNever: step.AllRepeats,
+func repeatsOf(tool *belaytype.Tool) state.Repeats {
+	switch {
+	case tool.OnRepeat == belaytype.RepeatRun:
+		return state.NoRepeats
+	case tool.OnRepeat == belaytype.RepeatNever:
+		return state.AllRepeats
+	case tool.Undeclared && tool.OnRepeat == "" && len(tool.OnceBy) == 0:
+		return state.BareRepeats
+	}
+	return state.StandingRepeats
 }
 
 // insideAgent reports whether an inner agent has begun work on a call.

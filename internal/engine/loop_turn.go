@@ -16,26 +16,24 @@ import (
 // makeCalls gives every call of a turn a result, or takes each as far as it can
 // go. All are vetted before any starts, so that a tripwire stops them all.
 func (l *loop) makeCalls(ctx context.Context, t state.Turn) error {
-	var lanes [][]*turn.Call // The calls of a lane run in order, and the lanes side by side.
-	var sequential []*turn.Call
-	for _, s := range t.Calls {
+	var calls []queued
+	// Format 1 does not record which call waits for which, and an answer may have been begun in it.
+	unlinked := false
+	for i, s := range t.Calls {
 		if s.Result != nil {
+			tool := l.tools.byName[s.Tool]
+			unlinked = unlinked || s.Intent != nil && s.Next == 0 && tool != nil && tool.Sequential
 			continue
 		}
-		switch c, err := l.admit(ctx, s); {
-		case err != nil:
+		c, err := l.admit(ctx, s)
+		if err != nil {
 			return err
-		case c == nil:
-		case c.Definition.Sequential:
-			sequential = append(sequential, c)
-		default:
-			lanes = append(lanes, []*turn.Call{c})
+		}
+		if c != nil {
+			calls = append(calls, queued{Call: c, index: i, sequential: unlinked && c.Definition.Sequential})
 		}
 	}
-	if len(sequential) > 0 {
-		lanes = append(lanes, sequential)
-	}
-	return l.runLanes(ctx, t.Answer.ID, lanes)
+	return l.runLanes(ctx, t.Answer.ID, l.lanesOf(t, calls))
 }
 
 // admit returns a call that may go to the executor. It returns nil for a call that it has
@@ -61,7 +59,7 @@ func (l *loop) admit(ctx context.Context, s state.Step) (*turn.Call, error) {
 }
 
 // runLanes keeps the last lane for this goroutine, since most turns have only one.
-func (l *loop) runLanes(ctx context.Context, id string, lanes [][]*turn.Call) error {
+func (l *loop) runLanes(ctx context.Context, id string, lanes [][]queued) error {
 	tripped := func() bool { return turn.StopReason(l.log.Turn(id)) != "" }
 	stopped, rules := tripped(), l.rules()
 	errs := make([]error, len(lanes))
@@ -69,7 +67,10 @@ func (l *loop) runLanes(ctx context.Context, id string, lanes [][]*turn.Call) er
 	for i, lane := range lanes {
 		run := func() {
 			for n, c := range lane {
-				if errs[i] = l.makeCall(ctx, l.tools.agent, c, stopped || n > 0 && tripped(), l.talk.CorrectionsLeft(c.Tool, rules)); errs[i] != nil {
+				if n+1 < len(lane) {
+					c.next = lane[n+1].index
+				}
+				if errs[i] = l.makeQueued(ctx, l.tools.agent, c, stopped || n > 0 && tripped(), l.talk.CorrectionsLeft(c.Tool, rules)); errs[i] != nil {
 					return
 				}
 			}

@@ -148,6 +148,7 @@ func (o *owner) execute(ctx context.Context, c *turn.Call, spec *step.Spec, stri
 // standIn returns the result of a call whose once_by value has had its success.
 func (o *owner) standIn(c *turn.Call, earlier, mine Reservation, strict bool) *event.Result {
 	result := step.Skipped(earlier.Result)
+	result.Repeat = false // No setting of on_repeat would have let it run.
 	// The secrets in the result were sealed for the other run. One that is gone stays masked.
 	if text, err := o.x.Masker.Unseal(result.Sealed, earlier.Nonce); err != nil {
 		result.Spots = nil

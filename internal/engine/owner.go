@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/belay/belay/belaytype"
@@ -27,6 +28,8 @@ type owner struct {
 	session *session // nil if the run has none
 	limits  belaytype.Limits
 	span    *spans.Span // nil if the work is not traced
+	// equalWrites holds a lock for each signature of a write that must never be repeated.
+	equalWrites sync.Map
 }
 
 // copyOf is a view of a run's plain fields as they are now.

@@ -36,6 +36,7 @@ func (r *toolRoute) Info() route.Info {
 	s := r.server
 	return route.Info{
 		ID:      fmt.Sprintf("mcp:%s/%s@%s", s.config.Name, r.tool, s.fingerprint),
+		Server:  "mcp:" + s.config.Name + "@" + s.fingerprint,
 		Secrets: slices.Clone(s.secrets),
 		Limits:  s.config.Limits,
 	}

@@ -69,6 +69,13 @@ func (s *Server) includes(tool *belay.Tool) bool {
 		!s.among(s.spec.ExcludeTools, tool) && !s.among(s.spec.DisabledTools, tool)
 }
 
+// order gives the entry's setting of sequential to a tool that has none of its own.
+func (s *Server) order(tool *belay.Tool) {
+	if s.spec.has("sequential") && !tool.Sequential && !tool.Concurrent {
+		tool.Sequential, tool.Concurrent = s.spec.Sequential, !s.spec.Sequential
+	}
+}
+
 // effectOrigin says where the effect of one of the server's tools came from.
 func (s *Server) effectOrigin(tool *belay.Tool) string {
 	switch {

@@ -138,6 +138,7 @@ type serverSpec struct {
 	ExcludeTools     []string          `key:"excludeTools"`
 	DisabledTools    []string          `key:"disabledTools"`
 	TrustAnnotations bool              `key:"trust_annotations"`
+	Sequential       bool              `key:"sequential"`
 	paceSpec
 }
 

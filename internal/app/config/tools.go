@@ -98,6 +98,7 @@ func (b *builder) policy(entry *toolEntry) {
 		OnRepeat: belay.Repeat(spec.OnRepeat), OnceBy: spec.OnceBy, ReadOnlyHint: spec.ReadOnlyHint, Poll: spec.Poll,
 		Corrections: int(spec.Corrections), Required: spec.Required, Sequential: spec.Sequential, KeepTokens: spec.KeepTokens,
 	}
+	tool.Concurrent = spec.has("sequential") && !spec.Sequential
 	entry.tool = tool
 	if spec.Approve {
 		tool.NeedsApproval = belay.Always
@@ -153,6 +154,9 @@ func (b *builder) addRoutes(entry *toolEntry) {
 			agents = append(agents, b.agents[r.Agent.Name])
 		}
 		tool.Routes = append(tool.Routes, b.route(r, entry.name))
+	}
+	if len(entry.sources) > 0 {
+		entry.sources[0].server.order(tool)
 	}
 	switch {
 	case len(tool.Routes) == 0:

@@ -205,6 +205,7 @@ func (t *toolset) offered(o *offer, mistakes *problems) *belay.Tool {
 		}
 		o.policy.borrow(&tool, o.tool, mapping, mistakes)
 	}
+	o.server.order(&tool)
 	t.setup.origins.LoadOrStore(toolID{t.agent, o.name}, origin)
 	return &tool
 }

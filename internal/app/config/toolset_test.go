@@ -181,3 +181,36 @@ tools:
 	tools, _ = offered(t, text, nil)
 	same(t, "names with the server down", namesOf(tools), "bill mail")
 }
+
+func TestAnyEntryDeclaresATool(t *testing.T) {
+	t.Parallel()
+	a, b := serve(t, "a", "pay", "press"), serve(t, "b", "mail")
+	tools, err := offered(t, servers(a, b)+"tools: {pay: {}, send: {routes: [{mcp: {server: b, tool: mail}}]}}", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	same(t, "undeclared", []bool{tools["press"].Undeclared, tools["pay"].Undeclared, tools["send"].Undeclared}, []bool{true, false, false})
+}
+
+func TestSequentialOnAServerOrATool(t *testing.T) {
+	t.Parallel()
+	a, b := serve(t, "a", "edit", "pay", "ping"), serve(t, "b", "mail", "post", "lock")
+	tools, err := offered(t, fmt.Sprintf(`%smcpServers:
+  a: {url: %q}
+  b: {url: %q, sequential: false}
+tools:
+  pay: {key_arg: key}
+  ping: {sequential: false}
+  lock: {sequential: true}
+  send: {routes: [{mcp: {server: b, tool: post}}]}
+`, oneModel, a.url, b.url), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, tool := range tools {
+		same(t, name+" is concurrent", tool.Concurrent, name == "ping" || name == "mail" || name == "send")
+		same(t, name+" is sequential", tool.Sequential, name == "lock")
+		server := tool.Routes[0].Info().Server
+		same(t, name+" is on the server of edit", server == tools["edit"].Routes[0].Info().Server, name == "edit" || name == "pay" || name == "ping")
+	}
+}

@@ -68,6 +68,8 @@ type Event struct {
 	// At is by the store's clock, as are all times in events.
 	At   time.Time `json:"at"`
 	Step string    `json:"step,omitempty"`
+	// Next is the index of the call in the same answer that waits for this one, or zero if none does.
+	Next int `json:"next,omitempty"`
 
 	Start   *Start   `json:"start,omitempty"`
 	Call    *Call    `json:"call,omitempty"`
@@ -140,7 +142,7 @@ type Intent struct {
 	// Signature is equal for equal writes, and empty if repeats do not matter.
 	Signature string `json:"signature,omitempty"`
 	// After is a length of the log. This write counts as later than the writes that had finished
-	// by then, and as simultaneous with all others.
+	// by then. In Belay's own loop, [Event.Next] gives the order within an answer.
 	After int `json:"after,omitempty"`
 	// Claim identifies the request with which a wrapped tool claimed the call. Such a call runs
 	// in the program behind the gateway, and so goes on if the run's owner dies. It has an intent
@@ -273,6 +275,8 @@ type Result struct {
 	// Reported is set if all that Belay knows of the call is what a client's request said of
 	// it. The model is then left with the client's own words.
 	Reported bool `json:"reported,omitempty"`
+	// Repeat is set on a write that was skipped because the run had made an equal one.
+	Repeat bool `json:"repeat,omitempty"`
 	// Once names the once_by value whose earlier result stands in for this call.
 	Once string `json:"once,omitempty"`
 	// Warning is what both the model and the run's result are to say about such a stand-in.

@@ -60,10 +60,7 @@ func (r *Run) finish(step *Step) {
 	if result.Outcome == event.Correction {
 		r.corrected[TurnOf(step.ID)] = true
 	}
-	// An error that a client reports of a write is no proof that the write had no effect.
-	if result.Outcome == event.Succeeded || result.Reported && result.Changed && step.Failed() {
-		r.writes.add(step)
-	}
+	r.writes.add(step)
 	r.notice(step)
 	if result.Outcome == event.Succeeded || result.Outcome == event.Skipped {
 		r.succeeded[step.Tool] = max(r.succeeded[step.Tool], step.Asked)
@@ -83,6 +80,10 @@ func (r *Run) notice(step *Step) {
 	result, flow := step.Result, r.Start.Door == event.Flow
 	if result.Warning != "" {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("step %s (%s): %s", step.ID, step.Tool, result.Warning))
+	}
+	if result.Repeat {
+		r.Warnings = append(r.Warnings, fmt.Sprintf("step %s (%s): it was not run, because an equal call was already made; "+
+			"if such calls are meant to run again, set on_repeat: run on the tool", step.ID, step.Tool))
 	}
 	// A flow gets known secrets back, and does not pass errors on as values.
 	if flow && result.Outcome.OK() && result.Lossy() || !flow && (result.Hides() || result.CallSpots != nil) {

@@ -124,9 +124,12 @@ func TestAPlainRepeatOfAWrite(t *testing.T) {
 		{"a different write has come between them", paid.then(write("2.0", "refund", 3), ok("2.0")), repeat{true, true}},
 		{"a different write that failed has not", paid.then(write("2.0", "refund", 3), declined("2.0")), repeat{true, false}},
 		{"a write that failed is not repeated", log{write("1.0", "pay", 1), declined("1.0")}, repeat{}},
-		{"nor is one of the same answer", log{write("3.1", "pay", 1), ok("3.1")}, repeat{}},
+		{"one of the same answer counts only for never", log{write("3.1", "pay", 1), ok("3.1")}, repeat{true, true}},
+		{"a write beside it has not come between", log{answer("1", "pay", "refund")}.then(paid...).then(write("1.1", "refund", 1), ok("1.1")), repeat{true, false}},
+		{"unless its intent says that it waited, as in format 1", log{answer("1", "pay", "refund")}.then(paid...).then(write("1.1", "refund", 4), ok("1.1")), repeat{true, true}},
 	}.check(t, func(run *state.Run) repeat {
-		earlier, followed := run.EqualWrite("3.0", "pay", run.Length)
-		return repeat{earlier != nil, followed}
+		next, equal := state.Step{ID: "3.0", Asked: run.Length}, event.Intent{Signature: "pay"}
+		found := run.Repeated(next, equal, state.AllRepeats) != nil
+		return repeat{found, found && run.Repeated(next, equal, state.StandingRepeats) == nil}
 	})
 }

@@ -141,6 +141,7 @@ func (r *Run) Apply(e *event.Event) error {
 	case event.Crashed:
 		r.Owned, r.Lapsed = false, e.Lapsed
 		r.Crashes++
+		r.writes.crashed = r.Length
 		for _, step := range r.open {
 			step.orphan(e)
 		}

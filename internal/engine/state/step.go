@@ -20,6 +20,8 @@ type Step struct {
 	// Asked and Done are the indexes of the events that introduced and finished
 	// the step.
 	Asked, Done int
+	// Next is as in [event.Event].
+	Next int
 
 	// Attempts counts those of all rounds.
 	Attempts int
@@ -108,6 +110,9 @@ func (s Step) After(e *event.Event) Step {
 	// the program does not run it unseen.
 	s.Hold, s.Exposed = e.Hold, s.Exposed && e.Hold == nil
 	s.Diverged = s.Diverged || e.Hold != nil && e.Hold.Diverged
+	if e.Next > 0 {
+		s.Next = e.Next
+	}
 	if e.Call != nil {
 		s.Tool, s.Arguments, s.Digest = e.Call.Tool, mask.Sealed{Text: e.Call.Arguments}, e.Call.Digest
 	}

@@ -50,9 +50,11 @@ type Spec struct {
 
 	// Signature is set for a write whose repeats matter.
 	Signature string
-	Repeats   Repeats
-	// Sequential is set if the step waits for the calls before it in its answer. For finding
-	// repeats it then counts as later than those calls, and not as simultaneous with them.
+	Repeats   state.Repeats
+	// Next is journaled with the step's events. See [event.Event].
+	Next int
+	// Sequential is set if the step waits for calls of its answer whose events do not say so. For
+	// finding repeats it then counts as later than all that has finished.
 	Sequential bool
 	Once       Once
 
@@ -79,16 +81,6 @@ func (s *Spec) In(run *state.Run) state.Step {
 	}
 	return step
 }
-
-// Repeats says which earlier equal write makes a write a repeat.
-type Repeats int
-
-// The choices.
-const (
-	NoRepeats Repeats = iota
-	StandingRepeats
-	AllRepeats
-)
 
 // Once says what has become of a write's once_by value, if it has one.
 type Once struct {
@@ -237,15 +229,14 @@ func (x *Executor) decide(spec *Spec, step *state.Step) decide.Decision {
 
 // Repeated returns the result of the write that this one would repeat, or nil.
 func (x *Executor) Repeated(spec *Spec, step *state.Step) *event.Result {
-	if spec.Repeats == NoRepeats {
+	if spec.Repeats == state.NoRepeats {
 		return nil
 	}
 	return View(x.Log, func(run *state.Run) *event.Result {
-		earlier, followed := run.EqualWrite(step.ID, spec.Signature, spec.after(run, step))
-		if earlier == nil || followed && spec.Repeats == StandingRepeats {
-			return nil
+		if earlier := run.Repeated(*step, event.Intent{Signature: spec.Signature, After: spec.after(run, step)}, spec.Repeats); earlier != nil {
+			return earlier.Result
 		}
-		return earlier.Result
+		return nil
 	})
 }
 
@@ -271,7 +262,7 @@ func (x *Executor) skip(spec *Spec, step *state.Step) error {
 
 // Skipped returns the result of a write that is not run, because an earlier one stands in for it.
 func Skipped(earlier *event.Result) *event.Result {
-	return &event.Result{Outcome: event.Skipped, Sealed: earlier.Sealed, Media: earlier.Media, Changed: true}
+	return &event.Result{Outcome: event.Skipped, Sealed: earlier.Sealed, Media: earlier.Media, Changed: true, Repeat: true}
 }
 
 func (x *Executor) failedResult(ctx context.Context, spec *Spec, step *state.Step, d decide.Decision) *event.Result {
@@ -302,7 +293,7 @@ func (x *Executor) hold(spec *Spec, step *state.Step, hold event.Hold) error {
 
 // commit journals an event of the spec's step, and reports it.
 func (x *Executor) commit(spec *Spec, check func(*state.Run) error, e *event.Event) error {
-	e.Step, e.Trace = spec.ID, spec.span.Reference()
+	e.Step, e.Next, e.Trace = spec.ID, spec.Next, spec.span.Reference()
 	if spec.Call != nil && !x.Log.begun(spec.ID) {
 		e.Call = spec.Call
 	}

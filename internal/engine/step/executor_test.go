@@ -29,15 +29,15 @@ func as(id string, spec *step.Spec) *step.Spec {
 func TestRepeatedWrites(t *testing.T) {
 	for _, rule := range []struct {
 		name    string
-		repeats step.Repeats
+		repeats state.Repeats
 		// writes are the signatures of the steps, one letter each.
 		writes, want string
 		effects      int
 	}{
-		{"an equal write gets the earlier result", step.StandingRepeats, "aa", "skipped: receipt", 1},
-		{"it runs after a different write", step.StandingRepeats, "aba", "succeeded", 3},
-		{"on_repeat never ignores what came between", step.AllRepeats, "aba", "skipped: receipt", 2},
-		{"on_repeat run runs it", step.NoRepeats, "aa", "succeeded", 2},
+		{"an equal write gets the earlier result", state.StandingRepeats, "aa", "skipped: receipt", 1},
+		{"it runs after a different write", state.StandingRepeats, "aba", "succeeded", 3},
+		{"on_repeat never ignores what came between", state.AllRepeats, "aba", "skipped: receipt", 2},
+		{"on_repeat run runs it", state.NoRepeats, "aa", "succeeded", 2},
 	} {
 		run(t, rule.name, func(t *testing.T, o *owner) {
 			shop := serve("a", done)
@@ -292,7 +292,7 @@ func TestAChangeOfStateIsCommittedWithItsResult(t *testing.T) {
 func TestAnInnerAgent(t *testing.T) {
 	nested := func(o *owner, id string, inner func(context.Context) (string, error)) *step.Spec {
 		spec := as(id, o.tool(write))
-		spec.Targets, spec.Signature, spec.Repeats = []*step.Target{step.NestedTarget("agent", inner)}, "refund", step.StandingRepeats
+		spec.Targets, spec.Signature, spec.Repeats = []*step.Target{step.NestedTarget("agent", inner)}, "refund", state.StandingRepeats
 		return spec
 	}
 	run(t, "what stops it stops the outer run, and leaves no doubt", func(t *testing.T, o *owner) {
