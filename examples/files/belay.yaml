@@ -19,4 +19,3 @@ mcpServers:
 tools:
   write_file: {approve: true}     # it overwrites, so a person sees each call first
   move_file: {approve: true}
-  edit_file: {sequential: true}   # edits in one answer apply in the order given
