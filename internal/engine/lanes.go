@@ -20,9 +20,6 @@ type queued struct {
 // lanesOf sorts the calls of a turn into lanes. The calls of a lane run in order, and the lanes
 // side by side. A call that must keep its order with the calls of two lanes joins them into one.
 func (l *loop) lanesOf(t state.Turn, calls []queued) [][]queued {
-	if len(calls) < 2 {
-		return [][]queued{calls}
-	}
 	// The calls that have finished count too, so that a crash does not change the order of the rest.
 	changed := map[string]bool{}
 	for _, s := range t.Calls {

@@ -33,7 +33,11 @@ func (l *loop) makeCalls(ctx context.Context, t state.Turn) error {
 			calls = append(calls, queued{Call: c, index: i, sequential: unlinked && c.Definition.Sequential})
 		}
 	}
-	return l.runLanes(ctx, t.Answer.ID, l.lanesOf(t, calls))
+	lanes := [][]queued{calls}
+	if len(calls) > 1 {
+		lanes = l.lanesOf(t, calls)
+	}
+	return l.runLanes(ctx, t.Answer.ID, lanes)
 }
 
 // admit returns a call that may go to the executor. It returns nil for a call that it has
