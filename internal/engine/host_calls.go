@@ -70,10 +70,11 @@ func (r *HostedRun) Call(id string, tool *belaytype.Tool) (state.Step, error) {
 // CallAlone makes a call that no model has asked for, with retries and fallback but no journal.
 // That is safe only if nothing depends on how often it runs. Any other call is refused, for the
 // reason given.
-func (h *Host) CallAlone(ctx context.Context, tool *belaytype.Tool, arguments, reason string) (state.Step, error) {
+func (h *Host) CallAlone(ctx context.Context, runID string, tool *belaytype.Tool, arguments, reason string) (state.Step, error) {
 	if needsSlot(tool) {
 		return state.Step{}, refuse.Usagef("%s was not run: %s", tool.Name, reason)
 	}
+	h.ranSlotless(runID, tool.Name)
 	r, err := h.Enter(ctx, "")
 	if err != nil {
 		return state.Step{}, err

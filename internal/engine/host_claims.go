@@ -82,6 +82,7 @@ func (r *HostedRun) Claim(claim Claim, slot state.Step) (state.Step, error) {
 			return slot, refuse.Usagef("%s was not run: the model has not asked for it with these arguments in run %q; "+
 				"wrap it under the name that the model calls, and send the model's requests through this gateway", claim.Tool, r.ID)
 		}
+		r.host.ranSlotless(r.ID, claim.Tool)
 		rejection, err := turn.Guard(r.ctx, tool.Guardrails, claim.Arguments)
 		if rejection != nil {
 			err = refuse.Usagef("%s was not run: %s", claim.Tool, r.x.ErrorText(rejection.Text))

@@ -11,6 +11,8 @@ const (
 	// maxClients is how many runs' clients a host remembers, and maxKeys how many keys of each.
 	maxClients = 4096
 	maxKeys    = 8
+	// maxSlotless is how many tools of each it remembers to have run without a slot.
+	maxSlotless = 64
 )
 
 // client is what a host remembers of a run's program between its requests. None of it is
@@ -20,6 +22,9 @@ type client struct {
 	usesMCP bool
 	// keys are its latest API keys, with which a result that held one can be replayed.
 	keys []string
+	// slotless names the tools that it has called with arguments that fitted no slot, and that ran
+	// all the same. Their slots stay unclaimed although their calls have come.
+	slotless []string
 }
 
 func (h *Host) client(runID string) client {
@@ -40,6 +45,14 @@ func (h *Host) editClient(runID string, edit func(*client)) {
 
 // HeardMCP notes that the program of a run has used the gateway's MCP endpoint.
 func (h *Host) HeardMCP(runID string) { h.editClient(runID, func(c *client) { c.usesMCP = true }) }
+
+func (h *Host) ranSlotless(runID, tool string) {
+	h.editClient(runID, func(c *client) {
+		if len(c.slotless) < maxSlotless && !slices.Contains(c.slotless, tool) {
+			c.slotless = append(slices.Clip(c.slotless), tool)
+		}
+	})
+}
 
 // learnKeys has the keys of a request masked from now on, in this request and in later ones.
 func (q *Request) learnKeys() {

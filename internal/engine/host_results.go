@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -80,7 +81,11 @@ func (r *HostedRun) advance(id string, result *ClientResult, description string)
 	known := call.Expected || r.expected(call.Tool, description)
 	presumed := own != nil && (r.comesBack(call) || own.Name != call.Tool || !call.Exposed && call.Intent == nil && own.Effect.Writes()) &&
 		!View(r, func(run *state.Run) bool { return run.Gateway.Unclaimed[call.Tool] })
-	if !known && !presumed {
+	// A read whose arguments the client has changed runs without its slot, so only the client has its result.
+	slotless := slices.ContainsFunc(r.host.client(r.ID).slotless, func(name string) bool {
+		return own != nil && name == own.Name || own == nil && name == call.Tool
+	})
+	if !known && !presumed || slotless {
 		return r.follow(call, tool, &step.Client{Report: r.judgeResult(call, tool, result)})
 	}
 	if own != nil {

@@ -109,7 +109,7 @@ func (g *Gateway) call(ctx context.Context, runID string, tool *belay.Tool, argu
 	if len(tool.Routes) == 0 {
 		return state.Step{}, refusef("there is no tool named %.100q, or its server is down", tool.Name)
 	}
-	return g.host.CallAlone(ctx, tool, string(arguments), noSlot)
+	return g.host.CallAlone(ctx, runID, tool, string(arguments), noSlot)
 }
 
 // mcpResult reports every failure as isError, whose text reaches the model in all clients.

@@ -281,7 +281,7 @@ var toolKinds = []toolKind{
 		return r.mcp(r.Context(), call.Name, json.RawMessage(call.Arguments))
 	}},
 	{"wrapped", declare, func(r *rig, s *service, call model.Call) string {
-		claim := r.ask("/claim", obj{"tool": call.Name, "effect": "write", "arguments": json.RawMessage(call.Arguments)})
+		claim := r.ask("/claim", obj{"tool": call.Name, "effect": r.config.Declared[call.Name].Effect, "arguments": json.RawMessage(call.Arguments)})
 		if claim.Get("action").Str != "run" {
 			return claim.Get("result").Str + claim.Get("message").Str
 		}
@@ -329,6 +329,24 @@ func TestACallOnWhichAnInnerAgentHasPausedHasComeToTheGateway(t *testing.T) {
 				a.restarts().gets("done")
 				r.counts(r.provider.last(), map[string]int{"the clerk has charged": 1, "awaits approval": 0})
 				r.equal("charges", pay.count(), 1)
+			})
+		})
+	}
+}
+
+func TestAReadThatCameWithOtherArgumentsIsNotTakenForOneThatNeverCame(t *testing.T) {
+	for _, kind := range toolKinds[:2] {
+		t.Run(kind.name, func(t *testing.T) {
+			scenario(t, func(r *rig) {
+				look := kind.install(r, &belay.Tool{Name: "look", Effect: belay.Read})
+				r.config.Program = "r1"
+				r.start(calls("look", `{"q":"a"}`), calls("look", `{"q":"b"}`), done)
+				a := r.agent(prompt, "look")
+				a.reports(kind.call(r, look, a.gets("<look>")[0]))
+				a.gets("<look>")
+				// The framework adds an argument of its own, so the call fits no slot.
+				a.reports(kind.call(r, look, model.Call{Name: "look", Arguments: `{"q":"b","limit":10}`})).gets("done")
+				r.equal("reads, unrecovered", []int{look.count(), len(r.show().Unrecovered)}, []int{2, 0})
 			})
 		})
 	}
