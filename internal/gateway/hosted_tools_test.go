@@ -2,7 +2,10 @@ package gateway_test
 
 import (
 	"fmt"
+	"io"
 	"net/http"
+	"net/http/httptest"
+	"strings"
 	"testing"
 )
 
@@ -87,4 +90,22 @@ func TestARequestWithHostedToolsIsPendingInACancelledRun(t *testing.T) {
 		r.ok(r.runtime.ResolveDone(r.Context(), "r1", "1", "charged"))
 		r.equal("pending once settled", r.pendingSteps(), "")
 	})
+}
+
+func TestNoCallIsServedAfterAStopReasonThatForbidsIt(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, formats[0], false)
+	spoiling := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		answer := httptest.NewRecorder()
+		r.provider.ServeHTTP(answer, req)
+		_, _ = io.WriteString(w, strings.Replace(answer.Body.String(), `"finish_reason":"tool_calls"`, `"finish_reason":"schema_enforcement_failed"`, 1))
+	}))
+	t.Cleanup(spoiling.Close)
+	r.config.OpenAIBaseURL = spoiling.URL + "/v1"
+	for _, r.stream = range []bool{false, true} {
+		r.provider.script = func(n int, _ string) reply { return []reply{charge, done}[n%2] }
+		r.start()
+		r.inRun(fmt.Sprint(r.stream)).agent(prompt, "charge").gets("done")
+		r.counts(r.provider.last(), map[string]int{"could not be used": 1})
+	}
 }
