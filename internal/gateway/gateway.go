@@ -9,9 +9,7 @@ package gateway
 import (
 	"cmp"
 	"crypto/rand"
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -32,7 +30,6 @@ import (
 const (
 	runHeader   = "Belay-Run-Id"
 	startHeader = "Belay-Start"
-	maxBody     = 32 << 20
 )
 
 // Config configures a gateway.
@@ -118,7 +115,15 @@ func (g *Gateway) startOf(header http.Header) string {
 }
 
 // ServeHTTP implements [http.Handler].
-func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) { g.mux.ServeHTTP(w, r) }
+func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	// What passes over a WebSocket would bypass the journal. On a 426, Codex turns to HTTP at once,
+	// whereas it retries after any other status.
+	if strings.Contains(strings.ToLower(r.Header.Get("Upgrade")), "websocket") {
+		WriteError(w, r, http.StatusUpgradeRequired, "WebSockets are not served here; send the request over HTTP")
+		return
+	}
+	g.mux.ServeHTTP(w, r)
+}
 
 // handle gives a handler the request's run id, which is empty if it names none.
 func (g *Gateway) handle(pattern string, handler func(http.ResponseWriter, *http.Request, string)) {
@@ -134,35 +139,15 @@ func (g *Gateway) handle(pattern string, handler func(http.ResponseWriter, *http
 		case runID != "":
 			err = refuse.BadID("run id", runID)
 		}
-		switch {
-		case err != nil:
+		if err != nil {
 			WriteError(w, r, http.StatusBadRequest, err.Error())
-		case r.ContentLength > maxBody:
-			tooLarge(w, r)
-		default:
-			r.Body = http.MaxBytesReader(w, r.Body, maxBody)
-			handler(w, r.WithContext(tracecontext.FromHeader(g.UnderProgram(r.Context()), r.Header)), runID)
+			return
+		}
+		if r = r.WithContext(tracecontext.FromHeader(g.UnderProgram(r.Context()), r.Header)); openBody(w, r) {
+			handler(w, r, runID)
 		}
 	})
 }
 
 // Shutdown abandons model requests and reads, and waits for writes in flight.
 func (g *Gateway) Shutdown() { g.host.Shutdown() }
-
-// readBody answers the request itself if it cannot.
-func readBody(w http.ResponseWriter, r *http.Request) (string, bool) {
-	var body strings.Builder
-	body.Grow(int(min(max(r.ContentLength, 0), 1<<20)))
-	_, err := io.Copy(&body, r.Body)
-	switch _, over := errors.AsType[*http.MaxBytesError](err); {
-	case over:
-		tooLarge(w, r)
-	case err != nil:
-		WriteError(w, r, http.StatusBadRequest, "the request's body cannot be read: "+err.Error())
-	}
-	return body.String(), err == nil
-}
-
-func tooLarge(w http.ResponseWriter, r *http.Request) {
-	WriteError(w, r, http.StatusRequestEntityTooLarge, fmt.Sprintf("the request is larger than the limit of %d MiB; send less", maxBody>>20))
-}

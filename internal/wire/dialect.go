@@ -151,6 +151,12 @@ func (r *Request) Offer(name, description string) {
 	r.Tools, r.Descriptions[name] = append(r.Tools, name), description
 }
 
+// IsKind reports whether a tool's type is one of some kinds, with or without a suffix such as its version.
+func IsKind(toolType string, kinds []string) bool {
+	return !strings.Contains(toolType, "toolset") &&
+		slices.ContainsFunc(kinds, func(kind string) bool { return toolType == kind || strings.HasPrefix(toolType, kind+"_") })
+}
+
 // ContentText renders content that is a string or a list of parts.
 func ContentText(content gjson.Result) string {
 	if !content.IsArray() {

@@ -31,9 +31,16 @@ func (dialect) Format() *wire.Format   { return Format }
 func (dialect) Path() string           { return "/messages" }
 func (dialect) NewStream() wire.Stream { return newDecoder() }
 
+// singleTools are the types of tool that offer nothing but their own name. The provider adds a date to most.
+var singleTools = []string{"custom", "bash", "text_editor", "computer", "memory", "web_search", "web_fetch", "code_execution", "advisor"}
+
 func (a dialect) ReadRequest(req *wire.Request, body gjson.Result) error {
-	for _, tool := range body.Get("tools").Array() {
-		req.Offer(tool.Get("name").Str, tool.Get("description").Str)
+	req.Unlisted = wire.Present(body.Get("mcp_servers"))
+	for tool := range wire.Elements(body.Get("tools")) {
+		name := tool.Get("name").Str
+		req.Offer(name, tool.Get("description").Str)
+		listed := name != "" && wire.IsKind(cmp.Or(tool.Get("type").Str, "custom"), singleTools)
+		req.Unlisted = req.Unlisted || !listed || tool.Get("defer_loading").Bool()
 	}
 	messages := body.Get("messages")
 	if !messages.IsArray() {
@@ -50,7 +57,10 @@ func (a dialect) ReadRequest(req *wire.Request, body gjson.Result) error {
 		content := message.Get("content")
 		switch {
 		case message.Get("role").Str != "user":
-			req.Items = append(req.Items, readMessage(message))
+			item := readMessage(message)
+			req.Items = append(req.Items, item)
+			// A system message may add tools, in blocks that are not text.
+			req.Unlisted = req.Unlisted || item.Role == wire.Other && content.IsArray() && content.Get(`#(type!="text")`).Exists()
 		case !content.IsArray():
 			req.Items = append(req.Items, wire.Item{Raw: a.NoteItem(content.Str).Raw, Role: wire.User, Text: content.Str})
 		default:

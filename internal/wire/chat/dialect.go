@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -24,9 +25,9 @@ func (dialect) Path() string           { return "/chat/completions" }
 func (dialect) NewStream() wire.Stream { return newDecoder() }
 
 func (dialect) ReadRequest(req *wire.Request, body gjson.Result) error {
-	for _, tool := range body.Get("tools").Array() {
-		req.Offer(cmp.Or(tool.Get("function.name").Str, tool.Get("custom.name").Str), cmp.Or(tool.Get("function.description").Str, tool.Get("custom.description").Str))
-	}
+	offer(req, body.Get("tools"))
+	// OpenRouter's presets are stored settings, which may hold tools.
+	req.Unlisted = req.Unlisted || wire.Present(body.Get("preset")) || strings.Contains(req.Model, "@preset/")
 	messages := body.Get("messages")
 	switch {
 	case !messages.IsArray():
@@ -37,9 +38,21 @@ func (dialect) ReadRequest(req *wire.Request, body gjson.Result) error {
 		return errors.New("n above 1 cannot be combined with tools or streaming here; send one request for each choice")
 	}
 	for _, message := range messages.Array() {
-		req.Items = append(req.Items, readItem(message))
+		item := readItem(message)
+		if req.Items = append(req.Items, item); item.Role == wire.Other {
+			offer(req, message.Get("tools")) // Some servers let a system message add tools.
+		}
 	}
 	return nil
+}
+
+func offer(req *wire.Request, tools gjson.Result) {
+	for tool := range wire.Elements(tools) {
+		name := cmp.Or(tool.Get("function.name").Str, tool.Get("custom.name").Str)
+		req.Offer(name, cmp.Or(tool.Get("function.description").Str, tool.Get("custom.description").Str))
+		// A tool without a name is of a type that the server defines, and may stand for any number.
+		req.Unlisted = req.Unlisted || name == "" || tool.Get("defer_loading").Bool() || tool.Get("function.defer_loading").Bool()
+	}
 }
 
 func readItem(message gjson.Result) wire.Item {

@@ -23,20 +23,21 @@ func (dialect) Path() string           { return "/responses" }
 func (dialect) NewStream() wire.Stream { return new(decoder) }
 
 func (r dialect) ReadRequest(req *wire.Request, body gjson.Result) error {
-	for _, tool := range body.Get("tools").Array() {
-		req.Offer(cmp.Or(tool.Get("name").Str, tool.Get("type").Str), tool.Get("description").Str)
-		for _, inner := range tool.Get("tools").Array() { // A namespace.
-			req.Offer(inner.Get("name").Str, inner.Get("description").Str)
-		}
-	}
+	offer(req, body.Get("tools"))
 	req.Previous, req.Stored = body.Get("previous_response_id").Str, body.Get("store").Type != gjson.False
+	// A stored prompt has tools of its own, and a stored history may have added some.
+	req.Unlisted = req.Unlisted || req.Previous != "" || wire.Present(body.Get("prompt")) || wire.Present(body.Get("preset"))
 	switch input := body.Get("input"); {
 	case body.Get("background").Bool():
 		return errors.New("a background response is fetched outside the journal, so its calls cannot be protected; leave background out")
 	case body.Get("conversation").Type != gjson.Null:
 		return errors.New("a conversation kept by the provider cannot be replayed; use previous_response_id, or send the items")
 	case input.IsArray():
-		req.Items = Items(input.Raw)
+		for from := range wire.Elements(input) {
+			item := readItem(from)
+			req.Items = append(req.Items, item)
+			offerFromItem(req, from, item)
+		}
 	case input.Type == gjson.String:
 		req.Items = []wire.Item{{Raw: r.NoteItem(input.Str).Raw, Role: wire.User, Text: input.Str}}
 	}
@@ -59,6 +60,7 @@ func readItem(from gjson.Result) wire.Item {
 	item := wire.Item{Raw: from.Raw}
 	kind, role, id := from.Get("type").Str, from.Get("role").Str, from.Get("id").Str
 	switch {
+	case kind == "additional_tools": // Like system text, it is part of the setup, whatever its role.
 	case role == "user":
 		item.Role, item.Text = wire.User, wire.ContentText(from.Get("content"))
 	case role != "" && role != "assistant":
