@@ -41,6 +41,7 @@ type HostConfig struct {
 	OneProgram bool
 	// OnDiverge says how strictly new work is treated in a run that has writes.
 	OnDiverge Diverge
+	Extras    turn.Extras
 }
 
 // Host makes the steps of runs whose loop belongs to a program behind the gateway. It holds a
@@ -109,6 +110,14 @@ func (eng *Engine) NewHost(config HostConfig) (*Host, error) {
 		return nil, err
 	}
 	eng.learnSecrets(config.Agent)
+	// The turn rules read these from the agent, so it keeps only those that are turned on.
+	agent := *config.Agent
+	if config.Agent, agent.Lessons = &agent, config.Extras.Lessons; !config.Extras.Guardrails {
+		agent.InputGuardrails, agent.OutputGuardrails = nil, nil
+	}
+	if !config.Extras.Output {
+		agent.Output = nil
+	}
 	h := &Host{HostConfig: config, engine: eng, runs: map[string]*ownership{}}
 	h.folds, _ = lru.New[string, fold](maxFolds)
 	h.clients, _ = lru.New[string, client](maxClients)

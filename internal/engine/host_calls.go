@@ -34,8 +34,8 @@ func (r *HostedRun) call(ctx context.Context, id string, tool *belaytype.Tool, i
 	}
 	correctionsLeft := r.limits.Corrections
 	if tool.Corrections != 0 {
-		progress, _ := r.progressTo(state.TurnOf(id))
-		correctionsLeft = progress.CorrectionsLeft(c.Tool, turn.ClientRules(r.agent, func(string) *belaytype.Tool { return tool }))
+		rules := r.rules()
+		correctionsLeft = r.progressBefore(state.TurnOf(id), rules).CorrectionsLeft(c.Tool, rules)
 	}
 	// Repeats were looked for in the request's own history before the call was served. The executor
 	// would compare it with the whole run, and so with the writes of other jobs.

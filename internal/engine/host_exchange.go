@@ -155,7 +155,7 @@ func (q *Request) takeUp(turns []state.Step) string {
 // mayReplay reports whether a turn can serve a request with this setup. A final answer cannot if it is
 // empty, was cut off, or was asked for with another setup. A client that asks again wants a better one.
 func mayReplay(turn state.Step, setup string) bool {
-	if turn.Result == nil || turn.Result.Relayed == nil {
+	if turn.Result == nil || turn.Result.Relayed == nil || turn.Withheld {
 		return true
 	}
 	answer := turn.Result.Answer

@@ -48,12 +48,12 @@ func (q *Request) leftOvers() []state.Step {
 }
 
 // MayStream reports whether the answer's text can go to the client as it is written. It cannot if
-// the model may have lost track of a write, because a client cannot take back the text of an answer
+// final answers are vetted, or the model may have lost track of a write, because a client cannot take back the text of an answer
 // that is then withheld.
 func (q *Request) MayStream() bool {
 	q.placing.Lock()
 	defer q.placing.Unlock()
-	return !q.SkippedTurn && (len(q.Tools) == 0 || !slices.ContainsFunc(q.leftOvers(), func(write state.Step) bool { return q.offers(write.Tool) }))
+	return !q.SkippedTurn && !q.host.vetsAnswers() && (len(q.Tools) == 0 || !slices.ContainsFunc(q.leftOvers(), func(write state.Step) bool { return q.offers(write.Tool) }))
 }
 
 // told reports whether the exchange has already been given an earlier write's result for an equal call.

@@ -12,7 +12,6 @@ import (
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
-	"github.com/belay/belay/internal/engine/turn"
 	"github.com/belay/belay/model"
 )
 
@@ -39,6 +38,8 @@ type Request struct {
 	// follow the last message of the user.
 	Shown  map[string]bool
 	Recent []string
+	// Prompt is the text of the user's messages that the request ends with.
+	Prompt string
 	// Retry is set if the history held its prompt a second time, after an unfinished answer.
 	Retry bool
 	// SkippedTurn is set once the request has been taken past a turn that its client never
@@ -88,7 +89,8 @@ func (q *Request) TurnAfter(place *event.Place) (string, error) {
 	if next := q.NextTurn(place.After); next != "" && mayReplay(q.Step(next), place.Setup) {
 		return next, nil
 	}
-	if err := q.judge(place.After); err != nil {
+	var err error
+	if place.Note, err = q.judge(place.After); err != nil {
 		return "", err
 	}
 	if q.asked && q.Connection.Err() != nil {
@@ -138,6 +140,9 @@ func (q *Request) Ask(id string, at *event.Place, models func() []model.Model, a
 		return err
 	}
 
+	if err := q.vetPrompt(s); err != nil {
+		return err
+	}
 	q.asked = true
 	offered := &model.Request{Tools: make([]model.Tool, len(q.Tools))}
 	for i, name := range q.Tools {
@@ -151,39 +156,4 @@ func (q *Request) Ask(id string, at *event.Place, models func() []model.Model, a
 		return &ModelError{q.Step(id).Last().Class, failed.Reason}
 	}
 	return err
-}
-
-// judge fails the try if the turn rules allow no turn after this one.
-func (q *Request) judge(id string) error {
-	_, outcome := q.progressTo(id)
-	t := q.Turn(id)
-	stands := outcome.Verdict != "" && View(q.HostedRun, func(run *state.Run) bool {
-		// If the run had already failed when the request came, the request begins the next try.
-		beginsTry := run.Status == event.StatusFailed && t.Done() < run.Stopped && run.Stopped < q.arrived
-		return turn.VerdictStands(t, run) && !beginsTry
-	})
-	if stands {
-		return &step.Failure{Step: id, Reason: outcome.Verdict}
-	}
-	return nil
-}
-
-// progressTo judges the turns of an exchange up to and including one, and returns the counts
-// and the outcome of that last turn.
-func (r *HostedRun) progressTo(last string) (progress *turn.Progress, outcome turn.Outcome) {
-	progress, rules := new(turn.Progress), r.rules()
-	for id := r.Step(last).Exchange; id != ""; id = r.NextTurn(id) {
-		t := r.Turn(id)
-		t.Calls = slices.DeleteFunc(t.Calls, func(call state.Step) bool { return call.Result == nil })
-		if outcome = progress.Judge(t, rules); id == last {
-			break
-		}
-	}
-	return progress, outcome
-}
-
-func (r *HostedRun) rules() turn.Rules {
-	return turn.ClientRules(r.agent, func(name string) *belaytype.Tool {
-		return cmp.Or(r.host.Declared[name], r.OwnTool(name), new(belaytype.Tool))
-	})
 }

@@ -38,16 +38,15 @@ func lessonOn(agent *belaytype.Agent, call state.Step, message string) belaytype
 }
 
 // learn and recall ignore the store's errors: a run does not depend on lessons.
-func (l *loop) learn(ctx context.Context, recoveries []turn.Recovery) {
-	agent := l.tools.agent
+func (o *owner) learn(ctx context.Context, agent *belaytype.Agent, recoveries []turn.Recovery) {
 	if !agent.Lessons {
 		return
 	}
 	for _, r := range recoveries {
 		learned := lessonOn(agent, r.Rejected, r.Rejected.Result.Text)
-		learned.Change, learned.Learned = lesson.Change(r.Rejected.Arguments.Text, r.Accepted.Arguments.Text), l.log.Now()
+		learned.Change, learned.Learned = lesson.Change(r.Rejected.Arguments.Text, r.Accepted.Arguments.Text), o.log.Now()
 		if learned.Change != "" {
-			_ = l.lessons.Put(ctx, agent.Name, learned.ID, learned)
+			_ = o.lessons.Put(ctx, agent.Name, learned.ID, learned)
 		}
 	}
 }

@@ -53,7 +53,7 @@ func (l *loop) run(ctx context.Context, agent *belaytype.Agent, prompt []model.P
 
 		outcome := l.talk.Add(t, l.rules())
 		if !past {
-			l.learn(ctx, outcome.Recoveries)
+			l.learn(ctx, l.tools.agent, outcome.Recoveries)
 			if outcome.Verdict != "" && step.View(l.log, func(run *state.Run) bool { return turn.VerdictStands(t, run) }) {
 				return "", &step.Failure{Step: id, Reason: l.blame(outcome.Verdict)}
 			}

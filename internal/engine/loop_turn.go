@@ -116,9 +116,9 @@ func (l *loop) vetPrompt(ctx context.Context, prompt []model.Part) error {
 	if l.log.Step(state.ChildID(l.parent, 1)).Begun() {
 		return nil
 	}
-	rejection, err := turn.Guard(ctx, l.tools.agent.InputGuardrails, model.Text(prompt))
-	if rejection != nil {
-		return &step.Failure{Step: l.parent, Reason: l.blame("a guardrail rejected the prompt: " + l.x.ErrorText(rejection.Text))}
+	reason, err := turn.VetPrompt(ctx, l.tools.agent, model.Text(prompt))
+	if reason != "" {
+		return &step.Failure{Step: l.parent, Reason: l.blame(l.x.ErrorText(reason))}
 	}
 	return err
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/engine/spans"
+	"github.com/belay/belay/internal/engine/turn"
 	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/refuse"
 	"github.com/belay/belay/internal/schema"
@@ -47,6 +48,8 @@ type Config struct {
 	Program string
 	// OnDiverge is the setting on_diverge: "ask", "refuse" or empty.
 	OnDiverge string
+	// Extras are the further turn rules that clients are held to.
+	Extras turn.Extras
 }
 
 // Gateway is an [http.Handler]. It authenticates nobody.
@@ -76,7 +79,7 @@ func New(config Config) (*Gateway, error) {
 	g := &Gateway{Config: config, start: start, masker: eng.Shared().Masker, tracer: eng.Shared().Tracer, mux: http.NewServeMux()}
 	var err error
 	g.host, err = eng.NewHost(engine.HostConfig{Agent: config.Agent, Declared: config.Declared, OwnTools: g.tools, OneProgram: config.Program != "",
-		OnDiverge: engine.Diverge(config.OnDiverge)})
+		OnDiverge: engine.Diverge(config.OnDiverge), Extras: config.Extras})
 	if err != nil {
 		return nil, err
 	}

@@ -22,9 +22,10 @@ type history struct {
 	owners []string
 	// edited is set if the items are no longer those that the client sent.
 	edited bool
-	// skipped holds, by the index of an item, the turns to put back before it. notes holds the note
-	// to append to it.
+	// These say what Belay adds, by the index of an item. skipped holds the turns to put back before
+	// it, answers the turn whose note then follows, and notes the note to append to it.
 	skipped map[int][]string
+	answers map[int]string
 	notes   map[int]string
 
 	// digest is the request's [event.Place.History].
@@ -33,6 +34,8 @@ type history struct {
 	// and lastPrompt the index of the last such message, or -1.
 	prompt     string
 	lastPrompt int
+	// said holds the texts of that message and of those directly before it.
+	said []string
 	// echo is the last turn whose calls the items hold after that message.
 	echo string
 	// These are as in [engine.Request].
@@ -48,15 +51,13 @@ type historyReader struct {
 	// amended is set if Belay has added to any history of the run. Only then is it worth finding
 	// out which turn a final answer came from.
 	amended bool
-	// said holds the texts of the user's last messages in a row.
-	said []string
 	// beforeAnswer is the digest of the items before the last answer, and answerAt its index.
 	beforeAnswer string
 	answerAt     int
 }
 
 func (t *turnRequest) readHistory(edited bool) *history {
-	h := &history{edited: edited, skipped: map[int][]string{}, notes: map[int]string{}, shown: map[string]bool{},
+	h := &history{edited: edited, skipped: map[int][]string{}, answers: map[int]string{}, notes: map[int]string{}, shown: map[string]bool{},
 		digest: schema.Digest(t.req.Previous), lastPrompt: -1}
 	r := &historyReader{turnRequest: t, history: h, amended: engine.View(t.HostedRun, func(run *state.Run) bool { return run.Gateway.AnyAmended })}
 	for rest := t.req.Items; len(rest) > 0; {
@@ -228,8 +229,12 @@ func (r *historyReader) putBack(turn state.Step) {
 	for before := r.Step(first.Place.After); before.Hidden && !r.shown[before.ID]; before = r.Step(first.Place.After) {
 		first, skipped = before, append(skipped, before.ID)
 	}
-	if first.Place.Note != "" && r.prompt == first.Place.Prompt {
-		r.notes[r.lastPrompt] = first.Place.Note
+	if place := first.Place; place.Note != "" && place.Prompt != "" && r.prompt == place.Prompt {
+		r.notes[r.lastPrompt] = place.Note
+	}
+	// A history that the provider has kept for the client already holds the note.
+	if note := turn.Place.Note; note != "" && turn.Place.After != "" && !slices.Contains(r.said, note) {
+		r.answers[len(r.items)] = turn.ID
 	}
 	if slices.Reverse(skipped); len(skipped) == 0 {
 		return

@@ -16,6 +16,7 @@ import (
 // and so continues its exchange.
 func (t *turnRequest) place() (turn string, echoed bool, err error) {
 	t.Shown, t.Recent, t.Retry = t.history.shown, t.history.recent, t.history.retry
+	t.Prompt = strings.Join(t.history.said, "\n")
 	if echoed, err = t.Admit(t.history.echo, t.results()); echoed || err != nil {
 		return t.history.echo, echoed, err
 	}

@@ -19,14 +19,20 @@ import (
 	"github.com/belay/belay/model"
 )
 
-// splice returns the history that the model is to see: the client's, with all that Belay has added to
+// splice returns the history that the model is to see before a turn: the client's, with all that Belay has added to
 // it, and with the journal's results for the calls that were claimed. Whatever needs no change keeps
 // its bytes.
-func (t *turnRequest) splice() (items []wire.Item, edited bool) {
+func (t *turnRequest) splice(turn string) (items []wire.Item, edited bool) {
 	h, replaced := t.history, t.toReplace()
-	edited = h.edited || len(h.skipped)+len(h.notes)+len(replaced)+len(t.passed) > 0
+	edited = h.edited || len(h.skipped)+len(h.notes)+len(h.answers)+len(replaced)+len(t.passed) > 0
+	advise := func(id string) {
+		if place := t.Step(id).Place; place != nil && place.After != "" && place.Note != "" {
+			items, edited = append(items, t.dialect.NoteItem(place.Note)), true
+		}
+	}
 	putBack := func(turns []string) {
 		for _, id := range turns {
+			advise(id)
 			items = append(items, t.turnItems(t.Turn(id))...)
 			if next := t.Step(t.NextTurn(id)).Place; next != nil {
 				for _, aside := range next.Asides {
@@ -38,6 +44,9 @@ func (t *turnRequest) splice() (items []wire.Item, edited bool) {
 	items = make([]wire.Item, 0, len(h.items))
 	for i, item := range h.items {
 		putBack(h.skipped[i])
+		if id := h.answers[i]; id != "" {
+			advise(id)
+		}
 		switch whole, replace := replaced[h.owners[i]]; {
 		case replace:
 			items, replaced[h.owners[i]] = append(items, whole...), nil
@@ -49,6 +58,7 @@ func (t *turnRequest) splice() (items []wire.Item, edited bool) {
 		}
 	}
 	putBack(t.passed)
+	advise(turn)
 	return items, edited
 }
 

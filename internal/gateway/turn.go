@@ -99,7 +99,7 @@ func (t *turnRequest) answer() (answer string, final bool, err error) {
 	if err != nil {
 		return "", false, err
 	}
-	if note := t.Step(id).Place.Note; note != "" && !echoed && t.history.prompt != "" {
+	if note := t.Step(id).Place.Note; note != "" && !echoed && t.history.prompt != "" && t.Step(id).Place.After == "" {
 		t.history.notes[t.history.lastPrompt] = note
 	}
 	for err == nil {
@@ -131,6 +131,9 @@ func (t *turnRequest) visit(id string, echoed bool) (answer string, final bool, 
 	case relayed == nil:
 		return "", false, nil // There is no answer, and the next turn tells the model why.
 	case isPlainAnswer(turn):
+		if ok, err := t.ReviewFinal(turn); !ok {
+			return "", false, err
+		}
 		if answer, err = t.servable(relayed); err == nil {
 			err = t.Deliver(id)
 		}
@@ -191,7 +194,7 @@ func (t *turnRequest) ask(id string) error {
 	attempt := &relayed{failures: t.Step(id).Attempts}
 	err := t.Ask(id, &t.at, func() []model.Model {
 		var edited bool
-		items, edited = t.splice()
+		items, edited = t.splice(id)
 		return t.models(items, edited, attempt)
 	}, func(result *event.Result) {
 		result.Relayed = &event.Relayed{Format: t.dialect.Name(), Body: t.Seal(attempt.answer), Marks: attempt.marks}

@@ -175,7 +175,8 @@ func (p *pruner) examine(ctx context.Context, held *leases, runID string) (r del
 		// that has no result then blocks its value, like any whose run is not in the store.
 	case err != nil:
 		return r, err
-	case len(run.Pending()) > 0:
+	// Only a run of format 1 can have succeeded with a call out, and that call is usually typed output.
+	case len(run.Pending()) > 0 && run.Status != event.StatusSucceeded:
 		write := run.Pending()[0]
 		return r, fmt.Errorf("step %s (%s) may or may not have run; resolve it first", write.ID, cmp.Or(write.Tool, "model"))
 	default:

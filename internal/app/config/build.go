@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/engine/turn"
 	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/journal"
 	"github.com/belay/belay/notify"
@@ -33,8 +34,9 @@ type Setup struct {
 	// Declared holds, for a gateway, what each entry without routes states. One
 	// that no MCP tool answers to describes a tool inside the client.
 	Declared map[string]*belay.Tool
-	// OnDiverge is the gateway's setting of that name.
+	// OnDiverge and Extras are the gateway's settings on_diverge and gateway_rules.
 	OnDiverge string
+	Extras    turn.Extras
 
 	// Names keeps the names under which several servers' tools were offered.
 	// Without it they can change when a server is down.

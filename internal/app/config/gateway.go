@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/engine/turn"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/route"
 )
@@ -20,22 +21,24 @@ func (f *File) BuildGateway() (*Setup, error) {
 	setup, err := f.buildInto(&Setup{file: f.name, Declared: map[string]*belay.Tool{}})
 	if err == nil {
 		setup.Unenforced, setup.OnDiverge = f.unenforced(), f.spec.OnDiverge
+		setup.Extras = turn.Extras{Loops: f.enforces("loops"), Reflection: f.enforces("reflection"), Lessons: f.enforces("lessons"),
+			Guardrails: f.enforces("guardrails"), Required: f.enforces("required"), Output: f.enforces("output")}
 	}
 	return setup, err
 }
 
-// unenforced names the safeguards that need Belay's own loop.
+// unenforced names the safeguards that are configured, but that gateway_rules does not turn on.
 func (f *File) unenforced() (remarks []string) {
-	note := func(isSet bool, at place) {
-		if isSet {
-			remarks = append(remarks, at.errorf("this is not enforced on a program that uses the gateway, which must check it itself").in(f.name))
+	note := func(isSet bool, rule string, at place) {
+		if isSet && !f.enforces(rule) {
+			remarks = append(remarks, at.errorf("this is not enforced on a program that uses the gateway; add %s to gateway_rules, or have the program check it", rule).in(f.name))
 		}
 	}
-	note(len(f.spec.InputGuardrails) > 0, f.spec.at("input_guardrails"))
-	note(len(f.spec.OutputGuardrails) > 0, f.spec.at("output_guardrails"))
-	note(stated(f.spec.Output), f.spec.at("output"))
+	note(len(f.spec.InputGuardrails) > 0, "guardrails", f.spec.at("input_guardrails"))
+	note(len(f.spec.OutputGuardrails) > 0, "guardrails", f.spec.at("output_guardrails"))
+	note(stated(f.spec.Output), "output", f.spec.at("output"))
 	for _, name := range sortedKeys(f.spec.Tools) {
-		note(f.spec.Tools[name].Required, f.spec.Tools[name].at("required"))
+		note(f.spec.Tools[name].Required, "required", f.spec.Tools[name].at("required"))
 	}
 	return remarks
 }
@@ -101,3 +104,5 @@ func (t *toolset) leaveToClient(entry *toolEntry, offers []*offer, allAnswered b
 		t.setup.OnDeclared(entry.spec.errorf("%s", remark).in(t.setup.file))
 	}
 }
+
+func (f *File) enforces(rule string) bool { return slices.Contains(f.spec.GatewayRules, rule) }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/engine/turn"
 )
 
 // forGateway builds text for a gateway, lists its tools twice, and returns the
@@ -99,6 +100,14 @@ func TestABlankConfiguration(t *testing.T) {
 func TestAGatewaySaysWhichSafeguardsItLeavesOut(t *testing.T) {
 	t.Parallel()
 	setup, _, _ := forGateway(t, "input_guardrails: [{must_not_match: x}]\noutput: {type: object}\ntools:\n  pay: {required: true}\n  look: {effect: read}\n")
-	const said = ": this is not enforced on a program that uses the gateway, which must check it itself"
-	same(t, "remarks", setup.Unenforced, []string{"belay.yaml:1: input_guardrails" + said, "belay.yaml:2: output" + said, "belay.yaml:4: tools.pay.required" + said})
+	said := func(rule string) string {
+		return ": this is not enforced on a program that uses the gateway; add " + rule + " to gateway_rules, or have the program check it"
+	}
+	same(t, "remarks", setup.Unenforced, []string{"belay.yaml:1: input_guardrails" + said("guardrails"), "belay.yaml:2: output" + said("output"), "belay.yaml:4: tools.pay.required" + said("required")})
+}
+
+func TestGatewayRulesTurnSafeguardsOn(t *testing.T) {
+	t.Parallel()
+	setup, _, _ := forGateway(t, "gateway_rules: [loops, output]\non_diverge: ask\noutput: {type: object}\n")
+	same(t, "settings", []any{setup.Extras, setup.OnDiverge, len(setup.Unenforced)}, []any{turn.Extras{Loops: true, Output: true}, "ask", 0})
 }

@@ -29,13 +29,14 @@ func sortedKeys[T any](named map[string]T) []string { return slices.Sorted(maps.
 type fileSpec struct {
 	Name string `key:"name"`
 	agentSpec
-	Agents    map[string]*agentSpec `key:"agents"`
-	Store     string                `key:"store" secret:"url"`
-	Breaker   breakerSpec           `key:"breaker"`
-	Secrets   []variableName        `key:"secrets"`
-	State     rawJSON               `key:"state"`
-	Notify    *notifySpec           `key:"notify"`
-	OnDiverge string                `key:"on_diverge" oneof:"ask refuse"`
+	Agents       map[string]*agentSpec `key:"agents"`
+	Store        string                `key:"store" secret:"url"`
+	Breaker      breakerSpec           `key:"breaker"`
+	Secrets      []variableName        `key:"secrets"`
+	State        rawJSON               `key:"state"`
+	Notify       *notifySpec           `key:"notify"`
+	OnDiverge    string                `key:"on_diverge" oneof:"ask refuse"`
+	GatewayRules []string              `key:"gateway_rules" oneof:"loops reflection lessons guardrails required output"`
 }
 
 type notifySpec struct {

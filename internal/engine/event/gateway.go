@@ -16,8 +16,9 @@ type Place struct {
 	Setup   string `json:"setup,omitempty"`
 	// Tools is a hash of the wire format and the tool names alone.
 	Tools string `json:"tools"`
-	// Prompt is set for a first turn. It is a hash of the user's message that opened the exchange,
-	// and Note is what Belay appended to that message, if anything.
+	// Prompt is set for a first turn. It is a hash of the user's message that opened the exchange.
+	// Note is what Belay told the model before this turn, if anything. For a first turn it is
+	// appended to that message.
 	Prompt string `json:"prompt,omitempty"`
 	Note   string `json:"note,omitempty"`
 	// Asides holds what the user said along with the results of the turn before.

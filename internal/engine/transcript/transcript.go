@@ -75,11 +75,8 @@ func (tr *Transcript) Add(t state.Turn, rules turn.Rules) turn.Outcome {
 	} else if len(answer.Answer.Parts) > 0 {
 		tr.push(tr.answerEntry(t, rules))
 	}
-	if rejection := t.Vetting.Result; rejection != nil {
-		tr.note("Your answer was not accepted: " + rejection.Text + tr.adviceOn(turn.FinalAnswer, rules))
-	}
-	if outcome.Looping {
-		tr.note(loopWarning)
+	for _, note := range tr.notesOn(t, outcome, rules) {
+		tr.note(note)
 	}
 	tr.Remember(t, rules)
 	return outcome

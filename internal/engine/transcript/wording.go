@@ -100,6 +100,30 @@ func EarlierWrites(writes []state.Step) string {
 	return strings.Join(lines, "\n")
 }
 
+// Advice returns what Belay's own loop would tell a model after a turn that has just been judged, for
+// a program that keeps the history itself. It leaves out what [Word] has already said.
+func Advice(progress *turn.Progress, t state.Turn, outcome turn.Outcome, rules turn.Rules) string {
+	tr := &Transcript{Progress: *progress}
+	var notes []string
+	for _, call := range t.Calls {
+		if advice := tr.adviceOnCall(call, rules); advice != "" && (call.Result.Reported || call.Result.Outcome == event.Correction) {
+			notes = append(notes, "Your call of "+call.Tool+" has failed."+advice)
+		}
+	}
+	return strings.Join(append(notes, tr.notesOn(t, outcome, rules)...), "\n\n")
+}
+
+// notesOn returns the messages that follow a turn whose answer was rejected, or that is part of a loop.
+func (tr *Transcript) notesOn(t state.Turn, outcome turn.Outcome, rules turn.Rules) (notes []string) {
+	if rejection := t.Vetting.Result; rejection != nil {
+		notes = append(notes, "Your answer was not accepted: "+rejection.Text+tr.adviceOn(turn.FinalAnswer, rules))
+	}
+	if outcome.Looping {
+		notes = append(notes, loopWarning)
+	}
+	return notes
+}
+
 // Resolved tells the model what a person found after its request had failed, in the middle of
 // tools that the provider runs.
 func Resolved(r event.Result) string {
@@ -135,6 +159,9 @@ func lessonOf(step state.Step) string {
 func (tr *Transcript) adviceOn(counter string, rules turn.Rules) string {
 	if !rules.Reflect {
 		return ""
+	}
+	if rules.Tool(counter).Corrections == turn.Unlimited {
+		return "\n" + reflectOnMistake
 	}
 	return fmt.Sprintf("\nCorrections left: %d. %s", tr.CorrectionsLeft(counter, rules), reflectOnMistake)
 }

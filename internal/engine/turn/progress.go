@@ -103,11 +103,11 @@ func (p *Progress) Judge(t state.Turn, rules Rules) Outcome {
 	overdrawn := p.count(mistakes, rules)
 	spinning := p.countUnserved(t) && p.unserved > rules.unserved
 	switch stop := StopReason(t); {
-	case stop != "" && !rules.client: // A gateway run heeds its [Tripwire] before any turn is judged.
+	case stop != "" && (!rules.client || len(t.Calls) == 0): // A gateway run heeds the [Tripwire] of a call by itself.
 		outcome.Verdict = stop
 	case rules.client && spinning:
-		outcome.Verdict = fmt.Sprintf("the model gave %d answers in a row that repeat a write or make a call that "+
-			"cannot be run; `belay show` has them. Make the instructions clearer, or raise limits.corrections", p.unserved)
+		outcome.Verdict = fmt.Sprintf("the model gave %d answers in a row that repeat a write, make a call that "+
+			"cannot be run or were rejected; `belay show` has them. Make the instructions clearer, or raise limits.corrections", p.unserved)
 	case overdrawn != "":
 		outcome.Verdict = overdrawn
 	case repeats > warnAtRepeats:

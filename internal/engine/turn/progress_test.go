@@ -190,7 +190,7 @@ func TestTheRulesBehindTheGateway(t *testing.T) {
 		{"meeting a new value starts the count again", times("unserved a:once1,", 3) + times("unserved a:once2,", 4), spinning},
 		{"a served answer makes a value new again", "unserved a:once1, a:ok," + times("unserved a:wrong,", 3) + "unserved a:once1", ""},
 		{"a new value does not excuse a mistake beside it", times("unserved a:wrong,", 3) + "unserved a:once1 a:wrong", spinning},
-	}.check(t, turn.ClientRules(&belaytype.Agent{}, func(name string) *belaytype.Tool {
+	}.check(t, turn.ClientRules(&belaytype.Agent{}, turn.Extras{}, func(name string) *belaytype.Tool {
 		if tool := tools[name]; tool != nil {
 			return tool
 		}
@@ -200,7 +200,7 @@ func TestTheRulesBehindTheGateway(t *testing.T) {
 	none := &belaytype.Agent{Limits: belaytype.Limits{Corrections: belaytype.None}}
 	verdicts{
 		{"a batch that another run began is no mistake", "unserved a:once1, unserved a:once2, unserved a:once3", ""},
-	}.check(t, turn.ClientRules(none, func(string) *belaytype.Tool { return new(belaytype.Tool) }))
+	}.check(t, turn.ClientRules(none, turn.Extras{}, func(string) *belaytype.Tool { return new(belaytype.Tool) }))
 }
 
 func TestWhatATurnAmountsTo(t *testing.T) {

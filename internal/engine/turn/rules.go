@@ -70,12 +70,23 @@ func AgentRules(agent *belaytype.Agent, tools map[string]*belaytype.Tool) Rules 
 	}
 }
 
+// Unlimited is a limit that is never reached.
+const Unlimited = math.MaxInt
+
+// Extras are the rules of Belay's own loop that a program behind the gateway is held to only if
+// its user asks, because each of them can change what a program does while nothing fails.
+type Extras struct {
+	Loops, Reflection, Lessons, Guardrails, Required, Output bool
+}
+
 // ClientRules returns the rules for one exchange of a program behind the gateway. That program
-// has its own limits on turns and mistakes, so only two are added: the corrections of a tool
-// that sets them, and the agent's corrections for answers that the program is never served.
-func ClientRules(agent *belaytype.Agent, tool func(name string) *belaytype.Tool) Rules {
-	return Rules{client: true, unserved: Limits(agent).Corrections, Turns: math.MaxInt, TotalCorrections: math.MaxInt,
+// has its own limits on turns and mistakes, so beside the extras only two are added: the corrections
+// of a tool that sets them, and the agent's corrections for answers that the program is never served.
+func ClientRules(agent *belaytype.Agent, extras Extras, tool func(name string) *belaytype.Tool) Rules {
+	return Rules{client: true, unserved: Limits(agent).Corrections, Reflect: extras.Reflection, Turns: Unlimited, TotalCorrections: Unlimited,
 		Tool: func(name string) ToolRules {
-			return ToolRules{Corrections: max(0, cmp.Or(tool(name).Corrections, math.MaxInt)), Poll: true}
+			tool := tool(name)
+			return ToolRules{Corrections: max(0, cmp.Or(tool.Corrections, Unlimited)), Offered: true,
+				Poll: tool.Poll || !extras.Loops, Required: tool.Required && extras.Required}
 		}}
 }

@@ -122,6 +122,15 @@ func (c *Call) NeedsApproval(ctx context.Context) (needed bool) {
 	return c.Definition.NeedsApproval != nil && !c.Approved && c.Definition.NeedsApproval(ctx, json.RawMessage(c.Input))
 }
 
+// VetPrompt returns why a prompt must not go to the model, or "" if it may.
+func VetPrompt(ctx context.Context, agent *belaytype.Agent, prompt string) (string, error) {
+	rejection, err := Guard(ctx, agent.InputGuardrails, prompt)
+	if rejection == nil {
+		return "", err
+	}
+	return "a guardrail rejected the prompt: " + rejection.Text, nil
+}
+
 // VetAnswer returns the rejection of a final answer, or nil if the run may end with it.
 func (p *Progress) VetAnswer(ctx context.Context, agent *belaytype.Agent, output string, rules Rules) (*event.Result, error) {
 	if call, failed := p.failedRequirement(rules); failed {
