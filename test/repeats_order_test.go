@@ -9,6 +9,7 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/belaytest"
@@ -211,11 +212,23 @@ func TestFinishingOrderDecidesNoRepeat(t *testing.T) {
 		"a failure beside the first":         {outer: "press+broken look press", presses: 1},
 		"a failure beside the second":        {outer: "press broken+look+press", presses: 2},
 		"an agent beside the first":          {outer: "press+left press", left: "glance save other", presses: 1},
-		"agents side by side":                {outer: "left+right", left: "glance press", right: "press", presses: 2},
 		"a repeat inside one of them":        {outer: "left+right", left: "press press", right: "other save press", presses: 2},
 		"one of them ends with the write":    {outer: "left+right press", left: "press save", right: "glance press", presses: 2},
 		"both of them go on":                 {outer: "left+right press", left: "press save", right: "press look", presses: 3},
 		"equal calls after a read":           {outer: "press look press+press", presses: 3},
+	})
+}
+
+func TestAnInnerAgentDoesNotRepeatWhatOneBesideItHasMade(t *testing.T) {
+	scenario(t, func(r *rig) {
+		pay := new(service)
+		slow := belay.NewTool("look", "", belay.Read, func(context.Context, args) (string, error) {
+			time.Sleep(time.Second)
+			return "seen", nil
+		})
+		tools := []*belay.Tool{pay.tool("charge", belay.Write), slow}
+		r.run(agentOf(answers("left+right"), helper("left", "charge", tools), helper("right", "look charge", tools)), belay.StatusSucceeded)
+		r.equal("charges", pay.count(), 1)
 	})
 }
 

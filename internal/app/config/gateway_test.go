@@ -108,6 +108,6 @@ func TestAGatewaySaysWhichSafeguardsItLeavesOut(t *testing.T) {
 
 func TestGatewayRulesTurnSafeguardsOn(t *testing.T) {
 	t.Parallel()
-	setup, _, _ := forGateway(t, "gateway_rules: [loops, output]\non_diverge: ask\noutput: {type: object}\n")
+	setup, _, _ := forGateway(t, "gateway_rules: [loops, output]\non_diverge: ask\noutput: {type: object}\ntools: {look: {effect: read}}\n")
 	same(t, "settings", []any{setup.Extras, setup.OnDiverge, len(setup.Unenforced)}, []any{turn.Extras{Loops: true, Output: true}, "ask", 0})
 }

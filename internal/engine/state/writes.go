@@ -90,9 +90,9 @@ func (r *Run) Repeated(step Step, intent event.Intent, repeats Repeats) *Step {
 		if len(latest) > 0 && earlier.Done < r.outermostTurn(latest[0]).Asked {
 			break
 		}
-		// Behind the gateway, an equal write of another exchange may finish after this one is asked for.
-		_, _, oneAnswer := branches(earlier.ID, step.ID)
-		if oneAnswer && !r.before(earlier, &step) || slices.ContainsFunc(latest, func(s *Step) bool { return r.before(earlier, s) }) {
+		// Equal calls of one answer all run. An inner agent beside this one cannot know of this call,
+		// though, so its write counts once it has succeeded: skipping is safer than charging twice.
+		if TurnOf(earlier.ID) == TurnOf(step.ID) && !r.before(earlier, &step) || slices.ContainsFunc(latest, func(s *Step) bool { return r.before(earlier, s) }) {
 			continue
 		}
 		latest = append(latest, earlier)
@@ -102,7 +102,7 @@ func (r *Run) Repeated(step Step, intent event.Intent, repeats Repeats) *Step {
 		bare := repeats == BareRepeats
 		calm := bare && crashed < earlier.Asked && !r.failedBetween(earlier, &step)
 		if !slices.ContainsFunc(w.calls[i+1:], func(s *Step) bool {
-			return r.setsApart(s, intent.Signature, bare, calm) && r.before(earlier, s) && r.before(s, &step)
+			return r.setsApart(s, intent.Signature, bare, calm) && (r.before(earlier, s) || !r.before(earlier, &step)) && r.before(s, &step)
 		}) {
 			standing = append(standing, *earlier)
 		}
