@@ -48,7 +48,8 @@ type Result struct {
 	Status  Status `json:"status"`
 	// Output is the final answer of a run that succeeded.
 	Output string `json:"output"`
-	// Reason says why the run failed, paused or was cancelled.
+	// Reason says why the run failed, paused or was cancelled. A success has one only if its
+	// program, under belay exec, sent no model request through the gateway.
 	Reason string `json:"reason"`
 	// Degraded lists the calls that a stand-in answered.
 	Degraded []Problem `json:"degraded"`

@@ -1,12 +1,9 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/belay/belay/belaytype"
@@ -137,7 +134,7 @@ func (r *HostedRun) Answered() {
 		return
 	}
 	// If the event is lost, the run only stays listed as running.
-	_ = r.succeed(false, func(run *state.Run) error {
+	_ = r.succeed(new(event.Event), func(run *state.Run) error {
 		if run.Status != event.StatusRunning || len(run.Open()) > 0 || run.Tripped != "" {
 			return errors.New("the run is not over")
 		}
@@ -145,96 +142,11 @@ func (r *HostedRun) Answered() {
 	})
 }
 
-func (r *HostedRun) succeed(exited bool, check func(*state.Run) error) error {
-	output := View(r, func(run *state.Run) string { return run.Gateway.Output })
-	return r.log.CommitIf(check, &event.Event{Type: event.Ended, Status: event.StatusSucceeded, Output: output, Exited: exited})
-}
-
-// BeginProgram readies the run for its program. If there is no use in starting that, it
-// returns the run's result: the program has succeeded before, or the run is cancelled, out of
-// tries or still paused.
-func (r *HostedRun) BeginProgram(force bool) (*belaytype.Result, error) {
-	if View(r, func(run *state.Run) bool { return run.Status == event.StatusSucceeded && run.Exited }) {
-		return r.result(), nil
-	}
-	err := r.reviewPause()
-	if err == nil {
-		err = r.reopen(true, force)
-	}
-	if err = r.Halt(err); !isOutcome(err) {
-		return nil, err
-	}
-	result := r.result()
-	if failed, ok := errors.AsType[*belaytype.FailedError](err); ok {
-		result.Reason = failed.Reason
-	}
-	return result, nil
-}
-
-// EndProgram shuts the host down, and records that the program of a run has exited. It also
-// returns the names of the tools that wrote inside the program without claiming their calls.
-func (h *Host) EndProgram(ctx context.Context, runID, start string, exit int, interrupted bool) (result *belaytype.Result, unprotected []string, err error) {
-	h.Shutdown()
-	last := &Host{HostConfig: h.HostConfig, engine: h.engine, runs: map[string]*ownership{}, folds: h.folds, clients: h.clients, ctx: ctx}
-	r, err := last.Enter(ctx, runID)
-	if err != nil {
-		return nil, nil, err
-	}
-	defer r.Leave()
-	unprotected = View(r, func(run *state.Run) []string {
-		index := &run.Gateway
-		return slices.DeleteFunc(slices.Sorted(maps.Keys(index.Wrote)), func(tool string) bool { return index.Claimed[tool] && !index.Unclaimed[tool] })
-	})
-	if err := r.Halt(r.endProgram(start, exit, interrupted)); err != nil && !isOutcome(err) {
-		return nil, nil, err
-	}
-	return r.result(), unprotected, nil
-}
-
-func (r *HostedRun) endProgram(start string, exit int, interrupted bool) error {
-	// A program that exits cleanly with a call out may only have stopped for an approval of its own,
-	// and bring the result at its next start. For any other call that is out, no result will come.
-	clean := exit == 0 && !interrupted && r.status() == event.StatusRunning
-	var errs []error
-	var awaited []string
-	for _, call := range View(r, (*state.Run).Open) {
-		served := call.Tool != "" && call.Served > 0 && View(r, func(run *state.Run) bool {
-			return strings.HasPrefix(run.Gateway.Exchanges[run.Step(state.TurnOf(call.ID)).Exchange].Start, start)
-		})
-		switch {
-		case clean && call.Forced: // It only carries typed output.
-		case call.InFlight && call.Claimed(), call.Exposed && (!clean || !served) && !r.madeByGateway(call):
-			errs = append(errs, r.presumeLost(call.ID))
-		}
-		if now := r.Step(call.ID); now.Result == nil && !call.Forced && (now.MayHaveRun() || served && r.toolOf(call).Effect != belaytype.Read) {
-			awaited = append(awaited, fmt.Sprintf("step %s (%s)", call.ID, call.Tool))
-		}
-	}
-
-	run, err := View(r, copyOf), cmp.Or(firstStop(errs), r.heedTripwire())
-	end := &event.Event{Type: event.Ended, Status: event.StatusFailed, Exited: true}
-	switch failed, isFailure := errors.AsType[*step.Failure](err); {
-	case err != nil && !isFailure && !isOutcome(err) && !errors.Is(err, step.ErrPaused):
-		return err
-	case run.Status == event.StatusFailed: // Some frameworks print the error that stopped them, and exit 0.
-		end.Reason = run.Reason
-	case run.Status != event.StatusRunning:
-		return nil
-	case isFailure:
-		end.Step, end.Reason = failed.Step, r.masker.All(failed.Reason)
-	case err != nil:
-		return err
-	case interrupted:
-		end = &event.Event{Type: event.Interrupted}
-	case exit != 0:
-		end.Reason = fmt.Sprintf("the program exited with status %d", exit)
-	case len(awaited) > 0:
-		end = &event.Event{Type: event.Paused, Exited: true,
-			Reason: fmt.Sprintf("the program exited without a result for %s; start it again to go on", strings.Join(awaited, ", "))}
-	default:
-		return r.succeed(true, step.NotCancelled)
-	}
-	return r.log.CommitIf(step.NotCancelled, end)
+// succeed commits end as the run's success, with the latest final answer for its output.
+func (r *HostedRun) succeed(end *event.Event, check func(*state.Run) error) error {
+	end.Type, end.Status = event.Ended, event.StatusSucceeded
+	end.Output = View(r, func(run *state.Run) string { return run.Gateway.Output })
+	return r.log.CommitIf(check, end)
 }
 
 // isOutcome reports whether an error only says what the run's result says too.

@@ -172,9 +172,9 @@ func TestAProgramsEndIsRecorded(t *testing.T) {
 			return result
 		}
 		program()
-		result, unprotected, err := r.gateways[0].End(r.Context(), exit, false)
+		result, found, err := r.gateways[0].End(r.Context(), exit, false)
 		r.ok(err)
-		r.equal("unprotected", unprotected, []string{"charge"})
+		r.equal("unprotected", found.Unprotected, []string{"charge"})
 		return result
 	}
 	never := func() { t.Error("the program was started") }

@@ -63,6 +63,8 @@ type Gateway struct {
 	mux       *http.ServeMux
 	// start names this life of [Config.Program], if there is one.
 	start string
+	// began is the length of the run's log at [Gateway.Begin].
+	began int
 	trace atomic.Pointer[programTrace]
 }
 

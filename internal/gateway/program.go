@@ -19,6 +19,7 @@ func (g *Gateway) Begin(ctx context.Context, force bool) (*belay.Result, error) 
 	defer r.Leave()
 	result, err := r.BeginProgram(force)
 	if result == nil && err == nil {
+		g.began = engine.View(r, func(run *state.Run) int { return run.Length })
 		g.trace.Store(engine.View(r, func(run *state.Run) *programTrace {
 			ctx, span := g.tracer.Run(ctx, run, run.Start.Agent, "")
 			return &programTrace{ctx, span}
@@ -27,9 +28,8 @@ func (g *Gateway) Begin(ctx context.Context, force bool) (*belay.Result, error) 
 	return result, err
 }
 
-// End records that the program has exited. It also returns the writes that ran inside
-// the program without a claim. It can be called after [Gateway.Shutdown].
-func (g *Gateway) End(ctx context.Context, exit int, interrupted bool) (result *belay.Result, unprotected []string, err error) {
+// End records that the program has exited. It can be called after [Gateway.Shutdown].
+func (g *Gateway) End(ctx context.Context, exit int, interrupted bool) (result *belay.Result, found engine.Findings, err error) {
 	defer func() { g.endTrace(result, err) }()
-	return g.host.EndProgram(g.UnderProgram(ctx), g.Program, g.start, exit, interrupted)
+	return g.host.EndProgram(g.UnderProgram(ctx), g.Program, engine.Start{Name: g.start, From: g.began}, exit, interrupted)
 }

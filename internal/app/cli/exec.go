@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,7 +13,6 @@ import (
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/app/server"
 	"github.com/belay/belay/internal/engine/lease"
-	"github.com/belay/belay/internal/shell"
 	"github.com/belay/belay/internal/tracecontext"
 	"github.com/belay/belay/journal"
 )
@@ -28,16 +26,19 @@ type execution struct {
 	*app
 	runID   string
 	force   bool
+	strict  bool
 	program []string
 
 	host    *host
 	signals <-chan os.Signal
+	// started is set once the program is running.
+	started bool
 }
 
 func (a *app) execCommand() *cobra.Command {
 	x := &execution{app: a}
 	cmd := &cobra.Command{
-		Use:   "exec --run-id ID [--force] -- COMMAND...",
+		Use:   "exec --run-id ID [--strict] [--force] -- COMMAND...",
 		Short: "Run an agent's program under a private gateway",
 		Long: `Run a program with its OpenAI and Anthropic SDKs pointed at a private gateway.
 Running it again with the same id continues the run, and repeats no side effect.
@@ -45,7 +46,10 @@ No configuration is needed.
 
 The exit code is the program's, or 128+N if signal N ended it. If the program is
 not started: 0 the run has already succeeded, 1 it is cancelled or out of tries,
-2 bad usage, 3 it is paused, 126 or 127 the program can't be run or found.`,
+2 bad usage, 3 it is paused, 126 or 127 the program can't be run or found.
+
+With --strict, 0 means that the run has succeeded under Belay, and 3 that it is
+paused, whatever the program's own code. Use it under a scheduler.`,
 		Example: "  belay exec --run-id invoice-17 -- python agent.py",
 		Args: func(_ *cobra.Command, args []string) error {
 			switch {
@@ -65,7 +69,8 @@ not started: 0 the run has already succeeded, 1 it is cancelled or out of tries,
 	}
 	cmd.Flags().SetInterspersed(false)
 	cmd.Flags().StringVar(&x.runID, "run-id", "", "name the run `ID`, so that running it again continues it")
-	cmd.Flags().BoolVar(&x.force, "force", false, "grant one more try past limits.tries")
+	cmd.Flags().BoolVar(&x.force, "force", false, "grant one more try past limits.tries, or start a program again that bypassed Belay")
+	cmd.Flags().BoolVar(&x.strict, "strict", false, "exit non-zero if the run is paused or failed, or the program bypassed Belay")
 	return cmd
 }
 
@@ -111,9 +116,9 @@ func (x *execution) run(ctx context.Context) (err error) {
 	exit, interrupted := x.supervise(turn)
 	return x.drain(x.signals, interrupted, func() (err error) {
 		var result *belay.Result
-		var unprotected []string
-		finish(func() { result, unprotected, err = x.host.gateway.End(ctx, exit, interrupted) })
-		return x.conclude(exit, result, unprotected, err)
+		var found findings
+		finish(func() { result, found, err = x.host.gateway.End(ctx, exit, interrupted) })
+		return x.conclude(exit, interrupted, result, found, err)
 	})
 }
 
@@ -138,97 +143,4 @@ func (x *execution) awaitTurn(ctx context.Context) (*lease.Held, error) {
 	}
 	x.note(fmt.Sprintf("waiting for the other belay exec of run %q", x.runID))
 	return lease.Wait(ctx, store, log)
-}
-
-// explainNoStart prints a run that has no use for the program now.
-func (x *execution) explainNoStart(result *belay.Result) error {
-	if x.json {
-		if err := x.out.printJSON(result); err != nil {
-			return err
-		}
-	}
-	const skipped = ", so the program was not started"
-	switch result.Status {
-	case belay.StatusSucceeded:
-		x.note(fmt.Sprintf("run %q has already succeeded%s", x.runID, skipped))
-		x.advise(result, "")
-		if answer := result.Output; !x.json && answer != "" {
-			if x.out.terminal {
-				answer = harmless(answer)
-			}
-			x.out.printf("%s\n", strings.TrimSuffix(answer, "\n"))
-		}
-		return nil
-	case belay.StatusCancelled:
-		x.note(fmt.Sprintf("run %q was cancelled%s", x.runID, skipped))
-		x.advise(result, "")
-	case belay.StatusFailed:
-		x.note(fmt.Sprintf("run %q has used its tries%s. The last one failed: %s", x.runID, skipped, result.Reason))
-		x.advise(result, "To grant another", "--force")
-	default:
-		x.note(fmt.Sprintf("run %q is paused%s", x.runID, skipped))
-		x.advise(result, "To continue")
-		return exitCode(exitPaused)
-	}
-	return exitCode(exitFailed)
-}
-
-// conclude says what the program has left, and returns its exit status.
-func (x *execution) conclude(exit int, result *belay.Result, unprotected []string, err error) error {
-	if len(unprotected) > 0 {
-		x.note("these tools ran inside the program, unprotected: " + strings.Join(unprotected, ", "))
-		x.err.printf(`  Belay knows how such a call ended only from the program's next request, so a crash
-  before that pauses the run. Wrap each tool with Belay's Python or TypeScript client, or
-  serve it over MCP through BELAY_MCP_URL. If one only reads, say so in belay.yaml:
-    tools: {NAME: {effect: read}}
-`)
-	}
-	switch {
-	case result == nil:
-		err = fmt.Errorf("the program ended with status %d, but that could not be recorded: %w", exit, err)
-		if exit == 0 {
-			return err
-		}
-		x.note(err.Error())
-	case result.Status == belay.StatusSucceeded:
-		printCaveats(x.err, result)
-		x.advise(result, "")
-	case result.Status == belay.StatusCancelled:
-		x.note(fmt.Sprintf("run %q was cancelled", x.runID))
-		x.advise(result, "")
-	case result.Status == belay.StatusFailed:
-		x.note(fmt.Sprintf("run %q failed: %s", x.runID, result.Reason))
-		x.advise(result, "To try again")
-	case result.Status == belay.StatusPaused:
-		x.note(fmt.Sprintf("run %q is paused", x.runID))
-		x.advise(result, "To continue")
-	default:
-		x.note(fmt.Sprintf("run %q was interrupted", x.runID))
-		x.advise(result, "To continue")
-	}
-	if exit != 0 {
-		return exitCode(exit)
-	}
-	return nil
-}
-
-// advise prints the commands that settle what is pending, and then, unless the run is over,
-// the one that starts the program again.
-func (x *execution) advise(result *belay.Result, purpose string, flags ...string) {
-	if isFinal(result.Status) {
-		x.advisePending(x.err, result)
-		return
-	}
-	if x.host.where.Volatile {
-		x.err.printf("The store is in memory, so the run can't be continued.\n")
-		return
-	}
-	if x.advisePending(x.err, result); len(result.Pending) > 0 {
-		x.err.printf("\n")
-	}
-	words := []string{x.command("exec", nil, slices.Concat([]string{"--run-id", x.runID}, flags)...), "--"}
-	for _, word := range x.program {
-		words = append(words, shell.Quote(x.secrets.All(word)))
-	}
-	x.err.printf("%s: %s\n", purpose, strings.Join(words, " "))
 }

@@ -76,6 +76,7 @@ func (x *execution) supervise(turn *lease.Held) (exit int, interrupted bool) {
 		}
 		return exitCannotRun, false
 	}
+	x.started = true
 	fmt.Fprintln(watchdog, job.target)
 
 	ended, replaced := make(chan struct{}), make(chan struct{})

@@ -121,7 +121,7 @@ func TestExecPassesStreamsAndStatusesThrough(t *testing.T) {
 	const bytes = "\x1b[1m\x00\xff\r\nno line end"
 	p := f.piped(bytes, 0, "exec", "--run-id", "streams", "--", "sh", "-c", "cat; printf oops >&2")
 	wantExactly(t, p.out, bytes)
-	wantExactly(t, p.err, "oops")
+	wantInOrder(t, p.err, "oopsbelay: no model request")
 
 	f.write("text", "not a program")
 	f.belay(128+9, "exec", "--run-id", "killed", "sh", "-c", "kill -9 $$")

@@ -55,6 +55,8 @@ type GatewayIndex struct {
 	Output string
 	// FailedStarts counts the starts of the run's program that have ended in failure.
 	FailedStarts int
+	// lastExit is the position of the latest event that records the end of a start.
+	lastExit int
 	// Keys holds the prints of the latest API keys that the program has sent.
 	Keys []mask.Print
 }
@@ -246,6 +248,17 @@ func (r *Run) applyToTurn(e *event.Event) {
 		turn.Hidden, turn.Withheld = true, turn.Withheld || e.Type == event.Withheld
 		g.amend(turn)
 	}
+}
+
+// programExited folds in the end of a start of the run's program.
+func (r *Run) programExited(e *event.Event) {
+	if e.Status == event.StatusFailed {
+		r.Gateway.FailedStarts++
+	}
+	for _, call := range r.open {
+		call.Parked = call.Parked || e.Type == event.Paused && call.Served > r.Gateway.lastExit
+	}
+	r.Gateway.lastExit = r.Length
 }
 
 func (r *Run) serve(turn *Step, serving *event.Serving) {

@@ -146,11 +146,11 @@ func (r *Run) Apply(e *event.Event) error {
 			step.orphan(e)
 		}
 	case event.Interrupted:
-		r.Owned = false
+		r.Owned, r.Gateway.lastExit = false, r.Length
 	case event.Paused, event.Ended:
 		r.Owned, r.Stopped, r.Output, r.Reason = false, r.Length, e.Output, e.Reason
-		if r.Exited = e.Exited; e.Exited && e.Status == event.StatusFailed {
-			r.Gateway.FailedStarts++
+		if r.Exited = e.Exited; e.Exited {
+			r.programExited(e)
 		}
 		r.blame(e.Step, e.Reason)
 	case event.Ticked:

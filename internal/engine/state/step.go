@@ -58,6 +58,9 @@ type Step struct {
 	Exposed bool
 	// Expected and Forced are as in [event.Serving].
 	Expected, Forced bool
+	// Parked is set once the start that was given the call has exited cleanly without its result. Any
+	// later start may bring that result.
+	Parked bool
 	// Reported is set once the result that the program gave for its latest hand-out has been
 	// recorded as a failure. The program's history repeats that result in every later request.
 	Reported bool

@@ -1,0 +1,168 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/belay/belay/belaytype"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/internal/engine/turn"
+)
+
+// This file records the starts and exits of a run's program, as belay exec sees them.
+
+// Start is one life of a run's program.
+type Start struct {
+	// Name begins the [Request.Start] of each of its requests.
+	Name string
+	// From is the length of the run's log when it began.
+	From int
+}
+
+// Findings is what a person should hear about a start that has ended, besides the run's result.
+type Findings struct {
+	// Unprotected names the tools that wrote inside the program without claiming their calls.
+	Unprotected []string
+	// Silent is set if no model request of this start has reached the journal.
+	Silent bool
+	// TextReplayed is set if this start was served a recorded answer, and no answer of the run calls
+	// a tool. If the program reads its calls from the text of answers, it has made them again.
+	TextReplayed bool
+	// Awaiting is set if the run is paused only because the program has left calls without results.
+	Awaiting bool
+	// OutOfTries is set if the next start needs force.
+	OutOfTries bool
+}
+
+// Bypassed reports whether a run has succeeded by a start that sent it no model request. That is the
+// only success that has a reason.
+func Bypassed(result *belaytype.Result) bool {
+	return result.Door == belaytype.DoorGateway && result.Status == belaytype.StatusSucceeded && result.Reason != ""
+}
+
+// BeginProgram readies the run for its program. If there is no use in starting that, it
+// returns the run's result: the program has succeeded before, or the run is cancelled, out of
+// tries or still paused. Force grants a try, and also starts a program that has [Bypassed] its run.
+func (r *HostedRun) BeginProgram(force bool) (*belaytype.Result, error) {
+	if View(r, func(run *state.Run) bool { return run.Status == event.StatusSucceeded && run.Exited }) {
+		if result := r.result(); !force || !Bypassed(result) {
+			return result, nil
+		}
+	}
+	err := r.reviewPause()
+	if err == nil {
+		err = r.reopen(true, force)
+	}
+	if err = r.Halt(err); !isOutcome(err) {
+		return nil, err
+	}
+	result := r.result()
+	if failed, ok := errors.AsType[*belaytype.FailedError](err); ok {
+		result.Reason = failed.Reason
+	}
+	return result, nil
+}
+
+// EndProgram shuts the host down, and records that the program of a run has exited.
+func (h *Host) EndProgram(ctx context.Context, runID string, start Start, exit int, interrupted bool) (*belaytype.Result, Findings, error) {
+	h.Shutdown()
+	last := &Host{HostConfig: h.HostConfig, engine: h.engine, runs: map[string]*ownership{}, folds: h.folds, clients: h.clients, ctx: ctx}
+	r, err := last.Enter(ctx, runID)
+	if err != nil {
+		return nil, Findings{}, err
+	}
+	defer r.Leave()
+	found := View(r, start.findings)
+	if err := r.Halt(r.endProgram(start, exit, interrupted, found.Silent)); err != nil && !isOutcome(err) {
+		return nil, Findings{}, err
+	}
+	run := View(r, copyOf)
+	found.Awaiting, found.OutOfTries = run.Status == event.StatusPaused && run.Exited, turn.OutOfTries(run, r.limits) != ""
+	return r.result(), found, nil
+}
+
+// owns reports whether this start sent the last request to the exchange of a turn.
+func (s Start) owns(run *state.Run, turnID string) bool {
+	exchange := run.Gateway.Exchanges[run.Step(turnID).Exchange]
+	return exchange.Requested && strings.HasPrefix(exchange.Start, s.Name)
+}
+
+func (s Start) findings(run *state.Run) Findings {
+	index := &run.Gateway
+	found := Findings{Silent: true}
+	found.Unprotected = slices.DeleteFunc(slices.Sorted(maps.Keys(index.Wrote)), func(tool string) bool { return index.Claimed[tool] && !index.Unclaimed[tool] })
+	replayed, native := false, false
+	for n := 1; n <= index.Turns; n++ {
+		id := strconv.Itoa(n)
+		t := run.Turn(id)
+		found.Silent = found.Silent && !s.owns(run, id)
+		replayed = replayed || t.Answer.Served >= s.From && t.Answer.Result != nil && t.Done() < s.From
+		// A forced call only carries typed output, so it does not show how the program calls its tools.
+		native = native || slices.ContainsFunc(t.Calls, func(call state.Step) bool { return !call.Forced })
+	}
+	found.TextReplayed = replayed && !native
+	return found
+}
+
+func (r *HostedRun) endProgram(start Start, exit int, interrupted, silent bool) error {
+	awaited, err := r.reviewOpenCalls(start, exit == 0 && !interrupted && r.status() == event.StatusRunning)
+	run, err := View(r, copyOf), cmp.Or(err, r.heedTripwire())
+	end := &event.Event{Type: event.Ended, Status: event.StatusFailed, Exited: true}
+	switch failed, isFailure := errors.AsType[*step.Failure](err); {
+	case err != nil && !isFailure && !isOutcome(err) && !errors.Is(err, step.ErrPaused):
+		return err
+	case run.Status == event.StatusFailed && !interrupted: // Some frameworks print the error that stopped them, and exit 0.
+		end.Reason = run.Reason
+	case run.Status != event.StatusRunning:
+		return nil
+	case isFailure:
+		end.Step, end.Reason = failed.Step, r.masker.All(failed.Reason)
+	case err != nil:
+		return err
+	case interrupted:
+		end = &event.Event{Type: event.Interrupted}
+	case exit != 0:
+		end.Reason = fmt.Sprintf("the program exited with status %d", exit)
+	case len(awaited) > 0:
+		end = &event.Event{Type: event.Paused, Exited: true,
+			Reason: fmt.Sprintf("the program exited without a result for %s; start it again to go on", strings.Join(awaited, ", "))}
+	default:
+		// A program that went around the gateway has done its work all the same, and nothing would keep
+		// it from doing that again. So its run is over, and no scheduler's retry starts it.
+		if silent {
+			end.Reason = "the program exited with status 0, but no model request of it went through Belay"
+		}
+		return r.succeed(end, step.NotCancelled)
+	}
+	return r.log.CommitIf(step.NotCancelled, end)
+}
+
+// reviewOpenCalls deals with the calls that have no result when the program exits, and names those
+// that keep the run from succeeding.
+//
+// A program that exits cleanly with a call out may only have stopped for an approval of its own, and
+// bring the result at any later start. For any other call that is out, no result will come.
+func (r *HostedRun) reviewOpenCalls(start Start, clean bool) (awaited []string, err error) {
+	var errs []error
+	for _, call := range View(r, (*state.Run).Open) {
+		held := call.Tool != "" && call.Served > 0 &&
+			(call.Parked || View(r, func(run *state.Run) bool { return start.owns(run, state.TurnOf(call.ID)) }))
+		switch {
+		case clean && call.Forced: // It only carries typed output.
+		case call.InFlight && call.Claimed(), call.Exposed && (!clean || !held) && !r.madeByGateway(call):
+			errs = append(errs, r.presumeLost(call.ID))
+		}
+		if now := r.Step(call.ID); now.Result == nil && !call.Forced && (now.MayHaveRun() || held && r.toolOf(call).Effect != belaytype.Read) {
+			awaited = append(awaited, fmt.Sprintf("step %s (%s)", call.ID, call.Tool))
+		}
+	}
+	return awaited, firstStop(errs)
+}
