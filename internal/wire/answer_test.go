@@ -29,7 +29,11 @@ func calling(deltas ...string) string {
 const hi = `{"choices":[{"delta":{"content":"hi"}}]}`
 
 var chatCases = []streamCase{
-	{"no [DONE]", sse(hi, finish("stop")), "!transient"},
+	{"no [DONE]", sse(hi, finish("stop")), "hi"},
+	{"a usage chunk and [DONE]", sse(hi, `{"choices":[],"usage":{"prompt_tokens":1}}`, "[DONE]"), "hi"},
+	{"a usage chunk alone", sse(hi, `{"choices":[],"usage":{"prompt_tokens":1}}`), "!transient"},
+	{"content after the usage", sse(`{"choices":[],"usage":{"prompt_tokens":1}}`, hi, "[DONE]"), "!transient"},
+	{"usage with every piece", sse(`{"choices":[{"delta":{"content":"hi"}}],"usage":{"prompt_tokens":1}}`, "[DONE]"), "!transient"},
 	{"no finish reason", sse(hi, "[DONE]"), "!transient"},
 	{"an empty finish reason", sse(hi, finish(""), "[DONE]"), "!transient"},
 	{"a garbled event", sse(hi, `{"choices":[{"del`, finish("stop"), "[DONE]"), "!transient"},

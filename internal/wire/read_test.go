@@ -117,7 +117,9 @@ func TestAStreamCutAtAnyByteIsTransient(t *testing.T) {
 	eachFormat(t, func(t *testing.T, name string, f *wire.Format) {
 		stream := strings.TrimSpace(fixture(t, name+".sse"))
 		for n := range len(stream) {
-			if got := readText(t, f, stream[:n]); got.String() != "!transient" {
+			// Chat needs nothing after its finish reason.
+			got, finished := readText(t, f, stream[:n]), strings.Contains(stream[:n], `"finish_reason":"tool_calls"}]}`)
+			if got.String() != "!transient" && (!finished || got.String() != readText(t, f, stream).String()) {
 				t.Fatalf("cut after %q: %s", stream[max(0, n-40):n], got)
 			}
 		}

@@ -11,9 +11,10 @@ import (
 	"github.com/belay/belay/model"
 )
 
-// decoder reads Chat Completions. A stream is complete only if it has both a
-// finish reason and "[DONE]". A proxy that loses its upstream may still send "[DONE]",
-// and a content filter may still reject the answer after the finish reason.
+// decoder reads Chat Completions. A stream is complete with a finish reason and a clean
+// end, or with a last chunk that holds only the usage and then "[DONE]". That line alone
+// is not enough, because a proxy that loses its upstream may still send it. The decoder reads
+// on after the finish reason, since a content filter may yet reject the answer.
 type decoder struct {
 	wire.Tally
 	// message holds the fields of the deltas. Its text, calls and reasoning details
@@ -27,6 +28,9 @@ type decoder struct {
 	top, choice, logprobs wire.Object
 
 	finished, truncated bool
+	// counted is set if the usage has come and no content has since. Some servers send the usage with
+	// every piece of content, and then it says nothing of the end.
+	counted bool
 }
 
 func newDecoder() *decoder {
@@ -39,6 +43,12 @@ func (d *decoder) Event(chunk gjson.Result) (*model.Answer, error) {
 	if wire.Present(chunk.Get("x_groq.error")) {
 		return nil, wire.Reported(chunk.Raw)
 	}
+	err := d.readChoice(chunk)
+	d.counted = !d.Progressed && (d.counted || wire.Present(chunk.Get("usage")))
+	return nil, err
+}
+
+func (d *decoder) readChoice(chunk gjson.Result) error {
 	for choice := range wire.Elements(chunk.Get("choices")) {
 		if choice.Get("index").Int() != 0 {
 			continue
@@ -51,16 +61,16 @@ func (d *decoder) Event(chunk gjson.Result) (*model.Answer, error) {
 		err := d.readFinish(chunk, choice)
 		// The usage has a chunk of its own, after the finish reason. None follows an error.
 		d.UsageFollows = err != nil && !reportsError(choice) && !wire.Present(chunk.Get("usage"))
-		return nil, err
+		return err
 	}
-	return nil, nil
+	return nil
 }
 
 func (d *decoder) End(done bool) (*model.Answer, error) {
-	if !done || !d.finished {
-		return nil, wire.Cut()
+	if d.finished || done && d.counted {
+		return d.answer()
 	}
-	return d.answer()
+	return nil, wire.Cut()
 }
 
 func (d *decoder) Whole(body gjson.Result) (*model.Answer, error) {
@@ -204,7 +214,7 @@ func (*decoder) Position() wire.Position { return wire.Position{Started: true} }
 
 func (d *decoder) Body() string {
 	d.message["role"], d.choice["message"] = "assistant", d.message
-	if calls := writeCalls(d.calls.toParts()); calls != nil {
+	if calls := d.calls.toEntries(); calls != nil {
 		d.message["tool_calls"] = calls
 	}
 	if len(d.logprobs) > 0 {

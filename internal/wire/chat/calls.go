@@ -1,7 +1,7 @@
 package chat
 
 import (
-	"encoding/json"
+	"cmp"
 	"slices"
 	"strings"
 
@@ -26,7 +26,10 @@ type partialCall struct {
 	index     int64
 	id, name  string
 	arguments strings.Builder
-	opaque    json.RawMessage
+	// kind is "custom" for the call of a custom tool, whose input is free text, and otherwise "function".
+	kind string
+	// fields holds the rest of the entry, and inner the rest of the object that kind names.
+	fields, inner wire.Object
 	// doubtful is set if the call began with only an id, or with the previous call's
 	// name. The server may just have repeated itself, so the call is dropped unless
 	// arguments follow.
@@ -37,16 +40,29 @@ type partialCall struct {
 type callDelta struct {
 	index               int64
 	id, name, arguments string
-	extra               gjson.Result
+	entry               gjson.Result
+}
+
+// argumentFields names the field that holds the arguments in each kind of call.
+var argumentFields = map[string]string{"function": "arguments", "custom": "input"}
+
+// kindOf returns the name of the object that holds a call's name and arguments. Some servers send
+// both objects, and leave one empty.
+func kindOf(entry gjson.Result) string {
+	if entry.Get("function.name").Str == "" && (entry.Get("custom.name").Str != "" || entry.Get("custom.input").Str != "") {
+		return "custom"
+	}
+	return "function"
 }
 
 func parseCallDelta(entry gjson.Result) callDelta {
+	kind := kindOf(entry)
 	delta := callDelta{
 		index:     -1,
 		id:        entry.Get("id").String(),
-		name:      entry.Get("function.name").Str,
-		arguments: wire.ArgumentText(entry.Get("function.arguments")),
-		extra:     entry.Get("extra_content"),
+		name:      entry.Get(kind).Get("name").Str,
+		arguments: wire.ArgumentText(entry.Get(kind).Get(argumentFields[kind])),
+		entry:     entry,
 	}
 	if index := entry.Get("index"); index.Type == gjson.Number {
 		delta.index = index.Int()
@@ -64,10 +80,10 @@ func (c *callAssembler) addWhole(entry gjson.Result) {
 
 func (c *callAssembler) addDelta(entry gjson.Result) {
 	delta := parseCallDelta(entry)
-	if delta.id == "" && delta.name == "" && delta.arguments == "" && !wire.Present(delta.extra) {
+	call := c.find(delta)
+	if call == nil && delta.id == "" && delta.name == "" && delta.arguments == "" && !wire.Present(entry.Get("extra_content")) {
 		return
 	}
-	call := c.find(delta)
 	if call == nil || !call.precedes(delta) {
 		c.extend(call, delta)
 	} else if next := c.extend(nil, delta); next != nil {
@@ -130,7 +146,7 @@ func (c *callAssembler) extend(call *partialCall, delta callDelta) *partialCall 
 		if !c.AddPart() {
 			return nil
 		}
-		call = &partialCall{index: delta.index}
+		call = &partialCall{index: delta.index, fields: wire.Object{}, inner: wire.Object{}}
 		c.list = append(c.list, call)
 	}
 	if call.id == "" {
@@ -141,22 +157,37 @@ func (c *callAssembler) extend(call *partialCall, delta callDelta) *partialCall 
 		call.doubtful = call.doubtful && delta.name == ""
 	}
 	call.arguments.WriteString(c.Keep(delta.arguments))
-	if wire.Present(delta.extra) {
-		call.opaque = wire.Object{"extra_content": json.RawMessage(c.Keep(delta.extra.Raw))}.Opaque()
+	if call.kind != "custom" {
+		call.kind = kindOf(delta.entry)
 	}
+	c.Replace(call.fields, delta.entry, "index", "id", call.kind)
+	c.Replace(call.inner, delta.entry.Get(call.kind), "name", argumentFields[call.kind])
 	return call
+}
+
+// whole returns the calls, less those that the server only seemed to begin.
+func (c *callAssembler) whole() []*partialCall {
+	return slices.DeleteFunc(slices.Clone(c.list), func(call *partialCall) bool { return call.doubtful && call.arguments.Len() == 0 })
 }
 
 func (c *callAssembler) toParts() []model.Part {
 	var parts []model.Part
-	for _, call := range c.list {
-		if call.doubtful && call.arguments.Len() == 0 {
-			continue
-		}
+	for _, call := range c.whole() {
 		parts = append(parts, model.Part{
 			Call:   &model.Call{ID: call.id, Name: call.name, Arguments: call.arguments.String()},
-			Opaque: call.opaque,
+			Opaque: wire.Pick(gjson.Parse(wire.Encode(call.fields)), "extra_content").Opaque(),
 		})
 	}
 	return parts
+}
+
+// toEntries returns the calls as a reply that is not streamed has them, unknown fields included.
+func (c *callAssembler) toEntries() []wire.Object {
+	var entries []wire.Object
+	for _, call := range c.whole() {
+		call.inner["name"], call.inner[argumentFields[call.kind]] = call.name, call.arguments.String()
+		call.fields["id"], call.fields["type"], call.fields[call.kind] = call.id, cmp.Or(call.fields.Get("type").Str, call.kind), call.inner
+		entries = append(entries, call.fields)
+	}
+	return entries
 }
