@@ -90,6 +90,8 @@ type ownership struct {
 	// of claims on each step.
 	callIDs map[string]bool
 	claims  map[string]int
+	// failures holds the latest [*ModelError] of each turn, for the repeats that have waited for it.
+	failures sync.Map
 
 	// placing lets one request at a time find its exchange, and guards requests, which holds those
 	// in flight by their exchange.

@@ -113,6 +113,11 @@ func (r *HostedRun) ReserveID(id string) bool {
 type ModelError struct {
 	Class  failure.Class
 	Reason string
+	// Retried is set if one of the failures was of a kind that Belay retries.
+	Retried bool
+	// Reply is for the gateway to fill in, while it has the turn locked. The repeats that share this
+	// failure get the same value.
+	Reply any
 }
 
 func (e *ModelError) Error() string { return "the model request failed: " + e.Reason }
@@ -122,8 +127,8 @@ func (e *ModelError) Error() string { return "the model request failed: " + e.Re
 func (q *Request) Ask(id string, at *event.Place, models func() []model.Model, annotate func(*event.Result)) error {
 	// A repeat that has waited for a request that failed shares that failure.
 	s := q.Step(id)
-	if run := View(q.HostedRun, copyOf); s.GaveUp != "" && run.Stopped >= q.arrived {
-		return &ModelError{s.Last().Class, run.Reason}
+	if failed, ok := q.failures.Load(id); ok && s.GaveUp != "" && View(q.HostedRun, copyOf).Stopped >= q.arrived {
+		return failed.(*ModelError)
 	}
 	if err := q.heedTripwire(); err != nil {
 		return err
@@ -149,11 +154,19 @@ func (q *Request) Ask(id string, at *event.Place, models func() []model.Model, a
 		offered.Tools[i].Name = name
 	}
 	prompt := step.Prompt{Request: func(state.Step) *model.Request { return offered }, Annotate: annotate, HostedWrite: hostedWrite(q.agent)}
-	err := q.request(q.ctx, &step.Spec{ID: id, Targets: q.x.ModelTargets(models(), prompt),
-		Policy: decide.Policy{Retry: retryOf(q.agent.Retry, belaytype.Retry{}), Model: true}})
-	if failed, ok := errors.AsType[*step.Failure](err); ok {
-		_ = q.Halt(err) // The client is told of the model's failure, whatever the run has come to.
-		return &ModelError{q.Step(id).Last().Class, failed.Reason}
+	policy := decide.Policy{Retry: retryOf(q.agent.Retry, belaytype.Retry{}), Model: true, Relayed: true}
+	err := q.request(q.ctx, &step.Spec{ID: id, Targets: q.x.ModelTargets(models(), prompt), Policy: policy})
+	stop, ok := errors.AsType[*step.Failure](err)
+	if !ok {
+		return err
 	}
-	return err
+	s = q.Step(id)
+	failed := &ModelError{Class: s.Last().Class, Reason: stop.Reason}
+	for _, tally := range s.Round {
+		passing := tally.Class == failure.Transient || tally.Class == failure.RateLimited
+		failed.Retried = failed.Retried || passing && tally.RetryAfter.Duration() <= policy.MaxWait
+	}
+	q.failures.Store(id, failed)
+	_ = q.Halt(err) // The client is told of the model's failure, whatever the run has come to.
+	return failed
 }

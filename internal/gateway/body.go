@@ -23,7 +23,7 @@ var decompressors = map[string]func(io.Reader) (io.Reader, error){
 	"gzip":    gunzip,
 	"x-gzip":  gunzip,
 	"deflate": inflate,
-	"br":      func(body io.Reader) (io.Reader, error) { return brotli.NewReader(body), nil },
+	"br":      func(body io.Reader) (io.Reader, error) { return brotli.NewReader(body), nil }, //nolint:unparam // The others can fail.
 	"zstd": func(body io.Reader) (io.Reader, error) {
 		// With a concurrency of one, the decoder starts no goroutine.
 		return zstd.NewReader(body, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxBody))

@@ -1,13 +1,17 @@
 package gateway
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/belay/belay"
+	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/internal/wire/anthropic"
 	"github.com/belay/belay/internal/wire/chat"
@@ -23,6 +27,38 @@ func (r *refusal) Error() string { return r.message }
 
 func refusef(format string, args ...any) error {
 	return &refusal{code: "belay_refused", message: fmt.Sprintf(format, args...)}
+}
+
+// rejection is a provider's reply with an error status, with its secrets masked.
+type rejection struct {
+	status int
+	header http.Header
+	body   string
+}
+
+func (r *rejection) Error() string {
+	return fmt.Sprintf("the provider answered with status %d", r.status)
+}
+
+// failureCodes are the codes by which clients know a model's failures.
+var failureCodes = map[failure.Class]string{failure.ContextOverflow: "context_length_exceeded", failure.Refused: "content_filter",
+	failure.Quota: "insufficient_quota", failure.Auth: "invalid_api_key"}
+
+// errorFor returns what a client is told when no model has answered. Last is the reply to the last
+// attempt, or nil. If Belay has retried, the client must not multiply the retries, and gets a refusal.
+// Otherwise it gets what it would have got without Belay.
+func errorFor(failed *engine.ModelError, last *rejection) error {
+	code := ""
+	if last != nil {
+		if !failed.Retried {
+			return last
+		}
+		// This is not [failure.Error.Code], which falls back on the error's type.
+		if code = gjson.Get(last.body, "error.code").Str; len(code) > 64 {
+			code = ""
+		}
+	}
+	return &refusal{code: cmp.Or(code, failureCodes[failed.Class], "belay_failed"), message: failed.Error()}
 }
 
 // describe says how to report an error. All but the store's and a shutdown are 400,
@@ -65,10 +101,13 @@ func writeError(w http.ResponseWriter, d wire.Dialect, status int, code, message
 }
 
 func writeJSON(w http.ResponseWriter, status int, body string) {
-	w.Header().Set("Content-Type", "application/json")
+	writeBody(w, status, "application/json", body)
+}
+
+func writeBody(w http.ResponseWriter, status int, contentType, body string) {
+	w.Header().Set("Content-Type", contentType)
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Content-Length", fmt.Sprint(len(body)))
 	w.WriteHeader(status)
-	_, _ = io.WriteString(w, body) // A client that has gone will ask again.
-	_ = http.NewResponseController(w).Flush()
+	_ = deliver(w, body) // A client that has gone will ask again.
 }

@@ -177,9 +177,11 @@ func TestOtherPathsPassThroughAndBadRequestsDoNot(t *testing.T) {
 		{"/v1/chat%2Fcompletions", "{}", "without escapes", 404},
 		{"/v1/chat/completions", "[", "not a JSON object", 400},
 		{"/v1/chat/completions", strings.Repeat("[", 1e6), "not a JSON object", 400},
-		{"/v1/chat/completions", `{"messages":[],"n":2,"stream":true}`, "n above 1", 400},
+		{"/v1/chat/completions", `{"messages":[],"n":2,"tools":[{"function":{"name":"a"}}]}`, "n above 1", 400},
 		{"/v1/chat/completions", strings.Repeat(" ", 32<<20+1), "32 MiB", 413},
-		{"/v1/responses", `{"background":true}`, "background", 400},
+		{"/v1/chat/completions", `{"messages":[],"functions":[{"name":"a"}]}`, "legacy functions", 400},
+		{"/v1/responses", `{"background":true,"tools":[{"type":"shell"}]}`, "background", 400},
+		{"/v1/responses", `{"conversation":"conv_1","tools":[{"type":"shell"}]}`, "conversation", 400},
 		{"/v1/messages", `{"messages":[],"thread":{"type":"continue"}}`, `"type":"error"`, 400},
 		{strings.Repeat("x", 200) + "/v1/messages", "{}", "limit is 200", 400},
 	} {
@@ -197,7 +199,9 @@ func TestFailuresThatAConversationRecoversFromUseUpNoTries(t *testing.T) {
 		r.start()
 		a := r.agent(prompt)
 		for range 4 {
-			a.isRefused("context_overflow")
+			if _, err := a.try(r.Context(), nil); err == nil || !strings.Contains(err.Error(), "413") {
+				r.Fatalf("the error is %v, want the provider's 413", err)
+			}
 			a.gets("done")
 			a.says("More.")
 		}

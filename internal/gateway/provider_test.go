@@ -1,9 +1,11 @@
 package gateway_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -24,6 +26,9 @@ type reply struct {
 	// status fails the request, and cut ends a stream after its text.
 	status int
 	cut    bool
+	// header holds further headers, and whole a reply to send as it is, in place of the text and calls.
+	header http.Header
+	whole  string
 	// gate holds a stream after its text, or a whole answer, until it is closed.
 	gate chan struct{}
 }
@@ -93,6 +98,7 @@ func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	p.checkHistory(body)
 
 	reply := p.script(n, body)
+	maps.Copy(w.Header(), reply.header)
 	wait := func() {
 		if reply.gate != nil {
 			select {
@@ -108,9 +114,9 @@ func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	whole, head, tail := f.write(n, reply)
-	if !gjson.Get(body, "stream").Bool() {
+	if !gjson.Get(body, "stream").Bool() || reply.whole != "" {
 		wait()
-		_, _ = io.WriteString(w, whole)
+		_, _ = io.WriteString(w, cmp.Or(reply.whole, whole))
 		return
 	}
 	_, _ = io.WriteString(w, head)

@@ -1,11 +1,17 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"io"
+	"maps"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/wire"
 )
@@ -14,8 +20,11 @@ const (
 	// keepAlive is the longest that a stream stays silent before it gets a comment. Until
 	// something is written no status has been sent, so a failure can still be a plain 400.
 	keepAlive = 10 * time.Second
-	// maxStall is how long a client may leave an event unread.
-	maxStall = time.Minute
+	// maxStall is how long a client may take to read a piece of its reply, which has at most pieceSize bytes.
+	maxStall  = time.Minute
+	pieceSize = 64 << 10
+	// maxBacklog is the most bytes of a stream that are kept for a client that reads too slowly.
+	maxBacklog = 64 << 20
 	// maxSilence bounds the wait for an answer that is not streamed.
 	maxSilence = 10 * time.Minute
 	// maxPreamble is the most bytes kept back before an answer's first text.
@@ -23,18 +32,27 @@ const (
 )
 
 // responder carries an answer from the goroutine that works on a request to the one
-// that holds its connection.
+// that holds its connection. The worker has the run's lease, so it never waits for the client.
 type responder struct {
 	dialect wire.Dialect
 	req     *wire.Request
 	// ctx ends when the client can no longer be given an answer.
 	ctx    context.Context
 	hangUp context.CancelFunc
-	events chan []wire.Event
-	done   chan outcome
+	// more signals that the backlog has grown.
+	more chan struct{}
+	done chan outcome
+
+	mu sync.Mutex
+	// backlog holds the events that the connection has yet to take.
+	backlog strings.Builder
+	// header holds the provider's headers on the latest attempt.
+	header http.Header
 
 	// live is the stream that the client is following. Only the worker uses it.
 	live *liveStream
+	// begun is set once the reply has begun as a stream. Only the connection uses it.
+	begun bool
 }
 
 type outcome struct {
@@ -44,7 +62,7 @@ type outcome struct {
 }
 
 func newResponder(ctx context.Context, d wire.Dialect, req *wire.Request) *responder {
-	out := &responder{dialect: d, req: req, events: make(chan []wire.Event), done: make(chan outcome, 1)}
+	out := &responder{dialect: d, req: req, more: make(chan struct{}, 1), done: make(chan outcome, 1)}
 	out.ctx, out.hangUp = context.WithCancel(ctx)
 	return out
 }
@@ -91,10 +109,38 @@ func (s *liveStream) start() {
 }
 
 func (out *responder) send(events []wire.Event) {
-	select {
-	case out.events <- events:
-	case <-out.ctx.Done():
+	out.mu.Lock()
+	defer out.mu.Unlock()
+	if out.backlog.Len() > maxBacklog {
+		out.hangUp()
+		out.backlog.Reset()
 	}
+	if out.ctx.Err() != nil {
+		return
+	}
+	for _, e := range events {
+		if e.Name != "" {
+			out.backlog.WriteString("event: " + e.Name + "\n")
+		}
+		out.backlog.WriteString("data: " + strings.ReplaceAll(e.Data, "\n", "\ndata: ") + "\n\n")
+	}
+	select {
+	case out.more <- struct{}{}:
+	default:
+	}
+}
+
+func (out *responder) setHeader(header http.Header) {
+	out.mu.Lock()
+	defer out.mu.Unlock()
+	out.header = header
+}
+
+// begin gives a reply the provider's headers.
+func (out *responder) begin(w http.ResponseWriter) {
+	out.mu.Lock()
+	defer out.mu.Unlock()
+	maps.Copy(w.Header(), out.header)
 }
 
 // withdraw breaks the connection of a client that has part of an answer which will
@@ -125,7 +171,6 @@ func (out *responder) position() wire.Position {
 // write holds the connection until the work has finished with it.
 func (out *responder) write(w http.ResponseWriter) {
 	defer out.hangUp()
-	stream := eventWriter{w: w}
 	var idle <-chan time.Time
 	if out.req.Stream {
 		ticker := time.NewTicker(keepAlive)
@@ -134,66 +179,89 @@ func (out *responder) write(w http.ResponseWriter) {
 	}
 	for {
 		select {
-		case events := <-out.events:
-			stream.write(events)
+		case <-out.more:
+			out.flush(w, "")
 		case <-idle:
-			stream.write(nil)
+			out.flush(w, ": waiting\n\n")
 		case <-out.ctx.Done():
-			panic(http.ErrAbortHandler)
+			out.abort(w)
 		case o := <-out.done:
-			out.end(&stream, o)
+			out.end(w, o)
 			return
 		}
 	}
 }
 
-func (out *responder) end(stream *eventWriter, o outcome) {
+func (out *responder) end(w http.ResponseWriter, o outcome) {
+	rejected, _ := errors.AsType[*rejection](o.err)
 	switch {
 	case out.ctx.Err() != nil:
-		panic(http.ErrAbortHandler)
+		out.abort(w)
 	case o.err == nil && out.req.Stream:
-		stream.write(out.dialect.Rest(out.req, o.answer, o.from))
+		out.send(out.dialect.Rest(out.req, o.answer, o.from))
+		if out.flush(w, ""); out.ctx.Err() != nil {
+			out.abort(w)
+		}
 	case o.err == nil:
-		writeJSON(stream.w, http.StatusOK, o.answer)
-	case !stream.begun:
-		status, code, message := describe(o.err)
-		writeError(stream.w, out.dialect, status, code, message)
-	default:
+		out.begin(w)
+		writeJSON(w, http.StatusOK, o.answer)
+	case out.begun || o.from.Started:
 		// Clients take a stream that closes cleanly for a whole one, error event or not.
 		status, code, message := describe(o.err)
-		stream.write([]wire.Event{{Name: "error", Data: out.dialect.Error(status, code, "belay: "+message)}})
-		panic(http.ErrAbortHandler)
-	}
-}
-
-type eventWriter struct {
-	w     http.ResponseWriter
-	begun bool
-}
-
-// write sends events, or a comment if there are none. It aborts the handler if the
-// client does not take them.
-func (s *eventWriter) write(events []wire.Event) {
-	if !s.begun {
-		s.begun = true
-		s.w.Header().Set("Content-Type", "text/event-stream")
-		s.w.Header().Set("Cache-Control", "no-cache")
-		s.w.Header().Set("X-Accel-Buffering", "no")
-	}
-	var text strings.Builder
-	for _, e := range events {
-		if e.Name != "" {
-			text.WriteString("event: " + e.Name + "\n")
+		body := out.dialect.Error(status, code, "belay: "+message)
+		if rejected != nil && gjson.Get(rejected.body, "error").IsObject() {
+			body = gjson.Get(rejected.body, "@ugly").Raw
 		}
-		text.WriteString("data: " + strings.ReplaceAll(e.Data, "\n", "\ndata: ") + "\n\n")
+		out.send([]wire.Event{{Name: "error", Data: body}})
+		out.abort(w)
+	case rejected != nil:
+		maps.Copy(w.Header(), rejected.header)
+		writeBody(w, rejected.status, rejected.header.Get("Content-Type"), rejected.body)
+	default:
+		out.begin(w)
+		status, code, message := describe(o.err)
+		writeError(w, out.dialect, status, code, message)
 	}
-	if len(events) == 0 {
-		text.WriteString(": waiting\n\n")
+}
+
+// abort breaks the connection, after what the client has been sent so far.
+func (out *responder) abort(w http.ResponseWriter) {
+	out.flush(w, "")
+	panic(http.ErrAbortHandler)
+}
+
+// flush writes the backlog, or else a filler. It aborts the handler if the client does not take it.
+func (out *responder) flush(w http.ResponseWriter, filler string) {
+	out.mu.Lock()
+	text := cmp.Or(out.backlog.String(), filler)
+	out.backlog.Reset()
+	out.mu.Unlock()
+	if text == "" {
+		return
 	}
-	control := http.NewResponseController(s.w)
-	_ = control.SetWriteDeadline(time.Now().Add(maxStall))
-	defer control.SetWriteDeadline(time.Time{}) //nolint:errcheck // Not every writer has deadlines.
-	if _, err := io.WriteString(s.w, text.String()); err != nil || control.Flush() != nil {
+	if !out.begun {
+		out.begun = true
+		out.begin(w)
+		w.Header().Set("Content-Type", "text/event-stream")
+		w.Header().Set("Cache-Control", "no-cache")
+		w.Header().Set("X-Accel-Buffering", "no")
+	}
+	if deliver(w, text) != nil {
 		panic(http.ErrAbortHandler)
 	}
+}
+
+// deliver writes text to a client. It gives up on one that has stalled, but not on one that is only slow.
+func deliver(w http.ResponseWriter, text string) error {
+	control := http.NewResponseController(w)
+	defer control.SetWriteDeadline(time.Time{}) //nolint:errcheck // Not every writer has deadlines.
+	for text != "" {
+		_ = control.SetWriteDeadline(time.Now().Add(maxStall))
+		n, err := io.WriteString(w, text[:min(len(text), pieceSize)])
+		if err != nil {
+			return err
+		}
+		text = text[n:]
+	}
+	return control.Flush()
 }

@@ -1,14 +1,12 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 
-	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
@@ -48,12 +46,20 @@ func (g *Gateway) relay(w http.ResponseWriter, r *http.Request, d wire.Dialect, 
 	if err == nil {
 		err = g.upstreams.check(d)
 	}
+	if err == nil && req.MayCall && runID != "" { // Only then is there a call to protect.
+		err = req.Unjournaled
+	}
 	if err != nil {
 		code := "belay_refused"
 		if errors.Is(err, anthropic.ErrThread) {
 			code = anthropic.ThreadCode
 		}
 		writeError(w, d, http.StatusBadRequest, code, err.Error())
+		return
+	}
+
+	if req.Unjournaled != nil {
+		g.passUnjournaled(w, r, d, body)
 		return
 	}
 
@@ -200,12 +206,12 @@ func (t *turnRequest) ask(id string) error {
 		result.Relayed = &event.Relayed{Format: t.dialect.Name(), Body: t.Seal(attempt.answer), Marks: attempt.marks}
 		t.remember(result.Relayed, items)
 	})
-	if failed, ok := errors.AsType[*engine.ModelError](err); ok {
-		return &refusal{code: cmp.Or(attempt.code, failureCodes[failed.Class], "belay_failed"), message: failed.Error()}
+	failed, ok := errors.AsType[*engine.ModelError](err)
+	if !ok {
+		return err
 	}
-	return err
+	if failed.Reply == nil { // Otherwise this request is a repeat, and gets what the first one got.
+		failed.Reply = errorFor(failed, attempt.rejection)
+	}
+	return failed.Reply.(error)
 }
-
-// failureCodes are the codes by which clients know a model's failures.
-var failureCodes = map[failure.Class]string{failure.ContextOverflow: "context_length_exceeded", failure.Refused: "content_filter",
-	failure.Quota: "insufficient_quota", failure.Auth: "invalid_api_key"}

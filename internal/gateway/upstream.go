@@ -4,12 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"iter"
-	"log"
 	"net/http"
-	"net/http/httputil"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -98,11 +94,9 @@ func (u *upstreams) header(upstream *endpoint.Endpoint, client http.Header) http
 type relayed struct {
 	answer string
 	marks  []string
-	// failures counts the step's attempts so far. code is the error.code of the last
-	// rejection, which the client gets back. It is not [failure.Error.Code], which falls
-	// back on the error's type and would hide the codes that clients act on.
-	failures int
-	code     string
+	// failures counts the step's attempts so far, and rejection is the reply to the last if that was an error.
+	failures  int
+	rejection *rejection
 }
 
 // relay is a [model.Model] that ignores the executor's request and sends the client's
@@ -121,7 +115,7 @@ func (t *turnRequest) models(items []wire.Item, edited bool, last *relayed) []mo
 	var models []model.Model
 	for _, upstream := range t.g.upstreams.byFormat[t.dialect.Format()] {
 		m := &relay{turnRequest: t, upstream: upstream, items: items, edited: edited, last: last}
-		m.hostedTools = wire.HostedTools(m.withOptions(t.req.Body), upstream.Target.Host)
+		m.hostedTools = wire.HostedTools(t.g.upstreams.configured(upstream, t.dialect, t.req.Body), upstream.Target.Host)
 		models = append(models, m)
 	}
 	return models
@@ -153,17 +147,17 @@ func (m *relay) body() string {
 	if edited {
 		body = m.dialect.WithItems(m.req, items)
 	}
-	if !m.g.upstreams.clients {
-		body, _ = sjson.Set(body, "model", m.upstream.Target.Model)
-	}
-	return masker.Known(m.withOptions(body))
+	return masker.Known(m.g.upstreams.configured(m.upstream, m.dialect, body))
 }
 
-// withOptions applies the model's configured options to a client's request.
-func (m *relay) withOptions(body string) string {
-	for name, value := range m.upstream.Target.Options {
+// configured applies a configured model's name and options to a client's request.
+func (u *upstreams) configured(upstream *endpoint.Endpoint, d wire.Dialect, body string) string {
+	if !u.clients {
+		body, _ = sjson.Set(body, "model", upstream.Target.Model)
+	}
+	for name, value := range upstream.Target.Options {
 		switch path := gjson.Escape(name); {
-		case name == "tools" || m.upstream.Format != m.dialect.Format(): // The client chooses its tools, and other formats' options don't apply.
+		case name == "tools" || upstream.Format != d.Format(): // The client chooses its tools, and other formats' options don't apply.
 		case string(value) == "null":
 			body, _ = sjson.Delete(body, path)
 		default:
@@ -178,13 +172,16 @@ func (m *relay) Stream(ctx context.Context, _ *model.Request) iter.Seq2[model.Ch
 		// Text streams live only on a first attempt. After a failure or a skipped turn, the
 		// answer is more likely to fail or be withheld, and shown text can't be taken back.
 		mayShow := m.req.Stream && m.last.failures == 0 && m.MayStream()
-		m.last.failures, m.last.code = m.last.failures+1, ""
+		m.last.failures, m.last.rejection = m.last.failures+1, nil
 		spans.From(ctx).Sending(m.req.Stream, m.outline)
 		header := m.g.upstreams.header(m.upstream, m.header)
 		resp, errorBody, failed := m.upstream.Send(ctx, http.MethodPost, m.dialect.Path()+"?"+m.query, header, strings.NewReader(m.body()))
+		if resp != nil {
+			m.out.setHeader(m.replyHeader(resp.Header))
+		}
 		if failed != nil {
-			if code := gjson.GetBytes(errorBody, "error.code").Str; len(code) <= 64 {
-				m.last.code = code
+			if resp != nil && resp.StatusCode >= http.StatusBadRequest {
+				m.last.rejection = m.rejection(resp, string(errorBody))
 			}
 			yield(model.Chunk{Usage: m.dialect.Format().Usage(errorBody)}, m.withoutKeys(failed))
 			return
@@ -219,10 +216,44 @@ func (m *relay) Stream(ctx context.Context, _ *model.Request) iter.Seq2[model.Ch
 	}
 }
 
-// withoutKeys masks the client's key in an error, even if the key is an ordinary word.
-func (m *relay) withoutKeys(err error) error {
-	var keys mask.Masker
+// localReplyHeaders begin the names of the headers that are not passed back to the client. They
+// describe the provider's connection, its site or the bytes of its reply, and none holds for Belay's.
+var localReplyHeaders = []string{"Accept-Ranges", "Access-Control-", "Age", "Alt-Svc", "Belay-", "Cache-Control", "Clear-Site-Data", "Connection",
+	"Content-", "Cross-Origin-", "Date", "Digest", "Etag", "Expires", "Keep-Alive", "Last-Modified", "Location", "Nel", "Proxy-", "Refresh", "Report-To",
+	"Reporting-Endpoints", "Repr-Digest", "Set-Cookie", "Strict-Transport-Security", "Trailer", "Transfer-Encoding", "Upgrade", "Vary", "X-Accel-"}
+
+// replyHeader returns the provider's headers that the client gets, such as the request's id and the rate limits.
+func (m *relay) replyHeader(provider http.Header) http.Header {
+	header := http.Header{}
+	for name, values := range provider {
+		if !slices.ContainsFunc(localReplyHeaders, func(local string) bool { return strings.HasPrefix(name, local) }) {
+			for _, value := range values {
+				header[name] = append(header[name], m.Masker().Known(value))
+			}
+		}
+	}
+	return header
+}
+
+func (m *relay) rejection(resp *http.Response, body string) *rejection {
+	header := m.replyHeader(resp.Header)
+	header.Set("Content-Type", "text/plain; charset=utf-8") // A page of the provider's must not run as one of Belay's site.
+	if body = m.keys().Known(m.Masker().All(body)); gjson.Valid(body) {
+		header.Set("Content-Type", "application/json")
+	}
+	return &rejection{resp.StatusCode, header, body}
+}
+
+// keys returns a masker for the client's keys. It masks one even if it is an ordinary word.
+func (m *relay) keys() *mask.Masker {
+	keys := new(mask.Masker)
 	keys.AddInferred(m.credentials...)
+	return keys
+}
+
+// withoutKeys masks the client's key in an error.
+func (m *relay) withoutKeys(err error) error {
+	keys := m.keys()
 	masked := *failure.FromError(err)
 	masked.Message, masked.Code = keys.Known(masked.Error()), keys.Known(masked.Code)
 	return &masked
@@ -244,43 +275,4 @@ func (m *relay) accept(whole string, decoded *model.Answer) *model.Answer {
 		answer.Parts = append(answer.Parts, model.Part{Call: &call.Call})
 	}
 	return answer
-}
-
-// passThrough forwards what is no model request, such as the list of models, to the
-// first provider of the client's kind. It is neither retried nor journaled.
-func (g *Gateway) passThrough(w http.ResponseWriter, r *http.Request, _ string) {
-	family, segments := familyOf(r), strings.Split(r.PathValue("rest"), "/")
-	if err := g.upstreams.check(family); err != nil {
-		WriteError(w, r, http.StatusBadRequest, err.Error())
-		return
-	}
-	for i, segment := range segments {
-		if segment == ".." || segment == "." || segment == "" || strings.Contains(segment, `\`) {
-			WriteError(w, r, http.StatusBadRequest, "the path may have no empty, dot or backslash segment")
-			return
-		}
-		segments[i] = url.PathEscape(segment)
-	}
-	path := "/" + strings.Join(segments, "/")
-	// A model request under another spelling of its path would bypass the journal.
-	if r.Method == http.MethodPost && slices.Contains([]string{"/chat/completions", "/responses", "/messages"}, strings.ToLower(path)) {
-		WriteError(w, r, http.StatusNotFound, "write this path in lower case and without escapes")
-		return
-	}
-	upstream := g.upstreams.byFormat[family.Format()][0]
-	target, err := url.Parse(upstream.URL(path + "?" + g.upstreams.query(r.URL.RawQuery)))
-	if err != nil {
-		WriteError(w, r, http.StatusBadRequest, "the request's query cannot be passed on")
-		return
-	}
-	(&httputil.ReverseProxy{
-		Transport: upstream.Client.Transport,
-		ErrorLog:  log.New(io.Discard, "", 0),
-		Rewrite: func(p *httputil.ProxyRequest) {
-			p.Out.URL, p.Out.Host, p.Out.Header = target, "", g.upstreams.header(upstream, r.Header)
-		},
-		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			WriteError(w, r, http.StatusBadGateway, g.masker.All(failure.FromError(err).Error()))
-		},
-	}).ServeHTTP(w, r)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -86,7 +87,11 @@ type Request struct {
 	Unlisted bool
 	// Forced is set if the tool choice forces the model to make a call.
 	Forced bool
-	Items  []Item
+	// MayCall is set if the request offers tools, and its tool choice allows a call.
+	MayCall bool
+	// Unjournaled says why a journal could not hold the answer or its calls, if that is so.
+	Unjournaled error
+	Items       []Item
 	// Previous is the id of the stored response that this request continues. Stored is
 	// set if a later request may continue this one's response in the same way.
 	Previous string
@@ -121,6 +126,9 @@ type Item struct {
 	Aside bool
 	// IsError is set on a result that the client marks as an error.
 	IsError bool
+	// Remark is what Belay has to say in a result whose shape has no room for text. It follows the
+	// result as a message of the user.
+	Remark string
 }
 
 // Call is a call in an answer.
@@ -143,7 +151,9 @@ func Parse(d Dialect, body string) (*Request, error) {
 	choice := parsed.Get("tool_choice")
 	mode := cmp.Or(choice.Str, choice.Get("allowed_tools.mode").Str, choice.Get("mode").Str, choice.Get("type").Str)
 	req.Forced = !slices.Contains([]string{"", "auto", "none", "allowed_tools"}, mode)
-	return req, d.ReadRequest(req, parsed)
+	err := d.ReadRequest(req, parsed)
+	req.MayCall = (len(req.Tools) > 0 || req.Unlisted) && cmp.Or(mode, parsed.Get("function_call").Str) != "none"
+	return req, err
 }
 
 // Offer records a tool that the request offers.
@@ -167,6 +177,28 @@ func ContentText(content gjson.Result) string {
 		text.WriteString(PartText(part))
 	}
 	return text.String()
+}
+
+// ResultText renders a result's content for people and models to read. A part that is no text, such
+// as an image, stands as its type and a digest, so that different results still differ.
+func ResultText(content gjson.Result) string {
+	if !content.IsArray() {
+		return content.String()
+	}
+	var text strings.Builder
+	for part := range Elements(content) {
+		if words := part.Get("text"); words.Type == gjson.String {
+			text.WriteString(words.Str)
+		} else {
+			text.WriteString(Placeholder(part))
+		}
+	}
+	return text.String()
+}
+
+// Placeholder returns the text that stands for a part of a result that is no text.
+func Placeholder(part gjson.Result) string {
+	return fmt.Sprintf("[%.40s %.16s]", cmp.Or(part.Get("type").Str, "data"), PartText(part))
 }
 
 // PartText returns the text of a part. For any other part, such as an image, it returns

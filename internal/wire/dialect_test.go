@@ -115,7 +115,7 @@ func TestDescriptions(t *testing.T) {
 func TestResultsMarkedAsErrors(t *testing.T) {
 	t.Parallel()
 	for d, body := range map[wire.Dialect]string{
-		responses.Dialect: `{"input":[{"type":"apply_patch_call_output","status":"failed"},{"type":"function_call_output","status":"completed"}]}`,
+		responses.Dialect: `{"input":[{"type":"apply_patch_call_output","call_id":"1","status":"failed"},{"type":"function_call_output","call_id":"2","status":"completed"}]}`,
 		anthropic.Dialect: `{"messages":[{"role":"user","content":[{"type":"tool_result","is_error":true},{"type":"tool_result"}]}]}`,
 	} {
 		if items := parse(t, d, body).Items; !items[0].IsError || items[1].IsError {

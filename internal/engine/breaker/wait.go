@@ -20,6 +20,13 @@ func (b *Breaker) Hold(remaining, stated time.Duration) bool {
 	return news
 }
 
+// Lift ends a wait that the service asked for. If the service still wants it, it will say so again.
+func (b *Breaker) Lift() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.until, b.reopened = time.Time{}, time.Time{}
+}
+
 // ShouldListen reports whether the caller should look in the store for a wait that the service
 // asked of another process. It reports true at most once a second.
 func (b *Breaker) ShouldListen() bool {

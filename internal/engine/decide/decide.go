@@ -18,6 +18,9 @@ type Policy struct {
 	// Model is set for a model request, and Optional for one that the run can do
 	// without.
 	Model, Optional bool
+	// Relayed is set for a model request of the gateway's client. It never pauses for a wait longer
+	// than MaxWait: it fails, and the client chooses when to ask again.
+	Relayed bool
 	// Write is set for both write and keyed tools, and Keyed only for the latter.
 	Write, Keyed bool
 
@@ -98,6 +101,8 @@ type Decision struct {
 	At time.Time
 	// Only is set if no other route can take the call.
 	Only bool
+	// Early is set if the route is to be tried although its service has asked for a wait.
+	Early bool
 	// Hold says what the step waits for, if Action is [event.Pause].
 	Hold event.Hold
 }

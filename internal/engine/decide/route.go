@@ -51,7 +51,7 @@ func choose(step *state.Step, policy *Policy, world *World) Decision {
 		return Decision{Action: event.Tell}
 	}
 	soonest := slices.MinFunc(options, func(a, b option) int { return a.at.Compare(b.at) })
-	if near := slices.DeleteFunc(options, func(o option) bool { return o.tooFar }); len(near) > 0 {
+	if near := slices.DeleteFunc(slices.Clone(options), func(o option) bool { return o.tooFar }); len(near) > 0 {
 		// Probe the route with the fewest failures, so that open routes take turns. If the first
 		// were always probed, nobody would notice that a later one has recovered.
 		least := slices.MinFunc(near, func(a, b option) int {
@@ -59,7 +59,23 @@ func choose(step *state.Step, policy *Policy, world *World) Decision {
 		})
 		return send(least, true, step, world)
 	}
+	if policy.Relayed {
+		return tryEarly(options, step, world)
+	}
 	return waitForRoute(world.Routes[soonest.route].ID, soonest.at)
+}
+
+// tryEarly decides for a relayed request whose routes have all asked for a long wait. It is sent once
+// on each, since only the service can say whether it is back.
+func tryEarly(options []option, step *state.Step, world *World) Decision {
+	for _, o := range options {
+		if step.Round[world.Routes[o.route].ID].Count == 0 {
+			d := send(option{route: o.route}, true, step, world)
+			d.Early = true
+			return d
+		}
+	}
+	return Decision{Action: event.Fail}
 }
 
 // mayRetry reports whether a route is untried, or has attempts left after a failure that may pass.
@@ -84,7 +100,7 @@ func consider(index int, tally state.Tally, policy *Policy, world *World) option
 			o.at = until
 		}
 		if remaining := until.Sub(world.Now); remaining > 0 && stated > policy.MaxWait {
-			o.shunned, o.tooFar = true, o.tooFar || remaining > policy.MaxWait
+			o.shunned, o.tooFar = true, o.tooFar || remaining > policy.MaxWait || policy.Relayed
 		}
 	}
 	told(tally.At.Add(tally.RetryAfter.Duration()), tally.RetryAfter.Duration())

@@ -49,6 +49,9 @@ func (x *Executor) attempt(ctx context.Context, spec *Spec, step *state.Step, d 
 	a.scope = x.newScope(spec, step)
 	defer a.scope.close()
 
+	if d.Early {
+		a.target.breaker.Lift()
+	}
 	since := cmp.Or(spec.queued, time.Now())
 	pass, err := a.target.breaker.Enter(ctx, d.Only || a.record.Check, spec.Policy.Retry, since)
 	spec.queued = time.Time{}

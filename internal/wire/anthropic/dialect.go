@@ -93,7 +93,7 @@ func readMessage(message gjson.Result) wire.Item {
 
 func userBlock(block gjson.Result) wire.Item {
 	if block.Get("type").Str == "tool_result" {
-		return wire.Item{Raw: block.Raw, Role: wire.Result, Text: wire.ContentText(block.Get("content")), Calls: []string{block.Get("tool_use_id").Str}, IsError: block.Get("is_error").Bool()}
+		return wire.Item{Raw: block.Raw, Role: wire.Result, Text: wire.ResultText(block.Get("content")), Calls: []string{block.Get("tool_use_id").Str}, IsError: block.Get("is_error").Bool()}
 	}
 	return wire.Item{Raw: block.Raw, Role: wire.User, Text: wire.PartText(block)}
 }

@@ -33,9 +33,10 @@ func (dialect) ReadRequest(req *wire.Request, body gjson.Result) error {
 	case !messages.IsArray():
 		return errors.New("messages must be a list")
 	case body.Get("functions.#").Int() > 0:
-		return errors.New("calls of the legacy functions have no ids, so they cannot be protected; send tools instead")
+		offer(req, body.Get(`functions.#.{"function":@this}`))
+		req.Unjournaled = errors.New("calls of the legacy functions have no ids, so they cannot be protected; send tools instead")
 	case body.Get("n").Int() > 1 && (req.Stream || len(req.Tools) > 0):
-		return errors.New("n above 1 cannot be combined with tools or streaming here; send one request for each choice")
+		req.Unjournaled = errors.New("with n above 1, the calls of the other choices cannot be protected; send one request for each choice")
 	}
 	for _, message := range messages.Array() {
 		item := readItem(message)
@@ -61,7 +62,7 @@ func readItem(message gjson.Result) wire.Item {
 	case "user":
 		item.Role, item.Text = wire.User, wire.ContentText(message.Get("content"))
 	case "tool":
-		item.Role, item.Text, item.Calls = wire.Result, wire.ContentText(message.Get("content")), []string{message.Get("tool_call_id").Str}
+		item.Role, item.Text, item.Calls = wire.Result, wire.ResultText(message.Get("content")), []string{message.Get("tool_call_id").Str}
 	case "assistant":
 		item.Role, item.Marks = wire.Assistant, wire.Mark(cmp.Or(message.Get("reasoning_details.0.signature").Str, message.Get("reasoning_content").Str))
 		for _, call := range message.Get("tool_calls").Array() {
@@ -90,7 +91,7 @@ func (dialect) Calls(answer string) []wire.Call {
 	var calls []wire.Call
 	for _, call := range gjson.Get(answer, callsPath).Array() {
 		c := model.Call{ID: call.Get("id").Str, Name: call.Get("function.name").Str, Arguments: wire.ArgumentText(call.Get("function.arguments"))}
-		if custom := call.Get("custom"); custom.IsObject() {
+		if custom := call.Get("custom"); kindOf(call) == "custom" {
 			c.Name, c.Arguments = custom.Get("name").Str, wire.Encode(wire.Object{"input": custom.Get("input").Str})
 		}
 		calls = append(calls, wire.Call{Call: c})
@@ -102,7 +103,7 @@ func (dialect) AnswerItems(answer string) []wire.Item {
 	// Not every server takes back all that it puts into a message.
 	message := wire.Set(wire.Remove(gjson.Get(answer, "choices.0.message").Raw, "annotations", "refusal"), "role", "assistant")
 	message = wire.EditEach(message, "tool_calls", func(call gjson.Result) string {
-		if arguments := call.Get("function.arguments"); arguments.Exists() {
+		if arguments := call.Get("function.arguments"); arguments.Exists() && kindOf(call) == "function" {
 			return wire.Set(wire.Remove(call.Raw, "index"), "function.arguments", wire.HistoryArguments(wire.ArgumentText(arguments)))
 		}
 		return call.Raw

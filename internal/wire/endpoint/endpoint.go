@@ -92,7 +92,7 @@ func (e *Endpoint) Ping(ctx context.Context) error {
 
 // Send makes one request, to a path as [Endpoint.URL] takes it. If the status is a
 // success, it returns the response, whose body the caller must close. Otherwise it
-// returns the classified failure, with the body of the response if there was one.
+// returns the classified failure. If there was a response, it returns that too, closed, and its body.
 func (e *Endpoint) Send(ctx context.Context, method, path string, header http.Header, body io.Reader) (resp *http.Response, errorBody []byte, failed *failure.Error) {
 	req, err := http.NewRequestWithContext(ctx, method, e.URL(path), body)
 	if err != nil { // The base URL has been checked, so only the query can be at fault.
@@ -109,7 +109,7 @@ func (e *Endpoint) Send(ctx context.Context, method, path string, header http.He
 		return resp, nil, nil
 	}
 	errorBody, _ = httpx.ReadBody(resp) // If it is cut or too large, the status and headers still tell.
-	return nil, errorBody, failure.Classify(failure.Response{From: failure.Model, Status: resp.StatusCode, Header: resp.Header, Body: errorBody})
+	return resp, errorBody, failure.Classify(failure.Response{From: failure.Model, Status: resp.StatusCode, Header: resp.Header, Body: errorBody})
 }
 
 // URL returns the address of an escaped path under the API's root. It keeps the

@@ -27,11 +27,13 @@ func (r dialect) ReadRequest(req *wire.Request, body gjson.Result) error {
 	req.Previous, req.Stored = body.Get("previous_response_id").Str, body.Get("store").Type != gjson.False
 	// A stored prompt has tools of its own, and a stored history may have added some.
 	req.Unlisted = req.Unlisted || req.Previous != "" || wire.Present(body.Get("prompt")) || wire.Present(body.Get("preset"))
-	switch input := body.Get("input"); {
+	switch {
 	case body.Get("background").Bool():
-		return errors.New("a background response is fetched outside the journal, so its calls cannot be protected; leave background out")
-	case body.Get("conversation").Type != gjson.Null:
-		return errors.New("a conversation kept by the provider cannot be replayed; use previous_response_id, or send the items")
+		req.Unjournaled = errors.New("a background response is fetched outside the journal, so its calls cannot be protected; leave background out")
+	case wire.Present(body.Get("conversation")):
+		req.Unjournaled = errors.New("a conversation kept by the provider cannot be replayed, so its calls cannot be protected; use previous_response_id, or send the items")
+	}
+	switch input := body.Get("input"); {
 	case input.IsArray():
 		for from := range wire.Elements(input) {
 			item := readItem(from)
@@ -54,7 +56,7 @@ func Items(list string) []wire.Item {
 }
 
 // List writes what [Items] reads.
-func List(items []wire.Item) string { return wire.Encode(wire.RawItems(items)) }
+func List(items []wire.Item) string { return wire.Encode(rawItems(items)) }
 
 func readItem(from gjson.Result) wire.Item {
 	item := wire.Item{Raw: from.Raw}
@@ -64,8 +66,8 @@ func readItem(from gjson.Result) wire.Item {
 	case role == "user":
 		item.Role, item.Text = wire.User, wire.ContentText(from.Get("content"))
 	case role != "" && role != "assistant":
-	case strings.HasSuffix(kind, "_output"):
-		item.Role, item.Text, item.Calls = wire.Result, wire.ContentText(from.Get("output")), []string{from.Get("call_id").Str}
+	case strings.HasSuffix(kind, "_output") && answeredCall(from) != "":
+		item.Role, item.Text, item.Calls = wire.Result, resultText(from), []string{answeredCall(from)}
 		item.IsError = from.Get("status").Str == "failed"
 	case kind == "item_reference" || kind == "" && role == "":
 		item.Role, item.Marks = wire.Reference, []string{id}
@@ -85,11 +87,11 @@ func readItem(from gjson.Result) wire.Item {
 // makes itself have no call_id.
 func isCall(item gjson.Result) bool {
 	kind := item.Get("type").Str
-	return kind == "function_call" || strings.HasSuffix(kind, "_call") && item.Get("call_id").Exists()
+	return kind == "function_call" || strings.HasSuffix(kind, "_call") && item.Get("call_id").Type == gjson.String
 }
 
 func (dialect) WithItems(req *wire.Request, items []wire.Item) string {
-	body := wire.Set(wire.Remove(req.Body, "previous_response_id"), "input", wire.RawItems(items))
+	body := wire.Set(wire.Remove(req.Body, "previous_response_id"), "input", rawItems(items))
 	if req.Previous != "" {
 		return wire.Set(body, "previous_response_id", req.Previous)
 	}
@@ -102,19 +104,6 @@ func (dialect) Foreign(item wire.Item) []wire.Item {
 	}
 	item.Raw = wire.Remove(item.Raw, "id")
 	return []wire.Item{item}
-}
-
-func (dialect) ResultItem(answer string, result *model.Result) wire.Item {
-	item := wire.Object{"type": "function_call_output", "call_id": result.CallID, "output": result.Text}
-	for _, call := range gjson.Get(answer, "output").Array() {
-		if call.Get("call_id").Str == result.CallID {
-			item["type"] = call.Get("type").Str + "_output"
-		}
-	}
-	if images := wire.Images(result); len(images) > 0 {
-		item["output"] = writeContent(append([]model.Part{{Text: result.Text}}, images...))
-	}
-	return readItem(gjson.Parse(wire.Encode(item)))
 }
 
 func (dialect) Calls(answer string) []wire.Call {
@@ -133,10 +122,10 @@ func (dialect) Calls(answer string) []wire.Call {
 			continue
 		case kind == "function_call":
 			call.Arguments = wire.ArgumentText(item.Get("arguments"))
-		case call.Name != "":
+		case kind == "custom_tool_call":
 			call.Arguments = wire.Encode(wire.Object{"input": item.Get("input").Str})
 		default:
-			call.Name, call.Arguments, call.Builtin = strings.TrimSuffix(kind, "_call"), wire.Remove(item.Raw, "id", "call_id", "type", "status"), true
+			call.Name, call.Arguments, call.Builtin = cmp.Or(call.Name, strings.TrimSuffix(kind, "_call")), wire.Remove(item.Raw, "id", "call_id", "type", "status"), true
 		}
 		calls = append(calls, call)
 	}
@@ -215,7 +204,7 @@ func (r *responseEvents) addItem(index int, item gjson.Result) {
 	at := wire.Object{"output_index": index, "item_id": item.Get("id").Str}
 	begun := item.Raw
 	for field, empty := range map[string]any{"status": "in_progress", "arguments": "", "input": "", "content": []int{}, "summary": []int{}} {
-		if item.Get(field).Exists() {
+		if value := item.Get(field); value.Exists() && !value.IsObject() { // No deltas follow for an object.
 			begun = wire.Set(begun, field, empty)
 		}
 	}
