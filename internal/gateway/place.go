@@ -30,11 +30,14 @@ func (t *turnRequest) place() (turn string, echoed bool, err error) {
 func (t *turnRequest) describe() {
 	tools := schema.Digest(t.dialect.Name(), strings.Join(slices.Compact(slices.Sorted(slices.Values(t.req.Tools))), "\n"))
 	t.at = event.Place{History: t.history.digest, Setup: setupDigest(t.req, tools), Tools: tools}
+	// Coding agents add system messages after results, with news that a restarted one will not have.
+	afterResults := t.history.echo != ""
 	for _, item := range slices.Backward(t.history.items) {
 		if item.Role == wire.Assistant {
 			break
 		}
-		if item.Aside {
+		afterResults = afterResults && item.Role != wire.Result
+		if item.Aside || item.Role == wire.Other && afterResults {
 			t.at.Asides = slices.Insert(t.at.Asides, 0, strings.Clone(t.Masker().Known(item.Raw)))
 		}
 	}

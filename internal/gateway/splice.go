@@ -36,7 +36,7 @@ func (t *turnRequest) splice(turn string) (items []wire.Item, edited bool) {
 			items = append(items, t.turnItems(t.Turn(id))...)
 			if next := t.Step(t.NextTurn(id)).Place; next != nil {
 				for _, aside := range next.Asides {
-					items = append(items, wire.Item{Raw: aside, Role: wire.User, Aside: true})
+					items = append(items, asideItem(aside))
 				}
 			}
 		}
@@ -60,6 +60,14 @@ func (t *turnRequest) splice(turn string) (items []wire.Item, edited bool) {
 	putBack(t.passed)
 	advise(turn)
 	return items, edited
+}
+
+// asideItem reads one of [event.Place.Asides]. Of those, only system messages have a role.
+func asideItem(raw string) wire.Item {
+	if gjson.Get(raw, "role").Exists() {
+		return wire.Item{Raw: raw, Role: wire.Other}
+	}
+	return wire.Item{Raw: raw, Role: wire.User, Aside: true}
 }
 
 // toReplace returns the journal's items for each turn that the client holds only in part or in part

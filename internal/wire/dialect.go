@@ -122,7 +122,7 @@ type Item struct {
 	// Marks identify the answer that the item came from, when it has no calls to do so.
 	// They are the ids of response items, and digests of signatures or reasoning.
 	Marks []string
-	// Aside is set on a user's words in a message that also carries results. They are no prompt.
+	// Aside is set on a user's or another agent's words that come with results. They are no prompt.
 	Aside bool
 	// IsError is set on a result that the client marks as an error.
 	IsError bool

@@ -21,7 +21,7 @@ type Place struct {
 	// appended to that message.
 	Prompt string `json:"prompt,omitempty"`
 	Note   string `json:"note,omitempty"`
-	// Asides holds what the user said along with the results of the turn before.
+	// Asides holds what the user, another agent or the program said along with the results of the turn before.
 	Asides []string `json:"asides,omitempty"`
 	// Prompts is what format 1 has in place of History: a hash of the user's prompts so far.
 	Prompts string `json:"prompts,omitempty"`

@@ -81,7 +81,7 @@ func (r *Run) notice(step *Step) {
 	if result.Warning != "" {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("step %s (%s): %s", step.ID, step.Tool, result.Warning))
 	}
-	if result.Repeat {
+	if result.Repeat && result.Earlier == "" { // A write of other work has a warning of its own.
 		r.Warnings = append(r.Warnings, fmt.Sprintf("step %s (%s): it was not run, because an equal call was already made; "+
 			"if such calls are meant to run again, set on_repeat: run on the tool", step.ID, step.Tool))
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -36,9 +37,8 @@ func (r dialect) ReadRequest(req *wire.Request, body gjson.Result) error {
 	switch input := body.Get("input"); {
 	case input.IsArray():
 		for from := range wire.Elements(input) {
-			item := readItem(from)
-			req.Items = append(req.Items, item)
-			offerFromItem(req, from, item)
+			req.Items = appendItem(req.Items, from)
+			offerFromItem(req, from, req.Items[len(req.Items)-1])
 		}
 	case input.Type == gjson.String:
 		req.Items = []wire.Item{{Raw: r.NoteItem(input.Str).Raw, Role: wire.User, Text: input.Str}}
@@ -50,7 +50,7 @@ func (r dialect) ReadRequest(req *wire.Request, body gjson.Result) error {
 func Items(list string) []wire.Item {
 	var items []wire.Item
 	for _, item := range gjson.Parse(list).Array() {
-		items = append(items, readItem(item))
+		items = appendItem(items, item)
 	}
 	return items
 }
@@ -58,12 +58,31 @@ func Items(list string) []wire.Item {
 // List writes what [Items] reads.
 func List(items []wire.Item) string { return wire.Encode(rawItems(items)) }
 
+// agentMessage is the type of a message from another agent: a sub-agent's task, or its report. The
+// model is told it, as it is told a user's words.
+const agentMessage = "agent_message"
+
+// appendItem reads an item that follows others. An agent's message that comes with the results of
+// calls is no new prompt, since the loop that made those calls goes on.
+func appendItem(items []wire.Item, from gjson.Result) []wire.Item {
+	item := readItem(from)
+	if item.Role == wire.User && from.Get("type").Str == agentMessage {
+		for _, before := range slices.Backward(items) {
+			if before.Role != wire.Other {
+				item.Aside = before.Role == wire.Result || before.Aside
+				break
+			}
+		}
+	}
+	return append(items, item)
+}
+
 func readItem(from gjson.Result) wire.Item {
 	item := wire.Item{Raw: from.Raw}
 	kind, role, id := from.Get("type").Str, from.Get("role").Str, from.Get("id").Str
 	switch {
 	case kind == "additional_tools": // Like system text, it is part of the setup, whatever its role.
-	case role == "user":
+	case role == "user" || kind == agentMessage:
 		item.Role, item.Text = wire.User, wire.ContentText(from.Get("content"))
 	case role != "" && role != "assistant":
 	case strings.HasSuffix(kind, "_output") && answeredCall(from) != "":
