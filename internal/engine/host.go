@@ -85,7 +85,7 @@ type ownership struct {
 	serial int64
 
 	mu    sync.Mutex
-	locks map[string]*sync.Mutex // by step
+	locks map[string]chan struct{} // by step
 	// These hold what requests in flight have taken and not yet journaled: call ids, and the number
 	// of claims on each step.
 	callIDs map[string]bool
@@ -184,7 +184,7 @@ func (h *Host) join(id string) (r *ownership, opener, closing bool, err error) {
 	}
 	r = &ownership{host: h, ID: id, users: 1, opened: make(chan struct{}), closed: make(chan struct{}),
 		owner: &owner{Engine: h.engine, limits: turn.Limits(h.Agent), job: &job{agent: h.Agent, door: event.Gateway, in: belaytype.Input{RunID: cmp.Or(id, "without an id")}}},
-		locks: map[string]*sync.Mutex{}, requests: map[string][]*Request{}, callIDs: map[string]bool{}, claims: map[string]int{}}
+		locks: map[string]chan struct{}{}, requests: map[string][]*Request{}, callIDs: map[string]bool{}, claims: map[string]int{}}
 	r.life, r.halt = context.WithCancelCause(h.ctx)
 	if id != "" {
 		h.runs[id] = r
@@ -275,12 +275,12 @@ func (r *HostedRun) Lock(id string) (unlock func()) {
 	r.mu.Lock()
 	lock := r.locks[id]
 	if lock == nil {
-		lock = new(sync.Mutex)
+		lock = make(chan struct{}, 1) // Unlike a mutex, it lets the clock of testing/synctest move on.
 		r.locks[id] = lock
 	}
 	r.mu.Unlock()
-	lock.Lock()
-	return lock.Unlock
+	lock <- struct{}{}
+	return func() { <-lock }
 }
 
 // View returns what read makes of the run's state, which it must neither keep nor change.

@@ -44,6 +44,8 @@ type Config struct {
 	// These say where requests go if the agent has no models. They default to the
 	// public APIs.
 	OpenAIBaseURL, AnthropicBaseURL string
+	// HTTPClient replaces the default client for those two. Its transport must not retry.
+	HTTPClient *http.Client
 	// Program is the id of the only run to serve. Only [Gateway.End] ends that run.
 	Program string
 	// OnDiverge is the setting on_diverge: "ask", "refuse" or empty.

@@ -39,11 +39,11 @@ func newUpstreams(config Config) (*upstreams, error) {
 	u := &upstreams{byFormat: map[*wire.Format][]*endpoint.Endpoint{}, clients: len(config.Agent.Models) == 0}
 	models := config.Agent.Models
 	if u.clients {
-		completions, err := openai.Chat(model.Config{Model: anyModel, BaseURL: config.OpenAIBaseURL})
+		completions, err := openai.Chat(model.Config{Model: anyModel, BaseURL: config.OpenAIBaseURL, HTTPClient: config.HTTPClient})
 		if err != nil {
 			return nil, fmt.Errorf("OPENAI_BASE_URL: %w", err)
 		}
-		messages, err := anthropic.New(model.Config{Model: anyModel, BaseURL: config.AnthropicBaseURL})
+		messages, err := anthropic.New(model.Config{Model: anyModel, BaseURL: config.AnthropicBaseURL, HTTPClient: config.HTTPClient})
 		if err != nil {
 			return nil, fmt.Errorf("ANTHROPIC_BASE_URL: %w", err)
 		}
