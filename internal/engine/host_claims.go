@@ -37,6 +37,16 @@ func (r *HostedRun) ClaimSlot(fits func(state.Step) bool) state.Step {
 		return state.Step{}
 	}
 
+	// A finished call that has been served again is claimed for its result. An equal slot from before
+	// that is one whose answer never arrived, and to run it would repeat the call.
+	replayed := 0
+	for _, s := range current {
+		if s.Result != nil && s.Served > s.Done {
+			replayed = max(replayed, s.Served)
+		}
+	}
+	current = slices.DeleteFunc(current, func(s state.Step) bool { return s.Served < replayed })
+
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	rank := func(s state.Step) int {
