@@ -153,7 +153,11 @@ func (q *Request) guardCall(t state.Turn, id string) error {
 func (q *Request) diverges(call state.Step, insists bool) state.Step {
 	q.placing.Lock()
 	defer q.placing.Unlock()
-	if View(q.HostedRun, func(run *state.Run) bool { return run.Gateway.Trusted[q.Start] }) {
+	// If the prompt changes at every start, the approved call itself is never asked for again. So its
+	// approval also covers an equal call.
+	if View(q.HostedRun, func(run *state.Run) bool {
+		return run.Gateway.Trusted[q.Start] || run.Gateway.Approved[state.SignatureOf(call)]
+	}) {
 		return state.Step{}
 	}
 	if insists {

@@ -43,8 +43,9 @@ type GatewayIndex struct {
 	EqualWrites map[string][]string
 	// Told holds, by signature, the exchanges that were given such a write's result in its place.
 	Told map[string][]string
-	// Trusted holds the starts that have made a write which a person approved despite earlier ones.
-	Trusted map[string]bool
+	// Approved holds the signatures of the calls that a person has approved despite earlier writes,
+	// until such a call is served. Trusted then holds the start that it was served to.
+	Approved, Trusted map[string]bool
 	// These hold tools by the names that the model calls: those that may have written, that have
 	// been claimed, and that have run without a claim.
 	Wrote, Claimed, Unclaimed map[string]bool
@@ -81,7 +82,7 @@ func newGatewayIndex() GatewayIndex {
 	lists := func() map[string][]string { return map[string][]string{} }
 	return GatewayIndex{Exchanges: map[string]Exchange{}, Unanswered: set(), Current: text(), Next: text(),
 		ByHistory: lists(), ByPrompts: lists(), Amended: lists(), Marks: text(), calls: text(), EqualWrites: lists(), Told: lists(),
-		Trusted: set(), Wrote: set(), Claimed: set(), Unclaimed: set(), Wrapped: map[string]*event.Intent{}}
+		Approved: set(), Trusted: set(), Wrote: set(), Claimed: set(), Unclaimed: set(), Wrapped: map[string]*event.Intent{}}
 }
 
 // BareID returns a call's id without its punctuation, which some clients strip.
@@ -187,6 +188,9 @@ func (r *Run) addToIndex(step *Step, e *event.Event) {
 			g.edit(exchange, func(x *Exchange) { x.NewWork = x.NewWork || !intent.Repeatable })
 		}
 	}
+	if e.Type == event.Approved && step.Diverged {
+		g.Approved[SignatureOf(*step)] = true
+	}
 	switch {
 	case step.RanUnclaimed():
 		g.Unclaimed[step.Tool] = g.Unclaimed[step.Tool] || step.Result != nil
@@ -276,8 +280,11 @@ func (r *Run) serve(turn *Step, serving *event.Serving) {
 		}
 		call.Served, call.Reported = r.Length, false
 		call.Expected, call.Forced = slices.Contains(serving.Expected, i), slices.Contains(serving.Forced, i)
-		if start := g.Exchanges[turn.Exchange].Start; call.Diverged && call.Approved && call.Result == nil && start != "" {
-			g.Trusted[start] = true
+		if call.Result == nil && (call.Diverged && call.Approved || len(g.Approved) > 0 && g.Approved[SignatureOf(*call)]) {
+			delete(g.Approved, SignatureOf(*call))
+			if start := g.Exchanges[turn.Exchange].Start; start != "" {
+				g.Trusted[start] = true
+			}
 		}
 		if call.Result == nil && slices.Contains(serving.Exposed, i) {
 			call.Exposed = true

@@ -1,0 +1,24 @@
+package gateway_test
+
+import (
+	"testing"
+
+	"github.com/belay/belay"
+)
+
+func declareCharge(r *rig) { declare(r, &belay.Tool{Name: "charge", Effect: belay.Write}) }
+
+func chargeOf(invoice string) reply { return calls("charge", `{"invoice":"`+invoice+`"}`) }
+
+func TestAnApprovalHoldsThoughThePromptChangesAgain(t *testing.T) {
+	scenario(t, func(r *rig) {
+		declareCharge(r)
+		r.start(charge, done, chargeOf("18"), chargeOf("18"), chargeOf("19"), done)
+		r.in("1", "Attempt 1.", "charge").charged()
+		r.in("2", "Attempt 2.", "charge").isRefused("approval")
+		r.ok(r.runtime.Approve(r.Context(), "r1", "3.0"))
+		a := r.in("3", "Attempt 3.", "charge")
+		a.gets("<charge>")
+		a.reports("rcpt-2").charged()
+	})
+}
