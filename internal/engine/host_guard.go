@@ -102,8 +102,14 @@ func (q *Request) guard(t state.Turn) error {
 func (q *Request) guardCall(t state.Turn, id string) error {
 	call := q.Step(id)
 	signature, declared := state.SignatureOf(call), q.declared(call.Tool)
-	insists := q.told(signature)
+	// Of two equal calls in one answer, the second does not insist: the model has not been told yet.
 	var earlier state.Step
+	for _, twin := range q.Turn(t.Answer.ID).Calls {
+		if twin.Result != nil && twin.Result.Earlier != "" && state.SignatureOf(twin) == signature {
+			earlier = q.Step(twin.Result.Earlier)
+		}
+	}
+	insists := q.told(signature)
 	for !insists && call.Result == nil && !call.MayHaveRun() {
 		if earlier = q.equalWrite(signature, declared); !earlier.MayHaveRun() {
 			break

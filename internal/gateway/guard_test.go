@@ -22,3 +22,15 @@ func TestAnApprovalHoldsThoughThePromptChangesAgain(t *testing.T) {
 		a.reports("rcpt-2").charged()
 	})
 }
+
+func TestEqualCallsInOneAnswerAreAllKeptBack(t *testing.T) {
+	scenario(t, func(r *rig) {
+		twice := calls("charge", `{}`, "charge", `{}`)
+		r.start(twice, done, twice, done)
+		a := r.in("1", "Attempt 1.", "charge")
+		a.gets("<charge><charge>")
+		a.reports("rcpt-1", "rcpt-2").gets("done")
+		r.in("2", "Attempt 2.", "charge").gets("done")
+		r.counts(r.provider.last(), map[string]int{keptBack: 2})
+	})
+}
