@@ -184,7 +184,7 @@ func (q *Request) repeated(t state.Turn, call state.Step) *event.Result {
 	// Most tools that nobody has declared are reads or shells, whose calls may well be repeated. Such
 	// a repeat is suspect only if the model may have lost track of what it did.
 	lostTrack, comesBack := t.Answer.Attempts > 0 || q.SkippedTurn, q.comesBack(call)
-	if !guarded(tool) || !declared && !comesBack && !lostTrack || q.told(signature) {
+	if !guarded(tool) || !declared && (!comesBack && !lostTrack || q.told(signature)) {
 		return nil
 	}
 	never, turns := tool.OnRepeat == belaytype.RepeatNever, slices.DeleteFunc(slices.Clone(q.Recent), func(id string) bool { return id == t.Answer.ID })

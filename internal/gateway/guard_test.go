@@ -34,3 +34,16 @@ func TestEqualCallsInOneAnswerAreAllKeptBack(t *testing.T) {
 		r.counts(r.provider.last(), map[string]int{keptBack: 2})
 	})
 }
+
+func TestADeclaredWriteThatTheModelInsistsOnNeedsApprovalAndThenRunsOnce(t *testing.T) {
+	scenario(t, func(r *rig) {
+		declareCharge(r)
+		r.start(charge, done, charge, charge, charge, done)
+		r.in("1", "Attempt 1.", "charge").charged()
+		a := r.in("2", "Attempt 2.", "charge")
+		a.isRefused("approval")
+		r.ok(r.runtime.Approve(r.Context(), "r1", "4.0"))
+		a.charged()
+		r.counts(r.provider.last(), map[string]int{keptBack: 1, "was already made": 1})
+	})
+}
