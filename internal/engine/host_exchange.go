@@ -92,6 +92,7 @@ func (q *Request) continueFrom(echo string) (bool, error) {
 func (q *Request) Place(at event.Place, prompts string) (string, error) {
 	q.placing.Lock()
 	defer q.placing.Unlock()
+	q.prompts = prompts
 	if id := q.takeUp(q.equalTurns(at, prompts)); id != "" {
 		return id, q.join(id, nil)
 	}

@@ -62,9 +62,9 @@ func (q *Request) told(signature string) bool {
 }
 
 // equalWrite returns the latest write of other work that a call may be repeating by accident, or a
-// step that has not begun. That is a left-over write. Some retries cannot be seen, though, so it is
-// also any other unshown write if the tool is declared, the start is unknown or the run has trouble,
-// until the exchange has shown itself to be new work.
+// step that has not begun. A left-over write always counts. Some retries cannot be seen, though, so any
+// other unshown write counts too if the tool is declared, the start is unknown, an exchange is in
+// trouble, or the request may be a resend. That ends once this exchange has been handed a declared write.
 func (q *Request) equalWrite(signature string, declared bool) state.Step {
 	q.placing.Lock()
 	defer q.placing.Unlock()
@@ -77,13 +77,27 @@ func (q *Request) equalWrite(signature string, declared bool) state.Step {
 		for exchange := range run.Gateway.Unanswered {
 			wary = wary || exchange != q.exchange && q.inTrouble(run, exchange)
 		}
-		wary = wary && !run.Gateway.Exchanges[q.exchange].NewWork
+		newWork := run.Gateway.Exchanges[q.exchange].NewWork
 		for _, id := range slices.Backward(equal) {
-			if write := run.Step(id); q.unshown(run, write) && (wary || q.leftOver(run, write)) {
+			write := run.Step(id)
+			if q.unshown(run, write) && (q.leftOver(run, write) || !newWork && (wary || q.mayResend(run, write))) {
 				return write
 			}
 		}
 		return state.Step{}
+	})
+}
+
+// mayResend reports whether the request's exchange may have been opened by a client that lost an answer
+// of a write's exchange, or could not reach a gateway, and asked again. Belay sees no failure in either
+// case. The write's exchange must have had the same history. It must also have been replayed from an
+// earlier start, or else have calls out for an equal request.
+func (q *Request) mayResend(run *state.Run, write state.Step) bool {
+	g, opening, exchange := &run.Gateway, run.Step(q.exchange).Place, run.Step(state.TurnOf(write.ID)).Exchange
+	callsOut := g.Current[exchange] != "" && !g.Unanswered[exchange]
+	return !q.Forced && slices.ContainsFunc(slices.Concat(g.ByHistory[opening.History], g.ByPrompts[q.prompts]), func(id string) bool {
+		turn := run.Step(id)
+		return turn.Exchange == exchange && (g.Exchanges[exchange].Inherited || callsOut && turn.Place.Setup == opening.Setup)
 	})
 }
 

@@ -48,6 +48,8 @@ type Request struct {
 
 	// exchange is the first turn of the exchange that the request has been placed in.
 	exchange string
+	// prompts is what format 1 would know it by, if it opens an exchange: see [Request.Place].
+	prompts string
 	// arrived is the length of the run's log when the request came.
 	arrived int
 	// asked is set once the model has been asked on behalf of this request.

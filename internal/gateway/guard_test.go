@@ -47,3 +47,28 @@ func TestADeclaredWriteThatTheModelInsistsOnNeedsApprovalAndThenRunsOnce(t *test
 		r.counts(r.provider.last(), map[string]int{keptBack: 1, "was already made": 1})
 	})
 }
+
+func TestAResendAfterAFailureThatBelayDidNotSeeRepeatsNoUndeclaredWrite(t *testing.T) {
+	for name, fail := range map[string]func(*rig){
+		"a replayed answer was lost": func(r *rig) {
+			r.start(charge, done, charge, done)
+			r.in("1", prompt, "charge", "look").charged()
+			r.in("2", prompt, "charge", "look").gets("done")
+		},
+		"the result of a read was lost": func(r *rig) {
+			declare(r, &belay.Tool{Name: "look", Effect: belay.Read})
+			r.start(charge, calls("look", `{}`), charge, done)
+			a := r.in("2", prompt, "charge", "look")
+			a.gets("<charge>")
+			a.reports("rcpt-1").gets("<look>")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			scenario(t, func(r *rig) {
+				fail(r)
+				r.in("2", prompt, "charge", "look").gets("done")
+				r.counts(r.provider.last(), map[string]int{keptBack: 1, "rcpt-1": 1})
+			})
+		})
+	}
+}

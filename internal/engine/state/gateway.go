@@ -68,6 +68,8 @@ type Exchange struct {
 	// that no request has come to since.
 	Start     string
 	Requested bool
+	// Inherited is set once a start has taken it up from another.
+	Inherited bool
 	// Final is set once it has a final answer, and Retried once its prompt has been sent again.
 	Final, Retried bool
 	// NewWork is set once it has been handed a declared write.
@@ -242,6 +244,7 @@ func (r *Run) applyToTurn(e *event.Event) {
 	switch {
 	case e.Request != nil:
 		g.edit(turn.Exchange, func(x *Exchange) {
+			x.Inherited = x.Inherited || x.Start != e.Request.Start && (x.Requested || e.Place == nil)
 			x.Start, x.Requested, x.Retried = e.Request.Start, true, x.Retried || e.Request.Retry
 		})
 		g.Unanswered[turn.Exchange], g.Keys = true, slices.Concat(g.Keys, e.Request.Keys)
