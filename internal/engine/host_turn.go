@@ -83,12 +83,12 @@ func (q *Request) Pass(id string) {
 	q.Shown[id], q.Recent, q.SkippedTurn = true, append(q.Recent, id), true
 }
 
-// TurnAfter returns the turn that follows the one named in a place. If there is none, or only a final
-// answer that cannot be replayed to this request, it begins a new one there.
+// TurnAfter returns the turn that follows the one named in a place. If there is none, or only one whose
+// answer is not for this request, it begins a new one there.
 func (q *Request) TurnAfter(place *event.Place) (string, error) {
 	q.placing.Lock()
 	defer q.placing.Unlock()
-	if next := q.NextTurn(place.After); next != "" && mayReplay(q.Step(next), place.Setup) {
+	if next := q.NextTurn(place.After); next != "" && mayReplay(q.Step(next), place.Setup) && !q.isAnothers(q.Turn(next), place.Setup) {
 		return next, nil
 	}
 	var err error
@@ -100,6 +100,19 @@ func (q *Request) TurnAfter(place *event.Place) (string, error) {
 	}
 	id := q.newTurnID()
 	return id, q.log.CommitSoon(&event.Event{Type: event.Requested, Step: id, Place: place, Request: &event.Request{Start: q.Start}})
+}
+
+// isAnothers reports whether a turn was asked for with another setup, by a client that left before the
+// answer. That may have been another agent, or the model that the client has now fallen back from. If
+// anything has come of the turn, it must be followed all the same. The caller holds placing.
+func (q *Request) isAnothers(t state.Turn, setup string) bool {
+	switch turn := t.Answer; {
+	case turn.Place.Setup == setup || turn.Place.Setup == "" || turn.Served > 0 || turn.Hidden || turn.MayHaveRun():
+		return false
+	case turn.Result == nil: // Unless the model is still at work on it, the turn can be asked for anew.
+		return len(q.requests[q.exchange]) > 1
+	}
+	return len(t.Calls) > 0 && !slices.ContainsFunc(t.Calls, q.hasBegun)
 }
 
 // ReserveID reports whether the id of a call or an item is new to the run, and takes it.
