@@ -97,10 +97,8 @@ func (r *historyReader) add(item wire.Item, owner string) {
 
 // readUser reads a user's message, or drops a retry of the last. It returns how many items it has used.
 func (r *historyReader) readUser(rest []wire.Item) int {
-	n := len(r.said)
-	if n > 0 && len(rest) >= n && slices.EqualFunc(rest[:n], r.said, func(item wire.Item, text string) bool { return item.Role == wire.User && item.Text == text }) &&
-		r.dropRetry(!slices.ContainsFunc(rest[n:], func(item wire.Item) bool { return item.Role != wire.Other })) {
-		return n
+	if r.repeatsPrompt(rest) && r.dropRetry(rest) {
+		return len(r.said)
 	}
 	if r.prompt == "" && !rest[0].Aside {
 		r.said = nil
@@ -109,25 +107,40 @@ func (r *historyReader) readUser(rest []wire.Item) int {
 		return 1
 	}
 	r.said, r.prompt, r.lastPrompt, r.echo, r.recent = append(r.said, rest[0].Text), promptDigest(rest[0]), len(r.items)-1, "", nil
+	r.retry = false
 	return 1
 }
 
-// dropRetry reports whether a prompt that stands in the history a second time is a retry of an
-// unfinished answer, as a client sends it that keeps its failed attempts. If that client has noted its
-// failure in place of an answer, dropRetry drops the note. Last is set if the request ends here.
-func (r *historyReader) dropRetry(last bool) bool {
+// repeatsPrompt reports whether the items begin with the user's last messages again.
+func (r *historyReader) repeatsPrompt(items []wire.Item) bool {
+	return len(r.said) > 0 && len(items) >= len(r.said) &&
+		slices.EqualFunc(items[:len(r.said)], r.said, func(item wire.Item, text string) bool { return item.Role == wire.User && item.Text == text })
+}
+
+// dropRetry reports whether a prompt that stands in the history a second time, at the beginning of
+// rest, is a retry. Some clients keep a failed attempt in their history, and then add its prompt again.
+// If such a client has noted its failure in place of an answer, dropRetry drops the note.
+func (r *historyReader) dropRetry(rest []wire.Item) bool {
+	// If the model has been asked with the prompt in this place, the user did say it twice.
+	asked := r.digest
+	for _, item := range rest[:len(r.said)] {
+		asked = itemDigest(asked, item)
+	}
+	if len(r.turnsAt(asked, false)) > 0 {
+		return false
+	}
 	digest := r.digest
 	noted := r.answerAt > r.lastPrompt && !slices.ContainsFunc(r.items[r.answerAt:], func(item wire.Item) bool { return len(item.Calls) > 0 })
 	if noted {
 		digest = r.beforeAnswer
 	}
+	// The client may have retried several times, with no gateway there to see it.
+	last := !slices.ContainsFunc(rest, func(item wire.Item) bool {
+		return len(item.Calls) > 0 || item.Role == wire.User && !slices.Contains(r.said, item.Text)
+	})
 	for _, id := range r.turnsAt(digest, true) {
-		exchange := r.Step(id).Exchange
-		known := engine.View(r.HostedRun, func(run *state.Run) state.Exchange { return run.Gateway.Exchanges[exchange] })
-		// If no request has stopped at this point, the user may simply be saying it again. Only a
-		// start that has left the exchange behind shows otherwise.
-		unfinished := last && !known.Final && (r.Adrift(exchange) || id != r.echo && !noted && (r.Start == "" || r.echo != ""))
-		if !unfinished && !known.Retried || noted && r.finalAnswer(id, r.items[r.answerAt:]) != "" {
+		known := engine.View(r.HostedRun, func(run *state.Run) state.Exchange { return run.Gateway.Exchanges[run.Step(id).Exchange] })
+		if !known.Retried && (!last || !r.wentUnanswered(id, noted, known)) || noted && r.finalAnswer(id, r.items[r.answerAt:]) != "" {
 			continue
 		}
 		if noted {
@@ -140,6 +153,22 @@ func (r *historyReader) dropRetry(last bool) bool {
 		return true
 	}
 	return false
+}
+
+// wentUnanswered reports whether the client's attempt failed at a turn, which is either the last that
+// it echoes or one that it then asked for. Noted is set if the history has some text in place of an answer.
+func (r *historyReader) wentUnanswered(id string, noted bool, exchange state.Exchange) bool {
+	switch {
+	case exchange.Final && (noted || r.echo == ""): // The client may reword answers, or keep none.
+		return false
+	case r.Adrift(r.Step(id).Exchange):
+		return true
+	case id == r.echo: // Some agents stop at a tool's result, and their user may then say the same again.
+		return false
+	}
+	// The client asked for this turn, and its history lacks it. That proves a failure only if the client
+	// does echo calls, or if equal requests are one request anyway.
+	return r.echo != "" || !noted && r.Start == ""
 }
 
 // turnsAt returns the turns that were asked for with this history, latest first. With orEcho, the

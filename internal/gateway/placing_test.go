@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/model"
 )
 
 func TestAReplayedCallIsNotTakenForAnEqualOneWhoseAnswerNeverArrived(t *testing.T) {
@@ -44,4 +45,40 @@ func TestAnAnswerThatOneAgentGaveUpOnDoesNotGoToAnother(t *testing.T) {
 			})
 		})
 	}
+}
+
+// notes adds a failure to an agent's history, as if the model had said it.
+func (a *agent) notes(failure string) *agent {
+	a.request.Messages = append(a.request.Messages, model.Message{Role: model.Assistant, Parts: []model.Part{{Text: failure}}})
+	return a
+}
+
+func TestAPromptThatWasAddedAgainSeveralTimesUnseenIsARetry(t *testing.T) {
+	scenario(t, func(r *rig) {
+		r.start(charge, done)
+		a := r.in("1", prompt, "charge")
+		a.gets("<charge>")
+		a.reports("rcpt-1").notes("No gateway.").says(prompt).notes("No gateway.").says(prompt).movesTo("2").gets("done")
+		r.counts(r.provider.last(), map[string]int{prompt: 1, "No gateway.": 0})
+	})
+}
+
+func TestAPromptThatWasAddedAgainAfterALostFinalAnswerIsARetry(t *testing.T) {
+	scenario(t, func(r *rig) {
+		r.start(charge, done, charge)
+		a := r.in("1", prompt, "charge")
+		a.gets("<charge>")
+		a.reports("rcpt-1").as(a.request.Instructions).gets("done")
+		a.says(prompt).movesTo("2").gets("done")
+	})
+}
+
+func TestAPromptThatWasMeantTwiceStaysSoAfterARestart(t *testing.T) {
+	scenario(t, func(r *rig) {
+		r.start(calls("look", `{}`), say("second"), say("asked anew"))
+		a := r.in("1", "Next.", "look")
+		a.gets("<look>")
+		a.reports("seen").notes("seen").says("Next.").as(a.request.Instructions).gets("second")
+		a.movesTo("2").gets("second")
+	})
 }

@@ -70,7 +70,7 @@ type Exchange struct {
 	Requested bool
 	// Inherited is set once a start has taken it up from another.
 	Inherited bool
-	// Final is set once it has a final answer, and Retried once its prompt has been sent again.
+	// Final is set once it has served a final answer, and Retried once its prompt has been sent again.
 	Final, Retried bool
 	// NewWork is set once it has been handed a declared write.
 	NewWork bool
@@ -214,7 +214,8 @@ func (r *Run) addToIndex(step *Step, e *event.Event) {
 		}
 		if len(calls) == 0 {
 			g.Output = model.Text(result.Answer.Parts)
-			g.edit(exchange, func(x *Exchange) { x.Final = true })
+			// Format 1 did not record the serving of a final answer.
+			g.edit(exchange, func(x *Exchange) { x.Final = x.Final || !x.Requested })
 		}
 	case step.Place != nil: // The turn has no answer, so the model is told why in its place.
 		step.Hidden = true
@@ -275,7 +276,9 @@ func (r *Run) serve(turn *Step, serving *event.Serving) {
 		delete(g.Current, turn.Exchange)
 	}
 	turn.Partial = turn.Partial || r.steps[CallID(turn.ID, len(serving.Calls))] != nil
-	g.edit(turn.Exchange, func(x *Exchange) { x.NewWork = x.NewWork || serving.Declared })
+	g.edit(turn.Exchange, func(x *Exchange) {
+		x.NewWork, x.Final = x.NewWork || serving.Declared, x.Final || len(serving.Calls) == 0
+	})
 	for _, i := range serving.Calls {
 		call := r.steps[CallID(turn.ID, i)]
 		if call == nil {
