@@ -61,10 +61,10 @@ func (t *turnRequest) readHistory(edited bool) *history {
 		digest: schema.Digest(t.req.Previous), lastPrompt: -1}
 	r := &historyReader{turnRequest: t, history: h, amended: engine.View(t.HostedRun, func(run *state.Run) bool { return run.Gateway.AnyAmended })}
 	for rest := t.req.Items; len(rest) > 0; {
-		switch item := rest[0]; {
-		case item.Role == wire.User:
+		switch item := rest[0]; item.Role {
+		case wire.User:
 			rest = rest[r.readUser(rest):]
-		case item.Role == wire.Assistant || item.Role == wire.Reference:
+		case wire.Assistant, wire.Reference:
 			rest = rest[r.readAnswer(rest):]
 		default:
 			r.add(item, t.turnOf(item))

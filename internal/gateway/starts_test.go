@@ -29,11 +29,10 @@ func (a *agent) as(instructions string) *agent {
 }
 
 // charged has an agent make one charge, and come to its final answer.
-func (a *agent) charged() *agent {
+func (a *agent) charged() {
 	a.Helper()
 	a.gets("<charge>")
 	a.reports("rcpt-1").gets("done")
-	return a
 }
 
 // What the model is told of a call that an equal write of other work has kept back, and of left-over writes.
