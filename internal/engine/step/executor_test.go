@@ -54,6 +54,24 @@ func TestRepeatedWrites(t *testing.T) {
 	}
 }
 
+func TestOnlyASequentialWriteComesAfterTheOthersOfItsAnswer(t *testing.T) {
+	for sequential, want := range map[bool]string{true: "succeeded", false: "skipped"} {
+		run(t, fmt.Sprint("sequential: ", sequential), func(t *testing.T, o *owner) {
+			answer := says(call("a", "pay", "{}"), call("b", "refund", "{}")).Answer
+			must(t, o.Finish(o.ctx, "1", &event.Result{Outcome: event.Succeeded, Answer: answer}))
+			signed := func(id, signature string) *step.Spec {
+				spec := as(id, o.tool(write, serve("a", done)))
+				spec.Signature, spec.Repeats, spec.Sequential = signature, state.StandingRepeats, sequential
+				return spec
+			}
+			o.expect(signed("1.0", "pay"), "succeeded")
+			o.expect(signed("1.1", "refund"), "succeeded")
+			must(t, o.Finish(o.ctx, "2", &event.Result{Outcome: event.Succeeded, Answer: says(call("c", "pay", "{}")).Answer}))
+			o.expect(signed("2.0", "pay"), want)
+		})
+	}
+}
+
 func TestWaitsBetweenAttempts(t *testing.T) {
 	run(t, "each backoff is journaled, jittered and kept", func(t *testing.T, o *owner) {
 		shop := serve("a", down, down, done)

@@ -143,7 +143,7 @@ func TestWhatIsKeptOfAnAnswer(t *testing.T) {
 	})
 	run(t, "empty parts, and calls where none is allowed, are dropped", func(t *testing.T, o *owner) {
 		parts := answer(o, &model.Request{NoCalls: true}, call("a", "pay", ""), model.Part{}, model.Part{Text: "a"}, model.Part{Opaque: []byte("1")}, model.Part{Media: &model.Media{}})
-		if len(parts) != 3 || len(model.Calls(parts)) != 0 {
+		if len(parts) != 3 || parts[0].Text != "a" || parts[1].Opaque == nil || parts[2].Media == nil {
 			t.Errorf("got %+v", parts)
 		}
 	})
