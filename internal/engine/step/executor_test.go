@@ -93,11 +93,14 @@ func TestWaitsBetweenAttempts(t *testing.T) {
 		next.expect(as("2", next.tool(read, shop)), "succeeded")
 		shop.saw(t, 2, 1)
 	})
-	run(t, "it does not hold for other credentials", func(_ *testing.T, o *owner) {
+	run(t, "it does not hold for other credentials, nor for another route", func(_ *testing.T, o *owner) {
 		mine, theirs := serve("a", asksToWait(time.Hour)), serve("a", done)
 		mine.info.Secrets, theirs.info.Secrets = []string{"my-api-key"}, []string{"their-api-key"}
 		o.expect(o.tool(read, mine), "waiting")
 		o.expect(as("2", o.tool(read, theirs)), "succeeded")
+		elsewhere := serve("b", done)
+		elsewhere.info.Secrets = mine.info.Secrets
+		o.expect(as("3", o.tool(read, elsewhere)), "succeeded")
 	})
 	run(t, "routes with one address each have their own attempts", func(t *testing.T, o *owner) {
 		o.expect(o.tool(read, serve("a", down), serve("a", down), serve("a", done)), "succeeded")
