@@ -1,10 +1,11 @@
 FUZZTIME ?= 2m
 RACE ?= ./...
+MUTATE ?= decide breaker turn state step
 MODULES = . bench internal/app/inspector/browsertest internal/wire/sdktest
 
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
-.PHONY: build release test race lint crash harmless fuzz bench interop chaos real-model real-reflection
+.PHONY: build release test race lint crash harmless fuzz mutate bench interop chaos real-model real-reflection
 
 build:
 	go build -o bin/belay ./cmd/belay
@@ -42,6 +43,21 @@ fuzz:
 	@git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | while IFS=': ' read -r file _ target; do \
 		echo "$$target"; \
 		go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1x "./$$(dirname $$file)" || exit 1; \
+	done
+
+# Mutation testing of the engine's rules, each package against its own tests. It lists the mutants
+# that survive. Gremlins does not try the conditions of a switch's cases, and calls them not covered.
+# It copies the module, so it is given a copy without build output. It derives its timeout from one
+# run of the tests, so that run must find the build cached and must not be cached itself.
+mutate:
+	@copy=$$(mktemp -d) && trap 'rm -rf "$$copy"' EXIT && \
+	git ls-files -z --cached --others --exclude-standard | tar -c --null -T - -f - | tar -x -C "$$copy" -f - && \
+	cd "$$copy" && export GOFLAGS='-trimpath -count=1' && \
+	for package in $(MUTATE); do \
+		go test -cover ./internal/engine/$$package && go test ./internal/engine/$$package && \
+		nice go run github.com/go-gremlins/gremlins/cmd/gremlins@v0.6.0 unleash --workers 1 --timeout-coefficient 10 \
+			--invert-logical --invert-assignments --invert-loopctrl --remove-self-assignments \
+			--output-statuses lt ./internal/engine/$$package || exit 1; \
 	done
 
 bench:

@@ -153,6 +153,13 @@ func TestCallersComeBackGradually(t *testing.T) {
 		{"not on a healthy route", func(t *testing.T, b *breaker.Breaker) { play(t, b, "xx.") }, 0},
 		{"after an outage", func(t *testing.T, b *breaker.Breaker) { play(t, b, "xxx.") }, ramp},
 		{"after a stated wait of a second", told(time.Second), ramp},
+		{"not counting those who were turned away during the wait", func(t *testing.T, b *breaker.Breaker) {
+			b.Hold(time.Minute, time.Minute)
+			for range 100 {
+				_, _ = b.Enter(t.Context(), true, retry, time.Now())
+			}
+			time.Sleep(time.Minute)
+		}, ramp},
 		{"not after a shorter wait", told(time.Second - 1), 0},
 		{"from the end of a wait that a probe was told of", func(t *testing.T, b *breaker.Breaker) {
 			probe := enter(t, play(t, b, "xxx"))

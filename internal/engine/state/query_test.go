@@ -62,6 +62,12 @@ func TestWhatAnInnerAgentHasChanged(t *testing.T) {
 	}.check(t, func(run *state.Run) string { return ids(run.ChangesUnder("1.0")) })
 }
 
+func TestATurnHoldsAllItsCallsInOrder(t *testing.T) {
+	if got := ids(log{answer("1", "a", "b", "c"), ok("1.2")}.fold(t).Turn("1").Calls); got != "1.0 1.1 1.2" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestWhichAnswersAreFinal(t *testing.T) {
 	rules[bool]{
 		{"one without calls", log{answer("1")}, true},

@@ -6,6 +6,7 @@ import (
 
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/journal"
 )
 
@@ -64,6 +65,15 @@ func TestACallInsideTheProgram(t *testing.T) {
 				} else {
 					o.expect(as("1.0", o.tool(rule.effect, &m.client)), m.want)
 				}
+			}
+		})
+	}
+	for claim, want := range map[string]string{"c": secret, "": mask.Placeholder} {
+		run(t, "a secret can be restored only in the result of a claimed call", func(t *testing.T, o *owner) {
+			o.expect(o.tool(write, &step.Client{Claim: claim}), "ready")
+			o.expect(o.tool(write, &step.Client{Report: &step.Report{Text: secret}}), "succeeded: "+mask.Placeholder)
+			if got, err := o.Unseal(o.step().Result.Sealed); got != want {
+				t.Errorf("with the claim %q: got %q, %v", claim, got, err)
 			}
 		})
 	}

@@ -39,6 +39,7 @@ func TestEachEffectUnderEachFailure(t *testing.T) {
 		{"it goes to the next route when its attempts are used up", write, []reply{down}, "succeeded", 3, 0, 1},
 		{"a declined write is told to the model", write, []reply{rejects(failure.Refused, 402)}, "failed: rejected", 1, 0, 0},
 		{"rejected arguments are a correction", write, []reply{conflict}, "correction: rejected", 1, 0, 0},
+		{"so are arguments that are too large", write, []reply{rejects(failure.ContextOverflow, 413)}, "correction: rejected", 1, 0, 0},
 		{"an unknown write is not sent again", write, []reply{lost, done}, "unknown: connection lost", 1, 1, 0},
 		{"a timeout leaves a write unknown", write, []reply{hangs}, "unknown: no reply within 30s", 1, 1, 0},
 		{"a panic leaves a write unknown", write, []reply{panics}, "unknown: panic: oops", 1, 1, 0},
