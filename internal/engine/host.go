@@ -230,8 +230,9 @@ func (r *HostedRun) own(ctx context.Context) (err error) {
 	}
 	r.host.folds.Remove(r.ID)
 	if known.Length == 0 && head.Length > 0 {
-		// Owning another door's run would record its owner's death.
-		if start, err := step.ReadStart(ctx, r.store, r.ID); err == nil && start.Door != event.Gateway {
+		// Another door's run is left as it is. Only this lease is told that its last owner may still be
+		// alive, though, so that has to be recorded before the request is refused.
+		if start, err := step.ReadStart(ctx, r.store, r.ID); err == nil && start.Door != event.Gateway && !r.held.Lapsed {
 			return r.fits(start)
 		}
 	}
