@@ -36,6 +36,9 @@ type Findings struct {
 	// TextReplayed is set if this start was served a recorded answer, and no answer of the run calls
 	// a tool. If the program reads its calls from the text of answers, it has made them again.
 	TextReplayed bool
+	// CutShort is set if this start was served only recorded answers, and never came back to the request
+	// at which an earlier one stopped. It may have waited for work that died with that start.
+	CutShort bool
 	// Awaiting is set if the run is paused only because the program has left calls without results.
 	Awaiting bool
 	// OutOfTries is set if the next start needs force.
@@ -99,16 +102,18 @@ func (s Start) findings(run *state.Run) Findings {
 	index := &run.Gateway
 	found := Findings{Silent: true}
 	found.Unprotected = slices.DeleteFunc(slices.Sorted(maps.Keys(index.Wrote)), func(tool string) bool { return index.Claimed[tool] && !index.Unclaimed[tool] })
-	replayed, native := false, false
+	var replayed, asked, native, leftBehind bool
 	for n := 1; n <= index.Turns; n++ {
 		id := strconv.Itoa(n)
 		t := run.Turn(id)
 		found.Silent = found.Silent && !s.owns(run, id)
-		replayed = replayed || t.Answer.Served >= s.From && t.Answer.Result != nil && t.Done() < s.From
+		replayed = replayed || t.Answer.Served >= s.From && t.Answer.Result != nil && t.Answer.Done < s.From
+		asked = asked || t.Answer.Done >= s.From
+		leftBehind = leftBehind || index.Unanswered[id] && !s.owns(run, id)
 		// A forced call only carries typed output, so it does not show how the program calls its tools.
 		native = native || slices.ContainsFunc(t.Calls, func(call state.Step) bool { return !call.Forced })
 	}
-	found.TextReplayed = replayed && !native
+	found.TextReplayed, found.CutShort = replayed && !native, replayed && !asked && leftBehind
 	return found
 }
 

@@ -190,3 +190,24 @@ func TestExecWarnsOfToolsInTextWhenItReplaysARunWithNoNativeCall(t *testing.T) {
 	p.exit(1)
 	wantAbsent(t, start(askCharge), warning)
 }
+
+func TestExecWarnsOfAStartThatEndsBeforeTheRequestThatFailed(t *testing.T) {
+	t.Parallel()
+	const warning = "Check that its work is complete"
+	news := strings.Replace(askCharge, "Charge it.", "The background task has finished.", 1)
+	for _, comesBack := range []bool{false, true} {
+		f := withProvider(t, newModel(t, reply{text: "I am waiting."}, reply{status: 400}, done).url)
+		p := f.puppet()
+		p.ask()
+		wantInOrder(t, p.send(news), "400")
+		p.exit(1)
+
+		p = f.puppet()
+		if wantInOrder(t, p.ask(), "I am waiting."); comesBack {
+			p.send(news)
+			wantAbsent(t, p.exit(0).err, warning)
+		} else {
+			wantInOrder(t, p.exit(0).err, warning)
+		}
+	}
+}
