@@ -90,15 +90,15 @@ func itemDigest(history string, item wire.Item) string {
 // promptDigest returns the [event.Place.Prompt] of a user's message.
 func promptDigest(item wire.Item) string { return schema.Digest("", item.Text) }
 
-// formerDigest returns the [event.Place.Prompts] by which format 1 knew an opening request: a hash of
-// the distinct texts of each prompt. It returns "" if the run has no such exchange, or the request
-// has gone on from its prompt.
-func (t *turnRequest) formerDigest() string {
-	if t.history.prompt == "" || engine.View(t.HostedRun, func(run *state.Run) bool { return len(run.Gateway.ByPrompts) == 0 }) {
+// formerDigest returns the [event.Place.Prompts] by which format 1 knew an opening request with these
+// items: a hash of the distinct texts of each prompt. It returns "" if the run has no exchange of that
+// format, or the items do not end with a prompt.
+func (t *turnRequest) formerDigest(items ...[]wire.Item) string {
+	if engine.View(t.HostedRun, func(run *state.Run) bool { return len(run.Gateway.ByPrompts) == 0 }) {
 		return ""
 	}
 	digest, inPrompt, said := schema.Digest(t.req.Previous), true, map[string]bool{}
-	for _, item := range t.history.items {
+	for _, item := range slices.Concat(items...) {
 		switch {
 		case item.Role == wire.Other:
 		case item.Role != wire.User:
@@ -108,5 +108,14 @@ func (t *turnRequest) formerDigest() string {
 			digest, said[item.Text] = schema.Digest(digest, item.Text), true
 		}
 	}
+	if len(said) == 0 {
+		return ""
+	}
 	return digest
+}
+
+// formerTurns returns the first turns of the exchanges of format 1 that were opened with these items.
+func (t *turnRequest) formerTurns(items ...[]wire.Item) []string {
+	digest := t.formerDigest(items...)
+	return engine.View(t.HostedRun, func(run *state.Run) []string { return slices.Clone(run.Gateway.ByPrompts[digest]) })
 }

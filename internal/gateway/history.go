@@ -97,8 +97,8 @@ func (r *historyReader) add(item wire.Item, owner string) {
 
 // readUser reads a user's message, or drops a retry of the last. It returns how many items it has used.
 func (r *historyReader) readUser(rest []wire.Item) int {
-	if r.repeatsPrompt(rest) && r.dropRetry(rest) {
-		return len(r.said)
+	if n := r.repeatedPrompt(rest); n > 0 && r.dropRetry(rest[:n], rest[n:]) {
+		return n
 	}
 	if r.prompt == "" && !rest[0].Aside {
 		r.said = nil
@@ -111,40 +111,56 @@ func (r *historyReader) readUser(rest []wire.Item) int {
 	return 1
 }
 
-// repeatsPrompt reports whether the items begin with the user's last messages again.
-func (r *historyReader) repeatsPrompt(items []wire.Item) bool {
-	return len(r.said) > 0 && len(items) >= len(r.said) &&
-		slices.EqualFunc(items[:len(r.said)], r.said, func(item wire.Item, text string) bool { return item.Role == wire.User && item.Text == text })
+// repeatedPrompt returns how many of the items, from the first on, say the user's last messages again.
+// Those may hold the prompt twice already, if its first sending never reached a gateway.
+func (r *historyReader) repeatedPrompt(items []wire.Item) int {
+	if len(r.said) == 0 || items[0].Text != r.said[0] {
+		return 0
+	}
+	for _, said := range [][]string{r.said, slices.Compact(slices.Clone(r.said))} {
+		if len(items) >= len(said) && slices.EqualFunc(items[:len(said)], said, func(item wire.Item, text string) bool { return item.Role == wire.User && item.Text == text }) {
+			return len(said)
+		}
+	}
+	return 0
 }
 
-// dropRetry reports whether a prompt that stands in the history a second time, at the beginning of
-// rest, is a retry. Some clients keep a failed attempt in their history, and then add its prompt again.
-// If such a client has noted its failure in place of an answer, dropRetry drops the note.
-func (r *historyReader) dropRetry(rest []wire.Item) bool {
-	// If the model has been asked with the prompt in this place, the user did say it twice.
-	asked := r.digest
-	for _, item := range rest[:len(r.said)] {
-		asked = itemDigest(asked, item)
-	}
-	if len(r.turnsAt(asked, false)) > 0 {
-		return false
-	}
-	digest := r.digest
+// dropRetry reports whether a prompt that stands in the history a second time, before rest, is a retry.
+// Some clients keep a failed attempt in their history, and then add its prompt again. If such a client
+// has noted its failure in place of an answer, dropRetry drops the note.
+func (r *historyReader) dropRetry(prompt, rest []wire.Item) bool {
+	attempt, digest := r.items, r.digest
 	noted := r.answerAt > r.lastPrompt && !slices.ContainsFunc(r.items[r.answerAt:], func(item wire.Item) bool { return len(item.Calls) > 0 })
 	if noted {
-		digest = r.beforeAnswer
+		attempt, digest = r.items[:r.answerAt], r.beforeAnswer
 	}
-	// The client may have retried several times, with no gateway there to see it.
-	last := !slices.ContainsFunc(rest, func(item wire.Item) bool {
+	// If the model has been asked with the prompt in this place, the user did say it twice.
+	asked := r.digest
+	for _, item := range prompt {
+		asked = itemDigest(asked, item)
+	}
+	if len(r.turnsAt(asked, false)) > 0 || noted && len(r.formerTurns(r.items, prompt)) > 0 {
+		return false
+	}
+	// The client may have retried several times, with no gateway there to see it. If it has got further
+	// since, goesOn is the exchange of its next call.
+	next := slices.IndexFunc(rest, func(item wire.Item) bool {
 		return len(item.Calls) > 0 || item.Role == wire.User && !slices.Contains(r.said, item.Text)
 	})
-	for _, id := range r.turnsAt(digest, true) {
-		known := engine.View(r.HostedRun, func(run *state.Run) state.Exchange { return run.Gateway.Exchanges[run.Step(id).Exchange] })
-		if !known.Retried && (!last || !r.wentUnanswered(id, noted, known)) || noted && r.finalAnswer(id, r.items[r.answerAt:]) != "" {
+	last, goesOn := next < 0, ""
+	if !last {
+		goesOn = r.Step(r.turnOf(rest[next])).Exchange
+	}
+	for _, id := range append(r.turnsAt(digest, true), r.formerTurns(attempt)...) {
+		exchange := r.Step(id).Exchange
+		known := engine.View(r.HostedRun, func(run *state.Run) state.Exchange { return run.Gateway.Exchanges[exchange] })
+		// Format 1 did not record retries, so there only goesOn shows one.
+		retried := known.Retried || goesOn == exchange || last && r.wentUnanswered(id, noted, known)
+		if !retried || noted && r.finalAnswer(id, r.items[r.answerAt:]) != "" {
 			continue
 		}
 		if noted {
-			r.items, r.owners, r.digest, r.answerAt = r.items[:r.answerAt], r.owners[:r.answerAt], digest, 0
+			r.items, r.owners, r.digest, r.answerAt = attempt, r.owners[:r.answerAt], digest, 0
 			if r.echo == "" {
 				r.prompt = promptDigest(r.items[r.lastPrompt])
 			}

@@ -22,7 +22,7 @@ func (t *turnRequest) place() (turn string, echoed bool, err error) {
 	}
 	opening := t.at
 	opening.Prompt = t.history.prompt
-	turn, err = t.Place(opening, t.formerDigest())
+	turn, err = t.Place(opening, t.formerDigest(t.history.items))
 	return turn, false, err
 }
 
