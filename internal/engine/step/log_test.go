@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/engine/breaker"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/lease"
+	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/journal"
 )
 
@@ -76,4 +77,44 @@ func TestAnEarlyStartAddsNothingToARunThatCameFirst(t *testing.T) {
 			t.Errorf("the state is kept, or the store has %d records and not 1", stored())
 		}
 	})
+}
+
+func TestAGuestsAppendGoesBeforeEventsThatAreNotYetCommitted(t *testing.T) {
+	for name, test := range map[string]struct {
+		then func(*Log) error
+		want int
+	}{
+		"in time":             {func(*Log) error { time.Sleep(earlyFor); synctest.Wait(); return nil }, 3},
+		"with the next event": {func(log *Log) error { return log.Commit(&event.Event{Type: event.Ticked}) }, 4},
+		"before a check": {func(log *Log) error {
+			if err := log.CommitIf(NotCancelled, &event.Event{Type: event.Ticked}); !errors.Is(err, ErrCancelled) {
+				return errors.Join(errors.New("the check has not seen the guest's event"), err)
+			}
+			return nil
+		}, 3},
+		"on closing": {func(*Log) error { return nil }, 3},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				log, _ := startEarly(t)
+				time.Sleep(2 * earlyFor)
+				err := log.CommitSoon(&event.Event{Type: event.Requested, Step: "1", Place: new(event.Place), Request: new(event.Request)})
+				guest, visitErr := log.shared.Visit(t.Context(), "r")
+				if err = errors.Join(err, visitErr, guest.Commit(&event.Event{Type: event.Cancelled}), test.then(log)); err != nil {
+					t.Fatal(err)
+				}
+				kept := log.Close()
+				stored, err := log.shared.Visit(t.Context(), "r")
+				head, headErr := log.shared.Store.Head(t.Context(), LogOf("r"))
+				if err = errors.Join(err, headErr); err != nil || head.Status != string(event.StatusCancelled) {
+					t.Fatalf("the log is listed as %s, with the error %v", head.Status, err)
+				}
+				for _, run := range []*state.Run{kept, stored.run} {
+					if run.Length != test.want || run.Status != event.StatusCancelled || run.Step("1").Asked != 2 {
+						t.Errorf("the run is %s after %d events, and its request is event %d", run.Status, run.Length, run.Step("1").Asked)
+					}
+				}
+			})
+		})
+	}
 }
