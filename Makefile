@@ -5,7 +5,7 @@ MODULES = . bench internal/app/inspector/browsertest internal/wire/sdktest
 
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
-.PHONY: build release test race lint crash harmless fuzz mutate bench interop chaos real-model real-reflection
+.PHONY: build release test race lint crash harmless fuzz mutate bench interop interop-coding chaos real-model real-reflection
 
 build:
 	go build -o bin/belay ./cmd/belay
@@ -66,6 +66,10 @@ bench:
 # Six frameworks, with and without Belay: see docs/interop.md.
 interop:
 	interop/run.sh
+
+# The real Codex and Claude Code against a scripted model: see docs/interop.md.
+interop-coding:
+	interop/coding/run.sh
 
 # 1,000 runs under Temporal and PostgreSQL, while workers and the database die: see docs/temporal.md.
 chaos:

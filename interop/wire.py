@@ -171,7 +171,7 @@ class Responses:
         emit("created", response={**whole, "status": "in_progress", "output": [], "usage": None})
         for index, item in enumerate(whole["output"]):
             at = {"output_index": index, "item_id": item["id"]}
-            empty = {"content": []} if item["type"] == "message" else {"arguments": ""}
+            empty = {key: type(item[key])() for key in ("content", "arguments", "input") if key in item}
             emit("output_item.added", output_index=index, item={**item, **empty, "status": "in_progress"})
             if item["type"] == "message":
                 part, at = item["content"][0], {**at, "content_index": 0}
@@ -180,7 +180,11 @@ class Responses:
                     emit("output_text.delta", **at, delta=piece, logprobs=[])
                 emit("output_text.done", **at, text=part["text"], logprobs=[])
                 emit("content_part.done", **at, part=part)
-            else:
+            elif item["type"] == "custom_tool_call":
+                for piece in halves(item["input"]):
+                    emit("custom_tool_call_input.delta", **at, delta=piece)
+                emit("custom_tool_call_input.done", **at, input=item["input"])
+            elif item["type"] == "function_call":
                 for piece in halves(item["arguments"]):
                     emit("function_call_arguments.delta", **at, delta=piece)
                 emit("function_call_arguments.done", **at, name=item["name"], arguments=item["arguments"])

@@ -113,8 +113,8 @@ func (x *execution) warn(found findings) {
 	if found.Silent {
 		x.note("no model request of the program went through Belay, so nothing that it did was protected")
 		x.err.printf(`  Have its client take the base URL from OPENAI_BASE_URL or ANTHROPIC_BASE_URL, which exec
-  sets. A URL in the program's code or settings overrides these. Codex reads neither, and
-  needs the base_url of its model provider set to the value of OPENAI_BASE_URL.
+  sets. A URL in the program's code or settings overrides these. Codex reads neither, so
+  start it as: sh -c 'exec codex exec -c openai_base_url="$OPENAI_BASE_URL" PROMPT'
 `)
 	}
 	if found.TextReplayed {

@@ -1,0 +1,1 @@
+"""Trials of real coding agents under `belay exec`."""
