@@ -84,7 +84,7 @@ func TestStatsOfAProgramBehindTheGateway(t *testing.T) {
 
 	// The program charges, fails, and starts again. The model then asks for the same charge.
 	replies := fetch(t, url, askCharge) + fetch(t, url, reported) + fetch(t, url, askCharge)
-	wantInOrder(t, replies, "200 ", "400 ", "200 ", "done")
+	wantInOrder(t, replies, "200 ", "401 ", "200 ", "done")
 	if n := strings.Count(replies, `"name":"charge"`); n != 1 {
 		t.Errorf("the program was handed %d charges:\n%s", n, replies)
 	}
