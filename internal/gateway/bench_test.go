@@ -20,14 +20,14 @@ import (
 )
 
 // benchGateway returns the addresses of a provider, and of a gateway to it on SQLite.
-func benchGateway(b *testing.B, provider http.HandlerFunc) (direct, through string) {
+func benchGateway(b testing.TB, provider http.HandlerFunc) (direct, through string) {
 	upstream := httptest.NewServer(provider)
 	store, err := sqlite.Open(b.Context(), filepath.Join(b.TempDir(), "belay.db"))
 	if err != nil {
 		b.Fatal(err)
 	}
 	rt, _ := belay.New(belay.Config{Store: store})
-	g, err := gateway.New(gateway.Config{Runtime: rt, Agent: &belay.Agent{Name: "bench"}, OpenAIBaseURL: upstream.URL + "/v1"})
+	g, err := gateway.New(gateway.Config{Runtime: rt, Agent: &belay.Agent{Name: "bench"}, OpenAIBaseURL: upstream.URL + "/v1", AnthropicBaseURL: upstream.URL})
 	if err != nil {
 		b.Fatal(err)
 	}

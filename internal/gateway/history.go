@@ -117,6 +117,11 @@ func (r *historyReader) repeatedPrompt(items []wire.Item) int {
 	if len(r.said) == 0 || items[0].Text != r.said[0] {
 		return 0
 	}
+	// Inside a row of user's messages, a retry can begin only where a request has ended. To compare the
+	// texts at every other place too would cost the square of the row's length.
+	if r.prompt != "" && len(r.turnsAt(r.digest, true))+len(r.formerTurns(r.items)) == 0 {
+		return 0
+	}
 	for _, said := range [][]string{r.said, slices.Compact(slices.Clone(r.said))} {
 		if len(items) >= len(said) && slices.EqualFunc(items[:len(said)], said, func(item wire.Item, text string) bool { return item.Role == wire.User && item.Text == text }) {
 			return len(said)
@@ -139,7 +144,8 @@ func (r *historyReader) dropRetry(prompt, rest []wire.Item) bool {
 	for _, item := range prompt {
 		asked = itemDigest(asked, item)
 	}
-	if len(r.turnsAt(asked, false)) > 0 || noted && len(r.formerTurns(r.items, prompt)) > 0 {
+	turns := append(r.turnsAt(digest, true), r.formerTurns(attempt)...)
+	if len(turns) == 0 || len(r.turnsAt(asked, false)) > 0 || noted && len(r.formerTurns(r.items, prompt)) > 0 {
 		return false
 	}
 	// The client may have retried several times, with no gateway there to see it. If it has got further
@@ -151,7 +157,7 @@ func (r *historyReader) dropRetry(prompt, rest []wire.Item) bool {
 	if !last {
 		goesOn = r.Step(r.turnOf(rest[next])).Exchange
 	}
-	for _, id := range append(r.turnsAt(digest, true), r.formerTurns(attempt)...) {
+	for _, id := range turns {
 		exchange := r.Step(id).Exchange
 		known := engine.View(r.HostedRun, func(run *state.Run) state.Exchange { return run.Gateway.Exchanges[exchange] })
 		// Format 1 did not record retries, so there only goesOn shows one.
