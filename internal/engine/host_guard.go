@@ -47,13 +47,26 @@ func (q *Request) leftOvers() []state.Step {
 	return slices.DeleteFunc(writes, func(write state.Step) bool { return !guarded(q.toolOf(write)) })
 }
 
-// MayStream reports whether the answer's text can go to the client as it is written. It cannot if
-// final answers are vetted, or the model may have lost track of a write, because a client cannot take back the text of an answer
-// that is then withheld.
+// MayStream reports whether the answer's text can go to the client as it is written. A client cannot
+// take back the text of an answer that is then withheld. So it cannot if final answers are vetted, or
+// if the model is likely to repeat a write.
 func (q *Request) MayStream() bool {
 	q.placing.Lock()
 	defer q.placing.Unlock()
-	return !q.SkippedTurn && !q.host.vetsAnswers() && (len(q.Tools) == 0 || !slices.ContainsFunc(q.leftOvers(), func(write state.Step) bool { return q.offers(write.Tool) }))
+	if q.SkippedTurn || q.host.vetsAnswers() || View(q.HostedRun, q.repeatsTask) {
+		return false
+	}
+	return len(q.Tools) == 0 || !slices.ContainsFunc(q.leftOvers(), func(write state.Step) bool { return q.offers(write.Tool) })
+}
+
+// repeatsTask reports whether an equal request has led to a declared write in another exchange, and
+// this one has yet to show that it is new work.
+func (q *Request) repeatsTask(run *state.Run) bool {
+	g, opening := &run.Gateway, run.Step(q.exchange).Place
+	return !g.Exchanges[q.exchange].NewWork && slices.ContainsFunc(g.ByHistory[opening.History], func(id string) bool {
+		turn := run.Step(id)
+		return turn.Place.Setup == opening.Setup && g.Exchanges[turn.Exchange].NewWork
+	})
 }
 
 // told reports whether the exchange has already been given an earlier write's result for an equal call.

@@ -253,3 +253,12 @@ func TestAnUndeclaredCallMayBeRepeatedUnlessTheModelMayHaveLostTrack(t *testing.
 		r.counts(r.provider.last(), map[string]int{"was already made": 1})
 	})
 }
+
+func TestATaskThatIsSentAgainGetsNoTextOfAnAnswerThatIsThenKeptBack(t *testing.T) {
+	scenario(t, func(r *rig) {
+		declareCharge(r)
+		r.start(charge, done, reply{text: "One moment.", calls: charge.calls}, done)
+		r.in("1", prompt, "charge").charged()
+		r.in("1", prompt, "charge").gets("done")
+	})
+}
