@@ -115,8 +115,9 @@ func (q *Request) newTurnID() string {
 	return strconv.Itoa(View(q.HostedRun, func(run *state.Run) int { return run.Gateway.Turns }) + 1)
 }
 
-// equalTurns returns the turns that have had an equal request, and that this one could be served from,
-// oldest first. For a known start, it leaves out the exchanges that this start has brought to an end.
+// equalTurns returns the turns that have had an equal request and may be replayed, oldest first. If the
+// start is known, it leaves out the exchanges that have served that start their final answer: a task
+// that is sent again after that is new work.
 func (q *Request) equalTurns(at event.Place, prompts string) []state.Step {
 	return View(q.HostedRun, func(run *state.Run) (turns []state.Step) {
 		for _, id := range slices.Concat(run.Gateway.ByPrompts[prompts], run.Gateway.ByHistory[at.History]) {
@@ -140,8 +141,8 @@ func (q *Request) takeUp(turns []state.Step) string {
 			return s.ID
 		}
 	}
-	// The client may be retrying after a failure that Belay did not see, in the middle of a write.
-	// A forced call, though, is typed output, for which no result ever comes.
+	// If a write is out, the client may be retrying after a failure that Belay did not see. That does
+	// not hold for a forced call: frameworks use one to get typed output, and never report a result.
 	for _, s := range turns {
 		last := View(q.HostedRun, func(run *state.Run) state.Turn { return run.Turn(run.Gateway.Current[s.Exchange]) })
 		if !q.Forced && slices.ContainsFunc(last.Calls, func(call state.Step) bool {

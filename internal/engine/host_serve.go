@@ -44,9 +44,9 @@ func (q *Request) Review(t state.Turn, served Served) (*event.Serving, error) {
 	return nil, err
 }
 
-// choose picks the calls of a turn to serve. A client that claims its calls is served
-// them all, and gets their results by replay. Once one cannot be replayed, the client is
-// served only those that are unfinished.
+// choose picks the calls of a turn to serve. If every finished call is an MCP or wrapped call, all are
+// served, since the client will claim the finished ones and get their recorded results. Otherwise a
+// finished call would run again, so only the unfinished ones are served.
 func (q *Request) choose(t state.Turn, served Served) (*event.Serving, error) {
 	var errs []error
 	// Of several calls that may succeed only once between them, only the first goes out. The others

@@ -85,8 +85,8 @@ func (r *historyReader) add(item wire.Item, owner string) {
 	if owner != "" && len(item.Calls) > 0 {
 		r.echo = owner
 	}
-	// If the call did not run unseen in the client, the model gets the journal's result for it,
-	// whatever the client says.
+	// For an MCP or wrapped call the model gets the journal's result, whatever the client reports. So
+	// what the client reports must not make two requests differ.
 	if item.Role == wire.Result && owner != "" {
 		if call := r.CallByID(item.Calls[0]); call.Intent != nil && !call.RanUnclaimed() {
 			item.Text, item.IsError = "", false
@@ -193,8 +193,8 @@ func (r *historyReader) wentUnanswered(id string, noted bool, exchange state.Exc
 	return r.echo != "" || !noted && r.Start == ""
 }
 
-// turnsAt returns the turns that were asked for with this history, latest first. With orEcho, the
-// last echoed turn follows them.
+// turnsAt returns the turns that were asked for with this history, latest first. If orEcho is set,
+// it adds the last turn whose calls the history holds.
 func (r *historyReader) turnsAt(digest string, orEcho bool) []string {
 	turns := engine.View(r.HostedRun, func(run *state.Run) []string { return slices.Clone(run.Gateway.ByHistory[digest]) })
 	if slices.Reverse(turns); orEcho && r.echo != "" {
@@ -251,8 +251,8 @@ func (r *historyReader) findFinal(answer []wire.Item) string {
 	return ""
 }
 
-// finalAnswer returns the final turn that follows from a turn, past any that the client may lack, if
-// its text is that of the items. Otherwise it returns "".
+// finalAnswer starts at a turn, and steps over those that were skipped for the client. If it then
+// stands at a final answer with the items' text, it returns that turn. Otherwise it returns "".
 func (r *historyReader) finalAnswer(id string, items []wire.Item) string {
 	for r.Step(id).Hidden {
 		id = r.NextTurn(id)

@@ -70,8 +70,9 @@ func asideItem(raw string) wire.Item {
 	return wire.Item{Raw: raw, Role: wire.User, Aside: true}
 }
 
-// toReplace returns the journal's items for each turn that the client holds only in part or in part
-// twice, because that is how Belay served it. A turn that the client has trimmed itself is left alone.
+// toReplace returns the journal's items for each turn that the client's history has wrong because of
+// how Belay served it. The history lacks calls if only the unfinished ones were served, and has a call
+// twice if it was handed out again. A turn that the client has trimmed itself is left alone.
 func (t *turnRequest) toReplace() map[string][]wire.Item {
 	calls, results := map[string]int{}, map[string]int{}
 	for i, item := range t.history.items {
