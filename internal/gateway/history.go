@@ -157,12 +157,14 @@ func (r *historyReader) dropRetry(prompt, rest []wire.Item) bool {
 	if !last {
 		goesOn = r.Step(r.turnOf(rest[next])).Exchange
 	}
+	if noted && slices.ContainsFunc(turns, func(id string) bool { return r.finalAnswer(id, r.items[r.answerAt:]) != "" }) {
+		return false // It is no note, but an answer that the model gave here.
+	}
 	for _, id := range turns {
 		exchange := r.Step(id).Exchange
 		known := engine.View(r.HostedRun, func(run *state.Run) state.Exchange { return run.Gateway.Exchanges[exchange] })
 		// Format 1 did not record retries, so there only goesOn shows one.
-		retried := known.Retried || goesOn == exchange || last && r.wentUnanswered(id, noted, known)
-		if !retried || noted && r.finalAnswer(id, r.items[r.answerAt:]) != "" {
+		if retried := known.Retried || goesOn == exchange || last && r.wentUnanswered(id, noted, known); !retried {
 			continue
 		}
 		if noted {

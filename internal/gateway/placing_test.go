@@ -174,3 +174,14 @@ func TestAFinalAnswerThatIsEmptyOrCutOffIsNotReplayed(t *testing.T) {
 		})
 	}
 }
+
+func TestAnAnswerIsNotTakenForANoteOfFailureBecauseAnotherAgentFailedThere(t *testing.T) {
+	scenario(t, func(r *rig) {
+		r.start(say("first"), down, down, down, down, say("second"))
+		a := r.in("1", "Next.")
+		a.gets("first")
+		r.in("1", "Next.").as("Sales").isRefused("failed")
+		a.says("Next.").gets("second")
+		r.counts(r.provider.last(), map[string]int{"Next.": 2, "first": 1})
+	})
+}
