@@ -59,11 +59,15 @@ func (q *Request) MayStream() bool {
 	return len(q.Tools) == 0 || !slices.ContainsFunc(q.leftOvers(), func(write state.Step) bool { return q.offers(write.Tool) })
 }
 
-// repeatsTask reports whether an equal request has led to a declared write in another exchange, and
-// this one has yet to show that it is new work.
+// repeatsTask reports whether the request is likely to be for a task that has been done. That is so if an
+// equal request has led to a declared write in another exchange. With an unknown start, nothing shows a
+// retry whose prompt has changed, so it is also assumed once any write has had to be kept back.
 func (q *Request) repeatsTask(run *state.Run) bool {
 	g, opening := &run.Gateway, run.Step(q.exchange).Place
-	return !g.Exchanges[q.exchange].NewWork && slices.ContainsFunc(g.ByHistory[opening.History], func(id string) bool {
+	if g.Exchanges[q.exchange].NewWork || len(q.Tools) == 0 {
+		return false
+	}
+	return q.Start == "" && len(g.Told) > 0 || slices.ContainsFunc(g.ByHistory[opening.History], func(id string) bool {
 		turn := run.Step(id)
 		return turn.Place.Setup == opening.Setup && g.Exchanges[turn.Exchange].NewWork
 	})

@@ -262,3 +262,14 @@ func TestATaskThatIsSentAgainGetsNoTextOfAnAnswerThatIsThenKeptBack(t *testing.T
 		r.in("1", prompt, "charge").gets("done")
 	})
 }
+
+func TestWithAnUnknownStartAChangedPromptBreaksAStreamOnlyOnce(t *testing.T) {
+	t.Parallel()
+	r, talking := newRig(t, formats[0], true), reply{text: "One moment.", calls: charge.calls}
+	r.start(charge, done, talking, talking, done)
+	r.agent("Attempt 1.", "charge").charged()
+	if _, err := r.agent("Attempt 2.", "charge").try(r.Context(), nil); err == nil {
+		r.Fatal("the stream of an answer that was kept back has ended well")
+	}
+	r.agent("Attempt 3.", "charge").gets("done")
+}
