@@ -90,7 +90,7 @@ func (l *life) runPart(p part) error {
 		tasks = append(tasks, task{name: fmt.Sprint(j.Name, "#", i), role: clerk, job: j})
 	}
 	switch p.Shape {
-	case workers:
+	case workers, sampling:
 		return l.atOnce(tasks)
 	case panel, resultPanel:
 		return l.runPanel(tasks[0], p.Shape == resultPanel)
@@ -101,7 +101,7 @@ func (l *life) runPart(p part) error {
 		switch last := max(0, len(turns)-1); p.Shape {
 		case systemBatch:
 			t.prompt = "Do what is due."
-		case wholeChat:
+		case wholeChat, repetitiveChat:
 			t.earlier, t.conversation = slices.Concat(turns...), &conversation
 		case windowedChat:
 			t.earlier = slices.Concat(turns[last:]...)
@@ -254,7 +254,7 @@ func (l *life) checkAnswer(t task, answer string) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.answers[t.name] = answer
+	l.answers = append(l.answers, answer)
 }
 
 func (l *life) dies(when string) bool {
@@ -300,7 +300,17 @@ func (l *life) runCall(t task, asked model.Call) (result string, err error) {
 }
 
 func (l *life) runWrapped(call plannedCall) (string, error) {
-	claim, err := l.postJSON("/claim", obj{"tool": call.tool, "effect": map[bool]string{true: "write", false: "read"}[call.writes()], "arguments": call.toolInput})
+	request := obj{"tool": call.tool, "effect": map[bool]string{true: "write", false: "read"}[call.writes()], "arguments": call.toolInput, "nonce": rand.Text()}
+	claim, err := l.postJSON("/claim", request)
+	// Limit: until its first claim, Belay takes a wrapped tool for a plain one, and so an error for its
+	// result. The model would then be refused the call for good. So a first claim is sent until it arrives.
+	_, known := l.claimed.Load(call.tool)
+	for ; !known && err != nil && !errors.Is(err, errRefused) && l.ctx.Err() == nil; claim, err = l.postJSON("/claim", request) {
+		time.Sleep(time.Second)
+	}
+	if err == nil {
+		l.claimed.Store(call.tool, true)
+	}
 	if err != nil || claim.Get("action").Str != "run" {
 		return claim.Get("result").Str + claim.Get("message").Str, err
 	}
@@ -315,6 +325,8 @@ func (l *life) runWrapped(call plannedCall) (string, error) {
 	return result, nil
 }
 
+var errRefused = errors.New("the gateway has refused the call")
+
 func (l *life) postJSON(path string, body obj) (gjson.Result, error) {
 	req, _ := http.NewRequestWithContext(l.ctx, http.MethodPost, runURL+path, strings.NewReader(text(body)))
 	req.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
@@ -324,7 +336,9 @@ func (l *life) postJSON(path string, body obj) (gjson.Result, error) {
 	}
 	defer resp.Body.Close()
 	data, err := io.ReadAll(resp.Body)
-	if err != nil || resp.StatusCode != http.StatusOK {
+	if resp.StatusCode == http.StatusBadRequest {
+		return gjson.Result{}, errRefused
+	} else if err != nil || resp.StatusCode != http.StatusOK {
 		return gjson.Result{}, cmp.Or(err, fmt.Errorf("status %d", resp.StatusCode))
 	}
 	return gjson.Parse(string(data[max(0, slices.Index(data, '{')):])), nil // An MCP reply is an event.

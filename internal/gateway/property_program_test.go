@@ -81,8 +81,11 @@ const (
 	// panel puts one question to several reviewers at once. In a resultPanel they all read one tool result.
 	panel       shape = "panel"
 	resultPanel shape = "result panel"
-	// polling sends one prompt several times.
-	polling        shape = "polling"
+	// polling sends one prompt several times in a row, and sampling several times at once.
+	polling  shape = "polling"
+	sampling shape = "sampling"
+	// In a repetitiveChat the user says the same each time.
+	repetitiveChat shape = "repetitive chat"
 	wholeChat      shape = "chat"
 	windowedChat   shape = "windowed chat"
 	summarisedChat shape = "summarised chat"
@@ -158,7 +161,7 @@ func drawPart(rng *rand.Rand, p *program, name string) part {
 	shapes := []shape{batch, systemBatch, workers, panel, resultPanel, wholeChat, windowedChat, summarisedChat}
 	// Limit: with an unknown start, equal requests get one answer.
 	if p.KnownStart {
-		shapes = append(shapes, polling)
+		shapes = append(shapes, polling, sampling, repetitiveChat)
 	}
 	drawn := part{Shape: oneOf(rng, shapes...)}
 	switch drawn.Shape {
@@ -166,7 +169,10 @@ func drawPart(rng *rand.Rand, p *program, name string) part {
 		drawn.Jobs = []job{{name, ""}}
 	case resultPanel:
 		drawn.Jobs = []job{{name, oneOf(rng, "charge", "look", "charge+mail")}}
-	case polling:
+	case sampling:
+		// Limit: a call that is still running pauses an equal request.
+		drawn.Jobs = slices.Repeat([]job{{name, ""}}, 3)
+	case polling, repetitiveChat:
 		// Limit: a job whose first declared write equals another job's needs on_repeat: run.
 		drawn.Jobs = slices.Repeat([]job{{name, oneOf(rng, "", "look", "look look")}}, 3)
 	default:

@@ -36,7 +36,9 @@ func TestWithNoFaultAProgramBehavesAsItDoesWithoutAGateway(t *testing.T) {
 				t.Fatal(err)
 			}
 			w.finish()
-			slices.Sort(w.requests) // Workers that run at once have no order.
+			// Workers that run at once have no order.
+			slices.Sort(w.requests)
+			slices.Sort(w.answers)
 		}
 		for what, diff := range map[string]string{"requests": cmp.Diff(without.requests, with.requests),
 			"answers": cmp.Diff(without.answers, with.answers), "calls": cmp.Diff(without.calls, with.calls)} {

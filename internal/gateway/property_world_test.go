@@ -48,9 +48,11 @@ type world struct {
 	signed   map[string]question
 	// calls counts the calls that reached the service, and ledger the writes among them.
 	calls, ledger map[string]int
+	// claimed holds the wrapped tools that have made a claim.
+	claimed sync.Map
 	// saved holds the program's checkpoints, and answers the final answers that it has got.
 	saved   map[string]checkpoint
-	answers map[string]string
+	answers []string
 }
 
 // lockedSource lets goroutines share one generator.
@@ -68,7 +70,7 @@ func (s *lockedSource) Uint64() uint64 {
 func newWorld(t *testing.T, p *program, seed uint64) *world {
 	w := &world{T: t, program: p, store: journal.NewMemory(), rng: rand.New(&lockedSource{Source: rand.NewPCG(seed, 1)}),
 		samples: map[string]int{}, signed: map[string]question{}, calls: map[string]int{}, ledger: map[string]int{},
-		saved: map[string]checkpoint{}, answers: map[string]string{}}
+		saved: map[string]checkpoint{}}
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Logf("%s\n%s", text(p), strings.Join(w.story, "\n"))
