@@ -82,11 +82,11 @@ func (q *Request) told(signature string) bool {
 // step that has not begun. A left-over write always counts. Some retries cannot be seen, though, so any
 // other unshown write counts too if the tool is declared, the start is unknown, an exchange is in
 // trouble, or the request may be a resend. That ends once this exchange has been handed a declared write.
-func (q *Request) equalWrite(signature string, declared bool) state.Step {
+func (q *Request) equalWrite(call state.Step, declared bool) state.Step {
 	q.placing.Lock()
 	defer q.placing.Unlock()
 	return View(q.HostedRun, func(run *state.Run) state.Step {
-		equal := run.Gateway.EqualWrites[signature]
+		equal := run.Gateway.EqualWrites[state.SignatureOf(call)]
 		if len(equal) == 0 {
 			return state.Step{}
 		}
@@ -94,7 +94,8 @@ func (q *Request) equalWrite(signature string, declared bool) state.Step {
 		for exchange := range run.Gateway.Unanswered {
 			wary = wary || exchange != q.exchange && q.inTrouble(run, exchange)
 		}
-		newWork := run.Gateway.Exchanges[q.exchange].NewWork
+		// A call that has been handed out in vain shows nothing, and may have been made elsewhere since.
+		newWork := run.Gateway.Exchanges[q.exchange].NewWork && call.Served == 0
 		for _, id := range slices.Backward(equal) {
 			write := run.Step(id)
 			if q.unshown(run, write) && (q.leftOver(run, write) || !newWork && (wary || q.mayResend(run, write))) {
@@ -142,7 +143,7 @@ func (q *Request) guardCall(t state.Turn, id string) error {
 	}
 	insists := q.told(signature)
 	for !insists && call.Result == nil && !call.MayHaveRun() {
-		if earlier = q.equalWrite(signature, declared); !earlier.MayHaveRun() {
+		if earlier = q.equalWrite(call, declared); !earlier.MayHaveRun() {
 			break
 		}
 		// A check may be able to settle the earlier write. If not, a person must.

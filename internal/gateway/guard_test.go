@@ -273,3 +273,15 @@ func TestWithAnUnknownStartAChangedPromptBreaksAStreamOnlyOnce(t *testing.T) {
 	}
 	r.agent("Attempt 3.", "charge").gets("done")
 }
+
+func TestAHandOutThatNeverArrivedDoesNotMakeAnExchangeNewWork(t *testing.T) {
+	scenario(t, func(r *rig) {
+		service, _ := r.offer("charge", belay.Write)
+		r.start(charge, charge, chargeOf("18"), done, chargeOf("18"), done)
+		r.agent(prompt, "charge").as("The large model.").gets("<charge>")
+		for _, instructions := range []string{"The small model.", "The large model."} {
+			r.agent(prompt, "charge").as(instructions).finishes(toolKinds[0], service)
+		}
+		r.equal("charges", service.count(), 2)
+	})
+}

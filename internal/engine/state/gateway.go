@@ -72,7 +72,7 @@ type Exchange struct {
 	Inherited bool
 	// Final is set once it has served a final answer, and Retried once its prompt has been sent again.
 	Final, Retried bool
-	// NewWork is set once it has been handed a declared write.
+	// NewWork is set once it has been handed a declared write, unless that then proves to be a repeat.
 	NewWork bool
 }
 
@@ -204,6 +204,7 @@ func (r *Run) addToIndex(step *Step, e *event.Event) {
 	case result.Earlier != "":
 		signature := SignatureOf(*step)
 		g.Told[signature] = append(g.Told[signature], exchange)
+		g.edit(exchange, func(x *Exchange) { x.NewWork = x.NewWork && step.Served == 0 })
 	case result.Relayed != nil:
 		for _, mark := range result.Relayed.Marks {
 			g.Marks[mark] = step.ID
