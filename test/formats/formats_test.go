@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/testkit"
 	"github.com/belay/belay/journal"
 	"github.com/belay/belay/store/postgres"
@@ -62,6 +63,9 @@ func read(t *testing.T, path ...string) []byte {
 func TestEveryFormatOpensWholeAndContinues(t *testing.T) {
 	versions, err := os.ReadDir("testdata")
 	must(t, err)
+	if len(versions) != event.Format {
+		t.Fatalf("there are fixtures of %d formats, and this version writes format %d; see the package's documentation", len(versions), event.Format)
+	}
 	for _, version := range versions {
 		for name, open := range openers {
 			t.Run(version.Name()+"/"+name, func(t *testing.T) {

@@ -121,6 +121,11 @@ func fill(t *testing.T, store journal.Store) record {
 	w.wantStatus(belay.StatusPaused)(w.run("cancelled"))
 	must(t, w.Cancel(belay.WithSource(t.Context(), "operations"), "cancelled"))
 	w.wantStatus(belay.StatusFailed)(w.Runtime.Run(t.Context(), w.agent(plots["failed"][0], belaytest.Failure(failure.Permanent)), input("failed")))
+	// This run meets a once_by value with other arguments.
+	mismatch := belaytest.Call("settle", order{Invoice: "1", Card: secret})
+	if result := w.wantStatus(belay.StatusSucceeded)(w.Runtime.Run(t.Context(), w.agent(mismatch), input("mismatch"))); len(result.Warnings) != 1 {
+		t.Fatalf("got the warnings %q, want one", result.Warnings)
+	}
 	w.chat(chatFirst, true)
 	w.chat(chatSecond, false)
 
