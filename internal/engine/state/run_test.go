@@ -188,6 +188,16 @@ func TestStatusAndWakeTime(t *testing.T) {
 	}.check(t, func(run *state.Run) bool { return run.Final() })
 }
 
+func TestWhichRunsHaveEnded(t *testing.T) {
+	type over struct{ ended, final bool }
+	rules[over]{
+		{"a paused run has not", log{paused}, over{}},
+		{"a failed run has, but can be tried again", log{runFailed}, over{ended: true}},
+		{"a success is final", log{runDone}, over{true, true}},
+		{"so is a cancellation", log{cancelled}, over{true, true}},
+	}.check(t, func(run *state.Run) over { return over{run.Ended(), run.Final()} })
+}
+
 func TestWhatARunEndedWith(t *testing.T) {
 	done := event.Event{Type: event.Ended, Status: event.StatusSucceeded, Output: "output"}
 	rules[string]{
