@@ -2,6 +2,7 @@ package step_test
 
 import (
 	"context"
+	"strings"
 	"testing"
 
 	"github.com/belay/belay/internal/engine/event"
@@ -54,6 +55,7 @@ func TestACallInsideTheProgram(t *testing.T) {
 		{"even if it is keyed, since it got no key", keyed, []move{handedOut, asks("unknown")}},
 		{"even after an edit to read", read, []move{handedOut, asks("unknown")}},
 		{"a verdict of not run allows one more hand-out", write, []move{handedOut, asks("unknown"), foundNotRun, asks("ready"), handedOut, reports(lost, "unknown")}},
+		{"a handed-out write that failed without proof is unknown, for that cause", write, []move{handedOut, reports(lost, "unknown: connection lost")}},
 		{"an unclaimed read that failed is handed out again", read, []move{reports(lost, "ready")}},
 		{"a cancelled run grants no claim", write, []move{{event: &cancel}, claims("error: the run was cancelled")}},
 	} {
@@ -74,6 +76,27 @@ func TestACallInsideTheProgram(t *testing.T) {
 			o.expect(o.tool(write, &step.Client{Report: &step.Report{Text: secret}}), "succeeded: "+mask.Placeholder)
 			if got, err := o.Unseal(o.step().Result.Sealed); got != want {
 				t.Errorf("with the claim %q: got %q, %v", claim, got, err)
+			}
+		})
+	}
+	run(t, "the late result of a claimed call keeps its intent", func(t *testing.T, o *owner) {
+		o.expect(o.tool(read, &step.Client{Claim: "c"}), "ready")
+		o.expect(o.tool(read, &step.Client{}), "ready")
+		o.expect(o.tool(read, &step.Client{Report: &step.Report{Text: "found"}}), "succeeded: found")
+		if s := o.step(); s.RanUnclaimed() {
+			t.Errorf("got the intent %+v", s.Intent)
+		}
+	})
+	token := "ghp_" + strings.Repeat("a1B2", 9)
+	for _, rule := range []struct{ name, text, want string }{
+		{"a token in a result's text is masked in its verbatim form too", token, mask.Placeholder},
+		{"an image that only looks like a token is kept", "a picture", token},
+	} {
+		run(t, rule.name, func(t *testing.T, o *owner) {
+			report := &step.Report{Text: rule.text, Verbatim: &event.Verbatim{JSON: mask.Sealed{Text: token}}}
+			o.expect(o.tool(read, &step.Client{Report: report}), "succeeded")
+			if got := o.step().Result.Verbatim.JSON.Text; got != rule.want {
+				t.Errorf("got %q, want %q", got, rule.want)
 			}
 		})
 	}

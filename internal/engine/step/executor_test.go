@@ -310,6 +310,25 @@ func TestAChangeOfStateIsCommittedWithItsResult(t *testing.T) {
 	})
 }
 
+func TestTheStateMayHave16MiB(t *testing.T) {
+	const limit, quotes = 16 << 20, 2
+	for name, size := range map[string]int{"exactly that is kept": limit, "a byte more is refused": limit + 1} {
+		run(t, name, func(t *testing.T, o *owner) {
+			fills := rejects(failure.Permanent, 400) // A failure spares the journal the state.
+			fills.during = func(ctx context.Context, _ route.Call) {
+				scope := step.ScopeOf(ctx)
+				text, err := scope.State(ctx, new(string))
+				must(t, err)
+				*text.(*string) = strings.Repeat(" ", size-quotes)
+				if err := scope.Capture(); (err != nil) != (size > limit) {
+					t.Errorf("got %v", err)
+				}
+			}
+			o.expect(o.tool(read, serve("a", fills)), "failed: rejected")
+		})
+	}
+}
+
 func TestAnInnerAgent(t *testing.T) {
 	nested := func(o *owner, id string, inner func(context.Context) (string, error)) *step.Spec {
 		spec := as(id, o.tool(write))
