@@ -249,6 +249,16 @@ func TestStatedWaits(t *testing.T) {
 	}.check(t)
 }
 
+func TestARelayedRequestNeverPausesForAWait(t *testing.T) {
+	const long = 10 * time.Minute
+	relayed := func(s *scene) { s.policy.Model, s.policy.Relayed = true, true }
+	rules{
+		{"a long wait on the last route fails it, and the client is told", given{relayed, oneRoute, limited("a", long)}, fail},
+		{"it is sent once although another run was told to wait", given{relayed, oneRoute, othersWereTold("a", long, long)}, send("a").alone()},
+		{"once on each route", given{relayed, limited("a", long), othersWereTold("b", long, long)}, switchTo("b").alone()},
+	}.check(t)
+}
+
 func TestOpenBreakers(t *testing.T) {
 	rules{
 		{"an open route is skipped while another can take the call", given{open("a", 3)}, send("b").alone()},

@@ -100,6 +100,14 @@ func TestAnInterruptedGuardrailRejectsNothing(t *testing.T) {
 	}
 }
 
+func TestAGuardrailKeepsAPromptFromTheModel(t *testing.T) {
+	for want, verdict := range map[string]error{"": nil, "a guardrail rejected the prompt: rude": errors.New("rude")} {
+		if got, err := turn.VetPrompt(t.Context(), &belaytype.Agent{InputGuardrails: guards(verdict)}, "hello"); got != want || err != nil {
+			t.Errorf("got %q, %v, want %q", got, err, want)
+		}
+	}
+}
+
 func TestWhichCallsNeedApproval(t *testing.T) {
 	ifLarge := func(_ context.Context, arguments json.RawMessage) bool { return string(arguments) == `{"large":true}` }
 	for _, rule := range []struct {
