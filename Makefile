@@ -46,16 +46,20 @@ fuzz:
 	done
 
 # Mutation testing of the engine's rules, each package against its own tests. It lists the mutants
-# that survive. Gremlins does not try the conditions of a switch's cases, and calls them not covered.
+# that survive. Gremlins tries only what the coverage profile marks, which leaves out the conditions
+# of a switch's cases, so it is given a `go` whose profile marks every line.
 # It copies the module, so it is given a copy without build output. It derives its timeout from one
 # run of the tests, so that run must find the build cached and must not be cached itself.
 mutate:
 	@copy=$$(mktemp -d) && trap 'rm -rf "$$copy"' EXIT && \
 	git ls-files -z --cached --others --exclude-standard | tar -c --null -T - -f - | tar -x -C "$$copy" -f - && \
 	cd "$$copy" && export GOFLAGS='-trimpath -count=1' && \
+	GOBIN="$$copy/.bin" go install github.com/go-gremlins/gremlins/cmd/gremlins@v0.6.0 && \
+	printf '%s\n' '#!/bin/sh' 'PATH=$${PATH#*:}' '[ "$$3" = -coverprofile ] || exec go "$$@"' \
+		'go "$$@" && sed -i.old "s/[.]go:.*/.go:1.1,99999.1 1 1/" "$$4"' >.bin/go && chmod +x .bin/go && \
 	for package in $(MUTATE); do \
 		go test -cover ./internal/engine/$$package && go test ./internal/engine/$$package && \
-		nice go run github.com/go-gremlins/gremlins/cmd/gremlins@v0.6.0 unleash --workers 1 --timeout-coefficient 10 \
+		PATH="$$copy/.bin:$$PATH" nice gremlins unleash --workers 1 --timeout-coefficient 10 \
 			--invert-logical --invert-assignments --invert-loopctrl --remove-self-assignments \
 			--output-statuses lt ./internal/engine/$$package || exit 1; \
 	done
