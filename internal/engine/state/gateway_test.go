@@ -29,6 +29,11 @@ func relayed(id string, calls ...string) event.Event {
 	return e
 }
 
+// earlier gives a call the result of another exchange's write.
+func earlier(id string) event.Event {
+	return finished(id, event.Result{Outcome: event.Skipped, Earlier: "2.0"})
+}
+
 var (
 	opened    = log{gateway, placed("1", event.Place{History: "h", Prompt: "p"})}
 	askedFor  = opened.then(relayed("1", "pay"))
@@ -98,6 +103,7 @@ func TestWhatIsKnownOfAnExchange(t *testing.T) {
 	retry.Request.Retry = true
 	old := relayed("1")
 	old.Place = &event.Place{Prompts: "p"}
+	declared := served(event.Serving{Calls: []int{0}, Declared: true})
 	plain := state.Exchange{Start: "a", Requested: true}
 	inherited := state.Exchange{Start: "b", Requested: true, Inherited: true}
 	final := state.Exchange{Start: "a", Requested: true, Final: true}
@@ -111,9 +117,11 @@ func TestWhatIsKnownOfAnExchange(t *testing.T) {
 		{"an answer that has not been served does not end it", opened.then(relayed("1")), plain},
 		{"a final answer that has does", opened.then(relayed("1"), served(event.Serving{})), final},
 		{"an undeclared write does not show new work", askedFor.then(exposes), plain},
-		{"a declared write does", askedFor.then(served(event.Serving{Calls: []int{0}, Declared: true}), servesOne), newWork},
+		{"a declared write does", askedFor.then(declared, servesOne), newWork},
 		{"so does a claimed write", askedFor.then(claimed("1.0")), newWork},
-		{"a claimed read does not", askedFor.then(intent("1.0", event.Intent{Claim: "c", Repeatable: true})), plain},
+		{"not one that then proves to be a repeat", askedFor.then(declared, earlier("1.0")), plain},
+		{"a repeat that was never served changes nothing", opened.then(relayed("1", "pay", "mail"), declared, earlier("1.1")), newWork},
+		{"a claimed read does not show new work", askedFor.then(intent("1.0", event.Intent{Claim: "c", Repeatable: true})), plain},
 	}.check(t, func(run *state.Run) state.Exchange { return run.Gateway.Exchanges["1"] })
 }
 
@@ -158,7 +166,7 @@ func TestWhichCallsBehindTheGatewayHaveWritten(t *testing.T) {
 
 func TestAnExchangeThatGotAnEarlierResultIsRemembered(t *testing.T) {
 	rules[string]{
-		{"when that result stands in for its call", askedFor.then(finished("1.0", event.Result{Outcome: event.Skipped, Earlier: "2.0"})), "1"},
+		{"when that result stands in for its call", askedFor.then(earlier("1.0")), "1"},
 		{"not when the call has run", askedFor.then(set("1.0")), ""},
 	}.check(t, func(run *state.Run) string {
 		return strings.Join(run.Gateway.Told[state.SignatureOf(run.Step("1.0"))], " ")
