@@ -295,6 +295,7 @@ func TestAcceptedWorkIsPolled(t *testing.T) {
 		other.ID, other.Policy.Cap = "2", time.Nanosecond
 		go func() { _ = o.Run(o.ctx, other) }() // It opens the breaker, and then holds its probe.
 		time.Sleep(time.Second)
+		synctest.Wait()
 		spec = o.tool(write, shop)
 		spec.Policy.Attempts, spec.Policy.Cap, spec.Policy.MaxWait = 2, time.Second, 0
 		if o.expect(spec, "unknown"); len(shop.calls) != 4 || o.step().Last().Rule != "breaker" {
