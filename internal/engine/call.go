@@ -132,7 +132,7 @@ func repeatsOf(tool *belaytype.Tool) state.Repeats {
 }
 
 // insideAgent reports whether an inner agent has begun work on a call.
-func (o *owner) insideAgent(call string) bool { return o.log.Step(state.ChildID(call, 1)).Begun() }
+func (o *owner) insideAgent(call string) bool { return o.log.Begun(state.ChildID(call, 1)) }
 
 // leadsToAgent refuses to go on with a call on which an inner agent has begun, if its tool has
 // since been removed or given other routes.

@@ -82,7 +82,7 @@ func (f *Flow) Do(ctx context.Context, task *belaytype.Task, in any, fn stepFunc
 // collect hands over the result of a step that has finished. A flow asks for each
 // only once, so its run takes no more memory as it gets longer.
 func (r *flowRun) collect(id, name string) (string, error) {
-	done := step.View(r.log, func(run *state.Run) state.Step { return run.Collect(id) })
+	done := step.View(r.log, func(run *state.Run) *state.Step { return run.Collect(id) })
 	result := done.Result
 	if !result.Outcome.OK() {
 		r.failed.Store(&id)
@@ -110,7 +110,7 @@ func (r *flowRun) step(ctx context.Context, id string, task *belaytype.Task, in 
 	if err := r.admit(id); err != nil {
 		return err
 	}
-	if !c.Begun() && mask.HasPlaceholder(c.Input) && step.View(r.log, func(run *state.Run) bool { return run.MaskedFrom > 0 }) {
+	if mask.HasPlaceholder(c.Input) && step.View(r.log, func(run *state.Run) bool { return run.MaskedFrom > 0 && !run.Begun(id) }) {
 		return refuse.Usagef("step %q: %w", task.Name, turn.ErrMasked)
 	}
 	if ctx.Done() != r.ctx.Done() {

@@ -96,10 +96,11 @@ func (r *flowRun) stopped() error {
 // admit returns the failure of a stopped try for a step that must make no further attempt. A write
 // that may have run goes on, since only its key or its check can tell what became of it.
 func (r *flowRun) admit(id string) error {
-	if err := r.stopped(); err != nil && !r.log.Step(id).MayHaveRun() {
-		return err
+	err := r.stopped()
+	if err != nil && step.View(r.log, func(run *state.Run) bool { return run.Step(id).MayHaveRun() }) {
+		return nil
 	}
-	return nil
+	return err
 }
 
 // mayEnd returns nil if a flow whose code has returned without an error has succeeded. It has not

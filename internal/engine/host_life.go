@@ -121,7 +121,9 @@ func (r *HostedRun) heedTripwire() error {
 
 func (o *owner) tripwire() (id, reason string) {
 	id = step.View(o.log, func(run *state.Run) (id string) {
-		id, reason = turn.Tripwire(run)
+		if run.Tripped != "" {
+			id, reason = turn.Tripwire(run)
+		}
 		return id
 	})
 	return id, reason

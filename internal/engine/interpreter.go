@@ -48,7 +48,7 @@ func (o *owner) interpret(ctx context.Context, agent *belaytype.Agent, c *turn.C
 		return
 	}
 	// A verdict from just before a crash may have been on another error.
-	for o.log.Step(state.InterpreterID(c.ID, n)).Begun() {
+	for o.log.Begun(state.InterpreterID(c.ID, n)) {
 		n++
 	}
 	request := &model.Request{NoCalls: true, Instructions: interpreterInstructions, Messages: []model.Message{{Role: model.User,

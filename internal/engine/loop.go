@@ -42,11 +42,11 @@ func (l *loop) run(ctx context.Context, agent *belaytype.Agent, prompt []model.P
 	for n := 1; ; n++ {
 		id := state.ChildID(l.parent, n)
 		// A turn that already has a successor is not judged again, even if the limits were edited.
-		past := l.log.Step(state.ChildID(l.parent, n+1)).Begun()
-		t, err := l.takeTurn(ctx, id)
-		if err != nil {
+		past := l.log.Begun(state.ChildID(l.parent, n+1))
+		if err := l.takeTurn(ctx, id); err != nil {
 			return "", err
 		}
+		t := l.log.Turn(id)
 		if t.Final() && t.Vetting.Result == nil {
 			return outputOf(l.tools.agent, t), nil
 		}
@@ -79,22 +79,20 @@ func (l *loop) blame(reason string) string {
 }
 
 // takeTurn gets an answer, and makes its calls or vets it as the last.
-func (l *loop) takeTurn(ctx context.Context, id string) (state.Turn, error) {
+func (l *loop) takeTurn(ctx context.Context, id string) error {
 	if err := l.listTools(ctx, false); err != nil {
-		return state.Turn{}, err
+		return err
 	}
 	if l.log.Step(id).Result == nil {
 		if err := l.ask(ctx, id); err != nil {
-			return state.Turn{}, err
+			return err
 		}
 	}
-	var err error
-	if t := l.log.Turn(id); t.Final() {
-		err = l.vetAnswer(ctx, t)
-	} else {
-		err = l.makeCalls(ctx, t)
+	t := l.log.Turn(id)
+	if t.Final() {
+		return l.vetAnswer(ctx, t)
 	}
-	return l.log.Turn(id), err
+	return l.makeCalls(ctx, t)
 }
 
 func (l *loop) ask(ctx context.Context, id string) error {

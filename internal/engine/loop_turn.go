@@ -64,8 +64,7 @@ func (l *loop) admit(ctx context.Context, s state.Step) (*turn.Call, error) {
 
 // runLanes keeps the last lane for this goroutine, since most turns have only one.
 func (l *loop) runLanes(ctx context.Context, id string, lanes [][]queued) error {
-	tripped := func() bool { return turn.StopReason(l.log.Turn(id)) != "" }
-	stopped, rules := tripped(), l.rules()
+	stopped, rules := l.tripped(id), l.rules()
 	errs := make([]error, len(lanes))
 	var wg sync.WaitGroup
 	for i, lane := range lanes {
@@ -74,7 +73,7 @@ func (l *loop) runLanes(ctx context.Context, id string, lanes [][]queued) error 
 				if n+1 < len(lane) {
 					c.next = lane[n+1].index
 				}
-				if errs[i] = l.makeQueued(ctx, l.tools.agent, c, stopped || n > 0 && tripped(), l.talk.CorrectionsLeft(c.Tool, rules)); errs[i] != nil {
+				if errs[i] = l.makeQueued(ctx, l.tools.agent, c, stopped || n > 0 && l.tripped(id), l.talk.CorrectionsLeft(c.Tool, rules)); errs[i] != nil {
 					return
 				}
 			}
@@ -88,6 +87,12 @@ func (l *loop) runLanes(ctx context.Context, id string, lanes [][]queued) error 
 	wg.Wait()
 	return gravest(errs)
 }
+
+// tripped reports whether a call of a turn has met a tripwire. It is not inlined, because the turn's
+// snapshot would then stay on the stack of every run for as long as its calls last.
+//
+//go:noinline
+func (l *loop) tripped(id string) bool { return turn.StopReason(l.log.Turn(id)) != "" }
 
 // gravest picks what a run does when its calls end differently. A pause comes
 // before a failure, which will still be there when the run goes on.
@@ -113,7 +118,7 @@ func gravest(errs []error) (picked error) {
 
 // vetPrompt runs the input guardrails, unless the model has already been asked.
 func (l *loop) vetPrompt(ctx context.Context, prompt []model.Part) error {
-	if l.log.Step(state.ChildID(l.parent, 1)).Begun() {
+	if l.log.Begun(state.ChildID(l.parent, 1)) {
 		return nil
 	}
 	reason, err := turn.VetPrompt(ctx, l.tools.agent, model.Text(prompt))

@@ -97,6 +97,11 @@ func (o *owner) execute(ctx context.Context, c *turn.Call, spec *step.Spec, stri
 	if len(c.Definition.OnceBy) == 0 {
 		return o.x.Run(ctx, spec)
 	}
+	return o.executeOnce(ctx, c, spec, strict)
+}
+
+// executeOnce is a function of its own so that its large frame is not on the stack of every other step.
+func (o *owner) executeOnce(ctx context.Context, c *turn.Call, spec *step.Spec, strict bool) error {
 	held, err := lease.Wait(ctx, o.store, reservationLog(c))
 	if err != nil {
 		return err

@@ -22,7 +22,7 @@ func (r *Run) applyToStep(e *event.Event) {
 		r.applyToFinished(step, e)
 		return
 	}
-	*step = step.After(e)
+	step.apply(e)
 	if step.Result != nil {
 		r.finish(step)
 	}

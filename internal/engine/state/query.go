@@ -17,6 +17,9 @@ func (r *Run) Step(id string) Step {
 	return Step{ID: id}
 }
 
+// Begun reports whether the journal holds anything on a step. It spares the copy that [Run.Step] makes.
+func (r *Run) Begun(id string) bool { return r.steps[id] != nil }
+
 // Steps returns all steps, by position.
 func (r *Run) Steps() []Step { return pick(r.steps, func(*Step) bool { return true }) }
 

@@ -220,12 +220,12 @@ func (r *Run) blame(id, reason string) {
 
 // Collect returns a flow's step that has finished, and forgets the step if it succeeded. The fold
 // is then fit only for the flow's later steps and for the run's result.
-func (r *Run) Collect(id string) Step {
+func (r *Run) Collect(id string) *Step {
 	step := r.steps[id]
 	if step.Replayed = true; step.Result.Outcome == event.Succeeded {
 		delete(r.steps, id)
 	}
-	return *step
+	return step
 }
 
 // Key returns a step's idempotency key. It has the form of a UUID, which some

@@ -9,8 +9,9 @@ import (
 	"github.com/belay/belay/internal/mask"
 )
 
-// Step is what is known about one step. What it points to is never changed, so
-// a copy is a snapshot.
+// Step is what is known about one step. What it points to is never changed, so a copy is a
+// snapshot. Copies are on the stack of every run, so the flags stand together, where they take
+// no padding.
 type Step struct {
 	ID        string
 	Tool      string
@@ -31,29 +32,34 @@ type Step struct {
 	// Shrinks is how often the history was halved for this request.
 	Shrinks int
 
-	// Intent is the latest intent, and InFlight is set until its attempt ends.
-	Intent   *event.Intent
-	InFlight bool
-	Doubt    *Doubt
-	Handle   *event.Handle
+	// Intent is the latest intent.
+	Intent *event.Intent
+	Doubt  *Doubt
+	Handle *event.Handle
 	// NotBefore is the deadline of an intent whose owner lost its lease and may still be alive.
 	// That owner can send the write until then, whatever a person has found in the meantime.
 	NotBefore time.Time
 
-	Hold     *event.Hold
-	Approved bool
+	Hold *event.Hold
 	// GaveUp is the reason, if this step failed the current try.
 	GaveUp string
 	Result *event.Result
-	// Replayed is set once a flow's code has been given the result. Waived is set once a person
-	// has let the flow end without asking for it.
-	Replayed, Waived bool
 
 	// Place is set for a gateway turn, and Exchange is the first turn of its chain.
 	Place    *event.Place
 	Exchange string
 	// Served is the index of the event that last served the turn or the call.
 	Served int
+	// Signature is set on a write of a gateway run: see [SignatureOf].
+	Signature string
+
+	// InFlight is set from an intent until its attempt ends.
+	InFlight bool
+	// Approved is set once a person has approved the call. Diverged is as in [event.Hold].
+	Approved, Diverged bool
+	// Replayed is set once a flow's code has been given the result. Waived is set once a person
+	// has let the flow end without asking for it.
+	Replayed, Waived bool
 	// Exposed is set on a write that the program may have run without a claim.
 	Exposed bool
 	// Expected and Forced are as in [event.Serving].
@@ -69,13 +75,10 @@ type Step struct {
 	Hidden, Withheld bool
 	// Partial is set on a turn that has been served with only some of its calls.
 	Partial bool
-	// Signature is set on a write of a gateway run: see [SignatureOf]. Diverged is as in [event.Hold].
-	Signature string
-	Diverged  bool
 }
 
 // Last returns the latest failure of this round. Its count is zero if there is none.
-func (s Step) Last() Tally {
+func (s *Step) Last() Tally {
 	if s.last == nil {
 		return Tally{}
 	}
@@ -109,6 +112,11 @@ type Doubt struct {
 
 // After returns the step as it is once e has been applied.
 func (s Step) After(e *event.Event) Step {
+	s.apply(e)
+	return s
+}
+
+func (s *Step) apply(e *event.Event) {
 	// An exposed write can only be held once the program has come to claim it, which shows that
 	// the program does not run it unseen.
 	s.Hold, s.Exposed = e.Hold, s.Exposed && e.Hold == nil
@@ -140,7 +148,6 @@ func (s Step) After(e *event.Event) Step {
 	case e.Type == event.Approved:
 		s.Approved = true
 	}
-	return s
 }
 
 func (s *Step) failed(attempt *event.Attempt, at time.Time) {

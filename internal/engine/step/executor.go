@@ -294,7 +294,7 @@ func (x *Executor) hold(spec *Spec, step *state.Step, hold event.Hold) error {
 // commit journals an event of the spec's step, and reports it.
 func (x *Executor) commit(spec *Spec, check func(*state.Run) error, e *event.Event) error {
 	e.Step, e.Next, e.Trace = spec.ID, spec.Next, spec.span.Reference()
-	if spec.Call != nil && !x.Log.begun(spec.ID) {
+	if spec.Call != nil && !x.Log.Begun(spec.ID) {
 		e.Call = spec.Call
 	}
 	if err := x.Log.CommitIf(check, e); err != nil {

@@ -122,8 +122,9 @@ func (l *Log) unfinished(id string) *state.Step {
 	})
 }
 
-func (l *Log) begun(id string) bool {
-	return View(l, func(run *state.Run) bool { return run.Step(id).Begun() })
+// Begun reports whether the journal holds anything on a step.
+func (l *Log) Begun(id string) bool {
+	return View(l, func(run *state.Run) bool { return run.Begun(id) })
 }
 
 // Turn returns a snapshot of a turn.

@@ -64,16 +64,23 @@ func (a *attempt) goOn(ctx context.Context) error {
 // result if it has one, and otherwise that it was sent after all.
 func (a *attempt) commitOutcome(e *event.Event) error {
 	err := a.commit(a.spec, nil, e)
+	if errors.Is(err, journal.ErrFenced) {
+		a.reportAsGuest(e)
+	}
+	return err
+}
+
+func (a *attempt) reportAsGuest(e *event.Event) {
 	mine, fault := a.Log.Step(a.step.ID), a.record.Failure
-	if !errors.Is(err, journal.ErrFenced) || !mine.InFlight || fault != nil && (fault.NotRun || e.Result != nil) {
-		return err
+	if !mine.InFlight || fault != nil && (fault.NotRun || e.Result != nil) {
+		return
 	}
 	if fault == nil {
 		e.Result.State = nil // The new owner may have changed the state since.
 	} else {
 		e.Intent = mine.Intent
 	}
-	if guest, visitErr := a.Visit(context.Background(), a.Log.held.Log.Name); visitErr == nil {
+	if guest, err := a.Visit(context.Background(), a.Log.held.Log.Name); err == nil {
 		// Nothing more can be done if this fails, and the new owner's doubt then stands.
 		_ = guest.CommitIf(func(run *state.Run) error {
 			if now := run.Step(a.step.ID); !now.Begun() || fault != nil && (now.Result != nil || now.MayHaveRun()) {
@@ -82,5 +89,4 @@ func (a *attempt) commitOutcome(e *event.Event) error {
 			return nil
 		}, e)
 	}
-	return err
 }

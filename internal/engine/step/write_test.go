@@ -298,8 +298,8 @@ func TestAcceptedWorkIsPolled(t *testing.T) {
 		synctest.Wait()
 		spec = o.tool(write, shop)
 		spec.Policy.Attempts, spec.Policy.Cap, spec.Policy.MaxWait = 2, time.Second, 0
-		if o.expect(spec, "unknown"); len(shop.calls) != 4 || o.step().Last().Rule != "breaker" {
-			t.Errorf("got %d calls and %+v", len(shop.calls), o.step().Last())
+		if o.expect(spec, "unknown"); len(shop.calls) != 4 || new(o.step()).Last().Rule != "breaker" {
+			t.Errorf("got %d calls and %+v", len(shop.calls), new(o.step()).Last())
 		}
 		o.halt(nil)
 		synctest.Wait()
