@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"unicode/utf8"
 )
 
@@ -36,6 +37,8 @@ type Masker struct {
 	// prints describe secrets that the masker has not seen yet, and salt is that of their hashes.
 	prints []Print
 	salt   string
+	// expecting spares a masker that has no prints the lock.
+	expecting atomic.Bool
 }
 
 // Add makes secrets known, however short they are.
@@ -168,7 +171,9 @@ func (m *Masker) Unseal(sealed Sealed, salt string) (string, error) {
 }
 
 func (m *Masker) find(text string) []span {
-	m.recognise(text)
+	if m.expecting.Load() {
+		m.recognise(text)
+	}
 	var spans []span
 	for _, form := range m.known() {
 		for from := 0; ; {

@@ -30,6 +30,7 @@ func (m *Masker) Expect(salt string, prints []Print) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.salt, m.prints = salt, prints
+	m.expecting.Store(len(prints) > 0)
 }
 
 // recognise learns the expected secrets that occur in text.

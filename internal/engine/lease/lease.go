@@ -24,6 +24,8 @@ type Held struct {
 	mu      sync.Mutex
 	timer   *time.Timer // nil once released
 	watcher func(length int, err error)
+	// extended is when [Held.Extended] last moved the timer.
+	extended time.Time
 }
 
 // Wait acquires a lease, waiting for as long as ctx lasts if a live owner has it.
@@ -47,7 +49,7 @@ func Try(ctx context.Context, store journal.Store, log journal.Log) (*Held, erro
 	if err != nil {
 		return nil, err
 	}
-	h := &Held{Lease: granted, store: store}
+	h := &Held{Lease: granted, store: store, extended: time.Now()}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.timer = time.AfterFunc(heartbeat, h.renew)
@@ -78,8 +80,10 @@ func (h *Held) renew() {
 func (h *Held) Extended() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	// Moving a timer takes a lock that all goroutines share, so a busy run does it only now and then.
 	// A timer that has fired is set again when its renewal is back.
-	if h.timer != nil && h.timer.Stop() {
+	if h.timer != nil && time.Since(h.extended) >= heartbeat/4 && h.timer.Stop() {
+		h.extended = time.Now()
 		h.timer.Reset(heartbeat)
 	}
 }

@@ -3,10 +3,11 @@ package step
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -189,12 +190,13 @@ func (l *Log) append(e *event.Event) (err error) {
 	return l.store(l.run.PhaseAfter(e), cmp.Or(e.Start, &l.run.Start).Agent, *record)
 }
 
-// batchIDLength gives 65 bits, to tell apart the batches for one place in one log.
-const batchIDLength = 13
+// newBatchID returns 64 random bits, which tell apart the batches for one place in one log. They
+// need not be secret, and this generator is seeded by the system and is much quicker than crypto/rand.
+func newBatchID() string { return strconv.FormatUint(rand.Uint64(), 36) }
 
 // store commits the records that follow those applied.
 func (l *Log) store(phase state.Phase, agent string, records ...[]byte) error {
-	batch := journal.Batch{Log: LogOf(l.run.ID), ID: rand.Text()[:batchIDLength], Length: l.run.Length, Records: records,
+	batch := journal.Batch{Log: LogOf(l.run.ID), ID: newBatchID(), Length: l.run.Length, Records: records,
 		Summary: journal.Summary{Status: string(phase.Status), Label: agent, Wake: phase.Wake}}
 	if l.early != nil {
 		batch.Length, batch.Records = l.run.Length-len(l.early), slices.Concat(l.early, records)
