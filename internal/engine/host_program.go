@@ -84,7 +84,7 @@ func (h *Host) EndProgram(ctx context.Context, runID string, start Start, exit i
 	}
 	defer r.Leave()
 	found := View(r, start.findings)
-	if err := r.Halt(r.endProgram(start, exit, interrupted, found.Silent)); err != nil && !isOutcome(err) {
+	if err := r.Halt(r.endProgram(start, exit, interrupted, found)); err != nil && !isOutcome(err) {
 		return nil, Findings{}, err
 	}
 	run := View(r, copyOf)
@@ -117,7 +117,7 @@ func (s Start) findings(run *state.Run) Findings {
 	return found
 }
 
-func (r *HostedRun) endProgram(start Start, exit int, interrupted, silent bool) error {
+func (r *HostedRun) endProgram(start Start, exit int, interrupted bool, found Findings) error {
 	awaited, err := r.reviewOpenCalls(start, exit == 0 && !interrupted && r.status() == event.StatusRunning)
 	run, err := View(r, copyOf), cmp.Or(err, r.heedTripwire())
 	end := &event.Event{Type: event.Ended, Status: event.StatusFailed, Exited: true}
@@ -139,10 +139,13 @@ func (r *HostedRun) endProgram(start Start, exit int, interrupted, silent bool) 
 	case len(awaited) > 0:
 		end = &event.Event{Type: event.Paused, Exited: true,
 			Reason: fmt.Sprintf("the program exited without a result for %s; start it again to go on", strings.Join(awaited, ", "))}
+	case found.CutShort:
+		end.Reason = "the program was served only recorded answers, and exited without coming back to the request at which an earlier " +
+			"start had stopped, so its work may be half done; under this run id, have it continue its own conversation or give it a new prompt"
 	default:
 		// A program that went around the gateway has done its work all the same, and nothing would keep
 		// it from doing that again. So its run is over, and no scheduler's retry starts it.
-		if silent {
+		if found.Silent {
 			end.Reason = "the program exited with status 0, but no model request of it went through Belay"
 		}
 		return r.succeed(end, step.NotCancelled)

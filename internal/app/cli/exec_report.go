@@ -63,7 +63,6 @@ func (x *execution) conclude(exit int, interrupted bool, result *belay.Result, f
 	// A program that never ran, was stopped, or is waiting for something has a reason to be silent.
 	over := result.Status == belay.StatusSucceeded || result.Status == belay.StatusFailed
 	found.Silent = found.Silent && x.started && !interrupted && over
-	found.CutShort = found.CutShort && result.Status == belay.StatusSucceeded
 	x.warn(found)
 	switch {
 	case result.Status == belay.StatusSucceeded:
@@ -121,12 +120,6 @@ func (x *execution) warn(found findings) {
 		x.note("recorded answers were replayed, and this run shows no native tool call")
 		x.err.printf(`  Tools that are called through text, as in ReAct or generated code, are unprotected: if
   the program has any, they have run again. Have it use its model's native tool calls.
-`)
-	}
-	if found.CutShort {
-		x.note("the program ended on recorded answers, before the request at which an earlier start stopped")
-		x.err.printf(`  Check that its work is complete. What an earlier start ran in the background, such as
-  a sub-agent, is not started again.
 `)
 	}
 	if len(found.Unprotected) > 0 {

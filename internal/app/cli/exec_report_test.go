@@ -191,9 +191,9 @@ func TestExecWarnsOfToolsInTextWhenItReplaysARunWithNoNativeCall(t *testing.T) {
 	wantAbsent(t, start(askCharge), warning)
 }
 
-func TestExecWarnsOfAStartThatEndsBeforeTheRequestThatFailed(t *testing.T) {
+func TestAStartThatEndsBeforeTheRequestThatFailedHasNotSucceeded(t *testing.T) {
 	t.Parallel()
-	const warning = "Check that its work is complete"
+	const failure = "failed: the program was served only recorded answers"
 	news := strings.Replace(askCharge, "Charge it.", "The background task has finished.", 1)
 	for _, comesBack := range []bool{false, true} {
 		f := withProvider(t, newModel(t, reply{text: "I am waiting."}, reply{status: 400}, done).url)
@@ -205,9 +205,9 @@ func TestExecWarnsOfAStartThatEndsBeforeTheRequestThatFailed(t *testing.T) {
 		p = f.puppet()
 		if wantInOrder(t, p.ask(), "I am waiting."); comesBack {
 			p.send(news)
-			wantAbsent(t, p.exit(0).err, warning)
+			wantAbsent(t, p.exit(0).err, failure)
 		} else {
-			wantInOrder(t, p.exit(0).err, warning)
+			wantInOrder(t, p.exit(0).err, failure)
 		}
 	}
 }
