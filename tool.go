@@ -1,7 +1,6 @@
 package belay
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -85,13 +84,11 @@ func encodeResult[Out any](out Out, err error) (route.Result, error) {
 	if text, ok := any(&out).(*string); ok {
 		return route.Result{Text: *text}, nil
 	}
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(&out); err != nil {
+	text, err := schema.Marshal(&out)
+	if err != nil {
 		return route.Result{}, engine.Unstorable(fmt.Errorf("the result cannot be stored: %w", err))
 	}
-	return route.Result{Text: string(bytes.TrimSpace(text.Bytes()))}, nil
+	return route.Result{Text: string(text)}, nil
 }
 
 // Key returns the idempotency key of the step that ctx belongs to, or "" outside

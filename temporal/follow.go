@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/engine"
 )
 
 // Run is [belay.Runtime.Run] on the fleet: it submits the run, and waits until it
@@ -48,7 +49,7 @@ func (f *Fleet) follow(ctx context.Context, agent *belay.Agent, in belay.Input, 
 		if err != nil {
 			return result, err
 		} else if ended(result.Status) {
-			return result, errorOf(result)
+			return result, engine.ErrorOf(result)
 		}
 		in.RunID = result.RunID
 	}
@@ -84,7 +85,7 @@ func (f *Fleet) follow(ctx context.Context, agent *belay.Agent, in belay.Input, 
 		}
 		timeline = next
 	}
-	return &timeline.Result, errorOf(&timeline.Result)
+	return &timeline.Result, engine.ErrorOf(&timeline.Result)
 }
 
 func (f *Fleet) unserved(ctx context.Context, queue string) bool {
@@ -103,18 +104,6 @@ func stopped(t *belay.Timeline) bool {
 	return !decided && len(t.Pending) > 0 && !slices.ContainsFunc(t.Pending, func(p belay.Pending) bool {
 		return p.Kind == belay.PendingWaiting && time.Until(p.Until) <= 0
 	})
-}
-
-func errorOf(r *belay.Result) error {
-	switch r.Status {
-	case belay.StatusPaused:
-		return &belay.PausedError{RunID: r.RunID, Reason: r.Reason, Pending: r.Pending}
-	case belay.StatusFailed:
-		return &belay.FailedError{RunID: r.RunID, Reason: r.Reason}
-	case belay.StatusCancelled:
-		return fmt.Errorf("run %q was %w", r.RunID, belay.ErrCancelled)
-	}
-	return nil
 }
 
 // eventsBetween returns the events that lead from one timeline of a run to a later one.

@@ -93,7 +93,7 @@ func (q *Request) Place(at event.Place, prompts string) (string, error) {
 	q.placing.Lock()
 	defer q.placing.Unlock()
 	q.prompts = prompts
-	if id := q.takeUp(q.equalTurns(at, prompts)); id != "" {
+	if id := q.takeUp(q.equalTurns(at)); id != "" {
 		return id, q.join(id, nil)
 	}
 	for _, name := range q.Tools {
@@ -118,9 +118,9 @@ func (q *Request) newTurnID() string {
 // equalTurns returns the turns that have had an equal request and may be replayed, oldest first. If the
 // start is known, it leaves out the exchanges that have served that start their final answer: a task
 // that is sent again after that is new work.
-func (q *Request) equalTurns(at event.Place, prompts string) []state.Step {
+func (q *Request) equalTurns(at event.Place) []state.Step {
 	return View(q.HostedRun, func(run *state.Run) (turns []state.Step) {
-		for _, id := range slices.Concat(run.Gateway.ByPrompts[prompts], run.Gateway.ByHistory[at.History]) {
+		for _, id := range slices.Concat(run.Gateway.ByPrompts[q.prompts], run.Gateway.ByHistory[at.History]) {
 			s := run.Step(id)
 			equal := s.Place.Setup == at.Setup && s.Place.History == at.History || s.Place.Setup == "" && s.Place.Tools == at.Tools
 			if equal && mayReplay(s, at.Setup) && (q.Start == "" || q.adrift(run, s.Exchange) || run.Gateway.Current[s.Exchange] != "") {

@@ -23,7 +23,7 @@ func (r *HostedRun) Halt(err error) error {
 	_, failed := errors.AsType[*step.Failure](err)
 	switch paused := errors.Is(err, step.ErrPaused); {
 	case errors.Is(err, step.ErrCancelled), paused && r.status() == event.StatusPaused:
-		return errorOf(r.result())
+		return ErrorOf(r.result())
 	case paused, failed:
 		_, err = r.leave("", err)
 	}
@@ -72,7 +72,7 @@ func (eng *Engine) grantTry(ctx context.Context, runID string) error {
 		return err
 	}
 	if err = o.reopen(true, true); errors.Is(err, step.ErrCancelled) {
-		err = errorOf(o.result())
+		err = ErrorOf(o.result())
 	}
 	if err != nil {
 		return fmt.Errorf("grant a try: %w", err)

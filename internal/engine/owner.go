@@ -43,7 +43,7 @@ func (o *owner) serve(ctx context.Context) (_ *belaytype.Result, err error) {
 			return nil, err
 		}
 		if result := o.storedOutcome(run); result != nil {
-			return result, errorOf(result)
+			return result, ErrorOf(result)
 		}
 	}
 	if o.work != nil {
@@ -199,14 +199,14 @@ func (o *owner) leave(output string, err error) (*belaytype.Result, error) {
 		return o.afterError(err)
 	}
 	result := o.result()
-	return result, errorOf(result)
+	return result, ErrorOf(result)
 }
 
 // afterError returns what Run does when the work was cut short.
 func (o *owner) afterError(err error) (*belaytype.Result, error) {
 	switch result := o.result(); {
 	case result.Status == belaytype.StatusCancelled:
-		return result, errorOf(result)
+		return result, ErrorOf(result)
 	case errors.Is(err, refuse.ErrUsage) || o.x == nil:
 		return nil, err
 	default:

@@ -94,8 +94,8 @@ func problems(steps []state.Step) []belaytype.Problem {
 	return list
 }
 
-// errorOf returns the error that goes with a run's status.
-func errorOf(r *belaytype.Result) error {
+// ErrorOf returns the error that goes with a run's status.
+func ErrorOf(r *belaytype.Result) error {
 	switch r.Status {
 	case belaytype.StatusPaused:
 		return &belaytype.PausedError{RunID: r.RunID, Reason: r.Reason, Pending: r.Pending}

@@ -85,7 +85,7 @@ func (eng *Engine) runJob(ctx context.Context, j *job) (*belaytype.Result, error
 		if err != nil {
 			return nil, err
 		}
-		return &cancelled.Result, errorOf(&cancelled.Result)
+		return &cancelled.Result, ErrorOf(&cancelled.Result)
 	}
 	for {
 		result, err := eng.acquire(ctx, j)
@@ -165,7 +165,7 @@ func (eng *Engine) peek(ctx context.Context, j *job) (*belaytype.Result, error) 
 		return nil, err
 	}
 	result := resultOf(run)
-	return result, errorOf(result)
+	return result, ErrorOf(result)
 }
 
 // fits refuses an id that belongs to other work.
