@@ -22,10 +22,6 @@ import (
 	"github.com/belay/belay/internal/refuse"
 	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/internal/tracecontext"
-	"github.com/belay/belay/internal/wire"
-	"github.com/belay/belay/internal/wire/anthropic"
-	"github.com/belay/belay/internal/wire/chat"
-	"github.com/belay/belay/internal/wire/responses"
 )
 
 const (
@@ -48,6 +44,9 @@ type Config struct {
 	HTTPClient *http.Client
 	// Program is the id of the only run to serve. Only [Gateway.End] ends that run.
 	Program string
+	// ProgramKey is a secret that only the gateway's own program has. A request that bears it may
+	// name its upstream. If it is empty, none may.
+	ProgramKey string
 	// OnDiverge is the setting on_diverge: "ask", "refuse" or empty.
 	OnDiverge string
 	// Extras are the further turn rules that clients are held to.
@@ -94,13 +93,7 @@ func New(config Config) (*Gateway, error) {
 
 	mcp := g.mcpHandler()
 	for _, prefix := range []string{"", "/runs/{run}"} {
-		for _, d := range []wire.Dialect{chat.Dialect, responses.Dialect, anthropic.Dialect} {
-			// Clients disagree on whether a base URL ends in /v1.
-			for _, version := range []string{"", "/v1", "/v1/v1"} {
-				g.handle("POST "+prefix+version+d.Path(), func(w http.ResponseWriter, r *http.Request, runID string) { g.relay(w, r, d, runID) })
-			}
-		}
-		g.handle(prefix+"/v1/{rest...}", g.passThrough)
+		g.handleModels(prefix)
 		g.handle(prefix+"/mcp", mcp)
 		g.handle(prefix+"/mcp/{$}", mcp)
 		g.handle("POST "+prefix+"/claim", serveJSON(g, claim))

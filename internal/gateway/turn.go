@@ -13,6 +13,8 @@ import (
 	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/internal/wire/anthropic"
+	"github.com/belay/belay/internal/wire/chat"
+	"github.com/belay/belay/internal/wire/responses"
 	"github.com/belay/belay/model"
 )
 
@@ -33,6 +35,17 @@ type turnRequest struct {
 	at event.Place
 	// passed lists the turns that it has been taken past on the way there.
 	passed []string
+}
+
+// handleModels serves the providers' paths under a prefix.
+func (g *Gateway) handleModels(prefix string) {
+	for _, d := range []wire.Dialect{chat.Dialect, responses.Dialect, anthropic.Dialect} {
+		// Clients disagree on whether a base URL ends in /v1.
+		for _, version := range []string{"", "/v1", "/v1/v1"} {
+			g.handle("POST "+prefix+version+d.Path(), func(w http.ResponseWriter, r *http.Request, runID string) { g.relay(w, r, d, runID) })
+		}
+	}
+	g.handle(prefix+"/v1/{rest...}", g.passThrough)
 }
 
 // relay serves a model request. The work goes on if the client leaves, so that its
