@@ -30,8 +30,8 @@ func credentials(r *http.Request) (keys []string) {
 
 // query returns a client's query as it is passed on. The client's key is meant for the provider
 // that it would have called, and goes to no provider of the gateway's choosing.
-func (u *upstreams) query(raw string) string {
-	if u.clients {
+func (to destination) query(raw string) string {
+	if to.clients {
 		return raw
 	}
 	return strings.Join(slices.DeleteFunc(strings.Split(raw, "&"), func(field string) bool {

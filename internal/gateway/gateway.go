@@ -11,6 +11,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
 	"sync/atomic"
 
@@ -40,7 +41,9 @@ type Config struct {
 	// These say where requests go if the agent has no models. They default to the
 	// public APIs.
 	OpenAIBaseURL, AnthropicBaseURL string
-	// HTTPClient replaces the default client for those two. Its transport must not retry.
+	// Upstreams are further base URLs that any request may name.
+	Upstreams []*url.URL
+	// HTTPClient replaces the default client for all of those. Its transport must not retry.
 	HTTPClient *http.Client
 	// Program is the id of the only run to serve. Only [Gateway.End] ends that run.
 	Program string

@@ -11,14 +11,14 @@ import (
 
 	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/wire"
-	"github.com/belay/belay/internal/wire/endpoint"
 )
 
 // passThrough forwards what is no model request, such as the list of models, to the
 // first provider of the client's kind. It is neither retried nor journaled.
 func (g *Gateway) passThrough(w http.ResponseWriter, r *http.Request, _ string) {
 	family, segments := familyOf(r), strings.Split(r.PathValue("rest"), "/")
-	if err := g.upstreams.check(family); err != nil {
+	to, err := g.upstreams.choose(r, family)
+	if err != nil {
 		WriteError(w, r, http.StatusBadRequest, err.Error())
 		return
 	}
@@ -35,20 +35,20 @@ func (g *Gateway) passThrough(w http.ResponseWriter, r *http.Request, _ string) 
 		WriteError(w, r, http.StatusNotFound, "write this path in lower case and without escapes")
 		return
 	}
-	g.proxy(w, r, g.upstreams.byFormat[family.Format()][0], path)
+	g.proxy(w, r, to, path)
 }
 
 // passUnjournaled forwards a model request that the journal cannot hold to the first model of its
 // format. Like any other that passes through, it is sent once.
-func (g *Gateway) passUnjournaled(w http.ResponseWriter, r *http.Request, d wire.Dialect, body string) {
-	upstream := g.upstreams.byFormat[d.Format()][0]
-	body = g.masker.Known(g.upstreams.configured(upstream, d, body))
+func (g *Gateway) passUnjournaled(w http.ResponseWriter, r *http.Request, to destination, d wire.Dialect, body string) {
+	body = g.masker.Known(to.configured(to.endpoints[0], d, body))
 	r.Body, r.ContentLength, r.TransferEncoding = io.NopCloser(strings.NewReader(body)), int64(len(body)), nil
-	g.proxy(w, r, upstream, d.Path())
+	g.proxy(w, r, to, d.Path())
 }
 
-func (g *Gateway) proxy(w http.ResponseWriter, r *http.Request, upstream *endpoint.Endpoint, path string) {
-	target, err := url.Parse(upstream.URL(path + "?" + g.upstreams.query(r.URL.RawQuery)))
+func (g *Gateway) proxy(w http.ResponseWriter, r *http.Request, to destination, path string) {
+	upstream := to.endpoints[0]
+	target, err := url.Parse(upstream.URL(path + "?" + to.query(r.URL.RawQuery)))
 	if err != nil {
 		WriteError(w, r, http.StatusBadRequest, "the request's query cannot be passed on")
 		return
@@ -57,7 +57,7 @@ func (g *Gateway) proxy(w http.ResponseWriter, r *http.Request, upstream *endpoi
 		Transport: upstream.Client.Transport,
 		ErrorLog:  log.New(io.Discard, "", 0),
 		Rewrite: func(p *httputil.ProxyRequest) {
-			p.Out.URL, p.Out.Host, p.Out.Header = target, "", g.upstreams.header(upstream, r.Header)
+			p.Out.URL, p.Out.Host, p.Out.Header = target, "", to.header(upstream, r.Header)
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
 			WriteError(w, r, http.StatusBadGateway, g.masker.All(failure.FromError(err).Error()))

@@ -58,6 +58,7 @@ type provider struct {
 	script   func(n int, body string) reply
 	requests []string
 	headers  []http.Header
+	targets  []string
 }
 
 func inOrder(replies ...reply) func(int, string) reply {
@@ -88,7 +89,7 @@ func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body := string(data)
 	p.mu.Lock()
 	n := len(p.requests)
-	p.requests, p.headers = append(p.requests, body), append(p.headers, r.Header)
+	p.requests, p.headers, p.targets = append(p.requests, body), append(p.headers, r.Header), append(p.targets, r.RequestURI)
 	p.mu.Unlock()
 	f := formatAt(r.URL.Path)
 	if f == nil {

@@ -24,6 +24,7 @@ type turnRequest struct {
 	g       *Gateway
 	dialect wire.Dialect
 	req     *wire.Request
+	to      destination
 	header  http.Header
 	query   string
 	// credentials are the keys among the headers and the query, dummies included.
@@ -55,9 +56,10 @@ func (g *Gateway) relay(w http.ResponseWriter, r *http.Request, d wire.Dialect, 
 	if !ok {
 		return
 	}
+	var to destination
 	req, err := wire.Parse(d, body)
 	if err == nil {
-		err = g.upstreams.check(d)
+		to, err = g.upstreams.choose(r, d)
 	}
 	if err == nil && req.MayCall && runID != "" { // Only then is there a call to protect.
 		err = req.Unjournaled
@@ -72,12 +74,12 @@ func (g *Gateway) relay(w http.ResponseWriter, r *http.Request, d wire.Dialect, 
 	}
 
 	if req.Unjournaled != nil {
-		g.passUnjournaled(w, r, d, body)
+		g.passUnjournaled(w, r, to, d, body)
 		return
 	}
 
 	out := newResponder(r.Context(), d, req)
-	t := &turnRequest{g: g, dialect: d, req: req, header: r.Header.Clone(), query: g.upstreams.query(r.URL.RawQuery), credentials: credentials(r), out: out}
+	t := &turnRequest{g: g, dialect: d, req: req, to: to, header: r.Header.Clone(), query: to.query(r.URL.RawQuery), credentials: credentials(r), out: out}
 	go func() {
 		defer func() {
 			if cause := recover(); cause != nil {

@@ -3,92 +3,21 @@ package gateway
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"iter"
 	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
-	"github.com/tidwall/sjson"
 
 	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/engine/spans"
 	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/wire"
-	"github.com/belay/belay/internal/wire/chat"
 	"github.com/belay/belay/internal/wire/endpoint"
 	"github.com/belay/belay/internal/wire/responses"
 	"github.com/belay/belay/model"
-	"github.com/belay/belay/model/anthropic"
-	"github.com/belay/belay/model/openai"
 )
-
-// upstreams are the providers that requests go to. No part of a request can add one.
-type upstreams struct {
-	byFormat map[*wire.Format][]*endpoint.Endpoint
-	// clients is set if no model is configured, so that the client's own model and
-	// key go to the provider that it would have called.
-	clients bool
-}
-
-// anyModel holds the place of the model's name in an id, until a request names one.
-const anyModel = "\u2026"
-
-func newUpstreams(config Config) (*upstreams, error) {
-	u := &upstreams{byFormat: map[*wire.Format][]*endpoint.Endpoint{}, clients: len(config.Agent.Models) == 0}
-	models := config.Agent.Models
-	if u.clients {
-		completions, err := openai.Chat(model.Config{Model: anyModel, BaseURL: config.OpenAIBaseURL, HTTPClient: config.HTTPClient})
-		if err != nil {
-			return nil, fmt.Errorf("OPENAI_BASE_URL: %w", err)
-		}
-		messages, err := anthropic.New(model.Config{Model: anyModel, BaseURL: config.AnthropicBaseURL, HTTPClient: config.HTTPClient})
-		if err != nil {
-			return nil, fmt.Errorf("ANTHROPIC_BASE_URL: %w", err)
-		}
-		models = []model.Model{completions, messages}
-	}
-	for _, m := range models {
-		if upstream, ok := m.(*endpoint.Endpoint); ok {
-			u.byFormat[upstream.Format] = append(u.byFormat[upstream.Format], upstream)
-		}
-	}
-	// OpenAI serves both of its formats, and a framework picks one without being asked.
-	for own, sibling := range map[*wire.Format]*wire.Format{chat.Format: responses.Format, responses.Format: chat.Format} {
-		if len(u.byFormat[own]) == 0 {
-			u.byFormat[own] = u.byFormat[sibling]
-		}
-	}
-	return u, nil
-}
-
-func (u *upstreams) check(d wire.Dialect) error {
-	if len(u.byFormat[d.Format()]) == 0 {
-		return fmt.Errorf("no configured model speaks %s; add one with provider: %s", d.Format().Name, d.Name())
-	}
-	return nil
-}
-
-// A configured model gets only the client's featureHeaders. If no model is configured,
-// the client's own provider gets all of its headers except the localHeaders. The trace
-// context is among those, because the gateway writes it anew under its own span.
-var (
-	featureHeaders = []string{"Accept", "Content-Type", "Anthropic-Version", "Anthropic-Beta", "Openai-Beta"}
-	localHeaders   = []string{"Accept-Encoding", "Connection", "Content-Length", "Cookie", "Expect", "Forwarded", "Keep-Alive", "Origin",
-		"Proxy-Authorization", "Proxy-Connection", "Te", "Traceparent", "Tracestate", "Trailer", "Transfer-Encoding", "Upgrade"}
-)
-
-func (u *upstreams) header(upstream *endpoint.Endpoint, client http.Header) http.Header {
-	header := upstream.Header.Clone()
-	for name, values := range client {
-		local := slices.Contains(localHeaders, name) || strings.HasPrefix(name, "Belay-") || strings.HasPrefix(name, "X-Forwarded-")
-		if u.clients && !local || slices.Contains(featureHeaders, name) {
-			header[name] = values
-		}
-	}
-	return header
-}
 
 // relayed is the latest answer that a relay has received.
 type relayed struct {
@@ -113,9 +42,9 @@ type relay struct {
 
 func (t *turnRequest) models(items []wire.Item, edited bool, last *relayed) []model.Model {
 	var models []model.Model
-	for _, upstream := range t.g.upstreams.byFormat[t.dialect.Format()] {
+	for _, upstream := range t.to.endpoints {
 		m := &relay{turnRequest: t, upstream: upstream, items: items, edited: edited, last: last}
-		m.hostedTools = wire.HostedTools(t.g.upstreams.configured(upstream, t.dialect, t.req.Body), upstream.Target.Host)
+		m.hostedTools = wire.HostedTools(t.to.configured(upstream, t.dialect, t.req.Body), upstream.Target.Host)
 		models = append(models, m)
 	}
 	return models
@@ -124,7 +53,7 @@ func (t *turnRequest) models(items []wire.Item, edited bool, last *relayed) []mo
 func (m *relay) Info() model.Info {
 	info := m.upstream.Info()
 	info.HostedTools = m.hostedTools
-	if m.g.upstreams.clients {
+	if m.to.clients {
 		info.Model = m.req.Model[:min(len(m.req.Model), 200)]
 		info.ID = strings.Replace(info.ID, anyModel, info.Model, 1)
 		info.Secrets = slices.Concat(info.Secrets, m.credentials)
@@ -139,7 +68,7 @@ func (m *relay) Info() model.Info {
 func (m *relay) body() string {
 	masker := m.Masker()
 	items, edited, body := m.items, m.edited, m.req.Body
-	if !m.g.upstreams.clients {
+	if !m.to.clients {
 		var foreign bool
 		items, foreign = m.forTarget(items, masker.Known(m.Info().ID))
 		edited = edited || foreign
@@ -147,24 +76,7 @@ func (m *relay) body() string {
 	if edited {
 		body = m.dialect.WithItems(m.req, items)
 	}
-	return masker.Known(m.g.upstreams.configured(m.upstream, m.dialect, body))
-}
-
-// configured applies a configured model's name and options to a client's request.
-func (u *upstreams) configured(upstream *endpoint.Endpoint, d wire.Dialect, body string) string {
-	if !u.clients {
-		body, _ = sjson.Set(body, "model", upstream.Target.Model)
-	}
-	for name, value := range upstream.Target.Options {
-		switch path := gjson.Escape(name); {
-		case name == "tools" || upstream.Format != d.Format(): // The client chooses its tools, and other formats' options don't apply.
-		case string(value) == "null":
-			body, _ = sjson.Delete(body, path)
-		default:
-			body, _ = sjson.SetRaw(body, path, string(value))
-		}
-	}
-	return body
+	return masker.Known(m.to.configured(m.upstream, m.dialect, body))
 }
 
 func (m *relay) Stream(ctx context.Context, _ *model.Request) iter.Seq2[model.Chunk, error] {
@@ -174,7 +86,7 @@ func (m *relay) Stream(ctx context.Context, _ *model.Request) iter.Seq2[model.Ch
 		mayShow := m.req.Stream && m.last.failures == 0 && m.MayStream()
 		m.last.failures, m.last.rejection = m.last.failures+1, nil
 		spans.From(ctx).Sending(m.req.Stream, m.outline)
-		header := m.g.upstreams.header(m.upstream, m.header)
+		header := m.to.header(m.upstream, m.header)
 		resp, errorBody, failed := m.upstream.Send(ctx, http.MethodPost, m.dialect.Path()+"?"+m.query, header, strings.NewReader(m.body()))
 		if resp != nil {
 			m.out.setHeader(m.replyHeader(resp.Header))

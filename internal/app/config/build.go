@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"io"
+	"net/url"
 	"regexp"
 	"slices"
 	"sync"
@@ -37,6 +38,8 @@ type Setup struct {
 	// OnDiverge and Extras are the gateway's settings on_diverge and gateway_rules.
 	OnDiverge string
 	Extras    turn.Extras
+	// Upstreams are the base URLs that a gateway's clients may name.
+	Upstreams []*url.URL
 
 	// Names keeps the names under which several servers' tools were offered.
 	// Without it they can change when a server is down.

@@ -3,10 +3,13 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/engine/turn"
+	"github.com/belay/belay/internal/wire/endpoint"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/route"
 )
@@ -23,8 +26,19 @@ func (f *File) BuildGateway() (*Setup, error) {
 		setup.Unenforced, setup.OnDiverge = f.unenforced(), f.spec.OnDiverge
 		setup.Extras = turn.Extras{Loops: f.enforces("loops"), Reflection: f.enforces("reflection"), Lessons: f.enforces("lessons"),
 			Guardrails: f.enforces("guardrails"), Required: f.enforces("required"), Output: f.enforces("output")}
+		for _, upstream := range f.spec.Upstreams {
+			setup.Upstreams = append(setup.Upstreams, upstream.URL)
+		}
 	}
 	return setup, err
+}
+
+// baseURL is an item of upstreams.
+type baseURL struct{ *url.URL }
+
+func (b *baseURL) parse(text string) (err error) {
+	b.URL, err = endpoint.ParseBase(strings.TrimSpace(text))
+	return err
 }
 
 // unenforced names the safeguards that are configured, but that gateway_rules does not turn on.

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -110,4 +111,14 @@ func TestGatewayRulesTurnSafeguardsOn(t *testing.T) {
 	t.Parallel()
 	setup, _, _ := forGateway(t, "gateway_rules: [loops, output]\non_diverge: ask\noutput: {type: object}\ntools: {look: {effect: read}}\n")
 	same(t, "settings", []any{setup.Extras, setup.OnDiverge, len(setup.Unenforced)}, []any{turn.Extras{Loops: true, Output: true}, "ask", 0})
+}
+
+func TestUpstreamsAreBaseURLs(t *testing.T) {
+	t.Parallel()
+	setup, _, _ := forGateway(t, "upstreams: [HTTPS://Models.Example/api/v1/]\ntools: {look: {effect: read}}\n")
+	same(t, "upstreams", fmt.Sprint(setup.Upstreams), "[https://models.example/api/v1]")
+	for entry, want := range map[string]string{"models.example": "http or https URL", `"https://models.example/v1?a=1"`: "a query", "null": "no value"} {
+		_, err := load(t, "upstreams: ["+entry+"]").BuildGateway()
+		wantInvalid(t, err, "upstreams[0]", want)
+	}
 }

@@ -37,6 +37,7 @@ type fileSpec struct {
 	Notify       *notifySpec           `key:"notify"`
 	OnDiverge    string                `key:"on_diverge" oneof:"ask refuse"`
 	GatewayRules []string              `key:"gateway_rules" oneof:"loops reflection lessons guardrails required output"`
+	Upstreams    []baseURL             `key:"upstreams"`
 }
 
 type notifySpec struct {

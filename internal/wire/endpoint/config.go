@@ -80,25 +80,19 @@ func (p Provider) configure(config model.Config) (*Endpoint, error) {
 		return nil, err
 	}
 
-	address := base.Host + base.EscapedPath()
-	id := p.Name + "/" + config.Model
-	if base.Scheme+"://"+address != p.DefaultURL {
-		id += "@" + address
-	}
-	target := wire.Target{ID: id, Model: config.Model, Host: base.Hostname(), Options: options}
-	info := model.Info{ID: id, Provider: p.Name, Model: config.Model, Address: httpx.HostPort(base),
-		Secrets: secrets(key, base, config.Headers), Limits: config.Limits, HostedTools: wire.HostedTools(wire.Encode(options), target.Host)}
-	return &Endpoint{
-		Format:     p.Format,
-		info:       info,
-		Target:     target,
+	e := &Endpoint{
+		Format: p.Format,
+		info: model.Info{Provider: p.Name, Model: config.Model, Secrets: secrets(key, base, config.Headers), Limits: config.Limits,
+			HostedTools: wire.HostedTools(wire.Encode(options), base.Hostname())},
+		Target:     wire.Target{Model: config.Model, Options: options},
 		Client:     httpx.Client(config.HTTPClient),
 		Header:     header,
-		address:    address,
-		base:       base,
+		defaultURL: p.DefaultURL,
 		answerPath: p.Path(config.Model),
 		keyless:    key == "" && len(config.Headers) == 0 && config.HTTPClient == nil,
-	}, nil
+	}
+	e.locate(base)
+	return e, nil
 }
 
 func (p Provider) baseURL(text string) (*url.URL, error) {

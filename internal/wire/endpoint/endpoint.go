@@ -34,6 +34,8 @@ type Endpoint struct {
 	// base can hold secrets, so messages show address instead.
 	base    *url.URL
 	address string
+	// defaultURL is the public API, which an id does not mention.
+	defaultURL string
 	// answerPath is where the model answers, under base.
 	answerPath string
 	// keyless is set if nothing in the configuration could be a credential.
