@@ -23,10 +23,18 @@ ENVIRONMENT = {
     "OPENAI_API_KEY": "scripted",
     "ANTHROPIC_API_KEY": "scripted",
     "AGNO_TELEMETRY": "false",
+    "ANONYMIZED_TELEMETRY": "false",
+    "CREWAI_DISABLE_TELEMETRY": "true",
+    "CREWAI_DISABLE_VERSION_CHECK": "true",
+    "CREWAI_TRACING_ENABLED": "false",
     "DO_NOT_TRACK": "1",
     "FASTMCP_CHECK_FOR_UPDATES": "off",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_HUB_OFFLINE": "1",
     "LANGCHAIN_TRACING_V2": "false",
     "LANGSMITH_TRACING": "false",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "true",
+    "MEM0_TELEMETRY": "false",
     "OPENAI_AGENTS_DISABLE_TRACING": "1",
     "OTEL_SDK_DISABLED": "true",
 }
@@ -37,11 +45,11 @@ def base_urls(url):
 
 
 @contextlib.contextmanager
-def python_server(*args):
+def python_server(*args, python=sys.executable, env=ENVIRONMENT):
     """Runs Python with a listening socket as its last argument, and yields the socket's address."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         address, fd = listener.getsockname(), listener.fileno()
-        process = subprocess.Popen([sys.executable, *args, str(fd)], cwd=HERE, env=ENVIRONMENT, pass_fds=[fd])
+        process = subprocess.Popen([python, *args, str(fd)], cwd=HERE, env=env, pass_fds=[fd])
     try:
         yield address
     finally:
@@ -118,9 +126,11 @@ class Gateway:
         self.__exit__()
         self.__enter__()
 
-    def command(self, *args):
-        command = [self.binary, *args, "--json"]
-        done = subprocess.run(command, cwd=self.folder, env=self.env, capture_output=True, text=True, timeout=PATIENCE)
-        if not done.stdout:
-            raise RuntimeError(f"belay {args[0]}: {done.stderr}")
-        return json.loads(done.stdout)
+
+def belay_command(folder, *args):
+    """Runs the command line on the store in `folder`, and returns its JSON."""
+    command = [os.environ["BELAY"], *args, "--json"]
+    done = subprocess.run(command, cwd=folder, env=ENVIRONMENT, capture_output=True, text=True, timeout=PATIENCE)
+    if not done.stdout:
+        raise RuntimeError(f"belay {args[0]}: {done.stderr}")
+    return json.loads(done.stdout)

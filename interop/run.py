@@ -94,7 +94,8 @@ def launcher_for(framework, mcp_address, folder):
     if framework.program.endswith(".js"):
         yield HERE / "frameworks" / framework.program
         return
-    with python_server("-m", "frameworks", framework.program) as address, contextlib.ExitStack() as worlds:
+    module = f"frameworks.{framework.program}"
+    with python_server("launcher.py", module) as address, contextlib.ExitStack() as worlds:
         for tools, stream in ("MCP", False), ("plain", True):
             setup = Setup(address, mcp_address, framework.api, tools, stream, False, folder)
             # The world stays up, so that no later one gets its port, and with it a client that the framework cached.

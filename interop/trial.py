@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import scripts
-from processes import Agent, Gateway, base_urls
+from processes import Agent, Gateway, base_urls, belay_command
 from world import World
 
 RUN = "invoice-17"
@@ -85,15 +85,15 @@ class Trial(contextlib.ExitStack):
             answers, expect = self.settle(may_pause), CHARGED
         require(self.charges == 1, f"{self.charges} charges")
         require(answers == [expect], f"the agent answered {answers}")
-        status = self.gateway.command("show", RUN)["status"]
+        status = belay_command(self.setup.folder, "show", RUN)["status"]
         require(status == "succeeded", f"the agent finished, but the run is {status}")
         return "1, paused" if paused else "1"
 
     def settle(self, may_pause):
         """Checks that the run is paused on the charge, settles it as a person would, and starts the agent again."""
-        run = self.gateway.command("show", RUN)
+        run = belay_command(self.setup.folder, "show", RUN)
         pending = [(p["tool"], p["kind"]) for p in run["pending"]]
         state = f"the run is {run['status']} with {pending} pending and {self.charges} charges: {run['reason']}"
         require(may_pause and run["status"] == "paused" and pending == [("charge", "unknown")], state)
-        self.gateway.command("resolve", RUN, run["pending"][0]["step"], "--done", "rcpt-1")
+        belay_command(self.setup.folder, "resolve", RUN, run["pending"][0]["step"], "--done", "rcpt-1")
         return self.start()

@@ -24,6 +24,7 @@ class World(ThreadingHTTPServer):
         self.requests = []  # Each answered request: its settings, and what the model was shown.
         self.complaints = []  # What a real provider would have refused.
         self.serials, self.lock = itertools.count(1), threading.Lock()
+        self.services = {"/charges": self.charge}  # What is not a model: each takes a JSON body and returns a text.
         self.formats = {
             "/v1/chat/completions": wire.Chat(),
             "/v1/responses": wire.Responses(),
@@ -64,8 +65,8 @@ class Handler(BaseHTTPRequestHandler):
         world, path = self.server, self.path.partition("?")[0]
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         try:
-            if path == "/charges":
-                self.reply(200, "text/plain", world.charge(body))
+            if path in world.services:
+                self.reply(200, "text/plain", world.services[path](body))
             else:
                 self.reply(200, *world.complete(path, body))
         except Outage:

@@ -2,9 +2,9 @@
 
 A connection brings one line of JSON with the job and its environment. It is sent the agent's process id, and then
 its answers if it finishes. A warm-up runs without a fork, so that what the framework loads lazily is loaded once.
+The package of the framework's module says how to run a job, with its function `start`.
 """
 
-import asyncio
 import gc
 import importlib
 import json
@@ -14,8 +14,6 @@ import socket
 import sys
 import traceback
 from pathlib import Path
-
-from .tools import Job
 
 
 def stay_local(event, args):
@@ -33,11 +31,13 @@ def stay_local(event, args):
 def run(framework, order, peer):
     print(os.getpid(), file=peer, flush=True)
     os.environ.update(order["env"])
+    os.chdir(Path(order["log"]).parent)
     with Path(order["log"]).open("a") as log:
         os.dup2(log.fileno(), 1)
         os.dup2(log.fileno(), 2)
     try:
-        print(json.dumps(asyncio.run(framework.main(Job(**order["job"])))), file=peer, flush=True)
+        answers = sys.modules[framework.__package__].start(framework, order["job"])
+        print(json.dumps(answers), file=peer, flush=True)
     except Exception:
         traceback.print_exc()
 
@@ -46,7 +46,7 @@ def serve(module, listener):
     sys.addaudithook(stay_local)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     gc.disable()  # A collection in a child would copy every page.
-    framework = importlib.import_module(f"frameworks.{module}")
+    framework = importlib.import_module(module)
     while True:
         connection, _ = listener.accept()
         with connection, connection.makefile("rw") as peer:
