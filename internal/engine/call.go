@@ -42,6 +42,9 @@ func (o *owner) vet(ctx context.Context, agent *belaytype.Agent, c *turn.Call, o
 func (o *owner) offerTo(call string, offer turn.Offer) turn.Offer {
 	return step.View(o.log, func(run *state.Run) turn.Offer {
 		answer := run.Step(state.TurnOf(call))
+		if answer.Standalone() { // It is its own turn, and code wrote its arguments.
+			return offer
+		}
 		offer.Truncated = answer.Result.Answer.Finish == model.Truncated
 		offer.Masked = offer.Masked || run.MaskedFrom > 0 && run.MaskedFrom <= answer.Done
 		return offer
@@ -53,21 +56,16 @@ func lostTool(name string) *belaytype.Tool {
 	return &belaytype.Tool{Name: name, Effect: belaytype.Write, OnExhausted: belaytype.ExhaustedEscalate, OnRepeat: belaytype.RepeatRun}
 }
 
-// makeCall takes a model's call, which has been vetted, as far as it can go. After a tripwire,
-// stopped is set, and only a call that may already have had an effect goes on.
-func (o *owner) makeCall(ctx context.Context, agent *belaytype.Agent, c *turn.Call, stopped bool, correctionsLeft int) error {
-	return o.makeQueued(ctx, agent, queued{Call: c, sequential: c.Definition.Sequential}, stopped, correctionsLeft)
-}
-
-// makeQueued is makeCall for a call whose place among those of its answer is known.
-func (o *owner) makeQueued(ctx context.Context, agent *belaytype.Agent, q queued, stopped bool, correctionsLeft int) error {
+// makeCall takes a call, which has been vetted, as far as it can go. After a tripwire, stopped is
+// set, and only a call that may already have had an effect goes on.
+func (o *owner) makeCall(ctx context.Context, agent *belaytype.Agent, q queued, stopped bool, correctionsLeft int) error {
 	c := q.Call
 	if stopped && c.Doubt == nil && !o.insideAgent(c.ID) {
 		return o.x.Finish(ctx, c.ID, turn.Stopped())
 	}
 	tool, spec := c.Definition, o.specOf(c, agent)
 	spec.CorrectionsLeft, spec.Required = correctionsLeft, tool.Required
-	spec.Next, spec.Sequential = q.next, q.sequential
+	spec.Next, spec.Sequential, spec.Diverges = q.next, q.sequential, q.diverges
 	spec.Policy.NeedsApproval = c.NeedsApproval(ctx)
 	spec.Lesson = func(ctx context.Context, message string) string { return o.recall(ctx, agent, c.Step, message) }
 	o.guardRepeats(spec, c)

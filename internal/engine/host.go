@@ -37,8 +37,9 @@ type HostConfig struct {
 	Declared map[string]*belaytype.Tool
 	// OwnTools returns the tools that the gateway can call itself.
 	OwnTools func() []*belaytype.Tool
-	// OneProgram is set if all requests come from one program, whose exit ends its run.
-	OneProgram bool
+	// Program is the id of the run that belongs to the host's own program, and that only the exit
+	// of that program ends. It is empty if there is none.
+	Program string
 	// OnDiverge says how strictly new work is treated in a run that has writes.
 	OnDiverge Diverge
 	Extras    turn.Extras
@@ -58,6 +59,7 @@ type Host struct {
 	runs    map[string]*ownership
 	folds   *lru.Cache[string, fold]
 	clients *lru.Cache[string, client]
+	scopes  map[scopeKey]*Scope
 	busy    sync.WaitGroup
 }
 
@@ -120,7 +122,7 @@ func (eng *Engine) NewHost(config HostConfig) (*Host, error) {
 	if !config.Extras.Output {
 		agent.Output = nil
 	}
-	h := &Host{HostConfig: config, engine: eng, runs: map[string]*ownership{}}
+	h := &Host{HostConfig: config, engine: eng, runs: map[string]*ownership{}, scopes: map[scopeKey]*Scope{}}
 	h.folds, _ = lru.New[string, fold](maxFolds)
 	h.clients, _ = lru.New[string, client](maxClients)
 	h.ctx, h.stop = context.WithCancelCause(context.Background())
@@ -312,3 +314,6 @@ func (r *HostedRun) Seal(text string) mask.Sealed { return r.x.Masker.Seal(text,
 
 // Unseal restores the secrets in text from this run's journal.
 func (r *HostedRun) Unseal(sealed mask.Sealed) (string, error) { return r.x.Unseal(sealed) }
+
+// Sync returns once all that has been applied to the run is committed.
+func (r *HostedRun) Sync() error { return r.log.Sync() }

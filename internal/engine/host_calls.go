@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/belay/belay/belaytype"
@@ -11,45 +12,59 @@ import (
 	"github.com/belay/belay/internal/engine/turn"
 	"github.com/belay/belay/internal/refuse"
 	"github.com/belay/belay/model"
-	"github.com/belay/belay/route"
 )
 
-// call vets and makes a call of a hosted run, whose step the caller has locked. A call that has
-// already gone out to a client that runs it is not vetted, since it is too late to reject it.
-func (r *HostedRun) call(ctx context.Context, id string, tool *belaytype.Tool, inClient bool) error {
-	c := turn.NewCall(r.Step(id), tool, r.x.Unseal)
-	if c.Result != nil {
+// call vets and makes a call of a hosted run, whose step the caller has locked. The client is nil
+// unless the call runs there. A call that has already gone out to it is not vetted again.
+func (r *HostedRun) call(ctx context.Context, id string, tool *belaytype.Tool, client *step.Client) error {
+	c, tripped := turn.NewCall(r.Step(id), tool, r.x.Unseal), ""
+	switch {
+	case c.Result != nil:
 		return nil
-	}
-	tripped := ""
-	if r.insideAgent(id) { // Its agent may have written, so it is too late to reject it.
+	case r.insideAgent(id): // Its agent may have written, so it is too late to reject it.
 		if err := r.leadsToAgent(c); err != nil {
 			return err
 		}
-	} else if !inClient || c.Served == 0 {
+	case client == nil || c.Served == 0 && c.Intent == nil:
 		tripped, _ = r.tripwire()
 		if rejected, err := r.vet(ctx, r.agent, c, turn.Offer{}); rejected || err != nil {
 			return err
 		}
-	}
-	correctionsLeft := r.limits.Corrections
-	if tool.Corrections != 0 {
-		rules := r.rules()
-		correctionsLeft = r.progressBefore(state.TurnOf(id), rules).CorrectionsLeft(c.Tool, rules)
+	case c.Claim != nil && c.Intent == nil: // The claim may have brought the tool's once_by.
+		if err := c.CheckOnceBy(); err != nil {
+			return r.x.Finish(ctx, id, turn.Correction("%v", err))
+		}
 	}
 	// Repeats were looked for in the request's own history before the call was served. The executor
 	// would compare it with the whole run, and so with the writes of other jobs.
 	c.Definition = new(*c.Definition)
 	c.Definition.OnRepeat = belaytype.RepeatRun
-	return r.makeCall(ctx, r.agent, c, tripped != "", correctionsLeft)
+	q := queued{Call: c, sequential: c.Definition.Sequential}
+	if client != nil {
+		q.diverges = client.Diverges
+	}
+	return r.makeCall(ctx, r.agent, q, tripped != "", r.correctionsLeft(c.Step, tool))
+}
+
+// correctionsLeft returns how many more turns of its exchange may call a tool wrongly. A program is held
+// to that only if the tool sets its own limit, but any tool may use the count to give up in good time.
+func (r *HostedRun) correctionsLeft(call state.Step, tool *belaytype.Tool) int {
+	limit := max(0, cmp.Or(tool.Corrections, r.limits.Corrections))
+	if View(r, (*state.Run).Corrections) == 0 {
+		return limit
+	}
+	rules := r.rules()
+	progress := r.progressBefore(state.TurnOf(call.ID), rules)
+	rules.Tool = func(string) turn.ToolRules { return turn.ToolRules{Corrections: limit} }
+	return progress.CorrectionsLeft(call.Tool, rules)
 }
 
 // follow runs the executor for a call that the client makes, whose step the caller has locked.
-// The client's route says what the client has just done. The tool must be a copy.
+// The client says what it has just done. The tool must be a copy.
 func (r *HostedRun) follow(call state.Step, tool *belaytype.Tool, client *step.Client) error {
-	client.Keyed, client.Declared = client.Claim != "" || call.Claimed(), r.declared(call.Tool)
-	tool.Routes = []route.Route{client}
-	return r.call(spans.Elsewhere(r.ctx), call.ID, tool, true)
+	client.Keyed, client.Declared = call.Claim != nil, call.Claim != nil || r.declared(call.Tool)
+	routeToClient(tool, call.Claim, client)
+	return r.call(spans.Elsewhere(r.ctx), call.ID, tool, client)
 }
 
 // presumeLost takes a call in the client as far as it can go, now that no result can be
@@ -57,13 +72,13 @@ func (r *HostedRun) follow(call state.Step, tool *belaytype.Tool, client *step.C
 func (r *HostedRun) presumeLost(id string) error {
 	defer r.Lock(id)()
 	call := r.Step(id)
-	return r.follow(call, r.clientTool(call, ""), &step.Client{})
+	return r.follow(call, r.clientTool(call), &step.Client{})
 }
 
 // Call replays, joins or makes the call of one of the gateway's own tools, and returns its step.
 func (r *HostedRun) Call(id string, tool *belaytype.Tool) (state.Step, error) {
 	defer r.Lock(id)()
-	err := r.call(r.ctx, id, tool, false)
+	err := r.call(r.ctx, id, tool, nil)
 	return r.Step(id), r.Halt(err)
 }
 

@@ -3,132 +3,177 @@ package engine
 import (
 	"cmp"
 	"errors"
-	"maps"
+	"reflect"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/belay/belay/belaytype"
+	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/engine/turn"
 	"github.com/belay/belay/internal/refuse"
+	"github.com/belay/belay/route"
 )
 
-// A slot is a call that has been served to a client, seen from the side of the client that comes
-// back to make it. Such a client sends only a tool's name and arguments, and so claims a slot.
+// This file serves the functions that a client has wrapped. Each claims an attempt before it runs,
+// and reports afterwards.
 
-// ClaimSlot returns the slot that a call is for, or a step that has not begun if none fits. It
-// prefers the latest turn of each exchange, and there a slot that nobody has claimed yet. A slot
-// in an earlier turn can only be replayed.
-func (r *HostedRun) ClaimSlot(fits func(state.Step) bool) state.Step {
-	unfit := func(s state.Step) bool { return s.Served == 0 || s.Tool == "" || !fits(s) }
-	current := slices.DeleteFunc(View(r, func(run *state.Run) (calls []state.Step) {
-		for _, id := range slices.Sorted(maps.Values(run.Gateway.Current)) {
-			calls = append(calls, run.Turn(id).Calls...)
-		}
-		return calls
-	}), unfit)
-	if len(current) == 0 {
-		for _, slot := range slices.Backward(View(r, (*state.Run).Steps)) {
-			if slot.Result != nil && !unfit(slot) {
-				return slot
-			}
-		}
-		return state.Step{}
-	}
-
-	// A finished call that has been served again is claimed for its result. An equal slot from before
-	// that is one whose answer never arrived, and to run it would repeat the call.
-	replayed := 0
-	for _, s := range current {
-		if s.Result != nil && s.Served > s.Done {
-			replayed = max(replayed, s.Served)
-		}
-	}
-	current = slices.DeleteFunc(current, func(s state.Step) bool { return s.Served < replayed })
-
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	rank := func(s state.Step) int {
-		switch {
-		case s.Result != nil:
-			return 3
-		case r.claims[s.ID] > 0 || s.InFlight:
-			return 2
-		case s.Doubt != nil || s.Hold != nil:
-			return 1
-		}
-		return 0
-	}
-	slot := slices.MinFunc(current, func(a, b state.Step) int {
-		return cmp.Or(rank(a)-rank(b), r.claims[a.ID]-r.claims[b.ID], b.Served-a.Served)
-	})
-	r.claims[slot.ID]++
-	return slot
-}
-
-// needsSlot reports whether a tool may run only for a call of the model. Without a step of its own
-// in the journal, a write could not be guarded, and an approval could not be given.
-func needsSlot(tool *belaytype.Tool) bool {
-	return tool.Effect != belaytype.Read && tool.Effect != belaytype.Idempotent || tool.NeedsApproval != nil
-}
-
-// Claim is a wrapped tool's request to run.
+// Claim is a wrapped function's request to run.
 type Claim struct {
-	Tool      string
-	Effect    belaytype.Effect
+	event.Claim
 	Arguments string
 	// Nonce is the same when the request is repeated because its reply was lost.
 	Nonce string
 }
 
-// Claim commits the intent of a wrapped tool's next attempt at a slot, unless the slot has a
-// result. It returns the slot as it then stands. If no slot fitted, slot has not begun, and the
-// tool may run only if it needs no slot and passes its guardrails.
-func (r *HostedRun) Claim(claim Claim, slot state.Step) (state.Step, error) {
-	if !slot.Begun() {
-		tool := r.clientTool(state.Step{Tool: claim.Tool}, claim.Effect)
-		if needsSlot(tool) {
-			return slot, refuse.Usagef("%s was not run: the model has not asked for it with these arguments in run %q; "+
-				"wrap it under the name that the model calls, and send the model's requests through this gateway", claim.Tool, r.ID)
-		}
-		r.host.ranSlotless(r.ID, claim.Tool)
-		rejection, err := turn.Guard(r.ctx, tool.Guardrails, claim.Arguments)
-		if rejection != nil {
-			err = refuse.Usagef("%s was not run: %s", claim.Tool, r.x.ErrorText(rejection.Text))
-		}
-		return slot, err
-	}
-	defer r.Lock(slot.ID)()
-	var err error
-	if slot = r.Step(slot.ID); slot.Result == nil && (!slot.InFlight || slot.Intent.Claim != claim.Nonce) {
-		err = r.follow(slot, r.clientTool(slot, claim.Effect), &step.Client{Claim: claim.Nonce})
-	}
-	return r.Step(slot.ID), firstStop([]error{err})
+// Grant is the answer to a claim. If its step has a result, that stands in for the call. If the step
+// has not begun, the function may run, and nothing is recorded of it.
+type Grant struct {
+	state.Step
+	// Fallback counts the function to run among the fallbacks from 1, or is zero for the function itself.
+	Fallback int
+	// CheckFrom is set if the function's check is to run in its place.
+	CheckFrom       time.Time
+	CorrectionsLeft int
 }
 
-// Report records how an attempt of a wrapped tool has ended: with a result, which is JSON, or
-// with an error. It reports whether the tool should claim the call again.
-func (r *HostedRun) Report(id string, attempt int, result string, failed error) (again bool, err error) {
-	if !r.Step(id).Claimed() {
-		return false, refuse.Usagef("step %q of run %q has not been claimed", id, r.ID)
+// Claim commits the intent of a wrapped tool's next attempt at a slot, unless the slot has a
+// result. If no slot fitted, slot has not begun, and the tool may run only if it needs no slot and
+// passes its guardrails.
+func (r *HostedRun) Claim(claim *Claim, slot state.Step) (Grant, error) {
+	if err := validateClaim(&claim.Claim); err != nil {
+		return Grant{}, err
 	}
+	if slot.Begun() {
+		return r.grant(slot.ID, claim, "")
+	}
+	tool := r.clientTool(state.Step{Tool: claim.Name, Claim: &claim.Claim})
+	if needsSlot(tool) {
+		return Grant{}, refuse.Usagef("%s was not run: the model has not asked for it with these arguments in run %q; "+
+			"wrap it under the name that the model calls, and send the model's requests through this gateway. "+
+			"If your own code calls it, or the model does so through text, wrap it as a step", claim.Name, r.ID)
+	}
+	r.host.ranSlotless(r.ID, claim.Name)
+	rejection, err := turn.Guard(r.ctx, tool.Guardrails, claim.Arguments)
+	if rejection != nil {
+		err = refuse.Usagef("%s was not run: %s", claim.Name, r.x.ErrorText(rejection.Text))
+	}
+	return Grant{CorrectionsLeft: r.correctionsLeft(slot, tool)}, err
+}
+
+// grant takes a claimed step as far as its next attempt, or its result.
+func (r *HostedRun) grant(id string, claim *Claim, diverges string) (_ Grant, err error) {
 	defer r.Lock(id)()
-	slot := r.Step(id)
-	// A success settles the step whenever it comes. A failure says something only of
-	// the attempt that is out.
-	if failed != nil && (!slot.InFlight || attempt != slot.Attempts+1) {
-		return slot.Result == nil && slot.Hold == nil && !slot.InFlight, nil
+	call := r.Step(id)
+	// Which start has replayed a standalone step matters to its later writes.
+	if (call.Result == nil || call.Standalone()) && !reflect.DeepEqual(call.Claim, &claim.Claim) {
+		if err := r.log.CommitSoon(&event.Event{Type: event.Claimed, Step: id, Claim: &claim.Claim}); err != nil {
+			return Grant{}, err
+		}
+		call = r.Step(id)
 	}
-	err = r.follow(slot, r.clientTool(slot, ""), &step.Client{Report: &step.Report{Text: result, Err: failed}})
+	if call.Result != nil {
+		return Grant{Step: call}, nil
+	}
+	tool, client := r.clientTool(call), &step.Client{Claim: claim.Nonce, Diverges: diverges}
+	if routeToClient(tool, call.Claim, client); !call.InFlight || call.Intent.Claim != claim.Nonce {
+		err = r.follow(call, tool, client)
+	}
+	grant := Grant{Step: r.Step(id), CheckFrom: client.CheckFrom, CorrectionsLeft: r.correctionsLeft(call, tool)}
+	if grant.InFlight {
+		grant.Fallback = max(0, slices.IndexFunc(tool.Routes, func(to route.Route) bool { return r.x.Masker.Known(to.Info().ID) == grant.Intent.Route }))
+	}
+	return grant, firstStop([]error{err})
+}
+
+// Report is how an attempt of a wrapped function has ended, or a run of its check.
+type Report struct {
+	step.Report
+	Step    string
+	Attempt int
+	// Start names the life of the program that reports, or is empty if that is unknown.
+	Start string
+	// Response is the service's reply that has made the function fail, if there was one. Unsent is set
+	// if the function has failed to connect to the service.
+	Response *failure.Response
+	Unsent   bool
+}
+
+// Report records an attempt's end, and reports whether the function should claim the call again.
+func (r *HostedRun) Report(report *Report) (again bool, err error) {
+	if r.Step(report.Step).Claim == nil {
+		return false, refuse.Usagef("step %q of run %q has not been claimed", report.Step, r.ID)
+	}
+	if again, err = r.takeReport(report); err != nil || r.Step(report.Step).Result == nil {
+		return again, err
+	}
+	// A late result may be all that the run was paused for. If anything else is, the run stays paused.
+	if r.status() == event.StatusPaused && len(View(r, (*state.Run).Open)) == 0 {
+		_ = r.reviewPause()
+	}
+	if r.Step(report.Step).Standalone() && !r.Step(report.Step).Failed() {
+		r.mayBeOver(report.Start)
+	}
+	return again, nil
+}
+
+func (r *HostedRun) takeReport(report *Report) (again bool, err error) {
+	defer r.Lock(report.Step)()
+	call, isCheck := r.Step(report.Step), !report.CheckFrom.IsZero()
+	tool := r.clientTool(call)
+	// A success settles the step whenever it comes. Anything else says something only of the attempt
+	// that is out, and a check only of a write that is still in doubt.
+	switch {
+	case isCheck && (call.Doubt == nil || call.InFlight || !call.Claim.Policy.Check):
+		return true, nil
+	case !isCheck && (report.Err != nil || report.Suspended) && (!call.InFlight || report.Attempt != call.Attempts+1):
+		return call.Result == nil && call.Hold == nil && !call.InFlight && !call.Suspended, nil
+	case call.Intent == nil:
+		return false, refuse.Usagef("step %q of run %q has not been allowed to run", call.ID, r.ID)
+	}
+	if report.Err != nil {
+		report.Err = report.classify(tool, isCheck || call.Intent.Repeatable || call.Claim.Policy.SingleRequest)
+	}
+	if now := r.log.Now(); report.CheckFrom.After(now) {
+		report.CheckFrom = now
+	}
+	err = r.follow(call, tool, &step.Client{Report: &report.Report})
 	if errors.Is(err, step.ErrPaused) {
 		_ = r.Halt(err) // The tool's own error stands, and the run refuses its next request.
 		return false, nil
 	}
 	// A check may have found the write, and then the next claim gets its result.
-	done := r.Step(id).Result
-	if errors.Is(err, step.ErrReady) || failed != nil && done != nil && done.Outcome == event.Succeeded {
-		return true, nil
+	done := r.Step(call.ID).Result
+	if errors.Is(err, step.ErrReady) || report.Err != nil && done != nil && done.Outcome == event.Succeeded {
+		return !report.Suspended, nil
 	}
 	return false, err
+}
+
+// classify returns the report's error with the class and the wait that the service's reply gives it.
+// The reply to one request proves nothing about a write that may have made another before it, so it
+// counts as proof only if conclusive is set.
+func (r *Report) classify(tool *belaytype.Tool, conclusive bool) error {
+	said := failure.FromError(r.Err)
+	var found *failure.Error
+	switch {
+	case said.Class != failure.Transient: // The function has said itself what would help.
+	case r.Response != nil:
+		found = failure.Classify(*r.Response, tool.ErrorWhen...)
+	case r.Unsent:
+		found = &failure.Error{Class: failure.Transient, Rule: "network", NotRun: true}
+	}
+	if found == nil {
+		return r.Err
+	}
+	found.NotRun = said.NotRun || found.NotRun && conclusive
+	if detail := cmp.Or(found.Message, said.Error()); !strings.Contains(said.Error(), detail) {
+		found.Message = said.Error() + ": " + detail
+	} else {
+		found.Message = said.Error()
+	}
+	return found
 }

@@ -58,8 +58,11 @@ func (q *Request) Adrift(exchange string) bool {
 func (q *Request) join(id string, place *event.Place) error {
 	q.exchange = cmp.Or(q.Step(id).Exchange, id)
 	q.requests[q.exchange] = append(q.requests[q.exchange], q)
+	wrapped := View(q.HostedRun, func(run *state.Run) []string {
+		return slices.DeleteFunc(slices.Clone(q.Wrapped), func(tool string) bool { return run.Gateway.Claimed[tool] })
+	})
 	return q.log.CommitSoon(&event.Event{Type: event.Requested, Step: id, Place: place,
-		Request: &event.Request{Start: q.Start, Retry: q.Retry, Keys: q.newKeyPrints()}})
+		Request: &event.Request{Start: q.Start, Retry: q.Retry, Keys: q.newKeyPrints(), Wrapped: wrapped}})
 }
 
 // Done takes the request out of its exchange, which is then in trouble unless it has been served. It
@@ -111,8 +114,9 @@ func (q *Request) Place(at event.Place, prompts string) (string, error) {
 
 func (q *Request) offers(tool string) bool { return q.Unlisted || slices.Contains(q.Tools, tool) }
 
-func (q *Request) newTurnID() string {
-	return strconv.Itoa(View(q.HostedRun, func(run *state.Run) int { return run.Gateway.Turns }) + 1)
+// newTurnID numbers a turn or a standalone step. The caller holds placing.
+func (r *HostedRun) newTurnID() string {
+	return strconv.Itoa(View(r, func(run *state.Run) int { return run.Gateway.Turns }) + 1)
 }
 
 // equalTurns returns the turns that have had an equal request and may be replayed, oldest first. If the

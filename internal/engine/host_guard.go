@@ -179,9 +179,7 @@ func (q *Request) guardCall(t state.Turn, id string) error {
 		return nil
 	}
 	if other := q.diverges(call, insists); other.Begun() {
-		return q.x.Hold(call, event.Hold{Kind: event.Approval, Diverged: true, Reason: fmt.Sprintf(
-			"it may repeat a write of an earlier attempt: this call has the arguments %s, and step %s had %s",
-			mask.Cut(call.Arguments.Text, maxQuoted/2), other.ID, mask.Cut(other.Arguments.Text, maxQuoted/2))})
+		return q.x.Hold(call, event.Hold{Kind: event.Approval, Diverged: true, Reason: divergence(call.Arguments.Text, other)})
 	}
 	return nil
 }

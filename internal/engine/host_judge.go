@@ -16,6 +16,9 @@ import (
 
 func (r *HostedRun) rules() turn.Rules {
 	return turn.ClientRules(r.agent, r.host.Extras, func(name string) *belaytype.Tool {
+		if r.wrapped(name) != nil {
+			return r.clientTool(state.Step{Tool: name})
+		}
 		return cmp.Or(r.host.Declared[name], r.OwnTool(name), new(belaytype.Tool))
 	})
 }

@@ -129,10 +129,13 @@ func (o *owner) tripwire() (id, reason string) {
 	return id, reason
 }
 
-// Answered records that a client has been served a final answer. Unless one program owns the
-// run, nothing else can tell that it is over, so it succeeds. Another prompt reopens it.
-func (r *HostedRun) Answered() {
-	if r.ID == "" || r.host.OneProgram {
+// Answered records that the client has been served a final answer.
+func (q *Request) Answered() { q.mayBeOver(q.Start) }
+
+// mayBeOver has the run succeed, unless the end of a program or a scope will tell when it is over.
+// Nothing else can tell that. Another prompt or step reopens the run.
+func (r *HostedRun) mayBeOver(start string) {
+	if r.ID == "" || r.ID == r.host.Program || View(r, func(run *state.Run) bool { return run.Gateway.Scopes[start] > 0 }) {
 		return
 	}
 	// If the event is lost, the run only stays listed as running.

@@ -17,7 +17,8 @@ import (
 	"github.com/belay/belay/internal/engine/turn"
 )
 
-// This file records the starts and exits of a run's program, as belay exec sees them.
+// This file records the starts and exits of a run's program, as belay exec sees them. The end of
+// a scope is recorded in the same way.
 
 // Start is one life of a run's program.
 type Start struct {
@@ -25,13 +26,27 @@ type Start struct {
 	Name string
 	// From is the length of the run's log when it began.
 	From int
+	// scope is set if it is a [Scope], and not the whole life of a process.
+	scope bool
+}
+
+// Exit is how a start has ended.
+type Exit struct {
+	// Failure says why it has failed, and is empty if it has not.
+	Failure string
+	// Interrupted is set if it was stopped from outside.
+	Interrupted bool
+	// Delegated is set if the program has worked in other runs, and Unfinished names those among its
+	// scopes that have not succeeded.
+	Delegated  bool
+	Unfinished []string
 }
 
 // Findings is what a person should hear about a start that has ended, besides the run's result.
 type Findings struct {
 	// Unprotected names the tools that wrote inside the program without claiming their calls.
 	Unprotected []string
-	// Silent is set if no model request of this start has reached the journal.
+	// Silent is set if no model request or standalone step of this start has reached the journal.
 	Silent bool
 	// TextReplayed is set if this start was served a recorded answer, and no answer of the run calls
 	// a tool. If the program reads its calls from the text of answers, it has made them again.
@@ -60,6 +75,11 @@ func (r *HostedRun) BeginProgram(force bool) (*belaytype.Result, error) {
 			return result, nil
 		}
 	}
+	return r.begin(force)
+}
+
+// begin has the run go on for a new start, or returns the result that keeps it from that.
+func (r *HostedRun) begin(force bool) (*belaytype.Result, error) {
 	err := r.reviewPause()
 	if err == nil {
 		err = r.reopen(true, force)
@@ -75,16 +95,26 @@ func (r *HostedRun) BeginProgram(force bool) (*belaytype.Result, error) {
 }
 
 // EndProgram shuts the host down, and records that the program of a run has exited.
-func (h *Host) EndProgram(ctx context.Context, runID string, start Start, exit int, interrupted bool) (*belaytype.Result, Findings, error) {
+func (h *Host) EndProgram(ctx context.Context, runID string, start Start, exit Exit) (*belaytype.Result, Findings, error) {
 	h.Shutdown()
-	last := &Host{HostConfig: h.HostConfig, engine: h.engine, runs: map[string]*ownership{}, folds: h.folds, clients: h.clients, ctx: ctx}
-	r, err := last.Enter(ctx, runID)
+	r, err := h.enterLast(ctx, runID)
 	if err != nil {
 		return nil, Findings{}, err
 	}
 	defer r.Leave()
+	return r.endStart(start, exit)
+}
+
+// enterLast is [Host.Enter] for the work that must still be done once the host has been shut down.
+func (h *Host) enterLast(ctx context.Context, runID string) (*HostedRun, error) {
+	last := &Host{HostConfig: h.HostConfig, engine: h.engine, runs: map[string]*ownership{}, folds: h.folds, clients: h.clients, ctx: ctx}
+	return last.Enter(ctx, runID)
+}
+
+func (r *HostedRun) endStart(start Start, exit Exit) (*belaytype.Result, Findings, error) {
 	found := View(r, start.findings)
-	if err := r.Halt(r.endProgram(start, exit, interrupted, found)); err != nil && !isOutcome(err) {
+	found.Silent = found.Silent && !exit.Delegated
+	if err := r.Halt(r.recordExit(start, exit, found)); err != nil && !isOutcome(err) {
 		return nil, Findings{}, err
 	}
 	run := View(r, copyOf)
@@ -106,6 +136,11 @@ func (s Start) findings(run *state.Run) Findings {
 	for n := 1; n <= index.Turns; n++ {
 		id := strconv.Itoa(n)
 		t := run.Turn(id)
+		if t.Answer.Standalone() {
+			found.Silent = found.Silent && !strings.HasPrefix(t.Answer.Claim.Start, s.Name)
+			native, asked = true, asked || t.Answer.Done >= s.From
+			continue
+		}
 		found.Silent = found.Silent && !s.owns(run, id)
 		replayed = replayed || t.Answer.Served >= s.From && t.Answer.Result != nil && t.Answer.Done < s.From
 		asked = asked || t.Answer.Done >= s.From
@@ -117,14 +152,17 @@ func (s Start) findings(run *state.Run) Findings {
 	return found
 }
 
-func (r *HostedRun) endProgram(start Start, exit int, interrupted bool, found Findings) error {
-	awaited, err := r.reviewOpenCalls(start, exit == 0 && !interrupted && r.status() == event.StatusRunning)
+func (r *HostedRun) recordExit(start Start, exit Exit, found Findings) error {
+	awaited, err := r.reviewOpenCalls(start, exit.Failure == "" && !exit.Interrupted && r.status() == event.StatusRunning)
 	run, err := View(r, copyOf), cmp.Or(err, r.heedTripwire())
 	end := &event.Event{Type: event.Ended, Status: event.StatusFailed, Exited: true}
+	if start.scope {
+		end.Scope = start.Name
+	}
 	switch failed, isFailure := errors.AsType[*step.Failure](err); {
 	case err != nil && !isFailure && !isOutcome(err) && !errors.Is(err, step.ErrPaused):
 		return err
-	case run.Status == event.StatusFailed && !interrupted: // Some frameworks print the error that stopped them, and exit 0.
+	case run.Status == event.StatusFailed && !exit.Interrupted: // Some frameworks print the error that stopped them, and exit 0.
 		end.Reason = run.Reason
 	case run.Status != event.StatusRunning:
 		return nil
@@ -132,20 +170,25 @@ func (r *HostedRun) endProgram(start Start, exit int, interrupted bool, found Fi
 		end.Step, end.Reason = failed.Step, r.masker.All(failed.Reason)
 	case err != nil:
 		return err
-	case interrupted:
+	case exit.Interrupted:
 		end = &event.Event{Type: event.Interrupted}
-	case exit != 0:
-		end.Reason = fmt.Sprintf("the program exited with status %d", exit)
+	case exit.Failure != "":
+		end.Reason = r.x.ErrorText(exit.Failure)
 	case len(awaited) > 0:
 		end = &event.Event{Type: event.Paused, Exited: true,
 			Reason: fmt.Sprintf("the program exited without a result for %s; start it again to go on", strings.Join(awaited, ", "))}
+	case len(exit.Unfinished) > 0: // If this run succeeded, the program would never be started to finish them.
+		end = &event.Event{Type: event.Paused, Exited: true, Reason: r.x.ErrorText(fmt.Sprintf(
+			"the program exited, but some of its runs have not succeeded; start it again to go on with %q", exit.Unfinished))}
 	case found.CutShort:
 		end.Reason = "the program was served only recorded answers, and exited without coming back to the request at which an earlier " +
 			"start had stopped, so its work may be half done; under this run id, have it continue its own conversation or give it a new prompt"
 	default:
 		// A program that went around the gateway has done its work all the same, and nothing would keep
 		// it from doing that again. So its run is over, and no scheduler's retry starts it.
-		if found.Silent {
+		if found.Silent && start.scope {
+			end.Reason = "its scope ended without an error, but no model request or step went through Belay"
+		} else if found.Silent {
 			end.Reason = "the program exited with status 0, but no model request of it went through Belay"
 		}
 		return r.succeed(end, step.NotCancelled)
@@ -168,7 +211,7 @@ func (r *HostedRun) reviewOpenCalls(start Start, clean bool) (awaited []string, 
 		case call.InFlight && call.Claimed(), call.Exposed && (!clean || !held) && !r.madeByGateway(call):
 			errs = append(errs, r.presumeLost(call.ID))
 		}
-		if now := r.Step(call.ID); now.Result == nil && !call.Forced && (now.MayHaveRun() || held && r.toolOf(call).Effect != belaytype.Read) {
+		if now := r.Step(call.ID); now.Result == nil && !call.Forced && (now.MayHaveRun() || now.Suspended && now.Standalone() || held && r.toolOf(call).Effect != belaytype.Read) {
 			awaited = append(awaited, fmt.Sprintf("step %s (%s)", call.ID, call.Tool))
 		}
 	}

@@ -67,13 +67,17 @@ func (r *HostedRun) awaitReport(call state.Step) error {
 func (r *HostedRun) advance(id string, result *ClientResult, description string) error {
 	defer r.Lock(id)()
 	call := r.Step(id)
-	tool := r.clientTool(call, "")
+	tool := r.clientTool(call)
 	switch own := r.OwnTool(call.Tool); {
 	case call.Result != nil:
 		return nil
 	case r.madeByGateway(call) && (own != nil || call.Intent != nil || r.insideAgent(id)):
-		return r.call(r.ctx, id, cmp.Or(own, lostTool(call.Tool)), false)
-	case result == nil || call.Claimed():
+		return r.call(r.ctx, id, cmp.Or(own, lostTool(call.Tool)), nil)
+	case result != nil && call.Suspended && call.Doubt == nil: // As when a person has turned it down, in the framework.
+		failed := turn.Failure("the call was suspended and never made again, and the agent reported: " + result.Text)
+		failed.Reported, failed.Required = true, tool.Required
+		return r.x.Finish(r.ctx, id, failed)
+	case result == nil || call.Claim != nil:
 		return r.follow(call, tool, &step.Client{})
 	}
 

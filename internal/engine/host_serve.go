@@ -87,7 +87,7 @@ func (q *Request) choose(t state.Turn, served Served) (*event.Serving, error) {
 		if q.expected(call.Tool, q.Descriptions[call.Tool]) {
 			serving.Expected = append(serving.Expected, i)
 		}
-		if !q.comesBack(call) && q.clientTool(call, "").Effect.Writes() {
+		if !q.comesBack(call) && q.clientTool(call).Effect.Writes() {
 			serving.Exposed = append(serving.Exposed, i)
 			if q.Forced && !q.declared(call.Tool) {
 				serving.Forced = append(serving.Forced, i)
@@ -99,7 +99,7 @@ func (q *Request) choose(t state.Turn, served Served) (*event.Serving, error) {
 
 // onceByCall returns a call in the client with its arguments, or nil if its tool has no once_by.
 func (r *HostedRun) onceByCall(call state.Step) *turn.Call {
-	if tool := r.clientTool(call, ""); len(tool.OnceBy) > 0 {
+	if tool := r.clientTool(call); len(tool.OnceBy) > 0 {
 		return turn.NewCall(call, tool, r.x.Unseal)
 	}
 	return nil

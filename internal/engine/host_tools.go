@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"github.com/belay/belay/belaytype"
-	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
 )
 
@@ -35,8 +34,9 @@ func (r *HostedRun) OwnTool(called string) (best *belaytype.Tool) {
 func (r *HostedRun) comesBack(call state.Step) bool {
 	// A program that has never asked for the gateway's tools must have its own of that name.
 	own := r.OwnTool(call.Tool)
-	offered := own != nil && own.Name == call.Tool && (!r.host.OneProgram || r.host.client(r.ID).usesMCP)
+	usesMCP := own != nil && r.host.client(r.ID).usesMCP
 	return View(r, func(run *state.Run) bool {
+		offered := own != nil && own.Name == call.Tool && (usesMCP || r.ID != r.host.Program && len(run.Gateway.Scopes) == 0)
 		return !run.Gateway.Unclaimed[call.Tool] && (run.Gateway.Claimed[call.Tool] || offered)
 	})
 }
@@ -70,17 +70,12 @@ func (r *HostedRun) declared(called string) bool {
 		r.wrapped(called) != nil
 }
 
-// wrapped returns the intent with which a tool last claimed a call, or nil if it is not wrapped.
-func (r *HostedRun) wrapped(called string) *event.Intent {
-	return View(r, func(run *state.Run) *event.Intent { return run.Gateway.Wrapped[called] })
-}
-
 // toolOf returns the policy for a call, wherever it is made.
 func (r *HostedRun) toolOf(call state.Step) *belaytype.Tool {
 	if own := r.OwnTool(call.Tool); own != nil && r.comesBack(call) && r.wrapped(call.Tool) == nil {
 		return own
 	}
-	return r.clientTool(call, "")
+	return r.clientTool(call)
 }
 
 // madeByGateway reports whether the gateway itself has begun to make a call.
@@ -90,38 +85,11 @@ func (r *HostedRun) madeByGateway(call state.Step) bool {
 		return true
 	}
 	begun := call.Intent != nil || call.Attempts > 0 || call.Served > 0 && (call.Hold != nil || call.Approved)
-	return begun && !call.Exposed && !call.Claimed() && !call.RanUnclaimed()
+	return begun && !call.Exposed && call.Claim == nil && !call.RanUnclaimed()
 }
 
 // runsInClient reports whether an unfinished call is for the client to make, claimed
 // or not, rather than for the gateway.
 func (r *HostedRun) runsInClient(call state.Step) bool {
-	return call.Claimed() || call.RanUnclaimed() || !r.madeByGateway(call) && (call.Exposed || !r.comesBack(call) || r.OwnTool(call.Tool) == nil)
-}
-
-// clientTool returns the policy for a call that runs in the client. The call is a write, unless
-// the configuration says otherwise, or else the effect with which it is or was claimed.
-func (r *HostedRun) clientTool(call state.Step, claimed belaytype.Effect) *belaytype.Tool {
-	tool := belaytype.Tool{Name: call.Tool}
-	if declared := r.host.Declared[call.Tool]; declared != nil {
-		tool = *declared
-	} else if own := r.OwnTool(call.Tool); own != nil && own.Name == call.Tool {
-		tool = *own
-	}
-	wrapped := r.wrapped(call.Tool)
-	if call.Claimed() {
-		wrapped = call.Intent
-	}
-	switch {
-	case tool.Effect != "":
-	case claimed != "":
-		tool.Effect = claimed
-	case wrapped != nil && wrapped.Repeatable:
-		tool.Effect = belaytype.Idempotent
-	case wrapped != nil && wrapped.Keyed:
-		tool.Effect = belaytype.Keyed
-	default:
-		tool.Effect = belaytype.Write
-	}
-	return &tool
+	return call.Claim != nil || call.RanUnclaimed() || !r.madeByGateway(call) && (call.Exposed || !r.comesBack(call) || r.OwnTool(call.Tool) == nil)
 }

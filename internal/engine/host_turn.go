@@ -29,6 +29,8 @@ type Request struct {
 	Tools        []string
 	Descriptions map[string]string
 	Unlisted     bool
+	// Wrapped names those of them that the client says will claim their calls.
+	Wrapped []string
 	// Forced is set if the request's tool choice forces the model to make a call.
 	Forced bool
 	// Connection ends when the client can no longer be given an answer.

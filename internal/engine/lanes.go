@@ -12,9 +12,10 @@ import (
 type queued struct {
 	*turn.Call
 	index int
-	// next and sequential are as in [step.Spec].
+	// next, sequential and diverges are as in [step.Spec].
 	next       int
 	sequential bool
+	diverges   string
 }
 
 // lanesOf sorts the calls of a turn into lanes. The calls of a lane run in order, and the lanes

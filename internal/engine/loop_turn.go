@@ -73,7 +73,7 @@ func (l *loop) runLanes(ctx context.Context, id string, lanes [][]queued) error 
 				if n+1 < len(lane) {
 					c.next = lane[n+1].index
 				}
-				if errs[i] = l.makeQueued(ctx, l.tools.agent, c, stopped || n > 0 && l.tripped(id), l.talk.CorrectionsLeft(c.Tool, rules)); errs[i] != nil {
+				if errs[i] = l.makeCall(ctx, l.tools.agent, c, stopped || n > 0 && l.tripped(id), l.talk.CorrectionsLeft(c.Tool, rules)); errs[i] != nil {
 					return
 				}
 			}

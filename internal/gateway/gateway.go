@@ -45,7 +45,7 @@ type Config struct {
 	Upstreams []*url.URL
 	// HTTPClient replaces the default client for all of those. Its transport must not retry.
 	HTTPClient *http.Client
-	// Program is the id of the only run to serve. Only [Gateway.End] ends that run.
+	// Program is the id of the run that a request is for if it names none. Only [Gateway.End] ends that run.
 	Program string
 	// ProgramKey is a secret that only the gateway's own program has. A request that bears it may
 	// name its upstream. If it is empty, none may.
@@ -68,8 +68,9 @@ type Gateway struct {
 	// start names this life of [Config.Program], if there is one.
 	start string
 	// began is the length of the run's log at [Gateway.Begin].
-	began int
-	trace atomic.Pointer[programTrace]
+	began  int
+	trace  atomic.Pointer[programTrace]
+	others otherRuns
 }
 
 // New returns a gateway.
@@ -84,7 +85,7 @@ func New(config Config) (*Gateway, error) {
 	eng := (*engine.Engine)(config.Runtime)
 	g := &Gateway{Config: config, start: start, masker: eng.Shared().Masker, tracer: eng.Shared().Tracer, mux: http.NewServeMux()}
 	var err error
-	g.host, err = eng.NewHost(engine.HostConfig{Agent: config.Agent, Declared: config.Declared, OwnTools: g.tools, OneProgram: config.Program != "",
+	g.host, err = eng.NewHost(engine.HostConfig{Agent: config.Agent, Declared: config.Declared, OwnTools: g.tools, Program: config.Program,
 		OnDiverge: engine.Diverge(config.OnDiverge), Extras: config.Extras})
 	if err != nil {
 		return nil, err
@@ -101,6 +102,8 @@ func New(config Config) (*Gateway, error) {
 		g.handle(prefix+"/mcp/{$}", mcp)
 		g.handle("POST "+prefix+"/claim", serveJSON(g, claim))
 		g.handle("POST "+prefix+"/report", serveJSON(g, report))
+		g.handle("POST "+prefix+"/start", g.startScope)
+		g.handle("POST "+prefix+"/end", serveJSON(g, g.endScope))
 	}
 	g.mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		WriteError(w, r, http.StatusNotFound, "nothing is served here; a base URL looks like /runs/ID/v1, and an MCP URL like /runs/ID/mcp")
@@ -137,14 +140,15 @@ func (g *Gateway) handle(pattern string, handler func(http.ResponseWriter, *http
 		switch {
 		case inHeader != "" && inHeader != runID:
 			err = fmt.Errorf("the path and the header %s name different runs; send one of them", runHeader)
-		case g.Program != "" && runID != g.Program:
-			err = fmt.Errorf("this gateway serves only run %q", g.Program)
 		case runID != "":
 			err = refuse.BadID("run id", runID)
 		}
 		if err != nil {
 			WriteError(w, r, http.StatusBadRequest, err.Error())
 			return
+		}
+		if runID != g.Program {
+			g.others.used.Store(true)
 		}
 		if r = r.WithContext(tracecontext.FromHeader(g.UnderProgram(r.Context()), r.Header)); openBody(w, r) {
 			handler(w, r, runID)

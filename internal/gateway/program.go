@@ -2,6 +2,10 @@ package gateway
 
 import (
 	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/engine"
@@ -31,5 +35,29 @@ func (g *Gateway) Begin(ctx context.Context, force bool) (*belay.Result, error) 
 // End records that the program has exited. It can be called after [Gateway.Shutdown].
 func (g *Gateway) End(ctx context.Context, exit int, interrupted bool) (result *belay.Result, found engine.Findings, err error) {
 	defer func() { g.endTrace(result, err) }()
-	return g.host.EndProgram(g.UnderProgram(ctx), g.Program, engine.Start{Name: g.start, From: g.began}, exit, interrupted)
+	how := engine.Exit{Interrupted: interrupted, Delegated: g.others.used.Load()}
+	if exit != 0 {
+		how.Failure = fmt.Sprintf("the program exited with status %d", exit)
+	}
+	for id := range g.others.unfinished.Range {
+		how.Unfinished = append(how.Unfinished, id.(string))
+	}
+	slices.Sort(how.Unfinished)
+	return g.host.EndProgram(g.UnderProgram(ctx), g.Program, engine.Start{Name: g.start, From: g.began}, how)
+}
+
+// otherRuns is what the gateway has seen of its program's work in runs other than the program's own.
+type otherRuns struct {
+	used atomic.Bool
+	// unfinished holds the ids of those whose last scope has not succeeded.
+	unfinished sync.Map
+}
+
+// noteScope notes whether a scope has left work for another start of the program.
+func (g *Gateway) noteScope(runID string, unfinished bool) {
+	if unfinished && g.Program != "" && runID != g.Program {
+		g.others.unfinished.Store(runID, true)
+	} else {
+		g.others.unfinished.Delete(runID)
+	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/app/server"
+	core "github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/engine/lease"
 	"github.com/belay/belay/internal/tracecontext"
 	"github.com/belay/belay/journal"
@@ -83,7 +84,7 @@ func (x *execution) run(ctx context.Context) (err error) {
 	if listen.Token, _ = x.token(""); listen.Token != "" {
 		listen.Pass = rand.Text()
 	}
-	if x.host, err = x.openHost(ctx, listen, x.runID); err != nil {
+	if x.host, err = x.openHost(ctx, listen, x.runID, rand.Text()); err != nil {
 		return err
 	}
 	go func() { _ = x.host.server.Serve(x.host.gateway) }() // If it fails, so do the program's requests.
@@ -133,10 +134,9 @@ func (x *execution) refuseNesting() error {
 	return nil
 }
 
-// awaitTurn waits until no other exec of the run has a program. The run's own lease
-// can't say so, since it is free whenever a person may have to settle a step.
+// awaitTurn waits until the run has no other program.
 func (x *execution) awaitTurn(ctx context.Context) (*lease.Held, error) {
-	store, log := x.host.engine.store, journal.Log{Kind: "exec", Name: x.runID}
+	store, log := x.host.engine.store, core.ProgramLog(x.runID)
 	held, err := lease.Try(ctx, store, log)
 	if !errors.Is(err, journal.ErrHeld) {
 		return held, err

@@ -33,7 +33,7 @@ func (x *execution) environment() []string {
 	base := x.host.server.URL() + "/runs/" + url.PathEscape(x.runID)
 	env := append(slices.Concat(os.Environ(), x.trace),
 		"OPENAI_BASE_URL="+base+"/v1", "OPENAI_API_BASE="+base+"/v1", "ANTHROPIC_BASE_URL="+base, "ANTHROPIC_API_URL="+base,
-		"BELAY_URL="+base, "BELAY_MCP_URL="+base+"/mcp", "BELAY_RUN_ID="+x.runID,
+		"BELAY_URL="+base, "BELAY_MCP_URL="+base+"/mcp", "BELAY_RUN_ID="+x.runID, "BELAY_PROGRAM_KEY="+x.host.gateway.ProgramKey,
 		// Programs differ in which of the two they prefer.
 		"NO_PROXY="+withLoopback(x.getenv("NO_PROXY", "no_proxy")), "no_proxy="+withLoopback(x.getenv("no_proxy", "NO_PROXY")))
 	for _, name := range []string{"OPENAI_API_KEY", "ANTHROPIC_API_KEY"} {

@@ -29,6 +29,7 @@ type serveOptions struct {
 	server.Config
 	tokenFile   string
 	concurrency int
+	private     bool
 }
 
 func (a *app) serveCommand() *cobra.Command {
@@ -48,7 +49,15 @@ An address that is not on loopback needs a token, from BELAY_TOKEN or
 			if min(o.MaxRequests, o.concurrency) < 1 {
 				return usagef("--max-requests and --concurrency must be at least 1")
 			}
-			return a.serve(cmd.Context(), o)
+			if !o.private {
+				return a.serve(cmd.Context(), o)
+			}
+			for _, name := range []string{"listen", "token-file", "allow-host", "concurrency"} {
+				if cmd.Flags().Changed(name) {
+					return usagef("--%s has no meaning with --private; leave one of them out", name)
+				}
+			}
+			return a.servePrivately(cmd.Context(), o.MaxRequests)
 		},
 	}
 	flags := cmd.Flags()
@@ -57,6 +66,7 @@ An address that is not on loopback needs a token, from BELAY_TOKEN or
 	flags.StringSliceVar(&o.AllowHosts, "allow-host", nil, "also answer to the host `NAME`; may be repeated")
 	flags.IntVar(&o.MaxRequests, "max-requests", server.DefaultMaxRequests, "serve at most `N` requests at once")
 	flags.IntVar(&o.concurrency, "concurrency", server.DefaultMaxRuns, "work on at most `N` runs of the configured agent at once")
+	flags.BoolVar(&o.private, "private", false, "serve only the gateway, for the parent process, until standard input is closed")
 	return cmd
 }
 
@@ -67,7 +77,7 @@ func (a *app) serve(ctx context.Context, o serveOptions) (err error) {
 		return err
 	}
 	o.Anonymous = inspector.ServeAnonymous
-	h, err := a.openHost(ctx, o.Config, "")
+	h, err := a.openHost(ctx, o.Config, "", "")
 	if err != nil {
 		return err
 	}

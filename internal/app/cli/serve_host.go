@@ -27,11 +27,11 @@ type host struct {
 	stopListing func()
 }
 
-// openHost readies a gateway, for all runs or for that of one program. It does not
-// serve yet.
-func (a *app) openHost(ctx context.Context, listen server.Config, program string) (_ *host, err error) {
+// openHost readies a gateway, which does not serve yet. The program and its key are as in
+// [gateway.Config].
+func (a *app) openHost(ctx context.Context, listen server.Config, program, programKey string) (_ *host, err error) {
 	h := &host{stopListing: func() {}}
-	if h.project, err = a.gatewayProject(listen.Token, listen.Pass, a.getenv("OPENAI_API_KEY"), a.getenv("ANTHROPIC_API_KEY")); err != nil {
+	if h.project, err = a.gatewayProject(listen.Token, listen.Pass, programKey, a.getenv("OPENAI_API_KEY"), a.getenv("ANTHROPIC_API_KEY")); err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -45,7 +45,7 @@ func (a *app) openHost(ctx context.Context, listen server.Config, program string
 	} else if err != nil {
 		return nil, err
 	}
-	settings := gateway.Config{Agent: h.Agent(), Declared: h.Declared, OnDiverge: h.OnDiverge, Extras: h.Extras, Upstreams: h.Upstreams, Program: program}
+	settings := gateway.Config{Agent: h.Agent(), Declared: h.Declared, OnDiverge: h.OnDiverge, Extras: h.Extras, Upstreams: h.Upstreams, Program: program, ProgramKey: programKey}
 	if settings.OpenAIBaseURL, err = a.upstream(h.server, "OPENAI_BASE_URL", "OPENAI_API_BASE"); err != nil {
 		return nil, err
 	}

@@ -74,6 +74,9 @@ type World struct {
 	OnceDone bool
 	// OnceInDoubt names another step with that value whose write may have run, if there is one.
 	OnceInDoubt string
+	// Diverges says why the write may repeat the work of an earlier start, although it equals none of
+	// that start's writes. It is empty if nothing suggests that.
+	Diverges string
 }
 
 // Route is one way to make the step, with what all runs have learned about its health.
@@ -125,6 +128,8 @@ func Next(step *state.Step, policy *Policy, world *World) Decision {
 		return Decision{Action: event.Pause, Hold: *step.Hold}
 	case world.Repeats && !step.Approved:
 		return pause(event.Approval, "an equal write has already succeeded in this run")
+	case world.Diverges != "" && !step.Approved:
+		return Decision{Action: event.Pause, Hold: event.Hold{Kind: event.Approval, Reason: world.Diverges, Diverged: true}}
 	case policy.NeedsApproval && !step.Approved:
 		return pause(event.Approval, "the tool requires approval")
 	}

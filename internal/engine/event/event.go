@@ -50,6 +50,13 @@ const (
 	Withheld  Type = "withheld"  // its answer is corrected, and never served
 )
 
+// Events of a client's package, inside the program behind the gateway.
+const (
+	Entered   Type = "entered"   // the program has entered a scope of the run
+	Claimed   Type = "claimed"   // a wrapped function has come to make a call, or to have it replayed
+	Suspended Type = "suspended" // its framework has stopped the attempt, and will call it again
+)
+
 // Status is where a run stands.
 type Status string
 
@@ -76,6 +83,7 @@ type Event struct {
 	Place   *Place   `json:"place,omitempty"`
 	Request *Request `json:"request,omitempty"`
 	Serving *Serving `json:"serving,omitempty"`
+	Claim   *Claim   `json:"claim,omitempty"`
 	Intent  *Intent  `json:"intent,omitempty"`
 	Handle  *Handle  `json:"handle,omitempty"`
 	Attempt *Attempt `json:"attempt,omitempty"`
@@ -89,6 +97,8 @@ type Event struct {
 	Wake *time.Time `json:"wake,omitempty"`
 	// Exited is set if the run ended or paused with the exit of the program behind the gateway.
 	Exited bool `json:"exited,omitempty"`
+	// Scope names the start that is entering or leaving a scope of the run.
+	Scope string `json:"scope,omitempty"`
 	// Unowned is set if whoever began the run or the try is not staying to work on it.
 	Unowned bool `json:"unowned,omitempty"`
 	// Lapsed is set if the owner that was replaced may still be alive.
@@ -124,12 +134,14 @@ type Start struct {
 	Masked bool `json:"masked,omitempty"`
 }
 
-// Call describes a flow's step, which no answer of a model has announced. It is stored with the
-// step's first event.
+// Call describes a step of a flow or of a client's code, which no answer of a model has announced.
+// It is stored with the step's first event.
 type Call struct {
 	Tool      string `json:"tool"`
 	Arguments string `json:"arguments"`
 	Digest    string `json:"digest"`
+	// Spots restore the secrets in the arguments of a client's step. A flow's code brings them anew.
+	Spots []mask.Spot `json:"spots,omitempty"`
 }
 
 // Intent is committed before a write leaves.
@@ -237,6 +249,9 @@ const (
 	NotRunAgain = "not run again: an equal call"
 )
 
+// TooLarge is the [Result.Code] of a wrapped function's success whose value could not be kept whole.
+const TooLarge = "too_large"
+
 // Result is the end of a step.
 type Result struct {
 	Outcome Outcome `json:"outcome"`
@@ -285,6 +300,11 @@ type Result struct {
 	Earlier string `json:"earlier,omitempty"`
 	// Verbatim is a client's result as the client sent it, if Text does not hold all of it.
 	Verbatim *Verbatim `json:"verbatim,omitempty"`
+	// Printed is a hash of a wrapped function's result as its language prints it. A framework that
+	// gives the model that text is telling the truth.
+	Printed string `json:"printed,omitempty"`
+	// Memo is JSON that a client is given back with a replay of the call.
+	Memo *mask.Sealed `json:"memo,omitempty"`
 }
 
 // HoldKind says what a step waits for.

@@ -1,6 +1,9 @@
 package event
 
-import "github.com/belay/belay/internal/mask"
+import (
+	"github.com/belay/belay/belaytype"
+	"github.com/belay/belay/internal/mask"
+)
 
 // InClient is the route of a call that the program behind the gateway makes itself.
 const InClient = "in-agent"
@@ -35,6 +38,45 @@ type Request struct {
 	Retry bool `json:"retry,omitempty"`
 	// Keys lets any gateway recognise the client's API keys, to mask them in later results.
 	Keys []mask.Print `json:"keys,omitempty"`
+	// Wrapped names the tools that the client has said will claim their calls, if that is news.
+	Wrapped []string `json:"wrapped,omitempty"`
+}
+
+// Claim describes a wrapped function that has come to make a call.
+type Claim struct {
+	// Name is the function's own name, before which a framework may have put a prefix.
+	Name   string           `json:"name"`
+	Effect belaytype.Effect `json:"effect"`
+	Policy Policy           `json:"policy"`
+	// The rest is set only for a standalone step, which is one that no model has announced. Start
+	// and Process say who has made or replayed it. Occurrence tells it from equal steps, counted from 1.
+	Start      string `json:"start,omitempty"`
+	Process    string `json:"process,omitempty"`
+	Occurrence int    `json:"occurrence,omitempty"`
+}
+
+// Policy is what a function's wrapper says about it. It is journaled so that every gateway applies
+// it, also between the function's claims. The fields are those of a [belaytype.Tool].
+type Policy struct {
+	Attempts    int              `json:"attempts,omitempty"`
+	Base        Nanoseconds      `json:"base,omitempty"`
+	Cap         Nanoseconds      `json:"cap,omitempty"`
+	MaxWait     Nanoseconds      `json:"max_wait,omitempty"`
+	Timeout     Nanoseconds      `json:"timeout,omitempty"`
+	SettleAfter Nanoseconds      `json:"settle_after,omitempty"`
+	KeyTTL      Nanoseconds      `json:"key_ttl,omitempty"`
+	OnceBy      []string         `json:"once_by,omitempty"`
+	OnRepeat    belaytype.Repeat `json:"on_repeat,omitempty"`
+	Corrections int              `json:"corrections,omitempty"`
+	// Fallbacks names the functions that stand in for this one, and Check is set if there is one
+	// that looks the write up. Like the function itself, they run in the client.
+	Fallbacks []string `json:"fallbacks,omitempty"`
+	Check     bool     `json:"check,omitempty"`
+	// Approve is set if this very call needs approval.
+	Approve bool `json:"approve,omitempty"`
+	// SingleRequest is set if the function makes one request, so that a refusal of that request
+	// proves that the function has had no effect.
+	SingleRequest bool `json:"single_request,omitempty"`
 }
 
 // Verbatim is a piece of a client's request, in that request's wire format.

@@ -47,17 +47,21 @@ type GatewayIndex struct {
 	// until such a call is served. Trusted then holds the start that it was served to.
 	Approved, Trusted map[string]bool
 	// These hold tools by the names that the model calls: those that may have written, that have
-	// been claimed, and that have run without a claim.
+	// been claimed or are said to be wrapped, and that have run without a claim.
 	Wrote, Claimed, Unclaimed map[string]bool
-	// Wrapped holds the latest intent of each tool that a client has wrapped.
-	Wrapped map[string]*event.Intent
+	// Wrapped holds the latest claim of each tool that a client has wrapped.
+	Wrapped map[string]*event.Claim
+	// Scopes holds the length that the log had when a start entered its scope, by that start.
+	Scopes     map[string]int
+	standalone standalone
 
 	// Output is the latest final answer.
 	Output string
-	// FailedStarts counts the starts of the run's program that have ended in failure.
+	// FailedStarts counts the starts of the run's program that have ended in failure. Scopes do not
+	// count, since the program around them has a budget of its own for entering them again.
 	FailedStarts int
-	// lastExit is the position of the latest event that records the end of a start.
-	lastExit int
+	// LastExit is the position of the latest event that records the end of a start.
+	LastExit int
 	// Keys holds the prints of the latest API keys that the program has sent.
 	Keys []mask.Print
 }
@@ -84,7 +88,7 @@ func newGatewayIndex() GatewayIndex {
 	lists := func() map[string][]string { return map[string][]string{} }
 	return GatewayIndex{Exchanges: map[string]Exchange{}, Unanswered: set(), Current: text(), Next: text(),
 		ByHistory: lists(), ByPrompts: lists(), Amended: lists(), Marks: text(), calls: text(), EqualWrites: lists(), Told: lists(),
-		Approved: set(), Trusted: set(), Wrote: set(), Claimed: set(), Unclaimed: set(), Wrapped: map[string]*event.Intent{}}
+		Approved: set(), Trusted: set(), Wrote: set(), Claimed: set(), Unclaimed: set(), Wrapped: map[string]*event.Claim{}, Scopes: map[string]int{}}
 }
 
 // BareID returns a call's id without its punctuation, which some clients strip.
@@ -177,6 +181,10 @@ func (g *GatewayIndex) amend(turn *Step) {
 // addToIndex notes what an event of a step adds.
 func (r *Run) addToIndex(step *Step, e *event.Event) {
 	g := &r.Gateway
+	if step.Standalone() {
+		r.noteStandalone(step, e)
+		return
+	}
 	if e.Place != nil { // Format 1 has the place on the first attempt.
 		r.place(step, e.Place)
 	}
@@ -186,7 +194,8 @@ func (r *Run) addToIndex(step *Step, e *event.Event) {
 			r.noteWrite(step)
 		}
 		if intent.Claim != "" {
-			g.Wrapped[step.Tool] = intent
+			step.Claim = cmp.Or(step.Claim, claimOf(step))
+			g.Wrapped[step.Tool] = step.Claim
 			g.edit(exchange, func(x *Exchange) { x.NewWork = x.NewWork || !intent.Repeatable })
 		}
 	}
@@ -251,6 +260,9 @@ func (r *Run) applyToTurn(e *event.Event) {
 		})
 		g.Unanswered[turn.Exchange], g.Keys = true, slices.Concat(g.Keys, e.Request.Keys)
 		g.Keys = g.Keys[max(0, len(g.Keys)-maxKeyPrints):]
+		for _, tool := range e.Request.Wrapped {
+			g.Claimed[tool] = true
+		}
 	case e.Serving != nil:
 		r.serve(turn, e.Serving)
 	default:
@@ -261,13 +273,13 @@ func (r *Run) applyToTurn(e *event.Event) {
 
 // programExited folds in the end of a start of the run's program.
 func (r *Run) programExited(e *event.Event) {
-	if e.Status == event.StatusFailed {
+	if e.Status == event.StatusFailed && e.Scope == "" {
 		r.Gateway.FailedStarts++
 	}
 	for _, call := range r.open {
-		call.Parked = call.Parked || e.Type == event.Paused && call.Served > r.Gateway.lastExit
+		call.Parked = call.Parked || e.Type == event.Paused && call.Served > r.Gateway.LastExit
 	}
-	r.Gateway.lastExit = r.Length
+	r.Gateway.LastExit = r.Length
 }
 
 func (r *Run) serve(turn *Step, serving *event.Serving) {

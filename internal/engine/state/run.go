@@ -146,7 +146,7 @@ func (r *Run) Apply(e *event.Event) error {
 			step.orphan(e)
 		}
 	case event.Interrupted:
-		r.Owned, r.Gateway.lastExit = false, r.Length
+		r.Owned, r.Gateway.LastExit = false, r.Length
 	case event.Paused, event.Ended:
 		r.Owned, r.Stopped, r.Output, r.Reason = false, r.Length, e.Output, e.Reason
 		if r.Exited = e.Exited; e.Exited {
@@ -159,10 +159,12 @@ func (r *Run) Apply(e *event.Event) error {
 	case event.Warned:
 		r.Warnings = append(r.Warnings, e.Reason)
 	case event.Intended, event.Accepted, event.Attempted, event.Finished,
-		event.Held, event.Resolved, event.Approved, event.Declined:
+		event.Held, event.Resolved, event.Approved, event.Declined, event.Suspended:
 		r.applyToStep(e)
 	case event.Requested, event.Served, event.Forwarded, event.Withheld:
 		r.applyToTurn(e)
+	case event.Entered, event.Claimed:
+		r.applyToClient(e)
 	default:
 		return fmt.Errorf("an event of type %q was %w; upgrade to read it", e.Type, journal.ErrNewerFormat)
 	}

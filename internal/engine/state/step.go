@@ -16,7 +16,7 @@ type Step struct {
 	ID        string
 	Tool      string
 	Arguments mask.Sealed
-	// Digest is set for the steps of a flow.
+	// Digest is set for the steps that no answer has announced.
 	Digest string
 	// Asked and Done are the indexes of the events that introduced and finished
 	// the step.
@@ -52,6 +52,8 @@ type Step struct {
 	Served int
 	// Signature is set on a write of a gateway run: see [SignatureOf].
 	Signature string
+	// Claim is the latest claim of a call that a client's wrapped function makes.
+	Claim *event.Claim
 
 	// InFlight is set from an intent until its attempt ends.
 	InFlight bool
@@ -64,6 +66,8 @@ type Step struct {
 	Exposed bool
 	// Expected and Forced are as in [event.Serving].
 	Expected, Forced bool
+	// Suspended is set while the client's framework has stopped the call, and has not made it again.
+	Suspended bool
 	// Parked is set once the start that was given the call has exited cleanly without its result. Any
 	// later start may bring that result.
 	Parked bool
@@ -125,10 +129,10 @@ func (s *Step) apply(e *event.Event) {
 		s.Next = e.Next
 	}
 	if e.Call != nil {
-		s.Tool, s.Arguments, s.Digest = e.Call.Tool, mask.Sealed{Text: e.Call.Arguments}, e.Call.Digest
+		s.Tool, s.Arguments, s.Digest = e.Call.Tool, mask.Sealed{Text: e.Call.Arguments, Spots: e.Call.Spots}, e.Call.Digest
 	}
 	if e.Intent != nil {
-		s.Intent, s.InFlight, s.Exposed = e.Intent, true, false
+		s.Intent, s.InFlight, s.Exposed, s.Suspended = e.Intent, true, false, false
 	}
 	switch {
 	case e.Result != nil:
@@ -147,6 +151,8 @@ func (s *Step) apply(e *event.Event) {
 		s.newRound()
 	case e.Type == event.Approved:
 		s.Approved = true
+	case e.Type == event.Suspended:
+		s.InFlight, s.Suspended = false, true
 	}
 }
 

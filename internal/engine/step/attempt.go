@@ -29,8 +29,8 @@ type attempt struct {
 	// late is the intent of a call that was made without one. It goes into the
 	// same commit as the outcome.
 	late *event.Intent
-	// reported is set if the outcome was read from a client's model request.
-	reported bool
+	// report is set if the outcome comes from the program behind the gateway.
+	report *Report
 }
 
 // attempt carries out a decision to send or to check, and journals the outcome.
@@ -42,9 +42,6 @@ func (x *Executor) attempt(ctx context.Context, spec *Spec, step *state.Step, d 
 	a.record.Route, a.record.Started = a.target.id, x.Log.Now()
 	if a.target.nested != nil {
 		return a.runNested(ctx)
-	}
-	if a.target.client != nil {
-		return a.grantClaim(ctx)
 	}
 	a.scope = x.newScope(spec, step)
 	defer a.scope.close()
@@ -66,16 +63,25 @@ func (x *Executor) attempt(ctx context.Context, spec *Spec, step *state.Step, d 
 	case err != nil:
 		return err
 	}
+	if a.target.client != nil {
+		return a.grantClaim(ctx, pass)
+	}
 	result, fault, err := a.send(ctx)
 	a.leave(ctx, pass, fault, err)
-
 	switch {
 	case errors.Is(err, errOvertaken):
 		return nil
 	case err != nil:
 		return err
+	}
+	return a.end(ctx, result, fault)
+}
+
+// end journals what a route has answered. A check that has not found its write has no result.
+func (a *attempt) end(ctx context.Context, result *event.Result, fault *failure.Error) error {
+	switch {
 	case a.record.Check && (fault == nil && result == nil || fault != nil && isNotFound(fault)):
-		a.record.Absent, a.record.Settled = true, decide.Settled(step, &spec.Policy, a.record.Started)
+		a.record.Absent, a.record.Settled = true, decide.Settled(a.step, &a.spec.Policy, a.record.Started)
 		return a.goOn(ctx)
 	case fault != nil:
 		return a.fail(ctx, fault)
@@ -205,7 +211,7 @@ func (a *attempt) saveHandle(value string) error {
 	return a.commit(a.spec, nil, &event.Event{Type: event.Accepted, Handle: &event.Handle{Route: a.target.id, Value: value}})
 }
 
-// leave tells the route's breaker how the attempt went.
+// leave tells the route's breaker how the attempt went. The pass is nil if another process has it.
 func (a *attempt) leave(ctx context.Context, pass *breaker.Pass, fault *failure.Error, err error) {
 	var class failure.Class
 	switch {
@@ -216,6 +222,9 @@ func (a *attempt) leave(ctx context.Context, pass *breaker.Pass, fault *failure.
 		if class = fault.Class; class == failure.RateLimited {
 			a.announceWait(ctx, a.target, a.Log.Now(), fault.RetryAfter)
 		}
+	}
+	if pass == nil {
+		return
 	}
 	if health, tripped := pass.Leave(class); tripped && a.OnBreaker != nil {
 		a.OnBreaker(health)

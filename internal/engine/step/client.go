@@ -1,14 +1,19 @@
 package step
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/engine/breaker"
 	"github.com/belay/belay/internal/engine/decide"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/route"
 )
 
@@ -29,6 +34,11 @@ type Client struct {
 	Claim string
 	// Report is how the attempt that is out has ended.
 	Report *Report
+	// Diverges is for [Spec.Diverges].
+	Diverges string
+
+	// CheckFrom is set by the executor, to the present time, if the claim is to run the tool's check.
+	CheckFrom time.Time
 }
 
 // Report is the outcome of a call in the program. Text is JSON if the call was claimed.
@@ -43,39 +53,78 @@ type Report struct {
 	Verdict event.Outcome
 	// Verbatim is the result as the client sent it, unmasked, if Text does not hold all of it.
 	Verbatim *event.Verbatim
+
+	// CheckFrom is set if the outcome is that of a check, to the [Client.CheckFrom] that led to it.
+	CheckFrom time.Time
+	// Suspended is set if there is no outcome, because the framework has stopped the call.
+	Suspended bool
+	// Signal is set if the outcome is one that the framework will word for the model itself.
+	Signal bool
+	// Printed and Memo are as in [event.Result], but neither hashed nor masked.
+	Printed, Memo string
 }
 
-// Info implements [route.Route].
-func (c *Client) Info() route.Info { return route.Info{ID: event.InClient, CarriesKey: c.Keyed} }
-
-// Call implements [route.Route], and is never reached.
-func (*Client) Call(context.Context, route.Call) (route.Result, error) {
-	return route.Result{}, ErrReady
+// clientRoute is a function inside the program.
+type clientRoute struct {
+	*Client
+	// service names the function's breaker.
+	id, service string
 }
 
-// leftToClient reports whether the decision is to send a call that the program has
+// Route returns the route to a tool's own function. The name is empty for a plain tool, which has
+// no use for a breaker of its own.
+func (c *Client) Route(name string) route.Route {
+	return &clientRoute{c, event.InClient, strings.TrimSuffix(event.InClient+":"+name, ":")}
+}
+
+// Helper returns the route to one of a tool's other functions: a fallback, or its check.
+func (c *Client) Helper(tool, name string) route.Route {
+	id := event.InClient + ":" + tool + "/" + name
+	return &clientRoute{c, id, id}
+}
+
+func (r *clientRoute) Info() route.Info { return route.Info{ID: r.id, CarriesKey: r.Keyed} }
+
+// Call is reached only for a check, which the program has made by then.
+func (r *clientRoute) Call(context.Context, route.Call) (route.Result, error) {
+	return route.Result{Text: r.Report.Text}, r.Report.Err
+}
+
+// leftToClient reports whether the decision is to send or check a call that the program has
 // yet to claim. If the decision includes a wait, the claim sits it out.
 func (s *Spec) leftToClient(d decide.Decision) bool {
-	if d.Action != event.Retry && d.Action != event.NextRoute {
-		return false
+	var client *clientRoute
+	switch d.Action {
+	case event.Retry, event.NextRoute:
+		client = s.Targets[d.Route].client
+	case event.Check:
+		client = s.Check.client
 	}
-	client := s.Targets[d.Route].client
 	return client != nil && client.Claim == ""
 }
 
-// grantClaim commits the intent of an attempt that the program will make.
-func (a *attempt) grantClaim(ctx context.Context) error {
-	a.scope = new(Scope)
-	switch err := a.intend(a.clientIntent()); {
+// grantClaim lets the program make an attempt, and commits its intent unless it is a check.
+func (a *attempt) grantClaim(ctx context.Context, pass *breaker.Pass) error {
+	a.holdPass(pass)
+	if a.record.Started = a.Log.Now(); a.record.Check {
+		a.target.client.CheckFrom = a.record.Started
+		return ErrReady
+	}
+	var fault *failure.Error
+	err := a.intend(a.clientIntent())
+	if err == nil {
+		if fault = a.mayLeave(ctx); fault == nil {
+			return ErrReady
+		}
+	}
+	a.dropPass()
+	switch {
 	case errors.Is(err, errOvertaken):
 		return nil
 	case err != nil:
 		return err
 	}
-	if fault := a.mayLeave(ctx); fault != nil {
-		return a.fail(ctx, fault)
-	}
-	return ErrReady
+	return a.fail(ctx, fault)
 }
 
 func (a *attempt) clientIntent() *event.Intent {
@@ -88,19 +137,21 @@ func (a *attempt) clientIntent() *event.Intent {
 // outInClient returns the attempt that the program has made or been handed, if it
 // is time to record how that ended.
 func (x *Executor) outInClient(spec *Spec, step *state.Step) *attempt {
-	i := slices.IndexFunc(spec.Targets, func(t *Target) bool { return t.client != nil })
-	if i < 0 {
+	if len(spec.Targets) == 0 || spec.Targets[0].client == nil {
 		return nil
 	}
-	a := &attempt{Executor: x, spec: spec, step: step, target: spec.Targets[i], scope: new(Scope)}
-	a.record = event.Attempt{Route: a.target.id, Started: x.Log.Now()}
-	switch client := a.target.client; {
+	used := slices.IndexFunc(spec.Targets, func(t *Target) bool { return step.Intent != nil && t.id == step.Intent.Route })
+	a := &attempt{Executor: x, spec: spec, step: step, target: spec.Targets[max(0, used)], scope: x.newScope(spec, step)}
+	a.record, a.report = event.Attempt{Route: a.target.id, Started: x.Log.Now()}, a.target.client.Report
+	switch {
+	case a.report != nil && !a.report.CheckFrom.IsZero():
+		a.target, a.record = spec.Check, event.Attempt{Route: spec.Check.id, Started: a.report.CheckFrom, Check: true}
 	case step.InFlight:
 		a.record.Started = step.Intent.Sent
-	case client.Report != nil && (step.Claimed() || step.Doubt != nil):
+	case a.report != nil && (step.Claimed() || step.Doubt != nil):
 		// The result has come after all, for an attempt that was presumed lost. A call that has been
 		// handed out again since then needs a new intent, or its failure would raise no doubt.
-	case client.Report != nil, step.Exposed && client.Claim == "":
+	case a.report != nil, step.Exposed && a.target.client.Claim == "":
 		a.late = a.clientIntent()
 		a.late.Repeatable = a.late.Repeatable && !step.Exposed
 	default:
@@ -111,18 +162,34 @@ func (x *Executor) outInClient(spec *Spec, step *state.Step) *attempt {
 
 // conclude records how the attempt that is out in the program has ended.
 func (a *attempt) conclude(ctx context.Context) error {
-	report := a.target.client.Report
-	if a.target.client.Report = nil; report == nil {
+	report := a.report
+	defer func() { a.target.client.Report = nil }()
+	switch {
+	case report == nil:
+		a.dropPass()
 		return a.fail(ctx, &failure.Error{Class: failure.Transient, Rule: "no-result", Message: state.NoResult})
+	case report.Suspended:
+		a.dropPass()
+		return cmp.Or(a.commit(a.spec, nil, &event.Event{Type: event.Suspended}), ErrReady)
 	}
 	fault := failure.FromError(report.Err)
-	if a.reported = report.InRequest; fault != nil && report.Verdict == "" {
+	if !report.InRequest { // A plain tool has no breaker of its own.
+		a.leave(ctx, a.takePass(), fault, nil)
+	}
+	if a.record.Check {
+		found, err := a.target.send(ctx, request{})
+		return cmp.Or(a.end(ctx, found, failure.FromError(err)), ErrReady)
+	}
+	if fault != nil && report.Verdict == "" {
 		return a.fail(ctx, fault)
 	}
-	result, err := a.routeResult(route.Result{Text: report.Text},
-		Call{Whole: a.step.Claimed() && len(report.Text) <= MaxValue, KeepTokens: a.target.keepTokens})
+	whole := a.step.Claimed() && len(report.Text) <= MaxValue
+	result, err := a.routeResult(route.Result{Text: report.Text}, Call{Whole: whole, KeepTokens: a.target.keepTokens})
 	if err != nil {
 		return err
+	}
+	if a.step.Claimed() && !whole {
+		result.Code = event.TooLarge
 	}
 	if v := report.Verbatim; v != nil {
 		// An image's base64 may look like a token, so shapes are masked only if the text had one.
@@ -135,4 +202,15 @@ func (a *attempt) conclude(ctx context.Context) error {
 	result.Outcome, result.Changed = report.Verdict, a.spec.Changes && !fault.NotRun
 	result.Write = a.spec.Policy.Write && a.target.client.Declared
 	return a.finish(result)
+}
+
+// annotate adds to a result what a wrapped function has reported along with it.
+func (a *attempt) annotate(result *event.Result) {
+	if result.Reported = result.Reported || a.report.Signal; a.report.Memo != "" {
+		result.Memo = new(a.SealResult(a.report.Memo, true))
+	}
+	// Where something was masked, the framework's text would show it to the model.
+	if a.report.Printed != "" && !result.Hides() {
+		result.Printed = schema.Digest(a.report.Printed)
+	}
 }

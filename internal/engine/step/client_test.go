@@ -65,24 +65,24 @@ func TestACallInsideTheProgram(t *testing.T) {
 				if m.client.Keyed = rule.effect == keyed; m.event != nil {
 					must(t, o.Log.Commit(new(*m.event)))
 				} else {
-					o.expect(as("1.0", o.tool(rule.effect, &m.client)), m.want)
+					o.expect(as("1.0", o.tool(rule.effect, m.client.Route("pay"))), m.want)
 				}
 			}
 		})
 	}
 	for claim, want := range map[string]string{"c": secret, "": mask.Placeholder} {
 		run(t, "a secret can be restored only in the result of a claimed call", func(t *testing.T, o *owner) {
-			o.expect(o.tool(write, &step.Client{Claim: claim}), "ready")
-			o.expect(o.tool(write, &step.Client{Report: &step.Report{Text: secret}}), "succeeded: "+mask.Placeholder)
+			o.expect(o.tool(write, (&step.Client{Claim: claim}).Route("pay")), "ready")
+			o.expect(o.tool(write, (&step.Client{Report: &step.Report{Text: secret}}).Route("pay")), "succeeded: "+mask.Placeholder)
 			if got, err := o.Unseal(o.step().Result.Sealed); got != want {
 				t.Errorf("with the claim %q: got %q, %v", claim, got, err)
 			}
 		})
 	}
 	run(t, "the late result of a claimed call keeps its intent", func(t *testing.T, o *owner) {
-		o.expect(o.tool(read, &step.Client{Claim: "c"}), "ready")
-		o.expect(o.tool(read, &step.Client{}), "ready")
-		o.expect(o.tool(read, &step.Client{Report: &step.Report{Text: "found"}}), "succeeded: found")
+		o.expect(o.tool(read, (&step.Client{Claim: "c"}).Route("pay")), "ready")
+		o.expect(o.tool(read, (&step.Client{}).Route("pay")), "ready")
+		o.expect(o.tool(read, (&step.Client{Report: &step.Report{Text: "found"}}).Route("pay")), "succeeded: found")
 		if s := o.step(); s.RanUnclaimed() {
 			t.Errorf("got the intent %+v", s.Intent)
 		}
@@ -94,14 +94,14 @@ func TestACallInsideTheProgram(t *testing.T) {
 	} {
 		run(t, rule.name, func(t *testing.T, o *owner) {
 			report := &step.Report{Text: rule.text, Verbatim: &event.Verbatim{JSON: mask.Sealed{Text: token}}}
-			o.expect(o.tool(read, &step.Client{Report: report}), "succeeded")
+			o.expect(o.tool(read, (&step.Client{Report: report}).Route("pay")), "succeeded")
 			if got := o.step().Result.Verbatim.JSON.Text; got != rule.want {
 				t.Errorf("got %q, want %q", got, rule.want)
 			}
 		})
 	}
 	run(t, "a claim is not granted if its once_by reservation is lost", func(_ *testing.T, o *owner) {
-		spec := o.tool(write, &step.Client{Claim: "c"})
+		spec := o.tool(write, (&step.Client{Claim: "c"}).Route("pay"))
 		spec.Once.Confirm = func(context.Context) error { return journal.ErrFenced }
 		o.expect(spec, "failed: not sent")
 	})
@@ -119,7 +119,7 @@ func TestACallInsideTheProgram(t *testing.T) {
 	} {
 		run(t, rule.name, func(t *testing.T, o *owner) {
 			report := &step.Report{Text: "error text", Err: rule.reply.err, InRequest: true, Verdict: event.Failed}
-			o.expect(o.tool(rule.effect, &step.Client{Declared: rule.declared, Report: report}), "failed: error text")
+			o.expect(o.tool(rule.effect, (&step.Client{Declared: rule.declared, Report: report}).Route("pay")), "failed: error text")
 			if s := o.step(); s.Result.Changed != rule.changed || s.Result.Write != rule.isWrite || !s.Result.Reported || !s.Last().Reported {
 				t.Errorf("got %+v", s.Result)
 			}

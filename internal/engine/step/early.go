@@ -68,3 +68,11 @@ func (l *Log) reread() error {
 	}
 	return err
 }
+
+// Sync commits the events that [Log.CommitSoon] has applied.
+func (l *Log) Sync() error {
+	return View(l, func(*state.Run) error {
+		l.commitEarly()
+		return l.broken
+	})
+}

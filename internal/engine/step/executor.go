@@ -57,6 +57,8 @@ type Spec struct {
 	// finding repeats it then counts as later than all that has finished.
 	Sequential bool
 	Once       Once
+	// Diverges is as in [decide.World].
+	Diverges string
 
 	// Admit is asked before each attempt, and its error ends the step's execution. It may be nil.
 	Admit func() error
@@ -219,6 +221,7 @@ func (x *Executor) decide(spec *Spec, step *state.Step) decide.Decision {
 		Repeats:     x.Repeated(spec, step) != nil,
 		OnceDone:    spec.Once.Result != nil,
 		OnceInDoubt: spec.Once.InDoubt,
+		Diverges:    spec.Diverges,
 	}
 	for i, target := range spec.Targets {
 		world.Routes[i] = decide.Route{ID: target.id, CarriesKey: target.carriesKey}

@@ -37,7 +37,7 @@ func (a *attempt) fail(ctx context.Context, fault *failure.Error) error {
 func (a *attempt) failureOf(fault *failure.Error) *event.Failure {
 	return &event.Failure{Class: fault.Class, Rule: fault.Rule, Code: a.ErrorText(fault.Code), Message: a.ErrorText(fault.Error()),
 		NotRun: fault.NotRun, RetryAfter: event.Nanoseconds(fault.RetryAfter), BadOutput: fault.BadOutput,
-		Stop: errors.Is(fault, event.ErrStop), Reported: a.reported}
+		Stop: errors.Is(fault, event.ErrStop), Reported: a.report != nil && a.report.InRequest}
 }
 
 // goOn journals an attempt that brought no result, with the decision that it
@@ -50,7 +50,9 @@ func (a *attempt) goOn(ctx context.Context) error {
 	if d.At.After(e.At) {
 		a.record.Wait = event.Nanoseconds(d.At.Sub(e.At))
 	}
-	if d.Action == event.Correct || d.Action == event.Tell {
+	// A client claims again after each of its checks. If the step had failed by then, that claim would
+	// be taken for a new call, so it is left to that claim to end the step.
+	if (d.Action == event.Correct || d.Action == event.Tell) && (a.report == nil || !a.record.Check) {
 		e.Type, e.Result = event.Finished, a.failedResult(ctx, a.spec, after, d)
 	}
 	if d.Action == event.Correct {
@@ -63,6 +65,9 @@ func (a *attempt) goOn(ctx context.Context) error {
 // can only doubt a write that this one had in flight, so this one reports it as a guest: its
 // result if it has one, and otherwise that it was sent after all.
 func (a *attempt) commitOutcome(e *event.Event) error {
+	if a.report != nil && e.Result != nil {
+		a.annotate(e.Result)
+	}
 	err := a.commit(a.spec, nil, e)
 	if errors.Is(err, journal.ErrFenced) {
 		a.reportAsGuest(e)

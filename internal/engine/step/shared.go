@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -39,6 +40,8 @@ type Shared struct {
 	settings breaker.Settings
 	breakers *lru.Cache[string, *breaker.Breaker]
 	waits    cache.Cache[statedWait]
+	// passes holds a [*heldPass] for each attempt that is out in a client.
+	passes *sync.Map
 }
 
 // statedWait passes a service's request for a wait to other processes.
@@ -55,6 +58,7 @@ func NewShared(store journal.Store, settings breaker.Settings) *Shared {
 		Masker:   new(mask.Masker),
 		settings: settings,
 		breakers: breakers,
+		passes:   new(sync.Map),
 		waits:    cache.Cache[statedWait]{Store: store, Kind: "wait", Max: maxWaits},
 	}
 }
@@ -79,6 +83,9 @@ func (s *Shared) bind(targets ...*Target) {
 		if target.account = target.id; len(target.secrets) > 0 {
 			target.account += " " + schema.Digest(strings.Join(target.secrets, " "))[:4]
 		}
+		if target.client != nil { // Every tool's own function has the same id.
+			target.account = s.Masker.Known(target.client.service)
+		}
 		target.breaker = s.breaker(target)
 	}
 }
@@ -90,6 +97,9 @@ func (s *Shared) breaker(target *Target) *breaker.Breaker {
 	}
 	settings := s.settings
 	settings.Route, settings.Rate, settings.Concurrency = target.id, target.limits.Rate, target.limits.Concurrency
+	if target.client != nil {
+		settings.Route = target.account
+	}
 	fresh := breaker.New(settings)
 	if g, ok, _ := s.breakers.PeekOrAdd(target.account, fresh); ok {
 		return g

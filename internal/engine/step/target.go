@@ -32,7 +32,7 @@ type Target struct {
 	// send returns a result that is masked and fit for the journal.
 	send   func(context.Context, request) (*event.Result, error)
 	nested func(context.Context) (string, error)
-	client *Client
+	client *clientRoute
 	// keepTokens is that of the [Call], for a result that the client reports.
 	keepTokens bool
 	// hosted is set for a model whose provider may run tools that write. A request to it is a write.
@@ -87,16 +87,14 @@ type Call struct {
 
 // RouteTarget prepares a route.
 func (x *Executor) RouteTarget(r route.Route, call Call) *Target {
-	target := x.routeTarget(r, call, func(route.Result) bool { return true })
-	target.client, _ = r.(*Client)
-	target.keepTokens = call.KeepTokens
-	return target
+	return x.routeTarget(r, call, func(route.Result) bool { return true })
 }
 
 // CheckTarget prepares a check. Its result is nil if found, or else the test for
 // emptiness, says that the write is not there.
 func (x *Executor) CheckTarget(r route.Route, call Call, found func(string) bool) *Target {
-	call.Rules = nil
+	_, inClient := r.(*clientRoute)
+	call.Rules, call.Whole = nil, call.Whole || inClient
 	return x.routeTarget(r, call, func(result route.Result) bool {
 		if found != nil {
 			return found(result.Text)
@@ -124,7 +122,9 @@ func (x *Executor) routeTarget(r route.Route, call Call, counts func(route.Resul
 		}
 		return result, err
 	}
-	return &Target{id: info.ID, carriesKey: info.CarriesKey, timeout: call.Timeout, limits: info.Limits, secrets: info.Secrets, send: send}
+	client, _ := r.(*clientRoute)
+	return &Target{id: info.ID, carriesKey: info.CarriesKey, timeout: call.Timeout, limits: info.Limits, secrets: info.Secrets, send: send,
+		client: client, keepTokens: call.KeepTokens}
 }
 
 func (x *Executor) routeResult(reply route.Result, call Call) (*event.Result, error) {

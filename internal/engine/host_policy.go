@@ -1,0 +1,74 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+
+	"github.com/belay/belay/belaytype"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/route"
+)
+
+// This file works out the policy of a call that runs in the client. The configuration goes first,
+// then what the function's wrapper says, and a call of which neither says anything is a write.
+
+// wrapped returns the claim with which a tool last came, or nil if it is not known to be wrapped.
+func (r *HostedRun) wrapped(called string) *event.Claim {
+	return View(r, func(run *state.Run) *event.Claim { return run.Gateway.Wrapped[called] })
+}
+
+// clientTool returns the policy for a call that runs in the client. It has no routes yet.
+func (r *HostedRun) clientTool(call state.Step) *belaytype.Tool {
+	claim := cmp.Or(call.Claim, r.wrapped(call.Tool), &event.Claim{Name: call.Tool, Effect: belaytype.Write})
+	tool := belaytype.Tool{Name: claim.Name}
+	if declared := cmp.Or(r.host.Declared[call.Tool], r.host.Declared[claim.Name]); declared != nil {
+		tool = *declared
+	} else if own := r.OwnTool(call.Tool); own != nil && own.Name == call.Tool {
+		tool = *own
+	}
+	applyClaim(&tool, claim)
+	if call.Claim != nil && call.Claim.Policy.Approve {
+		tool.NeedsApproval = func(context.Context, json.RawMessage) bool { return true }
+	}
+	// Code reads the result of a standalone step, and must get on a replay what it got at first.
+	tool.KeepTokens = tool.KeepTokens || call.Standalone()
+	return &tool
+}
+
+// applyClaim fills in what a tool leaves open from the claim of its function.
+func applyClaim(tool *belaytype.Tool, claim *event.Claim) {
+	p, retry := &claim.Policy, &tool.Retry
+	tool.Effect = cmp.Or(tool.Effect, claim.Effect)
+	retry.Attempts, retry.Base = cmp.Or(retry.Attempts, p.Attempts), cmp.Or(retry.Base, p.Base.Duration())
+	retry.Cap, retry.MaxWait = cmp.Or(retry.Cap, p.Cap.Duration()), cmp.Or(retry.MaxWait, p.MaxWait.Duration())
+	tool.Timeout, tool.KeyTTL = cmp.Or(tool.Timeout, p.Timeout.Duration()), cmp.Or(tool.KeyTTL, p.KeyTTL.Duration())
+	tool.SettleAfter = cmp.Or(tool.SettleAfter, p.SettleAfter.Duration())
+	tool.OnRepeat, tool.Corrections = cmp.Or(tool.OnRepeat, p.OnRepeat), cmp.Or(tool.Corrections, p.Corrections)
+	if len(tool.OnceBy) == 0 {
+		tool.OnceBy = p.OnceBy
+	}
+}
+
+// routeToClient gives a tool the client's functions for its routes, and for its check if the
+// configuration has none. The claim is nil for a plain tool.
+func routeToClient(tool *belaytype.Tool, claim *event.Claim, client *step.Client) {
+	claim = cmp.Or(claim, new(event.Claim))
+	tool.Routes = []route.Route{client.Route(claim.Name)}
+	for _, name := range claim.Policy.Fallbacks {
+		tool.Routes = append(tool.Routes, client.Helper(claim.Name, name))
+	}
+	if tool.Check == nil && claim.Policy.Check {
+		tool.Check = client.Helper(claim.Name, "(check)")
+	}
+}
+
+// validateClaim holds a wrapper's policy to the rules for any tool's.
+func validateClaim(claim *event.Claim) error {
+	tool := &belaytype.Tool{Name: "wrapped"} // A client has its own rules for names.
+	applyClaim(tool, claim)
+	routeToClient(tool, claim, &step.Client{Keyed: true})
+	return tool.Validate()
+}

@@ -1,0 +1,149 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/belay/belay/belaytype"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/lease"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/refuse"
+	"github.com/belay/belay/journal"
+)
+
+// ProgramLog names the lease that the program of a run holds, under belay exec or in a scope, so that
+// the run has one start at a time. The run's own lease cannot say so, since it is free whenever a person
+// may have to settle a step.
+func ProgramLog(runID string) journal.Log { return journal.Log{Kind: "exec", Name: runID} }
+
+// Scope is a start that a program has begun for one of its jobs, and that it will end itself.
+type Scope struct {
+	scopeKey
+	host *Host
+	// turn is nil for a scope of [HostConfig.Program], which only that program's exit ends.
+	turn *lease.Held
+	// ended is closed once this host has recorded the scope's end.
+	ended   chan struct{}
+	closing sync.Once
+}
+
+type scopeKey struct{ runID, start string }
+
+// OpenScope waits until a run has no other program, and readies it for a start. If the run is paused or
+// cancelled, it returns the error that says so. The caller must call [Scope.Close].
+func (h *Host) OpenScope(ctx context.Context, runID, start string) (_ *Scope, err error) {
+	s := &Scope{scopeKey: scopeKey{runID, start}, host: h, ended: make(chan struct{})}
+	h.mu.Lock()
+	if err = context.Cause(h.ctx); err == nil {
+		h.busy.Add(1)
+	}
+	h.mu.Unlock()
+	if err != nil {
+		return nil, err
+	}
+	if err := s.open(ctx); err != nil {
+		s.Close(false)
+		return nil, err
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.scopes[s.scopeKey] = s
+	return s, nil
+}
+
+func (s *Scope) open(ctx context.Context) (err error) {
+	h := s.host
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(h.ctx, func() { cancel(context.Cause(h.ctx)) })()
+	if s.runID != h.Program {
+		if s.turn, err = lease.Wait(ctx, h.engine.store, ProgramLog(s.runID)); err != nil {
+			return err
+		}
+	}
+	r, err := h.Enter(ctx, s.runID)
+	if err != nil {
+		return err
+	}
+	defer r.Leave()
+	if s.turn == nil {
+		return r.Halt(r.reviewPause())
+	}
+	// A run that has succeeded stays so while it is only replayed. New work reopens it.
+	if !View(r, func(run *state.Run) bool { return run.Status == event.StatusSucceeded && run.Exited }) {
+		if result, err := r.begin(true); result != nil {
+			return ErrorOf(result)
+		} else if err != nil {
+			return err
+		}
+	}
+	return r.log.Commit(&event.Event{Type: event.Entered, Scope: s.start})
+}
+
+// Ended is closed when [Host.EndScope] has been called for the scope on its own host.
+func (s *Scope) Ended() <-chan struct{} { return s.ended }
+
+// Close lets the next scope of the run in. Died is set if the program is gone. Unless it had ended the
+// scope, the run is then recorded as interrupted, and the calls that it had out as lost.
+func (s *Scope) Close(died bool) {
+	h := s.host
+	defer h.busy.Done()
+	h.mu.Lock()
+	if h.scopes[s.scopeKey] == s {
+		delete(h.scopes, s.scopeKey)
+	}
+	h.mu.Unlock()
+	if s.turn == nil {
+		return
+	}
+	defer s.turn.Release()
+	select {
+	case <-s.ended:
+	default:
+		if died {
+			s.recordDeath()
+		}
+	}
+}
+
+// recordDeath ignores the store's errors, since the next start finds the same calls out.
+func (s *Scope) recordDeath() {
+	r, err := s.host.Enter(context.Background(), s.runID)
+	if errors.Is(err, errShutdown) {
+		r, err = s.host.enterLast(context.Background(), s.runID)
+	}
+	if err != nil {
+		return
+	}
+	defer r.Leave()
+	// The program may have ended the scope through another gateway.
+	if start := r.scopeStart(s.start); View(r, func(run *state.Run) bool { return run.Gateway.LastExit < start.From }) {
+		_, _, _ = r.endStart(start, Exit{Interrupted: true})
+	}
+}
+
+func (r *HostedRun) scopeStart(name string) Start {
+	return Start{Name: name, From: View(r, func(run *state.Run) int { return run.Gateway.Scopes[name] }), scope: true}
+}
+
+// EndScope records how a scope has ended. It need not have been opened on this host.
+func (r *HostedRun) EndScope(name string, exit Exit) (result *belaytype.Result, found Findings, err error) {
+	switch start := r.scopeStart(name); {
+	case r.ID == r.host.Program:
+		result = r.result()
+	case start.From == 0:
+		return nil, found, refuse.Usagef("run %q has no scope with this Belay-Start; open one with /start first", r.ID)
+	default:
+		if result, found, err = r.endStart(start, exit); err != nil {
+			return nil, found, err
+		}
+	}
+	r.host.mu.Lock()
+	defer r.host.mu.Unlock()
+	if s := r.host.scopes[scopeKey{r.ID, name}]; s != nil {
+		s.closing.Do(func() { close(s.ended) })
+	}
+	return result, found, nil
+}

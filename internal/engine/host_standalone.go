@@ -1,0 +1,138 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/internal/mask"
+	"github.com/belay/belay/internal/refuse"
+	"github.com/belay/belay/internal/schema"
+)
+
+// A standalone step is a call of a client's own code, which no model has announced. It has no position
+// that would be the same in the next start, so it is known by its name, its arguments, and how many
+// equal calls its start has made.
+
+const (
+	// maxOccurrence is how many equal standalone steps a start may make.
+	maxOccurrence = 1_000_000
+	// replayPatience is how long a new write waits for the next replay of an earlier one. Concurrent
+	// steps arrive in any order, so one that is missing may be just behind.
+	replayPatience = time.Second
+)
+
+// ErrNotYet means that a claim waits for other requests of its run. Those may come to another host,
+// so the caller must leave the run, and claim again a moment later with the same [Wait].
+var ErrNotYet = errors.New("the claim has to wait")
+
+// Wait is what a claim remembers while it waits. It starts as the zero value.
+type Wait struct {
+	unreplayed int
+	since      time.Time
+}
+
+// ClaimStandalone is [HostedRun.Claim] for a standalone step, which it begins if it is new.
+func (r *HostedRun) ClaimStandalone(claim *Claim, wait *Wait) (Grant, error) {
+	arguments, err := schema.Parse(claim.Arguments)
+	switch _, isObject := arguments.(map[string]any); {
+	case err != nil || !isObject:
+		return Grant{}, refuse.Usagef("%s was not run: its arguments must be a JSON object", claim.Name)
+	case len(claim.Arguments) > step.MaxValue:
+		return Grant{}, refuse.Usagef("%s was not run: its arguments are larger than the limit of %d MiB; pass a reference to them", claim.Name, step.MaxValue>>20)
+	case claim.Occurrence < 1 || claim.Occurrence > maxOccurrence:
+		return Grant{}, refuse.Usagef("%s was not run: its occurrence must be from 1 to %d; use a run for each part of the job", claim.Name, maxOccurrence)
+	}
+	if err := validateClaim(&claim.Claim); err != nil {
+		return Grant{}, err
+	}
+	digest := schema.Digest(r.x.Nonce, claim.Name, arguments)
+	diverges, err := r.awaitReplays(claim, digest, wait)
+	if err != nil {
+		return Grant{}, err
+	}
+	id, err := r.standaloneFor(claim, digest)
+	if err != nil {
+		return Grant{}, err
+	}
+	return r.grant(id, claim, diverges)
+}
+
+// standaloneFor returns the step that a claim is for, and gives the claim that step's occurrence. A call
+// that has failed does not count, so the next equal one begins a new step.
+func (r *HostedRun) standaloneFor(claim *Claim, digest string) (string, error) {
+	var call state.Step
+	var n int
+	find := func(run *state.Run) bool {
+		call, n = run.Occurrence(digest, &claim.Claim)
+		return call.Begun() && !call.Failed()
+	}
+	// Another process of this start may be making an equal call. Once that has finished, this is a new one.
+	known := View(r, find)
+	if call.InFlight && call.OfOtherProcess(&claim.Claim) && r.log.Now().Before(call.Intent.Deadline) {
+		return "", ErrNotYet
+	}
+	if !known || call.Result == nil {
+		// A paused run begins nothing new, but a step that it has begun is not left half done.
+		if err := r.readyForWork(); err != nil && (!known || !errors.Is(err, step.ErrPaused)) {
+			return "", err
+		}
+	}
+
+	r.placing.Lock()
+	defer r.placing.Unlock()
+	known = View(r, find)
+	if claim.Occurrence = n; known {
+		return call.ID, nil
+	}
+	id, arguments := r.newTurnID(), r.Seal(claim.Arguments)
+	return id, r.log.CommitSoon(&event.Event{Type: event.Claimed, Step: id, Claim: &claim.Claim,
+		Call: &event.Call{Tool: claim.Name, Arguments: arguments.Text, Spots: arguments.Spots, Digest: digest}})
+}
+
+// readyForWork has the run go on if it had succeeded, or if it is paused and need no longer be.
+func (r *HostedRun) readyForWork() error {
+	if r.status() == event.StatusPaused {
+		return r.reviewPause()
+	}
+	if err := r.heedTripwire(); err != nil {
+		return err
+	}
+	return r.reopen(false, false)
+}
+
+// awaitReplays returns why a write with new arguments needs approval, or "" if it does not. It does while
+// an earlier start has writes of this name that this one has not replayed. The program has then taken
+// another path, and this may be one of those writes with an argument changed.
+func (r *HostedRun) awaitReplays(claim *Claim, digest string, wait *Wait) (string, error) {
+	tool := r.clientTool(state.Step{Tool: claim.Name, Claim: &claim.Claim})
+	if claim.Start == "" || !guarded(tool) || len(tool.OnceBy) > 0 {
+		return "", nil
+	}
+	left := View(r, func(run *state.Run) int {
+		if run.HasCalled(digest) || run.Gateway.Trusted[claim.Start] {
+			return 0
+		}
+		return run.Unreplayed(claim.Name, claim.Start)
+	})
+	if left != wait.unreplayed {
+		wait.unreplayed, wait.since = left, time.Now()
+	}
+	switch {
+	case left == 0:
+		return "", nil
+	case time.Since(wait.since) < replayPatience:
+		return "", ErrNotYet
+	}
+	other := View(r, func(run *state.Run) state.Step { return run.FirstUnreplayed(claim.Name, claim.Start) })
+	return divergence(r.Seal(claim.Arguments).Text, other), nil
+}
+
+// divergence returns the [step.Spec.Diverges] of a call with these arguments.
+func divergence(arguments string, other state.Step) string {
+	return fmt.Sprintf("it may repeat a write of an earlier attempt: this call has the arguments %s, and step %s had %s",
+		mask.Cut(arguments, maxQuoted/2), other.ID, mask.Cut(other.Arguments.Text, maxQuoted/2))
+}
