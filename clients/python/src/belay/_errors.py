@@ -1,0 +1,86 @@
+"""The exceptions that a protected function raises to Belay, and those that Belay raises to its caller."""
+
+from __future__ import annotations
+
+import logging
+import shlex
+from collections.abc import Sequence
+from typing import Any
+
+log = logging.getLogger("belay")
+
+_MAX_MESSAGE = 16 << 10
+
+
+class NotRun(Exception):
+    """Raised by a tool that provably had no effect, and may be tried again."""
+
+
+class Fail(Exception):
+    """Raised by a tool that had no effect, and should not be tried again. The model is told."""
+
+
+class Correct(Exception):
+    """Raised by a tool that had no effect because its arguments are wrong. The model is asked to fix them."""
+
+
+class Refused(Exception):
+    """The gateway did not allow the call or the scope, so its code was not run."""
+
+
+class Unavailable(Refused):
+    """The gateway could not be started or reached, so the tool was not run."""
+
+
+class Paused(Refused):
+    """The run cannot go on until a step is settled, usually by a person.
+
+    Attributes:
+        run_id: The run.
+        pending: Every step that it waits for, as `belay show --json` lists them.
+        step: The first of those steps.
+        tool: That step's tool. It is empty for a model request.
+        kind: What the step waits for: "approval", "unknown", "escalated" or "waiting".
+    """
+
+    def __init__(self, run_id: str, pending: Sequence[dict[str, Any]] = ()) -> None:
+        super().__init__(run_id, list(pending))
+        self.run_id = run_id
+        self.pending = list(pending)
+        first = self.pending[0] if self.pending else {}
+        self.step: str = first.get("step", "")
+        self.tool: str = first.get("tool", "")
+        self.kind: str = first.get("kind", "")
+
+    def __str__(self) -> str:
+        steps = "".join(f"\n  {_explain(self.run_id, pending)}" for pending in self.pending)
+        return f"run {self.run_id!r} is paused{':' if steps else '; see ' + _command('show', [self.run_id])}{steps}"
+
+
+def _explain(run_id: str, pending: dict[str, Any]) -> str:
+    operands, kind = [run_id, str(pending.get("step", ""))], pending.get("kind")
+    if kind == "approval":
+        advice = f"Settle it with {_command('approve', operands)} or {_command('deny', operands)}"
+    elif kind in ("unknown", "escalated"):
+        done = _command("resolve", operands, "--done", "RESULT")
+        not_run = _command("resolve", operands, "--not-run", "--attempts", str(pending.get("attempts", 0)))
+        advice = f"Find out whether it ran, then settle it with {done} or {not_run}"
+    else:
+        advice = f"Start the run again later; {_command('show', [run_id])} says when"
+    return f"step {operands[1]} ({pending.get('tool') or 'the model'}), {kind}: {pending.get('reason')}. {advice}."
+
+
+def _command(name: str, operands: list[str], *flags: str) -> str:
+    # An id that starts with a dash would be read as a flag.
+    words = [*flags, "--", *operands] if operands[0].startswith("-") else [*operands, *flags]
+    return f"`{shlex.join(['belay', name, *words])}`"
+
+
+def text_of(error: BaseException, *, with_class: bool) -> str:
+    """Returns an exception's message for the journal."""
+    try:
+        text = str(error)[:_MAX_MESSAGE]
+    except Exception:  # A broken __str__ must not keep the outcome from being recorded.
+        text = ""
+    name = type(error).__name__
+    return f"{name}: {text}" if with_class and text else text or name

@@ -1,0 +1,102 @@
+"""The claims and reports of one call."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import json
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+from . import _background, _outcome, _start
+from ._errors import Refused, Unavailable, log
+from ._function import Protected
+from ._outcome import Outcome
+from ._session_state import SessionState
+from ._start import Start
+
+_T = TypeVar("_T")
+
+
+class Exchange:
+    """One call's requests to the gateway."""
+
+    def __init__(self, protected: Protected, start: Start, claim: dict[str, Any], *, blocking: bool) -> None:
+        self._protected, self._start, self._claim, self._blocking = protected, start, claim, blocking
+        self.finished = False  # The call has given its caller a result.
+        if protected.is_step:
+            identity = json.dumps([claim["tool"], claim["arguments"]], sort_keys=True)
+            self._step = hashlib.sha256(identity.encode()).digest()
+            claim["occurrence"] = start.occurrences.take(self._step)
+            claim["process"] = _start.process_name()
+
+    def close(self) -> None:
+        if self._protected.is_step and not self.finished:
+            self._start.occurrences.give_back(self._step, self._claim["occurrence"])
+
+    async def claim(self) -> dict[str, Any]:
+        body = {**self._claim, "nonce": _start.random_name()}
+        return await self._perform(lambda: self._post("claim", body), if_abandoned=self._hand_back)
+
+    async def report(self, grant: dict[str, Any], outcome: Outcome, state: SessionState) -> bool:
+        """Reports an attempt, and says whether to claim again."""
+        if not grant.get("step"):
+            return False
+        fields = _outcome.report(self._protected, outcome, grant.get("key", ""))
+        with contextlib.suppress(RecursionError):
+            if changes := state.changes():
+                fields["memo"] = {**fields.get("memo", {}), "state": changes}
+        again = await self._perform(lambda: self._deliver(grant, fields))
+        self.finished = "result" in fields and not again
+        return again
+
+    async def report_check(self, grant: dict[str, Any], outcome: Outcome) -> None:
+        fields = {**_outcome.report(self._protected, outcome, grant.get("key", "")), "check": grant.get("check")}
+        await self._perform(lambda: self._post("report", _report(grant, fields)))
+
+    def _deliver(self, grant: dict[str, Any], fields: dict[str, Any]) -> bool:
+        try:
+            return self._post("report", _report(grant, fields)).get("again") is True
+        except (Refused, ValueError) as error:
+            log.warning("%s ran, but its outcome is not recorded: %s", self._claim["tool"], error)
+            return False
+
+    def _hand_back(self, grant: dict[str, Any]) -> None:
+        """Gives up an attempt that was granted after its caller had left."""
+        if grant.get("action") == "run" and grant.get("step"):
+            # A model is told, and decides. A step has to stay open for the code that comes back to it.
+            kind = "not_run" if self._protected.is_step else "fail"
+            self._deliver(grant, {"error": {"message": "the call was cancelled before it started", "kind": kind}})
+
+    def _post(self, verb: str, body: dict[str, Any]) -> dict[str, Any]:
+        start, protected = self._start, self._protected
+        patience = start.patience if protected.patience is None else protected.patience
+        name = start.name if start.scoped or protected.is_step else ""
+        held = sum(protected.policy.fields.get(field, 0) for field in ("max_wait_ms", "cap_ms", "settle_after_ms"))
+        try:
+            return start.gateway.post(start.run_id, verb, name, body, patience, held / 1000)
+        except Unavailable:
+            start.lost_gateway |= verb == "claim"
+            raise
+
+    async def _perform(self, work: Callable[[], _T], if_abandoned: Callable[[_T], None] | None = None) -> _T:
+        if self._blocking:
+            return work()
+        done = _background.begin(work)
+        try:
+            return await _background.wait(done)
+        except Exception:
+            raise
+        except BaseException:
+            rest: Future[Any] = _background.begin(lambda: if_abandoned(done.result())) if if_abandoned else done
+            self._start.abandoned.add(rest)
+            rest.add_done_callback(self._start.abandoned.discard)
+            raise
+
+
+def _report(grant: dict[str, Any], fields: dict[str, Any]) -> dict[str, Any]:
+    body = {"step": grant["step"], "attempt": grant.get("attempt", 0), **fields}
+    if not body.get("memo"):
+        body.pop("memo", None)
+    return body

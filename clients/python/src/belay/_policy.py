@@ -1,0 +1,192 @@
+"""The options of `tool` and `step`: how they are validated, and how the gateway is told of them."""
+
+from __future__ import annotations
+
+import dataclasses
+import datetime
+import inspect
+import math
+import typing
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, Literal, TypedDict
+
+Effect = Literal["write", "keyed", "idempotent", "read"]
+Function = Callable[..., Any]
+
+_MAX_COUNT = 1000
+_MAX_SECONDS = 10 * 365 * 86400
+_MAX_FALLBACKS = 16
+
+
+class Options(TypedDict, total=False):
+    attempts: int
+    backoff: float | datetime.timedelta
+    max_backoff: float | datetime.timedelta
+    max_wait: float | datetime.timedelta
+    timeout: float | datetime.timedelta
+    fallback: Function | Sequence[Function]
+    check: Function
+    settle_after: float | datetime.timedelta
+    key_ttl: float | datetime.timedelta
+    once_by: str | Collection[str]
+    on_repeat: Literal["skip", "run", "ask", "never"]
+    corrections: int
+    approve: bool | Function
+    single_request: bool
+
+
+# Each duration's name in the protocol, and whether it may be zero.
+_DURATIONS = {
+    "backoff": ("base_ms", False),
+    "max_backoff": ("cap_ms", False),
+    "max_wait": ("max_wait_ms", True),
+    "timeout": ("timeout_ms", False),
+    "settle_after": ("settle_after_ms", True),
+    "key_ttl": ("key_ttl_ms", False),
+}
+# The options that mean nothing for the other effects.
+_EFFECTS = {
+    "check": ("write", "keyed"),
+    "once_by": ("write", "keyed"),
+    "on_repeat": ("write", "keyed"),
+    "key_ttl": ("keyed",),
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Policy:
+    fields: dict[str, Any]  # What every claim sends as its `policy`.
+    fallbacks: list[Function]
+    check: Function | None
+    approve: bool | Function
+
+
+def parse(function: Function, effect: Effect, ignore: frozenset[str], options: Options) -> Policy:
+    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    if unknown := sorted(options.keys() - Options.__annotations__.keys()):
+        known = ", ".join(["effect", "name", "ignore", "patience", *Options.__annotations__])
+        raise TypeError(f"there is no option {unknown[0]!r}; the options are {known}")
+    for option, effects in _EFFECTS.items():
+        if option in given and effect not in effects:
+            raise ValueError(f"{option} needs the effect {' or '.join(effects)}, not {effect}")
+    if "settle_after" in given and "check" not in given:
+        raise ValueError("settle_after is how long a write may take to show up in its check, so it needs check")
+
+    fields: dict[str, Any] = {}
+    for option, least in ("attempts", 1), ("corrections", 0):
+        if option in given:
+            fields[option] = _count(option, given[option], least)
+    for option, (field, may_be_zero) in _DURATIONS.items():
+        if option in given:
+            fields[field] = _milliseconds(option, given[option], may_be_zero)
+    if fields.get("base_ms", 0) > fields.get("cap_ms", math.inf):
+        raise ValueError("backoff must not be longer than max_backoff")
+    if "on_repeat" in given:
+        fields["on_repeat"] = check_choice("on_repeat", given["on_repeat"], ("skip", "run", "ask", "never"))
+    if "once_by" in given:
+        fields["once_by"] = _once_by(function, given["once_by"], ignore)
+    if _flag("single_request", given.get("single_request", False)):
+        fields["single_request"] = True
+
+    fallback = given.get("fallback", [])
+    fallbacks = [_companion("fallback", each, function) for each in _listed(fallback)]
+    if len(fallbacks) > _MAX_FALLBACKS:
+        raise ValueError(f"fallback takes at most {_MAX_FALLBACKS} functions")
+    if fallbacks:
+        fields["fallbacks"] = _distinct_names(fallbacks)
+    check = _companion("check", given["check"], function) if "check" in given else None
+    if check:
+        fields["check"] = True
+    approve = given.get("approve", False)
+    approve = _companion("approve", approve, function) if callable(approve) else _flag("approve", approve)
+    return Policy(fields, fallbacks, check, approve)
+
+
+def check_choice(option: str, value: str, choices: Sequence[str]) -> str:
+    if value not in choices:
+        raise ValueError(f"{option} is {value!r}; use one of {', '.join(choices)}")
+    return value
+
+
+def check_effect(effect: str) -> None:
+    check_choice("effect", effect, typing.get_args(Effect))
+
+
+def check_patience(patience: float) -> None:
+    if not isinstance(patience, int | float) or not patience >= 0:
+        raise ValueError(f"patience is {patience!r}; give a number of seconds, 0 or more")
+
+
+def is_async(function: Function) -> bool:
+    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, Collection) and not isinstance(value, str) else [value]
+
+
+def _flag(option: str, value: object) -> bool:
+    if not isinstance(value, bool):
+        raise TypeError(f"{option} is {value!r}; give True or False")
+    return value
+
+
+def _count(option: str, value: object, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, int) or not least <= value <= _MAX_COUNT:
+        raise ValueError(f"{option} is {value!r}; give a whole number from {least} to {_MAX_COUNT}")
+    return value
+
+
+def _milliseconds(option: str, value: object, may_be_zero: bool) -> int:
+    seconds = value.total_seconds() if isinstance(value, datetime.timedelta) else value
+    if isinstance(seconds, bool) or not isinstance(seconds, int | float):
+        raise TypeError(f"{option} is {value!r}; give a number of seconds, or a timedelta")
+    if not 0 <= seconds <= _MAX_SECONDS or (seconds == 0 and not may_be_zero):
+        raise ValueError(
+            f"{option} is {value!r}; it must be {'0 or more' if may_be_zero else 'above 0'}, up to ten years"
+        )
+    return max(round(seconds * 1000), 1) if seconds else 0
+
+
+def _once_by(function: Function, value: object, ignore: frozenset[str]) -> list[str]:
+    parameters = inspect.signature(function).parameters
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+    names = sorted(value) if isinstance(value, set | frozenset) else _listed(value)
+    if not names:
+        raise ValueError("once_by is empty; name the parameters that identify the write")
+    for name in names:
+        if not isinstance(name, str) or not (name in parameters or takes_any):
+            raise ValueError(f"once_by names {name!r}, which {function.__name__} does not take")
+        if name in ignore or name in ("self", "cls"):
+            raise ValueError(f"once_by names {name!r}, which is left out of the call's arguments")
+    return names
+
+
+def _companion(option: str, companion: Function, function: Function) -> Function:
+    """Validates a function that is called with the protected function's arguments."""
+    if not callable(companion):
+        raise TypeError(f"{option} is {companion!r}; give a function with the parameters of {function.__name__}")
+    if getattr(companion, "__belay__", False):
+        raise TypeError(f"{option} is part of {function.__name__}'s own call, so give it without Belay's decorator")
+    if inspect.isgeneratorfunction(companion) or inspect.isasyncgenfunction(companion):
+        raise TypeError(f"{option} is a generator; it must return its result")
+    if is_async(companion) and not is_async(function):
+        raise TypeError(f"{option} is async, so {function.__name__} must be too")
+    try:
+        signature = inspect.signature(companion)
+    except ValueError:  # Some built-in functions do not tell.
+        return companion
+    parameters = inspect.signature(function).parameters.values()
+    positional = [p for p in parameters if p.kind is p.POSITIONAL_ONLY or p.name in ("self", "cls")]
+    named = [p for p in parameters if p not in positional and p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
+    try:
+        signature.bind(*positional, **{p.name: None for p in named})
+    except TypeError as error:
+        raise TypeError(f"{option} must take the parameters of {function.__name__}: {error}") from None
+    return companion
+
+
+def _distinct_names(functions: list[Function]) -> list[str]:
+    """Each route has a breaker under its name, so two lambdas must not share one."""
+    names = [getattr(function, "__name__", type(function).__name__).strip("<>") for function in functions]
+    return [f"{name}-{place}" if names.count(name) > 1 else name for place, name in enumerate(names, 1)]

@@ -1,0 +1,112 @@
+"""A start, which is one life of the program in a run, and the variable that says which one the code is in."""
+
+from __future__ import annotations
+
+import contextlib
+import contextvars
+import dataclasses
+import os
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Future
+from typing import Any
+
+from ._gateway import PATIENCE, Gateway, from_environment
+
+
+def random_name() -> str:
+    return os.urandom(16).hex()
+
+
+_PROGRAM_NAME = random_name()
+
+
+class Occurrences:
+    """Numbers the equal steps of a start. Each call takes the lowest number that no other has."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._highest: dict[bytes, int] = {}
+        self._given_back: dict[bytes, set[int]] = {}
+
+    def take(self, step: bytes) -> int:
+        with self._lock:
+            if free := self._given_back.get(step):
+                free.remove(number := min(free))
+                return number
+            self._highest[step] = self._highest.get(step, 0) + 1
+            return self._highest[step]
+
+    def give_back(self, step: bytes, number: int) -> None:
+        with self._lock:
+            self._given_back.setdefault(step, set()).add(number)
+
+
+@dataclasses.dataclass(eq=False)
+class Start:
+    gateway: Gateway
+    run_id: str
+    name: str
+    patience: float = PATIENCE
+    # The remaining options are those of a scope. The run that BELAY_URL names has a start without one.
+    scoped: bool = False
+    intercept: bool = False
+    outer: Start | None = None
+    ended: bool = False
+    status: str | None = None
+    # Some of the scope's work has failed because the gateway could not be reached.
+    lost_gateway: bool = False
+    # The exchanges that are still going on for callers that were cancelled.
+    abandoned: set[Future[Any]] = dataclasses.field(default_factory=set)
+    occurrences: Occurrences = dataclasses.field(default_factory=Occurrences)
+    pid: int = dataclasses.field(default_factory=os.getpid)
+
+    @property
+    def url(self) -> str:
+        return self.gateway.origin + self.gateway.run_path(self.run_id)
+
+    @property
+    def is_open(self) -> bool:
+        # A forked worker would never learn of the scope's end, and would put later jobs into this run.
+        return not self.ended and self.pid == os.getpid()
+
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[None]:
+        """Notes a failure to get a model's answer from the gateway, which the framework may go on to swallow."""
+        try:
+            yield
+        except Exception:
+            self.lost_gateway = True
+            raise
+
+
+scope: contextvars.ContextVar[Start | None] = contextvars.ContextVar("belay.scope", default=None)
+
+_unscoped: dict[tuple[str, str, str, int], Start] = {}
+
+
+def process_name() -> str:
+    """Returns a random name that is the same for the whole process, and new after a fork."""
+    return f"{_PROGRAM_NAME}-{os.getpid()}"
+
+
+def in_scope() -> Start | None:
+    start = scope.get()
+    return start if start and start.is_open else None
+
+
+def intercepting() -> Start | None:
+    start = in_scope()
+    return start if start and start.intercept else None
+
+
+def for_call() -> Start | None:
+    """Returns the scope's start, else that of the run which BELAY_URL names."""
+    if start := in_scope():
+        return start
+    gateway, run_id = from_environment() or (None, "")
+    if not gateway or not run_id:
+        return None
+    name = "" if os.environ.get("BELAY_RUN_ID") else _PROGRAM_NAME  # `belay exec` names its own starts.
+    place = gateway.origin, gateway.path, run_id, os.getpid()
+    return _unscoped.get(place) or _unscoped.setdefault(place, Start(gateway, run_id, name))
