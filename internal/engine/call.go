@@ -68,7 +68,9 @@ func (o *owner) makeCall(ctx context.Context, agent *belaytype.Agent, q queued, 
 	spec.Next, spec.Sequential, spec.Diverges = q.next, q.sequential, q.diverges
 	spec.Policy.NeedsApproval = c.NeedsApproval(ctx)
 	spec.Lesson = func(ctx context.Context, message string) string { return o.recall(ctx, agent, c.Step, message) }
-	o.guardRepeats(spec, c)
+	if isCompared(tool) {
+		spec.Signature, spec.Repeats = signature(o.x.Nonce, tool.Name, c), repeatsOf(tool)
+	}
 	for i, r := range tool.Routes {
 		inner, ok := r.(belaytype.AgentRoute)
 		if !ok {
@@ -107,11 +109,9 @@ func (o *owner) excludeEqual(ctx context.Context, spec *step.Spec) (release func
 	return func() { <-lock }, nil
 }
 
-// guardRepeats has the executor compare a write with those that the run has made.
-func (o *owner) guardRepeats(spec *step.Spec, c *turn.Call) {
-	if tool := c.Definition; tool.Effect.Writes() && !tool.Poll && !tool.ReadOnlyHint {
-		spec.Signature, spec.Repeats = signature(o.x.Nonce, tool.Name, c), repeatsOf(tool)
-	}
+// isCompared reports whether a tool's calls are among the writes that are compared to find repeats.
+func isCompared(tool *belaytype.Tool) bool {
+	return tool.Effect.Writes() && !tool.Poll && !tool.ReadOnlyHint
 }
 
 // signature is the same for the equal calls of a tool in the run with this nonce.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/belay/belay/belaytype"
+	"github.com/belay/belay/internal/engine/decide"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
@@ -18,7 +19,7 @@ import (
 
 // guarded reports whether repeats of a tool's calls matter.
 func guarded(tool *belaytype.Tool) bool {
-	return tool.Effect.Writes() && !tool.Poll && !tool.ReadOnlyHint && tool.OnRepeat != belaytype.RepeatRun
+	return isCompared(tool) && tool.OnRepeat != belaytype.RepeatRun
 }
 
 // unshown reports whether a call is a write of another exchange that the request's history lacks.
@@ -82,11 +83,11 @@ func (q *Request) told(signature string) bool {
 // step that has not begun. A left-over write always counts. Some retries cannot be seen, though, so any
 // other unshown write counts too if the tool is declared, the start is unknown, an exchange is in
 // trouble, or the request may be a resend. That ends once this exchange has been handed a declared write.
-func (q *Request) equalWrite(call state.Step, declared bool) state.Step {
+func (q *Request) equalWrite(call state.Step, signature string, declared bool) state.Step {
 	q.placing.Lock()
 	defer q.placing.Unlock()
 	return View(q.HostedRun, func(run *state.Run) state.Step {
-		equal := run.Gateway.EqualWrites[state.SignatureOf(call)]
+		equal := run.Gateway.EqualWrites[signature]
 		if len(equal) == 0 {
 			return state.Step{}
 		}
@@ -143,7 +144,7 @@ func (q *Request) guardCall(t state.Turn, id string) error {
 	}
 	insists := q.told(signature)
 	for !insists && call.Result == nil && !call.MayHaveRun() {
-		if earlier = q.equalWrite(call, declared); !earlier.MayHaveRun() {
+		if earlier = q.equalWrite(call, signature, declared); !earlier.MayHaveRun() {
 			break
 		}
 		// A check may be able to settle the earlier write. If not, a person must.
@@ -156,48 +157,45 @@ func (q *Request) guardCall(t state.Turn, id string) error {
 	}
 
 	defer q.Lock(id)()
-	tool := q.toolOf(call)
-	switch call = q.Step(id); {
-	case call.Result != nil || call.MayHaveRun() || call.InFlight:
+	if call = q.Step(id); call.Result != nil || call.MayHaveRun() || call.InFlight {
 		return nil
-	case earlier.Begun():
-		result := skipped(earlier.Result)
-		result.Earlier, result.Warning = earlier.ID, fmt.Sprintf("it was not run, because step %s has made an equal call for other work; "+
+	}
+	tool, world := q.toolOf(call), &decide.World{OnceDone: earlier.Begun()}
+	var standIn *event.Result
+	if earlier.Begun() {
+		standIn = skipped(earlier.Result)
+		standIn.Earlier, standIn.Warning = earlier.ID, fmt.Sprintf("it was not run, because step %s has made an equal call for other work; "+
 			"set on_repeat: run on the tool if each job must make its own", earlier.ID)
-		return q.x.Finish(q.ctx, id, result)
-	case call.Hold != nil && call.Hold.Kind == event.Approval:
-		return step.ErrPaused
-	case call.Approved || call.Served > 0:
+	} else if !call.Approved && call.Served == 0 {
+		standIn = q.repeated(t, call)
+		if world.Repeats = standIn != nil; len(tool.OnceBy) == 0 && (declared || q.host.OnDiverge == DivergeAsk) {
+			world.Diverges = divergence(call.Arguments.Text, q.diverges(call, signature, insists))
+		}
+	}
+	switch d, kept := decide.KeepBack(&call, &decide.Policy{AskOnRepeat: tool.OnRepeat == belaytype.RepeatAsk}, world); {
+	case !kept:
 		return nil
+	case d.Action == event.Skip:
+		return q.x.Finish(q.ctx, id, standIn)
+	default:
+		return q.x.Hold(call, d.Hold)
 	}
-	if repeated := q.repeated(t, call); repeated != nil && tool.OnRepeat == belaytype.RepeatAsk {
-		return q.x.Hold(call, event.Hold{Kind: event.Approval, Reason: "an equal write has already succeeded in this run"})
-	} else if repeated != nil {
-		return q.x.Finish(q.ctx, id, repeated)
-	}
-	if len(tool.OnceBy) > 0 || !declared && q.host.OnDiverge != DivergeAsk {
-		return nil
-	}
-	if other := q.diverges(call, insists); other.Begun() {
-		return q.x.Hold(call, event.Hold{Kind: event.Approval, Diverged: true, Reason: divergence(call.Arguments.Text, other)})
-	}
-	return nil
 }
 
 // diverges returns the earlier write because of which a call needs approval, or a step that has not
 // begun. That is a left-over write of the same tool, or the equal write that the model insists on.
-func (q *Request) diverges(call state.Step, insists bool) state.Step {
+func (q *Request) diverges(call state.Step, signature string, insists bool) state.Step {
 	q.placing.Lock()
 	defer q.placing.Unlock()
 	// If the prompt changes at every start, the approved call itself is never asked for again. So its
 	// approval also covers an equal call.
 	if View(q.HostedRun, func(run *state.Run) bool {
-		return run.Gateway.Trusted[q.Start] || run.Gateway.Approved[state.SignatureOf(call)]
+		return run.Gateway.Trusted[q.Start] || run.Gateway.Approved[signature]
 	}) {
 		return state.Step{}
 	}
 	if insists {
-		return View(q.HostedRun, func(run *state.Run) state.Step { return run.Step(run.Gateway.EqualWrites[state.SignatureOf(call)][0]) })
+		return View(q.HostedRun, func(run *state.Run) state.Step { return run.Step(run.Gateway.EqualWrites[signature][0]) })
 	}
 	for _, write := range slices.Backward(q.leftOvers()) {
 		if write.Tool == call.Tool {
@@ -208,42 +206,31 @@ func (q *Request) diverges(call state.Step, insists bool) state.Step {
 }
 
 // repeated returns the result for a write that the request's own history has already made since the
-// user last spoke, with no different write in between. It returns nil for any other call.
+// user last spoke. It returns nil for any other call.
 func (q *Request) repeated(t state.Turn, call state.Step) *event.Result {
-	tool, signature, declared := q.toolOf(call), state.SignatureOf(call), q.declared(call.Tool)
-	// Most tools that nobody has declared are reads or shells, whose calls may well be repeated. Such
-	// a repeat is suspect only if the model may have lost track of what it did.
-	lostTrack, comesBack := t.Answer.Attempts > 0 || q.SkippedTurn, q.comesBack(call)
-	if !guarded(tool) || !declared && (!comesBack && !lostTrack || q.told(signature)) {
+	tool, comesBack := new(*q.toolOf(call)), q.comesBack(call)
+	history := &state.History{Turns: append(slices.Clip(q.Recent), t.Answer.ID), LostTrack: t.Answer.Attempts > 0 || q.SkippedTurn}
+	// Most tools that nobody has declared are reads or shells, whose calls may well be repeated. Inside
+	// the client, such a repeat is suspect only if the model may have lost track of what it did.
+	if tool.Undeclared = !q.declared(call.Tool); !guarded(tool) || tool.Undeclared && (!comesBack && !history.LostTrack || q.told(state.SignatureOf(call))) {
 		return nil
 	}
-	never, turns := tool.OnRepeat == belaytype.RepeatNever, slices.DeleteFunc(slices.Clone(q.Recent), func(id string) bool { return id == t.Answer.ID })
-	if never {
-		turns = append(turns, t.Answer.ID)
-	}
-	for _, id := range slices.Backward(turns) {
-		between := false
-		for _, other := range q.Turn(id).Calls {
-			if other.Result != nil && other.Wrote() && other.Signature == signature {
-				return repeatOf(other, comesBack)
-			}
-			done := other.Result != nil && other.Result.Outcome == event.Succeeded
-			between = between || other.Result != nil && other.Wrote() || done && !declared && (other.Result.Changed || !lostTrack)
+	intent := event.Intent{Signature: signature(q.x.Nonce, tool.Name, turn.NewCall(call, tool, q.x.Unseal)), After: call.Asked}
+	earlier := View(q.HostedRun, func(run *state.Run) *event.Result {
+		if write := run.Repeated(call, intent, repeatsOf(tool), history); write != nil {
+			return write.Result
 		}
-		if between && !never {
-			break
-		}
-	}
-	return nil
-}
-
-func repeatOf(earlier state.Step, comesBack bool) *event.Result {
-	if earlier.Result.Route == event.InClient && !comesBack { // What the agent reported may be an error.
-		result := turn.Correction(event.NotRunAgain+" was already made, and may have had its effect. The agent reported: %s", earlier.Result.Text)
+		return nil
+	})
+	switch {
+	case earlier == nil:
+		return nil
+	case earlier.Route == event.InClient && !comesBack: // What the agent reported may be an error.
+		result := turn.Correction(event.NotRunAgain+" was already made, and may have had its effect. The agent reported: %s", earlier.Text)
 		result.Invented = true
 		return result
 	}
-	return skipped(earlier.Result)
+	return skipped(earlier)
 }
 
 // skipped is [step.Skipped] for a result that only a model will read.
@@ -251,4 +238,14 @@ func skipped(earlier *event.Result) *event.Result {
 	result := step.Skipped(earlier)
 	result.Text, result.Spots = mask.Cut(result.Text, event.MaxResult), nil
 	return result
+}
+
+// divergence returns the [step.Spec.Diverges] of a call with these arguments, which may repeat the
+// other step. It is empty if that has not begun.
+func divergence(arguments string, other state.Step) string {
+	if !other.Begun() {
+		return ""
+	}
+	return fmt.Sprintf("it may repeat a write of an earlier attempt: this call has the arguments %s, and step %s had %s",
+		mask.Cut(arguments, maxQuoted/2), other.ID, mask.Cut(other.Arguments.Text, maxQuoted/2))
 }

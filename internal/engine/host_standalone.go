@@ -2,13 +2,11 @@ package engine
 
 import (
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
-	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/refuse"
 	"github.com/belay/belay/internal/schema"
 )
@@ -129,10 +127,4 @@ func (r *HostedRun) awaitReplays(claim *Claim, digest string, wait *Wait) (strin
 	}
 	other := View(r, func(run *state.Run) state.Step { return run.FirstUnreplayed(claim.Name, claim.Start) })
 	return divergence(r.Seal(claim.Arguments).Text, other), nil
-}
-
-// divergence returns the [step.Spec.Diverges] of a call with these arguments.
-func divergence(arguments string, other state.Step) string {
-	return fmt.Sprintf("it may repeat a write of an earlier attempt: this call has the arguments %s, and step %s had %s",
-		mask.Cut(arguments, maxQuoted/2), other.ID, mask.Cut(other.Arguments.Text, maxQuoted/2))
 }

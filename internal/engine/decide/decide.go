@@ -70,7 +70,8 @@ type World struct {
 	CanShrink bool
 	// Repeats is set if an equal write has succeeded in this run.
 	Repeats bool
-	// OnceDone is set if a write with the same once_by value has succeeded, in any run.
+	// OnceDone is set if another write stands in for this one: one with the same once_by value, in any
+	// run, or an equal one that an earlier start has left over.
 	OnceDone bool
 	// OnceInDoubt names another step with that value whose write may have run, if there is one.
 	OnceInDoubt string
@@ -116,27 +117,37 @@ const reservationPoll = time.Minute
 // Next decides for a step that has no result and no attempt in flight. It does not change its
 // arguments. They are pointers only because copies would double the stack of every run.
 func Next(step *state.Step, policy *Policy, world *World) Decision {
-	heldForApproval := step.Hold != nil && step.Hold.Kind == event.Approval
-	switch {
-	case step.Doubt != nil:
+	if step.Doubt != nil {
 		return settle(step, policy, world)
-	case world.OnceDone, world.Repeats && !policy.AskOnRepeat:
-		return Decision{Action: event.Skip}
-	case world.OnceInDoubt != "" && !heldForApproval:
-		return wait(world.Now.Add(reservationPoll), "the same write may have run in "+world.OnceInDoubt+"; settle that first")
-	case heldForApproval:
-		return Decision{Action: event.Pause, Hold: *step.Hold}
-	case world.Repeats && !step.Approved:
-		return pause(event.Approval, "an equal write has already succeeded in this run")
-	case world.Diverges != "" && !step.Approved:
-		return Decision{Action: event.Pause, Hold: event.Hold{Kind: event.Approval, Reason: world.Diverges, Diverged: true}}
-	case policy.NeedsApproval && !step.Approved:
-		return pause(event.Approval, "the tool requires approval")
+	}
+	if d, kept := KeepBack(step, policy, world); kept {
+		return d
 	}
 	if action, ok := verdict(step.Last(), policy); ok {
 		return Decision{Action: action}
 	}
 	return awaitStalledOwner(choose(step, policy, world), step, policy, world)
+}
+
+// KeepBack is the first half of [Next], for a step that has not run. It reports whether the step is to
+// be skipped or held, whatever its routes. The gateway asks this of a call before it serves it.
+func KeepBack(step *state.Step, policy *Policy, world *World) (Decision, bool) {
+	switch heldForApproval := step.Hold != nil && step.Hold.Kind == event.Approval; {
+	case world.OnceDone, world.Repeats && !policy.AskOnRepeat:
+		return Decision{Action: event.Skip}, true
+	case world.OnceInDoubt != "" && !heldForApproval:
+		return wait(world.Now.Add(reservationPoll), "the same write may have run in "+world.OnceInDoubt+"; settle that first"), true
+	case heldForApproval:
+		return Decision{Action: event.Pause, Hold: *step.Hold}, true
+	case step.Approved:
+	case world.Repeats:
+		return pause(event.Approval, "an equal write has already succeeded in this run"), true
+	case world.Diverges != "":
+		return Decision{Action: event.Pause, Hold: event.Hold{Kind: event.Approval, Reason: world.Diverges, Diverged: true}}, true
+	case policy.NeedsApproval:
+		return pause(event.Approval, "the tool requires approval"), true
+	}
+	return Decision{}, false
 }
 
 // verdict decides after a failure that neither a retry nor another route would help with. It

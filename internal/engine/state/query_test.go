@@ -135,7 +135,7 @@ func TestAPlainRepeatOfAWrite(t *testing.T) {
 		{"unless its intent says that it waited, as in format 1", log{answer("1", "pay", "refund")}.then(paid...).then(write("1.1", "refund", 4), ok("1.1")), repeat{true, true}},
 	}.check(t, func(run *state.Run) repeat {
 		next, equal := state.Step{ID: "3.0", Asked: run.Length}, event.Intent{Signature: "pay"}
-		found := run.Repeated(next, equal, state.AllRepeats) != nil
-		return repeat{found, found && run.Repeated(next, equal, state.StandingRepeats) == nil}
+		found := run.Repeated(next, equal, state.AllRepeats, nil) != nil
+		return repeat{found, found && run.Repeated(next, equal, state.StandingRepeats, nil) == nil}
 	})
 }

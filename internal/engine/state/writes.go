@@ -65,10 +65,33 @@ func (s *Step) signature() string {
 	return s.Intent.Signature
 }
 
+// History is the part of a gateway run that one request shows the model. The run may hold other jobs
+// too, whose calls are neither repeated by this one's nor come between them.
+type History struct {
+	Turns []string
+	// LostTrack is set if the model may not know what it has done, as after a failed attempt.
+	LostTrack bool
+}
+
+// shows reports whether a history has the turn of a call. A nil history is the whole run.
+func (h *History) shows(call *Step) bool {
+	return h == nil || slices.Contains(h.Turns, outermostTurn(call))
+}
+
 // Repeated returns the write that a step would repeat if it were sent with this intent, or nil.
-func (r *Run) Repeated(step Step, intent event.Intent, repeats Repeats) *Step {
+// The history is nil if the run has only one.
+func (r *Run) Repeated(step Step, intent event.Intent, repeats Repeats, history *History) *Step {
 	w := &r.writes
 	equal := w.equal[intent.Signature]
+	if history != nil {
+		// Cutting off what came before the history first keeps a long batch of equal calls linear.
+		began := step.Asked
+		for _, id := range history.Turns {
+			began = min(began, r.Step(id).Asked)
+		}
+		first, _ := slices.BinarySearchFunc(equal, began, func(i, began int) int { return w.calls[i].Done - began })
+		equal = slices.DeleteFunc(slices.Clone(equal[first:]), func(i int) bool { return !history.shows(w.calls[i]) })
+	}
 	if len(equal) == 0 || repeats == NoRepeats {
 		return nil
 	}
@@ -87,7 +110,7 @@ func (r *Run) Repeated(step Step, intent event.Intent, repeats Repeats) *Step {
 	var standing []Step
 	for _, i := range slices.Backward(equal) {
 		earlier := w.calls[i]
-		if len(latest) > 0 && earlier.Done < r.outermostTurn(latest[0]).Asked {
+		if len(latest) > 0 && earlier.Done < r.Step(outermostTurn(latest[0])).Asked {
 			break
 		}
 		// Equal calls of one answer all run. An inner agent beside this one cannot know of this call,
@@ -100,9 +123,9 @@ func (r *Run) Repeated(step Step, intent event.Intent, repeats Repeats) *Step {
 			continue
 		}
 		bare := repeats == BareRepeats
-		calm := bare && crashed < earlier.Asked && !r.failedBetween(earlier, &step)
+		calm := history == nil && bare && crashed < earlier.Asked && !r.failedBetween(earlier, &step) || history != nil && !history.LostTrack
 		if !slices.ContainsFunc(w.calls[i+1:], func(s *Step) bool {
-			return r.setsApart(s, intent.Signature, bare, calm) && (r.before(earlier, s) || !r.before(earlier, &step)) && r.before(s, &step)
+			return history.shows(s) && r.setsApart(s, intent.Signature, bare, calm) && (r.before(earlier, s) || !r.before(earlier, &step)) && r.before(s, &step)
 		}) {
 			standing = append(standing, *earlier)
 		}
@@ -133,7 +156,7 @@ func (r *Run) setsApart(call *Step, signature string, bare, calm bool) bool {
 // failedBetween reports whether an attempt failed after the answer that asked for one write, and
 // before another. The calls beside the first count, since their failure may have the model start over.
 func (r *Run) failedBetween(first, second *Step) bool {
-	answer, since := r.Step(TurnOf(first.ID)), r.outermostTurn(first).Asked
+	answer, since := r.Step(TurnOf(first.ID)), r.Step(outermostTurn(first)).Asked
 	for _, s := range slices.Backward(r.writes.troubled) {
 		if s.Done < since {
 			break
@@ -187,9 +210,9 @@ func branches(a, b string) (from, to string, oneAnswer bool) {
 }
 
 // outermostTurn returns the answer of the run's own agent that a step comes from.
-func (r *Run) outermostTurn(s *Step) Step {
+func outermostTurn(s *Step) string {
 	top, _, _ := strings.Cut(s.ID, "/")
-	return r.Step(TurnOf(top))
+	return TurnOf(top)
 }
 
 // EqualInDoubt returns the id of another write with this signature that may have run, or "".

@@ -40,7 +40,7 @@ func repeated(run *state.Run, repeats state.Repeats) string {
 			call = step
 		}
 	}
-	if earlier := run.Repeated(call, event.Intent{Signature: "pay", After: call.Asked}, repeats); earlier != nil {
+	if earlier := run.Repeated(call, event.Intent{Signature: "pay", After: call.Asked}, repeats, nil); earlier != nil {
 		return earlier.ID
 	}
 	return ""

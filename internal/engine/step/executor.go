@@ -218,7 +218,7 @@ func (x *Executor) decide(spec *Spec, step *state.Step) decide.Decision {
 		Jitter:      float64(binary.BigEndian.Uint32(sum[:])) / (1 << 32),
 		Routes:      make([]decide.Route, len(spec.Targets)),
 		CanShrink:   step.Last().Class == failure.ContextOverflow && spec.CanShrink != nil && spec.CanShrink(*step),
-		Repeats:     x.Repeated(spec, step) != nil,
+		Repeats:     x.repeated(spec, step) != nil,
 		OnceDone:    spec.Once.Result != nil,
 		OnceInDoubt: spec.Once.InDoubt,
 		Diverges:    spec.Diverges,
@@ -230,13 +230,13 @@ func (x *Executor) decide(spec *Spec, step *state.Step) decide.Decision {
 	return decide.Next(step, &spec.Policy, &world)
 }
 
-// Repeated returns the result of the write that this one would repeat, or nil.
-func (x *Executor) Repeated(spec *Spec, step *state.Step) *event.Result {
+// repeated returns the result of the write that this one would repeat, or nil.
+func (x *Executor) repeated(spec *Spec, step *state.Step) *event.Result {
 	if spec.Repeats == state.NoRepeats {
 		return nil
 	}
 	return View(x.Log, func(run *state.Run) *event.Result {
-		if earlier := run.Repeated(*step, event.Intent{Signature: spec.Signature, After: spec.after(run, step)}, spec.Repeats); earlier != nil {
+		if earlier := run.Repeated(*step, event.Intent{Signature: spec.Signature, After: spec.after(run, step)}, spec.Repeats, nil); earlier != nil {
 			return earlier.Result
 		}
 		return nil
@@ -254,7 +254,7 @@ func (s *Spec) after(run *state.Run, step *state.Step) int {
 func (x *Executor) skip(spec *Spec, step *state.Step) error {
 	result := spec.Once.Result
 	if result == nil {
-		earlier := x.Repeated(spec, step)
+		earlier := x.repeated(spec, step)
 		if earlier == nil {
 			return nil // A different write has just followed it, so the caller decides again.
 		}
