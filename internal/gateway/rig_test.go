@@ -36,6 +36,8 @@ type rig struct {
 	runtime  *belay.Runtime
 	gateways []*gateway.Gateway
 	url      string
+	// headers are added to the model requests of agents.
+	headers map[string]string
 	// ended is told when a gateway has finished with a connection.
 	ended chan struct{}
 }
@@ -156,7 +158,7 @@ var starts atomic.Int64
 
 // agent starts the program anew. Its instructions and the order of its tools drift.
 func (r *rig) agent(prompt string, tools ...string) *agent {
-	m, err := r.format.model(model.Config{Model: "theirs", BaseURL: r.url + "/v1", APIKey: clientKey,
+	m, err := r.format.model(model.Config{Model: "theirs", BaseURL: r.url + "/v1", APIKey: clientKey, Headers: r.headers,
 		Options: map[string]any{"vendor_option": obj{"depth": 3}}, HTTPClient: &http.Client{Transport: shaping{r.stream}}})
 	r.ok(err)
 	a := &agent{rig: r, model: m}

@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/transcript"
 	"github.com/belay/belay/internal/mask"
+	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/internal/wire/responses"
 	"github.com/belay/belay/model"
@@ -205,11 +206,24 @@ func (t *turnRequest) trueResult(item wire.Item) wire.Item {
 	if call.Result == nil || call.Result.Reported || call.RanUnclaimed() && !call.Reported {
 		return item
 	}
-	truth := t.g.word(call)
-	if item.Text == truth.Text || len(truth.Media) > 0 && strings.Contains(item.Text, truth.Text) {
+	if t.saysTheSame(call, item) {
 		return item
 	}
 	return withID(t.resultItem(call), item.Calls[0])
+}
+
+// saysTheSame reports whether a client's result tells the model what the journal would. A framework
+// may write a value in its own way, but only Belay can say that the call was not run again.
+func (t *turnRequest) saysTheSame(call state.Step, item wire.Item) bool {
+	truth, result := t.g.word(call), call.Result
+	if item.Text == truth.Text || len(truth.Media) > 0 && strings.Contains(item.Text, truth.Text) {
+		return true
+	}
+	if result.Outcome != event.Succeeded || result.Earlier != "" || len(truth.Media) > 0 || item.IsError {
+		return false
+	}
+	said := schema.DigestText("", item.Text)
+	return said == schema.DigestText("", result.Text) || said == schema.DigestText("", truth.Text) || schema.Digest(item.Text) == result.Printed
 }
 
 // forTarget keeps one model's reasoning and signatures from another.

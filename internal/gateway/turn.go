@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/engine/event"
@@ -93,13 +95,27 @@ func (g *Gateway) relay(w http.ResponseWriter, r *http.Request, d wire.Dialect, 
 		}
 		defer run.Leave()
 		t.Request = &engine.Request{HostedRun: run, Start: g.startOf(t.header), Body: body, Keys: slices.DeleteFunc(slices.Clone(t.credentials), mask.IsDummy),
-			Tools: req.Tools, Descriptions: req.Descriptions, Unlisted: req.Unlisted, Forced: req.Forced, Connection: out.ctx}
+			Tools: req.Tools, Descriptions: req.Descriptions, Unlisted: req.Unlisted, Wrapped: namedWrapped(t.header, req), Forced: req.Forced, Connection: out.ctx}
 		if runID == "" {
 			defer context.AfterFunc(out.ctx, run.Abandon)()
 		}
 		t.serve()
 	}()
 	out.write(w)
+}
+
+// namedWrapped returns the tools that the header Belay-Wrapped names, of those that a request offers.
+func namedWrapped(header http.Header, req *wire.Request) (names []string) {
+	for _, line := range header.Values("Belay-Wrapped") {
+		for field := range strings.SplitSeq(line, ",") {
+			name, _ := url.PathUnescape(strings.TrimSpace(field))
+			if _, offered := req.Descriptions[name]; offered && name != "" {
+				names = append(names, name)
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 func (t *turnRequest) serve() {
