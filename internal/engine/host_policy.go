@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"regexp"
 
 	"github.com/belay/belay/belaytype"
 	"github.com/belay/belay/internal/engine/event"
@@ -67,8 +68,18 @@ func routeToClient(tool *belaytype.Tool, claim *event.Claim, client *step.Client
 
 // validateClaim holds a wrapper's policy to the rules for any tool's.
 func validateClaim(claim *event.Claim) error {
-	tool := &belaytype.Tool{Name: "wrapped"} // A client has its own rules for names.
-	applyClaim(tool, claim)
-	routeToClient(tool, claim, &step.Client{Keyed: true})
+	tool := belaytype.Tool{Name: claim.Name}
+	applyClaim(&tool, claim)
+	return ValidateDeclared(tool)
+}
+
+// ValidateDeclared is [belaytype.Tool.Validate] for a tool that runs in the client, and so has no routes.
+func ValidateDeclared(tool belaytype.Tool) error {
+	// Clients and MCP servers have their own rules for names.
+	tool.Name = cmp.Or(notInName.ReplaceAllString(tool.Name[:min(len(tool.Name), 64)], "_"), "tool")
+	tool.Effect = cmp.Or(tool.Effect, belaytype.Write)
+	routeToClient(&tool, nil, &step.Client{Keyed: true})
 	return tool.Validate()
 }
+
+var notInName = regexp.MustCompile(`[^A-Za-z0-9_-]`)

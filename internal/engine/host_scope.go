@@ -108,12 +108,29 @@ func (s *Scope) Close(died bool) {
 	}
 }
 
-// recordDeath ignores the store's errors, since the next start finds the same calls out.
-func (s *Scope) recordDeath() {
+// End records how the scope has ended, for a program that is in the host's own process.
+func (s *Scope) End(exit Exit) (*belaytype.Result, error) {
+	r, err := s.enter()
+	if err != nil {
+		return nil, err
+	}
+	defer r.Leave()
+	result, _, err := r.EndScope(s.start, exit)
+	return result, err
+}
+
+// enter takes the scope's run for its end, which a shutdown waits for.
+func (s *Scope) enter() (*HostedRun, error) {
 	r, err := s.host.Enter(context.Background(), s.runID)
 	if errors.Is(err, errShutdown) {
-		r, err = s.host.enterLast(context.Background(), s.runID)
+		return s.host.enterLast(context.Background(), s.runID)
 	}
+	return r, err
+}
+
+// recordDeath ignores the store's errors, since the next start finds the same calls out.
+func (s *Scope) recordDeath() {
+	r, err := s.enter()
 	if err != nil {
 		return
 	}

@@ -50,6 +50,8 @@ type Config struct {
 	// ProgramKey is a secret that only the gateway's own program has. A request that bears it may
 	// name its upstream. If it is empty, none may.
 	ProgramKey string
+	// Private is set if the gateway is shut down only when its program has gone. Scopes that are still open are then over.
+	Private bool
 	// OnDiverge is the setting on_diverge: "ask", "refuse" or empty.
 	OnDiverge string
 	// Extras are the further turn rules that clients are held to.

@@ -1,18 +1,23 @@
 package gateway
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"time"
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/refuse"
 )
 
 // This file serves a client's run scopes, as docs/protocol.md describes them.
 
 // scopeHeartbeat is how often a scope's connection gets an empty line, so that no proxy takes it for idle.
 const scopeHeartbeat = 10 * time.Second
+
+const scopeFailed = "its scope ended with an error: "
 
 // startScope opens a scope, and holds the connection for as long as that lasts. So the gateway learns at
 // once if the program dies.
@@ -65,8 +70,7 @@ func (g *Gateway) startScope(w http.ResponseWriter, r *http.Request, runID strin
 		case <-r.Context().Done():
 			scope.Close(true)
 		case <-g.host.Context().Done():
-			// A private gateway stops when its program has gone. The programs of any other live on.
-			scope.Close(g.ProgramKey != "")
+			scope.Close(g.Private)
 		}
 		return
 	}
@@ -86,7 +90,7 @@ type endReply struct {
 func (g *Gateway) endScope(r *engine.HostedRun, start string, in *endRequest) (endReply, error) {
 	exit := engine.Exit{Interrupted: in.Interrupted}
 	if in.Error != nil {
-		exit.Failure = "its scope ended with an error: " + *in.Error
+		exit.Failure = scopeFailed + *in.Error
 	}
 	result, found, err := r.EndScope(start, exit)
 	if err != nil {
@@ -102,4 +106,32 @@ func (g *Gateway) endScope(r *engine.HostedRun, start string, in *endRequest) (e
 			"if the model calls tools through text, as in ReAct or generated code, they have run again, so wrap them as steps")
 	}
 	return reply, nil
+}
+
+// RunScope is a scope around work in this process, whose requests bear the given Belay-Start.
+func (g *Gateway) RunScope(ctx context.Context, runID, start string, work func() error) (*belay.Result, error) {
+	if err := refuse.BadID("run id", runID); err != nil {
+		return nil, err
+	}
+	if runID == "." || runID == ".." {
+		return nil, refuse.Usagef("%q can't be part of a URL; choose another run id", runID)
+	}
+	scope, err := g.host.OpenScope(ctx, runID, g.startOf(http.Header{startHeader: {start}}))
+	if err != nil {
+		return nil, err
+	}
+	defer scope.Close(true) // Only after a panic has the scope not ended.
+	var exit engine.Exit
+	failed := work()
+	if failed != nil {
+		exit = engine.Exit{Failure: scopeFailed + failed.Error(), Interrupted: errors.Is(ctx.Err(), context.Canceled)}
+	}
+	result, err := scope.End(exit)
+	switch {
+	case err != nil:
+		return nil, errors.Join(failed, fmt.Errorf("record the end of run %q: %w", runID, err))
+	case failed != nil && result.Status == belay.StatusFailed:
+		return result, failed // The run's own error would only say the same.
+	}
+	return result, errors.Join(engine.ErrorOf(result), failed)
 }

@@ -45,7 +45,7 @@ func (a *app) openHost(ctx context.Context, listen server.Config, program, progr
 	} else if err != nil {
 		return nil, err
 	}
-	settings := gateway.Config{Agent: h.Agent(), Declared: h.Declared, OnDiverge: h.OnDiverge, Extras: h.Extras, Upstreams: h.Upstreams, Program: program, ProgramKey: programKey}
+	settings := gateway.Config{Agent: h.Agent(), Declared: h.Declared, OnDiverge: h.OnDiverge, Extras: h.Extras, Upstreams: h.Upstreams, Program: program, ProgramKey: programKey, Private: programKey != ""}
 	if settings.OpenAIBaseURL, err = a.upstream(h.server, "OPENAI_BASE_URL", "OPENAI_API_BASE"); err != nil {
 		return nil, err
 	}

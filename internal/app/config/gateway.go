@@ -1,17 +1,16 @@
 package config
 
 import (
-	"cmp"
 	"fmt"
 	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/engine/turn"
 	"github.com/belay/belay/internal/wire/endpoint"
 	"github.com/belay/belay/model"
-	"github.com/belay/belay/route"
 )
 
 // Blank returns the configuration of a folder that has no file: every default,
@@ -62,13 +61,8 @@ func (b *builder) servesClients(agent *belay.Agent) bool {
 	return b.setup.Declared != nil && agent == b.setup.Agent()
 }
 
-// clientModel and clientRoute stand for what a client brings, during validation.
-type (
-	clientModel struct{ model.Model }
-	clientRoute struct{ route.Route }
-)
-
-func (clientRoute) Info() route.Info { return route.Info{CarriesKey: true} }
+// clientModel stands for the model that a client brings, during validation.
+type clientModel struct{ model.Model }
 
 func (b *builder) validate(agent *belay.Agent) error {
 	if len(agent.Models) == 0 && b.servesClients(agent) {
@@ -83,13 +77,7 @@ func (b *builder) validate(agent *belay.Agent) error {
 func (b *builder) declareTool(entry *toolEntry) {
 	b.setup.Declared[entry.name] = entry.tool
 	b.checks = append(b.checks, func() {
-		whole := *entry.tool
-		whole.Effect, whole.Routes = cmp.Or(whole.Effect, belay.Write), []route.Route{clientRoute{}}
-		// Clients and MCP servers have their own rules for names.
-		if !validName.MatchString(whole.Name) {
-			whole.Name = "tool"
-		}
-		if err := whole.Validate(); err != nil {
+		if err := engine.ValidateDeclared(*entry.tool); err != nil {
 			b.problems.add(entry.spec.place, "%v", err)
 		}
 	})
