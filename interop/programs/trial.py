@@ -1,6 +1,7 @@
 """One program at work on its invoices, with a private gateway or without Belay."""
 
 import collections
+import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -81,7 +82,8 @@ class Trial(World):
         on_charges = all(step["tool"].endswith("charge") and step["kind"] == "unknown" for step in run["pending"])
         require(run["status"] == "paused" and on_charges, f"the run is {run['status']} with {run['pending']} pending")
         for step in run["pending"]:
-            belay_command(self.setup.folder, "resolve", RUN, step["step"], "--done", self.find(step["arguments"]))
+            receipt = self.find(json.loads(step["arguments"]))
+            belay_command(self.setup.folder, "resolve", RUN, step["step"], "--done", receipt)
 
     def require_success(self, answers):
         """Every invoice is charged once, the last answers name those receipts, and the run has succeeded."""
