@@ -191,3 +191,32 @@ func TestAWrappersPolicyHoldsForAModelsCall(t *testing.T) {
 		r.equal("the step", r.show().Steps[1].Status, belay.StepFailed)
 	})
 }
+
+func TestAHandoffThatIsNeverEchoed(t *testing.T) {
+	for _, c := range []struct {
+		tool, description, arguments string
+		want                         belay.Status
+	}{
+		{"transfer_to_billing", "Handoff to billing.", `{}`, belay.StatusSucceeded},
+		{"Handoff-transfer_to_billing", "For invoices.", `{}`, belay.StatusSucceeded},
+		{"Handoff-complete_task", "", `{"task_summary":"Paid."}`, belay.StatusSucceeded},
+		{"transfer_to_savings", "Move the balance.", `{}`, belay.StatusPaused},
+		{"transfer_to_savings", "Handoff to the bank.", `{"cents":1}`, belay.StatusPaused},
+	} {
+		t.Run(c.tool, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t, formats[0], false)
+			r.start(calls(c.tool, c.arguments))
+			for start := range 2 {
+				l := r.scope()
+				a := l.agent(c.tool)
+				if a.request.Tools[0].Description = c.description; start > 0 && c.want == belay.StatusPaused {
+					a.isRefused("may or may not have run")
+					return
+				}
+				a.gets("<" + c.tool + ">")
+				l.leaves(obj{}, c.want)
+			}
+		})
+	}
+}
