@@ -141,6 +141,12 @@ func (w *world) continueAll(then record) {
 	}
 
 	want := []string{"refund 3 " + secret, "charge 5", "transfer 6", "pay 11", "settle 10"}
+	if then.Timelines["scoped"] != nil { // Format 1 had no scopes.
+		succeeds(w.scoped(false))
+		if want = append(want, "ship 13"); then.Keys["ship 13"] != w.keys["ship 13"] {
+			w.Errorf("the scope's step was sent with the key %s, and now with %s", then.Keys["ship 13"], w.keys["ship 13"])
+		}
+	}
 	if diff := cmp.Diff(want, w.ledger); diff != "" {
 		w.Errorf("the calls that reached a service (-want +got):\n%s", diff)
 	}

@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/belay/belay"
 	"github.com/belay/belay/belaytest"
 	"github.com/belay/belay/internal/gateway"
@@ -180,4 +182,33 @@ func (w *world) wantError(want error) func(*belay.Result, error) {
 			w.Fatalf("got error %v, want %v", err, want)
 		}
 	}
+}
+
+// scoped is a client's scope with two steps. If it dies, that is after the second has reached its service.
+func (w *world) scoped(dies bool) (*belay.Result, error) {
+	g, err := gateway.New(gateway.Config{Runtime: w.Runtime, Agent: &belay.Agent{Name: "billing"}})
+	must(w.T, err)
+	defer g.Shutdown()
+	start := fmt.Sprint("dies=", dies)
+	post := func(path, body string) gjson.Result {
+		reply, req := httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/runs/scoped/"+path, strings.NewReader(body))
+		req.Header.Set("Belay-Start", start)
+		g.ServeHTTP(reply, req)
+		return gjson.Parse(reply.Body.String())
+	}
+	return g.RunScope(w.Context(), "scoped", start, func() error {
+		for _, invoice := range []string{"12", "13"} {
+			grant := post("claim", `{"tool": "ship", "effect": "keyed", "occurrence": 1, "arguments": {"invoice": `+invoice+`, "card": "`+secret+`"},
+				"policy": {"attempts": 3, "base_ms": 1, "once_by": ["invoice"], "fallbacks": ["by_post"]}}`)
+			if grant.Get("result").Str == "shipped" && grant.Get("memo").Raw == "[1]" {
+				continue
+			}
+			w.ledger, w.keys["ship "+invoice] = append(w.ledger, "ship "+invoice), grant.Get("key").Str
+			if dies && invoice == "13" {
+				return errors.New("killed")
+			}
+			post("report", `{"step": `+grant.Get("step").Raw+`, "attempt": `+grant.Get("attempt").Raw+`, "result": "shipped", "memo": [1]}`)
+		}
+		return nil
+	})
 }

@@ -128,6 +128,7 @@ func fill(t *testing.T, store journal.Store) record {
 	}
 	w.chat(chatFirst, true)
 	w.chat(chatSecond, false)
+	w.wantStatus(belay.StatusFailed)(w.scoped(true))
 
 	// The appends are the start, then an answer, an intent and a result.
 	for id, appends := range map[string]int{"half-done": 4, "in-flight": 3, "flow": 3} {

@@ -68,6 +68,10 @@ func (r *Reader) Visit(run *state.Run, e *event.Event) {
 		r.broken = false
 	case event.Served, event.Forwarded:
 		r.serveAgain(run.Turn(e.Step), e)
+	case event.Claimed:
+		if run.Step(e.Step).Result != nil {
+			r.trail(e.Step).replay(e.At)
+		}
 	case event.Intended, event.Accepted, event.Attempted, event.Finished, event.Held, event.Resolved, event.Approved, event.Declined:
 		r.visitStep(run.Step(e.Step), e)
 	}
