@@ -37,10 +37,10 @@ type Wait struct {
 func (r *HostedRun) ClaimStandalone(claim *Claim, wait *Wait) (Grant, error) {
 	arguments, err := schema.Parse(claim.Arguments)
 	switch _, isObject := arguments.(map[string]any); {
-	case err != nil || !isObject:
+	case err != nil:
+		return Grant{}, refuse.Usagef("%s was not run: its arguments cannot be journaled: %w", claim.Name, err)
+	case !isObject:
 		return Grant{}, refuse.Usagef("%s was not run: its arguments must be a JSON object", claim.Name)
-	case len(claim.Arguments) > step.MaxValue:
-		return Grant{}, refuse.Usagef("%s was not run: its arguments are larger than the limit of %d MiB; pass a reference to them", claim.Name, step.MaxValue>>20)
 	case claim.Occurrence < 1 || claim.Occurrence > maxOccurrence:
 		return Grant{}, refuse.Usagef("%s was not run: its occurrence must be from 1 to %d; use a run for each part of the job", claim.Name, maxOccurrence)
 	}
