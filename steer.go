@@ -43,7 +43,7 @@ func steer(err error, class failure.Class) error {
 	if step.OrNil(err) == nil {
 		return nil
 	}
-	return &failure.Error{Class: class, Rule: "tool", Code: failure.FromError(err).Code, NotRun: true, Err: err}
+	return &failure.Error{Class: class, Rule: event.SaidByTool, Code: failure.FromError(err).Code, NotRun: true, Err: err}
 }
 
 type stopError struct{ error }

@@ -191,6 +191,9 @@ func (r *HostedRun) recordExit(start Start, exit Exit, found Findings) error {
 		} else if found.Silent {
 			end.Reason = "the program exited with status 0, but no model request of it went through Belay"
 		}
+		if err := r.warnOfUnreplayed(start); err != nil {
+			return err
+		}
 		return r.succeed(end, step.NotCancelled)
 	}
 	return r.log.CommitIf(step.NotCancelled, end)

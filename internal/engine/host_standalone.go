@@ -2,6 +2,8 @@ package engine
 
 import (
 	"errors"
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/belay/belay/internal/engine/event"
@@ -66,7 +68,7 @@ func (r *HostedRun) standaloneFor(claim *Claim, digest string) (string, error) {
 	var n int
 	find := func(run *state.Run) bool {
 		call, n = run.Occurrence(digest, &claim.Claim)
-		return call.Begun() && !call.Failed()
+		return call.Begun() && (!call.Failed() || run.FailureStands(call, claim.Start))
 	}
 	// Another process of this start may be making an equal call. Once that has finished, this is a new one.
 	known := View(r, find)
@@ -125,6 +127,26 @@ func (r *HostedRun) awaitReplays(claim *Claim, digest string, wait *Wait) (strin
 	case time.Since(wait.since) < replayPatience:
 		return "", ErrNotYet
 	}
-	other := View(r, func(run *state.Run) state.Step { return run.FirstUnreplayed(claim.Name, claim.Start) })
-	return divergence(r.Seal(claim.Arguments).Text, other), nil
+	for _, other := range r.unreplayed(func(start string) bool { return start != claim.Start }) {
+		if other.Tool == claim.Name {
+			return divergence(r.Seal(claim.Arguments).Text, other), nil
+		}
+	}
+	return "", nil
+}
+
+func (r *HostedRun) unreplayed(isOther func(start string) bool) []state.Step {
+	return View(r, func(run *state.Run) []state.Step { return run.UnreplayedWrites(isOther) })
+}
+
+// warnOfUnreplayed records that a run is about to succeed by a start that knows nothing of some of its writes.
+func (r *HostedRun) warnOfUnreplayed(last Start) error {
+	var steps []string
+	for _, write := range r.unreplayed(func(start string) bool { return !strings.HasPrefix(start, last.Name) }) {
+		steps = append(steps, fmt.Sprintf("%s (%s)", write.ID, write.Tool))
+	}
+	if steps == nil {
+		return nil
+	}
+	return r.warn("the program ended without replaying these writes of an earlier start: " + strings.Join(steps, ", "))
 }

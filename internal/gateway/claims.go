@@ -88,6 +88,7 @@ type claimReply struct {
 	Check           time.Time       `json:"check,omitzero"`
 	Result          json.RawMessage `json:"result,omitempty"`
 	Message         string          `json:"message,omitempty"`
+	Kind            string          `json:"kind,omitempty"`
 	Memo            json.RawMessage `json:"memo,omitempty"`
 }
 
@@ -133,6 +134,9 @@ func replay(r *engine.HostedRun, call state.Step) (claimReply, error) {
 		reply.Action, reply.Message, err = "error", cmp.Or(call.Result.Text, string(call.Result.Outcome)), nil
 	} else if reply.Result = json.RawMessage(text); !json.Valid(reply.Result) { // It came from a person, or from a check.
 		reply.Result, _ = json.Marshal(text)
+	}
+	if call.Standalone() && call.Failed() && call.Last().Rule == event.SaidByTool {
+		reply.Kind = map[event.Outcome]string{event.Failed: "fail", event.Correction: "correct"}[call.Result.Outcome]
 	}
 	if call.Result.Code == event.TooLarge && call.Standalone() {
 		err = errors.New("it was larger than the limit of 16 MiB; have the function return a reference to it")

@@ -125,7 +125,7 @@ func (l *caller) call(f function, arguments, claim obj) string {
 		case "replay":
 			return grant.Get("result").Raw + grant.Get("memo").Raw
 		case "error":
-			return "!" + grant.Get("message").Str + grant.Get("memo").Raw
+			return "!" + grant.Get("message").Str + grant.Get("kind").Raw + grant.Get("memo").Raw
 		case "":
 			return "!" + grant.Get("error.code").Str + " " + grant.Get("error.pending.0.kind").Str + " " + grant.Get("error.message").Str
 		}

@@ -81,6 +81,28 @@ func TestAStepThatRaisedDoesNotCount(t *testing.T) {
 	r.equal("the calls", till.calls, 2)
 }
 
+func TestADeclineStandsOnceAnotherCardHasBeenCharged(t *testing.T) {
+	r, till := withSteps(t)
+	charge, first, second := till.function(belay.Write, nil, declined, declined), obj{"card": 1}, obj{"card": 2}
+	l := r.scope()
+	l.step(charge, first)
+	l.hangUp()
+	l = r.scope()
+	r.equal("before that", l.step(charge, first)+l.step(charge, second), `!declined"rcpt-1"`)
+	l.hangUp()
+	l = r.scope()
+	r.equal("after it", l.step(charge, first)+l.step(charge, second), `!declined"fail""rcpt-1"`)
+	r.equal("the calls", till.calls, 3)
+}
+
+func TestAWriteThatTheLastStartSkippedIsAWarning(t *testing.T) {
+	r, till := withSteps(t)
+	l := r.scope()
+	l.step(till.function(belay.Write, nil), bill(1))
+	l.hangUp()
+	r.counts(r.scope().leaves(obj{}, belay.StatusSucceeded).Get("result.warnings").Raw, map[string]int{"1 (charge)": 1})
+}
+
 func TestWhatBecomesOfAStepThatFails(t *testing.T) {
 	lost, early, unsent := raises("unknown", "timeout"), raises("unknown", "early"), raises("unknown", "early")
 	unsent["error"].(obj)["unsent"] = true

@@ -224,6 +224,9 @@ type Failure struct {
 	Reported bool `json:"reported,omitempty"`
 }
 
+// SaidByTool is the [Failure.Rule] of a failure whose class the tool has chosen itself.
+const SaidByTool = "tool"
+
 // ErrStop is in the chain of an error by which a tool or a guardrail ends the run.
 var ErrStop = errors.New("stop the run")
 

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/belay/belay/belaytype"
@@ -17,6 +18,8 @@ type standalone struct {
 	// writes holds the writes that have been sent and have not failed, by their tool, and then by the
 	// start that last made or replayed them.
 	writes map[string]map[string]map[string]bool
+	// succeeded holds, by tool, when its latest write that has succeeded was claimed.
+	succeeded map[string]int
 	// process holds the last process that each start has claimed a step from, and shared the starts
 	// that have had more than one.
 	process map[string]string
@@ -60,7 +63,7 @@ func (r *Run) applyToClient(e *event.Event) {
 func (r *Run) claimStandalone(step *Step, e *event.Event) {
 	index, claim := &r.Gateway.standalone, e.Claim
 	if index.latest == nil {
-		*index = standalone{map[occurrence]string{}, map[string]map[string]map[string]bool{}, map[string]string{}, map[string]bool{}}
+		*index = standalone{map[occurrence]string{}, map[string]map[string]map[string]bool{}, map[string]int{}, map[string]string{}, map[string]bool{}}
 	}
 	if step == nil {
 		step = r.add(e.Step)
@@ -82,7 +85,9 @@ func (r *Run) noteStandalone(step *Step, e *event.Event) {
 	case step.Result != nil && !step.Result.Outcome.OK():
 		g.standalone.dropWrite(step)
 	case e.Intent != nil && !e.Intent.Repeatable, step.Result != nil && step.Claim.Effect.Writes():
-		g.standalone.addWrite(step)
+		if g.standalone.addWrite(step); step.Result != nil {
+			g.standalone.succeeded[step.Tool] = max(g.standalone.succeeded[step.Tool], step.Asked)
+		}
 		if step.Diverged && step.Approved {
 			g.Trusted[step.Claim.Start] = true
 		}
@@ -144,14 +149,29 @@ func (r *Run) Unreplayed(tool, start string) (n int) {
 	return n
 }
 
-// FirstUnreplayed returns the earliest of the writes that [Run.Unreplayed] counts.
-func (r *Run) FirstUnreplayed(tool, start string) (first Step) {
-	for other, ids := range r.Gateway.standalone.writes[tool] {
-		for id := range ids {
-			if s := r.steps[id]; other != start && (!first.Begun() || s.Asked < first.Asked) {
-				first = *s
+// UnreplayedWrites returns the standalone writes of all tools that were last made or replayed by a start
+// for which isOther holds.
+func (r *Run) UnreplayedWrites(isOther func(start string) bool) (writes []Step) {
+	for _, byStart := range r.Gateway.standalone.writes {
+		for start, ids := range byStart {
+			if isOther(start) {
+				for id := range ids {
+					writes = append(writes, *r.steps[id])
+				}
 			}
 		}
 	}
-	return first
+	return sortByPosition(writes)
+}
+
+// FailureStands reports whether a standalone step that has failed is replayed to a start, and not made
+// again. That is so if the function said that a retry is of no use, and an earlier start went on to
+// another write of that name. That may have been the same payment with another card, and the first card
+// may work by now.
+func (r *Run) FailureStands(call Step, start string) bool {
+	if call.Claim.Start == start || call.Last().Rule != event.SaidByTool {
+		return false
+	}
+	return r.Gateway.standalone.succeeded[call.Tool] > call.Done ||
+		slices.ContainsFunc(r.Unsettled(), func(s Step) bool { return s.Tool == call.Tool && s.Asked > call.Done })
 }
