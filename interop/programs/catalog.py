@@ -21,6 +21,7 @@ class Program(NamedTuple):
 
 PROGRAMS = [
     Program("crewai", "tasks", "CrewAI, a crew with three tasks", models.crew_member),
+    Program("crewai", "async_tasks", "CrewAI, tasks at once", models.crew_member, invoices=2, concurrent=True),
     Program("crewai", "for_each", "CrewAI, `kickoff_for_each`", models.crew_member, invoices=3),
     Program("autogen", "selector", "AutoGen, selector team", models.selector),
     Program("autogen", "swarm", "AutoGen, swarm"),

@@ -117,4 +117,7 @@ def again(setup, baseline):
     """The program finishes and is started again, as by a queue that delivers a job twice."""
     with Trial(setup) as trial:
         trial.require_success(trial.start())
-        return outcome(trial, baseline)
+        asked = len(trial.bodies)
+        entry = outcome(trial, baseline)
+        require(not setup.belay or len(trial.bodies) == asked, "the model was asked again")
+        return entry

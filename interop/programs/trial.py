@@ -40,6 +40,8 @@ class Trial(World):
             "invoices": self.invoices,
         }
         setup.folder.mkdir(parents=True)
+        # By default the gateway would try to ride out an outage for minutes.
+        (setup.folder / "belay.yaml").write_text("retry: {base: 10ms, cap: 50ms}")
 
     def complete(self, path, body):
         self.bodies.append(body)

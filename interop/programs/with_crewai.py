@@ -4,11 +4,17 @@ from crewai.tools import tool
 from .job import INSTRUCTIONS, MODEL
 
 
-def billing_crew(job):
+def staff(job, clerks=1):
+    """Yields that many clerks, and then a writer."""
     llm = LLM(model=f"openai/{MODEL}", base_url=job.base_url)
     tools = [tool(function) for function in job.tools()]
-    clerk = Agent(role="Clerk", goal="Get paid.", backstory=INSTRUCTIONS, tools=tools, llm=llm)
-    writer = Agent(role="Writer", goal="Keep customers informed.", backstory="You write to customers.", llm=llm)
+    for _ in range(clerks):
+        yield Agent(role="Clerk", goal="Get paid.", backstory=INSTRUCTIONS, tools=tools, llm=llm)
+    yield Agent(role="Writer", goal="Keep customers informed.", backstory="You write to customers.", llm=llm)
+
+
+def billing_crew(job):
+    clerk, writer = staff(job)
     steps = [
         Task(description="Look up {invoice}.", expected_output="Its state.", agent=clerk),
         Task(description="Charge {invoice}.", expected_output="The receipt.", agent=clerk),
@@ -22,6 +28,18 @@ def tasks(job):
     with job.scope():
         result = crew.kickoff(inputs={"invoice": job.invoices[0]})
     return [task.raw for task in result.tasks_output]
+
+
+def async_tasks(job):
+    """CrewAI gives each of these tasks a thread."""
+    *clerks, writer = staff(job, len(job.invoices))
+    charges = [
+        Task(description=f"Charge {invoice}.", expected_output="The receipt.", agent=clerk, async_execution=True)
+        for invoice, clerk in zip(job.invoices, clerks, strict=True)
+    ]
+    note = Task(description="Thank the customer.", expected_output="A note.", agent=writer, context=charges)
+    with job.scope():
+        return [Crew(agents=[*clerks, writer], tasks=[*charges, note]).kickoff().raw]
 
 
 def for_each(job):
