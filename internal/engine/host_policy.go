@@ -25,7 +25,7 @@ func (r *HostedRun) wrapped(called string) *event.Claim {
 func (r *HostedRun) clientTool(call state.Step) *belaytype.Tool {
 	claim := cmp.Or(call.Claim, r.wrapped(call.Tool), &event.Claim{Name: call.Tool, Effect: belaytype.Write})
 	tool := belaytype.Tool{Name: claim.Name}
-	if call.Handoff && call.Claim == nil {
+	if call.Steering && call.Claim == nil {
 		tool.Effect = belaytype.Read
 	}
 	if declared := cmp.Or(r.host.Declared[call.Tool], r.host.Declared[claim.Name]); declared != nil {

@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/belay/belay/belaytype"
 	"github.com/belay/belay/internal/engine/event"
@@ -87,8 +86,8 @@ func (q *Request) choose(t state.Turn, served Served) (*event.Serving, error) {
 		if q.expected(call.Tool, q.Descriptions[call.Tool]) {
 			serving.Expected = append(serving.Expected, i)
 		}
-		if q.isHandoff(call) {
-			serving.Handoffs = append(serving.Handoffs, i)
+		if q.steers(call) {
+			serving.Steering = append(serving.Steering, i)
 		} else if !q.comesBack(call) && q.clientTool(call).Effect.Writes() {
 			serving.Exposed = append(serving.Exposed, i)
 			if q.Forced && !q.declared(call.Tool) {
@@ -119,22 +118,7 @@ func (q *Request) canReplay(call state.Step, streaming bool) bool {
 	// it was served shows by what has followed it.
 	asked := q.Step(state.TurnOf(call.ID))
 	next := q.Step(q.NextTurn(asked.ID)).Place
-	return call.Handoff || looksLikeHandoff(call) && next != nil && next.Tools != asked.Place.Tools
-}
-
-// isHandoff reports whether a call is of a framework's own tool that changes which agent speaks, and
-// nothing else. Its user cannot wrap such a tool, and some frameworks never report its result. The name
-// is not enough, since transfer_to_savings may move money.
-func (q *Request) isHandoff(call state.Step) bool {
-	const semanticKernel = "Handoff-"
-	name, inPlugin := strings.CutPrefix(call.Tool, semanticKernel)
-	return !q.declared(call.Tool) && !q.comesBack(call) && (inPlugin && (name == "complete_task" || strings.HasPrefix(name, handoffPrefix)) ||
-		looksLikeHandoff(call) && strings.HasPrefix(q.Descriptions[call.Tool], "Handoff to "))
-}
-
-func looksLikeHandoff(call state.Step) bool {
-	arguments := strings.Join(strings.Fields(call.Arguments.Text), "")
-	return strings.HasPrefix(call.Tool, handoffPrefix) && (arguments == "" || arguments == "{}")
+	return call.Steering || looksLikeHandoff(call) && next != nil && next.Tools != asked.Place.Tools
 }
 
 // HandOut commits that calls of a turn are going to the client, if it is still connected. It

@@ -93,3 +93,24 @@ func (r *HostedRun) madeByGateway(call state.Step) bool {
 func (r *HostedRun) runsInClient(call state.Step) bool {
 	return call.Claim != nil || call.RanUnclaimed() || !r.madeByGateway(call) && (call.Exposed || !r.comesBack(call) || r.OwnTool(call.Tool) == nil)
 }
+
+// steers reports whether a call is of a framework's own tool that only passes the word to another agent,
+// or ends the agent's work. Its user cannot wrap such a tool, and its result may never be reported.
+func (q *Request) steers(call state.Step) bool {
+	name, inPlugin := strings.CutPrefix(call.Tool, "Handoff-")
+	switch {
+	case q.declared(call.Tool) || q.comesBack(call):
+		return false
+	case inPlugin: // Semantic Kernel
+		return name == "complete_task" || strings.HasPrefix(name, handoffPrefix)
+	case name == "final_answer", name == "final_result": // smolagents and Pydantic AI
+		return q.Forced
+	}
+	// The name is not enough, since transfer_to_savings may move money.
+	return looksLikeHandoff(call) && strings.HasPrefix(q.Descriptions[call.Tool], "Handoff to ")
+}
+
+func looksLikeHandoff(call state.Step) bool {
+	arguments := strings.Join(strings.Fields(call.Arguments.Text), "")
+	return strings.HasPrefix(call.Tool, handoffPrefix) && (arguments == "" || arguments == "{}")
+}

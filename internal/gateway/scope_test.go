@@ -192,7 +192,7 @@ func TestAWrappersPolicyHoldsForAModelsCall(t *testing.T) {
 	})
 }
 
-func TestAHandoffThatIsNeverEchoed(t *testing.T) {
+func TestAFrameworksOwnCallThatIsNeverEchoed(t *testing.T) {
 	for _, c := range []struct {
 		tool, description, arguments string
 		want                         belay.Status
@@ -200,6 +200,7 @@ func TestAHandoffThatIsNeverEchoed(t *testing.T) {
 		{"transfer_to_billing", "Handoff to billing.", `{}`, belay.StatusSucceeded},
 		{"Handoff-transfer_to_billing", "For invoices.", `{}`, belay.StatusSucceeded},
 		{"Handoff-complete_task", "", `{"task_summary":"Paid."}`, belay.StatusSucceeded},
+		{"final_answer", "", `{"answer":"Paid."}`, belay.StatusPaused},
 		{"transfer_to_savings", "Move the balance.", `{}`, belay.StatusPaused},
 		{"transfer_to_savings", "Handoff to the bank.", `{"cents":1}`, belay.StatusPaused},
 	} {
@@ -219,4 +220,18 @@ func TestAHandoffThatIsNeverEchoed(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAForcedFinalAnswerIsServedAgain(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, formats[0], false)
+	r.start(calls("final_answer", `{"answer":"Paid."}`))
+	for range 2 {
+		l := r.scope()
+		reply := l.send("/v1/chat/completions", obj{"model": "m", "tool_choice": "required", "messages": []obj{{"role": "user", "content": prompt}},
+			"tools": []obj{{"type": "function", "function": obj{"name": "final_answer"}}}})
+		r.equal("the call", reply.Get("choices.0.message.tool_calls.0.function.name").Str, "final_answer")
+		l.leaves(obj{}, belay.StatusSucceeded)
+	}
+	r.equal("the requests", r.provider.count(), 1)
 }

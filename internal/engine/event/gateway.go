@@ -96,8 +96,8 @@ type Serving struct {
 	// Forced are the calls of undeclared tools that the request's tool choice forced. Frameworks
 	// get typed output in this way, and never report a result for such a call.
 	Forced []int `json:"forced,omitempty"`
-	// Handoffs are the calls by which a framework only passes the word to another agent. They count as reads.
-	Handoffs []int `json:"handoffs,omitempty"`
+	// Steering are the calls that only steer the program's framework, as a handoff does. They count as reads.
+	Steering []int `json:"steering,omitempty"`
 	// Declared is set if one of the calls is a write of a declared tool.
 	Declared bool `json:"declared,omitempty"`
 }

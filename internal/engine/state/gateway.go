@@ -299,7 +299,7 @@ func (r *Run) serve(turn *Step, serving *event.Serving) {
 		}
 		call.Served, call.Reported = r.Length, false
 		call.Expected, call.Forced = slices.Contains(serving.Expected, i), slices.Contains(serving.Forced, i)
-		call.Handoff = call.Handoff || slices.Contains(serving.Handoffs, i)
+		call.Steering = call.Steering || slices.Contains(serving.Steering, i)
 		if call.Result == nil && (call.Diverged && call.Approved || len(g.Approved) > 0 && g.Approved[SignatureOf(*call)]) {
 			delete(g.Approved, SignatureOf(*call))
 			if start := g.Exchanges[turn.Exchange].Start; start != "" {

@@ -64,8 +64,8 @@ type Step struct {
 	Replayed, Waived bool
 	// Exposed is set on a write that the program may have run without a claim.
 	Exposed bool
-	// Expected, Forced and Handoff are as in [event.Serving].
-	Expected, Forced, Handoff bool
+	// Expected, Forced and Steering are as in [event.Serving].
+	Expected, Forced, Steering bool
 	// Suspended is set while the client's framework has stopped the call, and has not made it again.
 	Suspended bool
 	// Parked is set once the start that was given the call has exited cleanly without its result. Any
