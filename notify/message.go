@@ -1,11 +1,9 @@
 package notify
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"fmt"
 	"net/url"
 	"slices"
@@ -16,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/mask"
+	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/internal/shell"
 	"github.com/belay/belay/journal"
 )
@@ -74,11 +73,8 @@ func digest(values ...any) string {
 }
 
 func encode(v any) []byte {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(v) // v holds only text, numbers and times.
-	return bytes.TrimSpace(out.Bytes())
+	data, _ := schema.Marshal(v) // v holds only text, numbers and times.
+	return data
 }
 
 // writer turns messages into the bodies of requests.

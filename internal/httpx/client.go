@@ -45,6 +45,13 @@ func Client(base *http.Client) *http.Client {
 	return &client
 }
 
+// Through returns a copy of client that sends its requests to transport.
+func Through(client *http.Client, transport http.RoundTripper) *http.Client {
+	copied := *client
+	copied.Transport = transport
+	return &copied
+}
+
 // Ping connects to the host of target as client would, through its proxy and
 // with its TLS settings, and sends no request. If the client's transport is not
 // an *http.Transport, the default one stands in. The error is a *failure.Error.

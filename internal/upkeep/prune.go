@@ -69,8 +69,7 @@ type pruner struct {
 
 // expired reports whether a run has ended and is old enough to be pruned.
 func (p *pruner) expired(head journal.Head) bool {
-	status := belaytype.Status(head.Status)
-	return (status == belaytype.StatusSucceeded || status == belaytype.StatusFailed || status == belaytype.StatusCancelled) && head.Updated.Before(p.cutoff)
+	return slices.Contains(EndedStatuses, event.Status(head.Status)) && head.Updated.Before(p.cutoff)
 }
 
 // consider prunes a run, with its session if it has one, or reports why not.

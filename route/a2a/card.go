@@ -55,7 +55,7 @@ func (a *agent) discover(ctx context.Context) (*endpoint, *failure.Error) {
 	if err != nil {
 		return nil, x.classify(err, nil)
 	}
-	resp, err := x.client().Do(req)
+	resp, err := httpx.Through(a.client, x).Do(req)
 	if err != nil {
 		return nil, x.classify(err, nil)
 	}

@@ -23,12 +23,6 @@ type exchange struct {
 	response failure.Response
 }
 
-func (x *exchange) client() *http.Client {
-	client := *x.agent.client
-	client.Transport = x
-	return &client
-}
-
 func (x *exchange) RoundTrip(req *http.Request) (*http.Response, error) {
 	req = req.Clone(req.Context())
 	req.Header.Set(sdk.SvcParamVersion, string(sdk.Version))
@@ -61,9 +55,10 @@ func (a *agent) ask(ctx context.Context, rules []failure.Rule, request func(a2ac
 		return gjson.Result{}, allowFallback(&failure.Error{Rule: "a2a-unsent", Err: err})
 	}
 	x := &exchange{agent: a}
-	transport, root := a2aclient.NewJSONRPCTransport(to.url.String(), x.client()), "result"
+	client := httpx.Through(a.client, x)
+	transport, root := a2aclient.NewJSONRPCTransport(to.url.String(), client), "result"
 	if to.rest {
-		transport, root = a2aclient.NewRESTTransport(to.url, x.client()), "@this"
+		transport, root = a2aclient.NewRESTTransport(to.url, client), "@this"
 	}
 	if err := request(transport, to); err != nil {
 		if failed = x.classify(err, rules); failed.Class == failure.Transient {

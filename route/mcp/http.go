@@ -48,15 +48,8 @@ func newEndpoint(server *Server, address *url.URL) *endpoint {
 	return &endpoint{url: address, header: server.header, client: httpx.Client(server.config.HTTPClient), sessionInURL: server.config.SSE}
 }
 
-// through returns the endpoint's client, with its requests sent to transport.
-func (e *endpoint) through(transport http.RoundTripper) *http.Client {
-	client := *e.client
-	client.Transport = transport
-	return &client
-}
-
 func (e *endpoint) openSSE(ctx context.Context) (sdk.Connection, error) {
-	transport := sdk.SSEClientTransport{Endpoint: e.url.String(), HTTPClient: e.through(e), MaxEventSize: httpx.MaxBody}
+	transport := sdk.SSEClientTransport{Endpoint: e.url.String(), HTTPClient: httpx.Through(e.client, e), MaxEventSize: httpx.MaxBody}
 	return transport.Connect(ctx)
 }
 

@@ -96,7 +96,7 @@ func (s *streamable) post(ctx context.Context, message jsonrpc.Message, through 
 	defer context.AfterFunc(s.life, cancel)()
 	transport := sdk.StreamableClientTransport{
 		Endpoint:     s.to.url.String(),
-		HTTPClient:   s.to.through(through),
+		HTTPClient:   httpx.Through(s.to.client, through),
 		MaxRetries:   -1,
 		MaxEventSize: 2 * httpx.MaxBody, // the stream's own limit comes first
 	}
@@ -195,7 +195,7 @@ func (s *streamable) bodiless(ctx context.Context, method string) (*http.Respons
 		return nil, err
 	}
 	req.Header.Set("Accept", eventStream)
-	return s.to.through(s.to).Do(req)
+	return httpx.Through(s.to.client, s.to).Do(req)
 }
 
 // stream is the bounded body of a response that is an event stream.

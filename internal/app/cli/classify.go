@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/placeholder"
 )
 
 const maxResponseLine = 32 << 20
@@ -117,7 +118,8 @@ func parseResponse(line []byte) (id json.RawMessage, r failure.Response, err err
 	if err != nil || status < 100 || status > 999 {
 		return nil, r, errors.New(`"status" must be an HTTP status, such as 200`)
 	}
-	r = failure.Response{From: cmp.Or(row.From, failure.Tool), Status: int(status), Header: http.Header{}, Body: []byte(textOf(row.Body))}
+	body, _ := placeholder.Text(row.Body)
+	r = failure.Response{From: cmp.Or(row.From, failure.Tool), Status: int(status), Header: http.Header{}, Body: []byte(body)}
 	if r.From != failure.Tool && r.From != failure.Model {
 		return nil, r, errors.New(`"from" must be "model" or "tool"`)
 	}
@@ -127,17 +129,9 @@ func parseResponse(line []byte) (id json.RawMessage, r failure.Response, err err
 			values = []json.RawMessage{value}
 		}
 		for _, value := range values {
-			r.Header.Add(name, textOf(value))
+			text, _ := placeholder.Text(value)
+			r.Header.Add(name, text)
 		}
 	}
 	return row.ID, r, nil
-}
-
-// textOf returns what a JSON string holds, and any other value as it is written.
-func textOf(value json.RawMessage) string {
-	var text string
-	if json.Unmarshal(value, &text) != nil {
-		return string(value)
-	}
-	return text
 }

@@ -175,6 +175,11 @@ func bug(cause any) error {
 	return fmt.Errorf("internal error: %v; the journal is intact, and this is worth reporting as a bug", cause)
 }
 
+// warn prints a warning on a line of its own.
+func (a *app) warn(text string) {
+	a.err.printf("%s %s\n", a.err.paint(yellow, "warning:"), oneLine(text))
+}
+
 // exit reports err and returns the code for it.
 func (a *app) exit(err error) int {
 	if code, ok := errors.AsType[exitCode](err); ok || err == nil {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -30,9 +29,6 @@ func (a *app) listenForDemo(address string) (*demoSite, error) {
 	s, err := server.Listen(server.Config{
 		Address: address, Token: token, Anonymous: inspector.ServeAnonymous, Refuse: gateway.WriteError, Log: serverLog{a},
 	})
-	if errors.Is(err, server.ErrConfig) {
-		err = usageError{err}
-	}
 	return &demoSite{s, token}, err
 }
 

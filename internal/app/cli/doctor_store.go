@@ -16,12 +16,11 @@ import (
 // heedStore is for a command that is about to run agents. It warns of settings by
 // which the store can lose a commit, and later of each outage that is waited out.
 func (a *app) heedStore(ctx context.Context, store journal.Store) {
-	warn := func(text string) { a.err.printf("%s %s\n", a.err.paint(yellow, "warning:"), oneLine(text)) }
 	for _, warning := range journal.Warnings(ctx, store) {
-		warn(warning)
+		a.warn(warning)
 	}
 	if remote, ok := store.(*storekit.Remote); ok {
-		remote.OnOutage(func(err error) { warn(err.Error()) })
+		remote.OnOutage(func(err error) { a.warn(err.Error()) })
 	}
 }
 

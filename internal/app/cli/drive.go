@@ -288,7 +288,7 @@ func (d *driver) printCaveats(result *belay.Result) {
 	printCaveats(d.err, result)
 	for _, warning := range result.Warnings {
 		if !d.progress.noticed[warning] {
-			d.err.printf("%s %s\n", d.err.paint(yellow, "warning:"), oneLine(warning))
+			d.warn(warning)
 		}
 	}
 }

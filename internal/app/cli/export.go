@@ -65,25 +65,23 @@ func (a *app) export(ctx context.Context, e *engine, w io.Writer, runIDs []strin
 	if err == nil && onDisk {
 		err = file.Sync()
 	}
-	if err == nil {
-		a.err.printf("Exported %s.\n", describeTransfer(moved))
+	if err != nil {
+		return err
 	}
-	if err == nil && moved.LeftOut != nil {
-		warn := func(format, name string) {
-			a.err.printf("%s %s\n", a.err.paint(yellow, "warning:"), oneLine(fmt.Sprintf(format, name)))
-		}
+	a.err.printf("Exported %s.\n", describeTransfer(moved))
+	if moved.LeftOut != nil {
 		for _, id := range moved.LeftOut.Runs {
-			warn("run %q is damaged, and was left out; the new store will refuse its id", id)
+			a.warn(fmt.Sprintf("run %q is damaged, and was left out; the new store will refuse its id", id))
 		}
 		for _, name := range moved.LeftOut.Reservations {
-			warn("the once_by reservation %q is damaged, and was left out; the new store will hold its value as in doubt", name)
+			a.warn(fmt.Sprintf("the once_by reservation %q is damaged, and was left out; the new store will hold its value as in doubt", name))
 		}
 	}
-	if err == nil && moved == (belay.ExportReport{}) {
+	if moved == (belay.ExportReport{}) {
 		// On a server, a mistyped schema or prefix names a store that is empty.
 		a.note("the store " + e.where.Address + " is empty; check that it is the one you mean")
 	}
-	return err
+	return nil
 }
 
 func regularFile(stream any) (*os.File, bool) {
@@ -96,6 +94,6 @@ func regularFile(stream any) (*os.File, bool) {
 }
 
 func describeTransfer(t belay.ExportReport) string {
-	return fmt.Sprintf("%s, %s, %s, %s and %s", quantity(t.Runs, "run"), quantity(t.Sessions, "session"),
-		quantity(t.Claims, "reservation"), quantity(t.Tombstones, "tombstone"), quantity(t.Others, "other log"))
+	return fmt.Sprintf("%s, %s, %s, %s and %s", plural(t.Runs, "run"), plural(t.Sessions, "session"),
+		plural(t.Claims, "reservation"), plural(t.Tombstones, "tombstone"), plural(t.Others, "other log"))
 }

@@ -58,7 +58,7 @@ func (a *app) importFile(ctx context.Context, e *engine, file *os.File) (err err
 	}
 	a.err.printf("Imported %s.\n", describeTransfer(moved))
 	if moved.Present > 0 {
-		a.err.printf("The store already had %s.\n", quantity(moved.Present, "log"))
+		a.err.printf("The store already had %s.\n", plural(moved.Present, "log"))
 	}
 	return nil
 }

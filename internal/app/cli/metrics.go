@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"net/http"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -27,9 +26,5 @@ func (a *app) listenForScrapes(listen server.Config) (*server.Server, error) {
 	listen.Refuse = func(w http.ResponseWriter, _ *http.Request, status int, message string) {
 		http.Error(w, message, status)
 	}
-	s, err := server.Listen(listen)
-	if errors.Is(err, server.ErrConfig) {
-		err = usageError{err}
-	}
-	return s, err
+	return server.Listen(listen)
 }

@@ -132,7 +132,7 @@ func (a *app) withStore(ctx context.Context, command func(*engine) error) error 
 			return usagef("there is no %s or .belay folder here; name a configuration with -f, or a store with --store", config.DefaultName)
 		}
 	case found:
-		a.err.printf("%s %s\n", a.err.paint(yellow, "warning:"), oneLine("no secrets are masked, since "+err.Error()))
+		a.warn("no secrets are masked, since " + err.Error())
 	}
 	where, err := a.locate(file)
 	if err != nil {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -69,15 +68,8 @@ func (a *app) printPruned(report *belay.PruneReport, dryRun bool) error {
 	if dryRun {
 		verb = "Would prune"
 	}
-	a.err.printf("%s %s.\n", verb, quantity(len(report.Pruned), "run"))
+	a.err.printf("%s %s.\n", verb, plural(len(report.Pruned), "run"))
 	return nil
-}
-
-func quantity(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
 }
 
 func parseAge(text string) (time.Duration, error) {

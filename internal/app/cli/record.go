@@ -54,8 +54,7 @@ func (r *recorder) record(ctx context.Context, runID, done string, decide func(*
 		if onFleet {
 			// The decision stands, so the command has not failed.
 			if err := r.wake(ctx, e, runID); err != nil {
-				r.err.printf("%s %s; workers that have the run will notice within five minutes\n",
-					r.err.paint(yellow, "warning:"), oneLine(r.secrets.Known(err.Error())))
+				r.warn(r.secrets.Known(err.Error()) + "; workers that have the run will notice within five minutes")
 			}
 		}
 		switch {

@@ -72,7 +72,7 @@ func (a *app) statsCommand() *cobra.Command {
 
 func (a *app) warnOfGaps(stats *belay.Stats, maxRuns int) {
 	if stats.Truncated {
-		a.err.printf("%s more runs match than the newest %d; narrow --since, or raise --limit\n", a.err.paint(yellow, "warning:"), maxRuns)
+		a.warn(fmt.Sprintf("more runs match than the newest %d; narrow --since, or raise --limit", maxRuns))
 	}
 	if n := len(stats.Unreadable); n > 0 {
 		a.err.printf("%s %s could not be read; for why, try %s\n", a.err.paint(yellow, "warning:"), plural(n, "run"), a.command("show", stats.Unreadable[:1]))

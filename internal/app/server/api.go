@@ -20,6 +20,7 @@ import (
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/mask"
+	"github.com/belay/belay/internal/placeholder"
 	"github.com/belay/belay/internal/tracecontext"
 	"github.com/belay/belay/journal"
 )
@@ -243,10 +244,7 @@ func (a *API) resolve(w http.ResponseWriter, r *http.Request) error {
 		if notRun {
 			return a.Runtime.ResolveNotRun(ctx, runID, stepID, attempts)
 		}
-		var result string
-		if json.Unmarshal(*done, &result) != nil {
-			result = string(*done)
-		}
+		result, _ := placeholder.Text(*done)
 		if len(result) > event.MaxResult {
 			return refusef(http.StatusRequestEntityTooLarge, "the result has %d bytes; the limit is %d KiB", len(result), event.MaxResult>>10)
 		}

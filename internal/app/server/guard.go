@@ -13,6 +13,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/belay/belay/internal/refuse"
 )
 
 const (
@@ -34,20 +36,20 @@ type guard struct {
 func newGuard(config Config) (*guard, error) {
 	host, port, err := net.SplitHostPort(config.Address)
 	if _, badPort := strconv.ParseUint(port, 10, 16); err != nil || badPort != nil {
-		return nil, configErrorf("%q is not an address to listen on; write HOST:PORT, such as 127.0.0.1:8080", config.Address)
+		return nil, refuse.Usagef("%q is not an address to listen on; write HOST:PORT, such as 127.0.0.1:8080", config.Address)
 	}
 	g := &guard{Config: config, exposed: !IsLoopback(host), patience: readPatience}
 	switch {
 	case g.exposed && config.Token == "":
-		return nil, configErrorf("other machines may reach %s, so it needs a token; set BELAY_TOKEN or give --token-file, or listen on 127.0.0.1:%s", config.Address, port)
+		return nil, refuse.Usagef("other machines may reach %s, so it needs a token; set BELAY_TOKEN or give --token-file, or listen on 127.0.0.1:%s", config.Address, port)
 	case len(config.Token) > MaxToken || strings.ContainsFunc(config.Token, func(r rune) bool { return r <= ' ' || r > '~' }):
-		return nil, configErrorf("the token must be at most %d characters of ASCII without spaces; make one with openssl rand -hex 32", MaxToken)
+		return nil, refuse.Usagef("the token must be at most %d characters of ASCII without spaces; make one with openssl rand -hex 32", MaxToken)
 	case config.MaxRequests < 0:
-		return nil, configErrorf("the limit on requests cannot be negative")
+		return nil, refuse.Usagef("the limit on requests cannot be negative")
 	}
 	for _, allowed := range config.AllowHosts {
 		if u, err := url.Parse("//" + allowed); err != nil || u.Host != allowed || u.Hostname() == "" || strings.Contains(allowed, "*") {
-			return nil, configErrorf("%q is not a host to allow; write one name, such as belay.internal", allowed)
+			return nil, refuse.Usagef("%q is not a host to allow; write one name, such as belay.internal", allowed)
 		}
 		g.names = append(g.names, hostName(allowed))
 	}

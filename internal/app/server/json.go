@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -79,7 +80,7 @@ func (f fields) decode(body []byte) error {
 		key, _ := token.(string)
 		switch {
 		case f[key] == nil:
-			return badRequestf("unknown key %.40q; this request takes %s", key, f.keys())
+			return badRequestf("unknown key %.40q; this request takes %s", key, listNames(f))
 		case seen[key]:
 			return badRequestf("the key %q appears twice", key)
 		}
@@ -91,11 +92,9 @@ func (f fields) decode(body []byte) error {
 	return nil
 }
 
-func (f fields) keys() string {
-	if len(f) == 0 {
-		return "none"
-	}
-	return strings.Join(slices.Sorted(maps.Keys(f)), ", ")
+// listNames lists the keys or the parameters that a request takes.
+func listNames[V any](taken map[string]V) string {
+	return cmp.Or(strings.Join(slices.Sorted(maps.Keys(taken)), ", "), "none")
 }
 
 func writeJSON(w http.ResponseWriter, status int, v any) {

@@ -2,12 +2,10 @@ package server
 
 import (
 	"cmp"
-	"maps"
 	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/engine/step"
@@ -29,7 +27,7 @@ func (p parameters) read(r *http.Request) error {
 		case len(given) > 1:
 			return badRequestf("the parameter %.40q appears twice", name)
 		case p[name] == nil:
-			return badRequestf("unknown parameter %.40q; this request takes %s", name, cmp.Or(strings.Join(slices.Sorted(maps.Keys(p)), ", "), "none"))
+			return badRequestf("unknown parameter %.40q; this request takes %s", name, listNames(p))
 		}
 		*p[name] = given[0]
 	}

@@ -17,6 +17,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/belay/belay/internal/refuse"
 )
 
 // DefaultMaxRequests is how many requests are served at once, unless
@@ -33,14 +35,8 @@ const (
 	lastReplies = 2 * time.Second
 )
 
-// ErrConfig is matched by the errors that a [Config] is to blame for.
-var ErrConfig = errors.New("invalid server configuration")
-
-type configError struct{ error }
-
-func (configError) Is(target error) bool { return target == ErrConfig }
-
-func configErrorf(format string, args ...any) error { return configError{fmt.Errorf(format, args...)} }
+// ErrConfig is matched by the errors that a [Config] is to blame for. They are bad usage.
+var ErrConfig = refuse.ErrUsage
 
 // Config says where a [Server] listens, and whom it serves.
 type Config struct {
@@ -85,7 +81,7 @@ func Listen(config Config) (*Server, error) {
 	// The hosts file decides what localhost is.
 	if !g.exposed && !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
 		_ = listener.Close()
-		return nil, configErrorf("%s is not on loopback on this machine; write 127.0.0.1", config.Address)
+		return nil, refuse.Usagef("%s is not on loopback on this machine; write 127.0.0.1", config.Address)
 	}
 	// There is no WriteTimeout, since a stream is held for as long as its model
 	// takes. ReadTimeout stops applying once a body has been read.

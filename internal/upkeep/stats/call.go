@@ -101,7 +101,7 @@ func (r *Reader) Calls(run *state.Run) []Call {
 		}
 	}
 
-	over := run.Status != event.StatusRunning && run.Status != event.StatusPaused
+	over := run.Ended()
 	calls := make([]Call, len(steps))
 	for i, step := range steps {
 		call := r.call(run, step)
