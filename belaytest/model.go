@@ -4,6 +4,7 @@
 package belaytest
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -120,10 +121,7 @@ func (m *Model) Requests() []*model.Request {
 
 // Info implements [model.Model].
 func (m *Model) Info() model.Info {
-	if m.name == "" {
-		return model.Info{ID: "scripted", Limits: m.Limits}
-	}
-	return model.Info{ID: m.name, Limits: m.Limits}
+	return model.Info{ID: cmp.Or(m.name, "scripted"), Limits: m.Limits}
 }
 
 // Stream implements [model.Model]. Text comes word by word.

@@ -1,6 +1,7 @@
 package failure
 
 import (
+	"cmp"
 	"net/http"
 	"strings"
 
@@ -17,12 +18,7 @@ func inValue(from Source, value gjson.Result) *report {
 	case isRPC(value):
 		return inRPC(value)
 	}
-	for _, find := range []func(gjson.Result) *report{inToolResult, inTask, inGraphQL} {
-		if found := find(value); found != nil {
-			return found
-		}
-	}
-	return inEnvelope(value)
+	return cmp.Or(inToolResult(value), inTask(value), inGraphQL(value), inEnvelope(value))
 }
 
 func isRPC(message gjson.Result) bool {
@@ -40,10 +36,7 @@ func inRPC(message gjson.Result) *report {
 		return found
 	}
 	result := message.Get("result")
-	if found := inToolResult(result); found != nil {
-		return found
-	}
-	return inTask(result)
+	return cmp.Or(inToolResult(result), inTask(result))
 }
 
 // inToolResult reads an MCP tool's result.

@@ -1,6 +1,8 @@
 package metrics
 
 import (
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 
@@ -45,11 +47,8 @@ func (l *labelValues) of(name string) string {
 }
 
 // all returns the values that have a place.
-func (l *labelValues) all() (values []string) {
+func (l *labelValues) all() []string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for value := range l.seen {
-		values = append(values, value)
-	}
-	return values
+	return slices.Collect(maps.Keys(l.seen))
 }

@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -59,9 +60,7 @@ func (s *server) migrate(ctx context.Context, tx pgx.Tx) error {
 	if !hasSchema { // Even IF NOT EXISTS takes a privilege that a schema's owner may lack.
 		script = "CREATE SCHEMA {schema};\n"
 	}
-	for _, migration := range migrations[version:] {
-		script += migration
-	}
+	script += strings.Join(migrations[version:], "")
 	_, err = tx.Exec(ctx, s.sql(script+fmt.Sprintf(`UPDATE {schema}.format SET version = %d`, len(migrations))))
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -121,7 +122,9 @@ func (v statsView) printRows(kind string, rows []belay.StatsRow, last string, la
 	if len(rows) == 0 {
 		return
 	}
-	table := [][]string{{"CALLS", "ATTEMPTS", "FAILURES", "RECOVERED", "MEDIAN", "P95", "SPENT", last}}
+	var aligned strings.Builder
+	table := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', tabwriter.AlignRight)
+	fmt.Fprintf(table, "CALLS\tATTEMPTS\tFAILURES\tRECOVERED\tMEDIAN\tP95\tSPENT\t%s\t\n", last)
 	for _, row := range rows {
 		rate, median, p95 := "-", "-", "-"
 		if ended := row.Recovered + row.Unrecovered; ended > 0 {
@@ -130,10 +133,11 @@ func (v statsView) printRows(kind string, rows []belay.StatsRow, last string, la
 		if row.Recovered > 0 {
 			median, p95 = millis(row.RecoveryMedianMS), millis(row.RecoveryP95MS)
 		}
-		table = append(table, []string{strconv.Itoa(row.Calls), strconv.Itoa(row.Attempts), strconv.Itoa(row.Failures),
-			rate, median, p95, strconv.Itoa(row.RecoveryTokens), strconv.Itoa(lastOf(&row))})
+		fmt.Fprintf(table, "%d\t%d\t%d\t%s\t%s\t%s\t%d\t%d\t\n",
+			row.Calls, row.Attempts, row.Failures, rate, median, p95, row.RecoveryTokens, lastOf(&row))
 	}
-	figures := alignRight(table)
+	_ = table.Flush() // Writing to a builder cannot fail.
+	figures := strings.Split(aligned.String(), "\n")
 	room, width := v.out.columns-len(figures[0]), len(kind)
 	for _, row := range rows {
 		if n := widthOf(oneLine(row.Name)); n <= room {
@@ -152,21 +156,6 @@ func (v statsView) printRows(kind string, rows []belay.StatsRow, last string, la
 		v.out.paragraph("  ", yellow, join("; ", counts(row.Classes), some(row.Corrections, "corrected"), some(row.Degraded, "degraded"),
 			some(row.Unrecovered, "unrecovered"), some(row.Recovering, "still recovering")), 0)
 	}
-}
-
-// alignRight makes a line of each row of ASCII cells.
-func alignRight(table [][]string) []string {
-	lines := make([]string, len(table))
-	for column := range table[0] {
-		width := 0
-		for _, row := range table {
-			width = max(width, len(row[column]))
-		}
-		for i, row := range table {
-			lines[i] += fmt.Sprintf("  %*s", width, row[column])
-		}
-	}
-	return lines
 }
 
 // counts lists how many there are of each word, the most first.

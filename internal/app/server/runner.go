@@ -88,8 +88,7 @@ func (r *runner) start(ctx context.Context, in belay.Input) (*belay.Result, erro
 }
 
 func (r *runner) watch(ctx context.Context) {
-	ticker := time.NewTicker(scanInterval)
-	defer ticker.Stop()
+	ticks := time.Tick(scanInterval)
 	clock := lease.Clock{Store: r.Store}
 	for failing := false; ctx.Err() == nil; {
 		err := r.scan(ctx, clock.Now(ctx))
@@ -99,7 +98,7 @@ func (r *runner) watch(ctx context.Context) {
 		failing = err != nil
 		select {
 		case <-ctx.Done():
-		case <-ticker.C:
+		case <-ticks:
 		case <-r.nudged:
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/belay/belay/internal/engine/event"
@@ -156,12 +157,8 @@ func (t *Tracer) Reference(ctx context.Context) string {
 }
 
 func referenced(reference string) trace.SpanContext {
-	return trace.SpanContextFromContext(tracecontext.From(context.Background(), func(field string) string {
-		if field == tracecontext.Parent {
-			return reference
-		}
-		return ""
-	}))
+	fields := propagation.MapCarrier{tracecontext.Parent: reference}
+	return trace.SpanContextFromContext(tracecontext.From(context.Background(), fields.Get))
 }
 
 func linkTo(earlier trace.SpanContext) trace.SpanStartOption {
