@@ -53,17 +53,15 @@ func (e *endedRuns) refresh(ctx context.Context) error {
 	}
 	deadline = time.Now().Add(readingTime)
 	for _, status := range upkeep.EndedStatuses {
-		var failure error
 		scan := e.scans[status]
-		err := scan.Advance(ctx, e.store, status, e.clock.Now(ctx), endedPages, func(head journal.Head) bool {
+		err := scan.Advance(ctx, e.store, status, e.clock.Now(ctx), endedPages, func(head journal.Head) (bool, error) {
 			if time.Now().After(deadline) {
-				return false
+				return false, nil
 			}
-			failure = e.examine(ctx, head)
-			return failure == nil
+			return true, e.examine(ctx, head)
 		})
-		if e.scans[status] = scan; err != nil || failure != nil {
-			return cmp.Or(err, failure)
+		if e.scans[status] = scan; err != nil {
+			return err
 		}
 	}
 	return nil

@@ -33,9 +33,7 @@ const (
 
 // Notifier sends a runtime's alerts in the background. It never holds up a run.
 type Notifier struct {
-	sender   *sender
-	observer *observer
-	onError  func(error)
+	sender *sender
 
 	// leave asks the worker for a last round, and abandon cuts that round off.
 	leave, abandon func()
@@ -59,9 +57,8 @@ func Start(rt *belay.Runtime, config Config) (*Notifier, error) {
 
 	ctx, abandon := context.WithCancel(context.Background())
 	staying, leave := context.WithCancel(ctx)
-	n := &Notifier{observer: newObserver(config.Events), onError: config.OnError, abandon: abandon, done: make(chan struct{})}
-	n.sender = newSender(config, shared.Store, shared.Masker, n.observer, staying.Done())
-	stopObserving := rt.Observe(n.observer.observe)
+	n := &Notifier{sender: newSender(config, shared.Store, shared.Masker, staying.Done()), abandon: abandon, done: make(chan struct{})}
+	stopObserving := rt.Observe(n.sender.observer.observe)
 	n.leave = func() { stopObserving(); leave() }
 	go func() {
 		defer close(n.done)
@@ -103,15 +100,15 @@ func (n *Notifier) work(ctx, staying context.Context) error {
 			return errOutOfTime
 		} else if err != nil {
 			err = fmt.Errorf("cannot send alerts: %w", err)
-			if !failing && n.onError != nil && ctx.Err() == nil {
-				n.onError(err)
+			if !failing && s.config.OnError != nil && ctx.Err() == nil {
+				s.config.OnError(err)
 			}
 		}
 		failing = err != nil || failing && again > 0
 
 		if !leaving {
 			n.rest(staying, cmp.Or(again, day))
-			if staying.Err() != nil && again == 0 && n.observer.empty() {
+			if staying.Err() != nil && again == 0 && s.observer.empty() {
 				return nil
 			}
 			continue
@@ -132,7 +129,7 @@ func (n *Notifier) rest(staying context.Context, most time.Duration) {
 	_ = breaker.Sleep(staying, minPause)
 	select {
 	case <-staying.Done():
-	case <-n.observer.urgent:
+	case <-n.sender.observer.urgent:
 	case <-due:
 	}
 }

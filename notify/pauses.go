@@ -190,17 +190,16 @@ func (s *sweep) scanEnded(ctx context.Context, pages int) error {
 	s.scans = map[event.Status]upkeep.Scan{}
 	maps.Copy(s.scans, s.Ended)
 	for _, status := range upkeep.EndedStatuses {
-		var failure error
 		scan := s.scans[status]
-		err := scan.Advance(ctx, s.store, status, s.now(), pages, func(head journal.Head) bool {
+		err := scan.Advance(ctx, s.store, status, s.now(), pages, func(head journal.Head) (bool, error) {
 			if s.scanned = true; s.spent() {
-				return false
+				return false, nil
 			}
-			failure = s.examine(ctx, head)
-			return failure == nil && !s.cut
+			err := s.examine(ctx, head)
+			return !s.cut, err
 		})
-		if err != nil || failure != nil {
-			return cmp.Or(err, failure)
+		if err != nil {
+			return err
 		}
 		s.scans[status], s.scanned = scan, s.scanned || scan.Before != s.Ended[status].Before
 	}

@@ -38,8 +38,8 @@ type sender struct {
 	swept    time.Time
 }
 
-func newSender(config Config, store journal.Store, masker *mask.Masker, in *observer, leaving <-chan struct{}) *sender {
-	return &sender{config: config, state: newStateLog(store, digest(config.URL)), observer: in, leaving: leaving, raised: map[Event]bool{},
+func newSender(config Config, store journal.Store, masker *mask.Masker, leaving <-chan struct{}) *sender {
+	return &sender{config: config, state: newStateLog(store, digest(config.URL)), observer: newObserver(config.Events), leaving: leaving, raised: map[Event]bool{},
 		writer: writer{store, masker, config.InspectorURL, config.CommandFlags}, webhook: newWebhook(config)}
 }
 

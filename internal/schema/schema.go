@@ -51,10 +51,7 @@ func Compile(text []byte) (*Schema, error) {
 
 // Validate checks a value from [Parse]. Its error names each field at fault.
 func (s *Schema) Validate(value any) error {
-	if err := s.compiled.Validate(value); err != nil {
-		return explain(err)
-	}
-	return nil
+	return explain(s.compiled.Validate(value))
 }
 
 // AllowsObject reports whether the schema's type leaves room for an object.
@@ -82,7 +79,8 @@ func (s *Schema) Outline() string {
 	return "{" + strings.Join(fields, ", ") + "}"
 }
 
-// explain flattens the validator's tree to its leaves, in a stable order.
+// explain flattens the validator's tree to its leaves, in a stable order. Any other
+// error, or nil, is returned as it is.
 func explain(err error) error {
 	root, ok := errors.AsType[*jsonschema.ValidationError](err)
 	if !ok {

@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"hash"
 	"io"
-	"iter"
 
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/refuse"
@@ -97,20 +96,23 @@ func (e *exportWriter) close() error {
 	return cmp.Or(e.frame(frame{Checksum: hex.EncodeToString(e.sum.Sum(nil)), End: true}), e.out.Flush())
 }
 
-// readExport yields the logs of an export, each once its checksum has been checked.
-// Unless the file is whole, the sequence ends with an error.
-func readExport(r io.Reader) iter.Seq2[*logCopy, error] {
-	return func(yield func(*logCopy, error) bool) {
-		e := &exportReader{in: bufio.NewReader(r), sum: sha256.New()}
-		if err := e.header(); err != nil {
-			yield(nil, err)
-			return
+// readExport visits the logs of an export, each once its checksum has been checked and it has
+// been inspected. Unless the file is whole, it ends with an error.
+func readExport(r io.Reader, visit func(*logCopy) error) error {
+	e := &exportReader{in: bufio.NewReader(r), sum: sha256.New()}
+	if err := e.header(); err != nil {
+		return err
+	}
+	for {
+		p, err := e.next()
+		if err != nil || p == nil {
+			return err
 		}
-		for {
-			p, err := e.next()
-			if p == nil && err == nil || !yield(p, err) || err != nil {
-				return
-			}
+		if err := p.inspect(); err != nil {
+			return err
+		}
+		if err := visit(p); err != nil {
+			return err
 		}
 	}
 }

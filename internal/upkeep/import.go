@@ -33,34 +33,19 @@ func (k *Keeper) Import(ctx context.Context, r io.ReadSeeker) (belaytype.ExportR
 	}
 	defer upkeep.Release()
 
-	if err := eachLog(r, func(p *logCopy) error {
+	if err := readExport(r, func(p *logCopy) error {
 		_, err := k.missing(ctx, p)
 		return err
 	}); err != nil {
 		return moved, fmt.Errorf("nothing was imported: %w", err)
 	}
 	if _, err = r.Seek(start, io.SeekStart); err == nil {
-		err = eachLog(r, func(p *logCopy) error { return k.importLog(ctx, p, &moved) })
+		err = readExport(r, func(p *logCopy) error { return k.importLog(ctx, p, &moved) })
 	}
 	if err != nil {
 		return moved, fmt.Errorf("the import stopped half-way; import again before using the store: %w", err)
 	}
 	return moved, nil
-}
-
-func eachLog(r io.Reader, visit func(*logCopy) error) error {
-	for p, err := range readExport(r) {
-		if err == nil {
-			err = p.inspect()
-		}
-		if err == nil {
-			err = visit(p)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // inspect checks that this version can read the log. For a run it also works out the summary

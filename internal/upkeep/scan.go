@@ -34,9 +34,9 @@ type Scan struct {
 }
 
 // Advance lists up to so many pages, and calls visit for each run that has changed. If visit
-// returns false, Advance stops, and the next call starts with that run. The time now must be
-// by the store's clock.
-func (s *Scan) Advance(ctx context.Context, store journal.Store, status event.Status, now time.Time, pages int, visit func(journal.Head) bool) error {
+// returns false or an error, Advance stops, and the next call starts with that run. The time now
+// must be by the store's clock.
+func (s *Scan) Advance(ctx context.Context, store journal.Store, status event.Status, now time.Time, pages int, visit func(journal.Head) (bool, error)) error {
 	for range pages {
 		heads, err := store.List(ctx, journal.Query{Kind: step.RunKind, Status: string(status), Before: s.Before, Limit: scanPage})
 		if err != nil {
@@ -46,8 +46,10 @@ func (s *Scan) Advance(ctx context.Context, store journal.Store, status event.St
 			s.Began = now
 		}
 		for _, head := range heads {
-			if !head.Updated.Before(s.Since) && !visit(head) {
-				return nil
+			if !head.Updated.Before(s.Since) {
+				if goOn, err := visit(head); err != nil || !goOn {
+					return err
+				}
 			}
 			s.Before = head.Serial
 		}

@@ -104,13 +104,11 @@ func (c *session) openCommand(ctx context.Context) *failure.Error {
 // openURL follows one redirect within the origin, such as from /mcp to /mcp/.
 func (c *session) openURL(ctx context.Context) *failure.Error {
 	failed := c.dial(ctx, newEndpoint(c.server, c.server.endpoint))
+	if moved, ok := errors.AsType[*movedError](failed); ok {
+		failed = c.dial(ctx, newEndpoint(c.server, moved.to))
+	}
 	if failed == nil {
 		return nil
-	}
-	if moved, ok := errors.AsType[*movedError](failed); ok {
-		if failed = c.dial(ctx, newEndpoint(c.server, moved.to)); failed == nil {
-			return nil
-		}
 	}
 	return c.unreached(failed)
 }

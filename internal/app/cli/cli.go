@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/app/config"
 	"github.com/belay/belay/internal/mask"
+	"github.com/belay/belay/internal/tracecontext"
 )
 
 // The exit codes.
@@ -76,7 +77,7 @@ func Main(args []string, env Env) (code int) {
 			return err
 		}
 		if serves, works := workers[cmd.Name()]; works && !serves {
-			cmd.SetContext(a.underCaller(cmd.Context()))
+			cmd.SetContext(tracecontext.FromEnv(cmd.Context(), a.variable))
 		}
 		started = true
 		return nil
@@ -116,7 +117,8 @@ Start with "belay init", then "belay doctor" and "belay run PROMPT".`,
 	root.AddCommand(
 		a.runCommand(), a.resumeCommand(), a.cancelCommand(), a.runsCommand(), a.showCommand(),
 		a.resolveCommand(), a.approveCommand(), a.denyCommand(), a.stateCommand(), a.lessonsCommand(),
-		a.initCommand(), a.doctorCommand(), a.classifyCommand(),
+		a.initCommand(), a.doctorCommand(), a.classifyCommand(), a.demoCommand(), a.versionCommand(),
+		a.workerCommand(), a.statsCommand(), a.pruneCommand(), a.exportCommand(), a.importCommand(),
 	)
 	for _, command := range contributed {
 		root.AddCommand(command(a))

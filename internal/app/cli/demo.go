@@ -14,8 +14,6 @@ import (
 	"github.com/belay/belay/internal/app/demo"
 )
 
-func init() { contribute((*app).demoCommand) }
-
 func (a *app) demoCommand() *cobra.Command {
 	var actor, serve bool
 	var address string

@@ -13,8 +13,6 @@ import (
 	"github.com/belay/belay"
 )
 
-func init() { contribute((*app).exportCommand) }
-
 func (a *app) exportCommand() *cobra.Command {
 	var output string
 	cmd := &cobra.Command{

@@ -11,8 +11,6 @@ import (
 	"github.com/belay/belay"
 )
 
-func init() { contribute((*app).importCommand) }
-
 func (a *app) importCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "import FILE",

@@ -74,10 +74,7 @@ func openEngine(ctx context.Context, where config.Store, settings belay.Config, 
 // alerts as they are configured.
 func (a *app) openForWork(ctx context.Context, p *project, create bool) (*engine, error) {
 	settings := p.settings
-	flush, err := a.instrument(ctx, &settings)
-	if err != nil {
-		return nil, err
-	}
+	flush := a.instrument(ctx, &settings)
 	e, err := openEngine(ctx, p.where, settings, create)
 	if err != nil {
 		flush()

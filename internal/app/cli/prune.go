@@ -10,8 +10,6 @@ import (
 	"github.com/belay/belay/internal/app/elapsed"
 )
 
-func init() { contribute((*app).pruneCommand) }
-
 func (a *app) pruneCommand() *cobra.Command {
 	var age string
 	var options belay.PruneOptions

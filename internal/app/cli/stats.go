@@ -15,8 +15,6 @@ import (
 	"github.com/belay/belay"
 )
 
-func init() { contribute((*app).statsCommand) }
-
 func (a *app) statsCommand() *cobra.Command {
 	var since string
 	var filter belay.StatsFilter

@@ -8,8 +8,6 @@ import (
 	"github.com/belay/belay/internal/engine/event"
 )
 
-func init() { contribute((*app).versionCommand) }
-
 func (a *app) versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "version",

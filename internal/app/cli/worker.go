@@ -13,8 +13,6 @@ import (
 	"github.com/belay/belay/internal/app/server"
 )
 
-func init() { contribute((*app).workerCommand) }
-
 type workerOptions struct {
 	server.Config
 	tokenFile   string
