@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
 	"net/http"
 
 	"github.com/belay/belay"
@@ -18,11 +17,11 @@ func ExampleGateway_Run() {
 	defer provider.Close()
 	rt, err := belay.New(belay.Config{Store: journal.NewMemory()})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	g, err := gateway.New(gateway.Config{Runtime: rt})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer g.Close()
 

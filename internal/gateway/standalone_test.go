@@ -2,6 +2,7 @@ package gateway_test
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -270,9 +271,7 @@ func TestBadClaimsOfSteps(t *testing.T) {
 		"may have 200 bytes":      {"tool": strings.Repeat("x", 201)},
 	} {
 		claim := obj{"tool": "charge", "effect": "write", "arguments": bill(1), "occurrence": 1}
-		for field, value := range change {
-			claim[field] = value
-		}
+		maps.Copy(claim, change)
 		r.counts(r.caller().send("/claim", claim).Get("error.message").Str, map[string]int{want: 1})
 	}
 	r.equal("the steps", len(r.show().Steps), 0)

@@ -48,6 +48,10 @@ func (a *app) startLogs(cmd *cobra.Command) error {
 	if !works {
 		return nil
 	}
+	// A private gateway's stderr is its program's, which must look as it does without Belay.
+	if private, _ := cmd.Flags().GetBool("private"); private {
+		serves = false
+	}
 	l := &a.logs
 	format := strings.ToLower(cmp.Or(l.format, a.getenv("BELAY_LOG")))
 	levelName := strings.ToLower(cmp.Or(l.level, a.getenv("BELAY_LOG_LEVEL")))
