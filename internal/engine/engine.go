@@ -82,22 +82,31 @@ func (eng *Engine) Shared() *step.Shared { return eng.shared }
 // Runs implements the method of belay.Runtime that has this name.
 func (eng *Engine) Runs(ctx context.Context, filter belaytype.RunFilter) iter.Seq2[belaytype.RunSummary, error] {
 	return func(yield func(belaytype.RunSummary, error) bool) {
-		query := journal.Query{Kind: step.RunKind, Status: string(filter.Status), Label: filter.Agent, DueBy: filter.DueBy, Limit: 200}
-		for {
-			heads, err := eng.store.List(ctx, query)
-			if err != nil {
-				yield(belaytype.RunSummary{}, err)
+		for head, err := range eng.Heads(ctx, journal.Query{Kind: step.RunKind, Status: string(filter.Status), Label: filter.Agent, DueBy: filter.DueBy}) {
+			if !yield(belaytype.RunSummary{RunID: head.Log.Name, Agent: head.Label, Status: belaytype.Status(head.Status),
+				Created: head.Created, Updated: head.Updated, Wake: head.Wake}, err) {
 				return
 			}
-			for _, head := range heads {
-				query.Before = head.Serial
-				if !yield(belaytype.RunSummary{RunID: head.Log.Name, Agent: head.Label, Status: belaytype.Status(head.Status),
-					Created: head.Created, Updated: head.Updated, Wake: head.Wake}, nil) {
+		}
+	}
+}
+
+// Heads yields the heads of all logs that a query finds, newest first. It ends after an error.
+func (eng *Engine) Heads(ctx context.Context, query journal.Query) iter.Seq2[journal.Head, error] {
+	return func(yield func(journal.Head, error) bool) {
+		for next := query; ; {
+			next.Limit = 200
+			page, err := eng.store.List(ctx, next)
+			if err != nil {
+				yield(journal.Head{}, err)
+			}
+			if err != nil || len(page) == 0 {
+				return
+			}
+			for _, head := range page {
+				if next.Before = head.Serial; !yield(head, nil) {
 					return
 				}
-			}
-			if len(heads) < query.Limit {
-				return
 			}
 		}
 	}

@@ -92,7 +92,7 @@ func (k *Keeper) Export(ctx context.Context, w io.Writer, runIDs ...string) (bel
 // the list is then sure to hold all the reservations that it has made.
 func (k *Keeper) allLogs(ctx context.Context) (heads []journal.Head, err error) {
 	for _, kind := range slices.Backward(exportKinds) {
-		for head, err := range k.heads(ctx, kind) {
+		for head, err := range k.Heads(ctx, journal.Query{Kind: kind}) {
 			if err != nil {
 				return nil, err
 			}
@@ -119,7 +119,7 @@ func (k *Keeper) logsOf(ctx context.Context, runIDs []string) ([]journal.Head, e
 			return nil, err
 		}
 	}
-	for head, err := range k.heads(ctx, engine.ReservationKind) {
+	for head, err := range k.Heads(ctx, journal.Query{Kind: engine.ReservationKind}) {
 		var reservations []engine.Reservation
 		if err == nil {
 			reservations, err = step.ReadAll[engine.Reservation](ctx, k.store, head.Log)

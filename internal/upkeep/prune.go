@@ -34,7 +34,7 @@ func (k *Keeper) Prune(ctx context.Context, options belaytype.PruneOptions) (*be
 	if p.open, err = k.openReservations(ctx); err != nil {
 		return p.report, err
 	}
-	for head, err := range k.heads(ctx, step.RunKind) {
+	for head, err := range k.Heads(ctx, journal.Query{Kind: step.RunKind}) {
 		if err == nil && p.expired(head) && !p.judged[head.Log.Name] {
 			err = p.consider(ctx, head.Log.Name)
 		}
@@ -270,7 +270,7 @@ func (p *pruner) erase(ctx context.Context, deletions []deletion, session *lease
 // damaged one, which stays as it is and goes on blocking its value.
 func (k *Keeper) openReservations(ctx context.Context) (map[string][]journal.Log, error) {
 	open := map[string][]journal.Log{}
-	for head, err := range k.heads(ctx, engine.ReservationKind) {
+	for head, err := range k.Heads(ctx, journal.Query{Kind: engine.ReservationKind}) {
 		var reservations []engine.Reservation
 		if err == nil {
 			reservations, err = step.ReadAll[engine.Reservation](ctx, k.store, head.Log)

@@ -19,7 +19,7 @@ func (k *Keeper) sessionOf(ctx context.Context, runID string) (string, error) {
 	if !errors.Is(err, journal.ErrDamaged) {
 		return start.Session, err
 	}
-	for head, err := range k.heads(ctx, sessionKind) {
+	for head, err := range k.Heads(ctx, journal.Query{Kind: sessionKind}) {
 		var pointers []engine.SessionPointer
 		if err == nil {
 			pointers, err = step.ReadAll[engine.SessionPointer](ctx, k.store, head.Log)
@@ -57,7 +57,7 @@ func (k *Keeper) sessionRuns(ctx context.Context, session string) (ids []string,
 
 // rebuildSession works out what a damaged session log held, from the first record of every run.
 func (k *Keeper) rebuildSession(ctx context.Context, session string) (pointers []engine.SessionPointer, err error) {
-	for head, err := range k.heads(ctx, step.RunKind) {
+	for head, err := range k.Heads(ctx, journal.Query{Kind: step.RunKind}) {
 		if err != nil {
 			return nil, err
 		}

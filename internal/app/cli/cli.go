@@ -49,13 +49,6 @@ type app struct {
 	json        bool
 }
 
-// contributed makes the subcommands that their own files add, from an init function.
-var contributed []func(*app) *cobra.Command
-
-func contribute(commands ...func(*app) *cobra.Command) {
-	contributed = append(contributed, commands...)
-}
-
 // Main runs the command that args name, and returns its exit code. The process
 // should then exit, since a run that was abandoned may still be going.
 func Main(args []string, env Env) (code int) {
@@ -119,10 +112,8 @@ Start with "belay init", then "belay doctor" and "belay run PROMPT".`,
 		a.resolveCommand(), a.approveCommand(), a.denyCommand(), a.stateCommand(), a.lessonsCommand(),
 		a.initCommand(), a.doctorCommand(), a.classifyCommand(), a.demoCommand(), a.versionCommand(),
 		a.workerCommand(), a.statsCommand(), a.pruneCommand(), a.exportCommand(), a.importCommand(),
+		a.serveCommand(), a.execCommand(), a.watchdogCommand(),
 	)
-	for _, command := range contributed {
-		root.AddCommand(command(a))
-	}
 	for _, command := range root.Commands() {
 		a.logs.register(command)
 	}

@@ -18,8 +18,6 @@ import (
 	"github.com/belay/belay/journal"
 )
 
-func init() { contribute((*app).execCommand, (*app).watchdogCommand) }
-
 // execution is one start of a program under its own gateway.
 type execution struct {
 	// trace holds the variables that put the program under the run's span.

@@ -6,6 +6,8 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
+
+	"github.com/belay/belay/internal/proc"
 )
 
 var forwarded = []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2}
@@ -22,7 +24,7 @@ type job struct {
 func startJob(cmd *exec.Cmd) (job, error) {
 	hasTerminal, _ := controllingTerminal()
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: !hasTerminal}
-	dieWithParent(cmd.SysProcAttr)
+	proc.EndWithParent(cmd) // This covers a watchdog that is killed together with Belay.
 	if err := cmd.Start(); err != nil {
 		return job{}, err
 	}

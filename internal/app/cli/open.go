@@ -146,7 +146,6 @@ func (a *app) withStore(ctx context.Context, command func(*engine) error) error 
 // project is a configuration that is ready to run.
 type project struct {
 	*config.Setup
-	file     *config.File
 	where    config.Store
 	settings belay.Config
 }
@@ -167,5 +166,5 @@ func (a *app) projectBy(build func(*config.File) (*config.Setup, error)) (*proje
 		setup.Close()
 		return nil, err
 	}
-	return &project{setup, file, where, file.Runtime()}, nil
+	return &project{setup, where, file.Runtime()}, nil
 }

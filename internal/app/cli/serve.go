@@ -23,8 +23,6 @@ const defaultListen = "127.0.0.1:23529"
 // shortToken is the length below which a token could be guessed.
 const shortToken = 16
 
-func init() { contribute((*app).serveCommand) }
-
 type serveOptions struct {
 	server.Config
 	tokenFile   string

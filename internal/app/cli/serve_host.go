@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"net/url"
 	"os"
 	"os/signal"
@@ -40,9 +39,7 @@ func (a *app) openHost(ctx context.Context, listen server.Config, program, progr
 		}
 	}()
 	listen.Refuse, listen.Log = gateway.WriteError, serverLog{a}
-	if h.server, err = server.Listen(listen); errors.Is(err, server.ErrConfig) {
-		return nil, usageError{err}
-	} else if err != nil {
+	if h.server, err = server.Listen(listen); err != nil {
 		return nil, err
 	}
 	settings := gateway.Config{Agent: h.Agent(), Declared: h.Declared, OnDiverge: h.OnDiverge, Extras: h.Extras, Upstreams: h.Upstreams, Program: program, ProgramKey: programKey, Private: programKey != ""}
@@ -82,7 +79,7 @@ func (a *app) gatewayProject(credentials ...string) (*project, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &project{file: file, settings: file.Runtime()}
+	p := &project{settings: file.Runtime()}
 	for _, credential := range credentials {
 		if credential = strings.TrimSpace(credential); !mask.IsDummy(credential) && credential != placeholderKey {
 			p.settings.Secrets = append(p.settings.Secrets, credential)

@@ -7,6 +7,8 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+
+	"github.com/belay/belay"
 )
 
 const testToken = "token-0123456789abcdef"
@@ -58,7 +60,7 @@ func TestBadSettingsAreRefused(t *testing.T) {
 		{Address: at, Token: "hunter2 two"}, {Address: at, Token: strings.Repeat("hunter2", MaxToken)},
 		{Address: at, AllowHosts: []string{"*"}}, {Address: at, AllowHosts: []string{"https://a.example"}}, {Address: at, AllowHosts: []string{""}},
 	} {
-		if _, err := newGuard(config); !errors.Is(err, ErrConfig) || strings.Contains(err.Error(), "hunter2") {
+		if _, err := newGuard(config); !errors.Is(err, belay.ErrUsage) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%+v: got %v", config, err)
 		}
 	}

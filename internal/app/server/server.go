@@ -35,9 +35,6 @@ const (
 	lastReplies = 2 * time.Second
 )
 
-// ErrConfig is matched by the errors that a [Config] is to blame for. They are bad usage.
-var ErrConfig = refuse.ErrUsage
-
 // Config says where a [Server] listens, and whom it serves.
 type Config struct {
 	// Address is a host and a port. Port 0 picks a free one.

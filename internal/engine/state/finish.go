@@ -6,7 +6,6 @@ import (
 
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/mask"
-	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/model"
 )
 
@@ -98,19 +97,10 @@ func (r *Run) notice(step *Step) {
 		if r.unmade == nil {
 			r.unmade = map[string]*Step{}
 		}
-		r.unmade[callDigest(step)] = step
+		r.unmade[SignatureOf(*step)] = step
 	case len(r.unmade) > 0 && result.Outcome.OK():
-		delete(r.unmade, callDigest(step))
+		delete(r.unmade, SignatureOf(*step))
 	}
-}
-
-// callDigest is the same for the calls of a tool with equal arguments, however a model has ordered
-// and spaced them.
-func callDigest(call *Step) string {
-	if value, err := schema.Parse(call.Arguments.Text); err == nil {
-		return schema.Digest(call.Tool, value)
-	}
-	return schema.DigestText(call.Tool, call.Arguments.Text)
 }
 
 func (r *Run) spend(usage model.Usage) {
