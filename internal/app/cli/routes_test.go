@@ -55,6 +55,8 @@ func TestOneToolFinishesOverEachProtocolInTurn(t *testing.T) {
 	mcpServer, config := startMCP(t)
 	restServer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		enter("REST")
+		// A write on a pooled connection that the server is just closing would rightly be in doubt.
+		w.Header().Set("Connection", "close")
 		fmt.Fprint(w, "by REST")
 	}))
 	defer restServer.Close()
