@@ -28,4 +28,6 @@ diff -r "$scratch/dist" clients/typescript/dist || {
 echo '{"type": "module"}' >"$scratch/package.json"
 cp clients/typescript/test/*.js "$scratch"
 (cd "$scratch" && npm install --offline --install-links "$root/clients/typescript" && node --test --test-reporter spec ./*.js)
+# The tests start many programs, which would otherwise compile the frameworks anew each time.
+export PYTHONDONTWRITEBYTECODE='' PYTHONPYCACHEPREFIX=$cache/bytecode
 pytest --quiet --tb short -p no:cacheprovider clients/python/tests

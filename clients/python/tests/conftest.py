@@ -1,97 +1,146 @@
-"""Two gateways: the real one, before a scripted model, and a stand-in whose replies a test dictates."""
+"""The tests use the real gateway, which BELAY names, before a scripted model. Only test_protocol.py has a stand-in."""
 
 import contextlib
-import http.client
 import json
 import os
 import re
 import subprocess
-import threading
+import sys
+import textwrap
+import urllib.request
 import uuid
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
+from servers import call, model_reply, serving
+
+BELAY = os.environ["BELAY"]
+PROGRAMS = Path(__file__).parent / "programs"
+# Only a test that has already failed waits this many seconds.
+DEADLINE = 60
+
+for variable in list(os.environ):
+    if variable.startswith(("BELAY_", "OPENAI_", "ANTHROPIC_", "GOOGLE_", "GEMINI_")) or variable.lower().endswith(
+        "_proxy"
+    ):
+        del os.environ[variable]
+os.environ.update(
+    BELAY_BINARY=BELAY,
+    AGNO_TELEMETRY="false",
+    DO_NOT_TRACK="1",
+    HF_HUB_OFFLINE="1",
+    HF_HUB_DISABLE_TELEMETRY="1",
+    LANGSMITH_TRACING="false",
+    LITELLM_LOCAL_MODEL_COST_MAP="True",
+    LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS="True",
+    OTEL_SDK_DISABLED="true",
+    PYDANTIC_AI_NO_BANNER="1",
+)
 
 
-class Scripted(BaseHTTPRequestHandler):
-    """Gives the server's `replies` in turn: (status, body), a function that returns one, or None to hang up."""
-
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.seen.append({"path": self.path, "token": self.headers["Belay-Token"], **body})
-        reply = self.server.replies.pop(0) if self.server.replies else None
-        if reply is not None:
-            status, answer = reply() if callable(reply) else reply
-            self.send_response(status)
-            self.send_header("Content-Type", "application/json")
-            self.end_headers()
-            self.wfile.write(json.dumps(answer).encode())
-
-    def log_message(self, *_):
-        pass
+def pytest_configure(config):
+    config.addinivalue_line("filterwarnings", "ignore::UserWarning:pydantic")  # LiteLLM's types cause these.
 
 
-@contextlib.contextmanager
-def scripted():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Scripted) as server:
-        server.seen, server.replies, server.url = [], [], f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
-
-
-@pytest.fixture(autouse=True)
-def no_gateway(monkeypatch):
-    monkeypatch.delenv("BELAY_URL", raising=False)
-    monkeypatch.delenv("BELAY_TOKEN", raising=False)
+@pytest.fixture(scope="session", autouse=True)
+def home(tmp_path_factory):
+    """The folder that holds the store of this process's private gateway."""
+    folder = tmp_path_factory.mktemp("home")
+    (folder / "belay.yaml").write_text("retry: {base: 1ms}")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        yield folder
 
 
 @pytest.fixture
-def stand_in(monkeypatch, no_gateway):
-    with scripted() as server:
-        monkeypatch.setenv("BELAY_URL", f"{server.url}/runs/r1")
+def run_id():
+    return uuid.uuid4().hex
+
+
+@pytest.fixture
+def model():
+    """A model that says what its `script` returns for a request."""
+    with serving(lambda request: model_reply(request, server.script(request))) as server:
+        server.script = lambda _: "Hello."
         yield server
 
 
-@pytest.fixture(scope="session")
-def gateway(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("gateway")
-    with scripted() as model:
-        models = [{"provider": "openai", "model": "scripted", "base_url": f"{model.url}/v1"}]
-        (folder / "belay.yaml").write_text(json.dumps({"models": models, "retry": {"base": "1ms"}}))
-        env = {"OPENAI_BASE_URL": f"{model.url}/v1", "ANTHROPIC_BASE_URL": model.url}
-        command = [os.environ["BELAY"], "serve", "--json", "--listen", "127.0.0.1:0"]
-        with subprocess.Popen(command, cwd=folder, env=env, stdout=subprocess.PIPE, text=True) as process:
-            try:
-                address = next(m[1] for line in process.stdout if (m := re.search(r"http://(127[\d.]+:\d+)", line)))
-                yield model, address
-            finally:
-                process.kill()
+@pytest.fixture
+def service():
+    """A payment service. Its `replies` go first, and then each request gets a new receipt."""
+
+    def answer(request):
+        if server.replies:
+            return server.replies.pop(0)
+        return 200, f"receipt-{next(i for i, seen in enumerate(server.seen, 1) if seen is request)}"
+
+    with serving(answer) as server:
+        server.replies = []
+        yield server
+
+
+def post(url, body):
+    request = urllib.request.Request(url, json.dumps(body).encode(), {"Content-Type": "application/json"})
+    with urllib.request.urlopen(request, timeout=DEADLINE) as response:
+        return json.load(response)
+
+
+def cli(command, *arguments, cwd=None):
+    """Runs a belay command, and returns its JSON."""
+    done = subprocess.run(
+        [BELAY, command, "--json", *arguments], cwd=cwd, capture_output=True, text=True, timeout=DEADLINE
+    )
+    assert done.stdout, done.stderr
+    return json.loads(done.stdout)
 
 
 @pytest.fixture
-def model_calls(gateway, monkeypatch, no_gateway):
+def python(tmp_path):
+    """Runs Python code as a program with a store of its own, under the command in `before` if there is one."""
+
+    def run(code, *arguments, before=(), **environment):
+        if not isinstance(code, Path):
+            (tmp_path / "program.py").write_text(textwrap.dedent(code))
+        program = code if isinstance(code, Path) else "program.py"
+        command = [*before, sys.executable, "-W", "always::ResourceWarning", program, *arguments]
+        environment = {**os.environ, **environment}
+        return subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=DEADLINE)
+
+    return run
+
+
+@contextlib.contextmanager
+def belay_serve(folder, config, listen="127.0.0.1:0"):
+    (folder / "belay.yaml").write_text(json.dumps(config))
+    command = [BELAY, "serve", "--json", "--listen", listen]
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            process.url = next(m[0] for line in process.stdout if (m := re.search(r"http://127[\d.]+:\d+", line)))
+            yield process
+        finally:
+            process.kill()
+
+
+@pytest.fixture(scope="session")
+def shared(tmp_path_factory):
+    """A `belay serve`, and the model that its configuration names."""
+    with serving(lambda request: model_reply(request, model.script(request))) as model:
+        models = [{"provider": "openai", "model": "scripted", "base_url": f"{model.url}/v1"}]
+        with belay_serve(tmp_path_factory.mktemp("shared"), {"models": models, "retry": {"base": "1ms"}}) as gateway:
+            gateway.model = model
+            yield gateway
+
+
+@pytest.fixture
+def model_calls(shared, run_id, monkeypatch):
     """Returns a function that sends a new run's first request, which the model answers with the given calls."""
-    model, address = gateway
-    path = f"/runs/{uuid.uuid4().hex}"
-    monkeypatch.setenv("BELAY_URL", f"http://{address}{path}")
+    url = f"{shared.url}/runs/{run_id}"
+    monkeypatch.setenv("BELAY_URL", url)
 
     def ask(name, *arguments):
-        calls = [
-            {"id": f"call_{i}", "type": "function", "function": {"name": name, "arguments": json.dumps(each)}}
-            for i, each in enumerate(arguments)
-        ]
-        choice = {"index": 0, "message": {"role": "assistant", "tool_calls": calls}, "finish_reason": "tool_calls"}
-        model.replies = [(200, {"id": "c1", "object": "chat.completion", "choices": [choice]})]
+        shared.model.script = lambda _: [call(name, **each) for each in arguments]
         tools = [{"type": "function", "function": {"name": name, "parameters": {"type": "object"}}}]
-        request = {"model": "scripted", "messages": [{"role": "user", "content": "Go."}], "tools": tools}
-        with contextlib.closing(http.client.HTTPConnection(address)) as connection:
-            headers = {"Content-Type": "application/json"}
-            connection.request("POST", f"{path}/v1/chat/completions", json.dumps(request), headers)
-            response = connection.getresponse()
-            assert response.status == 200, response.read()
-            response.read()
+        messages = [{"role": "user", "content": "Go."}]
+        post(f"{url}/v1/chat/completions", {"model": "scripted", "messages": messages, "tools": tools})
 
     return ask

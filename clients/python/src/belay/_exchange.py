@@ -6,7 +6,7 @@ import contextlib
 import hashlib
 import json
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent import futures
 from typing import Any, TypeVar
 
 from . import _background, _outcome, _start
@@ -25,6 +25,7 @@ class Exchange:
     def __init__(self, protected: Protected, start: Start, claim: dict[str, Any], *, blocking: bool) -> None:
         self._protected, self._start, self._claim, self._blocking = protected, start, claim, blocking
         self.finished = False  # The call has given its caller a result.
+        self._step = b""
         if protected.is_step:
             identity = json.dumps([claim["tool"], claim["arguments"]], sort_keys=True)
             self._step = hashlib.sha256(identity.encode()).digest()
@@ -37,7 +38,15 @@ class Exchange:
 
     async def claim(self) -> dict[str, Any]:
         body = {**self._claim, "nonce": _start.random_name()}
-        return await self._perform(lambda: self._post("claim", body), if_abandoned=self._hand_back)
+        # A cancelled call has given this one its number, and may not have told the gateway yet.
+        earlier = [rest for rest, step in self._start.abandoned.copy().items() if step and step == self._step]
+
+        def ask() -> dict[str, Any]:
+            if earlier:
+                futures.wait(earlier)
+            return self._post("claim", body)
+
+        return await self._perform(ask, if_abandoned=self._hand_back)
 
     async def report(self, grant: dict[str, Any], outcome: Outcome, state: SessionState) -> bool:
         """Reports an attempt, and says whether to claim again."""
@@ -52,7 +61,7 @@ class Exchange:
         return again
 
     async def report_check(self, grant: dict[str, Any], outcome: Outcome) -> None:
-        fields = {**_outcome.report(self._protected, outcome, grant.get("key", "")), "check": grant.get("check")}
+        fields = {**_outcome.report_check(self._protected, outcome), "check": grant.get("check")}
         await self._perform(lambda: self._post("report", _report(grant, fields)))
 
     def _deliver(self, grant: dict[str, Any], fields: dict[str, Any]) -> bool:
@@ -89,9 +98,9 @@ class Exchange:
         except Exception:
             raise
         except BaseException:
-            rest: Future[Any] = _background.begin(lambda: if_abandoned(done.result())) if if_abandoned else done
-            self._start.abandoned.add(rest)
-            rest.add_done_callback(self._start.abandoned.discard)
+            rest: futures.Future[Any] = _background.begin(lambda: if_abandoned(done.result())) if if_abandoned else done
+            self._start.abandoned[rest] = self._step
+            rest.add_done_callback(self._start.abandoned.pop)
             raise
 
 

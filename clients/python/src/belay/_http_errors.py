@@ -23,13 +23,26 @@ def facts(error: BaseException) -> dict[str, Any]:
     cause: BaseException | None = error
     with contextlib.suppress(Exception):  # An exception of an unexpected shape proves nothing.
         for _ in range(_MAX_CAUSES):
-            if cause is None:
+            if cause is None or _came_after_redirect(cause):
                 break
             for read in _from_response, _from_httpx, _from_requests, _from_urllib, _from_aiohttp:
                 if (found := read(cause)) is not None:
                     return found
             cause = cause.__cause__
     return {}
+
+
+def _came_after_redirect(error: BaseException) -> bool:
+    return bool(
+        any(frame.f_locals.get("history") for frame in _sends(error))
+        or _frames(error, "requests", "resolve_redirects")
+        or _frames(error, "urllib.request", "http_error_302")  # It handles every kind of redirect.
+    )
+
+
+def _sends(error: BaseException) -> list[FrameType]:
+    """Returns the loops in which httpx and aiohttp follow redirects. Only there can it be seen whether they did."""
+    return _frames(error, "httpx", "_send_handling_redirects") + _frames(error, "aiohttp.client", "_request")
 
 
 def _from_response(error: Any) -> dict[str, Any] | None:
@@ -49,15 +62,14 @@ def _from_httpx(error: Any) -> dict[str, Any] | None:
     if (beneath := _from_aiohttp(error.__cause__)) == {}:  # Transports on aiohttp call more errors ConnectError.
         return beneath
     connecting = {"ConnectError", "ConnectTimeout"}
-    sends = _frames(error, "httpx", "_send_handling_redirects")
-    return _unsent(is_one_of(error, {"httpx": connecting, "httpx2": connecting}) and _without_history(sends))
+    return _unsent(is_one_of(error, {"httpx": connecting, "httpx2": connecting}) and bool(_sends(error)))
 
 
 def _from_requests(error: Any) -> dict[str, Any] | None:
     if not is_one_of(error, {"requests": {"RequestException"}}):
         return None
     gave_up: Any = error.args[0] if error.args else None
-    if not is_one_of(gave_up, {"urllib3": {"MaxRetryError"}}) or _frames(error, "requests", "resolve_redirects"):
+    if not is_one_of(gave_up, {"urllib3": {"MaxRetryError"}}):
         return {}
     if len(_frames(gave_up, "urllib3.connectionpool", "urlopen")) != 1:  # urllib3 has sent it more than once.
         return {}
@@ -70,8 +82,6 @@ def _from_requests(error: Any) -> dict[str, Any] | None:
 def _from_urllib(error: Any) -> dict[str, Any] | None:
     if not is_one_of(error, {"urllib": {"URLError"}}):
         return None
-    if _frames(error, "urllib.request", "http_error_302"):  # It handles every kind of redirect.
-        return {}
     if not is_one_of(error, {"urllib": {"HTTPError"}}):
         return _unsent(bool(_frames(error.reason, "http.client", "connect")))
     body = b""
@@ -88,7 +98,7 @@ def _from_aiohttp(error: Any) -> dict[str, Any] | None:
         answered = _frames(error, "aiohttp", "raise_for_status") and not error.history
         return _response(error.status, error.headers, b"") if answered else {}
     connecting = is_one_of(error, {"aiohttp": {"ClientConnectorError", "ConnectionTimeoutError"}})
-    return _unsent(connecting and _without_history(_frames(error, "aiohttp.client", "_request")))
+    return _unsent(connecting and bool(_sends(error)))
 
 
 def _response(status: int, headers: Any, body: object) -> dict[str, Any]:
@@ -110,7 +120,3 @@ def _frames(error: object, module: str, function: str) -> list[FrameType]:
         for frame, _ in traceback.walk_tb(getattr(error, "__traceback__", None))
         if frame.f_code.co_name == function and frame.f_globals.get("__name__", "").startswith(module)
     ]
-
-
-def _without_history(sends: list[FrameType]) -> bool:
-    return bool(sends) and all(frame.f_locals.get("history") == [] for frame in sends)

@@ -7,7 +7,7 @@ import dataclasses
 import json
 from typing import Any
 
-from . import _http_errors, _signals
+from . import _declines, _http_errors, _signals
 from ._errors import Correct, Fail, NotRun, Paused, Refused, log, text_of
 from ._function import Protected
 from ._json import revive, to_json
@@ -15,17 +15,6 @@ from ._packing import Packer, unpack
 
 _MAX_PRINTED = 1 << 20
 _KINDS = {NotRun: "not_run", Fail: "fail", Correct: "correct"}
-
-
-class _ReplayedFail(Fail, Refused):
-    """Code that caught the first call's exception catches its replay too."""
-
-
-class _ReplayedCorrect(Correct, Refused):
-    """Code that caught the first call's exception catches its replay too."""
-
-
-_REPLAYED = {"fail": _ReplayedFail, "correct": _ReplayedCorrect}
 
 
 @dataclasses.dataclass
@@ -47,6 +36,14 @@ def report(protected: Protected, outcome: Outcome, key: str) -> dict[str, Any]:
     if outcome.error is None:
         return _report_value(protected, outcome.value)
     return _report_error(protected, outcome.error, key)
+
+
+def report_check(protected: Protected, outcome: Outcome) -> dict[str, Any]:
+    """Whatever a check raises, it says only that the check has found nothing out."""
+    if outcome.error is None:
+        return _report_value(protected, outcome.value)
+    message = text_of(outcome.error, with_class=True)
+    return {"error": {"message": message, "kind": "unknown", **_http_errors.facts(outcome.error)}}
 
 
 def _report_value(protected: Protected, value: Any) -> dict[str, Any]:
@@ -114,7 +111,7 @@ def _report_error(protected: Protected, error: BaseException, key: str) -> dict[
     if isinstance(error, Paused) and protected.effect != "write":
         kind = "suspended"  # A step inside it waits for a person, and it is safe to call again after that.
     described = {"message": text_of(error, with_class=kind == "unknown"), "kind": kind, **_http_errors.facts(error)}
-    return {"error": described, "memo": {"raised": kind} if kind in _REPLAYED else {}}
+    return {"error": described, "memo": _declines.record(error) if kind in ("fail", "correct") else {}}
 
 
 def replay(protected: Protected, reply: dict[str, Any]) -> Outcome:
@@ -125,7 +122,7 @@ def replay(protected: Protected, reply: dict[str, Any]) -> Outcome:
         if "signal" in memo:
             error = _signals.rebuild(memo["signal"])
         elif reply["action"] == "error":
-            error = _REPLAYED.get(memo.get("raised", ""), Refused)(reply.get("message") or "the call has failed")
+            error = _declines.rebuild(reply.get("kind", ""), reply.get("message") or "the call has failed", memo)
         elif "value" in memo:
             return Outcome(unpack(memo["value"]))
         else:

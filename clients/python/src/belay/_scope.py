@@ -197,7 +197,7 @@ def _end(start: Start, hold: Hold, error: BaseException | None) -> None:
     if interrupted:
         outcome["interrupted"] = True
     try:
-        futures.wait(start.abandoned.copy(), _ABANDONED_WAIT)
+        futures.wait(list(start.abandoned), _ABANDONED_WAIT)
         # Hanging up records an interruption as well, so one that has been asked to stop does not wait.
         patience = 0 if interrupted or isinstance(error, Unavailable) else start.patience
         reply = start.gateway.post(start.run_id, "end", start.name, outcome, patience)
@@ -226,7 +226,7 @@ def _end(start: Start, hold: Hold, error: BaseException | None) -> None:
 
 def _warn_once(run_id: str, note: str) -> None:
     """A service would otherwise log the same advice for every job."""
-    kind = re.sub(rf"(?<!\w){re.escape(run_id)}(?!\w)|\d+", "", note)
+    kind = re.sub(r"\d+", "", note.replace(f'"{run_id}"', ""))
     if kind not in _noted and len(_noted) < _MAX_NOTES:
         _noted.add(kind)
         log.warning("run %r: %s", run_id, note)

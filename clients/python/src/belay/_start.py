@@ -56,8 +56,8 @@ class Start:
     status: str | None = None
     # Some of the scope's work has failed because the gateway could not be reached.
     lost_gateway: bool = False
-    # The exchanges that are still going on for callers that were cancelled.
-    abandoned: set[Future[Any]] = dataclasses.field(default_factory=set)
+    # The exchanges that are still going on for callers that were cancelled, each with its step's identity.
+    abandoned: dict[Future[Any], bytes] = dataclasses.field(default_factory=dict)
     occurrences: Occurrences = dataclasses.field(default_factory=Occurrences)
     pid: int = dataclasses.field(default_factory=os.getpid)
 
