@@ -72,6 +72,7 @@ def replayed(run_id, value, hint):
     [
         (None, str),
         ("123", None),
+        ("a file name that is not UTF-8: \udcff", str),
         (1, float),
         ({"b": 10.0, "a": 2**70 + 1, "<&>": "\u2028é"}, dict),
         (RICH, None),
@@ -194,6 +195,15 @@ def test_an_argument_without_stable_json_is_refused(run_id, argument):
         with pytest.raises(TypeError, match=r"ignore=\['db'\]"):
             belay.step(charge)(argument)
         assert belay.step(charge, ignore=["db"])(argument) == "ran"
+
+
+def test_data_that_is_too_large_is_named_as_the_cause(run_id, caplog):
+    large = "x" * (33 << 20)
+    with pytest.raises(belay.Paused, match="unknown"), belay.run(run_id):
+        with pytest.raises(belay.Refused, match="claim is larger than the limit"):
+            belay.step(lambda text: pytest.fail("it ran"))(large)
+        assert belay.step(lambda: large)() is large
+    assert "report is larger than the limit" in caplog.text
 
 
 def test_a_set_is_the_same_argument_in_every_process(python):

@@ -24,6 +24,7 @@ _T = TypeVar("_T")
 PATIENCE = 30.0  # Seconds.
 _REPLY_TIMEOUT = 120  # Seconds. A claim is held during a backoff, and is safe to repeat.
 _MAX_IDLE = 32
+_MAX_REQUEST = 32 << 20
 _LOST = (OSError, http.client.HTTPException)
 
 _sockets: weakref.WeakSet[socket.socket] = weakref.WeakSet()
@@ -61,7 +62,11 @@ class Gateway:
         self, run_id: str, verb: str, start: str, body: dict[str, Any], patience: float, held: float = 0
     ) -> dict[str, Any]:
         """Delivers a request. `held` is for how many seconds more than usual its reply may be held back."""
-        data = json.dumps(body).encode()
+        data = json.dumps(body, ensure_ascii=False).encode(errors="backslashreplace")
+        if len(data) > _MAX_REQUEST:  # The gateway would hang up on it, which looks like an outage.
+            raise Refused(
+                f"the {verb} is larger than the limit of {_MAX_REQUEST >> 20} MiB; pass a reference to the data"
+            )
 
         def exchange(connection: http.client.HTTPConnection) -> tuple[int, bytes]:
             try:
