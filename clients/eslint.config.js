@@ -4,7 +4,18 @@ import js from "@eslint/js";
 import { defineConfig } from "eslint/config";
 import typescript from "typescript-eslint";
 
-const globals = ["AbortSignal", "URL", "console", "fetch", "process"].map((name) => [name, "readonly"]);
+const globals = [
+  "AbortController",
+  "AbortSignal",
+  "Buffer",
+  "Request",
+  "Response",
+  "URL",
+  "console",
+  "fetch",
+  "performance",
+  "process",
+].map((name) => [name, "readonly"]);
 
 export default defineConfig(
   { ignores: ["**/dist/"] },

@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
 )
 
@@ -32,25 +33,39 @@ for (const [name, value] of Object.entries(await import("./belay.js"))) {
 func TestPythonClient(t *testing.T) {
 	t.Parallel()
 	dir := filepath.Join(root, "clients/python/src")
-	// Reading the module makes the go command run this test again when it changes.
-	read(t, filepath.Join(dir, "belay/__init__.py"))
+	readAll(t, filepath.Join(dir, "belay/*.py"))
 	keeps(t, "python.txt", interpret(t, dir, "python3", "-B", "-c", pythonNames))
 }
 
 func TestTypeScriptClient(t *testing.T) {
 	t.Parallel()
 	dir := filepath.Join(root, "clients/typescript/dist")
-	read(t, filepath.Join(dir, "belay.js"))
+	readAll(t, filepath.Join(dir, "*.js"))
 	facts := interpret(t, dir, "node", "--input-type=module", "--eval", javaScriptNames)
 	// Types exist only in the declarations.
-	declarations := read(t, filepath.Join(dir, "belay.d.ts"))
-	for _, match := range regexp.MustCompile(`(?m)^export (?:declare )?\w+ (\w+)`).FindAllStringSubmatch(declarations, -1) {
-		facts = append(facts, match[1]+": declared")
+	exports := read(t, filepath.Join(dir, "belay.d.ts"))
+	for _, match := range regexp.MustCompile(`(?m)^export (?:type )?\{ (.+) \}`).FindAllStringSubmatch(exports, -1) {
+		for name := range strings.SplitSeq(match[1], ", ") {
+			facts = append(facts, name+": declared")
+		}
 	}
-	for _, match := range regexp.MustCompile(`(?m)^ +(\w+)\?:`).FindAllStringSubmatch(declarations, -1) {
+	options := read(t, filepath.Join(dir, "options.d.ts")) + read(t, filepath.Join(dir, "run.d.ts"))
+	for _, match := range regexp.MustCompile(`(?m)^ +(\w+)\?:`).FindAllStringSubmatch(options, -1) {
 		facts = append(facts, match[1]+": an option")
 	}
 	keeps(t, "typescript.txt", facts)
+}
+
+// readAll reads a client's modules, which makes the go command run the test again when one of them changes.
+func readAll(t *testing.T, pattern string) {
+	t.Helper()
+	modules, err := filepath.Glob(pattern)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, module := range modules {
+		read(t, module)
+	}
 }
 
 // interpret returns the lines that a script prints. Outside CI, it skips the test if the interpreter is missing.

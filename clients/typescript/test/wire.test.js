@@ -1,4 +1,4 @@
-// The wrapper against a stand-in whose replies each test dictates. interop/ runs it against the real gateway.
+// The wrapper against a stand-in whose replies each test dictates. The other tests use the real gateway.
 
 import assert from "node:assert/strict";
 import { once } from "node:events";

@@ -1,0 +1,21 @@
+/** Wraps functions, and takes each call through its claims and reports. */
+import { type Options, type StepOptions } from "./options.js";
+/**
+ * Returns the running call's idempotency key: the same across retries and crashes, and unique to the call.
+ * Without a gateway, each call has a new one.
+ */
+export declare function key(): string;
+/** Returns how often the model may still call the running tool wrongly. Without a gateway there is no limit. */
+export declare function correctionsLeft(): number;
+/**
+ * Protects a tool's function, which runs when the model asks for it.
+ *
+ * @param name The name that the model calls.
+ * @param fn Takes the model's arguments as one object, and then whatever the framework adds.
+ */
+export declare function tool<Args extends unknown[], Result>(name: string, fn: (...args: Args) => Result, options?: Options<NoInfer<Args>, NoInfer<Result>>): (...args: Args) => Promise<Awaited<Result>>;
+/**
+ * Makes a function of your own durable. A call is known by `name`, by its arguments, and by how often this start has
+ * made it. A later start of the run gets the recorded value.
+ */
+export declare function step<Args extends unknown[], Result>(name: string, fn: (...args: Args) => Result, options?: StepOptions<NoInfer<Args>, NoInfer<Result>>): (...args: Args) => Promise<Awaited<Result>>;

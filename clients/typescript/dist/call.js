@@ -1,0 +1,152 @@
+/** Wraps functions, and takes each call through its claims and reports. */
+import { AsyncLocalStorage } from "node:async_hooks";
+import { randomUUID } from "node:crypto";
+import { Correct, Fail, Refused, warn, warnOnce } from "./errors.js";
+import { isResponse, watchRedirects } from "./evidence.js";
+import { describe } from "./failure.js";
+import { post } from "./gateway.js";
+import { callId, stepArguments, toolArguments } from "./identity.js";
+import { checkWrapping, policyOf } from "./options.js";
+import { opaqueClass, recordForModel, recordTyped, restore } from "./result.js";
+import { currentStart, processId } from "./scope.js";
+import { rememberWrapped } from "./wrapped.js";
+const attempts = new AsyncLocalStorage();
+function currentAttempt(asker) {
+    const attempt = attempts.getStore();
+    if (!attempt)
+        throw new Error(`belay.${asker}() works only inside a function wrapped with belay.tool or belay.step`);
+    return attempt;
+}
+/**
+ * Returns the running call's idempotency key: the same across retries and crashes, and unique to the call.
+ * Without a gateway, each call has a new one.
+ */
+export function key() {
+    return currentAttempt("key").key;
+}
+/** Returns how often the model may still call the running tool wrongly. Without a gateway there is no limit. */
+export function correctionsLeft() {
+    return currentAttempt("correctionsLeft").correctionsLeft;
+}
+/**
+ * Protects a tool's function, which runs when the model asks for it.
+ *
+ * @param name The name that the model calls.
+ * @param fn Takes the model's arguments as one object, and then whatever the framework adds.
+ */
+export function tool(name, fn, options = {}) {
+    const wrapped = wrap("tool", name, fn, options);
+    rememberWrapped(name, wrapped);
+    return wrapped;
+}
+/**
+ * Makes a function of your own durable. A call is known by `name`, by its arguments, and by how often this start has
+ * made it. A later start of the run gets the recorded value.
+ */
+export function step(name, fn, options = {}) {
+    const wrapped = wrap("step", name, fn, options);
+    return wrapped;
+}
+function wrap(kind, name, fn, options) {
+    checkWrapping(kind, name, fn, options);
+    const routes = [fn, options.fallback ?? []].flat();
+    const ignore = options.ignore?.map(String) ?? [];
+    const record = kind === "step" ? recordTyped : recordForModel;
+    async function wrapped(...args) {
+        const call = { name, options, routes, record, apply: (route) => route.apply(this, args) };
+        const start = currentStart(name, kind === "step");
+        if (!start)
+            return await callUnprotected(call);
+        if (kind === "tool") {
+            const identity = { arguments: toolArguments(args, ignore), optional: options.optional, call_id: callId(args) };
+            return await callClaimed(call, start, identity);
+        }
+        const known = stepArguments(name, args, ignore);
+        const { occurrence, giveBack } = start.occurrences.take(name, known);
+        try {
+            return await callClaimed(call, start, { arguments: known, occurrence, process: processId });
+        }
+        catch (error) {
+            giveBack();
+            throw error;
+        }
+    }
+    return Object.defineProperties(wrapped, { name: { value: fn.name }, length: { value: fn.length } });
+}
+async function needsApproval({ options: { approve }, apply }) {
+    try {
+        // A test that forgets to return has not waived the approval.
+        return typeof approve === "function" ? Boolean((await apply(approve)) ?? true) : approve === true;
+    }
+    catch {
+        return true;
+    }
+}
+async function callUnprotected(call) {
+    if (call.options.approve && (await needsApproval(call))) {
+        throw new Refused(`${call.name} needs approval, which only a run can ask for; call it inside belay.run`);
+    }
+    return await attempts.run({ key: randomUUID(), correctionsLeft: Infinity }, call.apply, call.routes[0]);
+}
+async function callClaimed(call, start, identity) {
+    const { effect = "write", patience = start.patience, maxWait } = call.options;
+    const policy = { ...policyOf(call.options), ...((await needsApproval(call)) && { approve: true }) };
+    const claim = { tool: call.name, effect, ...identity, ...(Object.keys(policy).length > 0 && { policy }) };
+    for (;;) {
+        const grant = await post(start, "claim", { ...claim, nonce: randomUUID() }, patience, maxWait);
+        if (grant.action === "replay")
+            return restore(grant);
+        if (grant.kind === "fail")
+            throw new Fail(grant.message);
+        if (grant.kind === "correct")
+            throw new Correct(grant.message);
+        const checking = grant.action === "check";
+        const fn = checking ? call.options.check : grant.action === "run" && call.routes[grant.route ?? 0];
+        if (!fn)
+            throw new Refused(grant.message ?? "BELAY_URL does not lead to a Belay gateway");
+        const { outcome, report } = await attempt(call, fn, grant);
+        let again = false;
+        try {
+            const about = { step: grant.step, attempt: grant.attempt, check: grant.check };
+            if (grant.step)
+                again = (await post(start, "report", { ...about, ...report }, patience)).again === true;
+        }
+        catch (error) {
+            if (checking)
+                throw error;
+            warn(`${call.name} ran, but its outcome is not recorded: ${String(error)}`);
+        }
+        if (again || checking)
+            continue;
+        if ("thrown" in outcome)
+            throw outcome.thrown;
+        return outcome.value;
+    }
+}
+/** Calls a route or the check once. It returns what the caller would get, and what the gateway is told. */
+async function attempt(call, fn, grant) {
+    const key = grant.key || randomUUID();
+    const redirected = watchRedirects();
+    const failed = async (error) => ({ error: await describe(error, key, redirected()) });
+    let value;
+    try {
+        value = await attempts.run({ key, correctionsLeft: grant.corrections_left ?? 0 }, call.apply, fn);
+    }
+    catch (thrown) {
+        return { outcome: { thrown }, report: await failed(thrown) };
+    }
+    const outcome = { value };
+    // Since fetch does not throw for a status, a function can return a failure.
+    if (isResponse(value) && value.status >= 400)
+        return { outcome, report: await failed(value) };
+    const recorded = call.record(value);
+    const opaque = opaqueClass(value, recorded);
+    if (opaque) {
+        const mistake = `returned a ${opaque}, whose content can't be recorded; return plain data`;
+        // Recorded as an empty object, a check's answer would say that the write did not run.
+        if (grant.action === "check")
+            return { outcome, report: await failed(new TypeError(`the check ${mistake}`)) };
+        warnOnce(`opaque ${call.name}`, `${call.name} ${mistake}`);
+    }
+    return { outcome, report: recorded };
+}

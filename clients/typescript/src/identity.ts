@@ -1,0 +1,78 @@
+/** What a call is known by: its arguments, and for a step how often the start has made it. */
+
+import { createHash } from "node:crypto";
+
+import { hasToJSON, isObject, isPlain, parse, stringify } from "./json.js";
+
+type Arguments = Record<string, unknown>;
+
+/** Returns a copy of the model's arguments, since the function may change its own between attempts. */
+export function toolArguments([input]: unknown[], ignore: string[]): unknown {
+  return parse(stringify(isObject(input) && ignore.length ? without(input, ignore) : (input ?? {})));
+}
+
+/** Finds the model's id for a call where the AI SDK, OpenAI Agents and LangChain put it. */
+export function callId([, ...contexts]: unknown[]): string | undefined {
+  type Context = { toolCallId?: unknown; toolCall?: { callId?: unknown; id?: unknown } } | null | undefined;
+  return (contexts as Context[])
+    .map((context) => context?.toolCallId ?? context?.toolCall?.callId ?? context?.toolCall?.id)
+    .findLast((id) => typeof id === "string");
+}
+
+/**
+ * Returns a step's arguments as one object with sorted keys. The members of a first argument that is a plain object go
+ * by their names, and all other arguments by their positions.
+ */
+export function stepArguments(step: string, args: unknown[], ignore: string[]): Arguments {
+  const [first] = args;
+  const named = isPlain(first) && !ignore.includes("0") && !Object.keys(first).some((name) => /^\d+$/.test(name));
+  const all: Arguments = named ? { ...first, ...without({ ...args }, ["0"]) } : { ...args };
+
+  function stable(value: unknown, path: string[], within: unknown[]): unknown {
+    if (value === null || value === undefined || Number.isFinite(value)) return value;
+    if (typeof value === "string" || typeof value === "boolean" || typeof value === "bigint") return value;
+    if (within.includes(value)) throw unstable(step, path, "a value that holds itself");
+    const inner = [...within, value];
+    if (Array.isArray(value)) return value.map((item, index) => stable(item, [...path, String(index)], inner));
+    if (hasToJSON(value)) return stable(value.toJSON(), path, inner);
+    // JSON would leave out the private state of a class's instance, so two different calls could look equal.
+    if (!isPlain(value)) throw unstable(step, path, kindOf(value));
+    const names = Object.keys(value).sort();
+    return Object.fromEntries(names.map((name) => [name, stable(value[name], [...path, name], inner)]));
+  }
+  return stable(without(all, ignore), [], []) as Arguments;
+}
+
+function without(all: object, names: string[]): Arguments {
+  return Object.fromEntries(Object.entries(all).filter(([name]) => !names.includes(name)));
+}
+
+function kindOf(value: unknown): string {
+  if (typeof value === "number") return String(value);
+  return isObject(value) ? `an instance of ${value.constructor?.name || "a class"}` : `a ${typeof value}`;
+}
+
+function unstable(step: string, path: string[], what: string): TypeError {
+  const [argument = ""] = path;
+  const ignore = /^\d+$/.test(argument) ? argument : JSON.stringify(argument);
+  return new TypeError(
+    `argument ${path.join(".")} of ${step} is ${what}, which has no stable JSON. ` +
+      `Pass plain data, or leave it out of the step's identity with { ignore: [${ignore}] }`,
+  );
+}
+
+/** Numbers the equal steps of one start. */
+export class Occurrences {
+  readonly #steps = new Map<string, { highest: number; free: number[] }>();
+
+  /** Takes the lowest number that no equal call has. A call that throws gives it back. */
+  take(name: string, args: Arguments): { occurrence: number; giveBack: () => void } {
+    const identity = createHash("sha256")
+      .update(stringify([name, args]))
+      .digest("base64");
+    const numbers = this.#steps.get(identity) ?? { highest: 0, free: [] };
+    this.#steps.set(identity, numbers);
+    const occurrence = numbers.free.sort((a, b) => b - a).pop() ?? ++numbers.highest;
+    return { occurrence, giveBack: () => void numbers.free.push(occurrence) };
+  }
+}

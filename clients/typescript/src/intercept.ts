@@ -1,0 +1,143 @@
+/**
+ * Brings a scope's model requests to the gateway.
+ *
+ * SDKs keep the fetch that they saw when they were constructed, so replacing it would miss them. Every copy of fetch
+ * looks up undici's global dispatcher for each request, though, and that is where the hook goes.
+ */
+
+import { subscribe } from "node:diagnostics_channel";
+import type { ClientRequest } from "node:http";
+import { buffer } from "node:stream/consumers";
+
+import { warnOnce } from "./errors.js";
+import { forward, mayBeModelRequest } from "./model.js";
+import { fail, type Handler, relay } from "./relay.js";
+import { currentScope, type Scope, scopes } from "./scope.js";
+
+interface Dispatch {
+  origin?: string | URL;
+  path: string;
+  method: string;
+  headers?: unknown;
+  body?: unknown;
+}
+
+interface Dispatcher {
+  dispatch(request: Dispatch, handler: Handler): boolean;
+  isMockActive?: boolean;
+}
+
+const slots = [1, 2].map((version) => Symbol.for(`undici.globalDispatcher.${version}`));
+const hooks = new WeakSet<object>();
+const fix = "Give its client `fetch: belay.fetch`";
+let watching = false;
+
+/** A fetch that sends a scope's model requests to the gateway, and all else where it was going. It patches nothing. */
+export async function fetch(input: string | URL | Request, init?: RequestInit): Promise<Response> {
+  const given = typeof input === "object" && "url" in input ? input : undefined;
+  const address = given?.url ?? (input as string | URL).toString();
+  if (!scopes.getStore() || !URL.canParse(address)) return await globalThis.fetch(input, init);
+
+  const url = new URL(address);
+  const headers = new Headers(init?.headers ?? given?.headers);
+  const isModel = mayBeModelRequest(init?.method ?? given?.method ?? "GET", url, headers);
+  const scope = isModel && !(init?.body instanceof FormData) && currentScope("a model request");
+  if (!scope) return await globalThis.fetch(input, init);
+
+  const request = new Request(input, init);
+  const forwarded = forward(scope, url, request.headers, Buffer.from(await request.clone().arrayBuffer()));
+  if (!forwarded) return await globalThis.fetch(request, { dispatcher: init?.dispatcher });
+  const dispatcher: Dispatcher = { dispatch: (_, handler) => (relay(scope, forwarded, handler), true) };
+  return await globalThis.fetch(forwarded.url, {
+    method: "POST",
+    headers: forwarded.headers,
+    body: forwarded.body,
+    // A Request's own signal stops following the caller's once the Request has been collected.
+    signal: init?.signal ?? given?.signal,
+    dispatcher: dispatcher as unknown as RequestInit["dispatcher"],
+  });
+}
+
+/** Hooks the global dispatcher. Each scope calls it, since the program may have set another since the last one. */
+export function interceptFetch(): void {
+  // Node loads undici, which sets the dispatcher, when one of its classes is first used.
+  new Headers();
+  const globals = globalThis as Record<symbol, Dispatcher | undefined>;
+  for (const slot of slots) {
+    const inner = globals[slot];
+    if (inner && !hooks.has(inner)) globals[slot] = hook(inner);
+  }
+  if (!slots.some((slot) => globals[slot])) {
+    warnOnce("runtime", `this runtime's fetch can't be intercepted, so a model request will not reach Belay. ${fix}`);
+  }
+  if (!watching) watchForBypasses();
+  watching = true;
+}
+
+/** Returns a stand-in that differs from the dispatcher only for the model requests of a scope. */
+function hook(inner: Dispatcher): Dispatcher {
+  function dispatch(request: Dispatch, handler: Handler): boolean {
+    // A program that mocks its model must not be sent to a real one.
+    const found = scopes.getStore()?.intercept && !inner.isMockActive && candidate(request);
+    const scope = found && currentScope("a model request");
+    if (!scope) return inner.dispatch(request, handler);
+    divert(scope, found, request, handler).catch((error: unknown) => fail(handler, error));
+    return true;
+  }
+  async function divert(scope: Scope, { url, headers, body }: Candidate, request: Dispatch, handler: Handler) {
+    const bytes = await buffer(body);
+    const forwarded = forward(scope, url, headers, bytes);
+    if (forwarded) return relay(scope, forwarded, handler);
+    // Outside the scope, the request is neither read again nor taken for one that has slipped past.
+    scopes.run(undefined, () => inner.dispatch({ ...request, body: bytes }, handler));
+  }
+  const standIn = new Proxy(inner, {
+    get(_, name) {
+      if (name === "dispatch") return dispatch;
+      // A dispatcher's methods use private fields, which a proxy lacks.
+      const value: unknown = Reflect.get(inner, name);
+      return typeof value === "function" && name !== "constructor" ? (value.bind(inner) as unknown) : value;
+    },
+    set: (_, name, value) => Reflect.set(inner, name, value),
+  });
+  hooks.add(standIn);
+  return standIn;
+}
+
+interface Candidate {
+  url: URL;
+  headers: Headers;
+  body: AsyncIterable<Uint8Array>;
+}
+
+/** Reads a request as fetch dispatches it, if it may be a model's. */
+function candidate({ origin, path, method, headers: given, body }: Dispatch): Candidate | undefined {
+  if (method !== "POST" || typeof body !== "object" || !body || !(Symbol.asyncIterator in body)) return undefined;
+  try {
+    const [url, headers] = [new URL(`${String(origin)}${path}`), new Headers(given as Record<string, string>)];
+    return mayBeModelRequest(method, url, headers) ? { url, headers, body: body as Candidate["body"] } : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Warns of a model request that leaves a scope by a way that has no hook, such as a dispatcher of its own. */
+function watchForBypasses(): void {
+  function inspect(method: string, host: string, path: string, headers: () => string): void {
+    const scope = scopes.getStore();
+    if (!scope?.open || !scope.intercept || method !== "POST") return;
+    const [route = ""] = path.split("?");
+    if (!/\/(chat\/completions|v1\/responses|messages)$|:(stream)?generateContent$/i.test(route)) return;
+    if (/belay-start|AWS4-/i.test(headers()) || route.includes("/runs/")) return;
+    if (route.endsWith("/messages") && !/anthropic-version/i.test(headers())) return;
+    warnOnce(`bypass ${host}`, `what looks like a model request went to ${host} without passing through Belay. ${fix}`);
+  }
+  subscribe("undici:request:create", (message) => {
+    const { method, origin, path, headers } = (message as { request: Dispatch }).request;
+    inspect(method, String(origin), path, () => String(headers));
+  });
+  subscribe("http.client.request.start", (message) => {
+    const { request } = message as { request: ClientRequest };
+    inspect(request.method, request.host, request.path, () => JSON.stringify(request.getHeaders()));
+  });
+}

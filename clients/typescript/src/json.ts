@@ -1,0 +1,43 @@
+/** JSON that keeps every digit of an integer. */
+
+import { randomUUID } from "node:crypto";
+
+// JSON.stringify refuses a bigint and JSON.parse rounds one, so each passes through them as a marked string.
+const mark = randomUUID();
+const marked = new RegExp(`"${mark}(-?\\d+)"`, "g");
+
+export function stringify(value: unknown): string {
+  const json = JSON.stringify(value, (_, item: unknown) => (typeof item === "bigint" ? mark + String(item) : item));
+  return (json ?? "null").replace(marked, "$1");
+}
+
+/** Returns undefined for text that is not JSON. */
+export function parse(json: string): unknown {
+  let quoted = false;
+  const text = json.replace(/\\.|"|-?\d[\d.eE+-]*/g, (token) => {
+    if (token === '"') quoted = !quoted;
+    return !quoted && /^-?\d{16,}$/.test(token) && String(Number(token)) !== token ? `"${mark}${token}"` : token;
+  });
+  try {
+    return JSON.parse(text, (_, item: unknown) =>
+      typeof item === "string" && item.startsWith(mark) ? BigInt(item.slice(mark.length)) : item,
+    );
+  } catch {
+    return undefined;
+  }
+}
+
+export function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null;
+}
+
+/** Says whether a value is an object of no class. One from another realm, as under Jest, counts too. */
+export function isPlain(value: unknown): value is Record<string, unknown> {
+  if (!isObject(value)) return false;
+  const prototype: unknown = Object.getPrototypeOf(value);
+  return prototype === null || Object.getPrototypeOf(prototype) === null;
+}
+
+export function hasToJSON(value: unknown): value is { toJSON(): unknown } {
+  return isObject(value) && typeof value.toJSON === "function";
+}

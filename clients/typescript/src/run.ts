@@ -1,0 +1,141 @@
+/** Opens and ends scopes. */
+
+import { randomUUID } from "node:crypto";
+
+import { Paused, type Pending, Unavailable, warn, warnOnce } from "./errors.js";
+import { isInterruption, messageOf } from "./failure.js";
+import { defaultPatience, fromEnvironment, hold, post } from "./gateway.js";
+import { Occurrences } from "./identity.js";
+import { interceptFetch } from "./intercept.js";
+import { checkOptions, duration, flag } from "./options.js";
+import { privateGateway } from "./private.js";
+import { type Scope, scopes } from "./scope.js";
+
+/** The run that a scope belongs to. */
+export interface Run {
+  readonly id: string;
+  /** The run's address on the gateway. */
+  readonly url: string;
+  /** Where the run's configured tools are served over MCP. */
+  readonly mcpUrl: string;
+  /** The run's status once the scope has ended, such as "succeeded". It stays undefined if the gateway was not reached. */
+  readonly status: string | undefined;
+}
+
+/** The settings of {@link run}. */
+export interface RunOptions {
+  /** With false, nothing is patched, and only requests made with `belay.fetch` go to the gateway. */
+  intercept?: boolean;
+  /** For how many milliseconds to keep trying a gateway that can't be reached. The default is 30,000. */
+  patience?: number;
+}
+
+interface Ending {
+  result: { status: string; reason?: string; pending?: Pending[] | null };
+  notes?: string[] | null;
+  awaiting?: boolean;
+}
+
+const maxIdBytes = 200;
+
+/**
+ * Runs `body` as one start of the run `id`, and returns its value. The model requests, tools and steps inside it belong
+ * to that run. What an earlier start has finished is replayed.
+ *
+ * @throws {Paused} if the run is paused, before `body` or after it.
+ * @throws {Unavailable} if the gateway can't be started or reached.
+ */
+export async function run<Result>(
+  id: string,
+  body: (run: Run) => Result,
+  options: RunOptions = {},
+): Promise<Awaited<Result>> {
+  checkId(id);
+  if (typeof body !== "function") throw new TypeError("use belay.run(id, function)");
+  checkOptions("belay.run", options, { intercept: flag, patience: duration(0) });
+  const { intercept = true, patience = defaultPatience } = options;
+
+  const outer = scopes.getStore();
+  for (let joined = outer; joined; joined = joined.outer) {
+    if (joined.open && joined.id === id) return await scopes.run(joined, body, view(joined));
+  }
+
+  const gateway = fromEnvironment()?.gateway ?? (await privateGateway());
+  const scope: Scope = {
+    gateway,
+    id,
+    url: `${gateway.root}/runs/${encodeURIComponent(id)}`,
+    start: randomUUID(),
+    patience,
+    occurrences: new Occurrences(),
+    intercept,
+    open: true,
+    lostGateway: false,
+    // A chain of scopes that each start the next must not keep all of them alive.
+    outer: outer?.open ? outer : undefined,
+  };
+  if (intercept) interceptFetch();
+  const release = await hold(scope, patience);
+  try {
+    let value: Awaited<Result>;
+    try {
+      value = await scopes.run(scope, body, view(scope));
+    } catch (cause) {
+      await end(scope, { cause });
+      throw cause;
+    }
+    await end(scope);
+    return value;
+  } finally {
+    release();
+  }
+}
+
+function checkId(id: unknown): void {
+  if (typeof id !== "string") throw new TypeError(`a run's id must be a string, not ${typeof id}`);
+  const bytes = Buffer.byteLength(id);
+  if (bytes < 1 || bytes > maxIdBytes)
+    throw new TypeError(`a run's id must have 1 to ${maxIdBytes} bytes, not ${bytes}`);
+  if (id === "." || id === "..") throw new TypeError(`a run's id can't be "${id}"`);
+  if (/\p{Surrogate}/u.test(id)) throw new TypeError("a run's id must be well-formed Unicode");
+}
+
+function view(scope: Scope): Run {
+  return {
+    id: scope.id,
+    url: scope.url,
+    mcpUrl: `${scope.url}/mcp`,
+    get status() {
+      return scope.status;
+    },
+  };
+}
+
+/** Tells the gateway how the body went. It throws only what must take the place of the body's own outcome. */
+async function end(scope: Scope, thrown?: { cause: unknown }): Promise<void> {
+  scope.open = false;
+  const name = `run ${JSON.stringify(scope.id)}`;
+  const interrupted = thrown && isInterruption(thrown.cause);
+  let ending: Ending;
+  try {
+    const outcome = { error: thrown && messageOf(thrown.cause), interrupted };
+    ending = await post<Ending>(scope, "end", outcome, scope.patience);
+  } catch (error) {
+    if (thrown?.cause instanceof Unavailable) return;
+    if (error instanceof Unavailable && scope.lostGateway && !interrupted) {
+      throw thrown ? new Unavailable(error.message, thrown) : error;
+    }
+    return warn(`the end of ${name} is not recorded: ${String(error)}`);
+  }
+
+  const { status, reason, pending } = ending.result;
+  scope.status = status;
+  // Notes of one kind differ only in the names and numbers that they hold.
+  for (const note of ending.notes ?? []) warnOnce(note.replace(/"(\\.|[^"\\])*"|\d+/g, ""), note);
+  if (interrupted) return;
+  if (status === "paused" && !ending.awaiting) {
+    if (thrown?.cause instanceof Paused && thrown.cause.runId === scope.id) return;
+    throw new Paused(scope.id, pending ?? [], thrown);
+  }
+  if (status === "failed" && !thrown) warn(`${name} has failed, though its code threw nothing: ${reason}`);
+}
