@@ -3,9 +3,10 @@ RACE ?= ./...
 MUTATE ?= decide breaker turn state step
 MODULES = . bench internal/app/inspector/browsertest internal/wire/sdktest
 
+# The word host stands for this machine.
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
-.PHONY: build release test race lint crash harmless fuzz mutate bench interop interop-coding chaos real-model real-reflection
+.PHONY: build release dist test race lint crash harmless fuzz mutate bench interop interop-coding chaos real-model real-reflection
 
 build:
 	go build -o bin/belay ./cmd/belay
@@ -13,13 +14,18 @@ build:
 # Static binaries in dist/, with their checksums. Go stamps each with the tag or commit.
 release:
 	rm -rf dist
-	@for platform in $(PLATFORMS); do \
+	@for platform in $(patsubst host,$$(go env GOHOSTOS)/$$(go env GOHOSTARCH),$(PLATFORMS)); do \
 		export GOOS=$${platform%/*} GOARCH=$${platform#*/} CGO_ENABLED=0; \
 		binary=dist/belay-$$GOOS-$$GOARCH$$(go env GOEXE); \
 		echo "$$binary"; \
 		go build -buildvcs=auto -trimpath -ldflags '-s -w' -o "$$binary" ./cmd/belay || exit 1; \
 	done
 	cd dist && shasum -a 256 belay-* >SHA256SUMS
+
+# Beside those, the wheels and npm packages that carry them, and a Docker context: see docs/install.md.
+dist: release
+	packaging/build.sh dist
+	cd dist && shasum -a 256 belay[-_]* >SHA256SUMS
 
 test:
 	go test ./...
