@@ -72,7 +72,8 @@ func (w *writer) insertBatch(ctx context.Context, state logState, batch *journal
 	if batch.Epoch == 0 {
 		w.known.forget(batch.Log)
 	} else {
-		w.known.note(batch.Log, logState{serial: state.serial, length: row.stop, epoch: batch.Epoch, summary: columnsOf(batch.Summary)})
+		state.length, state.summary = row.stop, columnsOf(batch.Summary)
+		w.known.note(batch.Log, state)
 	}
 	return w.tx.exec(ctx, `INSERT INTO batches (log, start, stop, id, checksum, records) VALUES (?, ?, ?, ?, ?, ?)`,
 		state.serial, row.start, row.stop, row.id, row.checksum, row.records)

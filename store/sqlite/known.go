@@ -8,12 +8,13 @@ import (
 	"github.com/belay/belay/journal"
 )
 
-// logState is what an append must know. It is zero for a log that neither exists
+// logState is what an append or a new lease must know. It is zero for a log that neither exists
 // nor has a lease.
 type logState struct {
 	serial  int64
 	length  int
 	epoch   int64
+	owner   string
 	summary summaryColumns
 }
 
@@ -83,7 +84,7 @@ func (k *known) stateOf(ctx context.Context, tx *statements, log journal.Log) (s
 	}
 	var sound bool
 	err = tx.queryRow(ctx, k.query, log.Kind, log.Name).
-		Scan(&sound, &state.length, &state.serial, &state.epoch, &state.summary.status, &state.summary.label, &state.summary.wake)
+		Scan(&sound, &state.length, &state.serial, &state.epoch, &state.owner, &state.summary.status, &state.summary.label, &state.summary.wake)
 	if err == nil && !sound {
 		err = errIndex(log)
 	}

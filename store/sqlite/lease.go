@@ -11,42 +11,43 @@ func (s *store) Acquire(ctx context.Context, log journal.Log) (journal.Lease, er
 	if err := log.Validate(); err != nil {
 		return journal.Lease{}, err
 	}
-	// Callers that wait for a lease poll for it, so a held lease is found without writing.
-	found, err := s.lookUp(ctx, log)
-	if err == nil {
-		_, err = s.checkFree(found.owner)
-		err = explain(s.path, err)
-	}
-	if err != nil {
-		return journal.Lease{}, err
-	}
-
 	lease := journal.Lease{Log: log}
-	err = s.write(ctx, write{volatile: true, apply: func(ctx context.Context, tx *statements) (err error) {
-		var owner string
-		if err := optional(tx.queryRow(ctx, `SELECT owner FROM leases WHERE kind = ? AND name = ?`, log.Kind, log.Name).Scan(&owner)); err != nil {
+	err := s.write(ctx, write{
+		volatile: true,
+		apply:    func(ctx context.Context, tx *statements) error { return s.grant(ctx, tx, &lease) },
+		// The process that keeps the database locked may be this log's owner, frozen in mid-commit.
+		whileLocked: func() error {
+			found, err := s.lookUp(ctx, log)
+			if err == nil {
+				_, err = s.checkFree(found.owner)
+			}
 			return err
-		}
-		if lease.Lapsed, err = s.checkFree(owner); err != nil {
-			return err
-		}
-		if err := s.enroll(ctx, tx); err != nil {
-			return err
-		}
-		state, err := s.writer.known.stateOf(ctx, tx, log)
-		if err != nil {
-			return err
-		}
-		state.epoch, err = tx.insert(ctx, `REPLACE INTO leases (kind, name, owner) VALUES (?, ?, ?)`, log.Kind, log.Name, s.owners.self)
-		s.writer.known.note(log, state)
-		lease.Epoch, lease.Length, lease.Now = state.epoch, state.length, time.Now()
-		return err
-	}})
+		},
+	})
 	if err != nil {
 		return journal.Lease{}, err
 	}
 	s.writer.known.granted.Store(lease.Epoch)
 	return lease, nil
+}
+
+// grant makes this store the owner of the lease's log, and fills the lease in.
+func (s *store) grant(ctx context.Context, tx *statements, lease *journal.Lease) error {
+	state, err := s.writer.known.stateOf(ctx, tx, lease.Log)
+	if err != nil {
+		return err
+	}
+	if lease.Lapsed, err = s.checkFree(state.owner); err != nil {
+		return err
+	}
+	if err := s.enroll(ctx, tx); err != nil {
+		return err
+	}
+	state.owner = s.owners.self
+	state.epoch, err = tx.insert(ctx, `REPLACE INTO leases (kind, name, owner) VALUES (?, ?, ?)`, lease.Log.Kind, lease.Log.Name, state.owner)
+	s.writer.known.note(lease.Log, state)
+	lease.Epoch, lease.Length, lease.Now = state.epoch, state.length, time.Now()
+	return err
 }
 
 // checkFree fails with ErrHeld if a log's owner, if it has one, is alive. Otherwise it

@@ -40,7 +40,7 @@ func lookupQueriesFor(format int) lookupQueries {
 		heads: `SELECT ` + sound + `, asked.key, ifnull(epoch, 0), ifnull(owner, ''), asked.kind, asked.name, ` + summary + `, ` + extent +
 			`, ifnull(logs.created, 0), ifnull(logs.updated, 0)` + many + row + lease +
 			` WHERE coalesce(entry.serial, epoch) IS NOT NULL OR NOT ` + sound,
-		state:  `SELECT ` + sound + `, ` + extent + `, ifnull(epoch, 0), ` + summary + one + row + lease,
+		state:  `SELECT ` + sound + `, ` + extent + `, ifnull(epoch, 0), ifnull(owner, ''), ` + summary + one + row + lease,
 		extent: `SELECT ` + sound + `, ` + extent + `, (SELECT ifnull(max(stop), 0) FROM batches WHERE log = logs.serial)` + one + row,
 	}
 }

@@ -105,7 +105,10 @@ func (s *store) write(ctx context.Context, w write) error {
 	err := patiently(ctx, func() error {
 		w.failure = nil
 		err := s.committer.Commit(ctx, &w)
-		return cmp.Or(err, w.failure)
+		if err = cmp.Or(err, w.failure); w.whileLocked != nil && isBusy(err) {
+			return cmp.Or(w.whileLocked(), err)
+		}
+		return err
 	})
 	if err != nil {
 		return explain(s.path, err)

@@ -18,6 +18,9 @@ type write struct {
 	// apply may refuse with ErrFenced, ErrConflict or ErrHeld before it has
 	// changed anything. Any other error undoes the whole group.
 	apply func(ctx context.Context, tx *statements) error
+	// whileLocked, if set, is called each time that another process keeps the write out.
+	// An error from it ends the wait.
+	whileLocked func() error
 	// volatile marks a change that needs no sync, such as a lease, whose owner would
 	// not survive a power cut either. The next sync covers it all the same.
 	volatile bool
