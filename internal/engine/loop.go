@@ -46,28 +46,34 @@ func (l *loop) run(ctx context.Context, agent *belaytype.Agent, prompt []model.P
 		if err := l.takeTurn(ctx, id); err != nil {
 			return "", err
 		}
-		t := l.log.Turn(id)
-		if t.Final() && t.Vetting.Result == nil {
-			return outputOf(l.tools.agent, t), nil
-		}
-
-		outcome := l.talk.Add(t, l.rules())
-		if !past {
-			l.learn(ctx, l.tools.agent, outcome.Recoveries)
-			if outcome.Verdict != "" && step.View(l.log, func(run *state.Run) bool { return turn.VerdictStands(t, run) }) {
-				return "", &step.Failure{Step: id, Reason: l.blame(outcome.Verdict)}
-			}
-		}
-		if outcome.Failed && !past && l.tools.agent.Reflect == belaytype.ReflectStep {
-			if err := l.reflect(ctx, id); err != nil {
-				return "", err
-			}
-		}
-		l.talk.Diagnosed(l.log.Step(state.ReflectionID(id)))
-		if err := l.handOff(t); err != nil {
-			return "", err
+		if output, over, err := l.closeTurn(ctx, id, past); over || err != nil {
+			return output, err
 		}
 	}
+}
+
+// closeTurn returns the output if a turn has ended the conversation. Otherwise it adds the
+// turn to the history, and acts on its failures and its handoff.
+func (l *loop) closeTurn(ctx context.Context, id string, past bool) (output string, over bool, err error) {
+	t := l.log.Turn(id)
+	if t.Final() && t.Vetting.Result == nil {
+		return outputOf(l.tools.agent, t), true, nil
+	}
+
+	outcome := l.talk.Add(t, l.rules())
+	if !past {
+		l.learn(ctx, l.tools.agent, outcome.Recoveries)
+		if outcome.Verdict != "" && step.View(l.log, func(run *state.Run) bool { return turn.VerdictStands(t, run) }) {
+			return "", false, &step.Failure{Step: id, Reason: l.blame(outcome.Verdict)}
+		}
+	}
+	if outcome.Failed && !past && l.tools.agent.Reflect == belaytype.ReflectStep {
+		if err := l.reflect(ctx, id); err != nil {
+			return "", false, err
+		}
+	}
+	l.talk.Diagnosed(l.log.Step(state.ReflectionID(id)))
+	return "", false, l.handOff(t)
 }
 
 // blame names the agent in a reason, unless it is the run's own.
@@ -79,20 +85,24 @@ func (l *loop) blame(reason string) string {
 }
 
 // takeTurn gets an answer, and makes its calls or vets it as the last.
+//
+// This function and run are on the stack for as long as a request or a call lasts. They leave
+// the large snapshots of steps and turns to functions that return sooner, which saves each
+// waiting run several kilobytes.
 func (l *loop) takeTurn(ctx context.Context, id string) error {
 	if err := l.listTools(ctx, false); err != nil {
 		return err
 	}
-	if l.log.Step(id).Result == nil {
+	if !l.log.Finished(id) {
 		if err := l.ask(ctx, id); err != nil {
 			return err
 		}
 	}
-	t := l.log.Turn(id)
-	if t.Final() {
-		return l.vetAnswer(ctx, t)
+	lanes, err := l.vetTurn(ctx, id)
+	if lanes == nil {
+		return err
 	}
-	return l.makeCalls(ctx, t)
+	return l.runLanes(ctx, id, lanes)
 }
 
 func (l *loop) ask(ctx context.Context, id string) error {
@@ -126,7 +136,7 @@ func (l *loop) say(kind belaytype.EventKind, id, text string) {
 // run goes on without.
 func (l *loop) reflect(ctx context.Context, turnID string) error {
 	agent, id := l.tools.agent, state.ReflectionID(turnID)
-	if l.log.Step(id).Result != nil {
+	if l.log.Finished(id) {
 		return nil
 	}
 	models := agent.ReflectModels

@@ -13,9 +13,13 @@ import (
 	"github.com/belay/belay/model"
 )
 
-// makeCalls gives every call of a turn a result, or takes each as far as it can
-// go. All are vetted before any starts, so that a tripwire stops them all.
-func (l *loop) makeCalls(ctx context.Context, t state.Turn) error {
+// vetTurn vets an answer, and returns the calls that are still to be made, in lanes. All are
+// vetted before any starts, so that a tripwire stops them all.
+func (l *loop) vetTurn(ctx context.Context, id string) ([][]queued, error) {
+	t := l.log.Turn(id)
+	if t.Final() {
+		return nil, l.vetAnswer(ctx, t)
+	}
 	var calls []queued
 	// Format 1 does not record which call waits for which, and an answer may have been begun in it.
 	unlinked := false
@@ -27,17 +31,16 @@ func (l *loop) makeCalls(ctx context.Context, t state.Turn) error {
 		}
 		c, err := l.admit(ctx, s)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if c != nil {
 			calls = append(calls, queued{Call: c, index: i, sequential: unlinked && c.Definition.Sequential})
 		}
 	}
-	lanes := [][]queued{calls}
 	if len(calls) > 1 {
-		lanes = l.lanesOf(t, calls)
+		return l.lanesOf(t, calls), nil
 	}
-	return l.runLanes(ctx, t.Answer.ID, lanes)
+	return [][]queued{calls}, nil
 }
 
 // admit returns a call that may go to the executor. It returns nil for a call that it has
@@ -62,7 +65,8 @@ func (l *loop) admit(ctx context.Context, s state.Step) (*turn.Call, error) {
 	return c, nil
 }
 
-// runLanes keeps the last lane for this goroutine, since most turns have only one.
+// runLanes gives every call a result, or takes each as far as it can go. It keeps the last
+// lane for this goroutine, since most turns have only one.
 func (l *loop) runLanes(ctx context.Context, id string, lanes [][]queued) error {
 	stopped, rules := l.tripped(id), l.rules()
 	errs := make([]error, len(lanes))

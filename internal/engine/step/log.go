@@ -123,6 +123,11 @@ func (l *Log) unfinished(id string) *state.Step {
 	})
 }
 
+// Finished reports whether a step has its result.
+func (l *Log) Finished(id string) bool {
+	return View(l, func(run *state.Run) bool { return run.Step(id).Result != nil })
+}
+
 // Begun reports whether the journal holds anything on a step.
 func (l *Log) Begun(id string) bool {
 	return View(l, func(run *state.Run) bool { return run.Begun(id) })
