@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/belay/belay/journal"
@@ -32,6 +33,9 @@ func (w *writer) appendUsual(ctx context.Context, group []*write) (rest []*write
 		write.refusal = nil // It may be left from a group that was rolled back.
 		serials, taken[state.serial] = append(serials, state.serial), true
 	}
+	if err := w.flush(ctx); err != nil {
+		return nil, err
+	}
 	switch len(serials) {
 	case 0:
 		return rest, nil
@@ -39,7 +43,7 @@ func (w *writer) appendUsual(ctx context.Context, group []*write) (rest []*write
 		return rest, w.tx.exec(ctx, `UPDATE logs SET length = length + 1, updated = ? WHERE serial = ?`, time.Now().UnixMilli(), serials[0])
 	}
 	list, _ := json.Marshal(serials)
-	return rest, w.tx.exec(ctx, `UPDATE logs SET length = length + 1, updated = ? WHERE serial IN (SELECT value FROM json_each(?))`,
+	return rest, w.tx.exec(ctx, `UPDATE OR FAIL logs SET length = length + 1, updated = ? WHERE serial IN (SELECT value FROM json_each(?))`,
 		time.Now().UnixMilli(), string(list))
 }
 
@@ -63,20 +67,54 @@ func (w *writer) append(ctx context.Context, batch *journal.Batch) error {
 	if state.serial, err = advanceHead(ctx, w.tx, state, batch); err != nil {
 		return err
 	}
-	return w.insertBatch(ctx, state, batch)
+	if err := w.insertBatch(ctx, state, batch); err != nil {
+		return err
+	}
+	return w.flush(ctx)
 }
 
-// insertBatch stores the records, and notes the state that they leave their log in.
+// rowsAtOnce is the most batches that one statement inserts. Sharing a statement saves
+// the cost of starting one for each.
+const rowsAtOnce = 16
+
+// batchColumns is the number of values in each of those rows.
+const batchColumns = 6
+
+// batchInserts[n] inserts n+1 batches. Any failure undoes the whole transaction, so OR FAIL
+// spares SQLite the copies of pages that it would keep to undo one statement.
+var batchInserts = func() (inserts [rowsAtOnce]string) {
+	for n := range inserts {
+		inserts[n] = `INSERT OR FAIL INTO batches (log, start, stop, id, checksum, records) VALUES (?, ?, ?, ?, ?, ?)` + strings.Repeat(`, (?, ?, ?, ?, ?, ?)`, n)
+	}
+	return inserts
+}()
+
+// insertBatch adds the records to those that flush stores, and notes the state that they
+// leave their log in.
 func (w *writer) insertBatch(ctx context.Context, state logState, batch *journal.Batch) error {
-	row := pack(w.packing[:0], batch)
+	row := pack(w.packing[w.packed:w.packed], batch)
 	if batch.Epoch == 0 {
 		w.known.forget(batch.Log)
 	} else {
 		state.length, state.summary = row.stop, columnsOf(batch.Summary)
 		w.known.note(batch.Log, state)
 	}
-	return w.tx.exec(ctx, `INSERT INTO batches (log, start, stop, id, checksum, records) VALUES (?, ?, ?, ?, ?, ?)`,
-		state.serial, row.start, row.stop, row.id, row.checksum, row.records)
+	w.rows = append(w.rows, state.serial, int64(row.start), int64(row.stop), row.id, row.checksum, row.records)
+	if w.packed += len(row.records); len(w.rows) < rowsAtOnce*batchColumns && w.packed < len(w.packing) {
+		return nil
+	}
+	return w.flush(ctx)
+}
+
+// flush stores the batches that insertBatch has gathered.
+func (w *writer) flush(ctx context.Context) error {
+	if len(w.rows) == 0 {
+		return nil
+	}
+	err := w.tx.exec(ctx, batchInserts[len(w.rows)/batchColumns-1], w.rows...)
+	clear(w.rows)
+	w.rows, w.packed = w.rows[:0], 0
+	return err
 }
 
 func isRepeat(ctx context.Context, tx *statements, serial int64, batch *journal.Batch) (repeat bool, err error) {

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strconv"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -74,6 +76,27 @@ func TestOnlyLeasesGoUnsynced(t *testing.T) {
 		wantPragma("synchronous", full)
 	}
 	wantPragma("journal_mode", "wal")
+}
+
+func TestAGroupOfAnySizesKeepsEachRecordWithItsLog(t *testing.T) {
+	t.Parallel()
+	s := open(t, newPath(t))
+	var group []*write
+	for i := range 3*rowsAtOnce + 1 {
+		name := strconv.Itoa(i)
+		lease := acquire(t, s, run(name))
+		check(t, s.Append(t.Context(), batchOf(lease, 0, "first")))
+		// The early records share a statement, and the late ones overflow the buffer.
+		group = append(group, &write{batch: new(batchOf(lease, 1, strings.Repeat(name, 1+i*i*i/2)))})
+	}
+	check(t, s.writer.commit(group))
+	for _, w := range group {
+		got, err := readAll(t.Context(), s, w.batch.Log)
+		check(t, errors.Join(err, w.failure, w.refusal))
+		if !slices.Equal(got, []string{"first", string(w.batch.Records[0])}) {
+			t.Errorf("log %s holds %.20q", w.batch.Log.Name, got)
+		}
+	}
 }
 
 func TestAStoreThatALaterVersionHasUpgradedTakesNoMoreWrites(t *testing.T) {

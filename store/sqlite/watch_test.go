@@ -198,6 +198,7 @@ func TestCheckpointsAndBackupsAreNotTakenForReplacement(t *testing.T) {
 		check(t, idle.Append(t.Context(), batchOf(guest, 1+i, "b")))
 	}
 	check(t, os.Chmod(path, 0o640))
+	shell(t, filepath.Dir(path), "touch -a belay.db; touch -r belay.db belay.db")
 	acquire(t, idle, subject)
 
 	// VACUUM INTO makes a copy that is not in write-ahead mode.

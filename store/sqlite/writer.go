@@ -42,8 +42,11 @@ type writer struct {
 	tx       *statements
 	volatile bool // the connection is set not to sync
 	known    known
-	// packing is a buffer that is reused to pack each batch.
-	packing [16 << 10]byte
+	// rows holds the values of the batches that are about to be inserted. Their records are
+	// packed into the first bytes of packing, as far as they fit.
+	rows    []any
+	packing [64 << 10]byte
+	packed  int
 }
 
 // commit applies a group of writes, and succeeds only if the store's files are still
