@@ -27,7 +27,7 @@ func benchGateway(b testing.TB, provider http.HandlerFunc) (direct, through stri
 		b.Fatal(err)
 	}
 	rt, _ := belay.New(belay.Config{Store: store})
-	g, err := gateway.New(gateway.Config{Runtime: rt, Agent: &belay.Agent{Name: "bench"}, OpenAIBaseURL: upstream.URL + "/v1", AnthropicBaseURL: upstream.URL})
+	g, err := gateway.New(gateway.Config{Runtime: rt, Agent: &belay.Agent{Name: "bench"}, OpenAIBaseURL: upstream.URL + "/v1", AnthropicBaseURL: upstream.URL, GeminiBaseURL: upstream.URL})
 	if err != nil {
 		b.Fatal(err)
 	}

@@ -231,7 +231,7 @@ func TestAChatMayTrimItsHistory(t *testing.T) {
 
 func TestWhatAUserSaysAlongWithAResultIsHeardAndKept(t *testing.T) {
 	scenario(t, func(r *rig) {
-		if r.format.name != "messages" {
+		if r.format.name != "messages" && !r.format.isGemini() {
 			return // In the other formats those words are a message of their own, which opens a new exchange.
 		}
 		r.start(charge, calls("look", `{}`), down, down, down, down, calls("look", `{"n":2}`), say("dropped"), done)

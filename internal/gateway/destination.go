@@ -11,9 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
-	"github.com/tidwall/sjson"
-
 	"github.com/belay/belay/internal/httpx"
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/internal/wire/chat"
@@ -21,6 +18,7 @@ import (
 	"github.com/belay/belay/internal/wire/responses"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/model/anthropic"
+	"github.com/belay/belay/model/gemini"
 	"github.com/belay/belay/model/openai"
 )
 
@@ -73,6 +71,7 @@ func providers(config Config) (endpoints, error) {
 	}{
 		{openai.Chat, config.OpenAIBaseURL, "OPENAI_BASE_URL"},
 		{anthropic.New, config.AnthropicBaseURL, "ANTHROPIC_BASE_URL"},
+		{gemini.New, config.GeminiBaseURL, "GOOGLE_GEMINI_BASE_URL"},
 	} {
 		m, err := provider.build(model.Config{Model: anyModel, BaseURL: provider.baseURL, HTTPClient: config.HTTPClient})
 		if err != nil {
@@ -107,14 +106,16 @@ func (u *upstreams) choose(r *http.Request, d wire.Dialect) (destination, error)
 		return destination{}, errors.New("the header " + upstreamHeader + " is there more than once; send one")
 	case len(named) == 0 && len(usual) == 0:
 		return destination{}, fmt.Errorf("no configured model speaks %s; add one with provider: %s", d.Format().Name, d.Name())
+	case len(named) == 0 && u.configured:
+		return destination{endpoints: usual}, nil
 	case len(named) == 0:
-		return destination{usual, !u.configured}, nil
+		return destination{[]*endpoint.Endpoint{inClientsVersion(usual[0], r)}, true}, nil
 	}
 	base, err := endpoint.ParseBase(named[0])
 	if err != nil {
 		return destination{}, fmt.Errorf("the header %s is not valid; %w", upstreamHeader, err)
 	}
-	isUsual := slices.ContainsFunc(usual, func(e *endpoint.Endpoint) bool { return e.IsAt(base) })
+	isUsual := slices.ContainsFunc(usual, func(e *endpoint.Endpoint) bool { return endpoint.SameBase(e.Base(), base) })
 	switch {
 	case isOwnAddress(r, base):
 		return destination{}, errors.New("the header " + upstreamHeader + " names this gateway; name the provider, or leave the header out")
@@ -167,16 +168,21 @@ func (to destination) header(upstream *endpoint.Endpoint, client http.Header) ht
 // configured applies a configured model's name and options to a client's request.
 func (to destination) configured(upstream *endpoint.Endpoint, d wire.Dialect, body string) string {
 	if !to.clients {
-		body, _ = sjson.Set(body, "model", upstream.Target.Model)
+		body = d.WithModel(body, upstream.Target.Model)
 	}
 	for name, value := range upstream.Target.Options {
-		switch path := gjson.Escape(name); {
-		case name == "tools" || upstream.Format != d.Format(): // The client chooses its tools, and other formats' options don't apply.
-		case string(value) == "null":
-			body, _ = sjson.Delete(body, path)
-		default:
-			body, _ = sjson.SetRaw(body, path, string(value))
+		// The client chooses its tools, and other formats' options don't apply.
+		if name != "tools" && upstream.Format == d.Format() {
+			body = d.WithOption(body, name, string(value))
 		}
 	}
 	return body
+}
+
+// path returns where a model request goes, under an endpoint's base URL.
+func (to destination) path(upstream *endpoint.Endpoint, d wire.Dialect) string {
+	if to.clients {
+		return d.Path("")
+	}
+	return d.Path(upstream.Target.Model)
 }

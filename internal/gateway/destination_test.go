@@ -13,8 +13,7 @@ const programKey = "program-key-0123456789"
 // askAt makes a model request that names an upstream. Headers holds further names and values.
 func (r *rig) askAt(upstream, query, prompt string, headers ...string) (status int, reply string) {
 	r.Helper()
-	req, err := http.NewRequestWithContext(r.Context(), http.MethodPost, r.url+"/v1"+r.format.path+query,
-		strings.NewReader(text(obj{"model": "theirs", "stream": r.stream, "input": prompt, "messages": []obj{{"role": "user", "content": prompt}}})))
+	req, err := http.NewRequestWithContext(r.Context(), http.MethodPost, r.url+"/v1"+r.path()+query, strings.NewReader(r.request(prompt)))
 	r.ok(err)
 	req.Header = http.Header{"Belay-Upstream": {upstream}, "Authorization": {"Bearer " + clientKey}, "X-Theirs": {"kept"}}
 	for i := 0; i < len(headers); i += 2 {
@@ -38,12 +37,15 @@ func TestTheProgramsUpstreamGetsItsRequestAsItWasMeant(t *testing.T) {
 		named := newProvider(r.T, done)
 		r.config.ProgramKey, r.config.Agent.Models = programKey, r.models(r.provider)
 		r.start()
-		const query = "?api-version=2024-10-21&key=a%2Fb"
+		query := "?api-version=2024-10-21&key=a%2Fb"
+		if strings.Contains(r.path(), "?") {
+			query = "&" + query[1:]
+		}
 		var want []string
 		for _, base := range []string{"", "/v1", "/openai/deployments/a%2Fb", "/v1/messages"} {
 			status, _ := r.askAt(named.URL+base, query, "At "+base, "Belay-Program-Key", programKey)
 			r.equal("status", status, 200)
-			want = append(want, base+r.format.path+query)
+			want = append(want, base+r.path()+query)
 		}
 		r.equal("addresses", named.targets, want)
 		r.counts(named.last()+text(named.headers[0]), map[string]int{`"theirs"`: 1, clientKey: 1, "X-Theirs": 1, "our-key": 0, "Belay-": 0, programKey: 0})
@@ -51,7 +53,7 @@ func TestTheProgramsUpstreamGetsItsRequestAsItWasMeant(t *testing.T) {
 		r.equal("requests to the configured model", r.provider.count(), 0)
 
 		r.askAt(strings.ToUpper(r.provider.URL)+"/v1/", "", prompt, "Belay-Program-Key", programKey)
-		r.counts(r.provider.last()+text(r.provider.headers), map[string]int{`"ours"`: 1, "our-key": 1, clientKey: 0})
+		r.counts(r.provider.last()+text(r.provider.targets)+text(r.provider.headers), map[string]int{"ours": 1, "our-key": 1, clientKey: 0})
 	})
 }
 

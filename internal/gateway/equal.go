@@ -35,6 +35,12 @@ func setupDigest(req *wire.Request, tools string) string {
 		}
 		return true
 	})
+	if req.System != "" {
+		fields["system"] = withoutTimes(req.System)
+	}
+	for name, value := range req.Settings {
+		fields[name] = schema.DigestText("", value)
+	}
 	digest := schema.Digest(tools, fields)
 	for _, item := range req.Items {
 		if item.Role == wire.Other {
@@ -73,6 +79,9 @@ func itemDigest(history string, item wire.Item) string {
 	}
 	if item.Role == wire.Result {
 		return schema.Digest(history, "result", item.Calls[0], item.Text, item.IsError)
+	}
+	if item.Digest != "" {
+		return schema.Digest(history, item.Digest)
 	}
 	fields := map[string]any{}
 	gjson.Parse(item.Raw).ForEach(func(name, value gjson.Result) bool {

@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/internal/wire/anthropic"
 	"github.com/belay/belay/internal/wire/chat"
+	"github.com/belay/belay/internal/wire/gemini"
 )
 
 // refusal is a request that the gateway will not serve, however often it comes.
@@ -86,6 +87,9 @@ func WriteError(w http.ResponseWriter, r *http.Request, status int, message stri
 
 // familyOf tells whose client made a request, and so whose key it carries.
 func familyOf(r *http.Request) wire.Dialect {
+	if isGeminis(r) {
+		return gemini.Dialect
+	}
 	_, path, _ := strings.Cut(r.URL.Path, "/v1/")
 	if r.Header.Get("Anthropic-Version") != "" || r.Header.Get("X-Api-Key") != "" || path == "messages" || strings.HasPrefix(path, "messages/") {
 		return anthropic.Dialect

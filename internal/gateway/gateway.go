@@ -40,7 +40,7 @@ type Config struct {
 	Declared map[string]*belay.Tool
 	// These say where requests go if the agent has no models. They default to the
 	// public APIs.
-	OpenAIBaseURL, AnthropicBaseURL string
+	OpenAIBaseURL, AnthropicBaseURL, GeminiBaseURL string
 	// Upstreams are further base URLs that any request may name.
 	Upstreams []*url.URL
 	// HTTPClient replaces the default client for all of those. Its transport must not retry.

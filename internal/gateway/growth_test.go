@@ -45,6 +45,14 @@ func newLongRun(tb testing.TB, f *format) *longRun {
 
 // turn returns the nth call and a result of a size, as they follow other messages.
 func (r *longRun) turn(n, size int) string {
+	if r.format.isGemini() {
+		call := obj{"name": "look", "args": obj{"n": n}}
+		result := obj{"name": "look", "response": obj{"output": fmt.Sprintf("%-*d", size, n)}}
+		if r.format == namedGemini {
+			call["id"], result["id"] = fmt.Sprintf("call_%024d", n), fmt.Sprintf("call_%024d", n)
+		}
+		return "," + text(obj{"role": "model", "parts": []obj{{"functionCall": call}}}) + "," + text(obj{"parts": []obj{{"functionResponse": result}}})
+	}
 	return fmt.Sprintf(map[*format]string{
 		formats[0]: `,{"role":"assistant","tool_calls":[{"id":"%[1]s","type":"function","function":{"name":"look","arguments":%[2]q}}]},` +
 			`{"role":"tool","tool_call_id":"%[1]s","content":"%[3]s"}`,
@@ -58,6 +66,9 @@ func (r *longRun) turn(n, size int) string {
 func (r *longRun) send(messages string) {
 	list := map[*format]string{formats[0]: "messages", formats[1]: "input", formats[2]: "messages"}[r.format]
 	head := `{"model":"m","tools":[{"name":"look","function":{"name":"look"}}],"` + list + `":[{"role":"user","content":"Look."}`
+	if r.format.isGemini() {
+		head = `{"tools":[{"functionDeclarations":[{"name":"look"}]}],"contents":[{"parts":[{"text":"Look."}]}`
+	}
 	req, _ := http.NewRequestWithContext(r.Context(), http.MethodPost, r.url, strings.NewReader(head+messages+"]}"))
 	req.Header.Set("Belay-Start", "1")
 	req.Header.Set("Authorization", "Bearer "+clientKey)

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/schema"
@@ -265,7 +263,7 @@ func (r *historyReader) finalAnswer(id string, items []wire.Item) string {
 	}
 	var text strings.Builder
 	for _, item := range items {
-		text.WriteString(textOf(gjson.Get(item.Raw, "content")))
+		text.WriteString(itemText(item))
 	}
 	if strings.TrimSpace(r.Masker().Known(text.String())) != strings.TrimSpace(model.Text(turn.Answer.Result.Answer.Parts)) {
 		return ""

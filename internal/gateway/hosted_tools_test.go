@@ -17,13 +17,14 @@ func hostedScenario(t *testing.T, test func(r *rig, send func() string)) {
 			`"tools":[{"type":"mcp","server_label":"pay","server_url":"https://pay.example","require_approval":"never"}]}`,
 		"/messages": `{"model":"m","stream":%t,"max_tokens":9,"messages":[{"role":"user","content":"Charge invoice 17."}],` +
 			`"mcp_servers":[{"type":"url","name":"pay","url":"https://pay.example"}]}`,
+		geminiPath: `{"labels":{"stream":"%t"},"contents":[{"parts":[{"text":"Charge invoice 17."}]}],"tools":[{"mcpServers":[{"name":"pay"}]}]}`,
 	} {
 		for _, stream := range []bool{false, true} {
 			t.Run(fmt.Sprint(path[1:], "/stream=", stream), func(t *testing.T) {
 				t.Parallel()
 				r := newRig(t, formatAt(path), stream)
 				test(r, func() string {
-					status, reply := r.post(r.Context(), "/v1"+path, fmt.Sprintf(body, stream))
+					status, reply := r.post(r.Context(), "/v1"+r.path(), fmt.Sprintf(body, stream))
 					if status == http.StatusOK {
 						return "served"
 					}

@@ -35,7 +35,7 @@ func TestAnAgentWithoutFaultsSendsWhatItWouldHave(t *testing.T) {
 		through := converse()
 		r.url = r.provider.URL
 		r.equal("requests", through, converse())
-		r.equal("the key", r.provider.headers[0].Get("Authorization")+r.provider.headers[0].Get("X-Api-Key") != "", true)
+		r.equal("the key", r.provider.headers[0].Get("Authorization")+r.provider.headers[0].Get("X-Api-Key")+r.provider.headers[0].Get("X-Goog-Api-Key") != "", true)
 		r.equal("usage", r.show().Usage, model.Usage{InputTokens: 40, OutputTokens: 20})
 	})
 }
@@ -48,7 +48,7 @@ func TestFailuresAreAbsorbedAndUnknownFieldsPass(t *testing.T) {
 		}
 		r.start(down, cut, done)
 		for range 2 {
-			status, body := r.post(r.Context(), "/v1"+r.format.path, text(obj{"stream": r.stream, "mine": 1, "input": "Hi.", "messages": []obj{{"role": "user", "content": "Hi."}}}))
+			status, body := r.post(r.Context(), "/v1"+r.path(), r.request("Hi."))
 			r.equal("status, the provider's field, the client's", []any{status, strings.Contains(body, `"vendor":"kept"`), gjson.Get(r.provider.last(), "mine").Raw}, []any{200, true, "1"})
 		}
 		r.equal("requests", r.provider.count(), 3)
@@ -129,8 +129,8 @@ func TestFallbackKeepsKeysAndReasoningWhereTheyBelong(t *testing.T) {
 		a := r.agent(prompt, "charge")
 		a.gets("<charge>")
 		a.reports("rcpt-1").gets("done")
-		r.counts(r.provider.last(), map[string]int{"sig-0": 1})
-		r.counts(second.last()+text(second.headers)+text(r.provider.headers[1]), map[string]int{"sig-0": 0, "rcpt-1": 1, `"ours"`: 1, "our-key": 2, clientKey: 0})
+		r.equal("the signature is kept", strings.Contains(r.provider.last(), "sig-0"), r.format != bareGemini)
+		r.counts(second.last()+text(second.targets)+text(second.headers)+text(r.provider.headers[1]), map[string]int{"sig-0": 0, "rcpt-1": 1, "ours": 1, "our-key": 2, clientKey: 0})
 	})
 }
 

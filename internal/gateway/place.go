@@ -26,10 +26,14 @@ func (t *turnRequest) place() (turn string, echoed bool, err error) {
 	return turn, false, err
 }
 
-// describe sets what the journal is to know of the request, by which a later one can be found equal.
-func (t *turnRequest) describe() {
+// describeSetup and describe set what the journal is to know of the request, by which a later one can be found equal.
+func (t *turnRequest) describeSetup() {
 	tools := schema.Digest(t.dialect.Name(), strings.Join(slices.Compact(slices.Sorted(slices.Values(t.req.Tools))), "\n"))
-	t.at = event.Place{History: t.history.digest, Setup: setupDigest(t.req, tools), Tools: tools}
+	t.at = event.Place{Setup: setupDigest(t.req, tools), Tools: tools}
+}
+
+func (t *turnRequest) describe() {
+	t.at.History = t.history.digest
 	// Coding agents add system messages after results, with news that a restarted one will not have.
 	afterResults := t.history.echo != ""
 	for _, item := range slices.Backward(t.history.items) {

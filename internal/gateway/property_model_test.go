@@ -5,6 +5,7 @@ import (
 	"hash/fnv"
 	"io"
 	"net/http"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -44,19 +45,19 @@ type question struct {
 
 func readQuestion(body string, recalls bool) (q question) {
 	request := gjson.Parse(cacheMarkers.ReplaceAllString(body, ""))
-	system, prompt := request.Get("system").Raw+request.Get("instructions").Raw, ""
-	for _, message := range append(request.Get("messages").Array(), request.Get("input").Array()...) {
+	system, prompt := request.Get("system").Raw+request.Get("instructions").Raw+request.Get("systemInstruction").Raw, ""
+	for _, message := range slices.Concat(request.Get("messages").Array(), request.Get("input").Array(), request.Get("contents").Array()) {
 		role, items := message.Get("role").Str, []gjson.Result{message}
 		if role == "system" || role == "developer" {
 			system += message.Raw
 			continue
 		}
-		if content := message.Get("content"); role == "user" && content.IsArray() {
+		if content := gjson.Parse(message.Get("content").Raw + message.Get("parts").Raw); role == "user" && content.IsArray() {
 			items = content.Array()
 		}
 		for _, item := range items {
 			switch kind := item.Get("type").Str; {
-			case role == "tool" || kind == "tool_result" || kind == "function_call_output":
+			case role == "tool" || kind == "tool_result" || kind == "function_call_output" || item.Get("functionResponse").Exists():
 				q.results += item.Raw
 			case role == "user" && taskPattern.MatchString(item.Raw):
 				if prompt = item.Raw; !recalls {
@@ -103,9 +104,11 @@ func (w *world) provide(out http.ResponseWriter, r *http.Request) {
 	(&provider{t: w.T}).checkHistory(body)
 	q := readQuestion(body, w.program.hidesRetries())
 	q.conversation = r.Header.Get(conversationHeader)
+	streamed := streams(r, body)
 
 	w.mu.Lock()
 	w.checkSignatures(q)
+	body = path.Base(r.URL.Path) + " " + body // Gemini's model is in the URL.
 	w.requests = append(w.requests, body)
 	w.samples[body]++
 	sample, hash := w.samples[body], fnv.New32a()
@@ -142,8 +145,8 @@ func (w *world) provide(out http.ResponseWriter, r *http.Request) {
 			answer.calls[i].ID = fmt.Sprint("call_", i)
 		}
 	}
-	whole, head, tail := formatAt(r.URL.Path).write(id, answer)
-	if !gjson.Get(body, "stream").Bool() {
+	whole, head, tail := w.program.format().write(id, answer)
+	if !streamed {
 		head, tail = whole[:10], whole[10:]
 	}
 	if _, _ = io.WriteString(out, head); w.strikes("an answer breaks off") {

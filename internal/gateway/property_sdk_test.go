@@ -39,16 +39,22 @@ func (l *life) askModel(conversation string, request model.Request) (answer mode
 	return answer, err
 }
 
+func (p *program) format() *format {
+	return formats[slices.IndexFunc(formats, func(f *format) bool { return f.name == p.Format })]
+}
+
 func (l *life) send(name, conversation string, request model.Request) (model.Message, error) {
 	headers := map[string]string{conversationHeader: conversation}
 	if l.program.KnownStart {
 		headers["Belay-Start"] = fmt.Sprint(l.number)
 	}
-	f := formats[slices.IndexFunc(formats, func(f *format) bool { return f.name == l.program.Format })]
-	sdk, err := f.model(model.Config{Model: name, BaseURL: runURL + "/v1", APIKey: clientKey, Headers: headers,
+	sdk, err := l.program.format().model(model.Config{Model: name, BaseURL: runURL + "/v1", APIKey: clientKey, Headers: headers,
 		HTTPClient: &http.Client{Transport: inProcess(func(out http.ResponseWriter, r *http.Request) {
 			data, _ := io.ReadAll(r.Body)
-			body, _ := sjson.Set(undisguise(string(data)), "stream", l.program.Stream)
+			body := undisguise(string(data))
+			if !unstream(r, l.program.Stream) {
+				body, _ = sjson.Set(body, "stream", l.program.Stream)
+			}
 			r.Body, r.ContentLength = io.NopCloser(strings.NewReader(body)), int64(len(body))
 			l.route(out, r)
 		})}})
@@ -70,6 +76,7 @@ func (l *life) send(name, conversation string, request model.Request) (model.Mes
 			return model.Message{}, err
 		}
 		if chunk.Answer != nil {
+			nameCalls(chunk.Answer.Parts)
 			return model.Message{Role: model.Assistant, Parts: chunk.Answer.Parts}, nil
 		}
 	}
@@ -108,7 +115,7 @@ func disguise(messages []model.Message, origin string) (disguised []model.Messag
 
 func undisguise(body string) string {
 	body = idSuffix.ReplaceAllString(body, `"`)
-	for _, field := range []string{"messages", "input"} {
+	for _, field := range []string{"messages", "input", "contents"} {
 		for i, item := range slices.Backward(gjson.Get(body, field).Array()) {
 			if strings.Contains(item.Raw, spacer) {
 				body, _ = sjson.Delete(body, fmt.Sprint(field, ".", i))

@@ -167,7 +167,7 @@ func (p *process) Append(ctx context.Context, batch journal.Batch) (err error) {
 func (w *world) startGateway() *process {
 	p := &process{Store: w.store, world: w}
 	p.life, p.die = context.WithCancel(context.Background())
-	config := gateway.Config{Declared: map[string]*belay.Tool{}, OpenAIBaseURL: "http://provider.test/v1", AnthropicBaseURL: "http://provider.test",
+	config := gateway.Config{Declared: map[string]*belay.Tool{}, OpenAIBaseURL: "http://provider.test/v1", AnthropicBaseURL: "http://provider.test", GeminiBaseURL: "http://provider.test",
 		Agent: &belay.Agent{Name: "property", Retry: belay.Retry{Attempts: 3, Base: 10 * time.Millisecond, Cap: time.Second}},
 		HTTPClient: &http.Client{Transport: inProcess(func(out http.ResponseWriter, r *http.Request) {
 			if p.life.Err() != nil {

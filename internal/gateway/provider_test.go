@@ -49,10 +49,12 @@ var (
 	charge = calls("charge", `{"invoice":"17"}`)
 )
 
-// provider speaks all three formats, and is as strict about histories as a real one.
+// provider speaks all formats, and is as strict about histories as a real one.
 type provider struct {
 	*httptest.Server
 	t *testing.T
+	// gemini is the kind of model that answers in that format.
+	gemini *format
 
 	mu       sync.Mutex
 	script   func(n int, body string) reply
@@ -66,7 +68,7 @@ func inOrder(replies ...reply) func(int, string) reply {
 }
 
 func newProvider(t *testing.T, replies ...reply) *provider {
-	p := &provider{t: t, script: inOrder(replies...)}
+	p := &provider{t: t, gemini: signedGemini, script: inOrder(replies...)}
 	p.Server = httptest.NewServer(p)
 	t.Cleanup(p.Close)
 	return p
@@ -96,6 +98,9 @@ func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprintf(w, `{"asked":%q}`, r.URL.RequestURI())
 		return
 	}
+	if f.isGemini() {
+		f = p.gemini
+	}
 	p.checkHistory(body)
 
 	reply := p.script(n, body)
@@ -111,11 +116,11 @@ func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if reply.status != 0 {
 		wait()
 		w.WriteHeader(reply.status)
-		fmt.Fprintf(w, `{"error":{"message":"failure for %s%s"}}`, r.Header.Get("Authorization"), r.Header.Get("X-Api-Key"))
+		fmt.Fprintf(w, `{"error":{"message":"failure for %s%s"}}`, r.Header.Get("Authorization"), r.Header.Get("X-Api-Key")+r.Header.Get("X-Goog-Api-Key"))
 		return
 	}
 	whole, head, tail := f.write(n, reply)
-	if !gjson.Get(body, "stream").Bool() || reply.whole != "" {
+	if !streams(r, body) || reply.whole != "" {
 		wait()
 		_, _ = io.WriteString(w, cmp.Or(reply.whole, whole))
 		return
@@ -129,6 +134,7 @@ func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // checkHistory wants each call to have an id of its own, and then one result.
 func (p *provider) checkHistory(body string) {
+	p.checkContents(body)
 	state := map[string]string{}
 	note := func(id gjson.Result, was, becomes string) {
 		if id.Exists() && state[id.Str] != was {
@@ -170,11 +176,12 @@ var formats = []*format{
 	{"chat", "/chat/completions", openai.Chat, writeChat},
 	{"responses", "/responses", openai.Responses, writeResponse},
 	{"messages", "/messages", anthropic.New, writeMessage},
+	signedGemini, bareGemini, namedGemini,
 }
 
 func formatAt(path string) *format {
 	for _, f := range formats {
-		if strings.HasSuffix(path, f.path) {
+		if strings.HasSuffix(path, f.path) || f.isGemini() && strings.HasSuffix(path, "enerateContent") {
 			return f
 		}
 	}

@@ -16,12 +16,13 @@ import (
 
 // request returns the body of a request in any format.
 func (r *rig) request(prompt string) string {
-	return text(obj{"stream": r.stream, "input": prompt, "messages": []obj{{"role": "user", "content": prompt}}})
+	return text(obj{"model": "theirs", "mine": 1, "stream": r.stream, "input": prompt, "messages": []obj{{"role": "user", "content": prompt}},
+		"contents": []obj{{"parts": []obj{{"text": prompt}}}}})
 }
 
 func (r *rig) prompts(prompt string) (status int, reply string, header http.Header) {
 	r.Helper()
-	return r.send(http.MethodPost, "/v1"+r.format.path, r.request(prompt))
+	return r.send(http.MethodPost, "/v1"+r.path(), r.request(prompt))
 }
 
 func TestTheProvidersHeadersReachTheClient(t *testing.T) {

@@ -182,7 +182,7 @@ func (out *responder) write(w http.ResponseWriter) {
 		case <-out.more:
 			out.flush(w, "")
 		case <-idle:
-			out.flush(w, ": waiting\n\n")
+			out.flush(w, out.dialect.Idle())
 		case <-out.ctx.Done():
 			out.abort(w)
 		case o := <-out.done:
@@ -204,7 +204,7 @@ func (out *responder) end(w http.ResponseWriter, o outcome) {
 		}
 	case o.err == nil:
 		out.begin(w)
-		writeJSON(w, http.StatusOK, o.answer)
+		writeJSON(w, http.StatusOK, out.dialect.Reply(o.answer))
 	case out.begun || o.from.Started:
 		// Clients take a stream that closes cleanly for a whole one, error event or not.
 		status, code, message := describe(o.err)
@@ -212,7 +212,7 @@ func (out *responder) end(w http.ResponseWriter, o outcome) {
 		if rejected != nil && gjson.Get(rejected.body, "error").IsObject() {
 			body = gjson.Get(rejected.body, "@ugly").Raw
 		}
-		out.send([]wire.Event{{Name: "error", Data: body}})
+		out.send([]wire.Event{out.dialect.ErrorEvent(body)})
 		out.abort(w)
 	case rejected != nil:
 		maps.Copy(w.Header(), rejected.header)

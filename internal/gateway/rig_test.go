@@ -57,8 +57,11 @@ func scenario(t *testing.T, test func(*rig)) {
 
 func newRig(t *testing.T, f *format, stream bool) *rig {
 	r := &rig{T: t, format: f, stream: stream, provider: newProvider(t, done), store: journal.NewMemory(), ended: make(chan struct{}, 1000)}
-	r.config = gateway.Config{OpenAIBaseURL: r.provider.URL + "/v1", AnthropicBaseURL: r.provider.URL,
+	r.config = gateway.Config{OpenAIBaseURL: r.provider.URL + "/v1", AnthropicBaseURL: r.provider.URL, GeminiBaseURL: r.provider.URL,
 		Agent: &belay.Agent{Name: "rig", Retry: belay.Retry{Base: time.Millisecond, Cap: time.Millisecond}}}
+	if f.isGemini() {
+		r.provider.gemini = f
+	}
 	return r
 }
 
@@ -146,7 +149,7 @@ type agent struct {
 type shaping struct{ stream bool }
 
 func (s shaping) RoundTrip(req *http.Request) (*http.Response, error) {
-	if !s.stream {
+	if unstream(req, s.stream); !s.stream {
 		data, _ := io.ReadAll(req.Body)
 		body := strings.Replace(string(data), `"stream":true`, `"stream":false`, 1)
 		req.Body, req.ContentLength = io.NopCloser(strings.NewReader(body)), int64(len(body))
@@ -185,6 +188,7 @@ func (a *agent) try(ctx context.Context, onText func()) (*model.Answer, error) {
 			onText()
 		}
 		if chunk.Answer != nil {
+			nameCalls(chunk.Answer.Parts)
 			a.equal("the streamed text", streamed.String(), model.Text(chunk.Answer.Parts))
 			a.request.Messages = append(a.request.Messages, model.Message{Role: model.Assistant, Parts: chunk.Answer.Parts, Origin: a.model.Info().ID})
 		}

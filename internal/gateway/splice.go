@@ -222,6 +222,9 @@ func (t *turnRequest) saysTheSame(call state.Step, item wire.Item) bool {
 	if result.Outcome != event.Succeeded || result.Earlier != "" || len(truth.Media) > 0 || item.IsError {
 		return false
 	}
+	if item.Envelope != "" && schema.DigestText("", item.Envelope) == schema.DigestText("", truth.Text) {
+		return true
+	}
 	said := schema.DigestText("", item.Text)
 	return said == schema.DigestText("", result.Text) || said == schema.DigestText("", truth.Text) || schema.Digest(item.Text) == result.Printed
 }

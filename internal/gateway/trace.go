@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -42,12 +43,12 @@ func (g *Gateway) endTrace(result *belay.Result, err error) {
 
 // outline returns the text, calls and results of the request, for a span that holds content.
 func (m *relay) outline() *model.Request {
-	req := &model.Request{Instructions: textOf(gjson.Get(m.req.Body, "system")) + textOf(gjson.Get(m.req.Body, "instructions"))}
+	req := &model.Request{Instructions: m.req.System + textOf(gjson.Get(m.req.Body, "system")) + textOf(gjson.Get(m.req.Body, "instructions"))}
 	for _, name := range m.req.Tools {
 		req.Tools = append(req.Tools, model.Tool{Name: name})
 	}
 	for _, item := range m.items {
-		message := model.Message{Role: model.Role(gjson.Get(item.Raw, "role").Str), Parts: []model.Part{{Text: textOf(gjson.Get(item.Raw, "content"))}}}
+		message := model.Message{Role: model.Role(gjson.Get(item.Raw, "role").Str), Parts: []model.Part{{Text: itemText(item)}}}
 		switch {
 		case item.Role == wire.Result:
 			message = model.Message{Role: model.ToolResults, Parts: []model.Part{{Result: &model.Result{CallID: item.Calls[0], Text: item.Text}}}}
@@ -67,7 +68,12 @@ func (m *relay) outline() *model.Request {
 	return req
 }
 
-// textOf reads content that is a string or a list of blocks, as it is in every dialect.
+// itemText returns the text of an item that is neither a user's message nor a result.
+func itemText(item wire.Item) string {
+	return cmp.Or(item.Text, textOf(gjson.Get(item.Raw, "content")))
+}
+
+// textOf reads content that is a string or a list of blocks.
 func textOf(content gjson.Result) string {
 	if !content.IsArray() {
 		return content.Str

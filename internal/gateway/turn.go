@@ -33,6 +33,9 @@ type turnRequest struct {
 	credentials []string
 	out         *responder
 
+	// echoes and opening are read only if the format's calls may lack ids.
+	echoes  []*echo
+	opening opening
 	history *history
 	// at describes the request at the turn that it has come to.
 	at event.Place
@@ -45,10 +48,17 @@ func (g *Gateway) handleModels(prefix string) {
 	for _, d := range []wire.Dialect{chat.Dialect, responses.Dialect, anthropic.Dialect} {
 		// Clients disagree on whether a base URL ends in /v1.
 		for _, version := range []string{"", "/v1", "/v1/v1"} {
-			g.handle("POST "+prefix+version+d.Path(), func(w http.ResponseWriter, r *http.Request, runID string) { g.relay(w, r, d, runID) })
+			g.handle("POST "+prefix+version+d.Path(""), func(w http.ResponseWriter, r *http.Request, runID string) { g.relay(w, r, d, runID) })
 		}
 	}
-	g.handle(prefix+"/v1/{rest...}", g.passThrough)
+	for _, version := range append([]string{"v1"}, geminiVersions...) {
+		g.handle(prefix+"/"+version+"/{rest...}", g.serveOther)
+	}
+	// LiteLLM takes its base URL to end in the version.
+	g.handle("POST "+prefix+"/models/{rest...}", func(w http.ResponseWriter, r *http.Request, runID string) {
+		r.SetPathValue("rest", "models/"+r.PathValue("rest"))
+		g.serveOther(w, r, runID)
+	})
 }
 
 // relay serves a model request. The work goes on if the client leaves, so that its
@@ -130,6 +140,8 @@ func (t *turnRequest) serve() {
 // answer takes the request from its place to the first answer that its client should
 // get, asking the model if the journal has none.
 func (t *turnRequest) answer() (answer string, final bool, err error) {
+	t.describeSetup()
+	t.recognise()
 	t.history = t.readHistory(t.expand())
 	t.describe()
 	id, echoed, err := t.place()

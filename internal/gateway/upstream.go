@@ -87,7 +87,7 @@ func (m *relay) Stream(ctx context.Context, _ *model.Request) iter.Seq2[model.Ch
 		m.last.failures, m.last.rejection = m.last.failures+1, nil
 		spans.From(ctx).Sending(m.req.Stream, m.outline)
 		header := m.to.header(m.upstream, m.header)
-		resp, errorBody, failed := m.upstream.Send(ctx, http.MethodPost, m.dialect.Path()+"?"+m.query, header, strings.NewReader(m.body()))
+		resp, errorBody, failed := m.upstream.Send(ctx, http.MethodPost, m.to.path(m.upstream, m.dialect)+"?"+m.query, header, strings.NewReader(m.body()))
 		if resp != nil {
 			m.out.setHeader(m.replyHeader(resp.Header))
 		}
@@ -181,6 +181,7 @@ func (m *relay) accept(whole string, decoded *model.Answer) *model.Answer {
 	}
 	for _, item := range m.dialect.AnswerItems(whole) {
 		m.last.marks = append(m.last.marks, item.Marks...)
+		m.last.marks = append(m.last.marks, m.echoMarks(item)...)
 	}
 	answer := &model.Answer{Parts: []model.Part{{Text: model.Text(decoded.Parts)}}, Finish: decoded.Finish, Usage: decoded.Usage}
 	for _, call := range m.dialect.Calls(whole) {

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -21,13 +20,17 @@ type Dialect interface {
 	// Name is the provider's name in a configuration, and is journaled.
 	Name() string
 	Format() *Format
-	// Path is where requests go, under the API's root.
-	Path() string
+	// Path is where a request for a model goes, under the API's root. With "" it is the client's own model.
+	Path(model string) string
 
 	// ReadRequest fills in a request from its body.
 	ReadRequest(req *Request, body gjson.Result) error
 	// WithItems returns the request's body with another history.
 	WithItems(req *Request, items []Item) string
+	// WithModel returns a request's body for another model.
+	WithModel(body, model string) string
+	// WithOption returns a request's body with a field set to some JSON, or without it if that is null.
+	WithOption(body, name, value string) string
 	// Foreign prepares an item for a model that did not write it, by removing what only
 	// its author accepts, such as reasoning. It returns no item if nothing is left.
 	Foreign(Item) []Item
@@ -46,10 +49,16 @@ type Dialect interface {
 	// Only drops the calls that keep rejects.
 	Only(answer string, keep func(id string) bool) string
 
+	// Reply returns an answer as the body for a client that does not stream.
+	Reply(answer string) string
 	// NewStream returns a decoder for one answer.
 	NewStream() Stream
 	// Rest returns the events that bring a stream from a position to the answer's end.
 	Rest(req *Request, answer string, from Position) []Event
+	// Idle returns what keeps a silent stream alive.
+	Idle() string
+	// ErrorEvent returns the event that ends a stream with the body of an error.
+	ErrorEvent(body string) Event
 	// Error returns the body of an error reply, in the shape that the provider uses.
 	Error(status int, code, message string) string
 }
@@ -79,14 +88,18 @@ type Request struct {
 	Body   string
 	Model  string
 	Stream bool
+	// System and Settings are the system text and what else shapes the answer, for a format that has
+	// them elsewhere than in the usual fields of the body.
+	System   string
+	Settings map[string]string
 	// Tools are the names on offer.
 	Tools []string
 	// Descriptions holds each offered tool's description by its name.
 	Descriptions map[string]string
 	// Unlisted is set if the request may offer tools beyond those in Tools.
 	Unlisted bool
-	// Forced is set if the tool choice forces the model to make a call.
-	Forced bool
+	// Forced is set if the tool choice forces the model to make a call, and NoCalls if it forbids one.
+	Forced, NoCalls bool
 	// MayCall is set if the request offers tools, and its tool choice allows a call.
 	MayCall bool
 	// Unjournaled says why a journal could not hold the answer or its calls, if that is so.
@@ -129,6 +142,18 @@ type Item struct {
 	// Remark is what Belay has to say in a result whose shape has no room for text. It follows the
 	// result as a message of the user.
 	Remark string
+
+	// The rest is set only in Gemini's format.
+
+	// Made holds an assistant's calls in full, since ids are not enough to tell where they came from.
+	Made []model.Call
+	// Digest stands for an assistant's content, which is the same however a stream has divided it.
+	// Text is then its text.
+	Digest string
+	// Envelope is the object that a result's Text was the one value of. Either may be what the tool returned.
+	Envelope string
+	// Attached holds the parts that follow a result with its media.
+	Attached []string
 }
 
 // Call is a call in an answer.
@@ -151,8 +176,9 @@ func Parse(d Dialect, body string) (*Request, error) {
 	choice := parsed.Get("tool_choice")
 	mode := cmp.Or(choice.Str, choice.Get("allowed_tools.mode").Str, choice.Get("mode").Str, choice.Get("type").Str)
 	req.Forced = !slices.Contains([]string{"", "auto", "none", "allowed_tools"}, mode)
+	req.NoCalls = cmp.Or(mode, parsed.Get("function_call").Str) == "none"
 	err := d.ReadRequest(req, parsed)
-	req.MayCall = (len(req.Tools) > 0 || req.Unlisted) && cmp.Or(mode, parsed.Get("function_call").Str) != "none"
+	req.MayCall = (len(req.Tools) > 0 || req.Unlisted) && !req.NoCalls
 	return req, err
 }
 
@@ -231,21 +257,4 @@ func HistoryArguments(text string) string {
 func TypedEvent(kind string, fields Object) Event {
 	fields["type"] = kind
 	return Event{Name: kind, Data: Encode(fields)}
-}
-
-// OpenAIDialect has the methods of a [Dialect] that both of OpenAI's formats share.
-type OpenAIDialect struct{}
-
-// NoteItem implements [Dialect].
-func (OpenAIDialect) NoteItem(text string) Item {
-	return Item{Raw: Encode(Object{"role": "user", "content": text})}
-}
-
-// Error implements [Dialect].
-func (OpenAIDialect) Error(status int, code, message string) string {
-	kind := "invalid_request_error"
-	if status >= http.StatusInternalServerError {
-		kind = "server_error"
-	}
-	return Encode(Object{"error": Object{"message": message, "type": kind, "param": nil, "code": code}})
 }

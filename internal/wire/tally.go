@@ -37,6 +37,9 @@ func (t *Tally) Keep(content string) string {
 	return strings.Clone(content)
 }
 
+// Reserve counts bytes that are kept beside the content.
+func (t *Tally) Reserve(size int) { t.overhead += size }
+
 // Show passes a piece of the answer's text to the consumer, and returns it.
 func (t *Tally) Show(text string) string {
 	t.text = append(t.text, text...)

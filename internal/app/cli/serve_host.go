@@ -49,6 +49,9 @@ func (a *app) openHost(ctx context.Context, listen server.Config, program, progr
 	if settings.AnthropicBaseURL, err = a.upstream(h.server, "ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL"); err != nil {
 		return nil, err
 	}
+	if settings.GeminiBaseURL, err = a.upstream(h.server, "GOOGLE_GEMINI_BASE_URL"); err != nil {
+		return nil, err
+	}
 	if h.engine, err = a.openForWork(ctx, h.project, true); err != nil {
 		return nil, err
 	}

@@ -17,7 +17,7 @@ import (
 // own, since one message holds all of a turn's results.
 var Dialect wire.Dialect = dialect{}
 
-type dialect struct{}
+type dialect struct{ wire.Usual }
 
 // ErrThread refuses a request that continues a thread. On [ThreadCode], Anthropic's
 // SDKs send the whole history instead.
@@ -28,7 +28,7 @@ const ThreadCode = "thread_not_found"
 
 func (dialect) Name() string           { return "anthropic" }
 func (dialect) Format() *wire.Format   { return Format }
-func (dialect) Path() string           { return "/messages" }
+func (dialect) Path(string) string     { return "/messages" }
 func (dialect) NewStream() wire.Stream { return newDecoder() }
 
 // singleTools are the types of tool that offer nothing but their own name. The provider adds a date to most.

@@ -21,7 +21,7 @@ const callsPath = "choices.0.message.tool_calls"
 
 func (dialect) Name() string           { return "openai" }
 func (dialect) Format() *wire.Format   { return Format }
-func (dialect) Path() string           { return "/chat/completions" }
+func (dialect) Path(string) string     { return "/chat/completions" }
 func (dialect) NewStream() wire.Stream { return newDecoder() }
 
 func (dialect) ReadRequest(req *wire.Request, body gjson.Result) error {

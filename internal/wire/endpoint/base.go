@@ -38,11 +38,11 @@ func SameBase(a, b *url.URL) bool {
 	return a.Scheme == b.Scheme && httpx.HostPort(a) == httpx.HostPort(b) && a.EscapedPath() == b.EscapedPath()
 }
 
-// IsAt reports whether the API's paths are under a base URL.
-func (e *Endpoint) IsAt(base *url.URL) bool { return SameBase(e.base, base) }
+// Base returns the URL that the API's paths are under. It can hold secrets.
+func (e *Endpoint) Base() *url.URL { return new(*e.base) }
 
-// At returns the same model under a base URL from [ParseBase]. The copy has all of the
-// endpoint's headers, so call this only on one that was given no key.
+// At returns the same model under a base URL without a final slash. The copy has all of the
+// endpoint's headers, so for another host call this only on one that was given no key.
 func (e *Endpoint) At(base *url.URL) *Endpoint {
 	moved := *e
 	moved.locate(base)

@@ -20,7 +20,7 @@ type dialect struct{ wire.OpenAIDialect }
 
 func (dialect) Name() string           { return "openai-responses" }
 func (dialect) Format() *wire.Format   { return Format }
-func (dialect) Path() string           { return "/responses" }
+func (dialect) Path(string) string     { return "/responses" }
 func (dialect) NewStream() wire.Stream { return new(decoder) }
 
 func (r dialect) ReadRequest(req *wire.Request, body gjson.Result) error {
