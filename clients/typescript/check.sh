@@ -21,4 +21,5 @@ diff -r "$scratch" clients/typescript/dist || {
   exit 1
 }
 
+tsc --project clients/typescript/test
 node --test --test-reporter spec clients/typescript/test/*.test.js

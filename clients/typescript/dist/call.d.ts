@@ -13,9 +13,9 @@ export declare function correctionsLeft(): number;
  * @param name The name that the model calls.
  * @param fn Takes the model's arguments as one object, and then whatever the framework adds.
  */
-export declare function tool<Args extends unknown[], Result>(name: string, fn: (...args: Args) => Result, options?: Options<NoInfer<Args>, NoInfer<Result>>): (...args: Args) => Promise<Awaited<Result>>;
+export declare function tool<Args extends unknown[], Result>(name: string, fn: (...args: Args) => Result, options?: NoInfer<Options<Args, Result>>): (...args: Args) => Promise<Awaited<Result>>;
 /**
  * Makes a function of your own durable. A call is known by `name`, by its arguments, and by how often this start has
  * made it. A later start of the run gets the recorded value.
  */
-export declare function step<Args extends unknown[], Result>(name: string, fn: (...args: Args) => Result, options?: StepOptions<NoInfer<Args>, NoInfer<Result>>): (...args: Args) => Promise<Awaited<Result>>;
+export declare function step<Args extends unknown[], Result>(name: string, fn: (...args: Args) => Result, options?: NoInfer<StepOptions<Args, Result>>): (...args: Args) => Promise<Awaited<Result>>;

@@ -70,7 +70,7 @@ export function correctionsLeft(): number {
 export function tool<Args extends unknown[], Result>(
   name: string,
   fn: (...args: Args) => Result,
-  options: Options<NoInfer<Args>, NoInfer<Result>> = {},
+  options: NoInfer<Options<Args, Result>> = {},
 ): (...args: Args) => Promise<Awaited<Result>> {
   const wrapped = wrap("tool", name, fn as Callable, options as Options);
   rememberWrapped(name, wrapped);
@@ -84,7 +84,7 @@ export function tool<Args extends unknown[], Result>(
 export function step<Args extends unknown[], Result>(
   name: string,
   fn: (...args: Args) => Result,
-  options: StepOptions<NoInfer<Args>, NoInfer<Result>> = {},
+  options: NoInfer<StepOptions<Args, Result>> = {},
 ): (...args: Args) => Promise<Awaited<Result>> {
   const wrapped = wrap("step", name, fn as Callable, options as Options);
   return wrapped as (...args: Args) => Promise<Awaited<Result>>;
