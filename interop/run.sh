@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs real agent frameworks against Belay, and prints the table of docs/interop.md. See --help.
+# Runs real agent frameworks against Belay, and prints the tables of docs/interop.md. See --help.
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -12,4 +12,7 @@ packages=(--requirement "$root/interop/requirements.txt")
 find_belay
 python_env interop "${packages[@]}"
 node_env "$root/interop"
-exec "$cache/interop/bin/python" "$root/interop/run.py" "$@"
+"$cache/interop/bin/python" "$root/interop/run.py" "$@"
+
+# The other options choose from the first table only.
+[[ $# -gt 0 && $* != --ci ]] || exec "$root/interop/programs/run.sh" "$@"

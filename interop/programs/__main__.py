@@ -14,7 +14,7 @@ from typing import NamedTuple
 from processes import ENVIRONMENT, python_server
 from trial import Wrong
 
-from . import scenarios
+from . import memory, scenarios
 from .catalog import PROGRAMS, Program
 from .trial import Setup
 
@@ -44,7 +44,7 @@ class Case(NamedTuple):
 
 
 def choose():
-    names = sorted({name for program in PROGRAMS for name in (program.framework, str(program))})
+    names = sorted({name for program in PROGRAMS for name in (program.framework, str(program))} | {"memory"})
     parser = argparse.ArgumentParser(prog="interop/programs/run.sh", description=__doc__)
     parser.add_argument("--ci", action="store_true", help="a quick subset")
     parser.add_argument("--program", nargs="+", choices=names, default=names)
@@ -57,9 +57,9 @@ def choose():
     cases = map(Case._make, itertools.product(programs, options.scenario, sides))
     cases = [case for case in cases if case.belay or case.scenario not in ONLY_WITH_BELAY]
     cases = [case for case in cases if case.in_ci() or not options.ci]
-    if not cases or options.jobs < 1:
+    if not (cases or "memory" in options.program) or options.jobs < 1:
         parser.error("these options leave nothing to run")
-    return cases, options.jobs
+    return cases, options
 
 
 def attempt(scenario, setup, *args):
@@ -74,8 +74,11 @@ def attempt(scenario, setup, *args):
 
 
 def run_framework(framework, cases, jobs, logs):
-    python = os.environ["CREWAI_PYTHON"] if framework == "crewai" else sys.executable
-    env = ENVIRONMENT | {"HOME": str(logs / "home")}
+    python, env = sys.executable, ENVIRONMENT | {"HOME": str(logs / "home")}
+    if framework == "crewai":
+        python = os.environ["CREWAI_PYTHON"]
+        # openai builds its classes at their first use, which now and then fails if two threads get there at once.
+        env["DEFER_PYDANTIC_BUILD"] = "false"
     server = python_server("launcher.py", f"programs.with_{framework}", python=python, env=env)
     with server as launcher, ThreadPoolExecutor(jobs) as pool:
 
@@ -101,15 +104,18 @@ def table(entries):
 
 
 def main():
-    cases, jobs = choose()
+    cases, options = choose()
     logs, entries, began = Path(tempfile.mkdtemp(prefix="belay-programs-")), {}, time.monotonic()
     for framework, group in itertools.groupby(cases, key=lambda case: case.program.framework):
-        entries |= (done := run_framework(framework, list(group), jobs, logs))
+        entries |= (done := run_framework(framework, list(group), options.jobs, logs))
         print(f"{framework}: {len(done)} trials, done at {time.monotonic() - began:.0f} s", file=sys.stderr)
-    print(table(entries))
+    if entries:
+        print(table(entries))
     if failed := list(entries.values()).count("FAIL"):
         sys.exit(f"{failed} of {len(entries)} trials failed; their logs and stores are in {logs}")
     shutil.rmtree(logs, ignore_errors=True)
+    if "memory" in options.program:
+        print(f"\nexamples/memory: {memory.check()}")
 
 
 main()

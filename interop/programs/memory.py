@@ -51,14 +51,11 @@ def rows_after_a_kill(*args, before_insert=False):
         return world.start(folder, *args)
 
 
-def main():
+def check():
+    """Raises Wrong, or returns what it has seen."""
     without = rows_after_a_kill("--no-belay")
     require(without == [FIRST, FIRST, SECOND], f"without Belay, the rows are {without}")
     for before_insert in False, True:
         rows = rows_after_a_kill(before_insert=before_insert)
         require(rows == [FIRST, SECOND], f"with Belay and {before_insert=}, the rows are {rows}")
-    print("examples/memory: a kill after the insert leaves 2 rows without Belay and 1 with it; a kill before it, 1")
-
-
-if __name__ == "__main__":
-    main()
+    return "after a kill, the fact has 2 rows without Belay and 1 with it"

@@ -41,7 +41,8 @@ def team_member(request):
     if offered(request, "charge") and (call := next_call(request)):
         return [Call(offered(request, call.name), call.arguments)]
     if not receipts(request):
-        return [Call(offered(request, "transfer_to_billing"), {})]
+        handoff = offered(request, "transfer_to_billing")
+        return [Call(handoff, {})] if handoff else "I have seen no receipt. TERMINATE"
     endings = {
         "transfer_to_writer": {},
         "complete_task": {"task_summary": report(request)},
