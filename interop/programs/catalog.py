@@ -14,6 +14,7 @@ class Program(NamedTuple):
     invoices: int = 1
     concurrent: bool = False  # Its requests and charges come in no fixed order.
     checkpoints: bool = False  # Without Belay, it is harmed only by a kill in the tool.
+    shows: str = "rcpt-"  # The model must be sent this text, or the program has not done what it is meant to.
 
     def __str__(self):
         return f"{self.framework}.{self.function}"
@@ -32,7 +33,7 @@ PROGRAMS = [
     Program("smolagents", "code", "smolagents, `CodeAgent`", models.coder, invoices=3),
     Program("smolagents", "tool_calling", "smolagents, `ToolCallingAgent`"),
     Program("langgraph", "checkpointer", "LangGraph, checkpointer", checkpoints=True),
-    Program("langgraph", "summarising", "LangGraph, summarising", models.summariser, invoices=3),
+    Program("langgraph", "summarising", "LangGraph, summarising", models.summariser, invoices=3, shows="a summary of"),
     Program("langgraph", "approval", "LangGraph, interrupt before the tool", checkpoints=True),
     Program("langgraph", "interrupt_in_tool", "LangGraph, interrupt inside the tool", checkpoints=True),
 ]

@@ -27,6 +27,7 @@ def undisturbed(setup):
     with Trial(setup) as trial:
         answers = trial.start()
         trial.require_success(answers)
+    require(setup.program.shows in str(trial.bodies), f"the model was never sent {setup.program.shows!r}")
     events = [pprint.pformat(event, width=160) for event in (*trial.bodies, *trial.ledger)]
     if setup.program.concurrent:  # The provider numbers its calls in the order in which the requests come.
         events = sorted(re.sub(r"call_\d+", "call", event) for event in events)
