@@ -28,6 +28,16 @@ COLUMNS = {
     "again": "Run twice",
 }
 ONLY_WITH_BELAY = {"no_fault", "kill_keyed", "kill_checked"}
+CI_FAULTS = {
+    "crewai.for_each": "outage",
+    "autogen.swarm": "outage",
+    "semantic_kernel.handoff": "kill_after",
+    "llama_index.react": "kill_keyed",
+    "llama_index.function_calling": "kill_during",
+    "smolagents.tool_calling": "again",
+    "langgraph.summarising": "outage",
+    "langgraph.interrupt_in_tool": "kill_keyed",
+}
 FAILURES = (Wrong, OSError, RuntimeError)
 
 
@@ -40,7 +50,8 @@ class Case(NamedTuple):
         return f"{self.program}-{self.scenario}-{'with' if self.belay else 'without'}"
 
     def in_ci(self):
-        return self.belay and self.scenario in ("no_fault", "outage", "kill_checked")
+        """Every program with no fault, and with one fault."""
+        return self.belay and self.scenario in ("no_fault", CI_FAULTS.get(str(self.program), "kill_checked"))
 
 
 def choose():
