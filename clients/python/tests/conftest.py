@@ -40,6 +40,7 @@ os.environ.update(
 
 def pytest_configure(config):
     config.addinivalue_line("filterwarnings", "ignore::UserWarning:pydantic")  # LiteLLM's types cause these.
+    config.addinivalue_line("filterwarnings", "ignore::DeprecationWarning:google.genai._api_client")
 
 
 @pytest.fixture(scope="session", autouse=True)

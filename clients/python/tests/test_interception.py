@@ -76,8 +76,10 @@ SDKS = {
         lambda answer: answer.content[0].text,
         lambda event: event.type == "content_block_delta" and event.delta.text,
     ),
+    "google": Sdk(make_google, ask_google, lambda answer: answer.text, lambda event: event.text),
     "litellm openai": through_litellm("openai/scripted", "/own/v1"),
     "litellm anthropic": through_litellm("anthropic/scripted", "/own"),
+    "litellm gemini": through_litellm("gemini/scripted", "/own/v1beta"),
 }
 
 
