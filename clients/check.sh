@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Lints clients/, interop/ and packaging/, checks the clients' types, and tests the clients as installed from this clone.
+# Lints the repository's Python, checks the clients' types, and tests the clients as installed from this clone.
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -10,8 +10,8 @@ python_env check --requirement "$root/clients/requirements.txt" --reinstall-pack
 PATH=$cache/check/bin:$PATH
 cd "$root"
 
-ruff check --no-cache clients interop packaging
-ruff format --no-cache --check clients interop packaging
+ruff check --no-cache clients examples interop packaging
+ruff format --no-cache --check clients examples interop packaging
 mypy --strict --python-version 3.10 --cache-dir "$cache/mypy" clients/python/src
 
 clients/typescript/check.sh
