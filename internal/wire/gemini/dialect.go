@@ -99,7 +99,7 @@ func (d dialect) ReadRequest(req *wire.Request, body gjson.Result) error {
 	for _, part := range field(body, "systemInstruction").Get("parts").Array() {
 		req.System += part.Get("text").Str
 	}
-	req.Settings = map[string]string{"model": req.Model, "method": d.method}
+	req.Settings = map[string]string{"model": req.Model}
 	for _, name := range []string{"generationConfig", "toolConfig", "cachedContent", "continuationToken"} {
 		if value := field(body, name); wire.Present(value) {
 			req.Settings[name] = value.Raw
