@@ -124,9 +124,13 @@ func (r *HostedRun) newTurnID() string {
 // that is sent again after that is new work.
 func (q *Request) equalTurns(at event.Place) []state.Step {
 	return View(q.HostedRun, func(run *state.Run) (turns []state.Step) {
-		for _, id := range slices.Concat(run.Gateway.ByPrompts[q.prompts], run.Gateway.ByHistory[at.History]) {
+		ids, reached := slices.Concat(run.Gateway.ByPrompts[q.prompts], run.Gateway.ByHistory[at.History]), run.Gateway.Reached[at.History]
+		if reached != "" {
+			ids = append(ids, reached)
+		}
+		for _, id := range ids {
 			s := run.Step(id)
-			equal := s.Place.Setup == at.Setup && s.Place.History == at.History || s.Place.Setup == "" && s.Place.Tools == at.Tools
+			equal := s.Place.Setup == at.Setup && (s.Place.History == at.History || id == reached) || s.Place.Setup == "" && s.Place.Tools == at.Tools
 			if equal && mayReplay(s, at.Setup) && (q.Start == "" || q.adrift(run, s.Exchange) || run.Gateway.Current[s.Exchange] != "") {
 				turns = append(turns, s)
 			}

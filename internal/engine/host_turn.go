@@ -91,7 +91,10 @@ func (q *Request) TurnAfter(place *event.Place) (string, error) {
 	q.placing.Lock()
 	defer q.placing.Unlock()
 	if next := q.NextTurn(place.After); next != "" && mayReplay(q.Step(next), place.Setup) && !q.isAnothers(q.Turn(next), place.Setup) {
-		return next, nil
+		if q.SkippedTurn || q.Step(next).Place.History == place.History {
+			return next, nil
+		}
+		return next, q.log.CommitSoon(&event.Event{Type: event.Requested, Step: next, Request: &event.Request{Start: q.Start, History: place.History}})
 	}
 	var err error
 	if place.Note, err = q.judge(place.After); err != nil {

@@ -275,3 +275,19 @@ func TestOnDivergeRefuseTurnsAwayOnlyNewWorkThatCouldWriteAgain(t *testing.T) {
 		r.counts(r.provider.last(), map[string]int{"seen": 0})
 	})
 }
+
+func TestAClientThatRenumbersItsCallsIsKnownAllTheSame(t *testing.T) {
+	scenario(t, func(r *rig) {
+		r.config.Declared = map[string]*belay.Tool{"charge": {Name: "charge"}}
+		r.start(charge, charge, done)
+		a := r.in("first", prompt, "charge")
+		a.gets("<charge>")
+		for _, part := range a.request.Messages[1].Parts {
+			if part.Call != nil {
+				part.Call.ID = "call_00000000"
+			}
+		}
+		a.reports("rcpt-1").gets("done")
+		r.equal("the charge", r.show().Steps[1].Text, "rcpt-1")
+	})
+}

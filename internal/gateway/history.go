@@ -205,6 +205,9 @@ func (r *historyReader) turnsAt(digest string, orEcho bool) []string {
 
 // readAnswer reads the items of one answer, and returns how many they are.
 func (r *historyReader) readAnswer(rest []wire.Item) int {
+	if r.echoes == nil { // Otherwise the format has no ids, and its answers have been recognised already.
+		r.restoreIDs(rest)
+	}
 	var owners []string
 	turn := ""
 	for _, item := range rest {
@@ -233,9 +236,8 @@ func (r *historyReader) readAnswer(rest []wire.Item) int {
 	return len(answer)
 }
 
-// findFinal returns the turn that a final answer came from, or "". Such an answer has no id, so it
-// is known by what precedes it and by its text.
-func (r *historyReader) findFinal(answer []wire.Item) string {
+// followers returns the turns at which an answer to the history so far may have begun.
+func (r *historyReader) followers() []string {
 	candidates := r.turnsAt(r.digest, false)
 	if r.echo != "" {
 		candidates = append(candidates, r.NextTurn(r.echo))
@@ -243,7 +245,13 @@ func (r *historyReader) findFinal(answer []wire.Item) string {
 		candidates = engine.View(r.HostedRun, func(run *state.Run) []string { return slices.Clone(run.Gateway.Amended[r.prompt]) })
 		slices.Reverse(candidates)
 	}
-	for _, id := range candidates {
+	return candidates
+}
+
+// findFinal returns the turn that a final answer came from, or "". Such an answer has no id, so it
+// is known by what precedes it and by its text.
+func (r *historyReader) findFinal(answer []wire.Item) string {
+	for _, id := range r.followers() {
 		if final := r.finalAnswer(id, answer); final != "" && !r.shown[final] {
 			return final
 		}

@@ -29,6 +29,8 @@ type program struct {
 	Checkpoints bool
 	// Drifts is set if its prompts differ in each start, as they do if they hold the git status.
 	Drifts bool
+	// Renumbers is set if it echoes calls under ids of its own.
+	Renumbers bool
 }
 
 // hidesRetries reports whether the program may add its prompt again in a way that Belay cannot tell
@@ -149,7 +151,7 @@ func drawProgram(rng *rand.Rand) *program {
 		Tools:   oneOf(rng, plainTools, declaredPlainTools, wrappedTools, mcpTools, declaredMCPTools),
 		Resends: rng.IntN(3), Impatient: rng.IntN(2) == 0, Fallback: rng.IntN(3) == 0,
 		Retry:       oneOf(rng, neverRetries, retriesAfresh, retriesStored, retriesNoted),
-		Checkpoints: rng.IntN(3) == 0, Drifts: rng.IntN(4) == 0,
+		Checkpoints: rng.IntN(3) == 0, Drifts: rng.IntN(4) == 0, Renumbers: rng.IntN(4) == 0,
 	}
 	for i := range 1 + rng.IntN(3) {
 		p.Parts = append(p.Parts, drawPart(rng, p, fmt.Sprintf("%c", 'a'+i)))

@@ -1,6 +1,7 @@
 package gateway_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -70,7 +71,7 @@ func (l *life) send(name, conversation string, request model.Request) (model.Mes
 	if l.strikes("the program dies while it waits for an answer") {
 		time.AfterFunc(10*time.Millisecond, l.kill)
 	}
-	request.Messages = disguise(request.Messages, sdk.Info().ID)
+	request.Messages = disguise(request.Messages, sdk.Info().ID, l.program.Renumbers && !strings.Contains(l.program.Format, "emini"))
 	for chunk, err := range sdk.Stream(ctx, &request) {
 		if err != nil {
 			return model.Message{}, err
@@ -90,8 +91,8 @@ const spacer = "SPACER"
 
 var idSuffix = regexp.MustCompile(`_z\d+z"`)
 
-func disguise(messages []model.Message, origin string) (disguised []model.Message) {
-	suffix := ""
+func disguise(messages []model.Message, origin string, renumber bool) (disguised []model.Message) {
+	suffix, ids := "", map[string]string{}
 	for i, m := range messages {
 		if m.Role == model.User && i > 0 && messages[i-1].Role != model.Assistant {
 			disguised = append(disguised, message(model.Assistant, spacer))
@@ -102,10 +103,13 @@ func disguise(messages []model.Message, origin string) (disguised []model.Messag
 		for k, part := range m.Parts {
 			if part.Call != nil {
 				m.Parts[k].Call = new(*part.Call)
-				m.Parts[k].Call.ID += suffix
+				if ids[part.Call.ID] = part.Call.ID; renumber {
+					ids[part.Call.ID] = fmt.Sprintf("own_%04d_%d", i, k)
+				}
+				m.Parts[k].Call.ID = ids[part.Call.ID] + suffix
 			} else if part.Result != nil {
 				m.Parts[k].Result = new(*part.Result)
-				m.Parts[k].Result.CallID += suffix
+				m.Parts[k].Result.CallID = cmp.Or(ids[part.Result.CallID], part.Result.CallID) + suffix
 			}
 		}
 		disguised = append(disguised, m)

@@ -207,11 +207,11 @@ func (r *recogniser) cameBefore(e *echo, marks []string) bool {
 func (r *recogniser) settled(e *echo, turn string) bool { return r.marked(e.course+"="+turn) != "" }
 
 // isResultOf reports whether an item holds the result that the journal has for a call.
-func (r *recogniser) isResultOf(call state.Step, item wire.Item) bool {
-	if call.Result.Outcome == event.Succeeded && call.Result.Text == r.Masker().All(item.Text) {
+func (t *turnRequest) isResultOf(call state.Step, item wire.Item) bool {
+	if call.Result.Outcome == event.Succeeded && call.Result.Text == t.Masker().All(item.Text) {
 		return true
 	}
-	return r.saysTheSame(call, item)
+	return t.saysTheSame(call, item)
 }
 
 // rank says how likely a match is, with the weightiest evidence first. It returns nil if there is too little.

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -163,9 +164,20 @@ func (t *turnRequest) servedID(call state.Step) string {
 	return model.Calls(turn.Answer.Result.Answer.Parts)[slices.IndexFunc(turn.Calls, func(s state.Step) bool { return s.ID == call.ID })].ID
 }
 
+// idFields are where the formats put the id of the call that a result is for.
+var idFields = []string{"tool_call_id", "tool_use_id", "call_id"}
+
+// ownID returns the id that a result was sent with, which may be one of the client's making.
+func ownID(result wire.Item) (id string) {
+	for _, field := range idFields {
+		id = cmp.Or(id, gjson.Get(result.Raw, field).Str)
+	}
+	return id
+}
+
 // withID returns a result for a call that has another id.
 func withID(result wire.Item, id string) wire.Item {
-	for _, field := range []string{"tool_call_id", "tool_use_id", "call_id"} {
+	for _, field := range idFields {
 		if old := gjson.Get(result.Raw, field); old.Exists() && old.Str != id {
 			result.Raw, _ = sjson.Set(result.Raw, field, id)
 		}
@@ -209,7 +221,7 @@ func (t *turnRequest) trueResult(item wire.Item) wire.Item {
 	if t.saysTheSame(call, item) {
 		return item
 	}
-	return withID(t.resultItem(call), item.Calls[0])
+	return withID(t.resultItem(call), cmp.Or(ownID(item), item.Calls[0]))
 }
 
 // saysTheSame reports whether a client's result tells the model what the journal would. A framework

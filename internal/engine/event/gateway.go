@@ -38,6 +38,9 @@ type Request struct {
 	Retry bool `json:"retry,omitempty"`
 	// Keys lets any gateway recognise the client's API keys, to mask them in later results.
 	Keys []mask.Print `json:"keys,omitempty"`
+	// History is set if the request has come to its turn by the calls that it echoes, with another
+	// history than the turn's [Place] has. A resend of the request is known by it.
+	History string `json:"history,omitempty"`
 	// Wrapped names the tools that the client has said will claim their calls, if that is news.
 	Wrapped []string `json:"wrapped,omitempty"`
 }

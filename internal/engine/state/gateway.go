@@ -29,6 +29,8 @@ type GatewayIndex struct {
 	// ByHistory holds turns by their [event.Place.History], oldest first. ByPrompts does the same
 	// for the first turns of format 1, by their Prompts.
 	ByHistory, ByPrompts map[string][]string
+	// Reached holds turns by the [event.Request.History] of requests that have come to them.
+	Reached map[string]string
 	// Amended holds, by their Prompt, the exchanges whose opening Belay has added to: with a note,
 	// or with a first turn that the client may lack. AnyAmended is set once it has added anywhere.
 	Amended    map[string][]string
@@ -87,7 +89,7 @@ func newGatewayIndex() GatewayIndex {
 	text, set := func() map[string]string { return map[string]string{} }, func() map[string]bool { return map[string]bool{} }
 	lists := func() map[string][]string { return map[string][]string{} }
 	return GatewayIndex{Exchanges: map[string]Exchange{}, Unanswered: set(), Current: text(), Next: text(),
-		ByHistory: lists(), ByPrompts: lists(), Amended: lists(), Marks: text(), calls: text(), EqualWrites: lists(), Told: lists(),
+		ByHistory: lists(), ByPrompts: lists(), Amended: lists(), Reached: text(), Marks: text(), calls: text(), EqualWrites: lists(), Told: lists(),
 		Approved: set(), Trusted: set(), Wrote: set(), Claimed: set(), Unclaimed: set(), Wrapped: map[string]*event.Claim{}, Scopes: map[string]int{}}
 }
 
@@ -260,6 +262,9 @@ func (r *Run) applyToTurn(e *event.Event) {
 		})
 		g.Unanswered[turn.Exchange], g.Keys = true, slices.Concat(g.Keys, e.Request.Keys)
 		g.Keys = g.Keys[max(0, len(g.Keys)-maxKeyPrints):]
+		if e.Request.History != "" {
+			g.Reached[e.Request.History] = turn.ID
+		}
 		for _, tool := range e.Request.Wrapped {
 			g.Claimed[tool] = true
 		}
