@@ -62,7 +62,7 @@ async function chargesOnce(t, start) {
     // A second charge ends the alternation, so that a failing test ends too.
     if (w.charges.length > 1 || w.asked.length > 50) response.writeHead(400).end();
     else if (w.asked.length % 2 === 0) response.writeHead(500).end();
-    else answer(request.url, {}, response, { id: `call_fresh_${w.asked.length}` });
+    else answer(request.url, {}, response, { id: `fresh_${w.asked.length}` });
   };
   await Promise.allSettled([start(w.url)]);
   assert.equal(w.charges.length, 1);

@@ -47,6 +47,12 @@ func (r *HostedRun) Claim(claim *Claim, slot state.Step) (Grant, error) {
 	if err := validateClaim(&claim.Claim); err != nil {
 		return Grant{}, err
 	}
+	if write := View(r, func(run *state.Run) string { return run.Gateway.Behind[slot.ID] }); write != "" && slot.Result == nil {
+		grant, err := r.grant(write, claim, "")
+		if err = cmp.Or(err, r.releaseBehind(grant.Step)); err != nil || grant.Result == nil {
+			return grant, err
+		}
+	}
 	if slot.Begun() {
 		return r.grant(slot.ID, claim, "")
 	}
@@ -109,6 +115,9 @@ func (r *HostedRun) Report(report *Report) (again bool, err error) {
 	}
 	if again, err = r.takeReport(report); err != nil || r.Step(report.Step).Result == nil {
 		return again, err
+	}
+	if err := r.releaseBehind(r.Step(report.Step)); err != nil {
+		return false, err
 	}
 	// A late result may be all that the run was paused for. If anything else is, the run stays paused.
 	if r.status() == event.StatusPaused && len(View(r, (*state.Run).Open)) == 0 {

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/belay/belay/belaytype"
@@ -124,6 +125,7 @@ func (q *Request) mayResend(run *state.Run, write state.Step) bool {
 // by holding it for a person.
 func (q *Request) guard(t state.Turn) error {
 	var errs []error
+	q.behind = map[string]string{}
 	for _, call := range t.Calls {
 		if call.Result == nil && guarded(q.toolOf(call)) {
 			errs = append(errs, q.guardCall(t, call.ID))
@@ -151,7 +153,12 @@ func (q *Request) guardCall(t state.Turn, id string) error {
 		if err := cmp.Or(q.awaitReport(earlier), firstStop([]error{q.advance(earlier.ID, nil, "")})); err != nil {
 			return err
 		}
-		if q.Step(earlier.ID).MayHaveRun() {
+		switch now := q.Step(earlier.ID); {
+		case !now.MayHaveRun():
+		case now.Hold == nil && now.Claim != nil && q.comesBack(call): // Its check or its key is in the client.
+			q.behind[id] = now.ID
+			return nil
+		default:
 			return step.ErrPaused
 		}
 	}
@@ -163,9 +170,7 @@ func (q *Request) guardCall(t state.Turn, id string) error {
 	tool, world := q.toolOf(call), &decide.World{OnceDone: earlier.Begun()}
 	var standIn *event.Result
 	if earlier.Begun() {
-		standIn = skipped(earlier.Result)
-		standIn.Earlier, standIn.Warning = earlier.ID, fmt.Sprintf("it was not run, because step %s has made an equal call for other work; "+
-			"set on_repeat: run on the tool if each job must make its own", earlier.ID)
+		standIn = madeForOtherWork(earlier)
 	} else if !call.Approved && call.Served == 0 {
 		standIn = q.repeated(t, call)
 		if world.Repeats = standIn != nil; len(tool.OnceBy) == 0 && (declared || q.host.OnDiverge == DivergeAsk) {
@@ -180,6 +185,29 @@ func (q *Request) guardCall(t state.Turn, id string) error {
 	default:
 		return q.x.Hold(call, d.Hold)
 	}
+}
+
+// madeForOtherWork returns the result of a call that equals a finished write of another exchange.
+func madeForOtherWork(earlier state.Step) *event.Result {
+	result := step.Skipped(earlier.Result)
+	result.Earlier, result.Warning = earlier.ID, fmt.Sprintf("it was not run, because step %s has made an equal call for other work; "+
+		"set on_repeat: run on the tool if each job must make its own", earlier.ID)
+	return result
+}
+
+// releaseBehind gives the result of a write that has been settled to the calls that were served to settle it.
+func (r *HostedRun) releaseBehind(write state.Step) error {
+	if write.Result == nil || !write.Wrote() {
+		return nil
+	}
+	for id, ahead := range View(r, func(run *state.Run) map[string]string { return maps.Clone(run.Gateway.Behind) }) {
+		if ahead == write.ID && r.Step(id).Result == nil {
+			if err := r.x.Finish(r.ctx, id, madeForOtherWork(write)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // diverges returns the earlier write because of which a call needs approval, or a step that has not

@@ -61,7 +61,7 @@ func (q *Request) choose(t state.Turn, served Served) (*event.Serving, error) {
 		} else if q.toolOf(call).OnRepeat == belaytype.RepeatNever {
 			once = state.SignatureOf(call)
 		}
-		if waiting[call.ID] = taken[once]; inClient && !waiting[call.ID] {
+		if waiting[call.ID] = taken[once]; inClient && !waiting[call.ID] && q.behind[call.ID] == "" {
 			errs = append(errs, q.presumeLost(call.ID))
 		}
 		if once != "" && q.Step(call.ID).Result == nil {
@@ -74,7 +74,7 @@ func (q *Request) choose(t state.Turn, served Served) (*event.Serving, error) {
 
 	t = q.Turn(t.Answer.ID)
 	replays := !served.Echoed && !slices.ContainsFunc(t.Calls, func(call state.Step) bool { return call.Result != nil && !q.canReplay(call, served.Streaming) })
-	serving := new(event.Serving)
+	serving := &event.Serving{Behind: map[int]string{}}
 	for i, call := range t.Calls {
 		if call.Result != nil && !replays || waiting[call.ID] {
 			continue
@@ -85,6 +85,9 @@ func (q *Request) choose(t state.Turn, served Served) (*event.Serving, error) {
 		serving.Declared = serving.Declared || q.declared(call.Tool) && q.toolOf(call).Effect.Writes()
 		if q.expected(call.Tool, q.Descriptions[call.Tool]) {
 			serving.Expected = append(serving.Expected, i)
+		}
+		if write := q.behind[call.ID]; write != "" {
+			serving.Behind[i] = write
 		}
 		if q.steers(call) {
 			serving.Steering = append(serving.Steering, i)

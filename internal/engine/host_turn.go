@@ -54,6 +54,8 @@ type Request struct {
 	prompts string
 	// arrived is the length of the run's log when the request came.
 	arrived int
+	// behind holds the [event.Serving.Behind] of the calls that it is about to be served, by their steps.
+	behind map[string]string
 	// asked is set once the model has been asked on behalf of this request.
 	asked bool
 }

@@ -141,6 +141,23 @@ func TestAWrappersPolicyHoldsForAModelsCall(t *testing.T) {
 		r.begins(l.tool(charge), `"rcpt-1"`)
 		r.equal("the calls", till.calls, 1)
 	})
+	for name, f := range map[string]function{"its check": {effect: belay.Write, policy: obj{"check": true}}, "its key": {effect: belay.Keyed},
+		"its key, with once_by": {effect: belay.Keyed, policy: obj{"once_by": []string{"invoice"}}}} {
+		t.Run("after a changed prompt, "+name, func(t *testing.T) {
+			r, till, l, _ := begin(t, chargeInvoice, chargeInvoice, done)
+			charge := till.function(f.effect, f.policy, dies)
+			l.tool(charge)
+			l.hangUp()
+			l = r.scope()
+			a := r.in(l.start, "It is Monday. "+prompt, "charge")
+			a.gets("<charge>")
+			r.begins(l.tool(charge), `"rcpt-1"`)
+			a.reports("rcpt-1").gets("done")
+			r.counts(r.provider.last(), map[string]int{keptBack: 1})
+			r.equal("what failed", l.leaves(obj{}, belay.StatusSucceeded).Get("result.unrecovered").Raw, "[]")
+			r.equal("the charges", len(till.keys), 1)
+		})
+	}
 	t.Run("once_by with its argument missing", func(t *testing.T) {
 		r, till, l, _ := begin(t, chargeInvoice, done)
 		r.begins(l.tool(till.function(belay.Write, obj{"once_by": []string{"order"}})), `!the argument "order" is required`)

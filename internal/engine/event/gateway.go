@@ -101,6 +101,8 @@ type Serving struct {
 	Forced []int `json:"forced,omitempty"`
 	// Steering are the calls that only steer the program's framework, as a handoff does. They count as reads.
 	Steering []int `json:"steering,omitempty"`
+	// Behind holds, for a call that equals a write in doubt, that write. The call's claim is to settle it.
+	Behind map[int]string `json:"behind,omitempty"`
 	// Declared is set if one of the calls is a write of a declared tool.
 	Declared bool `json:"declared,omitempty"`
 }

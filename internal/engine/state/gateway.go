@@ -43,6 +43,8 @@ type GatewayIndex struct {
 	// lists the same by their [Step.Signature].
 	Writes      []string
 	EqualWrites map[string][]string
+	// Behind holds the write in doubt that a served call is to settle, by that call. See [event.Serving].
+	Behind map[string]string
 	// Told holds, by signature, the exchanges that were given such a write's result in its place.
 	Told map[string][]string
 	// Approved holds the signatures of the calls that a person has approved despite earlier writes,
@@ -89,7 +91,7 @@ func newGatewayIndex() GatewayIndex {
 	text, set := func() map[string]string { return map[string]string{} }, func() map[string]bool { return map[string]bool{} }
 	lists := func() map[string][]string { return map[string][]string{} }
 	return GatewayIndex{Exchanges: map[string]Exchange{}, Unanswered: set(), Current: text(), Next: text(),
-		ByHistory: lists(), ByPrompts: lists(), Amended: lists(), Reached: text(), Marks: text(), calls: text(), EqualWrites: lists(), Told: lists(),
+		ByHistory: lists(), ByPrompts: lists(), Amended: lists(), Reached: text(), Behind: text(), Marks: text(), calls: text(), EqualWrites: lists(), Told: lists(),
 		Approved: set(), Trusted: set(), Wrote: set(), Claimed: set(), Unclaimed: set(), Wrapped: map[string]*event.Claim{}, Scopes: map[string]int{}}
 }
 
@@ -304,6 +306,9 @@ func (r *Run) serve(turn *Step, serving *event.Serving) {
 		}
 		call.Served, call.Reported = r.Length, false
 		call.Expected, call.Forced = slices.Contains(serving.Expected, i), slices.Contains(serving.Forced, i)
+		if delete(g.Behind, call.ID); serving.Behind[i] != "" {
+			g.Behind[call.ID] = serving.Behind[i]
+		}
 		call.Steering = call.Steering || slices.Contains(serving.Steering, i)
 		if call.Result == nil && (call.Diverged && call.Approved || len(g.Approved) > 0 && g.Approved[SignatureOf(*call)]) {
 			delete(g.Approved, SignatureOf(*call))
