@@ -289,7 +289,13 @@ def test_a_pools_worker_serves_each_item_in_its_own_scope(run_id, make):
         assert receipt() != outside
 
 
-def test_work_that_outlives_its_scope_is_outside_but_a_call_in_flight_reports(run_id):
+def test_work_that_outlives_a_scope_that_has_succeeded_is_outside_any(run_id):
+    with belay.run(run_id):
+        stray = contextvars.copy_context()
+    assert stray.run(receipt) != first_receipt(run_id)
+
+
+def test_a_call_in_flight_still_reports_after_its_scope(run_id):
     began, finish = threading.Event(), threading.Event()
 
     @belay.step
@@ -300,9 +306,26 @@ def test_work_that_outlives_its_scope_is_outside_but_a_call_in_flight_reports(ru
 
     with ThreadPoolExecutor(1) as pool:
         with pytest.raises(belay.Paused, match="no result came back"), belay.run(run_id):
-            late = pool.submit(lambda: (slow(), receipt()))
+            late = pool.submit(slow)
             began.wait(DEADLINE)
         finish.set()
     with belay.run(run_id):
-        assert slow() == late.result()[0]
-        assert receipt() != late.result()[1]
+        assert slow() == late.result()
+
+
+@pytest.mark.parametrize("hand_over", [lambda work: work(), on_thread, on_executor])
+@pytest.mark.parametrize("ending", ["an error", "an interruption", "a pause"])
+def test_work_that_outlives_an_unfinished_scope_may_only_read(run_id, ending, hand_over):
+    def late():
+        with pytest.raises(belay.Refused, match="wait for this work inside the scope"):
+            belay.step(lambda: pytest.fail("the write ran"))()
+        return belay.step(lambda: "read", effect="read")(), first_receipt(f"{run_id}-own")
+
+    with pytest.raises((KeyError, KeyboardInterrupt, belay.Paused)), belay.run(run_id):
+        stray = contextvars.copy_context()
+        if ending != "a pause":
+            raise KeyError if ending == "an error" else KeyboardInterrupt
+        with contextlib.suppress(belay.Paused):
+            belay.step(lambda: None, approve=True)()
+    assert stray.run(hand_over, late) == ("read", first_receipt(f"{run_id}-own"))
+    assert receipt()  # The code after the scope is not its work.

@@ -66,6 +66,11 @@ class Call:
 
     async def complete(self) -> Outcome:
         protected, start = self._protected, _start.for_call()
+        if protected.effect != "read" and (left := _start.outlived()):
+            raise Refused(
+                f"{self._name} was not run, because the scope of run {left.run_id!r} has ended without success and "
+                "would not know of this call when it is entered again; wait for this work inside the scope"
+            )
         if not start:
             if await self._needs_approval():
                 raise Refused(

@@ -93,11 +93,11 @@ class Run:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
-        if own := self._leave():
+        if own := self._leave(error):
             _end(*own, error)
 
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
-        if own := self._leave():
+        if own := self._leave(error):
             ending = _background.begin(lambda: _end(*own, error))
             if not isinstance(error, GeneratorExit):  # A coroutine that is being closed may not wait.
                 await _background.wait(ending)
@@ -140,7 +140,7 @@ class Run:
         _on_loops.pop(self, None)
         hold.release()
 
-    def _leave(self) -> tuple[Start, Hold] | None:
+    def _leave(self, error: BaseException | None) -> tuple[Start, Hold] | None:
         """Takes the code out of the scope, and returns what is left to end."""
         start, self._entered = self._start, False
         _on_loops.pop(self, None)
@@ -149,6 +149,7 @@ class Run:
             _start.scope.set(self._previous)
         if not (start and self._hold and start.is_open):
             return None
+        start.unfinished = error is not None  # First, so that no thread finds the scope merely ended.
         start.ended = True
         return start, self._hold
 
@@ -202,6 +203,7 @@ def _end(start: Start, hold: Hold, error: BaseException | None) -> None:
         patience = 0 if interrupted or isinstance(error, Unavailable) else start.patience
         reply = start.gateway.post(start.run_id, "end", start.name, outcome, patience)
     except Refused as refusal:
+        start.unfinished = True
         matters = isinstance(refusal, Paused) or (isinstance(refusal, Unavailable) and start.lost_gateway)
         if interrupted or not matters:
             log.warning("the end of run %r is not recorded: %s", start.run_id, refusal)
@@ -213,6 +215,7 @@ def _end(start: Start, hold: Hold, error: BaseException | None) -> None:
 
     result = reply.get("result") or {}
     start.status = result.get("status")
+    start.unfinished = error is not None or start.status in ("failed", "paused", "cancelled")
     for note in reply.get("notes") or ():
         _warn_once(start.run_id, note)
     if start.status == "paused" and not reply.get("awaiting") and not interrupted:

@@ -53,6 +53,8 @@ class Start:
     intercept: bool = False
     outer: Start | None = None
     ended: bool = False
+    # It has ended without success, so the run will be started again, and will redo what it has no record of.
+    unfinished: bool = False
     status: str | None = None
     # Some of the scope's work has failed because the gateway could not be reached.
     lost_gateway: bool = False
@@ -98,6 +100,12 @@ def in_scope() -> Start | None:
 def intercepting() -> Start | None:
     start = in_scope()
     return start if start and start.intercept else None
+
+
+def outlived() -> Start | None:
+    """Returns the scope that this code was started in, if that has since ended without success."""
+    start = scope.get()
+    return start if start and start.unfinished else None
 
 
 def for_call() -> Start | None:

@@ -12,7 +12,12 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from ._start import Start, intercepting, scope
+from ._start import Start, in_scope, outlived, scope
+
+
+def _to_carry() -> Start | None:
+    start = in_scope() or outlived()
+    return start if start and start.intercept else None
 
 
 def _within(start: Start | None, work: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -29,7 +34,7 @@ def patch_threads() -> None:
 
     @functools.wraps(start_thread)
     def start_in_scope(self: threading.Thread) -> None:
-        if (start := intercepting()) and self.ident is None:
+        if (start := _to_carry()) and self.ident is None:
             run, was_own = self.run, "run" in vars(self)
 
             def run_in_scope() -> None:
@@ -45,7 +50,7 @@ def patch_threads() -> None:
 
     @functools.wraps(submit)
     def submit_in_scope(self: ThreadPoolExecutor, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        start = intercepting()
+        start = _to_carry()
         if not start:
             return submit(self, fn, *args, **kwargs)
         if type(self).__name__ != "InterpreterPoolExecutor":  # That one pickles its work.
@@ -68,7 +73,7 @@ def patch_thread_pool(module: Any) -> None:
     def carrying(method: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(method)
         def in_scope(self: Any, func: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-            start = intercepting()
+            start = _to_carry()
             return method(self, functools.partial(_within, start, func) if start else func, *args, **kwargs)
 
         return in_scope
