@@ -345,7 +345,7 @@ async def async_helper(invoice): ...
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"retries": 2}, "no option 'retries'"),
+        ({"tries": 2}, "no option 'tries'"),
         ({"attempts": 0}, "attempts"),
         ({"attempts": True}, "attempts"),
         ({"backoff": "1s"}, "seconds"),

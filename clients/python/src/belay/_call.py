@@ -12,6 +12,7 @@ from . import _outcome, _start
 from ._errors import Refused, Unavailable, log
 from ._exchange import Exchange
 from ._function import Protected
+from ._nesting import InnerSteps, enclosing
 from ._outcome import Outcome
 from ._policy import Function
 from ._session_state import SessionState
@@ -105,9 +106,11 @@ class Call:
             if action == "error" and last and last.error:
                 return last
             if action in ("replay", "error"):
-                exchange.finished = action == "replay"
                 if not last:
-                    state.restore((grant.get("memo") or {}).get("state", {}))
+                    memo = grant.get("memo") or {}
+                    await exchange.replay_inner(memo)
+                    state.restore(memo.get("state", {}))
+                exchange.finished = action == "replay"
                 return _outcome.replay(protected, grant)
             if action == "check" and policy.check:
                 outcome = await self._invoke(policy.check, grant)
@@ -116,7 +119,8 @@ class Call:
                     return outcome
             elif action == "run" and grant.get("route", 0) in range(len(routes)):
                 state.remember()
-                last = await self._invoke(routes[grant.get("route", 0)], grant)
+                exchange.inner.rewind()
+                last = await self._invoke(routes[grant.get("route", 0)], grant, exchange.inner)
                 if not await exchange.report(grant, last, state) or _stops(last):
                     return last
             else:
@@ -133,10 +137,11 @@ class Call:
             log.warning("the predicate of %s has failed, so the call needs approval", self._name, exc_info=True)
             return True
 
-    async def _invoke(self, function: Function, grant: dict[str, Any]) -> Outcome:
+    async def _invoke(self, function: Function, grant: dict[str, Any], inner: InnerSteps | None = None) -> Outcome:
         corrections = self._protected.policy.fields.get("corrections", _DEFAULT_CORRECTIONS)
         left = grant.get("corrections_left", 0 if grant.get("step") else corrections)
         token = _attempt.set(_Attempt(grant.get("key") or str(uuid.uuid4()), left))
+        inner_token = enclosing.set(inner)
         try:
             value = function(*self._args, **self._kwargs)
             if not self._blocking and inspect.iscoroutine(value):
@@ -154,6 +159,7 @@ class Call:
         finally:
             with contextlib.suppress(ValueError):  # The garbage collector closes a coroutine in any context.
                 _attempt.reset(token)
+                enclosing.reset(inner_token)
 
 
 def _is_unfinished(value: Any) -> bool:

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
-import json
 from collections.abc import Callable
 from concurrent import futures
 from typing import Any, TypeVar
@@ -12,6 +10,8 @@ from typing import Any, TypeVar
 from . import _background, _outcome, _start
 from ._errors import Refused, Unavailable, log
 from ._function import Protected
+from ._json import fingerprint
+from ._nesting import Finished, InnerSteps, enclosing
 from ._outcome import Outcome
 from ._session_state import SessionState
 from ._start import Start
@@ -25,16 +25,36 @@ class Exchange:
     def __init__(self, protected: Protected, start: Start, claim: dict[str, Any], *, blocking: bool) -> None:
         self._protected, self._start, self._claim, self._blocking = protected, start, claim, blocking
         self.finished = False  # The call has given its caller a result.
-        self._step = b""
+        self.inner = InnerSteps(start)
+        self._outer = enclosing.get()
+        self._step = ""
         if protected.is_step:
-            identity = json.dumps([claim["tool"], claim["arguments"]], sort_keys=True)
-            self._step = hashlib.sha256(identity.encode()).digest()
+            self._step = fingerprint([claim["tool"], claim["arguments"]])
             claim["occurrence"] = start.occurrences.take(self._step)
             claim["process"] = _start.process_name()
 
     def close(self) -> None:
-        if self._protected.is_step and not self.finished:
-            self._start.occurrences.give_back(self._step, self._claim["occurrence"])
+        self.inner.closed = True
+        steps, claim = list(self.inner.finished), self._claim
+        if self._protected.is_step and self.finished:
+            steps.append(Finished(self._step, claim["occurrence"], None if claim["effect"] == "read" else claim))
+        elif self._protected.is_step:
+            self._start.occurrences.give_back(self._step, claim["occurrence"])
+        if self._outer:
+            self._outer.add(self._start, steps)
+
+    async def replay_inner(self, memo: dict[str, Any]) -> None:
+        """Claims the writes inside a replayed call. The gateway would otherwise ask before each new one."""
+        self.inner.restore(memo)
+
+        def claim_all() -> None:
+            for step in self.inner.finished:
+                if step.claim:
+                    body = {**step.claim, "nonce": _start.random_name(), "process": _start.process_name()}
+                    self._hand_back(self._post("claim", body))
+
+        if self.inner.finished:
+            await self._perform(claim_all)
 
     async def claim(self) -> dict[str, Any]:
         body = {**self._claim, "nonce": _start.random_name()}
@@ -53,9 +73,10 @@ class Exchange:
         if not grant.get("step"):
             return False
         fields = _outcome.report(self._protected, outcome, grant.get("key", ""))
+        fields["memo"] = {**fields.get("memo", {}), **self.inner.memo()}
         with contextlib.suppress(RecursionError):
             if changes := state.changes():
-                fields["memo"] = {**fields.get("memo", {}), "state": changes}
+                fields["memo"]["state"] = changes
         again = await self._perform(lambda: self._deliver(grant, fields))
         self.finished = "result" in fields and not again
         return again
@@ -81,7 +102,7 @@ class Exchange:
     def _post(self, verb: str, body: dict[str, Any]) -> dict[str, Any]:
         start, protected = self._start, self._protected
         patience = start.patience if protected.patience is None else protected.patience
-        name = start.name if start.scoped or protected.is_step else ""
+        name = start.name if start.scoped or protected.is_step or "occurrence" in body else ""
         held = sum(protected.policy.fields.get(field, 0) for field in ("max_wait_ms", "cap_ms", "settle_after_ms"))
         try:
             return start.gateway.post(start.run_id, verb, name, body, patience, held / 1000)

@@ -10,7 +10,7 @@ import typing
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ._json import UnstableError, is_dataclass, is_pydantic, to_json
+from ._json import UnstableError, is_dataclass, is_one_of, is_pydantic, to_json
 from ._policy import Effect, Function, Policy
 
 # What frameworks pass to a tool beside the model's arguments: by package and class, or by annotation.
@@ -95,7 +95,7 @@ class Protected:
             reason = error if isinstance(error, UnstableError) else "it contains itself"
             raise TypeError(
                 f"{tool} was not run, because its argument {name!r} has no JSON that is the same after a restart: "
-                f"{reason}. Pass plain data, or add ignore=[{name!r}] if the argument does not tell calls apart"
+                f"{reason}. Pass plain data such as its id, or add ignore=[{name!r}] if it does not tell calls apart"
             ) from None
 
     def _is_context(self, name: str, hint: Any, value: Any) -> bool:
@@ -107,11 +107,6 @@ class Protected:
             or is_one_of(value, _CONTEXT_CLASSES)
             or (not self.is_step and is_one_of(value, _MEDIA_CLASSES))
         )
-
-
-def is_one_of(value: Any, classes: Mapping[str, set[str]]) -> bool:
-    """Tests a value's class by package and name, so that no framework has to be imported."""
-    return any(c.__name__ in classes.get(str(c.__module__).partition(".")[0], ()) for c in type(value).__mro__)
 
 
 def _call_id(hint: Any, context: Any) -> str:

@@ -208,7 +208,8 @@ def _decode(run_id: str, status: int, text: bytes) -> dict[str, Any]:
             return reply
         if reply["error"].get("code") == "belay_paused":
             raise Paused(run_id, reply["error"].get("pending") or ())
-        raise Refused(reply["error"]["message"])
+        advice = ". In Python, set BELAY_TOKEN" if status == 401 else ""
+        raise Refused(reply["error"]["message"] + advice)
     raise Refused(f"BELAY_URL does not lead to a Belay gateway of this version: got HTTP {status}")
 
 

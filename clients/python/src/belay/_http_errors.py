@@ -12,7 +12,7 @@ import traceback
 from types import FrameType
 from typing import Any
 
-from ._function import is_one_of
+from ._json import is_one_of
 
 _MAX_BODY = 64 << 10
 _MAX_CAUSES = 10

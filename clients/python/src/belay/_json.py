@@ -3,23 +3,41 @@
 from __future__ import annotations
 
 import base64
+import collections
 import contextlib
 import dataclasses
 import datetime
 import decimal
 import enum
+import hashlib
 import json
 import math
 import pathlib
-import re
 import sys
 import types
 import typing
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-_ADDRESS = re.compile(r"\bat 0x[0-9a-fA-F]+|\bid='\d+'")
+# The classes whose text holds all of their value, by package. Any other text may leave out what tells two objects
+# apart, as that of a secret, a database row or a large table does.
+_KNOWN_BY_TEXT = {
+    "builtins": {"float", "complex", "range", "bytearray", "type", "module"},
+    "bson": {"ObjectId"},
+    "datetime": {"timedelta", "timezone"},
+    "decimal": {"Decimal"},
+    "fractions": {"Fraction"},
+    "httpx": {"URL"},
+    "httpx2": {"URL"},
+    "ipaddress": {"_IPAddressBase"},
+    "pathlib": {"PurePath"},
+    "pydantic": {"_BaseUrl"},
+    "pydantic_core": {"Url"},
+    "uuid": {"UUID"},
+    "yarl": {"URL"},
+    "zoneinfo": {"ZoneInfo"},
+}
 
 
 class UnstableError(Exception):
@@ -34,6 +52,21 @@ def is_dataclass(value: Any) -> bool:
     return dataclasses.is_dataclass(type(value))
 
 
+def is_one_of(value: Any, classes: Mapping[str, set[str]]) -> bool:
+    """Tests a value's class by package and name, so that no framework has to be imported."""
+    return any(c.__name__ in classes.get(str(c.__module__).partition(".")[0], ()) for c in type(value).__mro__)
+
+
+def fingerprint(data: Any) -> str:
+    """Returns a digest that is the same for JSON which the gateway takes for equal, such as 1 and 1.0."""
+
+    def number(text: str) -> float:
+        return int(decimal.Decimal(text)) if float(text).is_integer() else float(text)
+
+    canonical = json.dumps(json.loads(json.dumps(data), parse_float=number), sort_keys=True)
+    return hashlib.sha256(canonical.encode()).hexdigest()
+
+
 def to_json(value: Any, *, stable: bool = False) -> Any:
     """Reduces a value to JSON's types. Integers keep every digit; a Decimal, a UUID and the like become text.
 
@@ -45,6 +78,8 @@ def to_json(value: Any, *, stable: bool = False) -> Any:
 
     if isinstance(value, enum.Enum):
         return convert(value.value)
+    if stable and isinstance(value, str):  # The gateway reads every lone surrogate as the same character.
+        return value.encode(errors="backslashreplace").decode()
     if value is None or isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
         return value
     if is_pydantic(value):
@@ -56,7 +91,7 @@ def to_json(value: Any, *, stable: bool = False) -> Any:
         return {str(convert(name)): convert(item) for name, item in value.items()}
     if stable and isinstance(value, set | frozenset):
         return sorted(map(convert, value), key=json.dumps)
-    if isinstance(value, list | tuple | set | frozenset):
+    if isinstance(value, list | tuple | set | frozenset) or (stable and isinstance(value, collections.deque)):
         return [convert(item) for item in value]
     if isinstance(value, datetime.date | datetime.time):
         return value.isoformat().replace("+00:00", "Z")
@@ -64,10 +99,9 @@ def to_json(value: Any, *, stable: bool = False) -> Any:
         return base64.b64encode(value).decode() if stable else value.decode(errors="replace")
     if stable and hasattr(value, "tolist"):  # The text of a large array leaves its middle out.
         return convert(value.tolist())
-    text = str(value)
-    if stable and (_ADDRESS.search(text) or isinstance(value, Iterator)):
+    if stable and not is_one_of(value, _KNOWN_BY_TEXT):
         raise UnstableError(f"a {type(value).__name__} is not known by its value")
-    return text
+    return convert(str(value))
 
 
 def revive(result: Any, hint: Any) -> Any:

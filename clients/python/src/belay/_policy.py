@@ -20,6 +20,7 @@ _MAX_FALLBACKS = 16
 
 class Options(TypedDict, total=False):
     attempts: int
+    retries: int
     backoff: float | datetime.timedelta
     max_backoff: float | datetime.timedelta
     max_wait: float | datetime.timedelta
@@ -76,6 +77,10 @@ def parse(function: Function, effect: Effect, ignore: frozenset[str], options: O
     for option, least in ("attempts", 1), ("corrections", 0):
         if option in given:
             fields[option] = _count(option, given[option], least)
+    if "retries" in given:
+        if "attempts" in given:
+            raise ValueError("retries is attempts less one, so give only one of them")
+        fields["attempts"] = _count("retries", given["retries"], 0, _MAX_COUNT - 1) + 1
     for option, (field, may_be_zero) in _DURATIONS.items():
         if option in given:
             fields[field] = _milliseconds(option, given[option], may_be_zero)
@@ -131,9 +136,9 @@ def _flag(option: str, value: object) -> bool:
     return value
 
 
-def _count(option: str, value: object, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, int) or not least <= value <= _MAX_COUNT:
-        raise ValueError(f"{option} is {value!r}; give a whole number from {least} to {_MAX_COUNT}")
+def _count(option: str, value: object, least: int, most: int = _MAX_COUNT) -> int:
+    if isinstance(value, bool) or not isinstance(value, int) or not least <= value <= most:
+        raise ValueError(f"{option} is {value!r}; give a whole number from {least} to {most}")
     return value
 
 

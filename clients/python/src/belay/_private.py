@@ -9,6 +9,7 @@ import os
 import subprocess
 import threading
 from concurrent import futures
+from pathlib import Path
 from typing import IO, cast
 
 from . import _binary
@@ -21,12 +22,13 @@ _KEPT_OUTPUT = 4096  # Bytes.
 
 
 class _Process:
-    def __init__(self) -> None:
-        self.binary = _binary.find()
+    def __init__(self, folder: Path | None) -> None:
+        self.binary = Path(_binary.find()).absolute()
         try:
             # It gets a session of its own, or Ctrl-C would end it before the scopes have said that they were stopped.
             self.popen = subprocess.Popen(
                 [self.binary, "serve", "--private"],
+                cwd=folder,
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -74,8 +76,8 @@ class _Process:
 
 
 class _PrivateGateway(Gateway):
-    def __init__(self) -> None:
-        self.process = process = _Process()
+    def __init__(self, folder: Path | None) -> None:
+        self.process = process = _Process(folder)
         try:
             ready = json.loads(process.first_line.result(_START_TIMEOUT))
             url, self._key = str(ready["url"]), str(ready["program_key"])
@@ -105,15 +107,19 @@ class _PrivateGateway(Gateway):
 
 _lock = threading.Lock()
 _running: _PrivateGateway | None = None
+# Where the first gateway found its store. One that took another after a chdir would repeat the runs' writes.
+_folder: Path | None = None
 
 
 def gateway() -> Gateway:
     """Returns this process's gateway, and starts it if it is not running."""
-    global _running
+    global _running, _folder
     with _lock:
         if _running is None or _running.process.popen.poll() is not None:
             _stop()
-            _running = _PrivateGateway()
+            folder = _folder if _folder and _folder.is_dir() else None
+            _running = _PrivateGateway(folder)
+            _folder = folder or Path.cwd()
         return _running
 
 

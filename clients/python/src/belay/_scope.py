@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 import sys
 from concurrent import futures
-from types import TracebackType
-from typing import Any
+from types import FrameType, TracebackType
+from typing import Any, cast
 
-from . import _background, _intercept, _signals, _start
+from . import _background, _generators, _intercept, _signals, _start
 from ._errors import Paused, Refused, Unavailable, log, text_of
 from ._gateway import PATIENCE, Gateway, Hold, from_environment
 from ._policy import check_patience
@@ -52,6 +52,7 @@ class Run:
         self._intercept, self._patience = intercept, patience
         self._start: Start | None = None
         self._previous: Start | None = None
+        self._generator: FrameType | None = None
         self._entered = False
         self._hold: Hold | None = None  # A scope that has joined another has none.
 
@@ -79,7 +80,7 @@ class Run:
             except BaseException:
                 self._give_up(hold)
                 raise
-        _start.scope.set(self._start)
+        self._move_in(sys._getframe().f_back)
         return self
 
     async def __aenter__(self) -> Run:
@@ -89,7 +90,7 @@ class Run:
             except BaseException:
                 self._give_up(hold)
                 raise
-        _start.scope.set(self._start)
+        self._move_in(sys._getframe().f_back)
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
@@ -132,8 +133,16 @@ class Run:
                 raise
             gateway = _find_gateway()  # The private gateway had only just died.
             hold.acquire(gateway, self.id, name, self._patience)
-        outer = self._previous if self._previous and self._previous.is_open else None
-        return Start(gateway, self.id, name, self._patience, scoped=True, intercept=self._intercept, outer=outer)
+        return Start(gateway, self.id, name, self._patience, scoped=True, intercept=self._intercept)
+
+    def _move_in(self, caller: FrameType | None) -> None:
+        start = cast(Start, self._start)
+        outer, beneath = _start.in_scope(), tuple(_generators.running())
+        self._generator = _generators.enter(caller, start)
+        if self._hold:
+            start.outer, start.beneath = outer, beneath
+            start.in_generator = self._generator is not None
+        _start.scope.set(start)
 
     def _give_up(self, hold: Hold) -> None:
         self._entered = False
@@ -144,9 +153,14 @@ class Run:
         """Takes the code out of the scope, and returns what is left to end."""
         start, self._entered = self._start, False
         _on_loops.pop(self, None)
+        if self._generator:
+            _generators.leave(self._generator)
+            self._generator = None
         # A generator may be finished in another context than it began in, where a token could not be reset.
         if _start.scope.get() is start:
-            _start.scope.set(self._previous)
+            # Generators that take turns do not end in the reverse order of their beginnings.
+            ended_meanwhile = self._previous and self._previous.ended and self._previous.in_generator
+            _start.scope.set(None if ended_meanwhile else self._previous)
         if not (start and self._hold and start.is_open):
             return None
         start.unfinished = error is not None  # First, so that no thread finds the scope merely ended.

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from ._function import is_one_of
-from ._json import is_dataclass, is_pydantic, revive
+from ._json import is_dataclass, is_one_of, is_pydantic, revive
 from ._packing import pack, unpack
 
 _HOLDERS = {"agno": {"RunContext", "Agent", "Team"}}

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from typing import Any
 
+from . import _generators
 from ._gateway import PATIENCE, Gateway, from_environment
 
 
@@ -26,10 +27,10 @@ class Occurrences:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._highest: dict[bytes, int] = {}
-        self._given_back: dict[bytes, set[int]] = {}
+        self._highest: dict[str, int] = {}
+        self._given_back: dict[str, set[int]] = {}
 
-    def take(self, step: bytes) -> int:
+    def take(self, step: str) -> int:
         with self._lock:
             if free := self._given_back.get(step):
                 free.remove(number := min(free))
@@ -37,7 +38,14 @@ class Occurrences:
             self._highest[step] = self._highest.get(step, 0) + 1
             return self._highest[step]
 
-    def give_back(self, step: bytes, number: int) -> None:
+    def reserve(self, step: str, number: int) -> None:
+        with self._lock:
+            highest, free = self._highest.get(step, 0), self._given_back.setdefault(step, set())
+            free.update(range(highest + 1, number))
+            free.discard(number)
+            self._highest[step] = max(highest, number)
+
+    def give_back(self, step: str, number: int) -> None:
         with self._lock:
             self._given_back.setdefault(step, set()).add(number)
 
@@ -52,6 +60,9 @@ class Start:
     scoped: bool = False
     intercept: bool = False
     outer: Start | None = None
+    in_generator: bool = False
+    # The scopes of the generators that were running when this one was entered.
+    beneath: tuple[Start, ...] = ()
     ended: bool = False
     # It has ended without success, so the run will be started again, and will redo what it has no record of.
     unfinished: bool = False
@@ -59,7 +70,7 @@ class Start:
     # Some of the scope's work has failed because the gateway could not be reached.
     lost_gateway: bool = False
     # The exchanges that are still going on for callers that were cancelled, each with its step's identity.
-    abandoned: dict[Future[Any], bytes] = dataclasses.field(default_factory=dict)
+    abandoned: dict[Future[Any], str] = dataclasses.field(default_factory=dict)
     occurrences: Occurrences = dataclasses.field(default_factory=Occurrences)
     pid: int = dataclasses.field(default_factory=os.getpid)
 
@@ -92,8 +103,15 @@ def process_name() -> str:
     return f"{_PROGRAM_NAME}-{os.getpid()}"
 
 
+def latest() -> Start | None:
+    """Returns the scope that this code has entered or was started in, which may have ended."""
+    start, by_frame = scope.get(), next(_generators.running(), None)
+    is_nested = start and not start.in_generator and by_frame in start.beneath
+    return by_frame if by_frame and not is_nested else start
+
+
 def in_scope() -> Start | None:
-    start = scope.get()
+    start = latest()
     return start if start and start.is_open else None
 
 
@@ -104,7 +122,7 @@ def intercepting() -> Start | None:
 
 def outlived() -> Start | None:
     """Returns the scope that this code was started in, if that has since ended without success."""
-    start = scope.get()
+    start = latest()
     return start if start and start.unfinished else None
 
 
