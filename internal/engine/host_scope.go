@@ -3,6 +3,8 @@ package engine
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/belay/belay/belaytype"
@@ -136,13 +138,21 @@ func (s *Scope) recordDeath() {
 	}
 	defer r.Leave()
 	// The program may have ended the scope through another gateway.
-	if start := r.scopeStart(s.start); View(r, func(run *state.Run) bool { return run.Gateway.LastExit < start.From }) {
+	if start := r.scopeStart(s.start); !r.superseded(start) && View(r, func(run *state.Run) bool { return run.Gateway.LastExit < start.From }) {
 		_, _, _ = r.endStart(start, Exit{Interrupted: true})
 	}
 }
 
 func (r *HostedRun) scopeStart(name string) Start {
 	return Start{Name: name, From: View(r, func(run *state.Run) int { return run.Gateway.Scopes[name] }), scope: true}
+}
+
+// superseded reports whether a later scope has been opened. The run and its calls are then that one's,
+// and an end that is late, or is sent again, says nothing about them.
+func (r *HostedRun) superseded(start Start) bool {
+	return View(r, func(run *state.Run) bool {
+		return slices.ContainsFunc(slices.Collect(maps.Values(run.Gateway.Scopes)), func(from int) bool { return from > start.From })
+	})
 }
 
 // EndScope records how a scope has ended. It need not have been opened on this host.
@@ -152,6 +162,8 @@ func (r *HostedRun) EndScope(name string, exit Exit) (result *belaytype.Result, 
 		result = r.result()
 	case start.From == 0:
 		return nil, found, refuse.Usagef("run %q has no scope with this Belay-Start; open one with /start first", r.ID)
+	case r.superseded(start):
+		result = r.result()
 	default:
 		if result, found, err = r.endStart(start, exit); err != nil {
 			return nil, found, err

@@ -1,16 +1,21 @@
 package engine
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
 	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/lease"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/internal/engine/turn"
 	"github.com/belay/belay/internal/refuse"
 	"github.com/belay/belay/internal/schema"
+	"github.com/belay/belay/journal"
 )
 
 // A standalone step is a call of a client's own code, which no model has announced. It has no position
@@ -20,6 +25,8 @@ import (
 const (
 	// maxOccurrence is how many equal standalone steps a start may make.
 	maxOccurrence = 1_000_000
+	// maxListed is how many steps a warning names.
+	maxListed = 20
 	// replayPatience is how long a new write waits for the next replay of an earlier one. Concurrent
 	// steps arrive in any order, so one that is missing may be just behind.
 	replayPatience = time.Second
@@ -37,7 +44,7 @@ type Wait struct {
 
 // ClaimStandalone is [HostedRun.Claim] for a standalone step, which it begins if it is new.
 func (r *HostedRun) ClaimStandalone(claim *Claim, wait *Wait) (Grant, error) {
-	arguments, err := schema.Parse(claim.Arguments)
+	arguments, err := schema.Parse(surrogate.ReplaceAllString(claim.Arguments, `\ufffd$1`))
 	switch _, isObject := arguments.(map[string]any); {
 	case err != nil:
 		return Grant{}, refuse.Usagef("%s was not run: its arguments cannot be journaled: %w", claim.Name, err)
@@ -49,7 +56,7 @@ func (r *HostedRun) ClaimStandalone(claim *Claim, wait *Wait) (Grant, error) {
 	if err := validateClaim(&claim.Claim); err != nil {
 		return Grant{}, err
 	}
-	digest := schema.Digest(r.x.Nonce, claim.Name, arguments)
+	digest := schema.Digest(r.x.Nonce, claim.Name, asSpelled(arguments))
 	diverges, err := r.awaitReplays(claim, digest, wait)
 	if err != nil {
 		return Grant{}, err
@@ -58,7 +65,77 @@ func (r *HostedRun) ClaimStandalone(claim *Claim, wait *Wait) (Grant, error) {
 	if err != nil {
 		return Grant{}, err
 	}
+	release, err := r.awaitEqualValue(id, claim)
+	if err != nil {
+		return Grant{}, err
+	}
+	defer release()
 	return r.grant(id, claim, diverges)
+}
+
+// Arguments that a client tells apart must not have one digest. The client would give both calls the same
+// occurrence, and the second would get the result of the first without running. Parsing turns every lone
+// surrogate into the same character, and a digest takes 1.0 for 1.
+var surrogate = regexp.MustCompile(`\\u([dD][89a-fA-F])`)
+
+// asSpelled changes parsed JSON so that the digest of a number depends on how it is written.
+func asSpelled(value any) any {
+	switch value := value.(type) {
+	case map[string]any:
+		for name, member := range value {
+			value[name] = asSpelled(member)
+		}
+	case []any:
+		for i, item := range value {
+			value[i] = asSpelled(item)
+		}
+	case json.Number:
+		if value.String() != schema.Exact(value) {
+			return spelling(value)
+		}
+	}
+	return value
+}
+
+type spelling string
+
+// awaitEqualValue returns [ErrNotYet] while a client is making another call with the step's once_by value.
+// The executor would take that call for a write in doubt, and pause the run although nothing has failed.
+// Until release is called, no other claim with this value gets past here.
+func (r *HostedRun) awaitEqualValue(id string, claim *Claim) (release func(), err error) {
+	call := r.Step(id)
+	c := turn.NewCall(call, r.clientTool(call), r.x.Unseal)
+	if call.Result != nil || call.MayHaveRun() || len(c.Definition.OnceBy) == 0 {
+		return func() {}, nil
+	}
+	value := reservationLog(c)
+	gate, err := lease.Wait(r.ctx, r.store, journal.Log{Kind: "claim", Name: value.Name})
+	if err != nil {
+		return nil, err
+	}
+	// The executor meets the same errors, and knows what each of them means.
+	if records, _ := step.ReadAll[Reservation](r.ctx, r.store, value); len(records) > 0 && r.isBeingMade(records[len(records)-1], claim.Start) {
+		gate.Release()
+		return nil, ErrNotYet
+	}
+	return gate.Release, nil
+}
+
+// isBeingMade reports whether the report of a reservation's step can still be expected.
+func (r *HostedRun) isBeingMade(last Reservation, start string) bool {
+	var other state.Step
+	switch {
+	case last.Result != nil || last.Run == "":
+	case last.Run != r.ID:
+		if run, err := r.Load(r.ctx, last.Run, nil); err == nil {
+			other = run.Step(last.Step)
+		}
+	default:
+		if other = r.Step(last.Step); other.Standalone() && other.Claim.Start != start {
+			return false
+		}
+	}
+	return other.InFlight && other.Claimed() && r.log.Now().Before(other.Intent.Deadline)
 }
 
 // standaloneFor returns the step that a claim is for, and gives the claim that step's occurrence. A call
@@ -113,7 +190,7 @@ func (r *HostedRun) awaitReplays(claim *Claim, digest string, wait *Wait) (strin
 		return "", nil
 	}
 	left := View(r, func(run *state.Run) int {
-		if run.HasCalled(digest) || run.Gateway.Trusted[claim.Start] {
+		if !run.IsNewWrite(digest, &claim.Claim) || run.Gateway.Trusted[claim.Start] {
 			return 0
 		}
 		return run.Unreplayed(claim.Name, claim.Start)
@@ -147,6 +224,9 @@ func (r *HostedRun) warnOfUnreplayed(last Start) error {
 	}
 	if steps == nil {
 		return nil
+	}
+	if more := len(steps) - maxListed; more > 0 {
+		steps = append(steps[:maxListed], fmt.Sprintf("and %d more", more))
 	}
 	return r.warn("the program ended without replaying these writes of an earlier start: " + strings.Join(steps, ", "))
 }

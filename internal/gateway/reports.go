@@ -5,11 +5,15 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"regexp"
+	"strings"
 	"time"
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/mask"
+	"github.com/belay/belay/internal/placeholder"
 )
 
 type reportRequest struct {
@@ -54,9 +58,9 @@ func report(r *engine.HostedRun, start string, in *reportRequest) (reportReply, 
 		if out.Suspended = failed.Kind == "suspended"; kind == nil || out.Suspended && !in.Check.IsZero() {
 			return reportReply{}, refusef("an error's kind must be unknown, not_run, fail, correct or, unless it is a check's, suspended")
 		}
-		out.Err, out.Unsent = kind(errors.New(failed.Message)), failed.Unsent
+		out.Err, out.Unsent = kind(errors.New(withoutCredentials(failed.Message))), failed.Unsent
 		if reply := failed.Response; reply != nil {
-			out.Response = &failure.Response{Status: reply.Status, Header: http.Header{}, Body: []byte(reply.Body)}
+			out.Response = &failure.Response{Status: reply.Status, Header: http.Header{}, Body: []byte(withoutCredentials(reply.Body))}
 			for name, value := range reply.Headers {
 				out.Response.Header.Set(name, value)
 			}
@@ -64,4 +68,20 @@ func report(r *engine.HostedRun, start string, in *reportRequest) (reportReply, 
 	}
 	again, err := r.Report(out)
 	return reportReply{Again: again}, err
+}
+
+var (
+	urlUser      = regexp.MustCompile(`://[^\s/?#"'\\]+@`)
+	urlParameter = regexp.MustCompile(`[?&][\w.-]+=[^\s&#"'\\<>]+`)
+)
+
+// withoutCredentials masks the credentials in the URLs of a client's error. HTTP libraries quote the
+// request's whole URL, and the gateway does not know the keys of a client's own services.
+func withoutCredentials(text string) string {
+	return urlParameter.ReplaceAllStringFunc(urlUser.ReplaceAllLiteralString(text, "://"+mask.Placeholder+"@"), func(parameter string) string {
+		if name, _, _ := strings.Cut(parameter, "="); placeholder.IsCredential(name[1:]) {
+			return name + "=" + mask.Placeholder
+		}
+		return parameter
+	})
 }

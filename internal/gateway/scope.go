@@ -90,7 +90,7 @@ type endReply struct {
 func (g *Gateway) endScope(r *engine.HostedRun, start string, in *endRequest) (endReply, error) {
 	exit := engine.Exit{Interrupted: in.Interrupted}
 	if in.Error != nil {
-		exit.Failure = scopeFailed + *in.Error
+		exit.Failure = scopeFailed + withoutCredentials(*in.Error)
 	}
 	result, found, err := r.EndScope(start, exit)
 	if err != nil {
@@ -124,7 +124,7 @@ func (g *Gateway) RunScope(ctx context.Context, runID, start string, work func()
 	var exit engine.Exit
 	failed := work()
 	if failed != nil {
-		exit = engine.Exit{Failure: scopeFailed + failed.Error(), Interrupted: errors.Is(ctx.Err(), context.Canceled)}
+		exit = engine.Exit{Failure: scopeFailed + withoutCredentials(failed.Error()), Interrupted: errors.Is(ctx.Err(), context.Canceled)}
 	}
 	result, err := scope.End(exit)
 	switch {

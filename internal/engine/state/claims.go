@@ -133,9 +133,11 @@ func (s Step) OfOtherProcess(claim *event.Claim) bool {
 	return s.Standalone() && claim.Start != "" && s.Claim.Start == claim.Start && s.Claim.Process != claim.Process
 }
 
-// HasCalled reports whether a standalone step with this digest has been claimed before.
-func (r *Run) HasCalled(digest string) bool {
-	return r.Gateway.standalone.latest[occurrence{digest, 1}] != ""
+// IsNewWrite reports whether a claim with this digest would make a write that no start has chosen to
+// make at this point. Either no equal step has been claimed, or it has failed and another has replaced it.
+func (r *Run) IsNewWrite(digest string, claim *event.Claim) bool {
+	call, _ := r.Occurrence(digest, claim)
+	return r.Gateway.standalone.latest[occurrence{digest, 1}] == "" || call.Failed() && r.replaced(call) && !r.FailureStands(call, claim.Start)
 }
 
 // Unreplayed counts the standalone writes of a tool that other starts have made, and that this one has
@@ -165,13 +167,14 @@ func (r *Run) UnreplayedWrites(isOther func(start string) bool) (writes []Step) 
 }
 
 // FailureStands reports whether a standalone step that has failed is replayed to a start, and not made
-// again. That is so if the function said that a retry is of no use, and an earlier start went on to
-// another write of that name. That may have been the same payment with another card, and the first card
-// may work by now.
+// again. That is so if the function said that a retry is of no use, and an earlier start replaced it.
 func (r *Run) FailureStands(call Step, start string) bool {
-	if call.Claim.Start == start || call.Last().Rule != event.SaidByTool {
-		return false
-	}
+	return call.Claim.Start != start && call.Last().Rule == event.SaidByTool && r.replaced(call)
+}
+
+// replaced reports whether another write of the same name has followed a step that failed. That may have
+// been the same payment with another card, and the first card may work by now.
+func (r *Run) replaced(call Step) bool {
 	return r.Gateway.standalone.succeeded[call.Tool] > call.Done ||
 		slices.ContainsFunc(r.Unsettled(), func(s Step) bool { return s.Tool == call.Tool && s.Asked > call.Done })
 }
