@@ -73,7 +73,7 @@ mutate:
 bench:
 	go test -run '^$$' -bench . ./...
 
-# Six frameworks, with and without Belay: see docs/interop.md.
+# Eleven frameworks, with and without Belay: see docs/interop.md.
 interop:
 	interop/run.sh
 
