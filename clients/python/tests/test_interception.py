@@ -1,6 +1,7 @@
 """Model requests of the real SDKs, whose address is in the code."""
 
 import asyncio
+import contextlib
 import contextvars
 
 import aiohttp
@@ -81,6 +82,25 @@ SDKS = {
     "litellm anthropic": through_litellm("anthropic/scripted", "/own"),
     "litellm gemini": through_litellm("gemini/scripted", "/own/v1beta"),
 }
+
+
+@pytest.mark.parametrize("library", [httpx, httpx2, requests, aiohttp])
+def test_work_that_outlives_a_failed_scope_gets_no_answer(run_id, model, library):
+    url = f"{model.url}/v1/chat/completions"
+
+    async def ask():
+        if library is not aiohttp:
+            return library.post(url, json=CHAT)
+        async with aiohttp.ClientSession() as session:
+            return await session.post(url, json=CHAT)
+
+    with contextlib.suppress(KeyError), belay.run(run_id):
+        stray = contextvars.copy_context()
+        raise KeyError
+    with pytest.raises(belay.Refused, match="inside the scope"):
+        stray.run(asyncio.run, ask())
+    assert not model.seen
+    assert requests.post(url, json=CHAT).ok
 
 
 @pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])

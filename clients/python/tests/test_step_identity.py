@@ -71,3 +71,19 @@ def test_a_later_private_gateway_keeps_the_store_after_a_chdir(python):
         """
     )
     assert done.stdout.split() == ["charged", "replayed"], done.stderr
+
+
+def test_a_write_in_a_process_pool_warns_that_it_is_unprotected(python):
+    done = python(
+        """
+        import multiprocessing, belay
+
+        @belay.step
+        def charge(invoice):
+            return invoice
+
+        with belay.run("invoice-17"), multiprocessing.get_context("fork").Pool(1) as pool:
+            pool.map(charge, ["17"])
+        """
+    )
+    assert "charge is not protected" in done.stderr

@@ -68,14 +68,18 @@ class Call:
     async def complete(self) -> Outcome:
         protected, start = self._protected, _start.for_call()
         if protected.effect != "read" and (left := _start.outlived()):
-            raise Refused(
-                f"{self._name} was not run, because the scope of run {left.run_id!r} has ended without success and "
-                "would not know of this call when it is entered again; wait for this work inside the scope"
-            )
+            raise left.too_late(f"{self._name} was not run")
         if not start:
             if await self._needs_approval():
                 raise Refused(
                     f"{self._name} needs approval, which only a run can ask for; call it inside belay.run(id)"
+                )
+            if protected.effect != "read" and (parents := _start.latest()) and parents.is_inherited:
+                log.warning(
+                    "%s is not protected, because a child process is outside its parent's scope of run %r; "
+                    "enter a run of its own there",
+                    self._name,
+                    parents.run_id,
                 )
             return await self._invoke(protected.function, {})
 

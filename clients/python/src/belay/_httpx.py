@@ -14,7 +14,7 @@ from types import ModuleType
 from typing import Any
 
 from ._model_requests import Candidate, Detour, candidate
-from ._start import Start, in_scope, intercepting
+from ._start import Start, governing, intercepting
 
 
 def http_client(*, library: ModuleType | None = None, **options: Any) -> Any:
@@ -142,11 +142,11 @@ class _Following:
         self._adapter, self._transport = adapter, transport
 
     def handle_request(self, request: Any) -> Any:
-        return self._adapter.send(in_scope(), self._transport, self._transport.handle_request, request)
+        return self._adapter.send(governing(), self._transport, self._transport.handle_request, request)
 
     async def handle_async_request(self, request: Any) -> Any:
         transport = self._transport
-        return await self._adapter.send_async(in_scope(), transport, transport.handle_async_request, request)
+        return await self._adapter.send_async(governing(), transport, transport.handle_async_request, request)
 
 
 class _Watched:

@@ -75,6 +75,8 @@ class Candidate:
         if not isinstance(parsed, dict) or not self.fits(parsed):
             return None
         start, url = self.start, self.url
+        if start.unfinished:  # The answer could lead to a write that the next start would repeat.
+            raise start.too_late("the model request was not sent")
         added = identity_headers(start.name)
         if not _is_at(start.gateway, url):
             added["Belay-Upstream"] = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{self.base_path}"

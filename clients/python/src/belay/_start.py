@@ -12,6 +12,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from . import _generators
+from ._errors import Refused
 from ._gateway import PATIENCE, Gateway, from_environment
 
 
@@ -83,6 +84,17 @@ class Start:
         # A forked worker would never learn of the scope's end, and would put later jobs into this run.
         return not self.ended and self.pid == os.getpid()
 
+    @property
+    def is_inherited(self) -> bool:
+        """Says whether this process was forked inside the scope."""
+        return not self.ended and self.pid != os.getpid()
+
+    def too_late(self, work: str) -> Refused:
+        return Refused(
+            f"{work}, because the scope of run {self.run_id!r} has ended without success and would not know of it "
+            "when it is entered again; wait for this work inside the scope"
+        )
+
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
         """Notes a failure to get a model's answer from the gateway, which the framework may go on to swallow."""
@@ -115,8 +127,13 @@ def in_scope() -> Start | None:
     return start if start and start.is_open else None
 
 
+def governing() -> Start | None:
+    """Returns the scope that has a say in this code's work: to record it, or after a failure to refuse it."""
+    return in_scope() or outlived()
+
+
 def intercepting() -> Start | None:
-    start = in_scope()
+    start = governing()
     return start if start and start.intercept else None
 
 

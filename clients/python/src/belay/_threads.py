@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 from ._nesting import InnerSteps, enclosing
-from ._start import Start, in_scope, outlived, scope
+from ._start import Start, intercepting, scope
 
 _starting_workers = contextvars.ContextVar("belay.starting_workers", default=False)
 
@@ -25,8 +25,8 @@ class _Place(NamedTuple):
 
 
 def _to_carry() -> _Place | None:
-    start = in_scope() or outlived()
-    return _Place(start, enclosing.get()) if start and start.intercept and not _starting_workers.get() else None
+    start = intercepting()
+    return _Place(start, enclosing.get()) if start and not _starting_workers.get() else None
 
 
 def _within(place: _Place, work: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
