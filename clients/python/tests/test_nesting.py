@@ -148,3 +148,17 @@ def test_a_pool_that_a_generator_has_used_does_not_keep_its_scope(run_id, charge
         assert contextvars.copy_context().run(next, response) == "receipt-1"
         response.close()  # A worker that had kept this scope would now refuse to write.
         assert pool.submit(charge, "17").result() == "receipt-2"
+
+
+def test_the_reader_of_an_abandoned_generator_is_not_taken_for_its_stray_work(run_id, charge):
+    async def respond():
+        async with belay.run(run_id):
+            yield "Working."
+
+    async def read():
+        response = respond()
+        await anext(response)
+        await asyncio.ensure_future(response.aclose())  # As the event loop does after a `break`.
+        return charge("outside")
+
+    assert asyncio.run(read()) == "receipt-1"

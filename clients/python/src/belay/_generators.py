@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import inspect
 import sys
+import threading
 from collections.abc import Iterator
 from types import FrameType
 from typing import TYPE_CHECKING
@@ -41,6 +42,14 @@ def running() -> Iterator[Start]:
     while frame:
         yield from reversed(_scopes.get(frame, ()))
         frame = frame.f_back
+
+
+def reader() -> object:
+    """Returns the task or thread that is running, whose context a generator shares."""
+    try:
+        return sys.modules["asyncio"].current_task() or threading.current_thread()
+    except (KeyError, AttributeError, RuntimeError):
+        return threading.current_thread()
 
 
 def _is_generator(frame: FrameType) -> bool:

@@ -141,7 +141,7 @@ class Run:
         self._generator = _generators.enter(caller, start)
         if self._hold:
             start.outer, start.beneath = outer, beneath
-            start.in_generator = self._generator is not None
+            start.reader = _generators.reader() if self._generator else None
         _start.scope.set(start)
 
     def _give_up(self, hold: Hold) -> None:
@@ -159,7 +159,7 @@ class Run:
         # A generator may be finished in another context than it began in, where a token could not be reset.
         if _start.scope.get() is start:
             # Generators that take turns do not end in the reverse order of their beginnings.
-            ended_meanwhile = self._previous and self._previous.ended and self._previous.in_generator
+            ended_meanwhile = self._previous and self._previous.ended and self._previous.reader
             _start.scope.set(None if ended_meanwhile else self._previous)
         if not (start and self._hold and start.is_open):
             return None

@@ -61,7 +61,8 @@ class Start:
     scoped: bool = False
     intercept: bool = False
     outer: Start | None = None
-    in_generator: bool = False
+    # If a generator has entered the scope, the task or thread that had resumed it.
+    reader: object = None
     # The scopes of the generators that were running when this one was entered.
     beneath: tuple[Start, ...] = ()
     ended: bool = False
@@ -118,7 +119,9 @@ def process_name() -> str:
 def latest() -> Start | None:
     """Returns the scope that this code has entered or was started in, which may have ended."""
     start, by_frame = scope.get(), next(_generators.running(), None)
-    is_nested = start and not start.in_generator and by_frame in start.beneath
+    if start and start.ended and start.reader and start.reader is _generators.reader():
+        scope.set(start := None)  # The generator was closed in another context, and could not take it out of this one.
+    is_nested = start and not start.reader and by_frame in start.beneath
     return by_frame if by_frame and not is_nested else start
 
 
