@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -56,7 +55,7 @@ func (r *HostedRun) ClaimStandalone(claim *Claim, wait *Wait) (Grant, error) {
 	if err := validateClaim(&claim.Claim); err != nil {
 		return Grant{}, err
 	}
-	digest := schema.Digest(r.x.Nonce, claim.Name, asSpelled(arguments))
+	digest := schema.Digest(r.x.Nonce, claim.Name, arguments)
 	diverges, err := r.awaitReplays(claim, digest, wait)
 	if err != nil {
 		return Grant{}, err
@@ -73,31 +72,9 @@ func (r *HostedRun) ClaimStandalone(claim *Claim, wait *Wait) (Grant, error) {
 	return r.grant(id, claim, diverges)
 }
 
-// Arguments that a client tells apart must not have one digest. The client would give both calls the same
-// occurrence, and the second would get the result of the first without running. Parsing turns every lone
-// surrogate into the same character, and a digest takes 1.0 for 1.
+// surrogate finds the escapes that parsing may turn into one and the same character. Two calls that differed
+// only there would have one digest, and the second would get the result of the first without running.
 var surrogate = regexp.MustCompile(`\\u([dD][89a-fA-F])`)
-
-// asSpelled changes parsed JSON so that the digest of a number depends on how it is written.
-func asSpelled(value any) any {
-	switch value := value.(type) {
-	case map[string]any:
-		for name, member := range value {
-			value[name] = asSpelled(member)
-		}
-	case []any:
-		for i, item := range value {
-			value[i] = asSpelled(item)
-		}
-	case json.Number:
-		if value.String() != schema.Exact(value) {
-			return spelling(value)
-		}
-	}
-	return value
-}
-
-type spelling string
 
 // awaitEqualValue returns [ErrNotYet] while a client is making another call with the step's once_by value.
 // The executor would take that call for a write in doubt, and pause the run although nothing has failed.

@@ -50,7 +50,7 @@ func TestAFailedWriteThatAnotherReplacedNeedsApproval(t *testing.T) {
 
 func TestArgumentsThatAClientTellsApartAreTwoSteps(t *testing.T) {
 	r, till := withSteps(t)
-	charge, values := till.function(belay.Write, nil), []string{`1`, `1.0`, `"1.0"`, `[0]`, `[-0.0]`, `"\udc80"`, `"\udc81"`, `"\\udc81"`}
+	charge, values := till.function(belay.Write, nil), []string{`"\udc80"`, `"\udc81"`, `"\\udc81"`}
 	for range 2 {
 		l := r.scope()
 		for i, value := range values {
@@ -98,4 +98,26 @@ func TestTheURLInAClientsErrorKeepsNoCredential(t *testing.T) {
 	}}, bill(17))
 	r.counts(l.leaves(obj{"error": said}, belay.StatusFailed).Get("result.reason").Str, map[string]int{"@pay.example/v1?invoice=17&api_key=[masked]": 1})
 	r.counts(text(r.show()), map[string]int{"hunter2": 0})
+}
+
+func TestOnlyEvidenceAboutAServiceOpensABreaker(t *testing.T) {
+	for message, opens := range map[string]bool{
+		"KeyError: 'price'": false, "KeyError: 'timeout'": false, "ValueError: invalid literal for int() with base 10: '503'": false,
+		"TypeError: Cannot read properties of undefined (reading 'id')": false, "Error: no such invoice": false, "": false,
+		"ReadTimeout: timed out": true, "TimeoutError": true, "ReadTimeout": true, "TimeoutError: The operation was aborted due to timeout": true,
+		"ConnectionError: ('Connection aborted.', RemoteDisconnected('Remote end closed connection without response'))": true,
+		"ConnectionResetError: [Errno 104] Connection reset by peer":                                                    true, "TypeError: fetch failed": true,
+	} {
+		t.Run(message, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t, formats[0], false)
+			r.config.Program = "another" // With one gateway, there is one breaker.
+			r.start()
+			l := r.scope()
+			for n := range 3 {
+				l.step(function{"look_up", belay.Read, nil, func(gjson.Result) obj { return raises("unknown", message) }}, bill(n))
+			}
+			r.equal("open", r.gateways[0].Runtime.Health()[0].Open, opens)
+		})
+	}
 }

@@ -137,7 +137,10 @@ func (s Step) OfOtherProcess(claim *event.Claim) bool {
 // make at this point. Either no equal step has been claimed, or it has failed and another has replaced it.
 func (r *Run) IsNewWrite(digest string, claim *event.Claim) bool {
 	call, _ := r.Occurrence(digest, claim)
-	return r.Gateway.standalone.latest[occurrence{digest, 1}] == "" || call.Failed() && r.replaced(call) && !r.FailureStands(call, claim.Start)
+	if !call.Begun() {
+		return r.Gateway.standalone.latest[occurrence{digest, 1}] == ""
+	}
+	return call.Failed() && r.replaced(call) && !r.FailureStands(call, claim.Start)
 }
 
 // Unreplayed counts the standalone writes of a tool that other starts have made, and that this one has

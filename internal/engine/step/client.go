@@ -173,7 +173,11 @@ func (a *attempt) conclude(ctx context.Context) error {
 		return cmp.Or(a.commit(a.spec, nil, &event.Event{Type: event.Suspended}), ErrReady)
 	}
 	fault := failure.FromError(report.Err)
-	if !report.InRequest { // A plain tool has no breaker of its own.
+	switch {
+	case report.InRequest: // A plain tool has no breaker of its own.
+	case fault != nil && !isAboutService(fault):
+		a.dropPass()
+	default:
 		a.leave(ctx, a.takePass(), fault, nil)
 	}
 	if a.record.Check {

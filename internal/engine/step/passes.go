@@ -4,6 +4,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/engine/breaker"
 )
 
@@ -43,4 +44,14 @@ func (a *attempt) dropPass() {
 	if pass := a.takePass(); pass != nil {
 		pass.Leave("")
 	}
+}
+
+// isAboutService reports whether a wrapped function's failure says anything about its service. An exception
+// that no rule knows is more likely a bug or a bad argument, and must not slow down the function's other calls.
+func isAboutService(fault *failure.Error) bool {
+	if !fault.Guessed || fault.NotRun || fault.Status != 0 {
+		return true
+	}
+	read := failure.FromText(fault.Message)
+	return read != nil && !read.Guessed && read.Class == failure.Transient
 }
