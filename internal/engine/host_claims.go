@@ -27,6 +27,8 @@ type Claim struct {
 	Arguments string
 	// Nonce is the same when the request is repeated because its reply was lost.
 	Nonce string
+	// Gone reports whether the client has stopped waiting for the reply.
+	Gone func() bool
 }
 
 // Grant is the answer to a claim. If its step has a result, that stands in for the call. If the step
@@ -73,6 +75,9 @@ func (r *HostedRun) Claim(claim *Claim, slot state.Step) (Grant, error) {
 // grant takes a claimed step as far as its next attempt, or its result.
 func (r *HostedRun) grant(id string, claim *Claim, diverges string) (_ Grant, err error) {
 	defer r.Lock(id)()
+	if claim.Gone() { // It would take the attempt of a later claim for lost.
+		return Grant{}, ErrGone
+	}
 	call := r.Step(id)
 	// Which start has replayed a standalone step matters to its later writes.
 	if (call.Result == nil || call.Standalone()) && !reflect.DeepEqual(call.Claim, &claim.Claim) {
@@ -87,6 +92,10 @@ func (r *HostedRun) grant(id string, claim *Claim, diverges string) (_ Grant, er
 	tool, client := r.clientTool(call), &step.Client{Claim: claim.Nonce, Diverges: diverges}
 	if routeToClient(tool, call.Claim, client); !call.InFlight || call.Intent.Claim != claim.Nonce {
 		err = r.follow(call, tool, client)
+		// The client may have died during a backoff. Nobody has been told of the attempt, so it is taken back.
+		if call = r.Step(id); call.InFlight && call.Intent.Claim == claim.Nonce && claim.Gone() {
+			return Grant{}, firstStop([]error{r.follow(call, tool, &step.Client{Report: &step.Report{Suspended: true}}), ErrGone})
+		}
 	}
 	grant := Grant{Step: r.Step(id), CheckFrom: client.CheckFrom, CorrectionsLeft: r.correctionsLeft(call, tool)}
 	if grant.InFlight {

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -92,7 +93,7 @@ type claimReply struct {
 	Memo            json.RawMessage `json:"memo,omitempty"`
 }
 
-func claim(r *engine.HostedRun, start string, in *claimRequest) (claimReply, error) {
+func claim(ctx context.Context, r *engine.HostedRun, start string, in *claimRequest) (claimReply, error) {
 	if !slices.Contains([]belay.Effect{belay.Read, belay.Idempotent, belay.Keyed, belay.Write}, in.Effect) || in.Tool == "" {
 		return claimReply{}, refusef("a claim needs a tool, and an effect that is read, idempotent, keyed or write")
 	}
@@ -101,7 +102,7 @@ func claim(r *engine.HostedRun, start string, in *claimRequest) (claimReply, err
 		return claimReply{}, refusef("a name in a claim may have %d bytes, and a policy %d fallbacks and once_by arguments", maxName, maxNames)
 	}
 	c := &engine.Claim{Claim: event.Claim{Name: in.Tool, Effect: in.Effect, Policy: in.Policy.event()},
-		Arguments: cmp.Or(string(in.Arguments), "{}"), Nonce: schema.Digest(cmp.Or(in.Nonce, rand.Text()))}
+		Arguments: cmp.Or(string(in.Arguments), "{}"), Nonce: schema.Digest(cmp.Or(in.Nonce, rand.Text())), Gone: func() bool { return ctx.Err() != nil }}
 	var grant engine.Grant
 	var err error
 	if in.Occurrence != nil {

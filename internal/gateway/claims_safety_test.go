@@ -1,11 +1,15 @@
 package gateway_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -120,4 +124,27 @@ func TestOnlyEvidenceAboutAServiceOpensABreaker(t *testing.T) {
 			r.equal("open", r.gateways[0].Runtime.Health()[0].Open, opens)
 		})
 	}
+}
+
+func TestAClaimWhoseClientLeftDuringItsWaitLeavesNoDoubt(t *testing.T) {
+	t.Parallel()
+	r, till := newRig(t, formats[0], false), new(till)
+	r.config.Program = "another"
+	r.start()
+	l, claim := r.scope(), obj{"tool": "charge", "effect": "write", "arguments": bill(1), "occurrence": 1, "policy": obj{"single_request": true}}
+	l.send("/claim", claim)
+	refused := answered(429, obj{"retry-after": "1"})
+	refused["step"], refused["attempt"] = "1", 1
+	r.equal("again", l.send("/report", refused).Get("again").Bool(), true)
+
+	gone, leave := context.WithCancel(r.Context())
+	defer time.AfterFunc(100*time.Millisecond, leave).Stop()
+	req := httptest.NewRequestWithContext(gone, http.MethodPost, "/runs/r1/claim", strings.NewReader(text(claim)))
+	req.Header.Set("Belay-Start", l.start)
+	r.gateways[0].ServeHTTP(httptest.NewRecorder(), req)
+	l.hangUp()
+
+	l = r.scope()
+	r.begins(l.step(till.function(belay.Write, nil), bill(1)), `"rcpt-1"`)
+	l.leaves(obj{}, belay.StatusSucceeded)
 }

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -21,7 +22,7 @@ import (
 const waitPoll = 25 * time.Millisecond
 
 // serveJSON returns a handler that serves a client's request within its run.
-func serveJSON[In, Out any](g *Gateway, serve func(r *engine.HostedRun, start string, in *In) (Out, error)) func(http.ResponseWriter, *http.Request, string) {
+func serveJSON[In, Out any](g *Gateway, serve func(ctx context.Context, r *engine.HostedRun, start string, in *In) (Out, error)) func(http.ResponseWriter, *http.Request, string) {
 	attempt := func(w http.ResponseWriter, req *http.Request, runID string, in *In) (answered bool) {
 		r, err := g.host.Enter(req.Context(), runID)
 		if err != nil {
@@ -29,7 +30,7 @@ func serveJSON[In, Out any](g *Gateway, serve func(r *engine.HostedRun, start st
 			return true
 		}
 		defer r.Leave()
-		out, err := serve(r, g.startOf(req.Header), in)
+		out, err := serve(req.Context(), r, g.startOf(req.Header), in)
 		// The client acts on the reply at once, so all that has led to it must be in the journal.
 		switch err = cmp.Or(r.Halt(err), r.Sync()); {
 		case errors.Is(err, engine.ErrNotYet):

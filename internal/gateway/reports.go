@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -47,7 +48,7 @@ var reportKinds = map[string]func(error) error{
 	"suspended": func(error) error { return nil },
 }
 
-func report(r *engine.HostedRun, start string, in *reportRequest) (reportReply, error) {
+func report(_ context.Context, r *engine.HostedRun, start string, in *reportRequest) (reportReply, error) {
 	out := &engine.Report{Step: in.Step, Attempt: in.Attempt, Start: start}
 	out.Text, out.Printed, out.Signal, out.CheckFrom = cmp.Or(string(in.Result), "null"), in.Printed, in.Signal, in.Check
 	if string(in.Memo) != "null" {

@@ -87,7 +87,7 @@ type endReply struct {
 	Notes    []string      `json:"notes"`
 }
 
-func (g *Gateway) endScope(r *engine.HostedRun, start string, in *endRequest) (endReply, error) {
+func (g *Gateway) endScope(_ context.Context, r *engine.HostedRun, start string, in *endRequest) (endReply, error) {
 	exit := engine.Exit{Interrupted: in.Interrupted}
 	if in.Error != nil {
 		exit.Failure = scopeFailed + withoutCredentials(*in.Error)
