@@ -52,8 +52,13 @@ func (h *Host) OpenScope(ctx context.Context, runID, start string) (_ *Scope, er
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.scopes[s.scopeKey] = s
+	h.fitFolds()
 	return s, nil
 }
+
+// fitFolds makes room for the state of each open scope's run, whose every step would otherwise read its
+// whole log. The caller holds mu.
+func (h *Host) fitFolds() { h.folds.Resize(maxFolds + len(h.scopes)) }
 
 func (s *Scope) open(ctx context.Context) (err error) {
 	h := s.host
@@ -95,6 +100,7 @@ func (s *Scope) Close(died bool) {
 	h.mu.Lock()
 	if h.scopes[s.scopeKey] == s {
 		delete(h.scopes, s.scopeKey)
+		h.fitFolds()
 	}
 	h.mu.Unlock()
 	if s.turn == nil {
