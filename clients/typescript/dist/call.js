@@ -6,9 +6,10 @@ import { isResponse, watchRedirects } from "./evidence.js";
 import { describe } from "./failure.js";
 import { post } from "./gateway.js";
 import { callId, stepArguments, toolArguments } from "./identity.js";
+import { InnerSteps } from "./nesting.js";
 import { checkWrapping, policyOf } from "./options.js";
 import { opaqueClass, recordForModel, recordTyped, restore } from "./result.js";
-import { currentStart, processId } from "./scope.js";
+import { admitLate, currentStart, forSteps, processId, scopes, warnIfAstray } from "./scope.js";
 import { rememberWrapped } from "./wrapped.js";
 const attempts = new AsyncLocalStorage();
 function currentAttempt(asker) {
@@ -54,22 +55,21 @@ function wrap(kind, name, fn, options) {
     const record = kind === "step" ? recordTyped : recordForModel;
     async function wrapped(...args) {
         const call = { name, options, routes, record, apply: (route) => route.apply(this, args) };
-        const start = currentStart(name, kind === "step");
-        if (!start)
+        const [scope, isRead] = [scopes.getStore(), options.effect === "read"];
+        if (scope && !scope.open)
+            await admitLate(scope, `a call of ${name}`, isRead);
+        const start = currentStart(kind === "step");
+        if (!start && !isRead)
+            warnIfAstray(name);
+        // A check must see the world as it is. An earlier check's "not found" would have the write made again.
+        if (!start || (isRead && attempts.getStore()?.checking))
             return await callUnprotected(call);
         if (kind === "tool") {
             const identity = { arguments: toolArguments(args, ignore), optional: options.optional, call_id: callId(args) };
-            return await callClaimed(call, start, identity);
+            return await callCounted(call, start, identity);
         }
         const known = stepArguments(name, args, ignore);
-        const { occurrence, giveBack } = start.occurrences.take(name, known);
-        try {
-            return await callClaimed(call, start, { arguments: known, occurrence, process: processId });
-        }
-        catch (error) {
-            giveBack();
-            throw error;
-        }
+        return await callCounted(call, start, { arguments: known }, start.occurrences.take(name, known));
     }
     return Object.defineProperties(wrapped, { name: { value: fn.name }, length: { value: fn.length } });
 }
@@ -86,14 +86,44 @@ async function callUnprotected(call) {
     if (call.options.approve && (await needsApproval(call))) {
         throw new Refused(`${call.name} needs approval, which only a run can ask for; call it inside belay.run`);
     }
-    return await attempts.run({ key: randomUUID(), correctionsLeft: Infinity }, call.apply, call.routes[0]);
+    const attempt = { ...attempts.getStore(), key: randomUUID(), correctionsLeft: Infinity };
+    return await attempts.run(attempt, call.apply, call.routes[0]);
 }
-async function callClaimed(call, start, identity) {
-    const { effect = "write", patience = start.patience, maxWait } = call.options;
-    const policy = { ...policyOf(call.options), ...((await needsApproval(call)) && { approve: true }) };
-    const claim = { tool: call.name, effect, ...identity, ...(Object.keys(policy).length > 0 && { policy }) };
-    for (;;) {
+/** Makes a call, and keeps the count of steps right for it and for the call around it. Only a step has a place. */
+async function callCounted(call, start, identity, place) {
+    const { effect = "write" } = call.options;
+    const [outer, inner] = [attempts.getStore()?.inner, new InnerSteps(start, place)];
+    try {
+        const policy = { ...policyOf(call.options), ...((await needsApproval(call)) && { approve: true }) };
+        const claim = {
+            tool: call.name,
+            effect,
+            ...identity,
+            ...(place && { occurrence: place.occurrence, process: processId }),
+            ...(Object.keys(policy).length > 0 && { policy }),
+        };
+        const value = await callClaimed(call, start, claim, inner);
+        if (place)
+            outer?.add(start, [{ ...place, ...(effect !== "read" && { claim }) }]);
+        return value;
+    }
+    catch (error) {
+        if (place)
+            start.occurrences.giveBack(place);
+        inner.bequeath();
+        throw error;
+    }
+    finally {
+        inner.close();
+        outer?.add(start, inner.finished);
+    }
+}
+async function callClaimed(call, start, claim, inner) {
+    const { patience = start.patience, maxWait } = call.options;
+    for (let ran = false;;) {
         const grant = await post(start, "claim", { ...claim, nonce: randomUUID() }, patience, maxWait);
+        if (!ran)
+            await claimAgain(forSteps(start), inner.restore(grant.memo), patience);
         if (grant.action === "replay")
             return restore(grant);
         if (grant.kind === "fail")
@@ -104,12 +134,16 @@ async function callClaimed(call, start, identity) {
         const fn = checking ? call.options.check : grant.action === "run" && call.routes[grant.route ?? 0];
         if (!fn)
             throw new Refused(grant.message ?? "BELAY_URL does not lead to a Belay gateway");
-        const { outcome, report } = await attempt(call, fn, grant);
+        if (!checking)
+            inner.rewind();
+        ran ||= !checking;
+        const { outcome, report } = await attempt(call, fn, grant, inner);
         let again = false;
         try {
             const about = { step: grant.step, attempt: grant.attempt, check: grant.check };
+            const body = { ...about, ...report, memo: inner.addTo("memo" in report ? report.memo : undefined) };
             if (grant.step)
-                again = (await post(start, "report", { ...about, ...report }, patience)).again === true;
+                again = (await post(start, "report", body, patience)).again === true;
         }
         catch (error) {
             if (checking)
@@ -123,14 +157,25 @@ async function callClaimed(call, start, identity) {
         return outcome.value;
     }
 }
+/** Claims the writes inside a replayed call. The gateway would otherwise ask for approval of each new one. */
+async function claimAgain(start, claims, patience) {
+    for (const claim of claims) {
+        const body = { ...claim, process: processId, nonce: randomUUID() };
+        const { action, step, attempt } = await post(start, "claim", body, patience);
+        const error = { kind: "not_run", message: "the call around it was replayed" };
+        if (action === "run" && step)
+            await post(start, "report", { step, attempt, error }, patience);
+    }
+}
 /** Calls a route or the check once. It returns what the caller would get, and what the gateway is told. */
-async function attempt(call, fn, grant) {
+async function attempt(call, fn, grant, inner) {
     const key = grant.key || randomUUID();
     const redirected = watchRedirects();
     const failed = async (error) => ({ error: await describe(error, key, redirected()) });
+    const checking = grant.action === "check";
     let value;
     try {
-        value = await attempts.run({ key, correctionsLeft: grant.corrections_left ?? 0 }, call.apply, fn);
+        value = await attempts.run({ key, correctionsLeft: grant.corrections_left ?? 0, inner, checking }, call.apply, fn);
     }
     catch (thrown) {
         return { outcome: { thrown }, report: await failed(thrown) };
@@ -144,7 +189,7 @@ async function attempt(call, fn, grant) {
     if (opaque) {
         const mistake = `returned a ${opaque}, whose content can't be recorded; return plain data`;
         // Recorded as an empty object, a check's answer would say that the write did not run.
-        if (grant.action === "check")
+        if (checking)
             return { outcome, report: await failed(new TypeError(`the check ${mistake}`)) };
         warnOnce(`opaque ${call.name}`, `${call.name} ${mistake}`);
     }

@@ -116,7 +116,10 @@ async function send(to, verb, data, timeout) {
     const body = await text(response);
     if (status === 429 || status >= 500)
         throw new Error(`HTTP ${status}${detail(parse(body))}`);
-    throw refusal(to, parse(body)) ?? new Refused(`${notAGateway}: got HTTP ${status}`);
+    const refused = refusal(to, parse(body));
+    if (refused && status === 401)
+        throw new Refused(`${refused.message}. In TypeScript, set BELAY_TOKEN`);
+    throw refused ?? new Refused(`${notAGateway}: got HTTP ${status}`);
 }
 function accept(to, body) {
     const reply = parse(body);

@@ -1,6 +1,8 @@
 /** What a call is known by: its arguments, and for a step how often the start has made it. */
 import { createHash } from "node:crypto";
 import { hasToJSON, isObject, isPlain, parse, stringify } from "./json.js";
+/** The objects that scopes give to their functions. Each start has other addresses, so only the id counts. */
+export const runViews = new WeakSet();
 /** Returns a copy of the model's arguments, since the function may change its own between attempts. */
 export function toolArguments([input], ignore) {
     return parse(stringify(isObject(input) && ignore.length ? without(input, ignore) : (input ?? {})));
@@ -15,7 +17,9 @@ export function callId([, ...contexts]) {
  * Returns a step's arguments as one object with sorted keys. The members of a first argument that is a plain object go
  * by their names, and all other arguments by their positions.
  */
-export function stepArguments(step, args, ignore) {
+export function stepArguments(step, given, ignore) {
+    const byId = (value) => (isObject(value) && runViews.has(value) ? { id: value.id } : value);
+    const args = given.map(byId);
     const [first] = args;
     const named = isPlain(first) && !ignore.includes("0") && !Object.keys(first).some((name) => /^\d+$/.test(name));
     const all = named ? { ...first, ...without({ ...args }, ["0"]) } : { ...args };
@@ -35,7 +39,7 @@ export function stepArguments(step, args, ignore) {
         if (!isPlain(value))
             throw unstable(step, path, kindOf(value));
         const names = Object.keys(value).sort();
-        return Object.fromEntries(names.map((name) => [name, stable(value[name], [...path, name], inner)]));
+        return Object.fromEntries(names.map((name) => [name, stable(byId(value[name]), [...path, name], inner)]));
     }
     return stable(without(all, ignore), [], []);
 }
@@ -56,14 +60,29 @@ function unstable(step, path, what) {
 /** Numbers the equal steps of one start. */
 export class Occurrences {
     #steps = new Map();
-    /** Takes the lowest number that no equal call has. A call that throws gives it back. */
+    /** Takes the lowest number that no equal call has. */
     take(name, args) {
         const identity = createHash("sha256")
             .update(stringify([name, args]))
             .digest("base64");
+        const numbers = this.#numbers(identity);
+        return { identity, occurrence: numbers.free.sort((a, b) => b - a).pop() ?? ++numbers.highest };
+    }
+    /** Takes a number that a call has had in an earlier start. */
+    reserve({ identity, occurrence }) {
+        const numbers = this.#numbers(identity);
+        while (numbers.highest < occurrence)
+            numbers.free.push(++numbers.highest);
+        numbers.free = numbers.free.filter((number) => number !== occurrence);
+    }
+    giveBack({ identity, occurrence }) {
+        const { free } = this.#numbers(identity);
+        if (!free.includes(occurrence))
+            free.push(occurrence);
+    }
+    #numbers(identity) {
         const numbers = this.#steps.get(identity) ?? { highest: 0, free: [] };
         this.#steps.set(identity, numbers);
-        const occurrence = numbers.free.sort((a, b) => b - a).pop() ?? ++numbers.highest;
-        return { occurrence, giveBack: () => void numbers.free.push(occurrence) };
+        return numbers;
     }
 }

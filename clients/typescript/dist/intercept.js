@@ -9,7 +9,7 @@ import { buffer } from "node:stream/consumers";
 import { warnOnce } from "./errors.js";
 import { forward, mayBeModelRequest } from "./model.js";
 import { fail, relay } from "./relay.js";
-import { currentScope, scopes } from "./scope.js";
+import { admitLate, scopes } from "./scope.js";
 const slots = [1, 2].map((version) => Symbol.for(`undici.globalDispatcher.${version}`));
 const hooks = new WeakSet();
 const fix = "Give its client `fetch: belay.fetch`";
@@ -18,17 +18,19 @@ let watching = false;
 export async function fetch(input, init) {
     const given = typeof input === "object" && "url" in input ? input : undefined;
     const address = given?.url ?? input.toString();
-    if (!scopes.getStore() || !URL.canParse(address))
+    const scope = scopes.getStore();
+    if (!scope || !URL.canParse(address))
         return await globalThis.fetch(input, init);
     const url = new URL(address);
     const headers = new Headers(init?.headers ?? given?.headers);
     const isModel = mayBeModelRequest(init?.method ?? given?.method ?? "GET", url, headers);
-    const scope = isModel && !(init?.body instanceof FormData) && currentScope("a model request");
-    if (!scope)
+    if (!isModel || init?.body instanceof FormData)
         return await globalThis.fetch(input, init);
     const request = new Request(input, init);
     const forwarded = forward(scope, url, request.headers, Buffer.from(await request.clone().arrayBuffer()));
-    if (!forwarded)
+    if (forwarded && !scope.open)
+        await admitLate(scope, "a model request");
+    if (!forwarded || !scope.open)
         return await globalThis.fetch(request, { dispatcher: init?.dispatcher });
     const dispatcher = { dispatch: (_, handler) => (relay(scope, forwarded, handler), true) };
     return await globalThis.fetch(forwarded.url, {
@@ -61,9 +63,9 @@ export function interceptFetch() {
 function hook(inner) {
     function dispatch(request, handler) {
         // A program that mocks its model must not be sent to a real one.
-        const found = scopes.getStore()?.intercept && !inner.isMockActive && candidate(request);
-        const scope = found && currentScope("a model request");
-        if (!scope)
+        const scope = scopes.getStore();
+        const found = scope?.intercept && !inner.isMockActive && candidate(request);
+        if (!found)
             return inner.dispatch(request, handler);
         divert(scope, found, request, handler).catch((error) => fail(handler, error));
         return true;
@@ -71,8 +73,10 @@ function hook(inner) {
     async function divert(scope, { url, headers, body }, request, handler) {
         const bytes = await buffer(body);
         const forwarded = forward(scope, url, headers, bytes);
-        if (forwarded)
+        if (forwarded && scope.open)
             return relay(scope, forwarded, handler);
+        if (forwarded)
+            await admitLate(scope, "a model request");
         // Outside the scope, the request is neither read again nor taken for one that has slipped past.
         scopes.run(undefined, () => inner.dispatch({ ...request, body: bytes }, handler));
     }

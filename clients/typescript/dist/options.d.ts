@@ -11,6 +11,8 @@ export interface StepOptions<Args extends unknown[] = unknown[], Result = never>
     patience?: number;
     /** How often the function, and then each fallback, is tried. */
     attempts?: number;
+    /** Another way to give `attempts`: how often to try again after the first. */
+    retries?: number;
     /** The longest wait after the first failure. It doubles with each further one. */
     backoff?: number;
     /** Where that doubling stops. */

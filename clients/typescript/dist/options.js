@@ -8,9 +8,9 @@ const listOf = (test) => (value) => Array.isArray(value) && value.every(test);
 const oneOf = (...words) => [`one of ${words.join(", ")}`, (value) => words.includes(value)];
 const isFunction = (value) => typeof value === "function" && !isGenerator(value);
 const isName = (value) => typeof value === "string" && value !== "";
-const count = (least) => [
-    `a whole number from ${least} to ${maxCount}`,
-    (value) => Number.isInteger(value) && within(value, least, maxCount),
+const count = (least, most = maxCount) => [
+    `a whole number from ${least} to ${most}`,
+    (value) => Number.isInteger(value) && within(value, least, most),
 ];
 export const flag = ["true or false", (value) => typeof value === "boolean"];
 export const duration = (least, most = Infinity) => [
@@ -27,6 +27,7 @@ const stepRules = {
     ignore: places,
     patience: duration(0),
     attempts: count(1),
+    retries: count(0, maxCount - 1),
     backoff: duration(1, maxDuration),
     maxBackoff: duration(1, maxDuration),
     maxWait: duration(0, maxDuration),
@@ -74,6 +75,9 @@ export function checkWrapping(kind, name, fn, options) {
         throw new TypeError(`settleAfter of ${name} needs a check`);
     if (keyTtl !== undefined && effect !== "keyed")
         throw new TypeError(`keyTtl of ${name} needs the effect keyed`);
+    if (options.retries !== undefined && options.attempts !== undefined) {
+        throw new TypeError(`retries of ${name} is attempts less one, so give only one of them`);
+    }
     const both = onceBy.find((argument) => ignore.map(String).includes(String(argument)));
     if (both !== undefined)
         throw new TypeError(`${name} has ${both} in both onceBy and ignore; leave it out of one`);
@@ -82,7 +86,7 @@ export function checkWrapping(kind, name, fn, options) {
 export function policyOf(options) {
     const whole = (milliseconds) => milliseconds && Math.ceil(milliseconds);
     const policy = {
-        attempts: options.attempts,
+        attempts: options.retries === undefined ? options.attempts : options.retries + 1,
         base_ms: whole(options.backoff),
         cap_ms: whole(options.maxBackoff),
         max_wait_ms: whole(options.maxWait),

@@ -1,11 +1,14 @@
 /** The gateway that a process starts for itself when BELAY_URL names none. */
 import { spawn } from "node:child_process";
+import { existsSync } from "node:fs";
 import { carriedBinary } from "./binary.js";
 import { Unavailable } from "./errors.js";
 import { isObject, parse } from "./json.js";
 const startTimeout = 60_000;
 const keptOutput = 4096;
 let current;
+/** Where the first gateway found its store. One that took another after a chdir would repeat the runs' writes. */
+let folder;
 /** Returns the process's gateway, and starts one if none is alive. */
 export function privateGateway() {
     return (current ??= start(() => (current = undefined)));
@@ -13,8 +16,9 @@ export function privateGateway() {
 /** Calls `forget` once, when the gateway has failed to start or has exited. */
 function start(forget) {
     const binary = process.env.BELAY_BINARY || carriedBinary() || "belay";
+    const cwd = folder && existsSync(folder) ? folder : process.cwd();
     // In a session of its own, the gateway outlives a Ctrl-C and can record it. It exits when its standard input closes.
-    const child = spawn(binary, ["serve", "--private"], { detached: true, windowsHide: true });
+    const child = spawn(binary, ["serve", "--private"], { cwd, detached: true, windowsHide: true });
     let gateway;
     let stdout = "";
     let stderr = "";
@@ -52,6 +56,7 @@ function start(forget) {
                 return fail("it is not the belay program, or is too old. Set BELAY_BINARY to the right one");
             }
             clearTimeout(timer);
+            folder = cwd;
             child.unref();
             for (const pipe of [child.stdin, child.stdout, child.stderr])
                 pipe.unref();

@@ -1,13 +1,14 @@
 /** Opens and ends scopes. */
 import { randomUUID } from "node:crypto";
+import { types } from "node:util";
 import { Paused, Unavailable, warn, warnOnce } from "./errors.js";
 import { isInterruption, messageOf } from "./failure.js";
 import { defaultPatience, fromEnvironment, hold, post } from "./gateway.js";
-import { Occurrences } from "./identity.js";
+import { Occurrences, runViews } from "./identity.js";
 import { interceptFetch } from "./intercept.js";
 import { checkOptions, duration, flag } from "./options.js";
 import { privateGateway } from "./private.js";
-import { scopes } from "./scope.js";
+import { openScopes, scopes } from "./scope.js";
 const maxIdBytes = 200;
 /**
  * Runs `body` as one start of the run `id`, and returns its value. The model requests, tools and steps inside it belong
@@ -20,6 +21,9 @@ export async function run(id, body, options = {}) {
     checkId(id);
     if (typeof body !== "function")
         throw new TypeError("use belay.run(id, function)");
+    if (types.isGeneratorFunction(body)) {
+        throw new TypeError("a generator's code would run after its scope has ended; iterate over it inside belay.run");
+    }
     checkOptions("belay.run", options, { intercept: flag, patience: duration(0) });
     const { intercept = true, patience = defaultPatience } = options;
     const outer = scopes.getStore();
@@ -44,6 +48,7 @@ export async function run(id, body, options = {}) {
     if (intercept)
         interceptFetch();
     const release = await hold(scope, patience);
+    openScopes.count++;
     try {
         let value;
         try {
@@ -53,10 +58,15 @@ export async function run(id, body, options = {}) {
             await end(scope, { cause });
             throw cause;
         }
+        if (types.isGeneratorObject(value)) {
+            const fix = "Iterate over it inside belay.run";
+            warnOnce("generator", `run ${JSON.stringify(id)} returned a generator, whose code is outside the scope. ${fix}`);
+        }
         await end(scope);
         return value;
     }
     finally {
+        openScopes.count--;
         release();
     }
 }
@@ -72,7 +82,7 @@ function checkId(id) {
         throw new TypeError("a run's id must be well-formed Unicode");
 }
 function view(scope) {
-    return {
+    const run = {
         id: scope.id,
         url: scope.url,
         mcpUrl: `${scope.url}/mcp`,
@@ -80,10 +90,19 @@ function view(scope) {
             return scope.status;
         },
     };
+    runViews.add(run);
+    return run;
 }
 /** Tells the gateway how the body went. It throws only what must take the place of the body's own outcome. */
 async function end(scope, thrown) {
+    const ending = sendEnd(scope, thrown);
     scope.open = false;
+    // Under `belay exec`, the command's own run is still running.
+    const hasSucceeded = () => scope.status === "succeeded" || scope.status === "running";
+    scope.succeeded = thrown ? Promise.resolve(false) : ending.then(hasSucceeded, () => false);
+    await ending;
+}
+async function sendEnd(scope, thrown) {
     const name = `run ${JSON.stringify(scope.id)}`;
     const interrupted = thrown && isInterruption(thrown.cause);
     let ending;

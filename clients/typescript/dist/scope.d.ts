@@ -14,12 +14,25 @@ export interface Scope extends Start {
     lostGateway: boolean;
     /** The run's status, once the scope has ended. */
     status?: string;
+    /** Says, once the gateway has answered the scope's end, whether the run needs no further start. */
+    succeeded?: Promise<boolean>;
     outer?: Scope;
 }
 export declare const scopes: AsyncLocalStorage<Scope | undefined>;
+export declare const openScopes: {
+    count: number;
+};
 /** Random text that tells this process from the others of a start. */
 export declare const processId: `${string}-${string}-${string}-${string}-${string}`;
-/** Returns the scope that work belongs to. Work that has outlived its scope belongs to none, which deserves a warning. */
-export declare function currentScope(work: string): Scope | undefined;
+/**
+ * Lets work that has outlived its scope go on unprotected, with a warning.
+ *
+ * @throws {Refused} unless the work is harmless or the scope has succeeded, since the next start would do it again.
+ */
+export declare function admitLate(scope: Scope, work: string, harmless?: boolean): Promise<void>;
+/** Warns of an unprotected write that may belong to a scope. Node.js runs a listener in the scope of whoever emits. */
+export declare function warnIfAstray(name: string): void;
 /** Returns the start that a call belongs to: that of its scope, or else that of the run in BELAY_URL. */
-export declare function currentStart(name: string, isStep: boolean): Start | undefined;
+export declare function currentStart(isStep: boolean): Start | undefined;
+/** Gives a start outside any scope the name that its steps need. Under `belay exec` the gateway knows it. */
+export declare function forSteps(start: Start): Start;

@@ -138,7 +138,9 @@ async function send(to: Address, verb: string, data: string, timeout: number): P
   if (status === 200) return response;
   const body = await text(response);
   if (status === 429 || status >= 500) throw new Error(`HTTP ${status}${detail(parse(body))}`);
-  throw refusal(to, parse(body)) ?? new Refused(`${notAGateway}: got HTTP ${status}`);
+  const refused = refusal(to, parse(body));
+  if (refused && status === 401) throw new Refused(`${refused.message}. In TypeScript, set BELAY_TOKEN`);
+  throw refused ?? new Refused(`${notAGateway}: got HTTP ${status}`);
 }
 
 function accept(to: Address, body: string): Record<string, unknown> {

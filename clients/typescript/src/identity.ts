@@ -6,6 +6,9 @@ import { hasToJSON, isObject, isPlain, parse, stringify } from "./json.js";
 
 type Arguments = Record<string, unknown>;
 
+/** The objects that scopes give to their functions. Each start has other addresses, so only the id counts. */
+export const runViews = new WeakSet<object>();
+
 /** Returns a copy of the model's arguments, since the function may change its own between attempts. */
 export function toolArguments([input]: unknown[], ignore: string[]): unknown {
   return parse(stringify(isObject(input) && ignore.length ? without(input, ignore) : (input ?? {})));
@@ -23,7 +26,9 @@ export function callId([, ...contexts]: unknown[]): string | undefined {
  * Returns a step's arguments as one object with sorted keys. The members of a first argument that is a plain object go
  * by their names, and all other arguments by their positions.
  */
-export function stepArguments(step: string, args: unknown[], ignore: string[]): Arguments {
+export function stepArguments(step: string, given: unknown[], ignore: string[]): Arguments {
+  const byId = (value: unknown) => (isObject(value) && runViews.has(value) ? { id: value.id } : value);
+  const args = given.map(byId);
   const [first] = args;
   const named = isPlain(first) && !ignore.includes("0") && !Object.keys(first).some((name) => /^\d+$/.test(name));
   const all: Arguments = named ? { ...first, ...without({ ...args }, ["0"]) } : { ...args };
@@ -38,7 +43,7 @@ export function stepArguments(step: string, args: unknown[], ignore: string[]): 
     // JSON would leave out the private state of a class's instance, so two different calls could look equal.
     if (!isPlain(value)) throw unstable(step, path, kindOf(value));
     const names = Object.keys(value).sort();
-    return Object.fromEntries(names.map((name) => [name, stable(value[name], [...path, name], inner)]));
+    return Object.fromEntries(names.map((name) => [name, stable(byId(value[name]), [...path, name], inner)]));
   }
   return stable(without(all, ignore), [], []) as Arguments;
 }
@@ -61,18 +66,41 @@ function unstable(step: string, path: string[], what: string): TypeError {
   );
 }
 
+/** One call among the equal steps of a start. */
+export interface Place {
+  /** A digest of the name and the arguments. The gateway tells arguments apart by the same JSON. */
+  identity: string;
+  occurrence: number;
+}
+
 /** Numbers the equal steps of one start. */
 export class Occurrences {
   readonly #steps = new Map<string, { highest: number; free: number[] }>();
 
-  /** Takes the lowest number that no equal call has. A call that throws gives it back. */
-  take(name: string, args: Arguments): { occurrence: number; giveBack: () => void } {
+  /** Takes the lowest number that no equal call has. */
+  take(name: string, args: Arguments): Place {
     const identity = createHash("sha256")
       .update(stringify([name, args]))
       .digest("base64");
+    const numbers = this.#numbers(identity);
+    return { identity, occurrence: numbers.free.sort((a, b) => b - a).pop() ?? ++numbers.highest };
+  }
+
+  /** Takes a number that a call has had in an earlier start. */
+  reserve({ identity, occurrence }: Place): void {
+    const numbers = this.#numbers(identity);
+    while (numbers.highest < occurrence) numbers.free.push(++numbers.highest);
+    numbers.free = numbers.free.filter((number) => number !== occurrence);
+  }
+
+  giveBack({ identity, occurrence }: Place): void {
+    const { free } = this.#numbers(identity);
+    if (!free.includes(occurrence)) free.push(occurrence);
+  }
+
+  #numbers(identity: string) {
     const numbers = this.#steps.get(identity) ?? { highest: 0, free: [] };
     this.#steps.set(identity, numbers);
-    const occurrence = numbers.free.sort((a, b) => b - a).pop() ?? ++numbers.highest;
-    return { occurrence, giveBack: () => void numbers.free.push(occurrence) };
+    return numbers;
   }
 }

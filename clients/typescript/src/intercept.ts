@@ -12,7 +12,7 @@ import { buffer } from "node:stream/consumers";
 import { warnOnce } from "./errors.js";
 import { forward, mayBeModelRequest } from "./model.js";
 import { fail, type Handler, relay } from "./relay.js";
-import { currentScope, type Scope, scopes } from "./scope.js";
+import { admitLate, type Scope, scopes } from "./scope.js";
 
 interface Dispatch {
   origin?: string | URL;
@@ -36,17 +36,18 @@ let watching = false;
 export async function fetch(input: string | URL | Request, init?: RequestInit): Promise<Response> {
   const given = typeof input === "object" && "url" in input ? input : undefined;
   const address = given?.url ?? (input as string | URL).toString();
-  if (!scopes.getStore() || !URL.canParse(address)) return await globalThis.fetch(input, init);
+  const scope = scopes.getStore();
+  if (!scope || !URL.canParse(address)) return await globalThis.fetch(input, init);
 
   const url = new URL(address);
   const headers = new Headers(init?.headers ?? given?.headers);
   const isModel = mayBeModelRequest(init?.method ?? given?.method ?? "GET", url, headers);
-  const scope = isModel && !(init?.body instanceof FormData) && currentScope("a model request");
-  if (!scope) return await globalThis.fetch(input, init);
+  if (!isModel || init?.body instanceof FormData) return await globalThis.fetch(input, init);
 
   const request = new Request(input, init);
   const forwarded = forward(scope, url, request.headers, Buffer.from(await request.clone().arrayBuffer()));
-  if (!forwarded) return await globalThis.fetch(request, { dispatcher: init?.dispatcher });
+  if (forwarded && !scope.open) await admitLate(scope, "a model request");
+  if (!forwarded || !scope.open) return await globalThis.fetch(request, { dispatcher: init?.dispatcher });
   const dispatcher: Dispatcher = { dispatch: (_, handler) => (relay(scope, forwarded, handler), true) };
   return await globalThis.fetch(forwarded.url, {
     method: "POST",
@@ -78,16 +79,17 @@ export function interceptFetch(): void {
 function hook(inner: Dispatcher): Dispatcher {
   function dispatch(request: Dispatch, handler: Handler): boolean {
     // A program that mocks its model must not be sent to a real one.
-    const found = scopes.getStore()?.intercept && !inner.isMockActive && candidate(request);
-    const scope = found && currentScope("a model request");
-    if (!scope) return inner.dispatch(request, handler);
+    const scope = scopes.getStore();
+    const found = scope?.intercept && !inner.isMockActive && candidate(request);
+    if (!found) return inner.dispatch(request, handler);
     divert(scope, found, request, handler).catch((error: unknown) => fail(handler, error));
     return true;
   }
   async function divert(scope: Scope, { url, headers, body }: Candidate, request: Dispatch, handler: Handler) {
     const bytes = await buffer(body);
     const forwarded = forward(scope, url, headers, bytes);
-    if (forwarded) return relay(scope, forwarded, handler);
+    if (forwarded && scope.open) return relay(scope, forwarded, handler);
+    if (forwarded) await admitLate(scope, "a model request");
     // Outside the scope, the request is neither read again nor taken for one that has slipped past.
     scopes.run(undefined, () => inner.dispatch({ ...request, body: bytes }, handler));
   }

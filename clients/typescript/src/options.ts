@@ -17,6 +17,8 @@ export interface StepOptions<Args extends unknown[] = unknown[], Result = never>
   patience?: number;
   /** How often the function, and then each fallback, is tried. */
   attempts?: number;
+  /** Another way to give `attempts`: how often to try again after the first. */
+  retries?: number;
   /** The longest wait after the first failure. It doubles with each further one. */
   backoff?: number;
   /** Where that doubling stops. */
@@ -65,9 +67,9 @@ const listOf = (test: Rule[1]) => (value: unknown) => Array.isArray(value) && va
 const oneOf = (...words: unknown[]): Rule => [`one of ${words.join(", ")}`, (value) => words.includes(value)];
 const isFunction = (value: unknown) => typeof value === "function" && !isGenerator(value);
 const isName = (value: unknown) => typeof value === "string" && value !== "";
-const count = (least: number): Rule => [
-  `a whole number from ${least} to ${maxCount}`,
-  (value) => Number.isInteger(value) && within(value, least, maxCount),
+const count = (least: number, most = maxCount): Rule => [
+  `a whole number from ${least} to ${most}`,
+  (value) => Number.isInteger(value) && within(value, least, most),
 ];
 
 export const flag: Rule = ["true or false", (value) => typeof value === "boolean"];
@@ -87,6 +89,7 @@ const stepRules: Record<keyof StepOptions, Rule> = {
   ignore: places,
   patience: duration(0),
   attempts: count(1),
+  retries: count(0, maxCount - 1),
   backoff: duration(1, maxDuration),
   maxBackoff: duration(1, maxDuration),
   maxWait: duration(0, maxDuration),
@@ -132,6 +135,9 @@ export function checkWrapping(kind: "tool" | "step", name: string, fn: unknown, 
   }
   if (settleAfter !== undefined && !check) throw new TypeError(`settleAfter of ${name} needs a check`);
   if (keyTtl !== undefined && effect !== "keyed") throw new TypeError(`keyTtl of ${name} needs the effect keyed`);
+  if (options.retries !== undefined && options.attempts !== undefined) {
+    throw new TypeError(`retries of ${name} is attempts less one, so give only one of them`);
+  }
   const both = onceBy.find((argument) => ignore.map(String).includes(String(argument)));
   if (both !== undefined) throw new TypeError(`${name} has ${both} in both onceBy and ignore; leave it out of one`);
 }
@@ -140,7 +146,7 @@ export function checkWrapping(kind: "tool" | "step", name: string, fn: unknown, 
 export function policyOf(options: Options): Record<string, unknown> {
   const whole = (milliseconds?: number) => milliseconds && Math.ceil(milliseconds);
   const policy = {
-    attempts: options.attempts,
+    attempts: options.retries === undefined ? options.attempts : options.retries + 1,
     base_ms: whole(options.backoff),
     cap_ms: whole(options.maxBackoff),
     max_wait_ms: whole(options.maxWait),

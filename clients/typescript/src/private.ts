@@ -1,6 +1,7 @@
 /** The gateway that a process starts for itself when BELAY_URL names none. */
 
 import { spawn } from "node:child_process";
+import { existsSync } from "node:fs";
 import type { Socket } from "node:net";
 
 import { carriedBinary } from "./binary.js";
@@ -12,6 +13,8 @@ const startTimeout = 60_000;
 const keptOutput = 4096;
 
 let current: Promise<Gateway> | undefined;
+/** Where the first gateway found its store. One that took another after a chdir would repeat the runs' writes. */
+let folder: string | undefined;
 
 /** Returns the process's gateway, and starts one if none is alive. */
 export function privateGateway(): Promise<Gateway> {
@@ -21,8 +24,9 @@ export function privateGateway(): Promise<Gateway> {
 /** Calls `forget` once, when the gateway has failed to start or has exited. */
 function start(forget: () => void): Promise<Gateway> {
   const binary = process.env.BELAY_BINARY || carriedBinary() || "belay";
+  const cwd = folder && existsSync(folder) ? folder : process.cwd();
   // In a session of its own, the gateway outlives a Ctrl-C and can record it. It exits when its standard input closes.
-  const child = spawn(binary, ["serve", "--private"], { detached: true, windowsHide: true });
+  const child = spawn(binary, ["serve", "--private"], { cwd, detached: true, windowsHide: true });
   let gateway: Gateway | undefined;
   let stdout = "";
   let stderr = "";
@@ -60,6 +64,7 @@ function start(forget: () => void): Promise<Gateway> {
         return fail("it is not the belay program, or is too old. Set BELAY_BINARY to the right one");
       }
       clearTimeout(timer);
+      folder = cwd;
       child.unref();
       for (const pipe of [child.stdin, child.stdout, child.stderr]) (pipe as Socket).unref();
       resolve((gateway = { root: ready.url.replace(/\/+$/, ""), programKey: ready.program_key }));

@@ -1,15 +1,16 @@
 /** Opens and ends scopes. */
 
 import { randomUUID } from "node:crypto";
+import { types } from "node:util";
 
 import { Paused, type Pending, Unavailable, warn, warnOnce } from "./errors.js";
 import { isInterruption, messageOf } from "./failure.js";
 import { defaultPatience, fromEnvironment, hold, post } from "./gateway.js";
-import { Occurrences } from "./identity.js";
+import { Occurrences, runViews } from "./identity.js";
 import { interceptFetch } from "./intercept.js";
 import { checkOptions, duration, flag } from "./options.js";
 import { privateGateway } from "./private.js";
-import { type Scope, scopes } from "./scope.js";
+import { openScopes, type Scope, scopes } from "./scope.js";
 
 /** The run that a scope belongs to. */
 export interface Run {
@@ -52,6 +53,9 @@ export async function run<Result>(
 ): Promise<Awaited<Result>> {
   checkId(id);
   if (typeof body !== "function") throw new TypeError("use belay.run(id, function)");
+  if (types.isGeneratorFunction(body)) {
+    throw new TypeError("a generator's code would run after its scope has ended; iterate over it inside belay.run");
+  }
   checkOptions("belay.run", options, { intercept: flag, patience: duration(0) });
   const { intercept = true, patience = defaultPatience } = options;
 
@@ -76,6 +80,7 @@ export async function run<Result>(
   };
   if (intercept) interceptFetch();
   const release = await hold(scope, patience);
+  openScopes.count++;
   try {
     let value: Awaited<Result>;
     try {
@@ -84,9 +89,14 @@ export async function run<Result>(
       await end(scope, { cause });
       throw cause;
     }
+    if (types.isGeneratorObject(value)) {
+      const fix = "Iterate over it inside belay.run";
+      warnOnce("generator", `run ${JSON.stringify(id)} returned a generator, whose code is outside the scope. ${fix}`);
+    }
     await end(scope);
     return value;
   } finally {
+    openScopes.count--;
     release();
   }
 }
@@ -101,7 +111,7 @@ function checkId(id: unknown): void {
 }
 
 function view(scope: Scope): Run {
-  return {
+  const run = {
     id: scope.id,
     url: scope.url,
     mcpUrl: `${scope.url}/mcp`,
@@ -109,11 +119,21 @@ function view(scope: Scope): Run {
       return scope.status;
     },
   };
+  runViews.add(run);
+  return run;
 }
 
 /** Tells the gateway how the body went. It throws only what must take the place of the body's own outcome. */
 async function end(scope: Scope, thrown?: { cause: unknown }): Promise<void> {
+  const ending = sendEnd(scope, thrown);
   scope.open = false;
+  // Under `belay exec`, the command's own run is still running.
+  const hasSucceeded = () => scope.status === "succeeded" || scope.status === "running";
+  scope.succeeded = thrown ? Promise.resolve(false) : ending.then(hasSucceeded, () => false);
+  await ending;
+}
+
+async function sendEnd(scope: Scope, thrown?: { cause: unknown }): Promise<void> {
   const name = `run ${JSON.stringify(scope.id)}`;
   const interrupted = thrown && isInterruption(thrown.cause);
   let ending: Ending;

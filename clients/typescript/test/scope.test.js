@@ -103,19 +103,17 @@ test("scopes of one id take turns", async () => {
   assert.deepEqual(await Promise.all([1, 2, 3].map(() => belay.run("turns", () => next()))), [1, 1, 1]);
 });
 
-test("work that outlives its scope is outside it, but a call in flight reports", async (t) => {
-  const warned = warnings(t);
+test("a call that is in flight when its scope ends still reports", async () => {
   const [started, ended] = [gate(), gate()];
   const slow = belay.step("slow", () => (started.resolve(), ended.then(() => "receipt")), { effect: "keyed" });
   let work;
   const leaving = belay.run("outlived", async () => {
-    work = slow().then(belay.step("late", () => "unprotected"));
+    work = slow();
     await started;
   });
   await leaving;
   ended.resolve();
-  assert.equal(await work, "unprotected");
-  assert.match(warned.join(), /late came after the scope/);
+  assert.equal(await work, "receipt");
   assert.equal(await belay.run("outlived", belay.step("slow", never, { effect: "keyed", ignore: [0] })), "receipt");
 });
 
@@ -209,4 +207,22 @@ test("outside a scope, a step belongs to the run in BELAY_URL, if that names one
   assert.equal(await output(source, { env }), "rcpt-1 rcpt-2");
   assert.equal(await output(source, { env }), "rcpt-1 rcpt-2");
   assert.equal(await output(source), "rcpt-3 rcpt-4");
+});
+
+test("a step that is given the run is known by its id, and not by its gateway's address", async () => {
+  const cwd = folder();
+  const source = `await belay.run("r", belay.step("charge", () => console.log("ran")));`;
+  assert.deepEqual([await output(source, { cwd }), await output(source, { cwd })], ["ran", ""]);
+});
+
+test("a private gateway that starts after a chdir keeps the first one's store", async () => {
+  const source = `
+    import { readFileSync } from "node:fs";
+    const charge = belay.step("charge", () => console.log("ran"));
+    await belay.run("r", () => charge());
+    process.kill(Number(readFileSync("pid")), "SIGKILL");
+    process.chdir(${JSON.stringify(folder())});
+    const again = () => belay.run("r", () => charge());
+    await again().catch(again);`;
+  assert.equal(await output(source, traced()), "ran");
 });

@@ -177,3 +177,17 @@ test("LangGraph's interrupt is no failure", async (t) => {
   assert.deepEqual(await invoke(new Command({ resume: "Ada" })), { receipt: "rcpt-1" });
   assert.deepEqual(w.charges, [{ cents: 5, by: "Ada", receipt: "rcpt-1" }]);
 });
+
+test("retries is another way to give attempts", async () => {
+  let calls = 0;
+  const down = belay.step("retries", () => (calls++, Promise.reject(new belay.NotRun("down"))), {
+    retries: 1,
+    backoff: 1,
+  });
+  await assert.rejects(
+    belay.run("retries", () => down()),
+    belay.NotRun,
+  );
+  assert.equal(calls, 2);
+  assert.throws(() => belay.step("both", never, { retries: 1, attempts: 2 }), /only one/);
+});
