@@ -1,6 +1,7 @@
 package storekit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -67,10 +68,7 @@ func persist[T any](ctx context.Context, r *Remote, attempt func(waited time.Dur
 		}
 	}
 
-	cause := ctx.Err()
-	if cause == nil {
-		cause = ErrClosed
-	}
+	cause := cmp.Or(ctx.Err(), ErrClosed)
 	if unavailable != nil {
 		cause = fmt.Errorf("%w while %w", cause, unavailable)
 	}

@@ -138,7 +138,7 @@ func (b *builder) build() {
 		}
 	}
 	if stated(b.spec.State) {
-		b.setup.State = json.RawMessage(b.spec.State)
+		b.setup.State = b.spec.State
 	}
 	b.setup.Alerts = b.alerts()
 	for _, check := range b.checks {
@@ -243,8 +243,8 @@ func (b *builder) schema(value rawJSON, at place) json.RawMessage {
 	}
 	if value[0] != '{' {
 		b.problems.add(at, "expected a JSON Schema, such as {type: object, properties: {id: {type: string}}}")
-	} else if _, err := schema.Compile(json.RawMessage(value)); err != nil {
+	} else if _, err := schema.Compile(value); err != nil {
 		b.problems.add(at, "%v", err)
 	}
-	return json.RawMessage(value)
+	return value
 }

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"encoding/json"
 	"net/url"
 	"slices"
 	"strings"
@@ -69,7 +68,7 @@ func (b *builder) model(spec *modelSpec) model.Model {
 		},
 	}
 	for name, value := range spec.Options {
-		config.Options[name] = json.RawMessage(value)
+		config.Options[name] = value
 	}
 	if key, variable := spec.usualKey(b.getenv); key != "" {
 		config.APIKey = key

@@ -86,11 +86,7 @@ func (b *builder) service(spec *serviceSpec, r route.Route, err error) route.Rou
 }
 
 func (s *serviceSpec) mapping() route.Mapping {
-	mapping := route.Mapping{Rename: s.Args.Rename, Set: map[string]json.RawMessage{}, KeyArg: s.KeyArg}
-	for name, value := range s.Args.Set {
-		mapping.Set[name] = json.RawMessage(value)
-	}
-	return mapping
+	return route.Mapping{Rename: s.Args.Rename, Set: s.Args.Set, KeyArg: s.KeyArg}
 }
 
 func (p paceSpec) limits() route.Limits {

@@ -195,7 +195,7 @@ func (t *toolSpec) rules() []failure.Rule {
 }
 
 func (t *testSpec) rule(class failure.Class) failure.Rule {
-	return failure.Equals(t.Path, json.RawMessage(t.Equals), class)
+	return failure.Equals(t.Path, t.Equals, class)
 }
 
 // unknownArgument reports a name that is missing from a schema's properties, if

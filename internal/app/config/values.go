@@ -120,7 +120,7 @@ func parseChoice(text string, choices []string) (string, error) {
 }
 
 // rawJSON is a value of any shape. It is empty if its key was left out.
-type rawJSON json.RawMessage
+type rawJSON = json.RawMessage
 
 var (
 	jsonNumber = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?$`)

@@ -84,10 +84,8 @@ func (b blockage) wait(ctx context.Context, patience time.Time) error {
 	if b.probe == nil {
 		delay = min(delay, time.Until(b.probeAt))
 	}
-	timer := time.NewTimer(delay)
-	defer timer.Stop()
 	select {
-	case <-timer.C:
+	case <-time.After(delay):
 	case <-b.probe:
 	case <-b.recovered:
 	case <-ctx.Done():

@@ -94,9 +94,6 @@ func (r *Run) notice(step *Step) {
 	}
 	switch {
 	case result.Write && result.Outcome == event.Failed, step.Approved && step.Failed():
-		if r.unmade == nil {
-			r.unmade = map[string]*Step{}
-		}
 		r.unmade[SignatureOf(*step)] = step
 	case len(r.unmade) > 0 && result.Outcome.OK():
 		delete(r.unmade, SignatureOf(*step))

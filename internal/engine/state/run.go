@@ -69,7 +69,7 @@ type Run struct {
 // New returns the state of a run with no events.
 func New(id string) *Run {
 	return &Run{ID: id, steps: map[string]*Step{}, open: map[string]*Step{}, corrected: map[string]bool{},
-		succeeded: map[string]int{}}
+		succeeded: map[string]int{}, unmade: map[string]*Step{}, writes: writes{equal: map[string][]int{}}}
 }
 
 // Phase is the part of a run's state that the store indexes.

@@ -47,13 +47,10 @@ func (w *writes) add(step *Step) {
 		return
 	}
 	if signature := step.signature(); signature != "" {
-		if w.equal == nil {
-			w.equal = map[string][]int{}
-		}
 		w.equal[signature] = append(w.equal[signature], len(w.calls))
 	}
 	// A flow's own steps are left out, since the fold lets go of them once they are collected.
-	if step.signature() != "" || w.equal != nil && step.Tool != "" && step.Digest == "" {
+	if step.signature() != "" || len(w.equal) > 0 && step.Tool != "" && step.Digest == "" {
 		w.calls = append(w.calls, step)
 	}
 }
