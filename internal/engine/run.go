@@ -24,23 +24,21 @@ import (
 
 // Run implements the method of belay.Runtime that has this name.
 func (eng *Engine) Run(ctx context.Context, agent *belaytype.Agent, in belaytype.Input) (*belaytype.Result, error) {
-	return eng.runAgent(ctx, agent, in, nil)
+	return eng.runAgent(ctx, &job{agent: agent, in: in, work: converse})
 }
 
 // Submit implements the method of belay.Runtime that has this name.
 func (eng *Engine) Submit(ctx context.Context, agent *belaytype.Agent, in belaytype.Input) (*belaytype.Result, error) {
-	result, err := eng.runAgentJob(ctx, &job{agent: agent, door: event.Agent, in: in})
+	result, err := eng.runAgent(ctx, &job{agent: agent, in: in})
 	if result != nil {
 		return result, nil
 	}
 	return nil, err
 }
 
-func (eng *Engine) runAgent(ctx context.Context, agent *belaytype.Agent, in belaytype.Input, emit func(belaytype.Event)) (*belaytype.Result, error) {
-	return eng.runAgentJob(ctx, &job{agent: agent, door: event.Agent, in: in, emit: emit, work: converse})
-}
-
-func (eng *Engine) runAgentJob(ctx context.Context, j *job) (*belaytype.Result, error) {
+// runAgent takes a job through the door of Belay's own loop.
+func (eng *Engine) runAgent(ctx context.Context, j *job) (*belaytype.Result, error) {
+	j.door = event.Agent
 	if err := j.agent.Validate(); err != nil {
 		return nil, err
 	}

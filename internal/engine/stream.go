@@ -16,7 +16,7 @@ func (eng *Engine) Stream(ctx context.Context, agent *belaytype.Agent, in belayt
 		var err error
 		go func() {
 			defer close(events)
-			result, err = eng.runAgent(ctx, agent, in, func(e belaytype.Event) { events <- e })
+			result, err = eng.runAgent(ctx, &job{agent: agent, in: in, work: converse, emit: func(e belaytype.Event) { events <- e }})
 		}()
 		defer func() {
 			interrupt()

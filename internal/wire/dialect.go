@@ -194,20 +194,14 @@ func IsKind(toolType string, kinds []string) bool {
 }
 
 // ContentText renders content that is a string or a list of parts.
-func ContentText(content gjson.Result) string {
-	if !content.IsArray() {
-		return content.String()
-	}
-	var text strings.Builder
-	for _, part := range content.Array() {
-		text.WriteString(PartText(part))
-	}
-	return text.String()
-}
+func ContentText(content gjson.Result) string { return render(content, PartText) }
 
 // ResultText renders a result's content for people and models to read. A part that is no text, such
 // as an image, stands as its type and a digest, so that different results still differ.
-func ResultText(content gjson.Result) string {
+func ResultText(content gjson.Result) string { return render(content, Placeholder) }
+
+// render joins the text of content, with what standIn gives for each part that is no text.
+func render(content gjson.Result, standIn func(part gjson.Result) string) string {
 	if !content.IsArray() {
 		return content.String()
 	}
@@ -216,7 +210,7 @@ func ResultText(content gjson.Result) string {
 		if words := part.Get("text"); words.Type == gjson.String {
 			text.WriteString(words.Str)
 		} else {
-			text.WriteString(Placeholder(part))
+			text.WriteString(standIn(part))
 		}
 	}
 	return text.String()

@@ -26,11 +26,7 @@ func (l *Log) CommitSoon(e *event.Event) error {
 			return err
 		}
 		if l.early = append(l.early, record); len(l.early) == 1 {
-			time.AfterFunc(earlyFor, func() {
-				l.turn <- struct{}{}
-				defer func() { <-l.turn }()
-				l.commitEarly()
-			})
+			time.AfterFunc(earlyFor, func() { _ = l.Sync() }) // A failure halts the work.
 		}
 		return run.Apply(e)
 	})
