@@ -9,9 +9,11 @@ import (
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/engine/turn"
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/internal/refuse"
 	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/model"
+	"github.com/belay/belay/route"
 )
 
 // vet gives a call its result if it may not be sent, and reports whether it did.
@@ -147,9 +149,7 @@ func (o *owner) specOf(c *turn.Call, agent *belaytype.Agent) *step.Spec {
 	tool := c.Definition
 	sent := step.Call{Arguments: c.Input, Rules: tool.ErrorWhen, Timeout: timeoutOf(tool), Whole: o.door == event.Flow, KeepTokens: tool.KeepTokens}
 	spec := &step.Spec{ID: c.ID, Policy: policyOf(tool, agent), Changes: tool.Effect != belaytype.Read}
-	for _, r := range tool.Routes {
-		spec.Targets = append(spec.Targets, o.x.RouteTarget(r, sent))
-	}
+	spec.Targets = lists.Map(tool.Routes, func(r route.Route) *step.Target { return o.x.RouteTarget(r, sent) })
 	if tool.Check != nil {
 		spec.Check = o.x.CheckTarget(tool.Check, sent, tool.FoundWhen)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/belaytype"
 	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/model"
 )
@@ -78,10 +79,7 @@ func (l *loop) listTools(ctx context.Context, urgent bool) error {
 		box.instructions, box.masked = instructions.Text, instructions.Hides()
 	}
 	// A tool that was offered stays, even if its server is the one that is down now.
-	var names []string
-	for _, offered := range box.offered {
-		names = append(names, offered.Name)
-	}
+	names := lists.Map(box.offered, func(offered model.Tool) string { return offered.Name })
 	for _, tool := range slices.Concat(tools, handoffTools(box.agent)) {
 		if box.byName[tool.Name] == nil {
 			names = append(names, tool.Name)

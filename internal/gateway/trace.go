@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/spans"
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/internal/tracecontext"
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/model"
@@ -44,9 +45,7 @@ func (g *Gateway) endTrace(result *belay.Result, err error) {
 // outline returns the text, calls and results of the request, for a span that holds content.
 func (m *relay) outline() *model.Request {
 	req := &model.Request{Instructions: m.req.System + textOf(gjson.Get(m.req.Body, "system")) + textOf(gjson.Get(m.req.Body, "instructions"))}
-	for _, name := range m.req.Tools {
-		req.Tools = append(req.Tools, model.Tool{Name: name})
-	}
+	req.Tools = lists.Map(m.req.Tools, func(name string) model.Tool { return model.Tool{Name: name} })
 	for _, item := range m.items {
 		message := model.Message{Role: model.Role(gjson.Get(item.Raw, "role").Str), Parts: []model.Part{{Text: itemText(item)}}}
 		switch {

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"slices"
 	"sync"
+
+	"github.com/belay/belay/internal/lists"
 )
 
 // ErrClosed is the error of a write that comes after Close.
@@ -107,10 +109,7 @@ func (c *Committer[W]) withdraw(t *ticket[W]) bool {
 
 func (c *Committer[W]) drain(group []*ticket[W]) {
 	for ; group != nil; group = c.nextGroup() {
-		writes := make([]W, len(group))
-		for i, t := range group {
-			writes[i] = t.write
-		}
+		writes := lists.Map(group, func(t *ticket[W]) W { return t.write })
 		err := c.commit(writes)
 		for _, t := range group {
 			t.done <- err

@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/internal/schema"
 )
 
@@ -66,11 +67,7 @@ func DropEach(document, path string, drop func(element gjson.Result) bool) strin
 
 // RawItems returns the JSON of each item.
 func RawItems(items []Item) []json.RawMessage {
-	list := make([]json.RawMessage, len(items))
-	for i, item := range items {
-		list[i] = Raw(item.Raw)
-	}
-	return list
+	return lists.Map(items, func(item Item) json.RawMessage { return Raw(item.Raw) })
 }
 
 // Renamed returns an object with the id in one of its fields passed through rename.

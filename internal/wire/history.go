@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/model"
 )
 
@@ -241,11 +242,7 @@ func Attachments(result model.Result) []model.Part {
 }
 
 func mediaParts(media []model.Media) []model.Part {
-	parts := make([]model.Part, len(media))
-	for i := range media {
-		parts[i].Media = &media[i]
-	}
-	return parts
+	return lists.Map(media, func(m model.Media) model.Part { return model.Part{Media: &m} })
 }
 
 // ResultParts returns a result's text and media.

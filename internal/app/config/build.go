@@ -12,6 +12,7 @@ import (
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/engine/turn"
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/journal"
 	"github.com/belay/belay/notify"
@@ -178,11 +179,11 @@ func (b *builder) agent(name string, at place) *belay.Agent {
 
 func (b *builder) configure(agent *belay.Agent, spec *agentSpec, outer *belay.Agent) {
 	agent.Description, agent.Instructions = spec.Description, spec.Instructions
-	if agent.Models = b.models(spec.Models); len(spec.Models) == 0 {
+	if agent.Models = lists.Map(spec.Models, b.model); len(spec.Models) == 0 {
 		agent.Models = outer.Models
 	}
 	agent.Retry, agent.Limits = spec.Retry.over(outer.Retry), spec.Limits.over(outer.Limits)
-	agent.Reflect, agent.ReflectModels, agent.Lessons = belay.Reflect(spec.Reflect), b.models(spec.ReflectModels), spec.Lessons
+	agent.Reflect, agent.ReflectModels, agent.Lessons = belay.Reflect(spec.Reflect), lists.Map(spec.ReflectModels, b.model), spec.Lessons
 	if len(spec.ReflectModels) > 0 && agent.Reflect != belay.ReflectStep {
 		b.remarks.add(spec.at("reflect_models"), "these are used only with reflect: step")
 	}

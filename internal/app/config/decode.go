@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/belay/belay/internal/lists"
 )
 
 // decoder fills the types of spec.go from nodes. It goes on after a mistake, so
@@ -267,9 +269,5 @@ func fieldsOf(t reflect.Type) []field {
 }
 
 func keysOf(t reflect.Type) []string {
-	var keys []string
-	for _, f := range fieldsOf(t) {
-		keys = append(keys, f.key)
-	}
-	return keys
+	return lists.Map(fieldsOf(t), func(f field) string { return f.key })
 }

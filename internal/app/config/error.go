@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/belay/belay/internal/lists"
 )
 
 // ErrInvalid is matched by every error that the configuration is to blame for.
@@ -67,10 +69,7 @@ func (ps problems) in(file string) error {
 	slices.SortStableFunc(ps, func(a, b *problem) int { return a.line - b.line })
 	// An anchor's mistake is met again at each alias.
 	ps = slices.CompactFunc(ps, func(a, b *problem) bool { return a.line == b.line && a.message == b.message })
-	var lines []string
-	for _, p := range ps[:min(len(ps), maxProblems)] {
-		lines = append(lines, p.in(file))
-	}
+	lines := lists.Map(ps[:min(len(ps), maxProblems)], func(p *problem) string { return p.in(file) })
 	if len(ps) > maxProblems {
 		lines = append(lines, "and more")
 	}

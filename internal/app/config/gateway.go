@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/engine/turn"
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/internal/wire/endpoint"
 	"github.com/belay/belay/model"
 )
@@ -25,9 +26,7 @@ func (f *File) BuildGateway() (*Setup, error) {
 		setup.Unenforced, setup.OnDiverge = f.unenforced(), f.spec.OnDiverge
 		setup.Extras = turn.Extras{Loops: f.enforces("loops"), Reflection: f.enforces("reflection"), Lessons: f.enforces("lessons"),
 			Guardrails: f.enforces("guardrails"), Required: f.enforces("required"), Output: f.enforces("output")}
-		for _, upstream := range f.spec.Upstreams {
-			setup.Upstreams = append(setup.Upstreams, upstream.URL)
-		}
+		setup.Upstreams = lists.Map(f.spec.Upstreams, func(base baseURL) *url.URL { return base.URL })
 	}
 	return setup, err
 }

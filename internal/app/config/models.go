@@ -51,14 +51,6 @@ func (a *agentSpec) allModels() []*modelSpec {
 	return all
 }
 
-func (b *builder) models(specs []*modelSpec) []model.Model {
-	var models []model.Model
-	for _, spec := range specs {
-		models = append(models, b.model(spec))
-	}
-	return models
-}
-
 func (b *builder) model(spec *modelSpec) model.Model {
 	config := model.Config{
 		Model: spec.Model, BaseURL: spec.BaseURL, APIKey: spec.APIKey, Headers: spec.Headers, Options: map[string]any{},

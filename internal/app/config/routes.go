@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/internal/placeholder"
 	"github.com/belay/belay/route"
 	"github.com/belay/belay/route/a2a"
@@ -136,9 +137,5 @@ func (p paced) Ping(ctx context.Context) error {
 }
 
 func ints(numbers []positive) []int {
-	converted := make([]int, len(numbers))
-	for i, n := range numbers {
-		converted[i] = int(n)
-	}
-	return converted
+	return lists.Map(numbers, func(n positive) int { return int(n) })
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/belay/belay/internal/lists"
 )
 
 // minSecretLength keeps short values such as "true" or "ollama" from being
@@ -34,9 +36,7 @@ func secretsIn(value expansion, how secrecy, dir string) []string {
 	case secretValue:
 		credentials = []string{value.text}
 	case secretVariables:
-		for _, s := range value.spans {
-			variables = append(variables, value.text[s.start:s.end])
-		}
+		variables = lists.Map(value.spans, func(s span) string { return value.text[s.start:s.end] })
 	case secretURL:
 		credentials, variables = passwordsIn(value.text), queryVariables(value)
 	case secretWebhook:
@@ -46,10 +46,8 @@ func secretsIn(value expansion, how secrecy, dir string) []string {
 		}
 	}
 	secrets := slices.Concat(credentials, slices.DeleteFunc(variables, func(v string) bool { return isPath(v, dir) }))
-	for i := range secrets {
-		// Headers and keys are sent without the line end that a variable may hold.
-		secrets[i] = strings.TrimSpace(secrets[i])
-	}
+	// Headers and keys are sent without the line end that a variable may hold.
+	secrets = lists.Map(secrets, strings.TrimSpace)
 	return slices.DeleteFunc(secrets, func(s string) bool { return utf8.RuneCountInString(s) < minSecretLength })
 }
 

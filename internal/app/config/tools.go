@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/model"
 )
 
@@ -187,11 +188,7 @@ func describe(tool, from *belay.Tool) {
 }
 
 func (t *toolSpec) rules() []failure.Rule {
-	var rules []failure.Rule
-	for _, spec := range t.ErrorWhen {
-		rules = append(rules, spec.rule(failure.Class(spec.Class)))
-	}
-	return rules
+	return lists.Map(t.ErrorWhen, func(spec *ruleSpec) failure.Rule { return spec.rule(failure.Class(spec.Class)) })
 }
 
 func (t *testSpec) rule(class failure.Class) failure.Rule {

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/route"
 )
 
@@ -178,11 +179,7 @@ func unmatchedPolicy(policy *toolEntry, offers []*offer) *problem {
 }
 
 func offeredNames(offers []*offer) []string {
-	var names []string
-	for _, o := range offers {
-		names = append(names, o.name)
-	}
-	return names
+	return lists.Map(offers, func(o *offer) string { return o.name })
 }
 
 // offered returns a server's tool under its name and its policy.
@@ -224,10 +221,7 @@ func (e *toolEntry) complete(listed listings, mistakes, doubts *problems) *belay
 		if i >= 0 || !answered {
 			continue
 		}
-		var names []string
-		for _, tool := range tools {
-			names = append(names, tool.Name)
-		}
+		names := lists.Map(tools, func(tool *belay.Tool) string { return tool.Name })
 		// A tool that a server has withdrawn is only a failed route.
 		report := doubts
 		if _, misspelt := nearest(s.tool, names); misspelt || len(tool.Routes) == 1 {

@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/model"
 )
@@ -144,10 +145,7 @@ func (w *writer) structure(value gjson.Result, depth int) attribute.Value {
 	case depth == 0:
 		return attribute.StringValue(value.Raw)
 	case value.IsArray():
-		var items []attribute.Value
-		for _, item := range value.Array() {
-			items = append(items, w.structure(item, depth-1))
-		}
+		items := lists.Map(value.Array(), func(item gjson.Result) attribute.Value { return w.structure(item, depth-1) })
 		return attribute.SliceValue(items...)
 	}
 	var fields []attribute.KeyValue

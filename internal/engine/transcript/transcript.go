@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/turn"
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/model"
 )
@@ -144,9 +145,6 @@ func (tr *Transcript) push(e entry) {
 	if len(e.results) == 0 {
 		return
 	}
-	parts := make([]model.Part, len(e.results))
-	for i, r := range e.results {
-		parts[i].Result = tr.word(r)
-	}
+	parts := lists.Map(e.results, func(r result) model.Part { return model.Part{Result: tr.word(r)} })
 	tr.messages = append(tr.messages, model.Message{Role: model.ToolResults, Parts: parts})
 }

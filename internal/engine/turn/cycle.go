@@ -5,7 +5,9 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/internal/schema"
+	"github.com/belay/belay/model"
 )
 
 const (
@@ -29,10 +31,7 @@ func (c *cycle) add(t state.Turn, rules Rules) (repeats int) {
 		*c = cycle{}
 		return 0
 	}
-	digests := make([]string, len(t.Calls))
-	for i, call := range t.Calls {
-		digests[i] = schema.Digest(schema.DigestText(call.Tool, call.Arguments.Text), call.Result.Text, mediaOf(call))
-	}
+	digests := lists.Map(t.Calls, digestOf)
 	slices.Sort(digests)
 	digest := strings.Join(digests, "")
 
@@ -49,10 +48,8 @@ func (c *cycle) add(t state.Turn, rules Rules) (repeats int) {
 	return repeats
 }
 
-func mediaOf(call state.Step) []any {
-	var data []any
-	for _, media := range call.Result.Media {
-		data = append(data, string(media.Data))
-	}
-	return data
+// digestOf is the same for equal calls with equal results.
+func digestOf(call state.Step) string {
+	media := lists.Map(call.Result.Media, func(m model.Media) any { return string(m.Data) })
+	return schema.Digest(schema.DigestText(call.Tool, call.Arguments.Text), call.Result.Text, media)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/internal/schema"
 )
 
@@ -203,10 +204,7 @@ func (p *Progress) Remember(t state.Turn, rules Rules) {
 }
 
 func toolsOf(t state.Turn) string {
-	var tools []string
-	for _, call := range t.Calls {
-		tools = append(tools, call.Tool)
-	}
+	tools := lists.Map(t.Calls, func(call state.Step) string { return call.Tool })
 	return strings.Join(slices.Compact(tools), ", ")
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/model"
 )
@@ -190,10 +191,7 @@ func (d *decoder) Forward(e wire.Event) (wire.Event, bool) { return e, !d.held }
 func (d *decoder) Position() wire.Position { return wire.Position{Started: true, Parts: d.sent} }
 
 func (d *decoder) Body() string {
-	content := make([]wire.Object, len(d.blocks))
-	for i, b := range d.blocks {
-		content[i] = b.fields
-	}
+	content := lists.Map(d.blocks, func(b *contentBlock) wire.Object { return b.fields })
 	d.message["content"], d.message["usage"] = content, d.usage
 	return wire.Encode(d.message)
 }

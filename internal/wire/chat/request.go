@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/model"
 )
@@ -125,10 +126,7 @@ func (d quirks) input(t wire.Turn) []wire.Object {
 // list.
 func writeContent(parts []model.Part) any {
 	if !slices.ContainsFunc(parts, func(part model.Part) bool { return part.Media != nil }) {
-		texts := make([]string, len(parts))
-		for i, part := range parts {
-			texts[i] = part.Text
-		}
+		texts := lists.Map(parts, func(part model.Part) string { return part.Text })
 		return strings.Join(texts, "\n\n")
 	}
 	content := make([]wire.Object, len(parts))

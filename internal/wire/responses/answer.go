@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/internal/stopreason"
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/model"
@@ -197,9 +198,6 @@ func (d *decoder) Body() string {
 	if int(d.response.Get("output.#").Int()) >= len(d.items) {
 		return d.response.Raw
 	}
-	output := make([]json.RawMessage, len(d.items))
-	for i, item := range d.items {
-		output[i] = wire.Raw(item.Raw)
-	}
+	output := lists.Map(d.items, func(item responseItem) json.RawMessage { return wire.Raw(item.Raw) })
 	return wire.Set(d.response.Raw, "output", output)
 }

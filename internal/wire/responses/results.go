@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/model"
 )
@@ -30,11 +31,7 @@ func answeredCall(result gjson.Result) string {
 func resultText(result gjson.Result) string {
 	switch kind, output := result.Get("type").Str, result.Get("output"); {
 	case kind == "shell_call_output" && output.IsArray():
-		var commands []string
-		for command := range wire.Elements(output) {
-			commands = append(commands, commandText(command))
-		}
-		return strings.Join(commands, "\n")
+		return strings.Join(lists.Map(output.Array(), commandText), "\n")
 	case kind == "computer_call_output" && output.IsObject():
 		return wire.Placeholder(output)
 	case !output.Exists():
