@@ -13,7 +13,7 @@ export declare function callId([, ...contexts]: unknown[]): string | undefined;
 export declare function stepArguments(step: string, given: unknown[], ignore: string[]): Arguments;
 /** One call among the equal steps of a start. */
 export interface Place {
-    /** A digest of the name and the arguments. The gateway tells arguments apart by the same JSON. */
+    /** A digest of the name and the arguments. It is the same for the calls that the gateway takes for equal. */
     identity: string;
     occurrence: number;
 }

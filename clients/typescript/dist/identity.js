@@ -57,13 +57,20 @@ function unstable(step, path, what) {
     return new TypeError(`argument ${path.join(".")} of ${step} is ${what}, which has no stable JSON. ` +
         `Pass plain data, or leave it out of the step's identity with { ignore: [${ignore}] }`);
 }
+/** Gives a number such as 1e21 the JSON of the bigint that the gateway takes it for. */
+function spelledOut(value) {
+    if (typeof value !== "number" || Math.abs(value) < 1e21)
+        return value;
+    const [, whole = "", fraction = "", exponent] = /^(-?\d)\.?(\d*)e\+(\d+)$/.exec(String(value)) ?? [];
+    return BigInt(whole + fraction.padEnd(Number(exponent), "0"));
+}
 /** Numbers the equal steps of one start. */
 export class Occurrences {
     #steps = new Map();
     /** Takes the lowest number that no equal call has. */
     take(name, args) {
         const identity = createHash("sha256")
-            .update(stringify([name, args]))
+            .update(stringify([name, args], spelledOut))
             .digest("base64");
         const numbers = this.#numbers(identity);
         return { identity, occurrence: numbers.free.sort((a, b) => b - a).pop() ?? ++numbers.highest };

@@ -1,5 +1,6 @@
 /** JSON that keeps every digit of an integer. */
-export declare function stringify(value: unknown): string;
+/** `convert` may put another value in the place of each. */
+export declare function stringify(value: unknown, convert?: (item: unknown) => unknown): string;
 /** Returns undefined for text that is not JSON. */
 export declare function parse(json: string): unknown;
 export declare function isObject(value: unknown): value is Record<string, unknown>;

@@ -3,8 +3,12 @@ import { randomUUID } from "node:crypto";
 // JSON.stringify refuses a bigint and JSON.parse rounds one, so each passes through them as a marked string.
 const mark = randomUUID();
 const marked = new RegExp(`"${mark}(-?\\d+)"`, "g");
-export function stringify(value) {
-    const json = JSON.stringify(value, (_, item) => (typeof item === "bigint" ? mark + String(item) : item));
+/** `convert` may put another value in the place of each. */
+export function stringify(value, convert = (item) => item) {
+    const json = JSON.stringify(value, (_, given) => {
+        const item = convert(given);
+        return typeof item === "bigint" ? mark + String(item) : item;
+    });
     return (json ?? "null").replace(marked, "$1");
 }
 /** Returns undefined for text that is not JSON. */

@@ -66,9 +66,16 @@ function unstable(step: string, path: string[], what: string): TypeError {
   );
 }
 
+/** Gives a number such as 1e21 the JSON of the bigint that the gateway takes it for. */
+function spelledOut(value: unknown): unknown {
+  if (typeof value !== "number" || Math.abs(value) < 1e21) return value;
+  const [, whole = "", fraction = "", exponent] = /^(-?\d)\.?(\d*)e\+(\d+)$/.exec(String(value)) ?? [];
+  return BigInt(whole + fraction.padEnd(Number(exponent), "0"));
+}
+
 /** One call among the equal steps of a start. */
 export interface Place {
-  /** A digest of the name and the arguments. The gateway tells arguments apart by the same JSON. */
+  /** A digest of the name and the arguments. It is the same for the calls that the gateway takes for equal. */
   identity: string;
   occurrence: number;
 }
@@ -80,7 +87,7 @@ export class Occurrences {
   /** Takes the lowest number that no equal call has. */
   take(name: string, args: Arguments): Place {
     const identity = createHash("sha256")
-      .update(stringify([name, args]))
+      .update(stringify([name, args], spelledOut))
       .digest("base64");
     const numbers = this.#numbers(identity);
     return { identity, occurrence: numbers.free.sort((a, b) => b - a).pop() ?? ++numbers.highest };

@@ -6,8 +6,12 @@ import { randomUUID } from "node:crypto";
 const mark = randomUUID();
 const marked = new RegExp(`"${mark}(-?\\d+)"`, "g");
 
-export function stringify(value: unknown): string {
-  const json = JSON.stringify(value, (_, item: unknown) => (typeof item === "bigint" ? mark + String(item) : item));
+/** `convert` may put another value in the place of each. */
+export function stringify(value: unknown, convert = (item: unknown) => item): string {
+  const json = JSON.stringify(value, (_, given: unknown) => {
+    const item = convert(given);
+    return typeof item === "bigint" ? mark + String(item) : item;
+  });
   return (json ?? "null").replace(marked, "$1");
 }
 

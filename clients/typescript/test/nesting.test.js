@@ -108,22 +108,9 @@ test("a read inside a check is never replayed", async (t) => {
 });
 
 test("no call is lost among arguments that are equal, or nearly so", async () => {
-  const values = [
-    1,
-    1n,
-    0,
-    -0,
-    1e21,
-    10n ** 21n,
-    2 ** 53,
-    2n ** 53n + 1n,
-    1e-7,
-    "\ud800",
-    "\ud801",
-    "\ufffd",
-    "\\ud800",
-  ];
-  values.push({ a: 1, b: 2 }, { b: 2, a: 1, c: undefined }, { "\udc00": 1 }, { "\udc01": 1 }, [undefined], [null]);
+  const numbers = [1, 1n, 0, -0, 1e-7, 2 ** 53, 2n ** 53n + 1n, 1e21, 10n ** 21n, -1.25e30, -125n * 10n ** 28n];
+  const texts = ["\ud800", "\ud801", "\ufffd", "\\ud800", { "\udc00": 1 }, { "\udc01": 1 }];
+  const values = [...numbers, ...texts, { a: 1, b: 2 }, { b: 2, a: 1, c: undefined }, [undefined], [null]];
   let count = 0;
   const next = belay.step("next", () => count++);
   async function job() {
