@@ -99,14 +99,15 @@ func (eng *Engine) Heads(ctx context.Context, query journal.Query) iter.Seq2[jou
 			page, err := eng.store.List(ctx, next)
 			if err != nil {
 				yield(journal.Head{}, err)
-			}
-			if err != nil || len(page) == 0 {
 				return
 			}
 			for _, head := range page {
 				if next.Before = head.Serial; !yield(head, nil) {
 					return
 				}
+			}
+			if len(page) < next.Limit {
+				return
 			}
 		}
 	}

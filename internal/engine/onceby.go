@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay/belay/internal/engine/breaker"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/lease"
 	"github.com/belay/belay/internal/engine/state"
@@ -97,8 +98,22 @@ func (o *owner) execute(ctx context.Context, c *turn.Call, spec *step.Spec, stri
 	if len(c.Definition.OnceBy) == 0 {
 		return o.x.Run(ctx, spec)
 	}
-	return o.executeOnce(ctx, c, spec, strict)
+	for {
+		if err := o.executeOnce(ctx, c, spec, strict); !errors.Is(err, errOutInClient) {
+			return err
+		}
+		if err := breaker.Sleep(ctx, clientPoll); err != nil {
+			return err
+		}
+	}
 }
+
+// errOutInClient means that a client's wrapped function is making the write for a value. Unlike the
+// executor, it holds no lease meanwhile, and its report needs the lease, so others must wait without it.
+var errOutInClient = errors.New("the write is out in a client")
+
+// clientPoll is how often they look for its outcome.
+const clientPoll = 50 * time.Millisecond
 
 // executeOnce is a function of its own so that its large frame is not on the stack of every other step.
 func (o *owner) executeOnce(ctx context.Context, c *turn.Call, spec *step.Spec, strict bool) error {
@@ -214,6 +229,9 @@ func (o *owner) lookUp(ctx context.Context, last Reservation) (_ Reservation, in
 	}
 	if err != nil {
 		return last, "", err
+	}
+	if s := run.Step(last.Step); s.InFlight && s.Claimed() && o.log.Now().Before(s.Intent.Deadline) {
+		return last, "", errOutInClient
 	}
 	last, open := last.Outcome(run)
 	switch where, deadline := fmt.Sprintf("step %s of run %q", last.Step, last.Run), run.Step(last.Step).NotBefore; {
