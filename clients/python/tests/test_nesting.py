@@ -162,3 +162,43 @@ def test_the_reader_of_an_abandoned_generator_is_not_taken_for_its_stray_work(ru
         return charge("outside")
 
     assert asyncio.run(read()) == "receipt-1"
+
+
+def test_a_replayed_step_counts_the_steps_of_an_equal_call_that_raised(run_id, charge):
+    @belay.step
+    def order():
+        if charge("17") == "receipt-1":
+            raise belay.Fail("out of stock")
+
+    def job():
+        try:
+            order()
+        except belay.Fail:
+            order()
+
+    with contextlib.suppress(KeyError), belay.run(run_id):
+        job()
+        raise KeyError
+    with belay.run(run_id):
+        job()
+        assert charge("17") == "receipt-3"
+
+
+def test_a_read_inside_a_check_is_never_replayed(run_id):
+    ledger, faults = [], [OSError("reset"), KeyboardInterrupt()]
+
+    @belay.step(effect="read")
+    def find():
+        return "receipt" if belay.key() in ledger else None
+
+    @belay.step(name=f"charge-{run_id}", check=lambda: find(), settle_after=0, backoff=0.001)
+    def charge():
+        if len(faults) < 2:
+            ledger.append(belay.key())
+        raise faults.pop(0)
+
+    with contextlib.suppress(KeyboardInterrupt), belay.run(run_id):
+        charge()
+    with belay.run(run_id):
+        assert charge() == "receipt"
+    assert len(ledger) == 1

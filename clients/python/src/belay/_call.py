@@ -23,6 +23,7 @@ _DEFAULT_CORRECTIONS = 3
 class _Attempt(NamedTuple):
     key: str
     corrections_left: int
+    checking: bool
 
 
 _attempt: contextvars.ContextVar[_Attempt] = contextvars.ContextVar("belay.attempt")
@@ -69,6 +70,9 @@ class Call:
         protected, start = self._protected, _start.for_call()
         if protected.effect != "read" and (left := _start.outlived()):
             raise left.too_late(f"{self._name} was not run")
+        # A check must see the world as it is. A replay of an earlier "not found" would have the write made again.
+        if protected.effect == "read" and (outer := _attempt.get(None)) and outer.checking:
+            return await self._invoke(protected.function, {"action": "check", "key": outer.key})
         if not start:
             if await self._needs_approval():
                 raise Refused(
@@ -144,7 +148,7 @@ class Call:
     async def _invoke(self, function: Function, grant: dict[str, Any], inner: InnerSteps | None = None) -> Outcome:
         corrections = self._protected.policy.fields.get("corrections", _DEFAULT_CORRECTIONS)
         left = grant.get("corrections_left", 0 if grant.get("step") else corrections)
-        token = _attempt.set(_Attempt(grant.get("key") or str(uuid.uuid4()), left))
+        token = _attempt.set(_Attempt(grant.get("key") or str(uuid.uuid4()), left, grant.get("action") == "check"))
         inner_token = enclosing.set(inner)
         try:
             value = function(*self._args, **self._kwargs)

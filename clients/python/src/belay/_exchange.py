@@ -32,6 +32,7 @@ class Exchange:
             self._step = fingerprint([claim["tool"], claim["arguments"]])
             claim["occurrence"] = start.occurrences.take(self._step)
             claim["process"] = _start.process_name()
+            self.inner.inherited = start.left_behind.pop((self._step, claim["occurrence"]), [])
 
     def close(self) -> None:
         self.inner.closed = True
@@ -39,6 +40,8 @@ class Exchange:
         if self._protected.is_step and self.finished:
             steps.append(Finished(self._step, claim["occurrence"], None if claim["effect"] == "read" else claim))
         elif self._protected.is_step:
+            if left := self.inner.inherited + steps:
+                self._start.left_behind[self._step, claim["occurrence"]] = left
             self._start.occurrences.give_back(self._step, claim["occurrence"])
         if self._outer:
             self._outer.add(self._start, steps)

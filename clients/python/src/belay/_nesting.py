@@ -28,6 +28,8 @@ class InnerSteps:
     def __init__(self, start: Start) -> None:
         self._start = start
         self.finished: list[Finished] = []
+        # Those of equal calls that have raised. This call has taken their place, and is replayed for them too.
+        self.inherited: list[Finished] = []
         self.closed = False  # A thread that the call has started may live on.
 
     def add(self, start: Start, steps: list[Finished]) -> None:
@@ -45,7 +47,8 @@ class InnerSteps:
 
     def memo(self) -> dict[str, Any]:
         """Returns what a replay needs. The outer call's own record matters more, so this is cut down to fit."""
-        for steps in self.finished, [step._replace(claim=None) for step in self.finished]:
+        whole = self.inherited + self.finished
+        for steps in whole, [step._replace(claim=None) for step in whole]:
             if steps and len(json.dumps(steps)) <= _MAX_MEMO:
                 return {"inner": {"run": self._start.run_id, "steps": list(steps)}}
         return {}

@@ -14,6 +14,7 @@ from typing import Any
 from . import _generators
 from ._errors import Refused
 from ._gateway import PATIENCE, Gateway, from_environment
+from ._nesting import Finished
 
 
 def random_name() -> str:
@@ -74,6 +75,8 @@ class Start:
     # The exchanges that are still going on for callers that were cancelled, each with its step's identity.
     abandoned: dict[Future[Any], str] = dataclasses.field(default_factory=dict)
     occurrences: Occurrences = dataclasses.field(default_factory=Occurrences)
+    # The steps that have finished inside a call that then raised, by that call's identity and number.
+    left_behind: dict[tuple[str, int], list[Finished]] = dataclasses.field(default_factory=dict)
     pid: int = dataclasses.field(default_factory=os.getpid)
 
     @property
