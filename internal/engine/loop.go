@@ -67,12 +67,9 @@ func (l *loop) closeTurn(ctx context.Context, id string, past bool) (output stri
 			return "", false, &step.Failure{Step: id, Reason: l.blame(outcome.Verdict)}
 		}
 	}
-	if outcome.Failed && !past && l.tools.agent.Reflect == belaytype.ReflectStep {
-		if err := l.reflect(ctx, id); err != nil {
-			return "", false, err
-		}
+	if err := l.reflect(ctx, id, outcome.Failed && !past); err != nil {
+		return "", false, err
 	}
-	l.talk.Diagnosed(l.log.Step(state.ReflectionID(id)))
 	return "", false, l.handOff(t)
 }
 
@@ -130,25 +127,6 @@ func (l *loop) streams() bool {
 
 func (l *loop) say(kind belaytype.EventKind, id, text string) {
 	l.tell(belaytype.Event{Kind: kind, Text: text, Step: &belaytype.Step{ID: id, Kind: belaytype.KindModel, Status: belaytype.StepOpen}})
-}
-
-// reflect asks for a diagnosis of a turn's failures. If no model gives one, the
-// run goes on without.
-func (l *loop) reflect(ctx context.Context, turnID string) error {
-	agent, id := l.tools.agent, state.ReflectionID(turnID)
-	if l.log.Finished(id) {
-		return nil
-	}
-	models := agent.ReflectModels
-	if len(models) == 0 {
-		models = agent.Models
-	}
-	request := &model.Request{Instructions: l.tools.instructions, Messages: l.talk.AskingForDiagnosis(), Tools: l.tools.offered, NoCalls: true}
-	return l.request(ctx, &step.Spec{
-		ID:      id,
-		Policy:  decide.Policy{Retry: retryOf(agent.Retry, belaytype.Retry{}), Model: true, Optional: true},
-		Targets: l.x.ModelTargets(models, step.Prompt{Request: func(state.Step) *model.Request { return request }}),
-	})
 }
 
 // rules returns those of the agent that has the conversation now.

@@ -83,20 +83,6 @@ func (tr *Transcript) Add(t state.Turn, rules turn.Rules) turn.Outcome {
 	return outcome
 }
 
-// Diagnosed adds the model's diagnosis of the last turn's failures.
-func (tr *Transcript) Diagnosed(reflection state.Step) {
-	if result := reflection.Result; result != nil && result.Answer != nil {
-		if text := strings.TrimSpace(model.Text(result.Answer.Parts)); text != "" {
-			tr.note("Your diagnosis of that failure:\n" + text + "\n\nNow act on it.")
-		}
-	}
-}
-
-// AskingForDiagnosis returns the history with a request for a diagnosis.
-func (tr *Transcript) AskingForDiagnosis() []model.Message {
-	return append(tr.Messages(), userText(diagnosisRequest))
-}
-
 func userText(text string) model.Message {
 	return model.Message{Role: model.User, Parts: []model.Part{{Text: text}}}
 }
