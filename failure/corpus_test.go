@@ -20,6 +20,7 @@ type row struct {
 	Body         string
 	Class        failure.Class
 	RetryAfterMS int64 `json:"retry_after_ms"`
+	Rejected     failure.Part
 }
 
 func (r row) response() failure.Response {
@@ -62,6 +63,9 @@ func TestCorpus(t *testing.T) {
 		}
 		if got.Class != r.Class || got.RetryAfter.Milliseconds() != r.RetryAfterMS {
 			t.Errorf("%s: %s after %v by rule %q, want %s after %d ms", r.ID, got.Class, got.RetryAfter, got.Rule, r.Class, r.RetryAfterMS)
+		}
+		if got.Rejected != r.Rejected {
+			t.Errorf("%s: rejects %q, want %q", r.ID, got.Rejected, r.Rejected)
 		}
 	}
 }

@@ -60,6 +60,10 @@ type Error struct {
 	// BadOutput marks an InvalidRequest from a model provider that blames what
 	// the model generated, not what it was sent.
 	BadOutput bool
+	// Rejected is the part of its request that a model's provider objects to, or empty.
+	// The class is then InvalidRequest. With [Media] it may also be ContextOverflow, or
+	// Permanent for a model that takes none. Message keeps the place that the provider names.
+	Rejected Part
 	// Code is the service's own machine-readable name for the failure, such as
 	// "card_declined", or empty if it gave none. It is at most 64 printable bytes,
 	// and like Message it is not masked.

@@ -45,6 +45,7 @@ type verdict struct {
 	class     Class
 	inDoubt   bool // the call may have had an effect, whatever the status
 	badOutput bool
+	rejected  Part
 }
 
 func (v verdict) blamesCaller() bool {
@@ -163,7 +164,7 @@ func (r *report) decide() verdict {
 	}
 	for _, rule := range builtin {
 		if rule.when(r) {
-			return rule.verdict
+			return r.withRejected(rule.verdict)
 		}
 	}
 	if r.From == Model && r.status()/100 != 4 {
@@ -174,7 +175,7 @@ func (r *report) decide() verdict {
 
 func (r *report) failure(v verdict) *Error {
 	e := &Error{
-		Class: v.class, Rule: v.name, Guessed: v.name == unrecognised, BadOutput: v.badOutput,
+		Class: v.class, Rule: v.name, Guessed: v.name == unrecognised, BadOutput: v.badOutput, Rejected: v.rejected,
 		Status: r.Status, Code: r.code, NotRun: r.provesNotRun(v),
 		Message: strings.ToValidUTF8(r.message, "\ufffd"),
 	}

@@ -97,10 +97,13 @@ type Tool struct {
 }
 
 // Chunk is one event of a stream. An empty chunk reports progress on something
-// other than text.
+// that can't be read, such as encrypted reasoning.
 type Chunk struct {
 	// Text continues the answer's text.
 	Text string
+	// Draft is what the event adds to the answer apart from its text: reasoning, or a
+	// call's arguments. It lets the runtime notice a model that only repeats itself.
+	Draft string
 	// Answer is the whole answer. It is set only once the provider has sent its
 	// end marker.
 	Answer *Answer

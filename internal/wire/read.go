@@ -62,9 +62,9 @@ func (f *Format) Tap(d Decoder, body io.Reader, header http.Header, tap func(Eve
 	return func(yield func(model.Chunk, error) bool) {
 		var sawText bool
 		t := d.Counts()
-		answer, err := f.decode(d, bufio.NewReader(body), header, tap, func(text string) bool {
-			sawText = sawText || text != ""
-			return yield(model.Chunk{Text: text, Usage: t.Usage}, nil)
+		answer, err := f.decode(d, bufio.NewReader(body), header, tap, func(chunk model.Chunk) bool {
+			sawText = sawText || chunk.Text != ""
+			return yield(chunk, nil)
 		})
 		if err != nil {
 			yield(model.Chunk{Usage: t.Usage}, err)
@@ -79,7 +79,7 @@ func (f *Format) Tap(d Decoder, body io.Reader, header http.Header, tap func(Eve
 }
 
 // decode returns neither an answer nor an error if progress tells it to stop.
-func (f *Format) decode(d Decoder, body *bufio.Reader, header http.Header, tap func(Event), progress func(text string) bool) (*model.Answer, error) {
+func (f *Format) decode(d Decoder, body *bufio.Reader, header http.Header, tap func(Event), progress func(model.Chunk) bool) (*model.Answer, error) {
 	if streamed, err := isStream(body); err != nil {
 		return nil, err
 	} else if !streamed {
@@ -109,7 +109,7 @@ func (f *Format) decode(d Decoder, body *bufio.Reader, header http.Header, tap f
 			break
 		}
 		tap(event)
-		if text, progressed := t.take(); progressed && !progress(text) {
+		if chunk, progressed := t.take(); progressed && !progress(chunk) {
 			return nil, nil
 		}
 		if answer != nil {

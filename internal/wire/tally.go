@@ -21,8 +21,8 @@ type Tally struct {
 	// still sends its usage. The reader then waits for that before it reports the failure.
 	UsageFollows bool
 
-	// text is what the current event has added to the answer's text.
-	text []byte
+	// text and draft are what the current event has added, as [model.Chunk] has them.
+	text, draft []byte
 	// overhead counts the bytes that are kept beside the content, such as field names.
 	overhead int
 }
@@ -46,6 +46,12 @@ func (t *Tally) Show(text string) string {
 	return text
 }
 
+// Draft passes a piece of reasoning or of a call's arguments to the consumer, and returns it.
+func (t *Tally) Draft(text string) string {
+	t.draft = append(t.draft, text...)
+	return text
+}
+
 // AddPart counts a part, and reports whether there is room for it.
 func (t *Tally) AddPart() bool {
 	t.Parts++
@@ -54,10 +60,10 @@ func (t *Tally) AddPart() bool {
 }
 
 // take returns what the current event added, and starts the next.
-func (t *Tally) take() (text string, progressed bool) {
-	text, progressed = string(t.text), t.Progressed
-	t.text, t.Progressed = t.text[:0], false
-	return text, progressed
+func (t *Tally) take() (chunk model.Chunk, progressed bool) {
+	chunk, progressed = model.Chunk{Text: string(t.text), Draft: string(t.draft), Usage: t.Usage}, t.Progressed
+	t.text, t.draft, t.Progressed = t.text[:0], t.draft[:0], false
+	return chunk, progressed
 }
 
 // Check returns a failure if the answer has passed a limit.

@@ -26,6 +26,7 @@ type classification struct {
 	RetryAfterMS int64           `json:"retry_after_ms"`
 	Rule         string          `json:"rule"`
 	NotRun       bool            `json:"not_run"`
+	Rejected     failure.Part    `json:"rejected,omitempty"`
 }
 
 func (a *app) classifyCommand() *cobra.Command {
@@ -78,7 +79,7 @@ func (a *app) classify(in io.Reader, rules []failure.Rule) error {
 		}
 		c := classification{ID: id, Class: failure.OK}
 		if f := failure.Classify(response, rules...); f != nil {
-			c = classification{id, f.Class, f.RetryAfter.Milliseconds(), f.Rule, f.NotRun}
+			c = classification{id, f.Class, f.RetryAfter.Milliseconds(), f.Rule, f.NotRun, f.Rejected}
 		}
 		if a.json {
 			line, err := json.Marshal(c)
@@ -88,12 +89,15 @@ func (a *app) classify(in io.Reader, rules []failure.Rule) error {
 			a.out.printf("%s\n", harmless(string(line)))
 			continue
 		}
-		var label string
+		var rejected, label string
+		if c.Rejected != "" {
+			rejected = "rejected=" + string(c.Rejected)
+		}
 		if id != nil {
 			label = "id=" + oneLine(string(id))
 		}
 		a.out.printf("%s %s\n", a.out.paint(colourOf(c.Class), pad(string(c.Class), 16)),
-			join("  ", fmt.Sprintf("retry_after_ms=%d", c.RetryAfterMS), "rule="+oneLine(cmp.Or(c.Rule, "none")), label))
+			join("  ", fmt.Sprintf("retry_after_ms=%d", c.RetryAfterMS), "rule="+oneLine(cmp.Or(c.Rule, "none")), rejected, label))
 	}
 	if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
 		return usagef("line %d is longer than the limit of %d MiB", number, maxResponseLine>>20)

@@ -120,13 +120,14 @@ func (d *decoder) readDelta(b *contentBlock, delta gjson.Result) {
 	b.changed = true
 	switch delta.Get("type").Str {
 	case "input_json_delta":
-		b.input.WriteString(d.Keep(delta.Get("partial_json").Str))
+		b.input.WriteString(d.Keep(d.Draft(delta.Get("partial_json").Str)))
 	case "citations_delta":
 		d.Append(b.fields, "citations", delta.Get("citation"))
 	case "text_delta":
 		d.Show(delta.Get("text").Str)
 		fallthrough
 	default: // Text, thinking, signatures and the like name the field that they extend.
+		d.Draft(delta.Get("thinking").Str)
 		d.Extend(b.fields, delta, "type")
 	}
 }

@@ -105,9 +105,16 @@ func (d *decoder) readMessage(message gjson.Result, addCall func(gjson.Result)) 
 		if piece.Get("type").Str == "text" {
 			d.text.WriteString(d.Show(piece.Get("text").Str))
 		}
+		for thought := range wire.Elements(piece.Get("thinking")) {
+			d.Draft(thought.Get("text").Str)
+		}
 	}
+	// Some servers send the same reasoning in several fields.
+	reasoning := d.Draft(cmp.Or(message.Get("reasoning_content").Str, message.Get("reasoning").Str, message.Get("reasoning_text").Str))
 	for fragment := range wire.Elements(message.Get("reasoning_details")) {
-		d.readDetail(fragment)
+		if d.readDetail(fragment); reasoning == "" {
+			d.Draft(cmp.Or(fragment.Get("text").Str, fragment.Get("summary").Str))
+		}
 	}
 	calls := message.Get("tool_calls")
 	if n := int(calls.Get("#").Int()); n > wire.MaxParts {

@@ -156,7 +156,7 @@ func (c *callAssembler) extend(call *partialCall, delta callDelta) *partialCall 
 		call.name += c.Keep(delta.name)
 		call.doubtful = call.doubtful && delta.name == ""
 	}
-	call.arguments.WriteString(c.Keep(delta.arguments))
+	call.arguments.WriteString(c.Keep(c.Draft(delta.arguments)))
 	if call.kind != "custom" {
 		call.kind = kindOf(delta.entry)
 	}

@@ -88,7 +88,7 @@ func (d *decoder) readPart(from gjson.Result) error {
 			return wire.InBody(failure.InvalidRequest, "partial-call", "a call's arguments came in pieces; remove streamFunctionCallArguments from the model's options")
 		}
 		arguments := cmp.Or(wire.ArgumentText(call.Get("args")), "{}")
-		part.Call = &model.Call{ID: d.Keep(call.Get("id").Str), Name: d.Keep(call.Get("name").Str), Arguments: d.Keep(arguments)}
+		part.Call = &model.Call{ID: d.Keep(call.Get("id").Str), Name: d.Keep(call.Get("name").Str), Arguments: d.Keep(d.Draft(arguments))}
 		part.Opaque = signature.SetText("id", part.Call.ID).Opaque()
 	case media.IsObject() && !thought:
 		data, err := base64.StdEncoding.DecodeString(d.Keep(media.Get("data").Str))
@@ -99,6 +99,7 @@ func (d *decoder) readPart(from gjson.Result) error {
 	case !from.IsObject() || !wire.Present(from) || text.Exists() && text.Str == "" && len(signature) == 0:
 		return nil
 	case text.Str == "" || thought:
+		d.Draft(text.Str)
 		part.Opaque = json.RawMessage(from.Raw)
 	case len(signature) == 0:
 		d.plain.WriteString(d.Keep(d.Show(text.Str)))
@@ -130,7 +131,9 @@ func (d *decoder) readFinish(candidate gjson.Result) error {
 	case "MAX_TOKENS", "CONTINUATION":
 		d.answer.Finish = model.Truncated
 	case "MISSING_THOUGHT_SIGNATURE":
-		return wire.InBody(failure.InvalidRequest, "missing-signature", "the model rejected the history: "+detail)
+		rejected := wire.InBody(failure.InvalidRequest, "missing-signature", "the model rejected the history: "+detail)
+		rejected.Rejected = failure.Reasoning
+		return rejected
 	case "PUP_LIMITED_DISABLED":
 		return wire.InBody(failure.Auth, "account-disabled", "Google has limited or disabled the account: "+detail)
 	default: // Gemini has one word for an ordinary end, so a reason that we don't know is a failure.

@@ -64,7 +64,9 @@ func (d *decoder) Event(event gjson.Result) (*model.Answer, error) {
 	case "response.queued", "response.in_progress":
 	default:
 		if delta := event.Get("delta"); delta.Exists() {
-			d.Keep(delta.Str)
+			if d.Keep(delta.Str); kind != "response.audio.delta" { // Silence in base64 would look like repetition.
+				d.Draft(delta.Str)
+			}
 		} else {
 			d.Progressed = strings.HasPrefix(kind, "response.")
 		}
