@@ -18,7 +18,9 @@ type readCounter struct {
 }
 
 func (s *readCounter) Read(ctx context.Context, log journal.Log, from int) iter.Seq2[[]byte, error] {
-	s.reads.Add(1)
+	if log.Kind == "run" { // A route's stated wait is also looked up, once a second.
+		s.reads.Add(1)
+	}
 	return s.Store.Read(ctx, log, from)
 }
 

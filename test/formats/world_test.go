@@ -199,7 +199,7 @@ func (w *world) scoped(dies bool) (*belay.Result, error) {
 	return g.RunScope(w.Context(), "scoped", start, func() error {
 		for _, invoice := range []string{"12", "13"} {
 			grant := post("claim", `{"tool": "ship", "effect": "keyed", "occurrence": 1, "arguments": {"invoice": `+invoice+`, "card": "`+secret+`"},
-				"policy": {"attempts": 3, "base_ms": 1, "once_by": ["invoice"], "fallbacks": ["by_post"]}}`)
+				"policy": {"attempts": 3, "base_ms": 1, "key_ttl_ms": 3153600000000, "once_by": ["invoice"], "fallbacks": ["by_post"]}}`)
 			if grant.Get("result").Str == "shipped" && grant.Get("memo").Raw == "[1]" {
 				continue
 			}
