@@ -100,6 +100,10 @@ var (
 	// badResult is a complaint about what the work produced, so it came after the work.
 	badResult = says(`(output|response|result) (\w+ ){0,2}(validation|schema|too (large|big|long)|exceeds)`, `(validat|serializ|marshal|encod)\w* (\w+ )?(output|response|result)`,
 		`structured content`, `not (json )?serializable`, `cannot return null`)
+	// workFailed is the report of a test run or a build. Its "expected" and "missing" are about
+	// the code that was checked, and the tool has not rejected its own arguments.
+	workFailed = says(`\d+ (tests?|specs?|checks?) fail\w+`, `\d+ (failed|failing) (\d+ \w+|in \d+|tests?)`, `\d+ (passed|passing)`, `(tests?|build|compilation) (has |have )?failed`,
+		`fail (test|src)`, `could not compile`, `error (ts|cs|e)\d+`)
 	// noCause is a failure that names nothing that was refused.
 	noCause      = says(`went wrong`, `error (has )?occurred`, `error (executing|calling) tool`, `no reason`, `exception`)
 	badArguments = says(`invalid`, `incorrect`, `not (a )?valid`, `validation`, `malformed`, `bad (request|user input|argument|input)`, `missing`, `required`, `must (be|have|not|contain|match|provide|start)`,

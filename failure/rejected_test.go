@@ -66,7 +66,7 @@ func TestNotFound(t *testing.T) {
 		"getaddrinfo ENOTFOUND db",
 		"Host not found",
 		"API key not found",
-		`column "nmae" does not exist`,
+		`column "price" does not exist`,
 		"path is required",
 		"the file already exists",
 		"",
@@ -78,6 +78,22 @@ func TestNotFound(t *testing.T) {
 	for status, want := range map[int]bool{404: true, 410: true, 400: true, 401: false, 429: false, 503: false} {
 		if failure.NotFound(status, "user not found") != want {
 			t.Errorf("with status %d, want %v", status, want)
+		}
+	}
+}
+
+func TestFailingTestsAreNoRejectionOfTheArguments(t *testing.T) {
+	t.Parallel()
+	for text, want := range map[string]failure.Class{
+		"test_sum: expected 3, got 4\n1 failed, 12 passed in 0.2s": failure.Permanent,
+		"--- FAIL: TestSum\n    sum_test.go:9: expected 3":         failure.Permanent,
+		"a.ts(3,1): error TS1005: ';' expected.":                   failure.Permanent,
+		"error: expected one of `,`\nerror: could not compile":     failure.Permanent,
+		"validation failed: limit must be a number":                failure.InvalidRequest,
+		"item 2 failed validation: expected a string":              failure.InvalidRequest,
+	} {
+		if got := failure.FromText(text); got.Class != want {
+			t.Errorf("%q is %s by rule %s, want %s", text, got.Class, got.Rule, want)
 		}
 	}
 }

@@ -185,6 +185,9 @@ func (r *report) failure(v verdict) *Error {
 	case e.Message == "":
 		e.Message = noReason
 	}
+	if v.name == badArgumentsRule && workFailed(r) {
+		e.Class, e.Rule = Permanent, "work-failed"
+	}
 	switch v.class {
 	case RateLimited:
 		e.RetryAfter = cmp.Or(r.wait, r.resetWait())

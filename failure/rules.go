@@ -9,7 +9,10 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-const unrecognised = "unrecognised"
+const (
+	unrecognised     = "unrecognised"
+	badArgumentsRule = "bad-arguments"
+)
 
 var badOutput = verdict{name: "bad-output", class: InvalidRequest, badOutput: true}
 
@@ -73,7 +76,7 @@ var builtin = []struct {
 	{is("try-again", Transient), either(hasHeader("Retry-After"), all(status(409), says(`try again`, `retry`, `concurrent\w*`, `aborted`, `locked`)))},
 	{is("broken-tool", Permanent), brokenTool},
 	{is("outage", Transient), badUpstream},
-	{is("bad-arguments", InvalidRequest), badArguments},
+	{is(badArgumentsRule, InvalidRequest), badArguments},
 	{is("outage", Transient), says(`time ?outs?`, `unavailable`, `internal`, `unexpected error`, `unknown error`, `fatal error`, `try again`, `retry`)},
 }
 
