@@ -20,8 +20,19 @@ var providers = map[string]struct {
 }{
 	"openai":           {openai.Chat, "api.openai.com", []string{"OPENAI_API_KEY"}},
 	"openai-responses": {openai.Responses, "api.openai.com", []string{"OPENAI_API_KEY"}},
+	"openai-auto":      {openAIAuto, "api.openai.com", []string{"OPENAI_API_KEY"}},
 	"anthropic":        {anthropic.New, "api.anthropic.com", []string{"ANTHROPIC_API_KEY"}},
 	"gemini":           {gemini.New, "generativelanguage.googleapis.com", []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"}},
+}
+
+// openAIAuto speaks Responses to OpenAI, whose current models take tools only there, and
+// Chat Completions to any other server. One file can so serve both by its base_url.
+func openAIAuto(config model.Config) (model.Model, error) {
+	address := strings.TrimSpace(config.BaseURL)
+	if base, err := url.Parse(address); address == "" || err == nil && strings.HasSuffix("."+strings.ToLower(base.Hostname()), ".api.openai.com") {
+		return openai.Responses(config)
+	}
+	return openai.Chat(config)
 }
 
 // usualKey returns the key of a model that states none, and the variable that
