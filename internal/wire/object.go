@@ -4,7 +4,6 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"iter"
-	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -106,27 +105,6 @@ func ArgumentText(arguments gjson.Result) string {
 		return arguments.Str
 	}
 	return arguments.Raw
-}
-
-// Parameters returns a tool's schema with the two keywords that providers
-// demand even of a tool without arguments. The rest keeps its order, which
-// models follow.
-func Parameters(tool model.Tool) json.RawMessage {
-	schema := strings.TrimSpace(string(tool.Parameters))
-	if !strings.HasPrefix(schema, "{") {
-		schema = "{}"
-	}
-	for _, field := range [][2]string{{"properties", "{}"}, {"type", `"object"`}} {
-		if gjson.Get(schema, field[0]).Exists() {
-			continue
-		}
-		rest := strings.TrimSpace(schema[1:])
-		if rest != "}" {
-			rest = "," + rest
-		}
-		schema = `{"` + field[0] + `":` + field[1] + rest
-	}
-	return json.RawMessage(schema)
 }
 
 // DataURL returns media as a "data:" URL.

@@ -109,7 +109,7 @@ func TestParameters(t *testing.T) {
 		`{"type":"object"}`: `{"properties":{},"type":"object"}`,
 		whole:               whole,
 	} {
-		if got := wire.Parameters(model.Tool{Parameters: json.RawMessage(schema)}); string(got) != want {
+		if got := wire.Parameters(model.Tool{Parameters: json.RawMessage(schema)}, 0); string(got) != want {
 			t.Errorf("%q: got %s, want %s", schema, got, want)
 		}
 	}

@@ -57,7 +57,12 @@ type Target struct {
 	// Options are further fields of the request. A null removes a default, and
 	// "tools" adds to the request's own.
 	Options map[string]json.RawMessage
+	// Cache asks for prompt caching, from a provider that does it only when asked.
+	Cache bool
 }
+
+// CacheField is the field by which a request asks for prompt caching.
+const CacheField = "cache_control"
 
 // Request returns the body that asks the target for a streamed answer.
 func (f *Format) Request(to Target, req *model.Request) ([]byte, error) {

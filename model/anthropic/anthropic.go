@@ -15,6 +15,8 @@ import (
 // New returns a model behind the Messages API. BaseURL may end in "/v1" or not,
 // and defaults to https://api.anthropic.com. Unless the options set max_tokens,
 // it is 8192 more than any thinking budget.
+//
+// Prompts are cached, unless the options have cache_control. Set it to nil for no caching.
 func New(config model.Config) (model.Model, error) {
 	return endpoint.Provider{
 		Name:       "anthropic",

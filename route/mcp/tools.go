@@ -17,6 +17,7 @@ import (
 	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/httpx"
 	"github.com/belay/belay/internal/placeholder"
+	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/route"
 )
 
@@ -61,7 +62,7 @@ func (s *Server) adapt(listed listedTool) *belay.Tool {
 		Undeclared:  true,
 	}
 	if bytes.HasPrefix(listed.InputSchema, []byte("{")) {
-		tool.Parameters = bytes.Clone(listed.InputSchema)
+		tool.Parameters = schema.Mend(bytes.Clone(listed.InputSchema))
 	}
 	switch trusted := s.endpoint == nil || s.config.TrustAnnotations; {
 	case !trusted:
@@ -88,6 +89,17 @@ type listedTool struct {
 
 	// alias is Name, changed if need be to one that model providers accept.
 	alias string
+}
+
+// UnmarshalJSON ignores a field of the wrong type, so that one odd tool does not hide all
+// of its server's. A tool whose hints can't be read counts as a write.
+func (t *listedTool) UnmarshalJSON(data []byte) error {
+	type fields listedTool
+	err := json.Unmarshal(data, (*fields)(t))
+	if _, mistyped := errors.AsType[*json.UnmarshalTypeError](err); mistyped {
+		return nil
+	}
+	return err
 }
 
 type listing struct {

@@ -51,7 +51,7 @@ func writeRequest(to wire.Target, req *model.Request) wire.Object {
 	}
 	var tools []any
 	for _, tool := range req.Tools {
-		tools = append(tools, wire.Object{"name": tool.Name, "input_schema": wire.Parameters(tool)}.SetText("description", tool.Description))
+		tools = append(tools, wire.Object{"name": tool.Name, "input_schema": wire.Parameters(tool, wire.AnthropicSchemas)}.SetText("description", tool.Description))
 	}
 
 	thinking := gjson.ParseBytes(to.Options["thinking"])
@@ -61,8 +61,13 @@ func writeRequest(to wire.Target, req *model.Request) wire.Object {
 		"stream":     true,
 		"max_tokens": defaultMaxTokens + wire.Tokens(thinking, "budget_tokens"),
 	}
+	var system []wire.Object
 	if !wire.Blank(req.Instructions) {
-		body["system"] = []wire.Object{{"type": "text", "text": req.Instructions}}
+		system = []wire.Object{{"type": "text", "text": req.Instructions}}
+		body["system"] = system
+	}
+	if to.Cache {
+		markForCache(to, system, tools, messages)
 	}
 	if body.WithOptions(to, tools).HasTools() && req.NoCalls {
 		body["tool_choice"] = wire.Object{"type": "none"}

@@ -58,7 +58,7 @@ func writeRequest(to wire.Target, req *model.Request) wire.Object {
 	}
 	var tools []any
 	for _, tool := range req.Tools {
-		function := wire.Object{"name": tool.Name, "parameters": wire.Parameters(tool)}.SetText("description", tool.Description)
+		function := wire.Object{"name": tool.Name, "parameters": wire.Parameters(tool, wire.OpenAISchemas(to))}.SetText("description", tool.Description)
 		tools = append(tools, wire.Object{"type": "function", "function": function})
 	}
 

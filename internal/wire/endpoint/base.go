@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/belay/belay/internal/httpx"
 )
@@ -51,7 +52,7 @@ func (e *Endpoint) At(base *url.URL) *Endpoint {
 
 // locate sets all that follows from the base URL.
 func (e *Endpoint) locate(base *url.URL) {
-	e.base, e.address = base, base.Host+base.EscapedPath()
+	e.base, e.address, e.uncached = base, base.Host+base.EscapedPath(), new(atomic.Bool)
 	id := e.info.Provider + "/" + e.info.Model
 	if base.Scheme+"://"+e.address != e.defaultURL {
 		id += "@" + e.address

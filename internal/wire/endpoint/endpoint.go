@@ -14,10 +14,12 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+	"sync/atomic"
 
 	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/httpx"
 	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/wire/chat"
 	"github.com/belay/belay/model"
 )
 
@@ -40,6 +42,8 @@ type Endpoint struct {
 	answerPath string
 	// keyless is set if nothing in the configuration could be a credential.
 	keyless bool
+	// uncached is set once the server has rejected a request for asking it to cache the prompt.
+	uncached *atomic.Bool
 }
 
 // Info implements [model.Model].
@@ -48,19 +52,36 @@ func (e *Endpoint) Info() model.Info { return e.info }
 // Stream implements [model.Model].
 func (e *Endpoint) Stream(ctx context.Context, req *model.Request) iter.Seq2[model.Chunk, error] {
 	return func(yield func(model.Chunk, error) bool) {
-		body, err := e.Format.Request(e.Target, req)
+		to := e.Target
+		to.Cache = !e.uncached.Load()
+		body, err := e.Format.Request(to, req)
 		if err != nil {
 			yield(model.Chunk{}, &failure.Error{Class: failure.InvalidRequest, NotRun: true, Err: err})
 			return
 		}
 		resp, errorBody, failed := e.Send(ctx, http.MethodPost, e.answerPath, e.Header, bytes.NewReader(body))
 		if failed != nil {
+			if e.rejectsCaching(failed, req, body) {
+				e.uncached.Store(true)
+				failed.Class, failed.Rule, failed.Rejected = failure.Transient, "no-prompt-cache", ""
+				failed.Message += " (prompt caching is now off for this model; to start so, set its option cache_control to null)"
+			}
 			yield(model.Chunk{Usage: e.Format.Usage(errorBody)}, e.withAdvice(failed))
 			return
 		}
 		defer resp.Body.Close()
 		e.Format.Read(resp.Body, resp.Header)(yield)
 	}
+}
+
+// rejectsCaching reports whether the server objects to marks for its cache that Belay has added
+// unasked. The request will then do without them.
+func (e *Endpoint) rejectsCaching(failed *failure.Error, req *model.Request, sent []byte) bool {
+	if failed.Class != failure.InvalidRequest && failed.Class != failure.Permanent || !aboutCaching.MatchString(failed.Message) {
+		return false
+	}
+	unmarked, _ := e.Format.Request(e.Target, req) // It has been written once already.
+	return !bytes.Equal(sent, unmarked)
 }
 
 // Ping asks for the list of models, which costs nothing and needs the key.
@@ -135,12 +156,18 @@ func (e *Endpoint) withAdvice(failed *failure.Error) error {
 	return failed
 }
 
-var unknownModel = regexp.MustCompile(`(?i)model_not_found|(unknown|invalid|no such) model|not a valid model|model\b.{0,100}\b(not found|not exist)`)
+var (
+	unknownModel = regexp.MustCompile(`(?i)model_not_found|(unknown|invalid|no such) model|not a valid model|model\b.{0,100}\b(not found|not exist)`)
+	aboutCaching = regexp.MustCompile(`(?i)cache[_ ]?control|prompt cach`)
+	useResponses = regexp.MustCompile(`(?i)/responses\b|responses (api|endpoint)|not (supported|accessible) (in|via|on) (the )?/?(v1/)?chat/completions`)
+)
 
 func (e *Endpoint) advice(rejection *failure.Error) string {
 	switch status := rejection.Status; {
 	case status < http.StatusBadRequest:
 		return "redirects are not followed; set base_url to the API's own address"
+	case status < http.StatusInternalServerError && e.Format == chat.Format && useResponses.MatchString(rejection.Message):
+		return "this model needs the Responses API; set its provider to openai-responses, or in Go use openai.Responses"
 	case status < http.StatusInternalServerError && unknownModel.MatchString(rejection.Message):
 		return fmt.Sprintf("check that model %q is one that %s serves", e.Target.Model, e.address)
 	case status == http.StatusUnauthorized || rejection.Class == failure.Auth:

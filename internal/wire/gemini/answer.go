@@ -88,7 +88,7 @@ func (d *decoder) readPart(from gjson.Result) error {
 			return wire.InBody(failure.InvalidRequest, "partial-call", "a call's arguments came in pieces; remove streamFunctionCallArguments from the model's options")
 		}
 		arguments := cmp.Or(wire.ArgumentText(call.Get("args")), "{}")
-		part.Call = &model.Call{ID: d.Keep(call.Get("id").Str), Name: d.Keep(call.Get("name").Str), Arguments: d.Keep(d.Draft(arguments))}
+		part.Call = &model.Call{ID: d.Keep(call.Get("id").Str), Name: d.Keep(ownName(call.Get("name").Str)), Arguments: d.Keep(d.Draft(arguments))}
 		part.Opaque = signature.SetText("id", part.Call.ID).Opaque()
 	case media.IsObject() && !thought:
 		data, err := base64.StdEncoding.DecodeString(d.Keep(media.Get("data").Str))

@@ -36,6 +36,26 @@ func readsMedia(mediaType string) bool {
 		slices.Contains([]string{"image/png", "image/jpeg", "image/webp", "image/heic", "image/heif", wire.PDF}, mediaType)
 }
 
+// namePrefix goes before the name of a tool that starts with a digit or a hyphen, which Gemini
+// does not allow. The decoder takes it off again.
+const namePrefix = "_tool_"
+
+func startsOddly(name string) bool { return strings.IndexAny(name, "0123456789-") == 0 }
+
+func wireName(name string) string {
+	if startsOddly(name) {
+		return namePrefix + name
+	}
+	return name
+}
+
+func ownName(sent string) string {
+	if name := strings.TrimPrefix(sent, namePrefix); startsOddly(name) {
+		return name
+	}
+	return sent
+}
+
 func writeRequest(to wire.Target, req *model.Request) wire.Object {
 	var contents []wire.Object
 	// native holds the ids that Gemini gave to calls.
@@ -50,7 +70,7 @@ func writeRequest(to wire.Target, req *model.Request) wire.Object {
 	var functions []wire.Object
 	for _, tool := range req.Tools {
 		// The field "parameters" takes only a subset of JSON Schema.
-		functions = append(functions, wire.Object{"name": tool.Name, "parametersJsonSchema": wire.Parameters(tool)}.SetText("description", tool.Description))
+		functions = append(functions, wire.Object{"name": wireName(tool.Name), "parametersJsonSchema": wire.Parameters(tool, wire.GeminiSchemas)}.SetText("description", tool.Description))
 	}
 	var tools []any
 	if len(functions) > 0 {
@@ -102,7 +122,7 @@ func writeAnswer(parts []model.Part, native map[string]bool) []any {
 			sent[i] = part.Opaque
 		case call != nil:
 			opaque := gjson.ParseBytes(part.Opaque)
-			function := wire.Object{"name": call.Name, "args": json.RawMessage(call.Arguments)}
+			function := wire.Object{"name": wireName(call.Name), "args": json.RawMessage(call.Arguments)}
 			if opaque.Get("id").Exists() {
 				function["id"], native[call.ID] = call.ID, true
 			}
@@ -128,7 +148,7 @@ func writeInput(t wire.Turn, native map[string]bool) []wire.Object {
 		if result.IsError {
 			key = "error"
 		}
-		response := wire.Object{"name": result.Name, "response": wire.Object{key: result.Text}}
+		response := wire.Object{"name": wireName(result.Name), "response": wire.Object{key: result.Text}}
 		if native[result.CallID] {
 			response["id"] = result.CallID
 		}

@@ -52,7 +52,7 @@ func writeRequest(to wire.Target, req *model.Request) wire.Object {
 	var tools []any
 	for _, tool := range req.Tools {
 		// Strict mode, the default here, would make every argument required.
-		function := wire.Object{"type": "function", "name": tool.Name, "parameters": wire.Parameters(tool), "strict": false}
+		function := wire.Object{"type": "function", "name": tool.Name, "parameters": wire.Parameters(tool, wire.OpenAISchemas(to)), "strict": false}
 		tools = append(tools, function.SetText("description", tool.Description))
 	}
 
