@@ -204,6 +204,7 @@ const (
 const (
 	DecisionRetry     = belaytype.DecisionRetry
 	DecisionNextRoute = belaytype.DecisionNextRoute
+	DecisionRepair    = belaytype.DecisionRepair
 	DecisionShrink    = belaytype.DecisionShrink
 	DecisionCheck     = belaytype.DecisionCheck
 	DecisionCorrect   = belaytype.DecisionCorrect

@@ -122,6 +122,9 @@ type Tool struct {
 	Corrections int
 	// Required fails a run that ends after this tool's last call failed.
 	Required bool
+	// MustCall rejects a final answer that comes before any call of this tool. The
+	// model is told to call it, which uses up a correction.
+	MustCall bool
 	// Sequential runs the calls of such tools in one answer one after another,
 	// in the order given.
 	Sequential bool

@@ -58,13 +58,16 @@ const (
 	DecisionNextRoute Decision = "next_route"
 	// DecisionShrink asks the model again with a shorter history.
 	DecisionShrink Decision = "shrink"
+	// DecisionRepair sends a model its request again, with a change to the part that it has rejected.
+	DecisionRepair Decision = "repair"
 	// DecisionCheck asks [Tool.Check] whether the write ran.
 	DecisionCheck Decision = "check"
 	// DecisionCorrect tells the model of its mistake, and DecisionTell of any
 	// other failure.
 	DecisionCorrect Decision = "correct"
 	DecisionTell    Decision = "tell"
-	// DecisionSkip lets an earlier write's result stand in.
+	// DecisionSkip lets an earlier result stand in: that of an equal write, or an empty
+	// answer that no other model has bettered.
 	DecisionSkip  Decision = "skip"
 	DecisionPause Decision = "pause"
 	DecisionFail  Decision = "fail"

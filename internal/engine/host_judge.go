@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/engine/transcript"
 	"github.com/belay/belay/internal/engine/turn"
+	"github.com/belay/belay/model"
 )
 
 // This file applies the turn rules to the turns of an exchange.
@@ -21,6 +22,20 @@ func (r *HostedRun) rules() turn.Rules {
 		}
 		return cmp.Or(r.host.Declared[name], r.OwnTool(name), new(belaytype.Tool))
 	})
+}
+
+func (q *Request) rules() turn.Rules {
+	rules := q.HostedRun.rules()
+	rules.Models = q.Models
+	return rules
+}
+
+// demoted returns the models that have used up their corrections in the exchange, before one of its turns.
+func (q *Request) demoted(id string) []string {
+	if q.Models < 2 {
+		return nil
+	}
+	return q.progressBefore(id, q.rules()).Demoted()
 }
 
 // finished returns a turn with only the calls that have a result.
@@ -55,6 +70,11 @@ func (q *Request) judge(id string) (note string, err error) {
 	if stands {
 		return "", &step.Failure{Step: id, Reason: outcome.Verdict}
 	}
+	if outcome.GaveWay != "" {
+		if err := q.warn(outcome.GaveWay); err != nil {
+			return "", err
+		}
+	}
 	q.learn(q.ctx, q.agent, outcome.Recoveries)
 	for i, call := range t.Calls {
 		if result := *call.Result; result.Reported && result.Outcome == event.Correction {
@@ -79,7 +99,7 @@ func (q *Request) vetPrompt(first state.Step) error {
 
 // vetsAnswers reports whether a final answer may be rejected.
 func (h *Host) vetsAnswers() bool {
-	return h.Extras.Required || len(h.Agent.OutputGuardrails)+len(h.Agent.Output) > 0
+	return h.Extras.Required || h.Extras.MustCall || h.Extras.NonAnswers || len(h.Agent.OutputGuardrails)+len(h.Agent.Output) > 0
 }
 
 // ReviewFinal reports whether a final answer may be served. If it is withheld, the request goes on to
@@ -91,7 +111,11 @@ func (q *Request) ReviewFinal(t state.Turn) (bool, error) {
 			return true, nil
 		}
 		rules := q.rules()
-		rejection, err := q.progressBefore(id, rules).VetAnswer(q.ctx, q.agent, outputOf(q.agent, t), rules)
+		answer := turn.Answer{Text: outputOf(q.agent, t), Asked: []string{q.Prompt}, CutOff: t.Answer.Result.Answer.Finish == model.Truncated}
+		if !q.NoCalls {
+			answer.Tools = q.Tools
+		}
+		rejection, err := q.progressBefore(id, rules).VetAnswer(q.ctx, q.agent, answer, rules)
 		if rejection == nil {
 			return err == nil, err
 		}

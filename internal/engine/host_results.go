@@ -121,7 +121,7 @@ func (r *HostedRun) judgeResult(call state.Step, tool *belaytype.Tool, result *C
 	case !r.declared(call.Tool):
 		report.Verdict = event.Failed
 	case tool.Effect.Writes() && !fault.NotRun:
-	case fault.Class == failure.InvalidRequest:
+	case fault.Class == failure.InvalidRequest && (!looks(tool) || !failure.NotFound(fault.Status, fault.Message)):
 		report.Verdict = event.Correction
 	default:
 		report.Verdict = event.Failed

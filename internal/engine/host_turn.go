@@ -31,8 +31,10 @@ type Request struct {
 	Unlisted     bool
 	// Wrapped names those of them that the client says will claim their calls.
 	Wrapped []string
-	// Forced is set if the request's tool choice forces the model to make a call.
-	Forced bool
+	// Forced is set if the request's tool choice forces the model to make a call, and NoCalls if it forbids one.
+	Forced, NoCalls bool
+	// Models is how many models may be asked.
+	Models int
 	// Connection ends when the client can no longer be given an answer.
 	Connection context.Context
 
@@ -175,9 +177,10 @@ func (q *Request) Ask(id string, at *event.Place, models func() []model.Model, a
 	for i, name := range q.Tools {
 		offered.Tools[i].Name = name
 	}
-	prompt := step.Prompt{Request: func(state.Step) *model.Request { return offered }, Annotate: annotate, HostedWrite: hostedWrite(q.agent)}
+	prompt := step.Prompt{Request: func(state.Step) *model.Request { return offered }, Annotate: annotate, HostedWrite: hostedWrite(q.agent),
+		Patient: !q.host.Extras.NonAnswers}
 	policy := decide.Policy{Retry: retryOf(q.agent.Retry, belaytype.Retry{}), Model: true, Relayed: true}
-	err := q.request(q.ctx, &step.Spec{ID: id, Targets: q.x.ModelTargets(models(), prompt), Policy: policy})
+	err := q.request(q.ctx, &step.Spec{ID: id, Targets: q.x.ModelTargets(models(), prompt), Policy: policy, Demoted: q.demoted(id)})
 	stop, ok := errors.AsType[*step.Failure](err)
 	if !ok {
 		return err

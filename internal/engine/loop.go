@@ -23,18 +23,21 @@ type loop struct {
 	talk   *transcript.Transcript
 	// tools and its agent change with a handoff.
 	tools *toolbox
+	// prompt is the text that the conversation is to answer.
+	prompt string
 }
 
 // converse is the work of a run whose steps a model chooses.
 func converse(ctx context.Context, o *owner) (string, error) {
 	talk := o.session.history()
+	o.x.Inherited = o.session.edits()
 	prompt := step.View(o.log, func(run *state.Run) []model.Part { return run.Start.Prompt })
 	return (&loop{owner: o, talk: talk}).run(ctx, o.agent, prompt)
 }
 
 func (l *loop) run(ctx context.Context, agent *belaytype.Agent, prompt []model.Part) (string, error) {
-	l.tools = &toolbox{agent: agent}
-	if err := l.vetPrompt(ctx, prompt); err != nil {
+	l.tools, l.prompt = &toolbox{agent: agent}, model.Text(prompt)
+	if err := l.vetPrompt(ctx); err != nil {
 		return "", err
 	}
 	l.talk.Prompt(prompt)
@@ -65,6 +68,11 @@ func (l *loop) closeTurn(ctx context.Context, id string, past bool) (output stri
 		l.learn(ctx, l.tools.agent, outcome.Recoveries)
 		if outcome.Verdict != "" && step.View(l.log, func(run *state.Run) bool { return turn.VerdictStands(t, run) }) {
 			return "", false, &step.Failure{Step: id, Reason: l.blame(outcome.Verdict)}
+		}
+		if outcome.GaveWay != "" {
+			if err := l.warn(l.blame(outcome.GaveWay)); err != nil {
+				return "", false, err
+			}
 		}
 	}
 	if err := l.reflect(ctx, id, outcome.Failed && !past); err != nil {
@@ -104,7 +112,7 @@ func (l *loop) takeTurn(ctx context.Context, id string) error {
 
 func (l *loop) ask(ctx context.Context, id string) error {
 	agent := l.tools.agent
-	prompt := step.Prompt{HostedWrite: hostedWrite(agent), Request: func(s state.Step) *model.Request {
+	prompt := step.Prompt{HostedWrite: hostedWrite(agent), Typed: len(agent.Output) > 0, Request: func(s state.Step) *model.Request {
 		l.talk.ShrinkFor(s)
 		return &model.Request{Instructions: l.tools.instructions, Messages: l.talk.Messages(), Tools: l.tools.offered}
 	}}
@@ -117,6 +125,7 @@ func (l *loop) ask(ctx context.Context, id string) error {
 		Policy:    decide.Policy{Retry: retryOf(agent.Retry, belaytype.Retry{}), Model: true},
 		Targets:   l.x.ModelTargets(agent.Models, prompt),
 		CanShrink: l.talk.CanShrink,
+		Demoted:   l.talk.Demoted(),
 	})
 }
 

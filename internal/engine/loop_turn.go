@@ -121,11 +121,11 @@ func gravest(errs []error) (picked error) {
 }
 
 // vetPrompt runs the input guardrails, unless the model has already been asked.
-func (l *loop) vetPrompt(ctx context.Context, prompt []model.Part) error {
+func (l *loop) vetPrompt(ctx context.Context) error {
 	if l.log.Begun(state.ChildID(l.parent, 1)) {
 		return nil
 	}
-	reason, err := turn.VetPrompt(ctx, l.tools.agent, model.Text(prompt))
+	reason, err := turn.VetPrompt(ctx, l.tools.agent, l.prompt)
 	if reason != "" {
 		return &step.Failure{Step: l.parent, Reason: l.blame(l.x.ErrorText(reason))}
 	}
@@ -138,7 +138,9 @@ func (l *loop) vetAnswer(ctx context.Context, t state.Turn) error {
 		return nil
 	}
 	id, output := t.Answer.ID, outputOf(l.tools.agent, t)
-	rejection, err := l.talk.VetAnswer(ctx, l.tools.agent, output, l.rules())
+	answer := turn.Answer{Text: output, Tools: l.tools.names, Asked: []string{l.tools.instructions, l.prompt},
+		CutOff: t.Answer.Result.Answer.Finish == model.Truncated, Inner: l.parent != ""}
+	rejection, err := l.talk.VetAnswer(ctx, l.tools.agent, answer, l.rules())
 	switch {
 	case err != nil:
 		return err
@@ -150,7 +152,7 @@ func (l *loop) vetAnswer(ctx context.Context, t state.Turn) error {
 	case !l.streams() && l.parent == "":
 		l.say(belaytype.EventText, id, output)
 	}
-	if t.Answer.Result.Answer.Finish == model.Truncated {
+	if answer.CutOff {
 		return l.warn(l.blame("the answer was cut off at the model's output limit; raise that in the model's options"))
 	}
 	return nil

@@ -25,10 +25,16 @@ func policyOf(tool *belaytype.Tool, agent *belaytype.Agent) decide.Policy {
 		Retry:       retryOf(tool.Retry, agent.Retry),
 		Write:       tool.Effect.Writes(),
 		Keyed:       tool.Effect == belaytype.Keyed,
+		Looks:       looks(tool),
 		HasCheck:    tool.Check != nil,
 		SettleAfter: max(0, cmp.Or(tool.SettleAfter, timeoutOf(tool))),
 		KeyTTL:      cmp.Or(tool.KeyTTL, 24*time.Hour),
 		AskOnRepeat: tool.OnRepeat == belaytype.RepeatAsk,
 		Escalate:    tool.OnExhausted == belaytype.ExhaustedEscalate,
 	}
+}
+
+// looks reports whether a tool is a read, or may well be one.
+func looks(tool *belaytype.Tool) bool {
+	return tool.Effect == belaytype.Read || tool.ReadOnlyHint || tool.Undeclared
 }

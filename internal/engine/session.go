@@ -140,3 +140,13 @@ func (s *session) history() *transcript.Transcript {
 	}
 	return talk
 }
+
+// edits returns the repairs that the earlier runs' histories have needed.
+func (s *session) edits() (edits map[string]event.Edits) {
+	if s != nil {
+		for _, run := range s.runs {
+			edits = state.AddEdits(edits, run.Edits)
+		}
+	}
+	return edits
+}

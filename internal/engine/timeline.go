@@ -87,7 +87,7 @@ func attemptOf(a *event.Attempt, ended time.Time) belaytype.Attempt {
 
 func markOf(e *event.Event) (belaytype.Mark, bool) {
 	switch e.Type {
-	case event.Ticked, event.Intended, event.Accepted, event.Attempted, event.Finished, event.Held, event.Requested, event.Served,
+	case event.Ticked, event.Intended, event.Accepted, event.Attempted, event.Repaired, event.Finished, event.Held, event.Requested, event.Served,
 		event.Entered, event.Claimed, event.Suspended:
 		return belaytype.Mark{}, false
 	case event.Ended:

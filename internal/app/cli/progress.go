@@ -174,7 +174,7 @@ func verdict(a *belay.Attempt) string {
 
 // sequel says what followed an attempt.
 func sequel(a *belay.Attempt) string {
-	words := map[string]string{"next_route": "next route", "shrink": "shrink the history", "correct": "correct the model", "tell": "tell the model"}
+	words := map[string]string{"next_route": "next route", "shrink": "shrink the history", "repair": "repair the request", "correct": "correct the model", "tell": "tell the model"}
 	decision := cmp.Or(words[string(a.Decision)], string(a.Decision))
 	if a.WaitMS > 0 {
 		decision = join(" ", decision, "in "+millis(a.WaitMS))

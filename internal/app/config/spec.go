@@ -29,15 +29,16 @@ func sortedKeys[T any](named map[string]T) []string { return slices.Sorted(maps.
 type fileSpec struct {
 	Name string `key:"name"`
 	agentSpec
-	Agents       map[string]*agentSpec `key:"agents"`
-	Store        string                `key:"store" secret:"url"`
-	Breaker      breakerSpec           `key:"breaker"`
-	Secrets      []variableName        `key:"secrets"`
-	State        rawJSON               `key:"state"`
-	Notify       *notifySpec           `key:"notify"`
-	OnDiverge    string                `key:"on_diverge" oneof:"ask refuse"`
-	GatewayRules []string              `key:"gateway_rules" oneof:"loops reflection lessons guardrails required output"`
-	Upstreams    []baseURL             `key:"upstreams"`
+	Agents       map[string]*agentSpec   `key:"agents"`
+	Store        string                  `key:"store" secret:"url"`
+	Breaker      breakerSpec             `key:"breaker"`
+	Secrets      []variableName          `key:"secrets"`
+	State        rawJSON                 `key:"state"`
+	Notify       *notifySpec             `key:"notify"`
+	OnDiverge    string                  `key:"on_diverge" oneof:"ask refuse"`
+	Fallbacks    map[string][]*modelSpec `key:"fallbacks"`
+	GatewayRules []string                `key:"gateway_rules" oneof:"loops reflection lessons guardrails required must_call output non_answers"`
+	Upstreams    []baseURL               `key:"upstreams"`
 }
 
 type notifySpec struct {
@@ -169,6 +170,7 @@ type toolSpec struct {
 	Guardrails   []*toolGuardSpec `key:"guardrails"`
 	Corrections  count            `key:"corrections"`
 	Required     bool             `key:"required"`
+	MustCall     bool             `key:"must_call"`
 	Sequential   bool             `key:"sequential"`
 	KeepTokens   bool             `key:"keep_tokens"`
 }

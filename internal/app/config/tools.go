@@ -97,7 +97,7 @@ func (b *builder) policy(entry *toolEntry) {
 		ErrorWhen: spec.rules(), OnExhausted: belay.Exhausted(spec.OnExhausted),
 		SettleAfter: time.Duration(spec.SettleAfter), KeyTTL: time.Duration(spec.KeyTTL),
 		OnRepeat: belay.Repeat(spec.OnRepeat), OnceBy: spec.OnceBy, ReadOnlyHint: spec.ReadOnlyHint, Poll: spec.Poll,
-		Corrections: int(spec.Corrections), Required: spec.Required, Sequential: spec.Sequential, KeepTokens: spec.KeepTokens,
+		Corrections: int(spec.Corrections), Required: spec.Required, MustCall: spec.MustCall, Sequential: spec.Sequential, KeepTokens: spec.KeepTokens,
 	}
 	tool.Concurrent = spec.has("sequential") && !spec.Sequential
 	entry.tool = tool

@@ -56,6 +56,10 @@ type Breaker struct {
 	// answers counts the attempts that have shown the service to be up.
 	answers int
 
+	// refusedAt is when the service last refused the credential or found it out of credit, unless it has
+	// accepted it since.
+	refusedAt time.Time
+
 	// until is the end of the wait that the service asked for, and stated is its whole length.
 	until  time.Time
 	stated time.Duration
@@ -86,6 +90,7 @@ func (b *Breaker) Describe(route *decide.Route) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	route.Open = b.recovered != nil && (b.probe != nil || time.Since(b.failedAt) < b.settings.Cooldown)
+	route.Resting = !b.refusedAt.IsZero() && time.Since(b.refusedAt) < b.settings.Cooldown
 	route.Failures = b.failures
 	route.Wait, route.Stated = max(0, time.Until(b.until)), b.stated
 }
@@ -140,6 +145,12 @@ func (p *Pass) Leave(class failure.Class) (health Health, changed bool) {
 		b.probe = nil
 	}
 	now, wasOpen := time.Now(), b.recovered != nil
+	switch class {
+	case failure.Quota, failure.Auth:
+		b.refusedAt = now
+	case failure.OK:
+		b.refusedAt = time.Time{}
+	}
 	switch {
 	case class == "", class == failure.InvalidRequest && b.recovered == nil:
 	case class != failure.Transient:

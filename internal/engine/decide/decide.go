@@ -23,6 +23,8 @@ type Policy struct {
 	Relayed bool
 	// Write is set for both write and keyed tools, and Keyed only for the latter.
 	Write, Keyed bool
+	// Looks is set for a tool that is a read or may be one. It is no mistake if it finds nothing.
+	Looks bool
 
 	// HasCheck is set if the tool has a route that can look up whether a write was made.
 	HasCheck bool
@@ -68,6 +70,8 @@ type World struct {
 	Routes []Route
 	// CanShrink is set if the history can be halved.
 	CanShrink bool
+	// Blank is set if a model has given the gateway's client an empty answer, which is better than none.
+	Blank bool
 	// Repeats is set if an equal write has succeeded in this run.
 	Repeats bool
 	// OnceDone is set if another write stands in for this one: one with the same once_by value, in any
@@ -87,6 +91,13 @@ type Route struct {
 	CarriesKey bool
 	// Open is set while the route's breaker is open and no probe is due.
 	Open bool
+	// Resting is set during the cooldown after the service has refused the credential, or found it out of credit.
+	Resting bool
+	// Demoted is set for a model that has used up its corrections in this run.
+	Demoted bool
+	// Repairable is set if the model has rejected a part of the request, and there is a repair to try.
+	// LastResort is set if that repair loses so much that other models should be asked first.
+	Repairable, LastResort bool
 	// Failures is the number of transient failures in a row on this route.
 	Failures int
 	// Stated is the length of the last wait that the service asked for, as with Retry-After.
@@ -123,10 +134,16 @@ func Next(step *state.Step, policy *Policy, world *World) Decision {
 	if d, kept := KeepBack(step, policy, world); kept {
 		return d
 	}
+	var d Decision
 	if action, ok := verdict(step.Last(), policy); ok {
-		return Decision{Action: action}
+		d.Action = action
+	} else {
+		d = awaitStalledOwner(choose(step, policy, world), step, policy, world)
 	}
-	return awaitStalledOwner(choose(step, policy, world), step, policy, world)
+	if d.Action == event.Fail && world.Blank {
+		d.Action = event.Skip
+	}
+	return d
 }
 
 // KeepBack is the first half of [Next], for a step that has not run. It reports whether the step is to
@@ -162,6 +179,8 @@ func verdict(last state.Tally, policy *Policy) (event.Decision, bool) {
 		return event.Correct, last.BadOutput && !policy.Optional
 	case last.Stop && !policy.Write:
 		return event.Fail, true // The step gets no result, so the next try sends it again.
+	case last.Class == failure.InvalidRequest && last.Rule == event.NotFound && policy.Looks:
+		return event.Tell, true
 	case last.Class == failure.InvalidRequest, last.Class == failure.ContextOverflow:
 		return event.Correct, true
 	}

@@ -15,8 +15,8 @@ type option struct {
 	route int
 	// at is the earliest time at which the route may be used.
 	at time.Time
-	// shunned is set if the route's breaker is open, or if its service asked for a wait longer
-	// than MaxWait. Such a route is used only if there is no other.
+	// shunned is set if the route's breaker is open, if its service asked for a wait longer than
+	// MaxWait, or if it is a model that is unlikely to do well. Such a route is used only if there is no other.
 	shunned bool
 	// tooFar is set if that wait still has more than MaxWait to go.
 	tooFar bool
@@ -27,7 +27,7 @@ func choose(step *state.Step, policy *Policy, world *World) Decision {
 	var options []option
 	for i, route := range world.Routes {
 		tally := step.Round[route.ID]
-		if !mayRetry(tally, policy) && !mayShrink(tally, step, policy, world) {
+		if !mayRetry(tally, policy) && !route.Repairable && !mayShrink(tally, step, policy, world) {
 			continue
 		}
 		o := consider(i, tally, policy, world)
@@ -94,7 +94,7 @@ func mayShrink(tally state.Tally, step *state.Step, policy *Policy, world *World
 // consider works out when a route may be used.
 func consider(index int, tally state.Tally, policy *Policy, world *World) option {
 	route := world.Routes[index]
-	o := option{route: index, at: retryAt(tally, policy, world), shunned: route.Open}
+	o := option{route: index, at: retryAt(tally, policy, world), shunned: route.Open || policy.Model && (route.Resting || route.Demoted || route.LastResort)}
 	told := func(until time.Time, stated time.Duration) {
 		if until.After(o.at) {
 			o.at = until
@@ -114,7 +114,7 @@ func consider(index int, tally state.Tally, policy *Policy, world *World) option
 // else after a backoff. It returns the zero time if there is no reason to wait.
 func retryAt(tally state.Tally, policy *Policy, world *World) time.Time {
 	switch {
-	case tally.Count == 0, tally.Class == failure.ContextOverflow:
+	case tally.Count == 0, tally.Class == failure.ContextOverflow, tally.Rejected != "":
 		return time.Time{}
 	case tally.RetryAfter > 0:
 		return tally.At.Add(tally.RetryAfter.Duration())
@@ -126,6 +126,8 @@ func retryAt(tally state.Tally, policy *Policy, world *World) time.Time {
 func send(o option, only bool, step *state.Step, world *World) Decision {
 	d := Decision{Action: event.Retry, Route: o.route, At: o.at, Only: only}
 	switch {
+	case world.Routes[o.route].Repairable:
+		d.Action = event.Mend
 	case step.Last().Count == 0:
 	case step.Last().Route != world.Routes[o.route].ID:
 		d.Action = event.NextRoute

@@ -35,6 +35,7 @@ const (
 	Intended  Type = "intended"  // a write is about to leave
 	Accepted  Type = "accepted"  // the service named the work that it took on
 	Attempted Type = "attempted" // an attempt ended and the step goes on
+	Repaired  Type = "repaired"  // a request that was rejected is about to be sent with edits
 	Finished  Type = "finished"
 	Held      Type = "held"
 	Resolved  Type = "resolved" // by a person: done if there is a result, else not run
@@ -87,6 +88,7 @@ type Event struct {
 	Intent  *Intent  `json:"intent,omitempty"`
 	Handle  *Handle  `json:"handle,omitempty"`
 	Attempt *Attempt `json:"attempt,omitempty"`
+	Repair  *Repair  `json:"repair,omitempty"`
 	Result  *Result  `json:"result,omitempty"`
 	Hold    *Hold    `json:"hold,omitempty"`
 
@@ -201,6 +203,7 @@ const (
 	Retry     Decision = "retry"
 	NextRoute Decision = "next_route"
 	Shrink    Decision = "shrink"
+	Mend      Decision = "repair"
 	Check     Decision = "check"
 	Correct   Decision = "correct"
 	Tell      Decision = "tell"
@@ -218,6 +221,8 @@ type Failure struct {
 	NotRun     bool          `json:"not_run,omitempty"`
 	RetryAfter Nanoseconds   `json:"retry_after,omitempty"`
 	BadOutput  bool          `json:"bad_output,omitempty"`
+	// Rejected is the part of a model request that its provider blames, if any.
+	Rejected failure.Part `json:"rejected,omitempty"`
 	// Stop is set if the tool asked for the run to end.
 	Stop bool `json:"stop,omitempty"`
 	// Reported is set if the failure was read from a result in a client's model request.
@@ -226,6 +231,9 @@ type Failure struct {
 
 // SaidByTool is the [Failure.Rule] of a failure whose class the tool has chosen itself.
 const SaidByTool = "tool"
+
+// NotFound is the [Failure.Rule] of a tool that has not found what it was asked for.
+const NotFound = "not-found"
 
 // ErrStop is in the chain of an error by which a tool or a guardrail ends the run.
 var ErrStop = errors.New("stop the run")

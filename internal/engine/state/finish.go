@@ -3,6 +3,7 @@ package state
 import (
 	"cmp"
 	"fmt"
+	"maps"
 
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/mask"
@@ -68,10 +69,30 @@ func (r *Run) finish(step *Step) {
 		return
 	}
 	r.spend(result.Answer.Usage)
+	// A repair that no answer has followed may have missed the cause, and is forgotten.
+	if repairs := step.RepairsFor(result.Route); len(repairs) > 0 {
+		worked := repairs[len(repairs)-1]
+		r.Edits = AddEdits(r.Edits, map[string]event.Edits{worked.Route: worked.Edits})
+		r.Warnings = append(r.Warnings, fmt.Sprintf("step %s: %s", step.ID, worked.Summary))
+	}
 	for i, call := range model.Calls(result.Answer.Parts) {
 		child := r.add(CallID(step.ID, i))
 		child.Tool, child.Arguments = call.Name, mask.Sealed{Text: call.Arguments, Spots: result.CallSpots[i]}
 	}
+}
+
+// AddEdits adds more edits, by route, to some that may be nil.
+func AddEdits(edits, more map[string]event.Edits) map[string]event.Edits {
+	for route, set := range more {
+		if edits == nil {
+			edits = map[string]event.Edits{}
+		}
+		if edits[route] == nil {
+			edits[route] = event.Edits{}
+		}
+		maps.Copy(edits[route], set)
+	}
+	return edits
 }
 
 // notice records what a step's result means for the rest of the run.

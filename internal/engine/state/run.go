@@ -52,6 +52,8 @@ type Run struct {
 	MaskedFrom int
 	// Lapsed is set if the last owner to be replaced had only lost its lease.
 	Lapsed bool
+	// Edits holds, for each model's route, the edits with which it has answered after rejecting a request.
+	Edits map[string]event.Edits
 	// Trace is the traceparent of the latest part of the run that was traced.
 	Trace string
 
@@ -158,7 +160,7 @@ func (r *Run) Apply(e *event.Event) error {
 		r.Reason = e.Reason
 	case event.Warned:
 		r.Warnings = append(r.Warnings, e.Reason)
-	case event.Intended, event.Accepted, event.Attempted, event.Finished,
+	case event.Intended, event.Accepted, event.Attempted, event.Repaired, event.Finished,
 		event.Held, event.Resolved, event.Approved, event.Declined, event.Suspended:
 		r.applyToStep(e)
 	case event.Requested, event.Served, event.Forwarded, event.Withheld:

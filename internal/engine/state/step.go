@@ -1,7 +1,9 @@
 package state
 
 import (
+	"cmp"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/belay/belay/failure"
@@ -31,6 +33,8 @@ type Step struct {
 	last  *Tally
 	// Shrinks is how often the history was halved for this request.
 	Shrinks int
+	// repairs holds those of this round, for all routes.
+	repairs *[]*event.Repair
 
 	// Intent is the latest intent.
 	Intent *event.Intent
@@ -89,6 +93,14 @@ func (s *Step) Last() Tally {
 	return *s.last
 }
 
+// RepairsFor returns the repairs of this round that were made for a route, oldest first.
+func (s *Step) RepairsFor(route string) []*event.Repair {
+	if s.repairs == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(*s.repairs), func(r *event.Repair) bool { return r.Route != route })
+}
+
 // Tally counts a step's failures on one route, and holds the latest of them.
 type Tally struct {
 	event.Failure
@@ -142,6 +154,9 @@ func (s *Step) apply(e *event.Event) {
 		}
 	case e.Handle != nil:
 		s.Handle = e.Handle
+	case e.Repair != nil: // What is sent now is another request, which has its own attempts.
+		s.repairs = new(append(slices.Clip(*cmp.Or(s.repairs, new([]*event.Repair))), e.Repair))
+		s.setTally(Tally{Route: e.Repair.Route})
 	case e.Attempt != nil && e.Attempt.Check:
 		s.checked(e.Attempt, e.At)
 	case e.Attempt != nil:
@@ -234,7 +249,7 @@ func (s *Step) lookAgain() {
 	}
 }
 
-func (s *Step) newRound() { s.Round, s.last, s.Handle = nil, nil, nil }
+func (s *Step) newRound() { s.Round, s.last, s.Handle, s.repairs = nil, nil, nil, nil }
 
 func (s *Step) setTally(tally Tally) {
 	round := map[string]Tally{}

@@ -45,6 +45,9 @@ func (x *Executor) attempt(ctx context.Context, spec *Spec, step *state.Step, d 
 	}
 	a.scope = x.newScope(spec, step)
 	defer a.scope.close()
+	if fault := a.target.unfit(); fault != nil { // Nothing is sent, so its breaker learns nothing.
+		return a.fail(ctx, fault)
+	}
 
 	if d.Early {
 		a.target.breaker.Lift()
@@ -85,6 +88,8 @@ func (a *attempt) end(ctx context.Context, result *event.Result, fault *failure.
 		return a.goOn(ctx)
 	case fault != nil:
 		return a.fail(ctx, fault)
+	case a.setsAside(result):
+		return a.fail(ctx, &failure.Error{Class: failure.Permanent, Rule: "empty-answer", Message: "the answer was empty"})
 	}
 	return a.succeed(result)
 }

@@ -4,10 +4,12 @@
 package step
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
+	"slices"
 	"strconv"
 	"time"
 
@@ -65,6 +67,8 @@ type Spec struct {
 	// CanShrink reports whether a request that overflowed can be halved. It
 	// reads the whole history, so it is asked only then.
 	CanShrink func(state.Step) bool
+	// Demoted names the routes of the models that have used up their corrections.
+	Demoted []string
 	// Interpret may change the class of a failure that no rule recognised.
 	Interpret func(context.Context, state.Step, *event.Failure)
 	// Lesson returns what fixed this error before, if anything did.
@@ -73,6 +77,8 @@ type Spec struct {
 	span *spans.Span
 	// queued is when the step began to queue at open breakers, while it does.
 	queued time.Time
+	// blank is an empty answer that was set aside, so that the next model could be asked.
+	blank *event.Result
 }
 
 // In returns the spec's step in a run, with its call even if nothing is journaled yet.
@@ -103,6 +109,8 @@ type Executor struct {
 	Observe func(*Spec, *event.Event)
 	// Nonce is the run's, and salts its digests.
 	Nonce string
+	// Inherited holds the [state.Run.Edits] of the earlier runs of its session.
+	Inherited map[string]event.Edits
 
 	stateTurn chan struct{}
 }
@@ -148,6 +156,8 @@ func (x *Executor) Run(ctx context.Context, spec *Spec) (err error) {
 			return x.hold(spec, step, d.Hold)
 		case d.Action == event.Fail:
 			return &Failure{Step: step.ID, Reason: explain(spec, step)}
+		case d.Action == event.Mend:
+			err = x.repair(spec, step, spec.Targets[d.Route])
 		case d.Action == event.Skip:
 			err = x.skip(spec, step)
 		case d.Action == event.Correct, d.Action == event.Tell:
@@ -218,13 +228,16 @@ func (x *Executor) decide(spec *Spec, step *state.Step) decide.Decision {
 		Jitter:      float64(binary.BigEndian.Uint32(sum[:])) / (1 << 32),
 		Routes:      make([]decide.Route, len(spec.Targets)),
 		CanShrink:   step.Last().Class == failure.ContextOverflow && spec.CanShrink != nil && spec.CanShrink(*step),
+		Blank:       spec.blank != nil,
 		Repeats:     x.repeated(spec, step) != nil,
 		OnceDone:    spec.Once.Result != nil,
 		OnceInDoubt: spec.Once.InDoubt,
 		Diverges:    spec.Diverges,
 	}
 	for i, target := range spec.Targets {
-		world.Routes[i] = decide.Route{ID: target.id, CarriesKey: target.carriesKey}
+		planned, lastResort := x.planRepair(target, step)
+		world.Routes[i] = decide.Route{ID: target.id, CarriesKey: target.carriesKey, Demoted: slices.Contains(spec.Demoted, target.id),
+			Repairable: planned != nil, LastResort: lastResort}
 		target.breaker.Describe(&world.Routes[i])
 	}
 	return decide.Next(step, &spec.Policy, &world)
@@ -252,7 +265,7 @@ func (s *Spec) after(run *state.Run, step *state.Step) int {
 }
 
 func (x *Executor) skip(spec *Spec, step *state.Step) error {
-	result := spec.Once.Result
+	result := cmp.Or(spec.Once.Result, spec.blank)
 	if result == nil {
 		earlier := x.repeated(spec, step)
 		if earlier == nil {

@@ -31,6 +31,10 @@ func explain(spec *Spec, step *state.Step) string {
 	var reasons []string
 	for _, target := range spec.Targets {
 		tally := step.Round[target.id]
+		if target.unfit() != nil {
+			reasons = append(reasons, target.id+" was "+tally.Message)
+			continue
+		}
 		times := "once"
 		if tally.Count != 1 {
 			times = fmt.Sprint(tally.Count, " times")

@@ -9,8 +9,10 @@ import (
 
 	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/repair"
 	"github.com/belay/belay/internal/engine/spans"
 	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/turn"
 	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/route"
@@ -29,6 +31,10 @@ const (
 type Prompt struct {
 	// Request is built for each attempt, since the history may have been halved.
 	Request func(state.Step) *model.Request
+	// Typed is set if the answer must satisfy a schema.
+	Typed bool
+	// Patient is set if even a stream that only repeats itself is read to its end.
+	Patient bool
 	// OnText and OnReset follow the answer's text as it arrives. They may be nil.
 	OnText  func(string)
 	OnReset func()
@@ -45,7 +51,7 @@ func (x *Executor) ModelTargets(models []model.Model, prompt Prompt) []*Target {
 	for i, m := range models {
 		info := m.Info()
 		send := func(ctx context.Context, r request) (*event.Result, error) {
-			req := prompt.Request(*r.step)
+			m, req := prompt.edited(m, r.step, x.editsFor(r.record.Route, r.step.RepairsFor(r.record.Route)))
 			spans.From(ctx).Asking(info, req)
 			answer, usage, err := x.listen(ctx, m, req, prompt, cmp.Or(info.Limits.IdleTimeout, defaultIdleTimeout))
 			if err != nil {
@@ -62,7 +68,9 @@ func (x *Executor) ModelTargets(models []model.Model, prompt Prompt) []*Target {
 		}
 		targets[i] = &Target{id: info.ID, timeout: cmp.Or(info.Limits.Timeout, defaultModelTimeout), send: send, secrets: info.Secrets,
 			limits: route.Limits{Rate: info.Limits.Rate, Concurrency: info.Limits.Concurrency},
+			walk:   func(step *state.Step, visit repair.Visitor) { prompt.edited(m, step, visit) },
 			hosted: prompt.HostedWrite != nil && slices.ContainsFunc(info.HostedTools, prompt.HostedWrite)}
+		targets[i].relay, _ = m.(Relay)
 	}
 	return targets
 }
@@ -89,7 +97,7 @@ func (x *Executor) listen(ctx context.Context, m model.Model, req *model.Request
 		}
 	}()
 
-	streamed := false
+	streamed, repetition := false, turn.Repetition{}
 	for chunk, err := range m.Stream(ctx, req) {
 		usage = cmp.Or(chunk.Usage, usage)
 		if OrNil(err) != nil {
@@ -102,6 +110,10 @@ func (x *Executor) listen(ctx context.Context, m model.Model, req *model.Request
 		streamed = streamed || chunk.Text != ""
 		show(masked.Next(chunk.Text))
 		if chunk.Answer == nil {
+			if !prompt.Patient && repetition.Add(chunk.Text+chunk.Draft) {
+				return nil, usage, &failure.Error{Class: failure.InvalidRequest, BadOutput: true, Rule: "repetition",
+					Message: "it only repeated one passage over and over, so it was cut short"}
+			}
 			timer.Reset(idle)
 			continue
 		}

@@ -35,7 +35,11 @@ func (a *attempt) fail(ctx context.Context, fault *failure.Error) error {
 }
 
 func (a *attempt) failureOf(fault *failure.Error) *event.Failure {
-	return &event.Failure{Class: fault.Class, Rule: fault.Rule, Code: a.ErrorText(fault.Code), Message: a.ErrorText(fault.Error()),
+	rule := fault.Rule
+	if a.target.walk == nil && fault.Class == failure.InvalidRequest && (rule == "bad-arguments" || rule == "bad-request") && failure.NotFound(fault.Status, fault.Message) {
+		rule = event.NotFound
+	}
+	return &event.Failure{Class: fault.Class, Rule: rule, Rejected: fault.Rejected, Code: a.ErrorText(fault.Code), Message: a.ErrorText(fault.Error()),
 		NotRun: fault.NotRun, RetryAfter: event.Nanoseconds(fault.RetryAfter), BadOutput: fault.BadOutput,
 		Stop: errors.Is(fault, event.ErrStop), Reported: a.report != nil && a.report.InRequest}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/engine/breaker"
 	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/repair"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/route"
@@ -33,6 +34,10 @@ type Target struct {
 	send   func(context.Context, request) (*event.Result, error)
 	nested func(context.Context) (string, error)
 	client *clientRoute
+	// walk shows a visitor the pieces of a model's request. It is nil for a tool.
+	walk func(*state.Step, repair.Visitor)
+	// relay is set for a model behind the gateway.
+	relay Relay
 	// keepTokens is that of the [Call], for a result that the client reports.
 	keepTokens bool
 	// hosted is set for a model whose provider may run tools that write. A request to it is a write.

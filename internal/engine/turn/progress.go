@@ -1,6 +1,7 @@
 package turn
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -20,8 +21,11 @@ type Outcome struct {
 	Failed bool
 	// Recoveries are the calls that succeeded after a correction of their tool.
 	Recoveries []Recovery
-	// Looping is set if the model is to be warned that it repeats itself.
-	Looping bool
+	// Looping is set if the model is to be warned that it repeats itself, and Stuck if that it keeps
+	// meeting one error.
+	Looping, Stuck bool
+	// GaveWay says why the model that answered has had to give way to the next, if it has.
+	GaveWay string
 }
 
 // Recovery is a rejected call and the one that then succeeded.
@@ -49,8 +53,16 @@ type Progress struct {
 	// lastCall holds each tool's latest call. Among the calls of one turn, a failure is preferred.
 	lastCall map[string]state.Step
 	required map[string]bool
-	cycle    cycle
+	// called holds the tools of which a call has passed vetting.
+	called map[string]bool
+	// demoted holds the routes of the models that have used up their corrections.
+	demoted []string
+	cycle   cycle
+	streak  streak
 }
+
+// Demoted returns the models that could not be corrected. They are asked only if no other answers.
+func (p *Progress) Demoted() []string { return p.demoted }
 
 // CounterOf returns the name under which the mistakes of a call are counted.
 func CounterOf(call state.Step) string {
@@ -100,24 +112,42 @@ func (p *Progress) Judge(t state.Turn, rules Rules) Outcome {
 
 	p.turns++
 	repeats := p.cycle.add(t, rules)
-	outcome.Looping = repeats == warnAtRepeats
-	overdrawn := p.count(mistakes, rules)
-	spinning := p.countUnserved(t) && p.unserved > rules.unserved
+	sameErrors := p.streak.add(t, rules)
+	outcome.Looping, outcome.Stuck = repeats == warnAtRepeats, sameErrors == warnAtSameErrors
+	incorrigible, overdrawn := p.count(mistakes, rules)
+	if p.countUnserved(t) && rules.client && p.unserved > rules.unserved {
+		incorrigible = fmt.Sprintf("the model gave %d answers in a row that repeat a write, make a call that "+
+			"cannot be run or were rejected; `belay show` has them. Make the instructions clearer, or raise limits.corrections", p.unserved)
+	}
+	if route := t.Answer.Result.Route; incorrigible != "" && p.giveWay(route, rules) {
+		outcome.GaveWay, incorrigible = route+" has given way to the next model: "+incorrigible, ""
+		outcome.Looping, outcome.Stuck, repeats, sameErrors = false, false, 0, 0
+	}
 	switch stop := StopReason(t); {
 	case stop != "" && (!rules.client || len(t.Calls) == 0): // A gateway run heeds the [Tripwire] of a call by itself.
 		outcome.Verdict = stop
-	case rules.client && spinning:
-		outcome.Verdict = fmt.Sprintf("the model gave %d answers in a row that repeat a write, make a call that "+
-			"cannot be run or were rejected; `belay show` has them. Make the instructions clearer, or raise limits.corrections", p.unserved)
-	case overdrawn != "":
-		outcome.Verdict = overdrawn
+	case incorrigible != "" || overdrawn != "":
+		outcome.Verdict = cmp.Or(incorrigible, overdrawn)
 	case repeats > warnAtRepeats:
 		outcome.Verdict = fmt.Sprintf("the model is in a loop: it called %s with the same arguments and results %d times, "+
 			"despite a warning; improve the instructions, or set poll on a tool that is meant to be repeated", toolsOf(t), repeats)
+	case sameErrors >= failAtSameErrors:
+		outcome.Verdict = fmt.Sprintf("the model is in a loop: %d turns in a row ended in the same error, despite a warning (%s: %s); "+
+			"mend the tool, or set poll on it if it is meant to be repeated", sameErrors, toolsOf(t), t.Calls[len(t.Calls)-1].Result.Text)
 	case p.turns >= rules.Turns:
 		outcome.Verdict = fmt.Sprintf("the model gave no final answer in %d turns; raise limits.turns if it needs more", p.turns)
 	}
 	return outcome
+}
+
+// giveWay passes the run from a model to the next, with fresh counts. It reports false if there is none.
+func (p *Progress) giveWay(route string, rules Rules) bool {
+	if slices.Contains(p.demoted, route) || len(p.demoted)+1 >= rules.Models {
+		return false
+	}
+	p.demoted = append(slices.Clip(p.demoted), route)
+	p.inARow, p.unserved, p.cycle, p.streak = nil, 0, cycle{}, streak{}
+	return true
 }
 
 // countUnserved counts a gateway turn that was kept from its client, and reports whether the model
@@ -162,24 +192,25 @@ func (p *Progress) clear(t state.Turn, mistakes map[string]string) []Recovery {
 	return recoveries
 }
 
-// count adds a turn's mistakes, and returns a verdict if they are too many.
-func (p *Progress) count(mistakes map[string]string, rules Rules) (verdict string) {
+// count adds a turn's mistakes. It says why they are too many for this model, and why they are too
+// many for the run, if they are.
+func (p *Progress) count(mistakes map[string]string, rules Rules) (incorrigible, overdrawn string) {
 	if len(mistakes) > 0 {
 		p.total++
 	}
 	for _, counter := range slices.Sorted(maps.Keys(mistakes)) {
 		put(&p.inARow, counter, p.inARow[counter]+1)
-		switch limit := rules.Tool(counter).Corrections; {
-		case p.inARow[counter] > limit:
-			verdict = fmt.Sprintf("the model has used up its %d corrections for %s (last error: %s); "+
+		if limit := rules.Tool(counter).Corrections; p.inARow[counter] > limit {
+			incorrigible = fmt.Sprintf("the model has used up its %d corrections for %s (last error: %s); "+
 				"make the instructions or descriptions clearer, or raise corrections", limit, counter, mistakes[counter])
-		case (p.total > rules.TotalCorrections || rules.Corrections > rules.RunCorrections) && verdict == "":
-			verdict = fmt.Sprintf("the model has used up the run's %d corrections (last error: %s); "+
+		}
+		if (p.total > rules.TotalCorrections || rules.Corrections > rules.RunCorrections) && overdrawn == "" {
+			overdrawn = fmt.Sprintf("the model has used up the run's %d corrections (last error: %s); "+
 				"make the instructions or descriptions clearer, or raise limits.total_corrections",
 				min(rules.TotalCorrections, rules.RunCorrections), mistakes[counter])
 		}
 	}
-	return verdict
+	return incorrigible, overdrawn
 }
 
 // WasRejected reports whether a call with these very arguments has been corrected before.
@@ -193,6 +224,12 @@ func (p *Progress) Remember(t state.Turn, rules Rules) {
 	for _, call := range t.Calls {
 		if call.Result.Outcome == event.Correction {
 			put(&p.rejected, schema.DigestText(call.Tool, call.Arguments.Text), true)
+		}
+		if call.Result.Outcome != event.Correction || call.Result.Route != "" {
+			put(&p.called, call.Tool, true)
+		}
+		if call.Result.Handoff != "" { // The next agent has models of its own.
+			p.demoted = nil
 		}
 		if call.Result.Required || rules.Tool(call.Tool).Required {
 			put(&p.required, call.Tool, true)

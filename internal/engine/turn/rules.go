@@ -1,6 +1,7 @@
 // Package turn holds the rules by which Belay judges what a model or a flow asks for: which
-// calls may be sent (vet.go), how many mistakes a model may make (progress.go), when it is
-// going in circles (cycle.go), and when a try is over or another may begin (tries.go).
+// calls may be sent (vet.go), what counts as an answer (answer.go), how many mistakes a model may
+// make (progress.go), when it is going in circles (cycle.go, streak.go, repetition.go), and when a
+// try is over or another may begin (tries.go).
 //
 // Belay's own loop, flows and the gateway all use these rules, and have none of their own.
 // The rules only read the state of a run. The engine journals what they decide.
@@ -17,7 +18,11 @@ import (
 // count, so a user can edit them between two starts of a run.
 type Rules struct {
 	// Reflect is set if the model is asked to think about its failures.
-	Reflect                 bool
+	Reflect bool
+	// NonAnswers is set if a final answer is rejected when its text does not answer.
+	NonAnswers bool
+	// Models is how many models there are to ask.
+	Models                  int
 	Turns, TotalCorrections int
 	// Corrections is the number of corrected turns in the whole run, inner agents included,
 	// and RunCorrections is the limit for that number.
@@ -35,7 +40,7 @@ type Rules struct {
 type ToolRules struct {
 	Corrections int
 	// Offered is set if the agent has a tool of this name.
-	Offered, Poll, Required bool
+	Offered, Poll, Required, MustCall bool
 	// Outline sums up the tool's parameters. It may be nil.
 	Outline func() string
 }
@@ -57,6 +62,8 @@ func AgentRules(agent *belaytype.Agent, tools map[string]*belaytype.Tool) Rules 
 	limits := Limits(agent)
 	return Rules{
 		Reflect:          agent.Reflect != belaytype.ReflectOff,
+		NonAnswers:       true,
+		Models:           len(agent.Models),
 		Turns:            limits.Turns,
 		TotalCorrections: limits.TotalCorrections,
 		Tool: func(name string) ToolRules {
@@ -65,7 +72,7 @@ func AgentRules(agent *belaytype.Agent, tools map[string]*belaytype.Tool) Rules 
 				return ToolRules{Corrections: limits.Corrections}
 			}
 			return ToolRules{Corrections: max(0, cmp.Or(tool.Corrections, limits.Corrections)),
-				Offered: true, Poll: tool.Poll, Required: tool.Required, Outline: func() string { return schemaOf(tool).Outline() }}
+				Offered: true, Poll: tool.Poll, Required: tool.Required, MustCall: tool.MustCall, Outline: func() string { return schemaOf(tool).Outline() }}
 		},
 	}
 }
@@ -76,17 +83,19 @@ const Unlimited = math.MaxInt
 // Extras are the rules of Belay's own loop that a program behind the gateway is held to only if
 // its user asks, because each of them can change what a program does while nothing fails.
 type Extras struct {
-	Loops, Reflection, Lessons, Guardrails, Required, Output bool
+	Loops, Reflection, Lessons, Guardrails, Required, MustCall, Output, NonAnswers bool
 }
 
 // ClientRules returns the rules for one exchange of a program behind the gateway. That program
 // has its own limits on turns and mistakes, so beside the extras only two are added: the corrections
 // of a tool that sets them, and the agent's corrections for answers that the program is never served.
+// The caller fills in the number of models.
 func ClientRules(agent *belaytype.Agent, extras Extras, tool func(name string) *belaytype.Tool) Rules {
-	return Rules{client: true, unserved: Limits(agent).Corrections, Reflect: extras.Reflection, Turns: Unlimited, TotalCorrections: Unlimited,
+	return Rules{client: true, unserved: Limits(agent).Corrections, Reflect: extras.Reflection, NonAnswers: extras.NonAnswers,
+		Turns: Unlimited, TotalCorrections: Unlimited,
 		Tool: func(name string) ToolRules {
 			tool := tool(name)
 			return ToolRules{Corrections: max(0, cmp.Or(tool.Corrections, Unlimited)), Offered: true,
-				Poll: tool.Poll || !extras.Loops, Required: tool.Required && extras.Required}
+				Poll: tool.Poll || !extras.Loops, Required: tool.Required && extras.Required, MustCall: tool.MustCall && extras.MustCall}
 		}}
 }

@@ -131,28 +131,6 @@ func VetPrompt(ctx context.Context, agent *belaytype.Agent, prompt string) (stri
 	return "a guardrail rejected the prompt: " + rejection.Text, nil
 }
 
-// VetAnswer returns the rejection of a final answer, or nil if the run may end with it.
-func (p *Progress) VetAnswer(ctx context.Context, agent *belaytype.Agent, output string, rules Rules) (*event.Result, error) {
-	if call, failed := p.failedRequirement(rules); failed {
-		return fatal(fmt.Sprintf("the tool %s is required, and its last call (step %s) did not succeed: %s",
-			call.Tool, call.ID, call.Result.Text)), nil
-	}
-	if strings.TrimSpace(output) == "" {
-		return Correction("it was empty"), nil
-	}
-	if len(agent.Output) > 0 {
-		value, err := schema.Parse(output)
-		if err != nil {
-			return Correction("it must be JSON and nothing else: %v", err), nil
-		}
-		compiled, _ := schema.Compile(agent.Output)
-		if err := compiled.Validate(value); err != nil {
-			return Correction("it does not satisfy the schema: %v", err), nil
-		}
-	}
-	return Guard(ctx, agent.OutputGuardrails, output)
-}
-
 // Guard returns the rejection by the first guardrail that fails, or nil. A guardrail that
 // panics has not passed the text, and counts as a tripwire.
 func Guard(ctx context.Context, guardrails []belaytype.Guardrail, text string) (rejection *event.Result, err error) {

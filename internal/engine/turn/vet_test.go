@@ -154,7 +154,7 @@ func TestWhichAnswersMayEndARun(t *testing.T) {
 		t.Run(rule.name, func(t *testing.T) {
 			rules := agentRules(belaytype.Limits{})
 			p, _ := play(rule.script, rules)
-			if got := describe(p.VetAnswer(t.Context(), &rule.agent, cmp.Or(rule.output, "done"), rules)); !holds(got, rule.want) {
+			if got := describe(p.VetAnswer(t.Context(), &rule.agent, turn.Answer{Text: cmp.Or(rule.output, "done")}, rules)); !holds(got, rule.want) {
 				t.Errorf("got %q, want %q", got, rule.want)
 			}
 		})

@@ -72,7 +72,7 @@ func (r *Reader) Visit(run *state.Run, e *event.Event) {
 		if run.Step(e.Step).Result != nil {
 			r.trail(e.Step).replay(e.At)
 		}
-	case event.Intended, event.Accepted, event.Attempted, event.Finished, event.Held, event.Resolved, event.Approved, event.Declined:
+	case event.Intended, event.Accepted, event.Attempted, event.Repaired, event.Finished, event.Held, event.Resolved, event.Approved, event.Declined:
 		r.visitStep(run.Step(e.Step), e)
 	}
 }

@@ -37,7 +37,8 @@ export function verdictOf(attempt) {
 
 /** @type {Record<string, string>} */
 const decisions = {
-  next_route: "next route", shrink: "shrink the history", check: "ask the check", correct: "correct the model",
+  next_route: "next route", shrink: "shrink the history", repair: "repair the request",
+  check: "ask the check", correct: "correct the model",
   tell: "tell the model", fail: "fail the try",
 };
 

@@ -1,0 +1,119 @@
+package repair
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/mask"
+	"github.com/belay/belay/internal/picture"
+	"github.com/belay/belay/internal/schema"
+	"github.com/belay/belay/model"
+)
+
+const (
+	// LeftOut stands where media has been dropped.
+	LeftOut = "[An image or a document was left out here, because your provider rejected it. You have not seen it; say so if it matters.]"
+	// keptArguments is how many bytes remain of arguments that are cut, and keptSchema of a schema.
+	keptArguments, keptSchema = 200, 700
+)
+
+// Abridged returns the arguments that stand in the history for some that were cut.
+func Abridged(arguments string) string {
+	abridged, _ := json.Marshal(map[string]string{"abridged": mask.Cut(arguments, keptArguments)})
+	return string(abridged)
+}
+
+// PlainSchema is offered in place of a tool's own. Calls are still checked against the original.
+const PlainSchema = `{"type":"object","properties":{}}`
+
+// Described returns a tool's description together with the schema that it can no longer be offered with.
+func Described(description, parameters string) string {
+	return strings.TrimSpace(description + "\nIts arguments must satisfy this JSON Schema: " + mask.Cut(parameters, keptSchema))
+}
+
+// Request shows a visitor the pieces of a request of Belay's own loop, and returns a copy with the
+// visitor's edits. Typed is set if the answer must satisfy a schema.
+func Request(req *model.Request, typed bool, visit Visitor) *model.Request {
+	edited := *req
+	edited.Tools, edited.Messages = slices.Clone(req.Tools), slices.Clone(req.Messages)
+	for i, tool := range edited.Tools {
+		if visit(Piece{Part: failure.Schema, Key: schema.Digest(tool.Name, string(tool.Parameters)), Text: tool.Name}) != "" {
+			edited.Tools[i].Description, edited.Tools[i].Parameters = Described(tool.Description, string(tool.Parameters)), json.RawMessage(PlainSchema)
+		}
+	}
+	answered := 0
+	for i, message := range req.Messages {
+		if message.Role == model.Assistant {
+			answered = i + 1
+		}
+	}
+	for i, message := range req.Messages {
+		where := Piece{Fresh: i >= answered}
+		where.Asked = where.Fresh && message.Role == model.User
+		where.Essential = where.Asked && typed
+		edited.Messages[i] = editMessage(message, where, visit)
+	}
+	return &edited
+}
+
+func editMessage(message model.Message, where Piece, visit Visitor) model.Message {
+	parts := make([]model.Part, 0, len(message.Parts))
+	for _, part := range message.Parts {
+		note := ""
+		switch {
+		case part.Media != nil:
+			part.Media, note = editMedia(*part.Media, model.Text(message.Parts), where, visit)
+		case part.Result != nil:
+			part.Result = editResult(*part.Result, where, visit)
+		case part.Call != nil:
+			if call := *part.Call; visit(Piece{Part: failure.Arguments, Key: schema.Digest(call.ID, call.Arguments), Text: call.Arguments}) != "" {
+				part.Call = &model.Call{ID: call.ID, Name: call.Name, Arguments: Abridged(call.Arguments)}
+			}
+		}
+		// An adapter sends an answer's opaque data only to the model that is its origin.
+		if part.Opaque != nil && visit(Piece{Part: failure.Reasoning, Key: schema.Digest(string(part.Opaque))}) != "" {
+			message.Origin = ""
+		}
+		if note == "" || part.Media != nil {
+			parts = append(parts, part)
+		}
+		if note != "" {
+			parts = append(parts, model.Part{Text: note})
+		}
+	}
+	message.Parts = parts
+	return message
+}
+
+func editResult(result model.Result, where Piece, visit Visitor) *model.Result {
+	all := result.Media
+	result.Media = nil
+	for _, media := range all {
+		kept, note := editMedia(media, result.CallID, where, visit)
+		if kept != nil {
+			result.Media = append(result.Media, *kept)
+		}
+		if note != "" {
+			result.Text += "\n" + note
+		}
+	}
+	return &result
+}
+
+// editMedia returns what remains of some media, and what the model is told about it. The owner tells
+// it from the same bytes elsewhere in the history, as when a screen has not changed.
+func editMedia(media model.Media, owner string, piece Piece, visit Visitor) (kept *model.Media, note string) {
+	piece.Part, piece.Key, piece.Media = failure.Media, schema.Digest(owner, string(media.Data)), media
+	switch edit := visit(piece); edit {
+	case event.DropMedia:
+		return nil, LeftOut
+	case event.FitImage:
+		if fitted := picture.Fit(media); fitted != nil {
+			return &fitted.Media, fitted.Note
+		}
+	}
+	return &media, ""
+}
