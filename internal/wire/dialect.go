@@ -17,6 +17,8 @@ import (
 // Dialect lets the gateway read and edit the requests and answers of one format. Its
 // methods take an answer as the JSON body of a reply that is not streamed.
 type Dialect interface {
+	Translator
+
 	// Name is the provider's name in a configuration, and is journaled.
 	Name() string
 	Format() *Format
