@@ -20,6 +20,7 @@ import (
 	core "github.com/belay/belay/internal/gateway"
 	"github.com/belay/belay/internal/refuse"
 	"github.com/belay/belay/internal/wire/endpoint"
+	"github.com/belay/belay/model"
 )
 
 // Config configures a [Gateway]. Only Runtime must be set.
@@ -29,6 +30,11 @@ type Config struct {
 	// has models, they answer the handler's requests, and those that are addressed to one of them.
 	// The default is an agent that is named "agent" and has nothing else.
 	Agent *belay.Agent
+	// Fallbacks holds the models to try after the one that a request names, by that name. Those under "*"
+	// follow any other. They may be of any provider, and must come from package openai, anthropic or gemini.
+	Fallbacks map[string][]model.Model
+	// ClientLimits bound each request to a model that a client brings, as against one of the agent's.
+	ClientLimits model.Limits
 	// Declared holds the policies of the tools that the framework runs itself. Each has the name that
 	// the model calls, and no routes. Any other such tool counts as a write.
 	Declared []*belay.Tool
@@ -70,7 +76,7 @@ func New(config Config) (*Gateway, error) {
 
 func (c Config) settings() (core.Config, error) {
 	settings := core.Config{Runtime: c.Runtime, Agent: cmp.Or(c.Agent, &belay.Agent{Name: "agent"}),
-		Declared: map[string]*belay.Tool{}, ProgramKey: rand.Text()}
+		Fallbacks: c.Fallbacks, ClientLimits: c.ClientLimits, Declared: map[string]*belay.Tool{}, ProgramKey: rand.Text()}
 	if c.Runtime == nil {
 		return settings, refuse.Usagef("the gateway has no runtime; set Config.Runtime to one from belay.New")
 	}

@@ -41,7 +41,7 @@ func (g *Gateway) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	sent := req.Clone(req.Context())
 	sent.Body = io.NopCloser(bytes.NewReader(body))
-	if !isForModel(body) {
+	if !isForModel(path[1], body) {
 		return g.outside.RoundTrip(sent)
 	}
 
@@ -65,7 +65,9 @@ func (g *Gateway) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 // isForModel tells a model request from another API's request to the same path, such as a text message.
-func isForModel(body []byte) bool {
+// Azure may have the model in the base URL.
+func isForModel(base string, body []byte) bool {
 	has := func(field string) bool { return gjson.GetBytes(body, field).Exists() }
-	return has("contents") || has("model") && (has("messages") || has("input") || has("prompt") || has("previous_response_id"))
+	named := has("model") || strings.Contains(base, "/openai/deployments/")
+	return has("contents") || named && (has("messages") || has("input") || has("prompt") || has("previous_response_id"))
 }

@@ -30,12 +30,12 @@ func credentials(r *http.Request) (keys []string) {
 
 // query returns a client's query as it is passed on. The client's key is meant for the provider
 // that it would have called, and goes to no provider of the gateway's choosing.
-func (to destination) query(raw string) string {
-	if to.clients {
+func (t target) query(raw string) string {
+	if t.clients {
 		return raw
 	}
 	return strings.Join(slices.DeleteFunc(strings.Split(raw, "&"), func(field string) bool {
 		name, _, _ := strings.Cut(field, "=")
-		return credentialName.MatchString(name)
+		return credentialName.MatchString(name) || name == "api-version" && !t.needsAPIVersion()
 	}), "&")
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"net/http"
 	"strings"
 
@@ -45,21 +46,55 @@ func (r *rejection) Error() string {
 var failureCodes = map[failure.Class]string{failure.ContextOverflow: "context_length_exceeded", failure.Refused: "content_filter",
 	failure.Quota: "insufficient_quota", failure.Auth: "invalid_api_key"}
 
-// errorFor returns what a client is told when no model has answered. Last is the reply to the last
-// attempt, or nil. If Belay has retried, the client must not multiply the retries, and gets a refusal.
-// Otherwise it gets what it would have got without Belay.
-func errorFor(failed *engine.ModelError, last *rejection) error {
+// setback is how an attempt has failed.
+type setback struct {
+	*failure.Error
+	// rejection is the reply, if it had an error status and is in the client's format.
+	rejection *rejection
+}
+
+// errorFor returns what a client is told when no model has answered. If Belay has retried, the client must
+// not multiply the retries, and gets a refusal. Otherwise it gets what it would have got without Belay,
+// and is told what became of any stand-ins.
+func (t *turnRequest) errorFor(failed *engine.ModelError, attempts *relayed) error {
+	last := cmp.Or(attempts.own, attempts.standIn, &setback{Error: &failure.Error{Class: failed.Class}})
 	code := ""
-	if last != nil {
-		if !failed.Retried {
-			return last
-		}
+	if last.rejection != nil {
 		// This is not [failure.Error.Code], which falls back on the error's type.
-		if code = gjson.Get(last.body, "error.code").Str; len(code) > 64 {
+		if code = gjson.Get(last.rejection.body, "error.code").Str; len(code) > 64 {
 			code = ""
 		}
 	}
-	return &refusal{code: cmp.Or(code, failureCodes[failed.Class], "belay_failed"), message: failed.Error()}
+	code = cmp.Or(code, failureCodes[last.Class], "belay_failed")
+	switch {
+	case failed.Retried:
+	case last.rejection != nil && t.to[len(t.to)-1].standIn:
+		return last.rejection.explained("belay: " + failed.Error())
+	case last.rejection != nil:
+		return last.rejection
+	case last.Status >= http.StatusBadRequest: // The reply is in another format.
+		header := http.Header{"Content-Type": {"application/json"}}
+		if last.RetryAfter > 0 {
+			header.Set("Retry-After", fmt.Sprint(int64(math.Ceil(last.RetryAfter.Seconds()))))
+		}
+		return &rejection{last.Status, header, t.dialect.Error(last.Status, code, "belay: "+failed.Error())}
+	}
+	return &refusal{code: code, message: failed.Error()}
+}
+
+// explained returns the reply with a remark after its message.
+func (r *rejection) explained(remark string) *rejection {
+	body := r.body + "\n" + remark
+	if gjson.Valid(r.body) {
+		body = r.body
+		for _, path := range []string{"error.message", "0.error.message", "error", "message", "detail"} {
+			if message := gjson.Get(body, path); message.Type == gjson.String {
+				body = wire.Set(body, path, message.Str+" ("+remark+")")
+				break
+			}
+		}
+	}
+	return &rejection{r.status, r.header, body}
 }
 
 // describe says how to report an error. All but the store's and a shutdown are 400,

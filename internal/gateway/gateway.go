@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"sync/atomic"
 
@@ -23,6 +24,7 @@ import (
 	"github.com/belay/belay/internal/refuse"
 	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/internal/tracecontext"
+	"github.com/belay/belay/model"
 )
 
 const (
@@ -41,12 +43,20 @@ type Config struct {
 	// These say where requests go if the agent has no models. They default to the
 	// public APIs.
 	OpenAIBaseURL, AnthropicBaseURL, GeminiBaseURL string
+	// AzureEndpoint is the Azure resource that requests by Azure's paths are for. It may be nil.
+	AzureEndpoint *url.URL
+	// Fallbacks holds the models to try after the one that a request names, by that name or by "*".
+	Fallbacks map[string][]model.Model
+	// ClientLimits bound each request to a model that a client names.
+	ClientLimits model.Limits
 	// Upstreams are further base URLs that any request may name.
 	Upstreams []*url.URL
 	// HTTPClient replaces the default client for all of those. Its transport must not retry.
 	HTTPClient *http.Client
 	// Program is the id of the run that a request is for if it names none. Only [Gateway.End] ends that run.
 	Program string
+	// ProgramURL is the root at which that program reaches the gateway. It may be empty.
+	ProgramURL string
 	// ProgramKey is a secret that only the gateway's own program has. A request that bears it may
 	// name its upstream. If it is empty, none may.
 	ProgramKey string
@@ -95,6 +105,11 @@ func New(config Config) (*Gateway, error) {
 	if g.upstreams, err = newUpstreams(config); err != nil {
 		return nil, err
 	}
+	for _, list := range config.Fallbacks {
+		for _, fallback := range list {
+			g.masker.AddInferred(fallback.Info().Secrets...)
+		}
+	}
 	g.catalog = &catalog{ctx: g.host.Context()}
 
 	mcp := g.mcpHandler()
@@ -122,11 +137,15 @@ func (g *Gateway) startOf(header http.Header) string {
 	return g.start
 }
 
+// livePath matches the paths of Gemini's Live API and Azure's Realtime API. They exist only as WebSockets,
+// and pass through, because a program cannot keep them apart from the base URL that belay exec gives it.
+var livePath = regexp.MustCompile(`^(/runs/[^/]+)?(/+ws/google\.[\w.]+|/(azure|openai)(/.+)?/realtime)$`)
+
 // ServeHTTP implements [http.Handler].
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// What passes over a WebSocket would bypass the journal. On a 426, Codex turns to HTTP at once,
 	// whereas it retries after any other status.
-	if strings.Contains(strings.ToLower(r.Header.Get("Upgrade")), "websocket") {
+	if strings.Contains(strings.ToLower(r.Header.Get("Upgrade")), "websocket") && !livePath.MatchString(r.URL.Path) {
 		WriteError(w, r, http.StatusUpgradeRequired, "WebSockets are not served here; send the request over HTTP")
 		return
 	}

@@ -41,3 +41,36 @@ func inClientsVersion(upstream *endpoint.Endpoint, r *http.Request) *endpoint.En
 	base.Path, base.RawPath = strings.TrimSuffix(base.Path, usual)+"/"+version, strings.TrimSuffix(base.EscapedPath(), usual)+"/"+version
 	return upstream.At(base)
 }
+
+var finalVersion = regexp.MustCompile(`/v\d\w*$`)
+
+// handleBesideGemini passes on the requests that Google's clients make outside the API's version: uploads and the Live API.
+func (g *Gateway) handleBesideGemini(prefix string) {
+	for _, route := range []string{"/upload", "/ws"} {
+		g.handle(prefix+route+"/{rest...}", func(w http.ResponseWriter, r *http.Request, _ string) {
+			path, ok := restOf(w, r)
+			if !ok {
+				return
+			}
+			// The later requests of an upload may bear no key, and must go where the first went.
+			to := target{Endpoint: g.upstreams.defaults[gemini.Format][0], clients: true}
+			if configured := g.upstreams.usual[gemini.Format]; g.upstreams.configured && len(configured) > 0 {
+				to = target{Endpoint: configured[0]}
+			}
+			root := to.Base()
+			root.Path, root.RawPath = finalVersion.ReplaceAllString(root.Path, ""), finalVersion.ReplaceAllString(root.EscapedPath(), "")
+			to.Endpoint = to.At(root)
+			g.proxy(w, r, to, route+path)
+		})
+	}
+}
+
+// redirectUpload has the rest of an upload come to the program's own URL. Google's clients put the gateway's host
+// into the address that the provider gives them, but not the path before the API's, which may be what lets them in.
+func (g *Gateway) redirectUpload(resp *http.Response) error {
+	const header = "X-Goog-Upload-Url"
+	if _, rest, ok := strings.Cut(resp.Header.Get(header), "/upload/"); ok && g.ProgramURL != "" {
+		resp.Header.Set(header, g.ProgramURL+"/upload/"+rest)
+	}
+	return nil
+}

@@ -18,31 +18,51 @@ import (
 // those, since their paths name the model. All else, such as the list of models, goes to the first
 // provider of the client's kind, and is neither retried nor journaled.
 func (g *Gateway) serveOther(w http.ResponseWriter, r *http.Request, runID string) {
+	path, ok := restOf(w, r)
+	if !ok {
+		return
+	}
+	if rest := r.PathValue("rest"); r.Method == http.MethodPost {
+		if d, ok := gemini.At(path, r.URL.Query()); ok {
+			g.relay(w, r, d, runID, nil)
+			return
+		}
+		if gemini.Resembles(rest) || slices.Contains([]string{"chat/completions", "responses", "messages"}, strings.ToLower(rest)) {
+			WriteError(w, r, http.StatusNotFound, misspeltPath)
+			return
+		}
+	}
+	if to, ok := g.providerOf(w, r, familyOf(r)); ok {
+		g.proxy(w, r, to, path)
+	}
+}
+
+// misspeltPath refuses a model request under another spelling of its path, which would bypass the journal.
+const misspeltPath = "write this path in the API's own case and without escapes"
+
+// restOf returns the escaped path that a route has left open. It answers the request itself if that could lead elsewhere.
+func restOf(w http.ResponseWriter, r *http.Request) (string, bool) {
 	rest := r.PathValue("rest")
 	for segment := range strings.SplitSeq(rest, "/") {
 		if segment == ".." || segment == "." || segment == "" || strings.Contains(segment, `\`) {
 			WriteError(w, r, http.StatusBadRequest, "the path may have no empty, dot or backslash segment")
-			return
+			return "", false
 		}
 	}
-	path := asWritten(r, "/"+rest)
-	if r.Method == http.MethodPost {
-		if d, ok := gemini.At(path, r.URL.Query()); ok {
-			g.relay(w, r, d, runID)
-			return
-		}
-		// A model request under another spelling of its path would bypass the journal.
-		if gemini.Resembles(rest) || slices.Contains([]string{"chat/completions", "responses", "messages"}, strings.ToLower(rest)) {
-			WriteError(w, r, http.StatusNotFound, "write this path in the API's own case and without escapes")
-			return
-		}
+	return asWritten(r, "/"+rest), true
+}
+
+// providerOf returns where a request goes that is for no model. It answers the request itself if there is no such place.
+func (g *Gateway) providerOf(w http.ResponseWriter, r *http.Request, d wire.Dialect) (target, bool) {
+	to, err := g.upstreams.choose(r, d, nil)
+	if err == nil && to[0].translated {
+		err = errNoModel(d)
 	}
-	to, err := g.upstreams.choose(r, familyOf(r))
 	if err != nil {
 		WriteError(w, r, http.StatusBadRequest, err.Error())
-		return
+		return target{}, false
 	}
-	g.proxy(w, r, to, path)
+	return to[0], true
 }
 
 // asWritten returns the end of a request's path with the client's own escapes.
@@ -59,25 +79,28 @@ func asWritten(r *http.Request, end string) string {
 
 // passUnjournaled forwards a model request that the journal cannot hold to the first model of its
 // format. Like any other that passes through, it is sent once.
-func (g *Gateway) passUnjournaled(w http.ResponseWriter, r *http.Request, to destination, d wire.Dialect, body string) {
-	body = g.masker.Known(to.configured(to.endpoints[0], d, body))
+func (g *Gateway) passUnjournaled(w http.ResponseWriter, r *http.Request, to target, d wire.Dialect, body string) {
+	body = g.masker.Known(to.configured(d, body))
 	r.Body, r.ContentLength, r.TransferEncoding = io.NopCloser(strings.NewReader(body)), int64(len(body)), nil
-	g.proxy(w, r, to, to.path(to.endpoints[0], d))
+	g.proxy(w, r, to, to.path(d))
 }
 
-func (g *Gateway) proxy(w http.ResponseWriter, r *http.Request, to destination, path string) {
-	upstream := to.endpoints[0]
-	target, err := url.Parse(upstream.URL(path + "?" + to.query(r.URL.RawQuery)))
+func (g *Gateway) proxy(w http.ResponseWriter, r *http.Request, to target, path string) {
+	address, err := url.Parse(to.URL(path + "?" + to.query(r.URL.RawQuery)))
 	if err != nil {
 		WriteError(w, r, http.StatusBadRequest, "the request's query cannot be passed on")
 		return
 	}
 	(&httputil.ReverseProxy{
-		Transport: upstream.Client.Transport,
+		Transport: to.Client.Transport,
 		ErrorLog:  log.New(io.Discard, "", 0),
 		Rewrite: func(p *httputil.ProxyRequest) {
-			p.Out.URL, p.Out.Host, p.Out.Header = target, "", to.header(upstream, r.Header)
+			p.Out.URL, p.Out.Host, p.Out.Header = address, "", to.sentHeader(r.Header)
+			if upgrade := r.Header.Get("Upgrade"); strings.EqualFold(upgrade, "websocket") {
+				p.Out.Header["Connection"], p.Out.Header["Upgrade"] = []string{"Upgrade"}, []string{upgrade}
+			}
 		},
+		ModifyResponse: g.redirectUpload,
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
 			WriteError(w, r, http.StatusBadGateway, g.masker.All(failure.FromError(err).Error()))
 		},

@@ -55,6 +55,8 @@ type provider struct {
 	t *testing.T
 	// gemini is the kind of model that answers in that format.
 	gemini *format
+	// first is the number in the ids and signatures of the first answer.
+	first int
 
 	mu       sync.Mutex
 	script   func(n int, body string) reply
@@ -115,11 +117,14 @@ func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	if reply.status != 0 {
 		wait()
-		w.WriteHeader(reply.status)
+		if w.WriteHeader(reply.status); reply.whole != "" {
+			_, _ = io.WriteString(w, reply.whole)
+			return
+		}
 		fmt.Fprintf(w, `{"error":{"message":"failure for %s%s"}}`, r.Header.Get("Authorization"), r.Header.Get("X-Api-Key")+r.Header.Get("X-Goog-Api-Key"))
 		return
 	}
-	whole, head, tail := f.write(n, reply)
+	whole, head, tail := f.write(p.first+n, reply)
 	if !streams(r, body) || reply.whole != "" {
 		wait()
 		_, _ = io.WriteString(w, cmp.Or(reply.whole, whole))

@@ -49,8 +49,8 @@ type responder struct {
 	// header holds the provider's headers on the latest attempt.
 	header http.Header
 
-	// live is the stream that the client is following. Only the worker uses it.
-	live *liveStream
+	// live tells the position in the stream that the client is following, and is nil if there is none. Only the worker uses it.
+	live func() wire.Position
 	// begun is set once the reply has begun as a stream. Only the connection uses it.
 	begun bool
 }
@@ -102,7 +102,7 @@ func (s *liveStream) take(e wire.Event) {
 
 func (s *liveStream) start() {
 	if s.open && !s.started && len(s.preamble) > 0 {
-		s.started, s.out.live = true, s
+		s.started, s.out.live = true, s.Position
 		s.out.send(s.preamble)
 		s.preamble = nil
 	}
@@ -165,7 +165,7 @@ func (out *responder) position() wire.Position {
 	if out.live == nil {
 		return wire.Position{}
 	}
-	return out.live.Position()
+	return out.live()
 }
 
 // write holds the connection until the work has finished with it.

@@ -241,19 +241,28 @@ func (t *turnRequest) saysTheSame(call state.Step, item wire.Item) bool {
 	return said == schema.DigestText("", result.Text) || said == schema.DigestText("", truth.Text) || schema.Digest(item.Text) == result.Printed
 }
 
-// forTarget keeps one model's reasoning and signatures from another.
-func (t *turnRequest) forTarget(items []wire.Item, target string) (kept []wire.Item, edited bool) {
+// standInMark is among the marks of an answer that a [target.standIn] gave.
+const standInMark = "belay:stand-in"
+
+// forTarget keeps one model's reasoning and signatures from another, and reports whether any turn is another's.
+// For the client's own model that is only a stand-in's turn: what else the client sends there is its own business.
+func (m *relay) forTarget(items []wire.Item) (kept []wire.Item, edited, mixed bool) {
+	if m.clients && m.marked(standInMark) == "" {
+		return items, false, false
+	}
+	id := m.Masker().Known(m.Info().ID)
 	for _, item := range items {
 		if item.Role == wire.Assistant {
-			if answer := t.Step(t.turnOf(item)).Result; answer != nil && answer.Origin != target {
-				foreign := t.dialect.Foreign(item)
-				kept, edited = append(kept, foreign...), edited || len(foreign) != 1 || foreign[0].Raw != item.Raw
+			turn := m.Step(m.turnOf(item))
+			if turn.Result != nil && turn.Result.Origin != id && (!m.clients || slices.Contains(marksOf(turn), standInMark)) {
+				foreign := m.dialect.Foreign(item)
+				kept, edited, mixed = append(kept, foreign...), edited || len(foreign) != 1 || foreign[0].Raw != item.Raw, true
 				continue
 			}
 		}
 		kept = append(kept, item)
 	}
-	return kept, edited
+	return kept, edited, mixed
 }
 
 // word returns a finished step's result as a model or an MCP client is given it.

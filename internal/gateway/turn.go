@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,12 +24,12 @@ import (
 // turnRequest is one model request of a client, on its way through a run.
 type turnRequest struct {
 	*engine.Request
-	g       *Gateway
-	dialect wire.Dialect
-	req     *wire.Request
-	to      destination
-	header  http.Header
-	query   string
+	g        *Gateway
+	dialect  wire.Dialect
+	req      *wire.Request
+	to       destination
+	header   http.Header
+	rawQuery string
 	// credentials are the keys among the headers and the query, dummies included.
 	credentials []string
 	out         *responder
@@ -48,12 +49,14 @@ func (g *Gateway) handleModels(prefix string) {
 	for _, d := range []wire.Dialect{chat.Dialect, responses.Dialect, anthropic.Dialect} {
 		// Clients disagree on whether a base URL ends in /v1.
 		for _, version := range []string{"", "/v1", "/v1/v1"} {
-			g.handle("POST "+prefix+version+d.Path(""), func(w http.ResponseWriter, r *http.Request, runID string) { g.relay(w, r, d, runID) })
+			g.handle("POST "+prefix+version+d.Path(""), func(w http.ResponseWriter, r *http.Request, runID string) { g.relay(w, r, d, runID, nil) })
 		}
 	}
 	for _, version := range append([]string{"v1"}, geminiVersions...) {
 		g.handle(prefix+"/"+version+"/{rest...}", g.serveOther)
 	}
+	g.handleAzure(prefix)
+	g.handleBesideGemini(prefix)
 	// LiteLLM takes its base URL to end in the version.
 	g.handle("POST "+prefix+"/models/{rest...}", func(w http.ResponseWriter, r *http.Request, runID string) {
 		r.SetPathValue("rest", "models/"+r.PathValue("rest"))
@@ -63,7 +66,7 @@ func (g *Gateway) handleModels(prefix string) {
 
 // relay serves a model request. The work goes on if the client leaves, so that its
 // next request finds the answer.
-func (g *Gateway) relay(w http.ResponseWriter, r *http.Request, d wire.Dialect, runID string) {
+func (g *Gateway) relay(w http.ResponseWriter, r *http.Request, d wire.Dialect, runID string, azure *azureRequest) {
 	body, ok := readBody(w, r)
 	if !ok {
 		return
@@ -71,10 +74,13 @@ func (g *Gateway) relay(w http.ResponseWriter, r *http.Request, d wire.Dialect, 
 	var to destination
 	req, err := wire.Parse(d, body)
 	if err == nil {
-		to, err = g.upstreams.choose(r, d)
+		to, err = g.destinationOf(r, d, req, azure)
 	}
 	if err == nil && req.MayCall && runID != "" { // Only then is there a call to protect.
 		err = req.Unjournaled
+	}
+	if err == nil && req.Unjournaled != nil && to[0].translated {
+		err = fmt.Errorf("the request cannot be translated (%w), and %w", req.Unjournaled, errNoModel(d))
 	}
 	if err != nil {
 		code := "belay_refused"
@@ -86,12 +92,12 @@ func (g *Gateway) relay(w http.ResponseWriter, r *http.Request, d wire.Dialect, 
 	}
 
 	if req.Unjournaled != nil {
-		g.passUnjournaled(w, r, to, d, body)
+		g.passUnjournaled(w, r, to[0], d, body)
 		return
 	}
 
 	out := newResponder(r.Context(), d, req)
-	t := &turnRequest{g: g, dialect: d, req: req, to: to, header: r.Header.Clone(), query: to.query(r.URL.RawQuery), credentials: credentials(r), out: out}
+	t := &turnRequest{g: g, dialect: d, req: req, to: to, header: r.Header.Clone(), rawQuery: r.URL.RawQuery, credentials: credentials(r), out: out}
 	go func() {
 		defer func() {
 			if cause := recover(); cause != nil {
@@ -105,13 +111,29 @@ func (g *Gateway) relay(w http.ResponseWriter, r *http.Request, d wire.Dialect, 
 		}
 		defer run.Leave()
 		t.Request = &engine.Request{HostedRun: run, Start: g.startOf(t.header), Body: body, Keys: slices.DeleteFunc(slices.Clone(t.credentials), mask.IsDummy),
-			Tools: req.Tools, Descriptions: req.Descriptions, Unlisted: req.Unlisted, Wrapped: namedWrapped(t.header, req), Forced: req.Forced, Connection: out.ctx}
+			Tools: req.Tools, Descriptions: req.Descriptions, Unlisted: req.Unlisted, Wrapped: namedWrapped(t.header, req), Forced: req.Forced,
+			NoCalls: req.NoCalls, Models: len(to), Connection: out.ctx}
 		if runID == "" {
 			defer context.AfterFunc(out.ctx, run.Abandon)()
 		}
 		t.serve()
 	}()
 	out.write(w)
+}
+
+// destinationOf returns all the models that a request may go to.
+func (g *Gateway) destinationOf(r *http.Request, d wire.Dialect, req *wire.Request, azure *azureRequest) (destination, error) {
+	to, err := g.upstreams.choose(r, d, azure)
+	if err != nil {
+		return nil, err
+	}
+	deployment := deploymentIn(r.Header.Get(upstreamHeader))
+	if azure != nil && azure.deployment != "" {
+		// Requests that differ only in their deployment are not equal.
+		deployment, req.Settings = azure.deployment, map[string]string{"deployment": azure.deployment}
+	}
+	req.Model = cmp.Or(req.Model, deployment)
+	return g.upstreams.fallbacks.extend(to, d, cmp.Or(deployment, req.Model), req.Model).distinct(req.Model), nil
 }
 
 // namedWrapped returns the tools that the header Belay-Wrapped names, of those that a request offers.
@@ -254,7 +276,7 @@ func (t *turnRequest) ask(id string) error {
 		return err
 	}
 	if failed.Reply == nil { // Otherwise this request is a repeat, and gets what the first one got.
-		failed.Reply = errorFor(failed, attempt.rejection)
+		failed.Reply = t.errorFor(failed, attempt)
 	}
 	return failed.Reply.(error)
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/belay/belay/internal/engine/spans"
 	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/wire"
-	"github.com/belay/belay/internal/wire/endpoint"
 	"github.com/belay/belay/internal/wire/responses"
 	"github.com/belay/belay/model"
 )
@@ -23,42 +22,49 @@ import (
 type relayed struct {
 	answer string
 	marks  []string
-	// failures counts the step's attempts so far, and rejection is the reply to the last if that was an error.
-	failures  int
-	rejection *rejection
+	// failures counts the step's attempts so far.
+	failures int
+	// own is the latest failure of a model that takes the request in the provider's place, and standIn that of
+	// any other.
+	own, standIn *setback
 }
 
 // relay is a [model.Model] that ignores the executor's request and sends the client's
 // own JSON, so that fields which Belay does not know reach the provider.
 type relay struct {
 	*turnRequest
-	upstream *endpoint.Endpoint
-	items    []wire.Item
-	edited   bool
-	last     *relayed
+	target
+	items  []wire.Item
+	edited bool
+	last   *relayed
 	// hostedTools is worked out once, because the executor calls Info often.
 	hostedTools []string
+	// written is nil until the request has been translated.
+	written *translation
+	// repaired takes the place of its history and tools, if the executor has edited those.
+	repaired *model.Request
 }
 
 func (t *turnRequest) models(items []wire.Item, edited bool, last *relayed) []model.Model {
 	var models []model.Model
-	for _, upstream := range t.to.endpoints {
-		m := &relay{turnRequest: t, upstream: upstream, items: items, edited: edited, last: last}
-		m.hostedTools = wire.HostedTools(t.to.configured(upstream, t.dialect, t.req.Body), upstream.Target.Host)
+	for _, to := range t.to {
+		m := &relay{turnRequest: t, target: to, items: items, edited: edited, last: last}
+		if !to.translated {
+			m.hostedTools = wire.HostedTools(to.configured(t.dialect, t.req.Body), to.Target.Host)
+		}
 		models = append(models, m)
 	}
 	return models
 }
 
 func (m *relay) Info() model.Info {
-	info := m.upstream.Info()
+	info := m.Endpoint.Info()
 	info.HostedTools = m.hostedTools
-	if m.to.clients {
-		info.Model = m.req.Model[:min(len(m.req.Model), 200)]
-		info.ID = strings.Replace(info.ID, anyModel, info.Model, 1)
+	if m.clients {
+		info.Model, info.ID = m.named(m.req.Model)
 		info.Secrets = slices.Concat(info.Secrets, m.credentials)
 	}
-	if !m.req.Stream { // The provider sends nothing until the answer is whole.
+	if !m.req.Stream && !m.translated { // The provider sends nothing until the answer is whole.
 		info.Limits.IdleTimeout = cmp.Or(info.Limits.Timeout, maxSilence)
 	}
 	return info
@@ -66,17 +72,21 @@ func (m *relay) Info() model.Info {
 
 // body returns the request as this model is to get it.
 func (m *relay) body() string {
-	masker := m.Masker()
-	items, edited, body := m.items, m.edited, m.req.Body
-	if !m.to.clients {
-		var foreign bool
-		items, foreign = m.forTarget(items, masker.Known(m.Info().ID))
-		edited = edited || foreign
-	}
-	if edited {
+	body := m.req.Body
+	items, edited, mixed := m.forTarget(m.items)
+	if edited || m.edited {
 		body = m.dialect.WithItems(m.req, items)
 	}
-	return masker.Known(m.to.configured(m.upstream, m.dialect, body))
+	if body = m.configured(m.dialect, body); mixed {
+		body = m.dialect.Welcome(body, wire.Target{Model: m.Info().Model, Host: m.Target.Host})
+	}
+	return m.Masker().Known(body)
+}
+
+// lacksFormat reports whether a reply shows that a model's server has only its own one of OpenAI's two formats.
+func (m *relay) lacksFormat(failed *failure.Error) bool {
+	return !m.clients && m.Format != m.dialect.Format() && (failed.Status == http.StatusNotFound || failed.Status == http.StatusMethodNotAllowed) &&
+		!strings.Contains(strings.ToLower(failed.Message+failed.Code), "model")
 }
 
 func (m *relay) Stream(ctx context.Context, _ *model.Request) iter.Seq2[model.Chunk, error] {
@@ -84,18 +94,30 @@ func (m *relay) Stream(ctx context.Context, _ *model.Request) iter.Seq2[model.Ch
 		// Text streams live only on a first attempt. After a failure or a skipped turn, the
 		// answer is more likely to fail or be withheld, and shown text can't be taken back.
 		mayShow := m.req.Stream && m.last.failures == 0 && m.MayStream()
-		m.last.failures, m.last.rejection = m.last.failures+1, nil
+		if m.last.failures++; !m.standIn {
+			m.last.own = nil
+		}
 		spans.From(ctx).Sending(m.req.Stream, m.outline)
-		header := m.to.header(m.upstream, m.header)
-		resp, errorBody, failed := m.upstream.Send(ctx, http.MethodPost, m.to.path(m.upstream, m.dialect)+"?"+m.query, header, strings.NewReader(m.body()))
+		if m.translated {
+			m.streamTranslated(ctx, mayShow, yield)
+			return
+		}
+		path := m.path(m.dialect) + "?" + m.query(m.rawQuery)
+		resp, errorBody, failed := m.Send(ctx, http.MethodPost, path, m.sentHeader(m.header), strings.NewReader(m.body()))
 		if resp != nil {
 			m.out.setHeader(m.replyHeader(resp.Header))
 		}
+		if failed != nil && m.lacksFormat(failed) {
+			m.translated = true
+			m.streamTranslated(ctx, mayShow, yield)
+			return
+		}
 		if failed != nil {
+			var rejected *rejection
 			if resp != nil && resp.StatusCode >= http.StatusBadRequest {
-				m.last.rejection = m.rejection(resp, string(errorBody))
+				rejected = m.rejection(resp, string(errorBody))
 			}
-			yield(model.Chunk{Usage: m.dialect.Format().Usage(errorBody)}, m.withoutKeys(failed))
+			yield(model.Chunk{Usage: m.dialect.Format().Usage(errorBody)}, m.failed(failed, rejected))
 			return
 		}
 		defer resp.Body.Close()
@@ -112,13 +134,13 @@ func (m *relay) Stream(ctx context.Context, _ *model.Request) iter.Seq2[model.Ch
 			switch {
 			case err != nil:
 				m.out.withdraw()
-				err = m.withoutKeys(err)
+				err = m.failed(err, nil)
 			case chunk.Answer != nil:
 				if whole == "" {
 					whole = stream.Body()
 				}
 				chunk.Answer = m.accept(whole, chunk.Answer)
-			case chunk.Text != "":
+			case !wire.Blank(chunk.Text):
 				live.start()
 			}
 			if !yield(chunk, err) {
@@ -163,11 +185,17 @@ func (m *relay) keys() *mask.Masker {
 	return keys
 }
 
-// withoutKeys masks the client's key in an error.
-func (m *relay) withoutKeys(err error) error {
+// failed notes an attempt's failure, with the reply if that was an error in the client's format. It returns
+// the failure with the client's key masked.
+func (m *relay) failed(err error, rejected *rejection) error {
 	keys := m.keys()
 	masked := *failure.FromError(err)
 	masked.Message, masked.Code = keys.Known(masked.Error()), keys.Known(masked.Code)
+	if m.standIn {
+		m.last.standIn = &setback{&masked, rejected}
+	} else {
+		m.last.own = &setback{&masked, rejected}
+	}
 	return &masked
 }
 
@@ -178,6 +206,9 @@ func (m *relay) accept(whole string, decoded *model.Answer) *model.Answer {
 	m.last.answer, m.last.marks = whole, nil
 	if m.dialect == responses.Dialect {
 		m.last.marks = []string{gjson.Get(whole, "id").Str}
+	}
+	if m.standIn {
+		m.last.marks = append(m.last.marks, standInMark)
 	}
 	for _, item := range m.dialect.AnswerItems(whole) {
 		m.last.marks = append(m.last.marks, item.Marks...)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/signal"
 	"slices"
@@ -54,11 +55,12 @@ sends no alert and spends no tokens. It exits 1 if something is out of reach.`,
 			if timeout <= 0 {
 				return usagef("--timeout must be above zero, such as 20s")
 			}
-			build := (*config.File).Build
-			if gateway {
-				build = (*config.File).BuildGateway
-			}
-			p, err := a.projectBy(build)
+			p, err := a.projectBy(func(file *config.File) (*config.Setup, error) {
+				if gateway || file.OnlyForGateway() {
+					return file.BuildGateway()
+				}
+				return file.Build()
+			})
 			if err != nil {
 				return err
 			}
@@ -134,12 +136,17 @@ func (d *doctor) examine(ctx context.Context) error {
 	defer d.probes.Wait()
 	p.OnInvalid = func(err error) { d.invalid = errors.Join(d.invalid, err) }
 
+	var models []model.Model
 	for _, agent := range p.Agents {
-		for _, m := range slices.Concat(agent.Models, agent.ReflectModels, []model.Model{agent.Interpreter}) {
-			if pinged, ok := m.(route.Pinger); ok {
-				d.secrets.AddInferred(m.Info().Secrets...)
-				d.check(ctx, "model", m.Info().ID, pinged.Ping)
-			}
+		models = slices.Concat(models, agent.Models, agent.ReflectModels, []model.Model{agent.Interpreter})
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.Fallbacks)) {
+		models = append(models, p.Fallbacks[name]...)
+	}
+	for _, m := range models {
+		if pinged, ok := m.(route.Pinger); ok {
+			d.secrets.AddInferred(m.Info().Secrets...)
+			d.check(ctx, "model", m.Info().ID, pinged.Ping)
 		}
 	}
 	for _, server := range p.Servers {

@@ -39,7 +39,8 @@ func (a *app) execCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "exec --run-id ID [--strict] [--force] -- COMMAND...",
 		Short: "Run an agent's program under a private gateway",
-		Long: `Run a program with its OpenAI and Anthropic SDKs pointed at a private gateway.
+		Long: `Run a program with its OpenAI, Anthropic, Gemini and Azure SDKs pointed at a
+private gateway.
 Running it again with the same id continues the run, and repeats no side effect.
 No configuration is needed.
 
@@ -124,7 +125,7 @@ func (x *execution) run(ctx context.Context) (err error) {
 // refuseNesting keeps one request from being journaled in two runs.
 func (x *execution) refuseNesting() error {
 	outer := x.getenv("BELAY_URL")
-	for _, name := range []string{"OPENAI_BASE_URL", "ANTHROPIC_BASE_URL"} {
+	for _, name := range append([]string{"OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL"}, azureVariables...) {
 		if outer != "" && strings.HasPrefix(x.getenv(name), outer) {
 			return usagef("%s already points at a Belay gateway; run the program without belay exec, or set the variable to the provider's URL", name)
 		}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/belay/belay/internal/engine/lease"
 	"github.com/belay/belay/journal"
+	"github.com/belay/belay/model"
 )
 
 // The exit codes of a program that did not end by itself, as a shell has them.
@@ -33,12 +34,31 @@ func (x *execution) environment() []string {
 	base := x.host.server.URL() + "/runs/" + url.PathEscape(x.runID)
 	env := append(slices.Concat(os.Environ(), x.trace),
 		"OPENAI_BASE_URL="+base+"/v1", "OPENAI_API_BASE="+base+"/v1", "ANTHROPIC_BASE_URL="+base, "ANTHROPIC_API_URL="+base,
+		"GOOGLE_GEMINI_BASE_URL="+base,
 		"BELAY_URL="+base, "BELAY_MCP_URL="+base+"/mcp", "BELAY_RUN_ID="+x.runID, "BELAY_PROGRAM_KEY="+x.host.gateway.ProgramKey,
 		// Programs differ in which of the two they prefer.
 		"NO_PROXY="+withLoopback(x.getenv("NO_PROXY", "no_proxy")), "no_proxy="+withLoopback(x.getenv("no_proxy", "NO_PROXY")))
 	for _, name := range []string{"OPENAI_API_KEY", "ANTHROPIC_API_KEY"} {
 		if len(x.host.Agent().Models) > 0 && x.getenv(name) == "" {
 			env = append(env, name+"="+placeholderKey)
+		}
+	}
+	isGemini := func(m model.Model) bool { return m.Info().Provider == "gemini" }
+	if slices.ContainsFunc(x.host.Agent().Models, isGemini) && x.getenv("GEMINI_API_KEY", "GOOGLE_API_KEY") == "" {
+		env = append(env, "GEMINI_API_KEY="+placeholderKey)
+	}
+	return append(env, x.azureEnvironment(base)...)
+}
+
+// azureEnvironment points at the gateway those of Azure's variables that name its resource, and keeps their
+// paths. It sets no other, since programs take such a variable as the sign to use Azure.
+func (x *execution) azureEnvironment(base string) (env []string) {
+	resource := x.host.gateway.AzureEndpoint
+	for _, name := range azureVariables {
+		own, err := url.Parse(strings.TrimSpace(x.getenv(name)))
+		if err == nil && resource != nil && own.Scheme == resource.Scheme && strings.EqualFold(own.Host, resource.Host) {
+			own.Scheme, own.User, own.Host = "", nil, ""
+			env = append(env, name+"="+base+"/azure"+own.String())
 		}
 	}
 	return env

@@ -155,10 +155,11 @@ func (a *app) announce(h *host, token string) {
 	} else {
 		a.out.printf("Belay is serving on %s\n\n", a.out.paint(bold, url))
 		for _, row := range [][2]string{
-			{"OPENAI_BASE_URL", "/runs/RUN_ID/v1"}, {"ANTHROPIC_BASE_URL", "/runs/RUN_ID"}, {"BELAY_URL", "/runs/RUN_ID"},
+			{"OPENAI_BASE_URL", "/runs/RUN_ID/v1"}, {"ANTHROPIC_BASE_URL", "/runs/RUN_ID"}, {"GOOGLE_GEMINI_BASE_URL", "/runs/RUN_ID"},
+			{"AZURE_OPENAI_ENDPOINT", "/runs/RUN_ID"}, {"BELAY_URL", "/runs/RUN_ID"},
 			{"MCP", "/runs/RUN_ID/mcp"}, {"run API", "/api/runs"}, {"metrics", "/metrics"}, {"inspector", "/"},
 		} {
-			a.out.printf("  %s  %s%s\n", a.out.paint(dim, pad(row[0], 18)), url, row[1])
+			a.out.printf("  %s  %s%s\n", a.out.paint(dim, pad(row[0], 22)), url, row[1])
 		}
 		a.out.printf("\nPut an id of the job for RUN_ID. The store is %s.\n", oneLine(h.where.Address))
 	}

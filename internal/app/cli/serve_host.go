@@ -16,6 +16,9 @@ import (
 	"github.com/belay/belay/internal/mask"
 )
 
+// azureVariables hold the endpoint of an Azure resource, for OpenAI's SDKs and for LiteLLM.
+var azureVariables = []string{"AZURE_OPENAI_ENDPOINT", "AZURE_API_BASE"}
+
 // host is what serve and exec have in common: a gateway on a guarded port.
 type host struct {
 	*project
@@ -30,7 +33,8 @@ type host struct {
 // [gateway.Config].
 func (a *app) openHost(ctx context.Context, listen server.Config, program, programKey string) (_ *host, err error) {
 	h := &host{stopListing: func() {}}
-	if h.project, err = a.gatewayProject(listen.Token, listen.Pass, programKey, a.getenv("OPENAI_API_KEY"), a.getenv("ANTHROPIC_API_KEY")); err != nil {
+	if h.project, err = a.gatewayProject(listen.Token, listen.Pass, programKey, a.getenv("OPENAI_API_KEY"), a.getenv("ANTHROPIC_API_KEY"),
+		a.getenv("GEMINI_API_KEY"), a.getenv("AZURE_OPENAI_API_KEY")); err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -42,7 +46,15 @@ func (a *app) openHost(ctx context.Context, listen server.Config, program, progr
 	if h.server, err = server.Listen(listen); err != nil {
 		return nil, err
 	}
-	settings := gateway.Config{Agent: h.Agent(), Declared: h.Declared, OnDiverge: h.OnDiverge, Extras: h.Extras, Upstreams: h.Upstreams, Program: program, ProgramKey: programKey, Private: programKey != ""}
+	settings := gateway.Config{Agent: h.Agent(), Declared: h.Declared, OnDiverge: h.OnDiverge, Extras: h.Extras, Upstreams: h.Upstreams,
+		Fallbacks: h.Fallbacks, ClientLimits: h.ClientLimits, Program: program, ProgramKey: programKey, Private: programKey != ""}
+	if program != "" {
+		settings.ProgramURL = h.server.URL()
+	}
+	// A value that is no URL is left to the program, which may have no use for it.
+	if azure, _ := a.upstream(h.server, azureVariables...); azure != "" {
+		settings.AzureEndpoint, _ = url.Parse(azure)
+	}
 	if settings.OpenAIBaseURL, err = a.upstream(h.server, "OPENAI_BASE_URL", "OPENAI_API_BASE"); err != nil {
 		return nil, err
 	}

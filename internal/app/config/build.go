@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/journal"
+	"github.com/belay/belay/model"
 	"github.com/belay/belay/notify"
 )
 
@@ -41,6 +42,10 @@ type Setup struct {
 	Extras    turn.Extras
 	// Upstreams are the base URLs that a gateway's clients may name.
 	Upstreams []*url.URL
+	// Fallbacks holds, for a gateway, the models to try after each that a client names.
+	Fallbacks map[string][]model.Model
+	// ClientLimits bound each request to a model that a gateway's client brings.
+	ClientLimits model.Limits
 
 	// Names keeps the names under which several servers' tools were offered.
 	// Without it they can change when a server is down.
@@ -142,6 +147,7 @@ func (b *builder) build() {
 		b.setup.State = b.spec.State
 	}
 	b.setup.Alerts = b.alerts()
+	b.fallbacks()
 	for _, check := range b.checks {
 		if len(b.problems) == 0 {
 			check()

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -87,11 +88,13 @@ func read(data []byte, name, dir string, getenv func(string) (string, bool)) (*F
 	d := decoder{getenv: getenv, dir: dir}
 	d.decode(root, reflect.ValueOf(&f.spec).Elem(), place{}, "")
 	f.problems, f.ignored, f.secrets = d.problems, d.ignored, d.secrets
+	models := slices.Concat(slices.Collect(maps.Values(f.spec.Fallbacks))...)
 	for _, agent := range f.agents() {
-		for _, m := range agent.allModels() {
-			key, _ := m.usualKey(getenv)
-			f.secrets = append(f.secrets, secretsIn(expansion{text: key}, secretValue, dir)...)
-		}
+		models = append(models, agent.allModels()...)
+	}
+	for _, m := range models {
+		key, _ := m.usualKey(getenv)
+		f.secrets = append(f.secrets, secretsIn(expansion{text: key}, secretValue, dir)...)
 	}
 	slices.Sort(f.secrets)
 	f.secrets = slices.Compact(f.secrets)

@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/engine"
@@ -25,10 +26,33 @@ func (f *File) BuildGateway() (*Setup, error) {
 	if err == nil {
 		setup.Unenforced, setup.OnDiverge = f.unenforced(), f.spec.OnDiverge
 		setup.Extras = turn.Extras{Loops: f.enforces("loops"), Reflection: f.enforces("reflection"), Lessons: f.enforces("lessons"),
-			Guardrails: f.enforces("guardrails"), Required: f.enforces("required"), Output: f.enforces("output")}
+			Guardrails: f.enforces("guardrails"), Required: f.enforces("required"), Output: f.enforces("output"),
+			MustCall: f.enforces("must_call"), NonAnswers: f.enforces("non_answers")}
 		setup.Upstreams = lists.Map(f.spec.Upstreams, func(base baseURL) *url.URL { return base.URL })
+		setup.ClientLimits = model.Limits{Timeout: time.Duration(f.spec.ClientModels.Timeout), IdleTimeout: time.Duration(f.spec.ClientModels.IdleTimeout)}
 	}
 	return setup, err
+}
+
+// clientModelsSpec bounds the requests to the models that a gateway's clients bring.
+type clientModelsSpec struct {
+	written
+	Timeout     duration `key:"timeout"`
+	IdleTimeout duration `key:"idle_timeout"`
+}
+
+// fallbacks builds the models under that key, which only a gateway uses.
+func (b *builder) fallbacks() {
+	if len(b.spec.Fallbacks) > 0 && b.setup.Declared == nil {
+		b.remarks.add(b.spec.at("fallbacks"), "only a gateway uses these; Belay's own loop falls back through models")
+	}
+	b.setup.Fallbacks = map[string][]model.Model{}
+	for _, name := range sortedKeys(b.spec.Fallbacks) {
+		if name != "*" && strings.Contains(name, "*") {
+			b.problems.add(b.spec.at("fallbacks"), `%q is no pattern; write a model's whole name, or "*" alone for any other`, clip(name))
+		}
+		b.setup.Fallbacks[name] = lists.Map(b.spec.Fallbacks[name], b.model)
+	}
 }
 
 // baseURL is an item of upstreams.
@@ -51,6 +75,7 @@ func (f *File) unenforced() (remarks []string) {
 	note(stated(f.spec.Output), "output", f.spec.at("output"))
 	for _, name := range sortedKeys(f.spec.Tools) {
 		note(f.spec.Tools[name].Required, "required", f.spec.Tools[name].at("required"))
+		note(f.spec.Tools[name].MustCall, "must_call", f.spec.Tools[name].at("must_call"))
 	}
 	return remarks
 }
@@ -107,3 +132,6 @@ func (t *toolset) leaveToClient(entry *toolEntry, offers []*offer, allAnswered b
 }
 
 func (f *File) enforces(rule string) bool { return slices.Contains(f.spec.GatewayRules, rule) }
+
+// OnlyForGateway reports whether the file has fallbacks and no models, so that nothing but a gateway can use it.
+func (f *File) OnlyForGateway() bool { return len(f.spec.Fallbacks) > 0 && len(f.spec.Models) == 0 }

@@ -39,6 +39,7 @@ type fileSpec struct {
 	Fallbacks    map[string][]*modelSpec `key:"fallbacks"`
 	GatewayRules []string                `key:"gateway_rules" oneof:"loops reflection lessons guardrails required must_call output non_answers"`
 	Upstreams    []baseURL               `key:"upstreams"`
+	ClientModels clientModelsSpec        `key:"client_models"`
 }
 
 type notifySpec struct {

@@ -138,7 +138,7 @@ func (g *guard) takeToken(r *http.Request) bool {
 		return true
 	}
 	found := false
-	for _, header := range []string{tokenHeader, "Authorization", "X-Api-Key", "X-Goog-Api-Key"} {
+	for _, header := range []string{tokenHeader, "Authorization", "X-Api-Key", "Api-Key", "X-Goog-Api-Key"} {
 		if slices.ContainsFunc(r.Header.Values(header), g.isToken) {
 			r.Header.Del(header)
 			found = true
