@@ -47,13 +47,26 @@ type merger struct {
 	variants *object
 	// required holds the result for each branch that has been entered.
 	required map[*object][]any
+	// carried counts the names that branches have passed up.
+	carried int
+}
+
+// maxCarried keeps the work linear where many branches share one. Past it, fewer names are said to be required.
+const maxCarried = 100_000
+
+// pass returns the result for a branch.
+func (m *merger) pass(schema *object) []any {
+	if m.carried += len(m.required[schema]); m.carried > maxCarried {
+		return nil
+	}
+	return m.required[schema]
 }
 
 // gather returns the names that a schema requires whichever branch is taken.
 func (m *merger) gather(value any) []any {
 	schema, _ := value.(*object)
-	if required, entered := m.required[schema]; entered || schema == nil {
-		return required
+	if _, entered := m.required[schema]; entered || schema == nil {
+		return m.pass(schema)
 	}
 	m.required[schema] = nil
 	for name, property := range schema.object("properties").all() {
@@ -76,7 +89,7 @@ func (m *merger) gather(value any) []any {
 		}
 	}
 	m.required[schema] = distinct(required)
-	return m.required[schema]
+	return m.pass(schema)
 }
 
 // outline copies a branch, and only names those of its properties that the merged ones spell out.
