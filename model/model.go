@@ -52,7 +52,7 @@ type Limits struct {
 	// Timeout bounds one attempt. The default is 10 minutes.
 	Timeout time.Duration
 	// IdleTimeout bounds the time between two chunks, which keep-alives do not
-	// count as. The default is 10 minutes, since a model may think in silence.
+	// count as. The default is 9 minutes, since a model may think in silence.
 	IdleTimeout time.Duration
 	// Rate is the most requests a second. Zero means no limit.
 	Rate float64

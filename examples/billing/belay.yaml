@@ -6,8 +6,8 @@ name: billing
 instructions: You settle invoices. Amounts are in cents.
 
 models:
-  - provider: openai
-    model: ${BELAY_MODEL:-gpt-5.2}
+  - provider: openai-auto
+    model: ${BELAY_MODEL:-gpt-6.2-sol}
     base_url: ${BELAY_BASE_URL:-https://api.openai.com/v1}
 
 x-auth: &auth {Authorization: "Bearer ${PAY_TOKEN}"}   # masked wherever it turns up

@@ -5,8 +5,8 @@ name: files
 instructions: You read and edit the user's files. Read a file before you change it.
 
 models:
-  - provider: openai
-    model: ${BELAY_MODEL:-gpt-5.2}
+  - provider: openai-auto
+    model: ${BELAY_MODEL:-gpt-6.2-sol}
     base_url: ${BELAY_BASE_URL:-https://api.openai.com/v1}
 
 # The same block as in any MCP client. The server's annotations say which tools only read.

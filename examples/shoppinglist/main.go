@@ -125,5 +125,9 @@ func chooseModel() (model.Model, error) {
 		log.Print("The model is scripted, and ignores the prompt. For a real one, set OPENAI_API_KEY or OPENAI_BASE_URL.")
 		return scripted(), nil
 	}
-	return openai.Chat(model.Config{Model: cmp.Or(os.Getenv("OPENAI_MODEL"), "gpt-5.2"), APIKey: key, BaseURL: address})
+	config := model.Config{Model: cmp.Or(os.Getenv("OPENAI_MODEL"), "gpt-6.2-sol"), APIKey: key, BaseURL: address}
+	if address != "" {
+		return openai.Chat(config) // Every compatible server speaks this API.
+	}
+	return openai.Responses(config)
 }

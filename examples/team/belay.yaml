@@ -7,8 +7,8 @@ instructions: >
   Hand requests for a refund over to refunds.
 
 models:                           # inner agents inherit these
-  - provider: openai
-    model: ${BELAY_MODEL:-gpt-5.2}
+  - provider: openai-auto
+    model: ${BELAY_MODEL:-gpt-6.2-sol}
     base_url: ${BELAY_BASE_URL:-https://api.openai.com/v1}
 
 input_guardrails:                 # a prompt that fails one never reaches the model

@@ -9,11 +9,11 @@ store: sqlite:.belay/belay.db
 models:
   # For OpenAI, export OPENAI_API_KEY. For Ollama, vLLM or llama.cpp, set the address:
   #   export BELAY_BASE_URL=http://localhost:11434/v1 BELAY_MODEL=qwen3
-  - provider: openai
-    model: ${BELAY_MODEL:-gpt-5.2}
+  - provider: openai-auto           # Responses at OpenAI, and Chat Completions anywhere else
+    model: ${BELAY_MODEL:-gpt-6.2-sol}
     base_url: ${BELAY_BASE_URL:-https://api.openai.com/v1}
-  # - provider: anthropic           # or gemini, or openai-responses
-  #   model: claude-sonnet-4-5
+  # - provider: anthropic           # or gemini, openai, openai-responses
+  #   model: claude-sonnet-5-6
   #   api_key: ${ANTHROPIC_API_KEY}
 
 # Paste the mcpServers block of any MCP client. The model is offered each server's tools.

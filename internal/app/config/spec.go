@@ -111,7 +111,7 @@ type paceSpec struct {
 
 type modelSpec struct {
 	written
-	Provider    string             `key:"provider,required" oneof:"openai openai-responses anthropic gemini"`
+	Provider    string             `key:"provider,required" oneof:"openai openai-responses openai-auto anthropic gemini"`
 	Model       string             `key:"model,required"`
 	BaseURL     string             `key:"base_url" secret:"url"`
 	APIKey      string             `key:"api_key" secret:"value"`
