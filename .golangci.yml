@@ -82,7 +82,7 @@ linters:
         rules:
           # The rules and the fold lie below the executor, and do no I/O and draw no random numbers.
           files:
-            - "${base-path}/internal/engine/{decide,event,state,transcript,turn}/*.go"
+            - "${base-path}/internal/engine/{decide,event,repair,state,transcript,turn}/*.go"
             - "!$test"
           deny:
             - pkg: github.com/belay/belay/internal/engine/step
@@ -117,7 +117,7 @@ linters:
           # Leaves know nothing above them.
           files:
             - "${base-path}/{belaytype,failure,journal,model,route}/*.go"
-            - "${base-path}/internal/{httpx,mask,placeholder,proc,refuse,schema,shell,sse,stopreason,tracecontext}/*.go"
+            - "${base-path}/internal/{httpx,mask,picture,placeholder,proc,refuse,schema,shell,sse,stopreason,tracecontext}/*.go"
             - "!$test"
           deny:
             - pkg: github.com/belay/belay/internal/app

@@ -227,13 +227,17 @@ func editTool(tool gjson.Result, visit repair.Visitor) string {
 		}
 	}
 	// A tool without a schema is shown too, because providers name a tool by its place in the list.
-	name, parameters := cmp.Or(tool.Get(at+"name").Str, tool.Get("type").Str), tool.Get(field).Raw
-	if name == "" || visit(repair.Piece{Part: failure.Schema, Key: schema.DigestText(name, parameters), Text: name}) == "" || field == "" {
+	offered := model.Tool{Name: cmp.Or(tool.Get(at+"name").Str, tool.Get("type").Str), Description: tool.Get(at + "description").Str, Parameters: wire.Raw(tool.Get(field).Raw)}
+	if offered.Name == "" {
 		return tool.Raw
 	}
-	raw := wire.Set(tool.Raw, at+"description", repair.Described(tool.Get(at+"description").Str, parameters))
-	if tool.Get(at + "strict").Bool() {
+	edited := repair.Tool(offered, visit)
+	if field == "" || string(edited.Parameters) == string(offered.Parameters) {
+		return tool.Raw
+	}
+	raw := wire.Set(wire.Set(tool.Raw, field, edited.Parameters), at+"description", edited.Description)
+	if tool.Get(at + "strict").Bool() { // Strict mode would reject what is left.
 		raw = wire.Set(raw, at+"strict", false)
 	}
-	return wire.Set(raw, field, wire.Raw(repair.PlainSchema))
+	return raw
 }

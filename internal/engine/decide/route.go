@@ -94,7 +94,7 @@ func mayShrink(tally state.Tally, step *state.Step, policy *Policy, world *World
 // consider works out when a route may be used.
 func consider(index int, tally state.Tally, policy *Policy, world *World) option {
 	route := world.Routes[index]
-	o := option{route: index, at: retryAt(tally, policy, world), shunned: route.Open || policy.Model && (route.Resting || route.Demoted || route.LastResort)}
+	o := option{route: index, at: retryAt(tally, policy, world), shunned: route.Open || policy.Model && (route.Resting || route.Demoted || route.LastResort || tally.Stalled)}
 	told := func(until time.Time, stated time.Duration) {
 		if until.After(o.at) {
 			o.at = until

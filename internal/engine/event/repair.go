@@ -23,5 +23,6 @@ const (
 	DropMedia     Edit = "drop_media"
 	DropReasoning Edit = "drop_reasoning"
 	CutArguments  Edit = "cut_arguments"
+	AdaptSchema   Edit = "adapt_schema"
 	LoosenSchema  Edit = "loosen_schema"
 )

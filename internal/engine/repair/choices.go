@@ -15,8 +15,8 @@ import (
 )
 
 // choices returns the ways to repair the pieces of the part that was rejected, from the least loss to the most.
-func choices(pieces []Piece, rejection event.Failure) []event.Edits {
-	switch rejection.Rejected {
+func choices(pieces []Piece, c Case) []event.Edits {
+	switch rejection := c.Rejection; rejection.Rejected {
 	case failure.Media:
 		return mediaChoices(pieces, rejection)
 	case failure.Reasoning:
@@ -25,7 +25,13 @@ func choices(pieces []Piece, rejection event.Failure) []event.Edits {
 	case failure.Arguments:
 		return argumentChoices(pieces)
 	case failure.Schema:
-		return []event.Edits{each(blamedTools(pieces, rejection.Message), event.LoosenSchema)}
+		blamed := blamedTools(pieces, rejection.Message)
+		// A provider names one tool at a time, and a server that has several odd ones may have dozens.
+		if len(blamed) > 0 && len(c.Tried) < maxSuspects {
+			pieces = blamed
+		}
+		odd := only(pieces, func(p Piece) bool { return adapted(p.Text) != p.Text })
+		return []event.Edits{each(odd, event.AdaptSchema), each(blamed, event.LoosenSchema)}
 	}
 	return nil
 }
@@ -46,7 +52,7 @@ func only(pieces []Piece, keep func(Piece) bool) []Piece {
 var tooMany = regexp.MustCompile(`(?i)too (many|much) \w* ?(image|media|document|file|page)|number of (\w+ )?(image|media|document|file)|` +
 	`(most|max\w*|limit|up to|than|only)( of| is|:)? (\d+|one|a single) (\w+ )?(image|document|file)`)
 
-// maxSuspects is how many pieces are left out one at a time, to find the one at fault.
+// maxSuspects is how many pieces are edited one at a time, to find those at fault.
 const maxSuspects = 3
 
 func mediaChoices(pieces []Piece, rejection event.Failure) []event.Edits {
@@ -124,7 +130,7 @@ func blamedTools(tools []Piece, message string) (blamed []Piece) {
 		}
 	}
 	for _, found := range toolName.FindAllStringSubmatch(message, -1) {
-		blamed = append(blamed, only(tools, func(p Piece) bool { return p.Text == cmp.Or(found[1], found[2]) })...)
+		blamed = append(blamed, only(tools, func(p Piece) bool { return p.Name == cmp.Or(found[1], found[2]) })...)
 	}
 	return blamed
 }

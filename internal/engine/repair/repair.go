@@ -7,6 +7,7 @@
 package repair
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -28,8 +29,8 @@ type Piece struct {
 	Key string
 	// Media is set for media. It has no data if the request only refers to it.
 	Media model.Media
-	// Text holds a call's arguments, or a tool's name.
-	Text string
+	// Text holds a call's arguments or a tool's schema, and Name that tool's name.
+	Text, Name string
 	// Fresh is set if no answer follows the piece, so that no provider is known to have accepted it.
 	Fresh bool
 	// Asked is set on fresh media from the user. It is left out only if no other model answers.
@@ -86,11 +87,11 @@ func Plan(c Case) (repair *event.Repair, lastResort bool) {
 		maps.DeleteFunc(kept, func(_ string, edit event.Edit) bool { return edit == event.DropMedia || edit == event.FitImage })
 	}
 
-	for _, choice := range choices(pieces, c.Rejection) {
+	for _, choice := range choices(pieces, c) {
 		edits, news := maps.Clone(kept), false
 		lastResort = c.Rejection.Class == failure.Permanent // This model takes no such part at all.
 		for _, p := range pieces {
-			if edit := choice[p.Key]; edit != "" && edit != c.Standing(p) {
+			if edit, was := choice[p.Key], cmp.Or(kept[p.Key], c.Standing(p)); edit != "" && edit != was && was != event.LoosenSchema {
 				edits[p.Key], news, lastResort = edit, true, lastResort || p.Asked && edit == event.DropMedia
 			}
 		}
@@ -106,7 +107,8 @@ var effects = map[event.Edit]string{
 	event.DropMedia:     "images or documents left out",
 	event.DropReasoning: "earlier answers without their reasoning",
 	event.CutArguments:  "earlier calls with their arguments cut short",
-	event.LoosenSchema:  "tools described without their schemas",
+	event.AdaptSchema:   "tools with their schemas respelled",
+	event.LoosenSchema:  "tools with their schemas given in words",
 }
 
 func summary(c Case, edits event.Edits) string {

@@ -3,7 +3,6 @@ package repair
 import (
 	"encoding/json"
 	"slices"
-	"strings"
 
 	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/engine/event"
@@ -26,23 +25,13 @@ func Abridged(arguments string) string {
 	return string(abridged)
 }
 
-// PlainSchema is offered in place of a tool's own. Calls are still checked against the original.
-const PlainSchema = `{"type":"object","properties":{}}`
-
-// Described returns a tool's description together with the schema that it can no longer be offered with.
-func Described(description, parameters string) string {
-	return strings.TrimSpace(description + "\nIts arguments must satisfy this JSON Schema: " + mask.Cut(parameters, keptSchema))
-}
-
 // Request shows a visitor the pieces of a request of Belay's own loop, and returns a copy with the
 // visitor's edits. Typed is set if the answer must satisfy a schema.
 func Request(req *model.Request, typed bool, visit Visitor) *model.Request {
 	edited := *req
 	edited.Tools, edited.Messages = slices.Clone(req.Tools), slices.Clone(req.Messages)
 	for i, tool := range edited.Tools {
-		if visit(Piece{Part: failure.Schema, Key: schema.Digest(tool.Name, string(tool.Parameters)), Text: tool.Name}) != "" {
-			edited.Tools[i].Description, edited.Tools[i].Parameters = Described(tool.Description, string(tool.Parameters)), json.RawMessage(PlainSchema)
-		}
+		edited.Tools[i] = Tool(tool, visit)
 	}
 	answered := 0
 	for i, message := range req.Messages {

@@ -104,11 +104,15 @@ func (s *Step) RepairsFor(route string) []*event.Repair {
 // Tally counts a step's failures on one route, and holds the latest of them.
 type Tally struct {
 	event.Failure
-	Route  string
-	Count  int
-	At     time.Time
-	Shrunk bool
+	Route string
+	Count int
+	At    time.Time
+	// Shrunk is set if the history was halved after that failure, and Stalled if the failure took minutes to come.
+	Shrunk, Stalled bool
 }
+
+// stall is how long an attempt must last for [Tally.Stalled].
+const stall = 9 * time.Minute
 
 // Doubt is a write that may have run.
 type Doubt struct {
@@ -174,7 +178,7 @@ func (s *Step) apply(e *event.Event) {
 func (s *Step) failed(attempt *event.Attempt, at time.Time) {
 	s.Attempts++
 	s.last = &Tally{Failure: *attempt.Failure, Route: attempt.Route, Count: s.Round[attempt.Route].Count + 1,
-		At: at, Shrunk: attempt.Decision == event.Shrink}
+		At: at, Shrunk: attempt.Decision == event.Shrink, Stalled: at.Sub(attempt.Started) >= stall}
 	s.setTally(*s.last)
 	s.Reported = s.Reported || s.last.Reported
 	if s.last.Shrunk {

@@ -20,7 +20,9 @@ import (
 
 const (
 	defaultModelTimeout = 10 * time.Minute
-	defaultIdleTimeout  = 2 * time.Minute
+	// defaultIdleTimeout is long, because a model that reasons may send nothing for minutes. The
+	// transport's own probes notice a dead connection much sooner.
+	defaultIdleTimeout = 10 * time.Minute
 	// maxCalls is the most calls in one answer.
 	maxCalls = 256
 	// maxName bounds what is kept of a tool name that the model made up.
@@ -78,7 +80,7 @@ func (x *Executor) ModelTargets(models []model.Model, prompt Prompt) []*Target {
 // listen reads a stream to its answer, and withdraws its text if there is none. It also
 // returns the tokens that the provider has reported, which a failure has cost all the same.
 func (x *Executor) listen(ctx context.Context, m model.Model, req *model.Request, prompt Prompt, idle time.Duration) (answer *model.Answer, usage model.Usage, err error) {
-	silent := &failure.Error{Class: failure.Transient, Rule: "idle", Message: fmt.Sprintf("the stream was silent for %v", idle)}
+	silent := &failure.Error{Class: failure.Transient, Rule: "idle", Message: fmt.Sprintf("the stream was silent for %v; if the model needs longer to think, raise its idle_timeout", idle)}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	timer := time.AfterFunc(idle, func() { cancel(silent) })

@@ -26,6 +26,7 @@ var notations = []notation{
 	{"<function", regexp.MustCompile(`<function(?:_call)?(?:=|\s+name\s*=\s*)["']?` + toolName)},
 	{"<tool", regexp.MustCompile(`<tool(?:_call|_use)?\s+name\s*=\s*["']` + toolName)},
 	{"<tool", regexp.MustCompile(`<\|?(?:\w+:)?(?:tool|function)_?(?:call|use|code)s?\|?>\s*(?:<(?:tool_|function_)?name>|call:|\[?\s*\{[^{}]*?["'](?:name|tool)["']\s*:\s*["'])?\s*` + toolName)},
+	{"<tool", regexp.MustCompile(`"name"\s*:\s*"` + toolName + `"\s*\}\s*</tool_call>`)},
 	{"TOOL_CALL", regexp.MustCompile(`\[TOOL_CALLS?\]\s*(?:\[?\s*\{\s*"name"\s*:\s*")?` + toolName)},
 	{"tool_call_begin", regexp.MustCompile(`<[|｜]tool[_▁](?:call[_▁]begin|sep)[|｜]>\s*` + toolName)},
 	{"to=functions", regexp.MustCompile(`to=functions\.([\w-]+)`)},
@@ -35,10 +36,10 @@ var notations = []notation{
 
 var (
 	// wholeCalls are notations that ordinary text could match, so they count only as the whole answer.
-	wholeCalls = regexp.MustCompile(`(?s)^(?:<([\w-]+)>\s*<\w+>.*>|\[([\w-]+)\(.*\)\]|(?:print\()?default_api\.([\w-]+)\(.*\))$`)
+	wholeCalls = regexp.MustCompile(`(?s)^(?:<([\w-]+)>\s*<\w+>.*>|(?:\[|print\()?` + toolName + `\((?:\{.*|\w+=.*)?\)\]?)$`)
 	code       = regexp.MustCompile("(?s)```.*?(?:```|$)|`[^`\n]*`")
 	lastFence  = regexp.MustCompile("(?s)^(.*)```[\\w-]*\\s*(.*?)\\s*```$")
-	lastJSON   = regexp.MustCompile(`(?m)^[ \t]*[\[{]`)
+	lastJSON   = regexp.MustCompile(`(?m)(?:^|[:.])[ \t]*([\[{])`)
 	// announces and illustrates are how the text before a call says whether it is meant to run.
 	announces   = regexp.MustCompile(`(?i)\b(I['’]ll|I will|I['’]m going to|I am going to|I need to|let me|let['’]s|calling|now)\b`)
 	illustrates = regexp.MustCompile(`(?i)\b(examples?|e\.g|would|could|you (can|may|should)|how|like|format|payload|syntax|sent|used|called|made)\b`)
@@ -62,8 +63,8 @@ func (a Answer) writtenCall() string {
 	if name := a.wholeCall(text); name != "" {
 		return name
 	}
-	if at := lastJSON.FindStringIndex(text); at != nil && !illustrates.MatchString(text[:at[0]]) {
-		return a.wholeCall(strings.TrimSpace(text[at[0]:]))
+	if at := lastJSON.FindStringSubmatchIndex(text); at != nil && !illustrates.MatchString(text[:at[2]]) {
+		return a.wholeCall(text[at[2]:])
 	}
 	return ""
 }
@@ -83,12 +84,10 @@ func (a Answer) markedCall(text string) string {
 func (a Answer) wholeCall(text string) string {
 	name, sign := "", ""
 	if found := wholeCalls.FindStringSubmatch(text); found != nil {
-		name = cmp.Or(found[1:]...)
-		sign = cmp.Or(found[2], found[3]) + "("
-		if found[1] != "" {
-			sign = "<" + name
+		if name, sign = found[1], "<"+found[1]; name == "" {
+			name, sign = found[2], found[2]+"("
 		}
-	} else if line, _, _ := strings.Cut(text, "\n"); gjson.Valid(text) || gjson.Valid(line) { // Several calls come one to a line.
+	} else if gjson.Valid(text) || gjson.Valid("["+strings.ReplaceAll(text, "\n", ",")+"]") { // Several calls come one to a line.
 		name, sign = jsonCall(gjson.Parse(text))
 	}
 	if !slices.Contains(a.Tools, name) || a.asksFor(sign) {
