@@ -18,6 +18,8 @@ const (
 	diagnosisRequest = "Call no tool now. In a few sentences, work out why that failed and what exactly you will change."
 	loopWarning      = "You have made the same calls with the same results three times. Do something different, " +
 		"or give your final answer. One more repetition ends the run."
+	stuckWarning = "Your last five turns have all ended in the same error, whatever the arguments. Do something different, " +
+		"or give your final answer. Five more end the run."
 	ledgerHeading = "Already done:"
 	skipped       = "Not run again: this call was already made. Its result was:\n"
 	madeEarlier   = "Not run: an equal call was made earlier, perhaps for other work. Call again only if it must run again. " +
@@ -120,6 +122,9 @@ func (tr *Transcript) notesOn(t state.Turn, outcome turn.Outcome, rules turn.Rul
 	}
 	if outcome.Looping {
 		notes = append(notes, loopWarning)
+	}
+	if outcome.Stuck {
+		notes = append(notes, stuckWarning)
 	}
 	return notes
 }
