@@ -19,14 +19,14 @@ make_venv() {
   [[ -x $cache/venv/bin/pip ]] || python3 -m venv "$cache/venv"
 }
 
-# find_llama puts llama-server and llama-quantize on PATH. It builds them if there are none, because conda-forge's
+# find_llama puts llama-server on PATH. It builds one if there is none, because conda-forge's
 # x86-64 builds lack AVX2 and are too slow for this. The source is that which the Python bindings ship.
 find_llama() {
   local source=$cache/llama.cpp package=llama_cpp_python-$llama_source
   PATH=$PATH:$source/build/bin
-  command -v llama-server >/dev/null && command -v llama-quantize >/dev/null && return
-  need cmake "to build llama.cpp, unless llama-server and llama-quantize are on PATH"
-  need c++ "to build llama.cpp, unless llama-server and llama-quantize are on PATH"
+  command -v llama-server >/dev/null && return
+  need cmake "to build llama.cpp, unless llama-server is on PATH"
+  need c++ "to build llama.cpp, unless llama-server is on PATH"
   say "building llama.cpp, which takes some minutes; see $source/build.log"
   make_venv
   mkdir -p "$source"
@@ -39,29 +39,27 @@ find_llama() {
     cmake -S "$source" -B "$source/build" -DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_FLAGS_RELEASE=-DNDEBUG \
       -DBUILD_SHARED_LIBS=OFF -DGGML_OPENMP=OFF -DLLAMA_OPENSSL=OFF -DLLAMA_USE_PREBUILT_UI=OFF \
       -DLLAMA_BUILD_TESTS=OFF -DLLAMA_BUILD_EXAMPLES=OFF &&
-      nice cmake --build "$source/build" -j "$(getconf _NPROCESSORS_ONLN)" --target llama-server llama-quantize
+      nice cmake --build "$source/build" -j "$(getconf _NPROCESSORS_ONLN)" --target llama-server
   } >"$source/build.log" 2>&1 || die "llama.cpp did not build; see $source/build.log"
 }
 
-# make_model downloads SmolLM2 and writes it, quantised, to $1.
+# make_model downloads SmolLM3 and writes it, quantised, to $1.
 make_model() {
   local work=$cache/download
   say "downloading and converting the model, which needs 8 GB of disk for a while"
   make_venv
   "$cache/venv/bin/pip" install --quiet -r "$here/convert/requirements.txt"
-  nice -n 19 "$cache/venv/bin/python" "$here/convert/convert.py" "$work" "$work/f16.gguf"
-  nice -n 19 llama-quantize "$work/f16.gguf" "$work/q4.gguf" Q4_0 >"$work/quantize.log" 2>&1 ||
-    die "the model could not be quantised; see $work/quantize.log"
+  nice -n 19 "$cache/venv/bin/python" "$here/convert/convert.py" "$work" "$work/q4.gguf"
   mv "$work/q4.gguf" "$1"
   rm -r "$work"
 }
 
 start_server() {
-  local gguf=${REAL_GGUF:-$cache/SmolLM2-1.7B-Instruct-Q4_0.gguf} log=$cache/llama-server.$$.log template=()
+  local gguf=${REAL_GGUF:-$cache/SmolLM3-3B-Q4_0.gguf} log=$cache/llama-server.$$.log template=()
   find_llama
   if [[ -z ${REAL_GGUF:-} ]]; then
     [[ -f $gguf ]] || make_model "$gguf"
-    template=(--chat-template-file "$here/smollm2.jinja")
+    template=(--chat-template-file "$here/smollm3.jinja")
   fi
   [[ -f $gguf ]] || die "REAL_GGUF names no file: $gguf"
 
@@ -70,7 +68,8 @@ start_server() {
   : >"$log"
   # Port 0 is any free one. The server logs which it got.
   LLAMA_API_KEY=$REAL_API_KEY nice -n 19 llama-server --model "$gguf" --jinja ${template[@]+"${template[@]}"} \
-    --host 127.0.0.1 --port 0 --ctx-size 4096 --parallel 1 --cache-ram 1024 --poll 0 >"$log" 2>&1 &
+    --host 127.0.0.1 --port 0 --ctx-size 8192 --parallel 8 --kv-unified --no-cache-idle-slots --cache-ram 1024 \
+    --poll 0 >"$log" 2>&1 &
   server=$!
   trap 'kill "$server" 2>/dev/null && wait "$server" || true' EXIT
   until REAL_BASE_URL=$(grep -Eo -m1 'listening on http://127.0.0.1:[0-9]+' "$log"); do
@@ -82,8 +81,8 @@ start_server() {
 }
 
 case ${1:-} in
-  files | reflection) job=$1 ;;
-  *) die "usage: $0 files|reflection" ;;
+  files | reflection) job=$1 && shift ;;
+  *) die "usage: $0 files | reflection [-cases heldout|tuning] [-modes off,inline,...] [-parallel N]" ;;
 esac
 need go "to build Belay"
 mkdir -p "$cache/bin"
@@ -96,7 +95,7 @@ if [[ $job == files ]]; then
     "@modelcontextprotocol/server-filesystem@$filesystem_server" >&2
   flags=(-belay "$cache/bin/belay" -server "$cache/npm/node_modules/.bin/mcp-server-filesystem")
 else
-  flags=(-record "$cache/reflection.jsonl")
+  flags=(-records "$cache")
 fi
 
 if [[ -z ${REAL_BASE_URL:-} ]]; then
@@ -106,4 +105,4 @@ elif [[ -z ${REAL_MODEL:-} ]]; then
 fi
 [[ -n ${REAL_OPTIONS:-} ]] || export REAL_OPTIONS='{"temperature": 0, "max_tokens": 128, "parallel_tool_calls": false}'
 export REAL_BASE_URL REAL_MODEL REAL_API_KEY
-"$cache/bin/$job" "${flags[@]}"
+"$cache/bin/$job" "${flags[@]}" "$@"

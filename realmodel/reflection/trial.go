@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"reflect"
 	"slices"
 	"sync"
 
@@ -50,7 +49,7 @@ type trial struct {
 
 // service is a case's tool. It remembers the first call that it accepts.
 type service struct {
-	rule *rule
+	rules []rule
 
 	mu       sync.Mutex
 	accepted map[string]any
@@ -62,8 +61,10 @@ func (s *service) call(_ context.Context, text json.RawMessage) (string, error) 
 	if err := json.Unmarshal(text, &arguments); err != nil {
 		return "", belay.Correct(err)
 	}
-	if err := s.rule.check(arguments); err != nil {
-		return "", belay.Correct(err)
+	for _, rule := range s.rules {
+		if err := rule.check(arguments); err != nil {
+			return "", belay.Correct(err)
+		}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -86,6 +87,7 @@ type staged struct {
 	opening belaytest.Reply
 	service *service
 
+	opened   bool
 	requests int
 	usage    model.Usage
 	// err is that of the last request, if it failed.
@@ -94,7 +96,8 @@ type staged struct {
 
 func (s *staged) Stream(ctx context.Context, req *model.Request) iter.Seq2[model.Chunk, error] {
 	switch {
-	case len(req.Messages) == 1:
+	case !s.opened:
+		s.opened = true
 		return belaytest.Script(s.opening).Stream(ctx, req)
 	case s.service.first() != nil:
 		return belaytest.Script(belaytest.Say("Done.")).Stream(ctx, req)
@@ -115,7 +118,7 @@ func (s *staged) Stream(ctx context.Context, req *model.Request) iter.Seq2[model
 
 // try runs one case in one mode. An error means that the trial can't be counted.
 func try(ctx context.Context, subject model.Model, m mistake, mode belay.Reflect) (trial, error) {
-	service := &service{rule: m.Rule}
+	service := &service{rules: m.Rules}
 	stage := &staged{Model: subject, opening: belaytest.Call(cmp.Or(m.WrongTool, m.Tool), m.Wrong), service: service}
 	timeline, err := run(ctx, m, mode, stage)
 	if err != nil {
@@ -132,7 +135,7 @@ func try(ctx context.Context, subject model.Model, m mistake, mode belay.Reflect
 
 	t := trial{Kind: m.Kind, Tool: m.Tool, Mode: mode, Requests: stage.requests, Usage: stage.usage, Steps: timeline.Steps}
 	switch accepted := service.first(); {
-	case reflect.DeepEqual(accepted, m.Right):
+	case m.isRight(accepted):
 		t.Outcome = recovered
 	case accepted != nil:
 		t.Outcome = wrongValue
