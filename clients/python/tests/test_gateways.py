@@ -154,6 +154,21 @@ def test_scopes_under_exec_use_its_gateway(python, model, tmp_path):
     assert [len(cli("show", run, cwd=tmp_path)["steps"]) for run in ("batch", "a", "b")] == [1, 2, 2]
 
 
+@pytest.mark.parametrize("before", [[], [BELAY, "exec", "--run-id", "batch", "--"]], ids=["alone", "under exec"])
+def test_a_scope_takes_azures_client_to_its_deployment(python, model, tmp_path, before):
+    code = """
+        import belay, openai
+        client = openai.AzureOpenAI(api_key="own-key", api_version="2024-10-21")
+        for _ in range(2):
+            with belay.run("a"):
+                client.chat.completions.create(model="billing", messages=[{"role": "user", "content": "Hi."}])
+    """
+    done = python(code, before=before, AZURE_OPENAI_ENDPOINT=model.url)
+    assert done.returncode == 0, done.stderr
+    assert [seen.path for seen in model.seen] == ["/openai/deployments/billing/chat/completions?api-version=2024-10-21"]
+    assert len(cli("show", "a", cwd=tmp_path)["steps"]) == 1
+
+
 def test_beside_serve_only_its_own_upstreams_are_taken(shared, model, run_id, monkeypatch):
     monkeypatch.setenv("BELAY_URL", shared.url)
     shared.model.script = lambda _: "From the shared model."

@@ -41,6 +41,9 @@ const formats: Format[] = [
   },
 ];
 
+/** The gateway's paths for Azure. They name the deployment, and so must stay as they are. */
+const azurePath = /^(?:\/runs\/[^/]+)?(\/(?:azure|openai)\/.*)$/;
+
 /** The headers that describe one connection, and not the request. */
 const hopHeaders = ["host", "connection", "content-length", "transfer-encoding", "proxy-authorization", "belay-run-id"];
 
@@ -64,11 +67,14 @@ export function forward(scope: Scope, url: URL, original: Headers, body: Buffer)
 
   const headers = { ...Object.fromEntries(original), ...headersOf(scope) };
   for (const name of hopHeaders) delete headers[name];
-  if (!isWithin(url, new URL(scope.gateway.root))) headers["belay-upstream"] = url.origin + base;
+  const root = new URL(scope.gateway.root);
+  let path = format.version + rest;
+  if (!isWithin(url, root)) headers["belay-upstream"] = url.origin + base;
+  else path = azurePath.exec(url.pathname.slice(root.pathname.replace(/\/$/, "").length))?.[1] ?? path;
   if (scope.gateway.programKey) headers["belay-program-key"] = scope.gateway.programKey;
   const wrapped = wrappedHeader(request);
   if (wrapped) headers["belay-wrapped"] = wrapped;
-  return { url: scope.url + format.version + rest + url.search, headers, body };
+  return { url: scope.url + path + url.search, headers, body };
 }
 
 function isWithin(url: URL, root: URL): boolean {

@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import * as belay from "belay-client";
+import { AzureOpenAI } from "openai";
 import * as undici from "undici";
 
 import { agents, openaiChat } from "./agents.js";
@@ -158,6 +159,27 @@ test("a large request and a large answer pass whole", async (t) => {
   const request = json({ model: "m", messages: [{ role: "user", content }] });
   const answer = await belay.run("large", async () => (await fetch(`${url}/v1/chat/completions`, request)).json());
   assert.ok(answer.choices[0].message.content === content);
+});
+
+test("a scope takes Azure's client to its deployment, whether that is addressed to Azure or to the gateway", async (t) => {
+  /** @type {unknown[]} */
+  const paths = [];
+  const url = await serve(t, (request, response) => {
+    paths.push(request.url);
+    response.setHeader("content-type", "application/json");
+    response.end(JSON.stringify({ choices: [{ index: 0, message: { content: "Hi." }, finish_reason: "stop" }] }));
+  });
+  /** @param {string} id @param {string} endpoint */
+  async function askTwice(id, endpoint) {
+    const { chat } = new AzureOpenAI({ endpoint, apiKey: "own-key", apiVersion: "2024-10-21" });
+    const ask = () => chat.completions.create({ model: "billing", messages: [{ role: "user", content: "Hi." }] });
+    await belay.run(id, ask);
+    await belay.run(id, ask);
+  }
+  await askTwice("azure", url);
+  await sharedGateway(t, { AZURE_OPENAI_ENDPOINT: url });
+  await askTwice("azure-shared", `${process.env.BELAY_URL}/runs/outer/azure`);
+  assert.deepEqual(paths, Array(2).fill("/openai/deployments/billing/chat/completions?api-version=2024-10-21"));
 });
 
 test("a shared gateway takes only its own upstream, and requests to its root join the scope", async (t) => {

@@ -40,6 +40,8 @@ _FORMATS: list[tuple[re.Pattern[str], str, Callable[[dict[str, Any]], bool]]] = 
     (re.compile(r"/messages$"), "/v1", _is_messages),
     (re.compile(r"/models/[^/]+:(generateContent|streamGenerateContent)$"), "/v1beta", _is_gemini),
 ]
+# The gateway's paths for Azure. They name the deployment, and so must stay as they are.
+_AZURE_PATH = re.compile(r"(?:/runs/[^/]+)?(/(?:azure|openai)/.*)")
 _LOOPBACK = {"localhost", "127.0.0.1", "::1"}
 _REPLACED_HEADERS = {"host", "proxy-authorization", "belay-run-id"}
 
@@ -78,14 +80,17 @@ class Candidate:
         if start.unfinished:  # The answer could lead to a write that the next start would repeat.
             raise start.too_late("the model request was not sent")
         added = identity_headers(start.name)
+        path = self.gateway_path
         if not _is_at(start.gateway, url):
             added["Belay-Upstream"] = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{self.base_path}"
+        elif azure := _AZURE_PATH.fullmatch(url.path.removeprefix(start.gateway.path)):
+            path = azure[1]
         if key := start.gateway.program_key():
             added["Belay-Program-Key"] = key
         # Without the patches a tool may run on a thread that is outside the scope, and then claims nothing.
         if start.intercept and (wrapped := _wrapped.header(parsed)):
             added["Belay-Wrapped"] = wrapped
-        return Detour(start.url + self.gateway_path + (f"?{url.query}" if url.query else ""), added)
+        return Detour(start.url + path + (f"?{url.query}" if url.query else ""), added)
 
 
 def candidate(start: Start | None, method: str, url: object, headers: Mapping[str, Any]) -> Candidate | None:
@@ -108,7 +113,7 @@ def _is_at(gateway: Gateway, url: urllib.parse.SplitResult) -> bool:
     same_host = url.hostname == gateway.host or {url.hostname, gateway.host} <= _LOOPBACK
     if not same_host or port_of(url) != gateway.port:
         return False
-    return url.path.startswith((f"{gateway.path}/runs/", f"{gateway.path}/v1/", f"{gateway.path}/v1beta/"))
+    return url.path.startswith(tuple(f"{gateway.path}/{top}/" for top in ("runs", "v1", "v1beta", "azure", "openai")))
 
 
 def _text(value: object) -> str:
