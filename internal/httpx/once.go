@@ -43,7 +43,8 @@ func (o once) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 		return nil, interrupted(HostPort(req.URL), err)
 	}
-	if t.abort != nil {
+	// After an upgrade the body is the connection, which must stay writable. Its context ends with the caller's.
+	if t.abort != nil && resp.StatusCode != http.StatusSwitchingProtocols {
 		resp.Body = releasing{resp.Body, t.abort}
 	}
 	return resp, nil

@@ -100,7 +100,7 @@ func TestExecWithNoFileFromACrashToTheStoredAnswer(t *testing.T) {
 func TestExecSetsTheProgramsVariables(t *testing.T) {
 	t.Parallel()
 	f := configured(t, newModel(t, done), "")
-	f.env = []string{"no_proxy=corp.example, localhost", "ANTHROPIC_API_KEY=own"}
+	f.env = []string{"no_proxy=corp.example, localhost", "ANTHROPIC_API_KEY=own", "AZURE_OPENAI_ENDPOINT=http://127.0.0.1:1/openai/v1/", "AZURE_API_BASE=http://127.0.0.1:2"}
 	env := "\n" + f.belay(0, "exec", "--run-id", "a/b c?", "env").out.String()
 	_, url, _ := strings.Cut(env, "\nBELAY_URL=")
 	url, _, _ = strings.Cut(url, "\n")
@@ -108,11 +108,28 @@ func TestExecSetsTheProgramsVariables(t *testing.T) {
 	for _, line := range []string{
 		"OPENAI_BASE_URL=" + url + "/v1", "OPENAI_API_BASE=" + url + "/v1", "ANTHROPIC_BASE_URL=" + url, "BELAY_MCP_URL=" + url + "/mcp",
 		"BELAY_RUN_ID=a/b c?", "NO_PROXY=corp.example,localhost,127.0.0.1", "OPENAI_API_KEY=" + placeholderKey, "ANTHROPIC_API_KEY=own",
+		"GOOGLE_GEMINI_BASE_URL=" + url, "AZURE_OPENAI_ENDPOINT=" + url + "/azure/openai/v1/", "AZURE_API_BASE=http://127.0.0.1:2",
 	} {
 		wantInOrder(t, env, "\n"+line+"\n")
 	}
-	wantAbsent(t, newFolder(t).belay(0, "exec", "--run-id", "r", "env").out, "API_KEY")
+	bare := newFolder(t).belay(0, "exec", "--run-id", "r", "env").out
+	wantAbsent(t, bare, "API_KEY")
+	wantAbsent(t, bare, "AZURE")
 	wantExactly(t, withLoopback("*"), "*")
+}
+
+func TestExecAndDoctorUseTheFallbacksOfAFileWithoutModels(t *testing.T) {
+	t.Parallel()
+	f := withProvider(t, listen(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) }))
+	f.write("belay.yaml", fmt.Sprintf("retry: {attempts: 1}\nfallbacks: {'*': [{provider: openai, model: spare, base_url: %q}]}", newModel(t, done).url))
+	p := f.puppet()
+	wantInOrder(t, fetch(t, p.url+"/v1/messages", `{"model":"m","messages":[{"role":"user","content":"Hi."}]}`), "200", `"text":"done"`)
+	p.exit(0)
+	wantInOrder(t, f.belay(0, "doctor").out, "openai/spare@")
+
+	f = newFolder(t)
+	f.write("belay.yaml", "fallbacks: {'gpt-*': [{provider: anthropic, model: spare}]}")
+	wantInOrder(t, f.belay(2, "doctor").err, `"gpt-*" is no pattern`, "ANTHROPIC_API_KEY")
 }
 
 func TestExecPassesStreamsAndStatusesThrough(t *testing.T) {
