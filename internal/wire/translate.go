@@ -145,7 +145,8 @@ func (f Fields) Check(p *Portable, object gjson.Result, spell func(string) strin
 	}
 	for key, value := range object.ForEach {
 		switch name := spell(key.Str); {
-		case !Present(value) || value.Raw == "0" || slices.Contains(f.Read, name) || slices.Contains(f.Unneeded, name):
+		case slices.Contains(f.Read, name) || slices.Contains(f.Unneeded, name):
+		case value.Raw == "0" || !Present(value) && name != "web_search_options": // Even an empty one of those turns the search on.
 		case slices.Contains(f.Hints, name):
 			p.LeaveOut(name)
 		default:
@@ -201,7 +202,7 @@ func (p *Portable) Samples(has ...string) Object {
 }
 
 // groups are the options that hold several settings, of which the client and the model may each have some.
-var groups = []string{"toolConfig", "output_config", "text"}
+var groups = []string{"toolConfig", "tool_config", "output_config", "text"}
 
 // Fit returns why the request cannot be written for a model, or nil.
 func (p *Portable) Fit(d Dialect, to Target) error {

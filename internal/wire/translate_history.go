@@ -206,3 +206,14 @@ func (p *Portable) withLinks(to Translator, body Object) Object {
 	}
 	return Object{}.Merge(Raw(strings.NewReplacer(pairs...).Replace(Encode(body))))
 }
+
+// SayErrors moves the mark of each failed call into its result's text, for a format that has no other place for it.
+func (p *Portable) SayErrors() {
+	for _, message := range p.Messages {
+		for _, part := range message.Parts {
+			if result := part.Result; result != nil && result.IsError {
+				result.Text, result.IsError = "Error: "+result.Text, false
+			}
+		}
+	}
+}

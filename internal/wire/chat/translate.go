@@ -122,6 +122,7 @@ func exportPart(p *wire.Portable, part gjson.Result) []model.Part {
 var reasoningModel = regexp.MustCompile(`^(o\d|gpt-[5-9])`)
 
 func (dialect) Import(p *wire.Portable, to wire.Target) wire.Object {
+	p.SayErrors()
 	options := p.Samples(sampling...)
 	if p.MaxTokens > 0 && to.Options["max_tokens"] == nil && to.Options["max_completion_tokens"] == nil {
 		if to.Host == "api.openai.com" || strings.HasSuffix(to.Host, ".azure.com") || reasoningModel.MatchString(to.Model) {

@@ -209,12 +209,16 @@ func (dialect) Import(p *wire.Portable, to wire.Target) wire.Object {
 	if len(config) > 0 {
 		options["generationConfig"] = config
 	}
-	if p.Forced && len(p.Tools) > 0 && to.Options["tool_config"] == nil { // The API takes either spelling, but not both.
+	if p.Forced && len(p.Tools) > 0 {
 		calling := wire.Object{"mode": "ANY"}
 		if name := p.OnlyChoice(); name != "" {
 			calling["allowedFunctionNames"] = []string{name}
 		}
-		options["toolConfig"] = wire.Object{"functionCallingConfig": calling}
+		name := "toolConfig"
+		if to.Options[snake(name)] != nil { // The API takes either spelling, but not both.
+			name = snake(name)
+		}
+		options[name] = wire.Object{"functionCallingConfig": calling}
 	}
 	return options
 }

@@ -123,6 +123,7 @@ func exportPart(p *wire.Portable, part gjson.Result) []model.Part {
 const leastTokens = 16
 
 func (dialect) Import(p *wire.Portable, _ wire.Target) wire.Object {
+	p.SayErrors()
 	options := p.Samples(wire.Temperature, wire.TopP)
 	if p.MaxTokens >= leastTokens {
 		options["max_output_tokens"] = p.MaxTokens
