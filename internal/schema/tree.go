@@ -174,16 +174,17 @@ func subschemas(root *object) []*object {
 		}
 		found, seen[schema] = append(found, schema), true
 		for keyword, member := range schema.all() {
-			if slices.Contains(holdsSchemas, keyword) {
+			var named *object
+			switch {
+			case slices.Contains(holdsSchemas, keyword):
 				visit(member)
-			} else if slices.Contains(namesSchemas, keyword) {
-				for _, named := range schema.object(keyword).all() {
-					visit(named)
-				}
-			} else if keyword == "components" { // A schema that was made from OpenAPI may keep its definitions there.
-				for _, named := range schema.object(keyword).object("schemas").all() {
-					visit(named)
-				}
+			case slices.Contains(namesSchemas, keyword):
+				named = schema.object(keyword)
+			case keyword == "components": // A schema that was made from OpenAPI may keep its definitions there.
+				named = schema.object(keyword).object("schemas")
+			}
+			for _, inner := range named.all() {
+				visit(inner)
 			}
 		}
 	}
