@@ -332,6 +332,15 @@ func TestTypedOutputIsValidated(t *testing.T) {
 	})
 }
 
+// impatient is a model with an idle timeout of two minutes.
+type impatient struct{ model.Model }
+
+func (m impatient) Info() model.Info {
+	info := m.Model.Info()
+	info.Limits.IdleTimeout = 2 * time.Minute
+	return info
+}
+
 func TestABrokenStreamIsResetAndRunsNothing(t *testing.T) {
 	for rule, broken := range map[string]belaytest.Reply{
 		"scripted": {Text: "Half an", Calls: charge.Calls, Err: down.Err},
@@ -340,7 +349,7 @@ func TestABrokenStreamIsResetAndRunsNothing(t *testing.T) {
 		t.Run(rule, func(t *testing.T) {
 			scenario(t, func(r *rig) {
 				pay := new(service)
-				agent := agentOf(script(broken), pay.tool("charge", belay.Write))
+				agent := agentOf(impatient{script(broken)}, pay.tool("charge", belay.Write))
 				agent.Models, agent.Retry.Attempts = append(agent.Models, script(say("A whole answer")).Named("second")), 1
 				var seen strings.Builder
 				for e, err := range r.Stream(r.Context(), agent, r.in) {

@@ -21,8 +21,9 @@ import (
 const (
 	defaultModelTimeout = 10 * time.Minute
 	// defaultIdleTimeout is long, because a model that reasons may send nothing for minutes. The
-	// transport's own probes notice a dead connection much sooner.
-	defaultIdleTimeout = 10 * time.Minute
+	// transport's own probes notice a dead connection much sooner. It is below the attempt's
+	// timeout so that the failure tells of the silence.
+	defaultIdleTimeout = 9 * time.Minute
 	// maxCalls is the most calls in one answer.
 	maxCalls = 256
 	// maxName bounds what is kept of a tool name that the model made up.
