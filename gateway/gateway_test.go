@@ -16,6 +16,7 @@ import (
 	"github.com/belay/belay/gateway"
 	"github.com/belay/belay/journal"
 	"github.com/belay/belay/model"
+	"github.com/belay/belay/model/anthropic"
 	"github.com/belay/belay/model/openai"
 )
 
@@ -115,6 +116,33 @@ func TestConcurrentJobsEachGetTheirOwnReceipt(t *testing.T) {
 	}
 	if receipts[0] != receipts[1] || len(distinct) != 20 || agent.charges.Load() != 20 || p.requests.Load() != 40 {
 		t.Errorf("got %d charges, %d requests and the receipts %v", agent.charges.Load(), p.requests.Load(), receipts)
+	}
+}
+
+func TestAFrameworkFinishesOnAFallbackOfAnotherFormat(t *testing.T) {
+	_, rt, _, _ := start(t)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/v1/messages" || r.Header.Get("Authorization") != "" {
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		fmt.Fprint(w, `{"content":[{"type":"text","text":"From the fallback."}],"stop_reason":"end_turn"}`)
+	}))
+	defer server.Close()
+	spare, err := anthropic.New(model.Config{Model: "spare", BaseURL: server.URL})
+	must(t, err)
+	g, err := gateway.New(gateway.Config{Runtime: rt, Fallbacks: map[string][]model.Model{"scripted": {spare}}})
+	must(t, err)
+	defer g.Close()
+	agent, answer := &framework{client: &http.Client{Transport: g}, baseURL: server.URL + "/v1"}, ""
+	if _, err = g.Run(t.Context(), "job", func(ctx context.Context) (err error) {
+		answer, err = agent.run(ctx, "Charge.")
+		return err
+	}); answer != "From the fallback." {
+		t.Errorf("got %q and the error %v", answer, err)
+	}
+	if _, err := gateway.New(gateway.Config{Runtime: rt, Fallbacks: map[string][]model.Model{"*": {nil}}}); !errors.Is(err, belay.ErrUsage) {
+		t.Errorf("a fallback with no format gives the error %v", err)
 	}
 }
 

@@ -71,6 +71,20 @@ func (g *Gateway) serveAzure(w http.ResponseWriter, r *http.Request, runID, path
 	}
 }
 
+var doubledSlash = regexp.MustCompile(`^((?:/runs/[^/]+)?/azure)//`)
+
+// withSingleSlash mends the path of a program that has added a slash to an endpoint that ends in one, as
+// Azure's do. The router would redirect it, and a client need not follow.
+func withSingleSlash(r *http.Request) *http.Request {
+	if !strings.Contains(r.URL.Path, "/azure//") {
+		return r
+	}
+	r = r.Clone(r.Context())
+	r.URL.RawPath = doubledSlash.ReplaceAllString(r.URL.EscapedPath(), "$1/")
+	r.URL.Path, _ = url.PathUnescape(r.URL.RawPath) // It has come from a URL.
+	return r
+}
+
 // atAzure returns the URL of an escaped path on Azure's host, or nil if the gateway knows none.
 func (g *Gateway) atAzure(path string) *url.URL {
 	if g.AzureEndpoint == nil {

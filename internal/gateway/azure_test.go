@@ -36,7 +36,7 @@ func TestAzuresPathsAreJournaledAndReachTheResourceAsTheyWere(t *testing.T) {
 		{strings.Replace(deployment, "billing", "a%2Fb", 1), "/team" + strings.Replace(deployment, "billing", "a%2Fb", 1), noModel},
 		{"/openai/v1/chat/completions", "/team/openai/v1/chat/completions", chatAsking("v1", "")},
 		{"/openai/responses?api-version=preview", "/team/openai/responses?api-version=preview", `{"model":"m","input":"Hi."}`},
-		{"/azure/models/chat/completions", "/models/chat/completions", chatAsking("foundry", "")},
+		{"/azure//models/chat/completions", "/models/chat/completions", chatAsking("foundry", "")},
 	} {
 		for range 2 { // The second is a replay.
 			status, _ := r.post(r.Context(), c[0], c[2])

@@ -58,6 +58,11 @@ type setback struct {
 // and is told what became of any stand-ins.
 func (t *turnRequest) errorFor(failed *engine.ModelError, attempts *relayed) error {
 	last := cmp.Or(attempts.own, attempts.standIn, &setback{Error: &failure.Error{Class: failed.Class}})
+	// A refusal ends the request at once, whichever model it has come from.
+	refused := failed.Class == failure.Refused
+	if refused && attempts.standIn != nil && attempts.standIn.Class == failure.Refused {
+		last = attempts.standIn
+	}
 	code := ""
 	if last.rejection != nil {
 		// This is not [failure.Error.Code], which falls back on the error's type.
@@ -68,7 +73,7 @@ func (t *turnRequest) errorFor(failed *engine.ModelError, attempts *relayed) err
 	code = cmp.Or(code, failureCodes[last.Class], "belay_failed")
 	switch {
 	case failed.Retried:
-	case last.rejection != nil && t.to[len(t.to)-1].standIn:
+	case last.rejection != nil && !refused && t.to[len(t.to)-1].standIn:
 		return last.rejection.explained("belay: " + failed.Error())
 	case last.rejection != nil:
 		return last.rejection

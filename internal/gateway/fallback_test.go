@@ -71,8 +71,8 @@ func TestALoopGoesToAnyProviderAndBackWithEachModelsOwnSignatures(t *testing.T) 
 			return 1
 		}
 		own, others := signed(r.format), signed(other)
-		r.counts(r.provider.last(), map[string]int{"rcpt-": 4, "Next. ": 4, "sig-0": own, "sig-3": own, "sig-10": 0})
-		r.counts(spare.last(), map[string]int{"rcpt-": 4, "Next. ": 4, "sig-100": others, "sig-101": others, "sig-": 2 * others, prompt: 1})
+		r.counts(r.provider.last(), map[string]int{"rcpt-": 4, "Next.": 4, "sig-0": own, "sig-3": own, "sig-10": 0})
+		r.counts(spare.last(), map[string]int{"rcpt-": 4, "Next.": 4, "sig-100": others, "sig-101": others, "sig-": 2 * others, prompt: 1})
 		r.counts(text(r.provider.headers)+text(r.provider.requests), map[string]int{spareKey: 0})
 		r.counts(text(spare.headers)+text(spare.targets)+text(spare.requests), map[string]int{clientKey: 0, spareKey: 3})
 		r.equal("usage", r.show().Usage, model.Usage{InputTokens: 50, OutputTokens: 25})

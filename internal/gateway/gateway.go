@@ -139,10 +139,11 @@ func (g *Gateway) startOf(header http.Header) string {
 
 // livePath matches the paths of Gemini's Live API and Azure's Realtime API. They exist only as WebSockets,
 // and pass through, because a program cannot keep them apart from the base URL that belay exec gives it.
-var livePath = regexp.MustCompile(`^(/runs/[^/]+)?(/+ws/google\.[\w.]+|/(azure|openai)(/.+)?/realtime)$`)
+var livePath = regexp.MustCompile(`^(/runs/[^/]+)?(/ws/google\.[\w.]+|/(azure|openai)(/.+)?/realtime)$`)
 
 // ServeHTTP implements [http.Handler].
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	r = withSingleSlash(r)
 	// What passes over a WebSocket would bypass the journal. On a 426, Codex turns to HTTP at once,
 	// whereas it retries after any other status.
 	if strings.Contains(strings.ToLower(r.Header.Get("Upgrade")), "websocket") && !livePath.MatchString(r.URL.Path) {

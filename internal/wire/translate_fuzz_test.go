@@ -6,6 +6,8 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/model"
 )
@@ -18,24 +20,48 @@ func FuzzTranslateRequest(f *testing.F) {
 	for _, c := range obstacles {
 		f.Add(c[2])
 	}
-	f.Fuzz(func(t *testing.T, body string) {
-		for _, from := range translators {
-			for _, to := range translators {
-				p, written, err := translate(from, to, body, "")
-				if err != nil {
-					continue
+	f.Fuzz(checkTranslations)
+}
+
+// Changing single bytes seldom leaves valid JSON, so this test does what the fuzzer would take long to.
+func TestAValueOfAnyTypeInAnyPlaceIsSurvived(t *testing.T) {
+	t.Parallel()
+	for _, body := range []string{chatSettings, chatSchema, chatHistory, linkedImage, codingAgent, claudeHistory, geminiHistory} {
+		var replaceIn func(parent gjson.Result)
+		replaceIn = func(parent gjson.Result) {
+			for _, value := range parent.ForEach {
+				for _, other := range []string{"null", "-1e999", `""`, "[[]]", "{}"} {
+					changed := body[:value.Index] + other + body[value.Index+len(value.Raw):]
+					if checkTranslations(t, changed); !json.Valid([]byte(changed)) {
+						t.Fatalf("the test has made %s, which is no JSON", changed)
+					}
 				}
-				again, err := wire.Parse(to, written)
-				if err != nil || len(again.Tools) != len(p.Tools) {
-					t.Fatalf("%s has become %s, with the error %v", from.Name(), written, err)
-				}
-				_, _ = wire.Export(to, written, again.Items)
-				if welcomed := to.Welcome(written, wire.Target{Model: "gemini"}); !json.Valid([]byte(welcomed)) {
-					t.Fatalf("%s has become %s", written, welcomed)
+				if value.Type == gjson.JSON {
+					replaceIn(value)
 				}
 			}
 		}
-	})
+		replaceIn(gjson.Parse(body))
+	}
+}
+
+func checkTranslations(t *testing.T, body string) {
+	for _, from := range translators {
+		for _, to := range translators {
+			p, written, err := translate(from, to, body, "")
+			if err != nil {
+				continue
+			}
+			again, err := wire.Parse(to, written)
+			if err != nil || len(again.Tools) != len(p.Tools) {
+				t.Fatalf("%s has become %s, with the error %v", body, written, err)
+			}
+			_, _ = wire.Export(to, written, again.Items)
+			if welcomed := to.Welcome(written, wire.Target{Model: "gemini"}); !json.Valid([]byte(welcomed)) {
+				t.Fatalf("%s has become %s", written, welcomed)
+			}
+		}
+	}
 }
 
 // FuzzTranslateAnswer wants each format's decoder to read from a reply what was put in, whether that is streamed or not.

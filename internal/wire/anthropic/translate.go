@@ -207,8 +207,8 @@ func (dialect) WriteReply(r *wire.Reply) string {
 
 func (d dialect) StreamText(r *wire.Reply, n int, piece string) (events []wire.Event) {
 	if n == 0 {
-		events = append(d.Rest(nil, d.WriteReply(r), wire.Position{})[:1],
-			wire.TypedEvent("content_block_start", wire.Object{"index": 0, "content_block": wire.Object{"type": "text", "text": ""}}))
+		messageStart := d.Rest(nil, d.WriteReply(r), wire.Position{})[0]
+		events = []wire.Event{messageStart, wire.TypedEvent("content_block_start", wire.Object{"index": 0, "content_block": wire.Object{"type": "text", "text": ""}})}
 	}
 	return append(events, wire.TypedEvent("content_block_delta", wire.Object{"index": 0, "delta": wire.Object{"type": "text_delta", "text": piece}}))
 }
