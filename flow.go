@@ -1,18 +1,18 @@
 package belay
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
 
 	"github.com/belay/belay/internal/engine"
-	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/route"
 )
 
 // RunFlow is [Runtime.Run] for a loop of your own. The agent lends its name, its
 // retry settings, its limits and its interpreter, and needs no model. Only your own
-// program can continue a flow: it cannot be streamed, submitted or given to a worker.
+// program can continue such a flow. One that workers should continue is a [Workflow].
 //
 // When the run is continued, fn starts from the top, and each [Do] that has
 // finished returns what it did before. So fn must make the same calls in the same
@@ -31,33 +31,58 @@ func (rt *Runtime) RunFlow(ctx context.Context, agent *Agent, in Input, fn func(
 }
 
 // Flow is a sequence of durable steps. Its steps are named by their position, so
-// it makes one at a time: give each goroutine a [Flow.Fork].
+// it makes one at a time: give each goroutine a [Flow.Fork] or a [Flow.Named].
 type Flow engine.Flow
 
 // Fork returns a flow that can make steps beside f's. It takes a position in f,
 // so call it before starting the goroutine.
-func (f *Flow) Fork() *Flow { return (*Flow)((*engine.Flow)(f).Fork()) }
+func (f *Flow) Fork() *Flow { return (*Flow)(f.engine().Fork()) }
+
+// Named returns a flow whose steps are known by this name, and not by their place among f's. They
+// replay in whatever order they are asked for, and after other steps have been added or removed. It
+// may be called from any goroutine, so it suits a framework that runs its tools side by side:
+//
+//	belay.Do(ctx, flow.Named(callID), task, in, fn)
+//
+// The name is printable text of up to 200 bytes, and must be the same in every start. Using one twice
+// in a start is an error, which the next step returns. Once a named step has paused the run, neither f
+// nor its other named flows begin a new step.
+func (f *Flow) Named(name string) *Flow { return (*Flow)(f.engine().Named(name)) }
+
+func (f *Flow) engine() *engine.Flow { return (*engine.Flow)(f) }
+
+// Run makes an agent's work on a prompt one step of the flow, and returns its final answer. The agent's
+// own steps are journaled under that step. If it pauses or fails, so does the flow, and the next start
+// goes on inside the agent. It keeps its own limits on turns and corrections.
+func (f *Flow) Run(ctx context.Context, agent *Agent, prompt string) (string, error) {
+	output, _, err := f.engine().Converse(ctx, agent, prompt)
+	return output, err
+}
 
 // Do makes one durable step: it calls fn under the rules for a tool with the
 // task's effect, and journals the result. If the step has finished before, Do
 // returns that result and calls nothing; if it had another name or input then,
-// that is an error.
+// that is an error. A field that has been added to the input is none.
 //
 // In and Out must survive JSON. The result is journaled as it is, apart from the
 // secrets that the runtime knows, so fetch other credentials inside the step that
 // uses them. A step that fails for good returns a [*StepError]; any other error
 // means that the flow must return. After a [Stop], no further step begins in that try.
 func Do[In, Out any](ctx context.Context, flow *Flow, task Task, in In, fn func(context.Context, In) (Out, error)) (Out, error) {
-	var out Out
-	text, id, err := (*engine.Flow)(flow).Do(ctx, &task, in, func(ctx context.Context, _ json.RawMessage) (route.Result, error) {
-		return encodeResult(fn(ctx, in))
-	})
+	text, id, err := flow.engine().Do(ctx, &task, engine.Code{Input: in,
+		Func: func(ctx context.Context) (route.Result, error) { return encodeResult(fn(ctx, in)) },
+		Replace: func(edited json.RawMessage) error {
+			decoder := json.NewDecoder(bytes.NewReader(edited))
+			decoder.UseNumber()
+			decoder.DisallowUnknownFields() // A field that is misspelt would be sent as zero.
+			in = *new(In)
+			return decoder.Decode(&in)
+		}})
 	if err != nil {
-		return out, err
+		return *new(Out), err
 	}
-	if plain, ok := any(&out).(*string); ok {
-		*plain = text
-	} else if err := schema.Unmarshal([]byte(text), &out); err != nil {
+	out, err := decodeResult[Out](text)
+	if err != nil {
 		return out, fmt.Errorf("step %s (%s) has run, but its result cannot be read as %T: %w", id, task.Name, out, err)
 	}
 	return out, nil

@@ -2,6 +2,7 @@ package belay
 
 import (
 	"context"
+	"encoding/json"
 
 	"github.com/belay/belay/internal/engine"
 )
@@ -31,10 +32,17 @@ func (rt *Runtime) ResolveNotRun(ctx context.Context, runID, stepID string, atte
 
 // Approve lets one call that awaits [PendingApproval] run.
 func (rt *Runtime) Approve(ctx context.Context, runID, stepID string) error {
-	return rt.engine().Approve(ctx, runID, stepID)
+	return rt.engine().Approve(ctx, runID, stepID, nil)
 }
 
-// Deny ends one call that awaits [PendingApproval] or is [PendingEscalated]. The model is told
+// ApproveWith is [Runtime.Approve] with other arguments, of up to 256 KiB, for a call that is
+// [Pending.Editable]. They are vetted as the model's were. If they fail that, the run asks for approval
+// again and says why. The model is told what was sent.
+func (rt *Runtime) ApproveWith(ctx context.Context, runID, stepID string, arguments json.RawMessage) error {
+	return rt.engine().Approve(ctx, runID, stepID, append(json.RawMessage{}, arguments...))
+}
+
+// Deny ends one call that awaits [PendingApproval] or a [PendingQuestion], or is [PendingEscalated]. The model is told
 // so, with the reason if there is one.
 func (rt *Runtime) Deny(ctx context.Context, runID, stepID, reason string) error {
 	return rt.engine().Deny(ctx, runID, stepID, reason)

@@ -37,9 +37,9 @@ func NewTool[In, Out any](name, description string, effect Effect, fn func(conte
 // name identifies it in the journal, and functions of one name share a breaker. See
 // [NewTool] for what fn may return.
 func Func[In, Out any](name string, fn func(context.Context, In) (Out, error)) route.Route {
-	return engine.FuncRoute{Name: name, Func: func(ctx context.Context, arguments json.RawMessage) (route.Result, error) {
+	return engine.FuncRoute{Name: name, Func: func(ctx context.Context, call route.Call) (route.Result, error) {
 		var in In
-		if err := schema.Unmarshal(arguments, &in); err != nil {
+		if err := schema.Unmarshal(call.Arguments, &in); err != nil {
 			return route.Result{}, Correct(err)
 		}
 		out, err := fn(ctx, in)
@@ -89,6 +89,28 @@ func encodeResult[Out any](out Out, err error) (route.Result, error) {
 		return route.Result{}, engine.Unstorable(fmt.Errorf("the result cannot be stored: %w", err))
 	}
 	return route.Result{Text: string(text)}, nil
+}
+
+// decodeResult reads what [encodeResult] has written.
+func decodeResult[Out any](text string) (out Out, err error) {
+	if plain, ok := any(&out).(*string); ok {
+		*plain = text
+	} else {
+		err = schema.Unmarshal([]byte(text), &out)
+	}
+	return out, err
+}
+
+// CurrentRun describes the run that a tool, a step or a flow is working in. It returns the zero value
+// for any other context.
+func CurrentRun(ctx context.Context) route.Run {
+	if scope := step.ScopeOf(ctx); scope != nil {
+		return scope.Run()
+	}
+	if flow := engine.FlowOf(ctx); flow != nil {
+		return flow.About()
+	}
+	return route.Run{}
 }
 
 // Key returns the idempotency key of the step that ctx belongs to, or "" outside

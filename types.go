@@ -8,6 +8,18 @@ type (
 	Agent = belaytype.Agent
 	// Guardrail vets a prompt, a call's arguments or a final answer.
 	Guardrail = belaytype.Guardrail
+	// OnFailure says what becomes of a run's writes when it has failed for good.
+	OnFailure = belaytype.OnFailure
+	// Undo says how to take back a call that has succeeded.
+	Undo = belaytype.Undo
+	// UndoStep is what undoing a run would do about one of its calls.
+	UndoStep = belaytype.UndoStep
+	// UndoAction says what becomes of a call when its run is undone.
+	UndoAction = belaytype.UndoAction
+	// Signal is a message from outside for one of a run's waits.
+	Signal = belaytype.Signal
+	// Work says which runs [Runtime.Work] continues.
+	Work = belaytype.Work
 	// Reflect says how the model is asked to think about a failure.
 	Reflect = belaytype.Reflect
 	// Retry is the budget and the pace of a step's attempts.
@@ -155,6 +167,8 @@ const (
 	PendingApproval  = belaytype.PendingApproval
 	PendingWaiting   = belaytype.PendingWaiting
 	PendingEscalated = belaytype.PendingEscalated
+	PendingSignal    = belaytype.PendingSignal
+	PendingQuestion  = belaytype.PendingQuestion
 )
 
 // The values of [EventKind]. Package belaytype says what each means.
@@ -177,6 +191,7 @@ const (
 	KindReflection  = belaytype.KindReflection
 	KindInterpreter = belaytype.KindInterpreter
 	KindVetting     = belaytype.KindVetting
+	KindUndo        = belaytype.KindUndo
 )
 
 // The values of [StepStatus]. Package belaytype says what each means.
@@ -192,6 +207,8 @@ const (
 	StepApproval   = belaytype.StepApproval
 	StepWaiting    = belaytype.StepWaiting
 	StepEscalated  = belaytype.StepEscalated
+	StepSignal     = belaytype.StepSignal
+	StepQuestion   = belaytype.StepQuestion
 )
 
 // The values of [Delivery]. Package belaytype says what each means.
@@ -229,6 +246,25 @@ const (
 	MarkSucceeded   = belaytype.MarkSucceeded
 	MarkFailed      = belaytype.MarkFailed
 	MarkCancelled   = belaytype.MarkCancelled
+	MarkSignalled   = belaytype.MarkSignalled
+	MarkAnswered    = belaytype.MarkAnswered
+	MarkUndoing     = belaytype.MarkUndoing
+	MarkRewound     = belaytype.MarkRewound
 	MarkForwarded   = belaytype.MarkForwarded
 	MarkWithheld    = belaytype.MarkWithheld
+)
+
+// The values of [OnFailure].
+const (
+	FailureKeep = belaytype.FailureKeep
+	FailureUndo = belaytype.FailureUndo
+)
+
+// The values of [UndoAction].
+const (
+	UndoSend     = belaytype.UndoSend
+	UndoNothing  = belaytype.UndoNothing
+	UndoLeave    = belaytype.UndoLeave
+	UndoEscalate = belaytype.UndoEscalate
+	UndoSettle   = belaytype.UndoSettle
 )

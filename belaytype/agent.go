@@ -43,6 +43,8 @@ type Agent struct {
 
 	Retry  Retry
 	Limits Limits
+	// OnFailure says whether a run that has failed for good is undone. The outermost agent's holds.
+	OnFailure OnFailure
 
 	Reflect Reflect
 	// ReflectModels write the diagnoses of [ReflectStep]. The default is Models.
@@ -52,6 +54,20 @@ type Agent struct {
 	// Lessons keeps what fixed a rejected call, and offers it when the same
 	// error comes in a later run of this agent.
 	Lessons bool
+
+	// Flow is set by belay.NewWorkflow, for an agent whose loop is Go code. Such an agent needs no model.
+	Flow func(ctx context.Context, input string) (string, error)
+}
+
+// Work says which runs belay.Runtime.Work continues.
+type Work struct {
+	// Agents may include those of workflows. Each needs a name of its own.
+	Agents []*Agent
+	// MaxRuns is the most runs that are worked on at once. The default is 100.
+	MaxRuns int
+	// OnError is told when the store cannot be searched, or a run cannot be continued. Both are tried
+	// again later. It may be nil, and is called from several goroutines.
+	OnError func(error)
 }
 
 // Guardrail vets a prompt, a call's arguments or a final answer. An error is

@@ -1,6 +1,10 @@
 package belaytype
 
-import "github.com/belay/belay/model"
+import (
+	"encoding/json"
+
+	"github.com/belay/belay/model"
+)
 
 // Input says which run to make.
 type Input struct {
@@ -16,6 +20,12 @@ type Input struct {
 	// Session makes the run one of a series that share history and state. Its
 	// runs go one at a time, and one that is unfinished blocks the next.
 	Session string
+	// Scope keeps the run apart from those of other scopes, such as other tenants: each scope has its own
+	// once_by values, lessons and waits that a tool's service asks for. A run id or a session that
+	// belongs to another scope is refused. It is printable text of up to 200 bytes.
+	Scope string
+	// Metadata is journaled with a new run, and given to its tools. It has up to 64 entries and 16 KiB.
+	Metadata map[string]string
 	// State is the first value of the belay.State, if the session has none yet.
 	State any
 	// Force grants a run that has used up [Limits.Tries] another try. A run of the
@@ -25,4 +35,13 @@ type Input struct {
 	// No try is started and no owner is waited for. A run that has ended or is still
 	// paused returns its stored result, and one with a live owner [ErrBusy].
 	IfDue bool
+}
+
+// Signal is a message from outside for one of a run's waits, such as a webhook's.
+type Signal struct {
+	Name string
+	// Value is JSON of up to 256 KiB, and becomes the result of the wait. The default is null.
+	Value json.RawMessage
+	// ID makes it safe to send the signal again: of those with one name and one id, a run stores only the first.
+	ID string
 }

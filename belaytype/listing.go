@@ -8,6 +8,9 @@ type RunFilter struct {
 	Agent  string
 	// DueBy selects the runs whose [RunSummary.Wake] is set and not after it.
 	DueBy time.Time
+	// Scope selects the runs of one scope, and MetadataKey those whose metadata has MetadataValue under
+	// that key. Either has the start of every run read that the other fields select.
+	Scope, MetadataKey, MetadataValue string
 }
 
 // RunSummary is what is known of a run without reading its journal.
@@ -27,6 +30,7 @@ type RunSummary struct {
 type Lesson struct {
 	ID    string `json:"id"`
 	Agent string `json:"agent"`
+	Scope string `json:"scope,omitempty"`
 	Tool  string `json:"tool"`
 	// Error is the error's signature: its text without numbers and values.
 	Error   string    `json:"error"`

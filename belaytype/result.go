@@ -22,7 +22,7 @@ const (
 	StatusSucceeded Status = "succeeded"
 	// StatusFailed means that this try has ended. Starting the run again begins another.
 	StatusFailed Status = "failed"
-	// StatusCancelled is final.
+	// StatusCancelled is final, except that the run can still be undone.
 	StatusCancelled Status = "cancelled"
 )
 
@@ -41,11 +41,13 @@ const (
 
 // Result is the outcome of a run so far.
 type Result struct {
-	RunID   string `json:"run_id"`
-	Agent   string `json:"agent"`
-	Session string `json:"session,omitempty"`
-	Door    Door   `json:"door"`
-	Status  Status `json:"status"`
+	RunID    string            `json:"run_id"`
+	Agent    string            `json:"agent"`
+	Session  string            `json:"session,omitempty"`
+	Scope    string            `json:"scope,omitempty"`
+	Metadata map[string]string `json:"metadata,omitempty"`
+	Door     Door              `json:"door"`
+	Status   Status            `json:"status"`
 	// Output is the final answer of a run that succeeded.
 	Output string `json:"output"`
 	// Reason says why the run failed, paused or was cancelled. A success has one only if its
@@ -55,6 +57,15 @@ type Result struct {
 	Degraded []Problem `json:"degraded"`
 	// Unrecovered lists the calls that failed with no later success of their tool.
 	Unrecovered []Problem `json:"unrecovered"`
+	// Undoing is set from when somebody has asked for the run to be undone.
+	Undoing bool `json:"undoing,omitempty"`
+	// Undone lists the calls that have been taken back, in that order, and Standing those that undoing has
+	// had to leave as they are.
+	Undone   []Problem `json:"undone"`
+	Standing []Problem `json:"standing,omitempty"`
+	// RewoundFrom names the run whose place this one has taken, and RewoundTo the one that has taken this one's.
+	RewoundFrom string `json:"rewound_from,omitempty"`
+	RewoundTo   string `json:"rewound_to,omitempty"`
 	// Pending lists the steps that cannot go on by themselves.
 	Pending []Pending `json:"pending"`
 	// Warnings are what else the output should be read with, such as a toolset
@@ -91,8 +102,16 @@ type Pending struct {
 	// HasRun is set on a flow's [PendingEscalated] step that has run, but that the flow's code has
 	// ended without replaying. Restore the code, or let the run end with belay.Runtime.ResolveDone.
 	HasRun bool `json:"has_run,omitempty"`
-	// Until is when a [PendingWaiting] step can go on.
+	// Until is when a [PendingWaiting] step can go on, or when the wait for a signal or an answer times out.
 	Until time.Time `json:"until,omitzero"`
+	// Signal is the name of the signal that a [PendingSignal] step waits for.
+	Signal string `json:"signal,omitempty"`
+	// Schema is the JSON Schema that the answer to a [PendingQuestion] must satisfy, if there is one.
+	Schema string `json:"schema,omitempty"`
+	// Editable is set on a [PendingApproval] step whose arguments belay.Runtime.ApproveWith may replace.
+	Editable bool `json:"editable,omitempty"`
+	// Undoes is set on an undo, and names the step that it takes back.
+	Undoes string `json:"undoes,omitempty"`
 }
 
 // PendingKind says what a step is paused for.
@@ -110,6 +129,10 @@ const (
 	// PendingEscalated is a call with no route left. Settle it as an unknown one, or
 	// give it up with belay.Runtime.Deny.
 	PendingEscalated PendingKind = "escalated"
+	// PendingSignal awaits belay.Runtime.Signal.
+	PendingSignal PendingKind = "signal"
+	// PendingQuestion awaits belay.Runtime.Answer or belay.Runtime.Deny. Its reason is the question.
+	PendingQuestion PendingKind = "question"
 )
 
 // Decode unmarshals the output of an agent that has an [Agent.Output] schema.

@@ -25,16 +25,25 @@ type Task struct {
 	// Without it, the step gets the earlier result, and the run a warning.
 	OnceByStrict bool
 	// NeedsApproval pauses the run before the step. A denial is a [*StepError].
-	NeedsApproval bool
-	OnExhausted   Exhausted
+	NeedsApproval   bool
+	ApprovalExpires time.Duration
+	OnExhausted     Exhausted
+	OnPermanent     Exhausted
+	// Undo gets the step's input and its result.
+	Undo *Undo
+}
+
+// Tool returns the task as a tool with one route.
+func (t *Task) Tool(r route.Route) *Tool {
+	return &Tool{Name: t.Name, Effect: t.Effect, Routes: []route.Route{r}, Timeout: t.Timeout, Retry: t.Retry, Check: t.Check, FoundWhen: t.FoundWhen,
+		SettleAfter: t.SettleAfter, KeyTTL: t.KeyTTL, OnceBy: t.OnceBy, OnExhausted: t.OnExhausted, OnPermanent: t.OnPermanent,
+		ApprovalExpires: t.ApprovalExpires, Undo: t.Undo, KeepTokens: true}
 }
 
 // Validate reports the first thing that would keep the task from being made safely. The
 // error matches belay.ErrUsage.
 func (t *Task) Validate() error {
-	policy := Tool{Effect: t.Effect, Routes: make([]route.Route, 1), Timeout: t.Timeout, Retry: t.Retry, Check: t.Check, FoundWhen: t.FoundWhen,
-		SettleAfter: t.SettleAfter, KeyTTL: t.KeyTTL, OnceBy: t.OnceBy, OnExhausted: t.OnExhausted}
-	if err := cmp.Or(refuse.BadID("name", t.Name), policy.validatePolicy()); err != nil {
+	if err := cmp.Or(refuse.BadID("name", t.Name), t.Tool(nil).validatePolicy()); err != nil {
 		return refuse.Usagef("step %q: %w", t.Name, err)
 	}
 	return nil

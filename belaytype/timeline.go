@@ -26,6 +26,10 @@ type Step struct {
 	Kind      StepKind `json:"kind"`
 	Tool      string   `json:"tool,omitempty"`
 	Arguments string   `json:"arguments,omitempty"`
+	// Edited is set if a person has approved these arguments in place of those that were asked for.
+	Edited bool `json:"edited,omitempty"`
+	// Copied is set on a step that the run has taken over from the one that was rewound.
+	Copied bool `json:"copied,omitempty"`
 	// Key is set for a write that was sent.
 	Key    string     `json:"key,omitempty"`
 	Status StepStatus `json:"status"`

@@ -82,6 +82,9 @@ type Tool struct {
 	// ErrorWhen classifies responses before the built-in rules do.
 	ErrorWhen   []failure.Rule
 	OnExhausted Exhausted
+	// OnPermanent is OnExhausted for a failure that no retry and no other route would help with,
+	// such as a declined card.
+	OnPermanent Exhausted
 
 	// Check finds out whether a write with an unknown outcome ran. It gets the
 	// write's arguments and key. A result that is not empty means that it ran,
@@ -94,6 +97,10 @@ type Tool struct {
 	SettleAfter time.Duration
 	// KeyTTL is how long the service remembers a key. The default is 24 hours.
 	KeyTTL time.Duration
+
+	// Undo takes a call back if its run is undone. A write that has none then pauses the run for a
+	// person. See belay.UndoWith and belay.NothingToUndo.
+	Undo *Undo
 
 	OnRepeat Repeat
 	// OnceBy names arguments. Among all runs in the store, only one call
@@ -116,6 +123,9 @@ type Tool struct {
 	// NeedsApproval reports whether a call must wait for belay.Runtime.Approve. See
 	// belay.Always.
 	NeedsApproval func(ctx context.Context, arguments json.RawMessage) bool
+	// ApprovalExpires has an approval asked for again if the call has not been sent within this time
+	// of it. Zero means never.
+	ApprovalExpires time.Duration
 	// Guardrails vet the arguments, as JSON text, once they satisfy Parameters.
 	Guardrails []Guardrail
 	// Corrections overrides [Limits.Corrections]. It may be [None].
@@ -136,6 +146,14 @@ type Tool struct {
 	// as the signature in a link that the model must pass on. That text is then journaled and
 	// shown to the model. Known secrets are still masked.
 	KeepTokens bool
+}
+
+// Wait returns the tool's route if that is a wait.
+func (t *Tool) Wait() (wait route.Wait, ok bool) {
+	if len(t.Routes) > 0 {
+		wait, ok = t.Routes[0].(route.Wait)
+	}
+	return wait, ok
 }
 
 // Toolset is a source of tools that are known only by asking, such as an MCP

@@ -25,6 +25,9 @@ func (a *Agent) Validate() error {
 	if a == nil {
 		return refuse.Usagef("the agent is nil")
 	}
+	if a.Flow != nil {
+		return a.ValidateLimits()
+	}
 	for _, agent := range a.Reachable() {
 		if err := agent.validate(); err != nil {
 			return refuse.Usagef("agent %q: %w", agent.Name, err)
@@ -35,6 +38,8 @@ func (a *Agent) Validate() error {
 
 func (a *Agent) validate() error {
 	switch {
+	case a.Flow != nil:
+		return errors.New("it is a workflow, which cannot be a tool or take a handoff")
 	case len(a.Models) == 0:
 		return errors.New("it has no model; add one to its models")
 	case slices.Contains(a.Models, nil), slices.Contains(a.ReflectModels, nil), slices.Contains(a.Tools, nil),
@@ -87,6 +92,8 @@ func (a *Agent) validateLimits() error {
 		return errors.New("its name must be " + nameRule)
 	case min(l.Turns, l.Crashes, l.Tries, l.Tokens) < 0 || l.Time < 0 || min(l.Corrections, l.TotalCorrections) < None:
 		return errors.New("a limit is negative")
+	case !slices.Contains([]OnFailure{"", FailureKeep, FailureUndo}, a.OnFailure):
+		return fmt.Errorf("on_failure is %q; use keep or undo", a.OnFailure)
 	}
 	return a.Retry.validate()
 }
@@ -131,12 +138,49 @@ func (t *Tool) validateRoutes() error {
 		return errors.New("it has no route, or one that is nil")
 	}
 	for _, r := range t.Routes {
+		if wait, ok := r.(route.Wait); ok {
+			return t.validateWait(wait)
+		}
 		switch info := r.Info(); {
 		case t.Effect == Keyed && !info.CarriesKey && !info.Degraded:
 			return fmt.Errorf("it is keyed, but %s cannot carry a key; set key_arg on the route, or make the effect write", info.ID)
 		case t.Effect.Writes() && info.Degraded:
 			return errors.New("a static answer would report a write that never ran; remove that route, or make the effect read")
 		}
+	}
+	return nil
+}
+
+func (t *Tool) validateWait(wait route.Wait) error {
+	switch {
+	case len(t.Routes) > 1 || t.Effect != Read:
+		return errors.New("a wait must be its only route, and its effect must be read")
+	case !slices.Contains([]route.WaitKind{route.Sleep, route.Signal, route.Ask}, wait.Kind):
+		return fmt.Errorf("the kind of its wait is %q; use sleep, signal or ask", wait.Kind)
+	case min(wait.Duration, wait.Timeout) < 0:
+		return errors.New("the length and the timeout of its wait cannot be negative")
+	case wait.Kind == route.Signal:
+		return refuse.BadID("signal's name", wait.Name)
+	}
+	return nil
+}
+
+func (t *Tool) validateUndo() error {
+	undo := t.UndoTool()
+	switch {
+	case t.Undo == nil:
+		return nil
+	case t.Effect == Read || len(t.Agents()) == len(t.Routes):
+		return errors.New("undo is for a call that changes something itself; an agent's own tools have theirs")
+	case undo == nil:
+		return nil
+	case undo.Effect == Read:
+		return errors.New("its undo changes something; make that effect write, keyed or idempotent")
+	case !isWitness(undo.Routes[0]):
+		return errors.New("its undo must reach the service; a static answer, a wait or an agent cannot be one")
+	}
+	if err := cmp.Or(undo.validateRoutes(), undo.validatePolicy()); err != nil {
+		return fmt.Errorf("its undo: %w", err)
 	}
 	return nil
 }
@@ -152,6 +196,10 @@ func (t *Tool) validatePolicy() error {
 		return fmt.Errorf("on_repeat is %q; use skip, run, ask or never", t.OnRepeat)
 	case !slices.Contains([]Exhausted{"", ExhaustedTell, ExhaustedEscalate}, t.OnExhausted):
 		return fmt.Errorf("on_exhausted is %q; use tell or escalate", t.OnExhausted)
+	case !slices.Contains([]Exhausted{"", ExhaustedTell, ExhaustedEscalate}, t.OnPermanent):
+		return fmt.Errorf("on_permanent is %q; use tell or escalate", t.OnPermanent)
+	case t.ApprovalExpires < 0:
+		return errors.New("the time after which an approval expires cannot be negative")
 	case len(t.OnceBy) > 0 && (!t.Effect.Writes() || len(t.Agents()) > 0):
 		return errors.New("once_by is for a write that is not an agent; make the effect write or keyed")
 	case t.Check != nil && !isWitness(t.Check):
@@ -163,7 +211,7 @@ func (t *Tool) validatePolicy() error {
 	case min(t.Timeout, t.KeyTTL) < 0 || t.SettleAfter < None || t.Corrections < None:
 		return errors.New("timeout, key_ttl, settle_after and corrections cannot be negative")
 	}
-	return t.Retry.validate()
+	return cmp.Or(t.Retry.validate(), t.validateUndo())
 }
 
 func isBroken(rule failure.Rule) bool {
@@ -173,5 +221,6 @@ func isBroken(rule failure.Rule) bool {
 
 func isWitness(check route.Route) bool {
 	_, isAgent := check.(AgentRoute)
-	return !isAgent && !check.Info().Degraded
+	_, isWait := check.(route.Wait)
+	return !isAgent && !isWait && !check.Info().Degraded
 }

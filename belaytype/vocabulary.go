@@ -5,7 +5,7 @@ package belaytype
 // StepKind says what a step is for.
 type StepKind string
 
-// The kinds of step. Belay itself adds the last three.
+// The kinds of step. Belay itself adds all but the first two.
 const (
 	KindModel StepKind = "model"
 	KindTool  StepKind = "tool"
@@ -15,6 +15,8 @@ const (
 	KindInterpreter StepKind = "interpreter"
 	// KindVetting is the rejection of a final answer.
 	KindVetting StepKind = "vetting"
+	// KindUndo takes back the call that its id names, as "2.0.undo" does "2.0".
+	KindUndo StepKind = "undo"
 )
 
 // StepStatus is where a step stands. One that is paused has the word of its [PendingKind].
@@ -37,6 +39,8 @@ const (
 	StepApproval  StepStatus = "approval"
 	StepWaiting   StepStatus = "waiting"
 	StepEscalated StepStatus = "escalated"
+	StepSignal    StepStatus = "signal"
+	StepQuestion  StepStatus = "question"
 )
 
 // Delivery says whether a failed attempt may have had its effect.
@@ -95,6 +99,12 @@ const (
 	MarkSucceeded MarkKind = "succeeded"
 	MarkFailed    MarkKind = "failed"
 	MarkCancelled MarkKind = "cancelled"
+	// MarkSignalled stores a signal, whose name is the reason, and MarkAnswered an answer to a question.
+	MarkSignalled MarkKind = "signalled"
+	MarkAnswered  MarkKind = "answered"
+	// MarkUndoing asks for the run to be undone, and MarkRewound closes it in favour of a new run.
+	MarkUndoing MarkKind = "undoing"
+	MarkRewound MarkKind = "rewound"
 	// MarkForwarded takes a program behind the gateway past a turn that it has
 	// made before, and MarkWithheld keeps from it an answer that repeats a write.
 	MarkForwarded MarkKind = "forwarded"

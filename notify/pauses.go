@@ -61,7 +61,7 @@ func readPauses(ctx context.Context, log *stateLog, runID string, last receipt) 
 	for _, s := range run.Pending() {
 		// The alert's id must not change when the run is resumed or ends, when a check is asked, or
 		// when a write that was in flight falls into doubt.
-		id := func(cause any) string { return digest(RunPaused, run.Start.Nonce, s.ID, decisions[s.ID], cause) }
+		id := func(cause any) string { return digest(RunPaused, run.Identity(), s.ID, decisions[s.ID], cause) }
 		hold := s.Blocker()
 		a := alert{ID: id(hold.Kind), At: held[s.ID], RunID: runID, Agent: run.Start.Agent, Step: s.ID, Tool: s.Tool,
 			Kind: hold.Kind, HasRun: s.Result != nil, Reason: hold.Reason, Attempts: s.Attempts}

@@ -71,6 +71,20 @@ type Call struct {
 	// SaveHandle journals the service's name for work that it has accepted,
 	// such as a task id. It may be nil.
 	SaveHandle func(handle string) error
+	// Run describes the run that the call belongs to.
+	Run Run
+	// Undone is set for an undo and for its check. It is the result of the call that is being taken
+	// back, whose arguments are in Arguments.
+	Undone string
+	// Answers are those to the [Question]s that earlier attempts returned, oldest first.
+	Answers []Answer
+}
+
+// Run is what a tool is told about its run. It is journaled, and so is the same after a restart.
+type Run struct {
+	ID, Session, Scope string
+	// Metadata must not be changed.
+	Metadata map[string]string
 }
 
 // Result is what a tool returned.

@@ -22,7 +22,7 @@ import (
 // gone, it is given one with no route, so that the executor pauses for a person.
 func (o *owner) vet(ctx context.Context, agent *belaytype.Agent, c *turn.Call, offer turn.Offer) (rejected bool, err error) {
 	// The same holds for a call that waits for a person, or whose tool may only be unreachable.
-	held := c.Approved && offer.Incomplete || c.Hold != nil && (c.Hold.Kind != event.Waiting || offer.Incomplete)
+	held := c.Approved && offer.Incomplete || c.Hold != nil && (c.Hold.Kind != event.Waiting || c.Hold.Sleep || offer.Incomplete)
 	if c.Doubt != nil || c.Definition == nil && held {
 		if c.Definition == nil || c.Unreadable != nil {
 			c.Definition = lostTool(c.Tool)
@@ -33,11 +33,19 @@ func (o *owner) vet(ctx context.Context, agent *belaytype.Agent, c *turn.Call, o
 	if rejection == nil {
 		return false, err
 	}
+	if c.Edited && c.Intent == nil && rejection.Outcome == event.Correction {
+		return false, o.askAgain(c.Step, rejection.Text)
+	}
 	if rejection.Outcome == event.Correction {
 		rejection.Lesson = o.recall(ctx, agent, c.Step, o.x.ErrorText(rejection.Text))
 	}
 	rejection.Required = c.Definition != nil && c.Definition.Required
 	return true, o.x.Finish(ctx, c.ID, rejection)
+}
+
+// askAgain pauses the run on a call whose edited arguments are rejected. That is no mistake of the model's.
+func (o *owner) askAgain(call state.Step, why string) error {
+	return o.x.Hold(call, event.Hold{Kind: event.Approval, Reason: "the arguments that were approved cannot be sent: " + why})
 }
 
 // offerTo adds to an offer what the journal knows about the answer that a call is part of.
@@ -70,8 +78,18 @@ func (o *owner) makeCall(ctx context.Context, agent *belaytype.Agent, q queued, 
 	spec.Next, spec.Sequential, spec.Diverges = q.next, q.sequential, q.diverges
 	spec.Policy.NeedsApproval = c.NeedsApproval(ctx)
 	spec.Lesson = func(ctx context.Context, message string) string { return o.recall(ctx, agent, c.Step, message) }
+	if spec.Changes && (agent != o.agent || len(agent.Handoffs) > 0 || state.Parent(c.ID) != "" || slices.ContainsFunc(agent.Tools, leadsToAgents)) {
+		spec.Agent = agent.Name
+	}
 	if isCompared(tool) {
 		spec.Signature, spec.Repeats = signature(o.x.Nonce, tool.Name, c), repeatsOf(tool)
+	}
+	var err error
+	if spec.Policy.Wait, err = waitOf(c, o.log.Now()); err != nil && c.Hold == nil {
+		return o.x.Finish(ctx, c.ID, turn.Correction("%v", err))
+	}
+	if err := o.guardLeftOvers(ctx, c, spec, spec.Signature); err != nil {
+		return err
 	}
 	for i, r := range tool.Routes {
 		inner, ok := r.(belaytype.AgentRoute)
@@ -94,6 +112,8 @@ func (o *owner) makeCall(ctx context.Context, agent *belaytype.Agent, q queued, 
 	}
 	return o.execute(ctx, c, spec, false)
 }
+
+func leadsToAgents(tool *belaytype.Tool) bool { return len(tool.Agents()) > 0 }
 
 // excludeEqual keeps a write that must never be repeated from running beside an equal one, which
 // another inner agent may ask for at the same moment. If that one is in doubt, this one waits.
@@ -146,14 +166,20 @@ func (o *owner) leadsToAgent(c *turn.Call) error {
 
 // specOf says how to make a call, whether a model or a flow asked for it.
 func (o *owner) specOf(c *turn.Call, agent *belaytype.Agent) *step.Spec {
+	return o.specWith(c, agent, "")
+}
+
+// specWith is specOf for a call that may be an undo, which is given the result that it takes back.
+func (o *owner) specWith(c *turn.Call, agent *belaytype.Agent, undone string) *step.Spec {
 	tool := c.Definition
-	sent := step.Call{Arguments: c.Input, Rules: tool.ErrorWhen, Timeout: timeoutOf(tool), Whole: o.door == event.Flow, KeepTokens: tool.KeepTokens}
-	spec := &step.Spec{ID: c.ID, Policy: policyOf(tool, agent), Changes: tool.Effect != belaytype.Read}
+	forCode := o.door == event.Flow && !c.IsUndo() && (c.Digest != "" || !c.Begun())
+	sent := step.Call{Arguments: c.Input, Rules: tool.ErrorWhen, Timeout: timeoutOf(tool), Whole: forCode, KeepTokens: tool.KeepTokens, Undone: undone}
+	spec := &step.Spec{ID: c.ID, Policy: policyOf(tool, agent), Changes: tool.Effect != belaytype.Read, Approval: c.ApprovedAt, Fixed: o.door == event.Gateway}
 	spec.Targets = lists.Map(tool.Routes, func(r route.Route) *step.Target { return o.x.RouteTarget(r, sent) })
 	if tool.Check != nil {
 		spec.Check = o.x.CheckTarget(tool.Check, sent, tool.FoundWhen)
 	}
-	if agent.Interpreter != nil {
+	if agent.Interpreter != nil && !o.undoing() {
 		spec.Interpret = func(ctx context.Context, s state.Step, f *event.Failure) { o.interpret(ctx, agent, c, s.Attempts+1, f) }
 	}
 	return spec

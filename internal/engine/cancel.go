@@ -8,7 +8,6 @@ import (
 
 	"github.com/belay/belay/belaytype"
 	"github.com/belay/belay/internal/engine/event"
-	"github.com/belay/belay/internal/engine/lease"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/refuse"
@@ -17,22 +16,8 @@ import (
 
 // Cancel implements the method of belay.Runtime that has this name.
 func (eng *Engine) Cancel(ctx context.Context, runID string) error {
-	if err := eng.exists(ctx, runID); err != nil {
-		return err
-	}
-	var log *step.Log
-	held, err := lease.Try(ctx, eng.store, step.LogOf(runID))
-	switch {
-	case err == nil:
-		defer held.Release()
-		log, err = eng.shared.Own(ctx, held, func(error) {})
-	case errors.Is(err, journal.ErrHeld):
-		log, err = eng.shared.Visit(ctx, runID)
-	}
 	e := &event.Event{Type: event.Cancelled, Reason: "it was cancelled", Source: eng.sourceOf(ctx)}
-	if err == nil {
-		err = log.CommitIf(func(run *state.Run) error { return checkCancellable(runID, run.Status) }, e)
-	}
+	err := eng.post(ctx, runID, func(run *state.Run) error { return checkCancellable(runID, run.Status) }, e)
 	if errors.Is(err, journal.ErrDamaged) {
 		err = eng.cancelDamaged(ctx, runID, e)
 	}

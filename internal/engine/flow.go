@@ -1,22 +1,16 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
-	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/belay/belay/belaytype"
-	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
-	"github.com/belay/belay/internal/engine/turn"
-	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/refuse"
-	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/route"
 )
 
@@ -25,141 +19,145 @@ func (eng *Engine) RunFlow(ctx context.Context, agent *belaytype.Agent, in belay
 	if err := agent.ValidateLimits(); err != nil {
 		return nil, err
 	}
-	return eng.runJob(ctx, &job{agent: agent, in: in, door: event.Flow, work: func(ctx context.Context, o *owner) (string, error) {
-		run := &flowRun{owner: o, ctx: ctx}
-		output, err := fn(ctx, &Flow{run: run})
-		return o.masker.Known(output), run.end(err)
+	return eng.runJob(ctx, &job{agent: agent, in: in, door: event.Flow, promptless: true, work: func(ctx context.Context, o *owner) (string, error) {
+		return o.runCode(ctx, func(ctx context.Context) (string, error) { return fn(ctx, FlowOf(ctx)) })
 	}})
+}
+
+// runRegistered is the work of an agent whose loop is the code in [belaytype.Agent.Flow].
+func runRegistered(ctx context.Context, o *owner) (string, error) {
+	input, err := o.x.Unseal(step.View(o.log, (*state.Run).Input))
+	if err != nil {
+		return "", refuse.Usagef("the input of run %q cannot be read: %w", o.in.RunID, err)
+	}
+	return o.runCode(ctx, func(ctx context.Context) (string, error) { return o.agent.Flow(ctx, input) })
+}
+
+// runCode runs a flow's code from the top. If the run is being undone, the code only replays, which
+// shows how each of its steps is undone.
+func (o *owner) runCode(ctx context.Context, code func(context.Context) (string, error)) (string, error) {
+	run := &flowRun{owner: o, ctx: ctx}
+	if o.undoing() {
+		run.replayed = &replayed{tools: toolIndex{eng: o.Engine, nonce: o.x.Nonce}}
+	}
+	output, err := code(context.WithValue(ctx, flowKey{}, &Flow{run: run, halted: new(atomic.Pointer[error])}))
+	if run.close(); o.undoing() {
+		return "", o.unwind(ctx, run.find)
+	}
+	return o.masker.Known(output), run.end(err)
+}
+
+type flowKey struct{}
+
+// FlowOf returns the flow whose code was given ctx, or nil.
+func FlowOf(ctx context.Context) *Flow {
+	flow, _ := ctx.Value(flowKey{}).(*Flow)
+	return flow
 }
 
 // Flow implements belay.Flow, which is defined as this type. Its fields must stay unexported.
 type Flow struct {
 	run    *flowRun
 	parent string
+	// halted holds why the flow can make no new step. A named flow shares it with its parent, since
+	// code that went on after a pause might ask for the same write again under another name.
+	halted *atomic.Pointer[error]
+	named  bool
 
 	mu sync.Mutex
-	// steps counts the positions taken, and halted is why no more can be.
-	steps  int
-	halted error
+	// steps counts the positions taken.
+	steps int
 }
 
-// Fork returns a flow that can make steps beside f's. It takes a position in f,
-// so call it before starting the goroutine.
+// About returns what the flow's steps are told about their run.
+func (f *Flow) About() route.Run { return f.run.x.About }
+
+// Fork implements the method of belay.Flow that has this name.
 func (f *Flow) Fork() *Flow {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.steps++
-	return &Flow{run: f.run, parent: state.ChildID(f.parent, f.steps), halted: f.halted}
+	fork := &Flow{run: f.run, parent: state.ChildID(f.parent, f.steps), halted: new(atomic.Pointer[error])}
+	fork.halted.Store(f.halted.Load())
+	return fork
 }
 
-type stepFunc = func(context.Context, json.RawMessage) (route.Result, error)
+// Named implements the method of belay.Flow that has this name.
+func (f *Flow) Named(name string) *Flow {
+	named := &Flow{run: f.run, parent: state.NamedID(f.parent, f.run.masker.Known(name)), halted: f.halted, named: true}
+	err := refuse.BadID("step's name", name)
+	if _, used := f.run.names.LoadOrStore(named.parent, true); used && err == nil {
+		err = refuse.Usagef("the name %q is used twice in this flow; give each step a name of its own, such as by adding the id of its item", name)
+	}
+	if err != nil {
+		named.named = false // It must not replay the other's steps.
+		f.halt(err)
+	}
+	return named
+}
+
+func (f *Flow) halt(err error) error {
+	err = f.run.halt(err)
+	f.halted.CompareAndSwap(nil, &err)
+	return err
+}
+
+// Code is what a step of a flow runs.
+type Code struct {
+	// Input is journaled as JSON.
+	Input any
+	Func  func(context.Context) (route.Result, error)
+	// Replace gives Func the input that a person has approved in place of the flow's.
+	Replace func(json.RawMessage) error
+}
 
 // Do makes the flow's next step, and returns its result and its id.
-func (f *Flow) Do(ctx context.Context, task *belaytype.Task, in any, fn stepFunc) (text, id string, err error) {
+func (f *Flow) Do(ctx context.Context, task *belaytype.Task, code Code) (text, id string, err error) {
+	call := func(ctx context.Context, _ route.Call) (route.Result, error) { return code.Func(ctx) }
+	return f.make(ctx, &flowStep{tool: task.Tool(FuncRoute{task.Name, call}), task: task, code: code})
+}
+
+// Wait makes a wait the flow's next step. Its arguments may differ between two starts, as a time to
+// wake that is worked out from the present does. Those of the first start hold.
+func (f *Flow) Wait(ctx context.Context, wait route.Wait, arguments map[string]any) (text, id string, err error) {
+	task := &belaytype.Task{Name: wait.Info().ID, Effect: belaytype.Read}
+	return f.make(ctx, &flowStep{tool: task.Tool(wait), task: task, code: Code{Input: arguments}, anyInput: true})
+}
+
+// Converse makes an agent's work on a prompt the flow's next step.
+func (f *Flow) Converse(ctx context.Context, agent *belaytype.Agent, prompt string) (text, id string, err error) {
+	if err := agent.Validate(); err != nil {
+		return "", "", f.halt(err)
+	}
+	if agent.Flow != nil {
+		return "", "", f.halt(refuse.Usagef("%q is a flow, and cannot run inside another; call its function with this flow instead", agent.Name))
+	}
+	f.run.learnSecrets(agent)
+	task := &belaytype.Task{Name: agent.Name, Effect: belaytype.Read} // Its own tools have their effects.
+	return f.make(ctx, &flowStep{tool: task.Tool(agent.Route()), task: task, code: Code{Input: map[string]string{"prompt": prompt}}})
+}
+
+func (f *Flow) make(ctx context.Context, s *flowStep) (text, id string, err error) {
 	if !f.mu.TryLock() {
 		return "", "", f.run.halt(refuse.Usagef("step %q began while another step of its flow was running; "+
-			"give each goroutine its own Flow.Fork, and do not call Do inside a step", task.Name))
+			"give each goroutine its own Flow.Fork or Flow.Named, and do not call Do inside a step", s.task.Name))
 	}
 	defer f.mu.Unlock()
-	if f.halted != nil {
-		return "", "", f.halted
+	// A step that has begun goes on, so that one approval need not wait for another beside it.
+	if halted := f.halted.Load(); halted != nil && (!f.named || !f.run.log.Begun(state.ChildID(f.parent, f.steps+1))) {
+		return "", "", *halted
 	}
 	if !f.run.enter() {
-		return "", "", refuse.Usagef("step %q began after its flow had returned", task.Name)
+		return "", "", refuse.Usagef("step %q began after its flow had returned", s.task.Name)
 	}
 	defer f.run.active.Done()
 
 	f.steps++
 	id = state.ChildID(f.parent, f.steps)
-	if err := f.run.step(ctx, id, task, in, fn); err != nil {
-		f.halted = f.run.halt(err)
-		return "", id, f.halted
+	if err := f.run.step(ctx, id, s); err != nil {
+		f.named = false
+		return "", id, f.halt(err)
 	}
-	text, err = f.run.collect(id, task.Name)
+	text, err = f.run.collect(id, s.task.Name)
 	return text, id, err
-}
-
-// collect hands over the result of a step that has finished. A flow asks for each
-// only once, so its run takes no more memory as it gets longer.
-func (r *flowRun) collect(id, name string) (string, error) {
-	done := step.View(r.log, func(run *state.Run) *state.Step { return run.Collect(id) })
-	result := done.Result
-	if !result.Outcome.OK() {
-		r.failed.Store(&id)
-		err := &belaytype.StepError{Step: id, Name: name, Message: result.Text,
-			Class: cmp.Or(done.Last().Class, failure.Permanent), Code: cmp.Or(result.Code, done.Last().Code)}
-		if result.Outcome == event.Denied {
-			err.Message, err.Class, err.Code = strings.TrimSuffix("it was denied: "+err.Message, ": "), failure.Refused, "denied"
-		}
-		return "", err
-	}
-	r.failed.Store(nil)
-	text, err := r.x.Unseal(result.Sealed)
-	if err != nil {
-		return "", fmt.Errorf("step %s (%s) has run, but its result cannot be read: %w", id, name, err)
-	}
-	return text, nil
-}
-
-// step gives a step its result, unless the journal has one.
-func (r *flowRun) step(ctx context.Context, id string, task *belaytype.Task, in any, fn stepFunc) error {
-	c, asked, err := r.prepare(id, task, in, fn)
-	if err != nil || c.Result != nil {
-		return err
-	}
-	if err := r.admit(id); err != nil {
-		return err
-	}
-	if mask.HasPlaceholder(c.Input) && step.View(r.log, func(run *state.Run) bool { return run.MaskedFrom > 0 && !run.Begun(id) }) {
-		return refuse.Usagef("step %q: %w", task.Name, turn.ErrMasked)
-	}
-	if ctx.Done() != r.ctx.Done() {
-		var cancel context.CancelCauseFunc
-		ctx, cancel = context.WithCancelCause(ctx)
-		defer cancel(nil)
-		defer context.AfterFunc(r.ctx, func() { cancel(context.Cause(r.ctx)) })()
-	}
-	if err := context.Cause(r.ctx); err != nil {
-		return err
-	}
-	spec := r.specOf(c, r.agent)
-	spec.Call, spec.Policy.NeedsApproval = asked, task.NeedsApproval
-	spec.Admit = func() error { return r.admit(id) }
-	return r.execute(ctx, c, spec, task.OnceByStrict)
-}
-
-// prepare checks a step, and that it is the one that the journal has in its place.
-func (r *flowRun) prepare(id string, task *belaytype.Task, in any, fn stepFunc) (*turn.Call, *event.Call, error) {
-	c := &turn.Call{Step: r.log.Step(id), Definition: &belaytype.Tool{Name: task.Name, Effect: task.Effect, Routes: []route.Route{FuncRoute{task.Name, fn}},
-		Timeout: task.Timeout, Retry: task.Retry, Check: task.Check, FoundWhen: task.FoundWhen,
-		SettleAfter: task.SettleAfter, KeyTTL: task.KeyTTL, OnceBy: task.OnceBy, OnExhausted: task.OnExhausted, KeepTokens: true}}
-	encoded, err := json.Marshal(in)
-	var value any
-	if c.Input = string(encoded); err == nil {
-		value, err = schema.Parse(c.Input)
-	}
-	if err != nil {
-		return nil, nil, refuse.Usagef("step %q: its input cannot be journaled: %w", task.Name, err)
-	}
-	c.Values, _ = value.(map[string]any)
-	if err := task.Validate(); err != nil {
-		return nil, nil, err
-	}
-	if err := c.CheckOnceBy(); err != nil {
-		return nil, nil, refuse.Usagef("step %q: %w", task.Name, err)
-	}
-
-	asked := &event.Call{Tool: r.masker.Known(task.Name), Digest: schema.Digest(r.x.Nonce, task.Name, value),
-		Arguments: mask.Cut(r.masker.Known(c.Input), event.MaxResult)}
-	return c, asked, step.View(r.log, func(run *state.Run) error {
-		// A step may also have become a fork, or a fork a step.
-		for _, place := range [...]string{id, state.Parent(id), state.ChildID(id, 1)} {
-			if was := run.Step(place); was.Begun() && (was.ID != id || was.Digest != asked.Digest) {
-				return refuse.Usagef("run %q does not replay: step %s is %s(%s), but the journal has %s(%s) as step %s; "+
-					"restore the code or its input, or use another run id",
-					r.in.RunID, id, asked.Tool, mask.Cut(asked.Arguments, 200), was.Tool, mask.Cut(was.Arguments.Text, 200), was.ID)
-			}
-		}
-		return nil
-	})
 }

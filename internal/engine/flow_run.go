@@ -25,6 +25,11 @@ type flowRun struct {
 	// belay.Stop is one: it stays open for the next try, so the journal has no tripwire for it.
 	stop atomic.Pointer[step.Failure]
 
+	// names holds the positions of the named flows so far.
+	names sync.Map
+	// replayed is set if the run is being undone.
+	replayed *replayed
+
 	mu    sync.Mutex
 	ended bool
 	halts []error
@@ -56,13 +61,16 @@ func (r *flowRun) halt(err error) error {
 	return err
 }
 
-// end waits for the steps in progress, and turns the flow's error into the run's.
-func (r *flowRun) end(err error) error {
+// close waits for the steps in progress, and lets no other begin.
+func (r *flowRun) close() {
 	r.mu.Lock()
 	r.ended = true
 	r.mu.Unlock()
 	r.active.Wait()
+}
 
+// end turns the error of a flow that has been closed into the run's.
+func (r *flowRun) end(err error) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch halted := gravest(r.halts); {
@@ -73,7 +81,7 @@ func (r *flowRun) end(err error) error {
 	case r.ctx.Err() != nil:
 		return context.Cause(r.ctx)
 	}
-	failed := &step.Failure{Reason: r.x.ErrorText(err.Error())}
+	failed := &step.Failure{Reason: r.x.ErrorText(err.Error()), Final: errors.Is(err, event.ErrStop) || r.stopped() != nil}
 	if culprit, ok := errors.AsType[*belaytype.StepError](err); ok {
 		failed.Step = culprit.Step
 	} else if last := r.failed.Load(); last != nil {
@@ -85,7 +93,7 @@ func (r *flowRun) end(err error) error {
 // stopped returns the failure of a try in which a step of any fork has returned belay.Stop, or nil.
 func (r *flowRun) stopped() error {
 	if id, reason := r.tripwire(); id != "" {
-		return &step.Failure{Step: id, Reason: reason}
+		return &step.Failure{Step: id, Reason: reason, Final: true}
 	}
 	if failed := r.stop.Load(); failed != nil {
 		return failed
@@ -110,10 +118,10 @@ func (r *flowRun) mayEnd() error {
 	errs, forgotten := []error{r.stopped()}, []string(nil)
 	for _, s := range step.View(r.log, (*state.Run).Steps) {
 		switch {
-		case s.Tool == "" || s.Replayed:
+		case s.Tool == "" || s.Replayed || step.View(r.log, func(run *state.Run) bool { return run.IsAccountedFor(s) }):
 		case s.MayHaveRun():
 			errs = append(errs, r.x.Hold(s, event.Hold{Kind: event.Unknown, Reason: s.Doubt.Cause + "; the flow has ended without coming back to this step"}))
-		case s.Result != nil && s.Result.Outcome == event.Succeeded && s.Result.Changed && !s.Waived:
+		case s.Result != nil && s.Result.Outcome == event.Succeeded && s.Result.Changed && !s.Waived && !r.insideAgent(s.ID):
 			errs = append(errs, r.x.Hold(s, event.Hold{Kind: event.Escalated,
 				Reason: "it has run, but the flow has ended without replaying it; restore the code, or resolve it as done to let the run end"}))
 		default:

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"encoding/json"
 	"net/http"
 
 	"github.com/belay/belay/failure"
@@ -20,7 +19,7 @@ var errGoexit = step.Panicked("the tool's goroutine exited")
 // FuncRoute is the route to a Go function.
 type FuncRoute struct {
 	Name string
-	Func func(context.Context, json.RawMessage) (route.Result, error)
+	Func func(context.Context, route.Call) (route.Result, error)
 }
 
 // Info implements [route.Route].
@@ -38,7 +37,7 @@ func (r FuncRoute) Call(ctx context.Context, call route.Call) (route.Result, err
 			}
 			done <- err
 		}()
-		if result, err = r.Func(ctx, call.Arguments); err != nil || len(call.Rules) == 0 {
+		if result, err = r.Func(ctx, call); err != nil || len(call.Rules) == 0 {
 			return
 		}
 		if found := failure.Match(failure.Response{From: failure.Tool, Status: http.StatusOK, Body: []byte(result.Text)}, call.Rules...); found != nil {

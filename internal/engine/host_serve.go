@@ -57,7 +57,7 @@ func (q *Request) choose(t state.Turn, served Served) (*event.Serving, error) {
 		}
 		inClient, once := q.runsInClient(call), ""
 		if c := q.onceByCall(call); c != nil && inClient {
-			once = reservationLog(c).Name
+			once = q.reservationLog(c).Name
 		} else if q.toolOf(call).OnRepeat == belaytype.RepeatNever {
 			once = state.SignatureOf(call)
 		}

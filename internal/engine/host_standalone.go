@@ -85,7 +85,7 @@ func (r *HostedRun) awaitEqualValue(id string, claim *Claim) (release func(), er
 	if call.Result != nil || call.MayHaveRun() || len(c.Definition.OnceBy) == 0 {
 		return func() {}, nil
 	}
-	value := reservationLog(c)
+	value := r.reservationLog(c)
 	gate, err := lease.Wait(r.ctx, r.store, journal.Log{Kind: "claim", Name: value.Name})
 	if err != nil {
 		return nil, err

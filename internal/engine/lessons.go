@@ -32,9 +32,18 @@ func (eng *Engine) DeleteLesson(ctx context.Context, id string) error {
 	return eng.lessons.Delete(ctx, id)
 }
 
-func lessonOn(agent *belaytype.Agent, call state.Step, message string) belaytype.Lesson {
-	signature := lesson.Signature(message, call.Arguments.Text)
-	return belaytype.Lesson{ID: schema.Digest(agent.Name, call.Tool, signature)[:12], Agent: agent.Name, Tool: call.Tool, Error: signature}
+func (o *owner) lessonOn(agent *belaytype.Agent, call state.Step, message string) belaytype.Lesson {
+	signature, scope := lesson.Signature(message, call.Arguments.Text), o.x.About.Scope
+	id := schema.Digest(inScope(scope, agent.Name, call.Tool, signature)...)[:12]
+	return belaytype.Lesson{ID: id, Agent: agent.Name, Scope: scope, Tool: call.Tool, Error: signature}
+}
+
+// inScope adds a scope to the values of a digest. The runs that have none keep the digests that they had.
+func inScope(scope string, values ...any) []any {
+	if scope == "" {
+		return values
+	}
+	return append(values, scope)
 }
 
 // learn and recall ignore the store's errors: a run does not depend on lessons.
@@ -43,7 +52,7 @@ func (o *owner) learn(ctx context.Context, agent *belaytype.Agent, recoveries []
 		return
 	}
 	for _, r := range recoveries {
-		learned := lessonOn(agent, r.Rejected, r.Rejected.Result.Text)
+		learned := o.lessonOn(agent, r.Rejected, r.Rejected.Result.Text)
 		learned.Change, learned.Learned = lesson.Change(r.Rejected.Arguments.Text, r.Accepted.Arguments.Text), o.log.Now()
 		if learned.Change != "" {
 			_ = o.lessons.Put(ctx, agent.Name, learned.ID, learned)
@@ -52,10 +61,10 @@ func (o *owner) learn(ctx context.Context, agent *belaytype.Agent, recoveries []
 }
 
 // recall returns what fixed this error before, or "".
-func (eng *Engine) recall(ctx context.Context, agent *belaytype.Agent, call state.Step, message string) string {
+func (o *owner) recall(ctx context.Context, agent *belaytype.Agent, call state.Step, message string) string {
 	if !agent.Lessons {
 		return ""
 	}
-	found, _ := eng.lessons.Get(ctx, lessonOn(agent, call, message).ID)
+	found, _ := o.lessons.Get(ctx, o.lessonOn(agent, call, message).ID)
 	return found.Change
 }

@@ -25,10 +25,17 @@ type loop struct {
 	tools *toolbox
 	// prompt is the text that the conversation is to answer.
 	prompt string
+	// noted is set once the model has been told of the run's left-over writes.
+	noted bool
 }
 
 // converse is the work of a run whose steps a model chooses.
 func converse(ctx context.Context, o *owner) (string, error) {
+	if o.undoing() {
+		tools := &toolIndex{eng: o.Engine, nonce: o.x.Nonce}
+		tools.add(o.agent)
+		return "", o.unwind(ctx, tools.find)
+	}
 	talk := o.session.history()
 	o.x.Inherited = o.session.edits()
 	prompt := step.View(o.log, func(run *state.Run) []model.Part { return run.Start.Prompt })
@@ -46,6 +53,9 @@ func (l *loop) run(ctx context.Context, agent *belaytype.Agent, prompt []model.P
 		id := state.ChildID(l.parent, n)
 		// A turn that already has a successor is not judged again, even if the limits were edited.
 		past := l.log.Begun(state.ChildID(l.parent, n+1))
+		if l.rewound {
+			l.noteLeftOvers(id)
+		}
 		if err := l.takeTurn(ctx, id); err != nil {
 			return "", err
 		}
@@ -67,7 +77,7 @@ func (l *loop) closeTurn(ctx context.Context, id string, past bool) (output stri
 	if !past {
 		l.learn(ctx, l.tools.agent, outcome.Recoveries)
 		if outcome.Verdict != "" && step.View(l.log, func(run *state.Run) bool { return turn.VerdictStands(t, run) }) {
-			return "", false, &step.Failure{Step: id, Reason: l.blame(outcome.Verdict)}
+			return "", false, &step.Failure{Step: id, Reason: l.blame(outcome.Verdict), Final: turn.StopReason(t) != ""}
 		}
 		if outcome.GaveWay != "" {
 			if err := l.warn(l.blame(outcome.GaveWay)); err != nil {

@@ -38,9 +38,24 @@ func (l *loop) vetTurn(ctx context.Context, id string) ([][]queued, error) {
 		}
 	}
 	if len(calls) > 1 {
+		if err := l.beginWaits(ctx, id, calls); err != nil {
+			return nil, err
+		}
 		return l.lanesOf(t, calls), nil
 	}
 	return [][]queued{calls}, nil
+}
+
+// beginWaits begins the waits of an answer in their order, which is the order in which they take signals.
+func (l *loop) beginWaits(ctx context.Context, id string, calls []queued) error {
+	for _, c := range calls {
+		if _, waits := c.Definition.Wait(); waits && !c.Definition.Sequential && c.Hold == nil {
+			if err := l.makeCall(ctx, l.tools.agent, c, l.tripped(id), 0); err != nil && !errors.Is(err, step.ErrPaused) {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // admit returns a call that may go to the executor. It returns nil for a call that it has
@@ -127,7 +142,7 @@ func (l *loop) vetPrompt(ctx context.Context) error {
 	}
 	reason, err := turn.VetPrompt(ctx, l.tools.agent, l.prompt)
 	if reason != "" {
-		return &step.Failure{Step: l.parent, Reason: l.blame(l.x.ErrorText(reason))}
+		return &step.Failure{Step: l.parent, Reason: l.blame(l.x.ErrorText(reason)), Final: true}
 	}
 	return err
 }

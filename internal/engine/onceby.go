@@ -45,17 +45,23 @@ type Reservation struct {
 	Digest    string `json:"digest,omitempty"`
 	// Result is copied here once the write has succeeded, so that it outlives the run.
 	Result *event.Result `json:"result,omitempty"`
+	// TakenBy names the first other run that has been given that result.
+	TakenBy string `json:"taken_by,omitempty"`
 }
 
 func (r Reservation) sameStep(other Reservation) bool {
-	return r.Nonce == other.Nonce && r.Step == other.Step
+	return r.Run == other.Run && r.Nonce == other.Nonce && r.Step == other.Step
 }
 
 // Outcome finds out from its run what became of a reservation. It returns the reservation with
 // its result if the write has succeeded, and reports whether the write may have been made or
 // may yet be. If neither holds, the value is free.
 func (r Reservation) Outcome(run *state.Run) (_ Reservation, open bool) {
-	switch s := run.Step(r.Step); {
+	switch s, undo := run.Step(r.Step), run.Step(state.UndoID(r.Step)); {
+	case run.IsUndone(r.Step):
+		return r, false
+	case undo.MayHaveRun(), undo.Begun() && undo.Result == nil && run.Status != event.StatusCancelled:
+		return r, true
 	case s.Result != nil && s.Result.Outcome == event.Succeeded:
 		r.Result = keptResult(s.Result)
 		return r, false
@@ -70,7 +76,9 @@ func keptResult(result *event.Result) *event.Result {
 	return &event.Result{Outcome: result.Outcome, Sealed: result.Sealed, Media: result.Media, Reported: result.Reported}
 }
 
-func reservationLog(c *turn.Call) journal.Log {
+func (o *owner) reservationLog(c *turn.Call) journal.Log { return reservationLog(c, o.x.About.Scope) }
+
+func reservationLog(c *turn.Call, scope string) journal.Log {
 	key := map[string]any{}
 	for _, name := range c.Definition.OnceBy {
 		key[name] = c.Values[name]
@@ -79,7 +87,7 @@ func reservationLog(c *turn.Call) journal.Log {
 			key[name] = schema.Exact(number)
 		}
 	}
-	return journal.Log{Kind: ReservationKind, Name: c.Definition.Name + "/" + schema.Digest(key)}
+	return journal.Log{Kind: ReservationKind, Name: c.Definition.Name + "/" + schema.Digest(inScope(scope, key)...)}
 }
 
 // otherArguments returns the [Reservation.Digest] of a call, for the run with this nonce.
@@ -117,7 +125,7 @@ const clientPoll = 50 * time.Millisecond
 
 // executeOnce is a function of its own so that its large frame is not on the stack of every other step.
 func (o *owner) executeOnce(ctx context.Context, c *turn.Call, spec *step.Spec, strict bool) error {
-	held, err := lease.Wait(ctx, o.store, reservationLog(c))
+	held, err := lease.Wait(ctx, o.store, o.reservationLog(c))
 	if err != nil {
 		return err
 	}
@@ -154,6 +162,13 @@ func (o *owner) executeOnce(ctx context.Context, c *turn.Call, spec *step.Spec, 
 	if spec.Once.Confirm = held.Confirm; last.Result != nil {
 		spec.Once.Result = o.standIn(c, last, mine, strict)
 		spec.Once.Result.Once = held.Log.Name
+	}
+	// The write's own run must know this before it undoes the write.
+	if last.Result != nil && last.TakenBy == "" && last.Nonce != mine.Nonce && spec.Once.Result.Outcome.OK() {
+		last.TakenBy = mine.Run
+		if err := record(last); err != nil {
+			return err
+		}
 	}
 	if err := o.x.Run(ctx, spec); err != nil {
 		return err
@@ -199,15 +214,15 @@ func (o *owner) holdReservations(ctx context.Context, calls []*turn.Call) (relea
 		}
 	}
 	// Every process takes them in the same order, so that none can wait for another in a circle.
-	slices.SortFunc(calls, func(a, b *turn.Call) int { return strings.Compare(reservationLog(a).Name, reservationLog(b).Name) })
+	slices.SortFunc(calls, func(a, b *turn.Call) int { return strings.Compare(o.reservationLog(a).Name, o.reservationLog(b).Name) })
 	for _, c := range calls {
-		held, err := lease.Wait(ctx, o.store, reservationLog(c))
+		held, err := lease.Wait(ctx, o.store, o.reservationLog(c))
 		if err != nil {
 			return release, false, err
 		}
 		leases = append(leases, held)
 		records, err := step.ReadAll[Reservation](ctx, o.store, held.Log)
-		if err != nil || len(records) == 0 || !records[len(records)-1].sameStep(Reservation{Nonce: o.x.Nonce, Step: c.ID}) {
+		if err != nil || len(records) == 0 || !records[len(records)-1].sameStep(Reservation{Run: o.in.RunID, Nonce: o.x.Nonce, Step: c.ID}) {
 			return release, false, err
 		}
 	}

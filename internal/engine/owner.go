@@ -30,6 +30,12 @@ type owner struct {
 	span    *spans.Span // nil if the work is not traced
 	// equalWrites holds a lock for each signature of a write that must never be repeated.
 	equalWrites sync.Map
+	// undoAsked is the [state.Run.UndoAsked] that the owner is working on, and began the length of the log
+	// when it took the run up.
+	undoAsked, began int
+	// rewound is set if the run may have left-over writes, and takingLeftOver guards those.
+	rewound        bool
+	takingLeftOver sync.Mutex
 }
 
 // copyOf is a view of a run's plain fields as they are now.
@@ -38,6 +44,7 @@ func copyOf(run *state.Run) *state.Run { return new(*run) }
 // serve takes the run up, works on it, and records how that ended.
 func (o *owner) serve(ctx context.Context) (_ *belaytype.Result, err error) {
 	run := step.View(o.log, copyOf)
+	o.undoAsked, o.began, o.rewound = run.UndoAsked, run.Length, run.Start.Rewind != nil
 	if run.Length > 0 {
 		if err := o.fits(run.Start); err != nil {
 			return nil, err
@@ -58,7 +65,7 @@ func (o *owner) serve(ctx context.Context) (_ *belaytype.Result, err error) {
 	}
 	o.x = step.NewExecutor(o.shared, o.log, o.observe)
 
-	if o.limits.Time > 0 {
+	if o.limits.Time > 0 && !o.undoing() {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, o.limits.Time-run.Worked, &step.Failure{
 			Reason: fmt.Sprintf("the run has worked for its limit of %v; raise limits.time to go on", o.limits.Time)})
@@ -115,7 +122,7 @@ func (o *owner) result() *belaytype.Result { return step.View(o.log, resultOf) }
 
 // takeUp records the start of the run, of a new try, or of a new owner.
 func (o *owner) takeUp(ctx context.Context, run *state.Run) error {
-	if err := o.session.admit(run.ID, run.Start.Nonce); err != nil {
+	if err := o.session.admit(run.ID, run.Start.Nonce, o.in.Scope); err != nil && !o.undoing() {
 		return err
 	}
 	if run.Length == 0 {
@@ -143,15 +150,17 @@ func (o *owner) takeUp(ctx context.Context, run *state.Run) error {
 			return err // Its pruning was cut short.
 		}
 		e.Type, e.Source, notice = event.Retried, o.sourceOf(ctx), fmt.Sprintf("starting try %d", run.Try+1)
+	case o.undoing():
+		notice = "undoing"
 	case run.Crashes > 0 && run.Lapsed:
 		notice = "continuing after a crash, or a stall that cost the last process its lease"
 	case run.Crashes > 0:
 		notice = "continuing after a crash"
 	}
-	if used := o.result().Corrections; used > 0 {
+	if used := o.result().Corrections; used > 0 && !o.undoing() {
 		notice += fmt.Sprintf("; corrections used so far: %d of %d", used, o.limits.TotalCorrections)
 	}
-	if err := o.record(step.NotCancelled, e); err != nil {
+	if err := o.record(o.stillWanted, e); err != nil {
 		return err
 	}
 	if run.Length > 1 { // A run that was only submitted is just starting.
@@ -178,19 +187,39 @@ func (o *owner) record(check func(*state.Run) error, e *event.Event) error {
 	return err
 }
 
+// stillWanted is the check for an event that goes on with the owner's work, be that forward or an undo.
+func (o *owner) stillWanted(run *state.Run) error {
+	if o.undoing() && run.UndoAsked == o.undoAsked && run.Status != event.StatusCancelled {
+		return nil
+	}
+	return step.NotCancelled(run)
+}
+
 // leave records how the work ended.
 func (o *owner) leave(output string, err error) (*belaytype.Result, error) {
-	e := &event.Event{Type: event.Ended, Status: event.StatusSucceeded, Output: output}
-	if failure, ok := errors.AsType[*step.Failure](err); ok {
-		e = &event.Event{Type: event.Ended, Status: event.StatusFailed, Step: failure.Step, Reason: o.masker.All(failure.Reason)}
-		err = nil
-	} else if errors.Is(err, step.ErrPaused) {
-		pending := step.View(o.log, pendingOf)
-		e = &event.Event{Type: event.Paused, Reason: pauseReason(pending), Wake: wakeOf(pending, o.log.Now())}
-		err = nil
-	}
-	if err == nil {
-		err = o.record(step.NotCancelled, e)
+	e, again := new(event.Event), false
+	failure, failed := errors.AsType[*step.Failure](err)
+	if paused := errors.Is(err, step.ErrPaused); err == nil || failed || paused {
+		// The event is made under the log's lock, so that it takes account of all that guests have appended.
+		err = o.record(func(run *state.Run) error {
+			switch *e = (event.Event{At: e.At}); {
+			case failed && o.isFinal(failure, run):
+				e.Type, e.Reason, e.Unowned, again = event.UndoAsked, o.masker.All(failure.Reason), true, true
+			case failed:
+				e.Type, e.Status, e.Step, e.Reason = event.Ended, event.StatusFailed, failure.Step, o.masker.All(failure.Reason)
+			case paused:
+				pending := pendingOf(run)
+				e.Type, e.Reason, e.Wake = event.Paused, pauseReason(pending), wakeOf(pending, e.At)
+				if again = o.work != nil && run.Nudged >= o.began && run.Nudged > 0; again {
+					e.Wake = new(e.At)
+				}
+			case o.undoing():
+				e.Type, e.Status, e.Reason = event.Ended, event.StatusCancelled, undoneReason(run)
+			default:
+				e.Type, e.Status, e.Output = event.Ended, event.StatusSucceeded, output
+			}
+			return o.stillWanted(run)
+		}, e)
 	}
 	if err != nil {
 		if err := o.log.Commit(&event.Event{Type: event.Interrupted}); err != nil {
@@ -198,8 +227,22 @@ func (o *owner) leave(output string, err error) (*belaytype.Result, error) {
 		}
 		return o.afterError(err)
 	}
+	if again {
+		return nil, o.again()
+	}
 	result := o.result()
 	return result, ErrorOf(result)
+}
+
+// isFinal reports whether a failure is one after which the agent wants its run undone.
+func (o *owner) isFinal(failure *step.Failure, run *state.Run) bool {
+	return o.agent.OnFailure == belaytype.FailureUndo && o.work != nil && !o.undoing() && (failure.Final || run.Try >= o.limits.Tries)
+}
+
+// again has the job take the run up anew. How the run has stopped so far is then no outcome for it.
+func (o *owner) again() error {
+	o.seen = step.View(o.log, copyOf).Length
+	return errAgain
 }
 
 // afterError returns what Run does when the work was cut short.
@@ -207,6 +250,8 @@ func (o *owner) afterError(err error) (*belaytype.Result, error) {
 	switch result := o.result(); {
 	case result.Status == belaytype.StatusCancelled:
 		return result, ErrorOf(result)
+	case errors.Is(err, step.ErrUndoing) && o.work != nil:
+		return nil, o.again()
 	case errors.Is(err, refuse.ErrUsage) || o.x == nil:
 		return nil, err
 	default:
@@ -220,7 +265,7 @@ func wakeOf(pending []belaytype.Pending, now time.Time) (wake *time.Time) {
 		return &now
 	}
 	for _, p := range pending {
-		if p.Kind == belaytype.PendingWaiting && (wake == nil || p.Until.Before(*wake)) {
+		if !p.Until.IsZero() && (wake == nil || p.Until.Before(*wake)) {
 			wake = &p.Until
 		}
 	}

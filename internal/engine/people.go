@@ -1,14 +1,15 @@
 package engine
 
 import (
-	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/belay/belay/belaytype"
+	"github.com/belay/belay/internal/engine/breaker"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/lease"
 	"github.com/belay/belay/internal/engine/state"
@@ -16,6 +17,7 @@ import (
 	"github.com/belay/belay/internal/engine/turn"
 	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/refuse"
+	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/journal"
 )
 
@@ -50,7 +52,7 @@ func (eng *Engine) ResolveDone(ctx context.Context, runID, stepID, result string
 			c := turn.NewCall(s, nil, func(sealed mask.Sealed) (string, error) { return eng.masker.Unseal(sealed, run.Start.Nonce) })
 			decision.Intent = &event.Intent{Route: event.InClient, Signature: signature(run.Start.Nonce, s.Tool, c), After: s.Asked}
 		}
-		if run.Start.Door == event.Flow { // Code will read it, and must get it as it was given.
+		if run.IsFlowStep(stepID) { // Code will read it, and must get it as it was given.
 			done.Sealed = eng.masker.Seal(result, run.Start.Nonce)
 		}
 		return nil
@@ -73,43 +75,116 @@ func (eng *Engine) ResolveNotRun(ctx context.Context, runID, stepID string, atte
 	}, belaytype.PendingUnknown, belaytype.PendingEscalated)
 }
 
-// Approve implements the method of belay.Runtime that has this name.
-func (eng *Engine) Approve(ctx context.Context, runID, stepID string) error {
-	return eng.settle(ctx, runID, &event.Event{Type: event.Approved, Step: stepID}, nil, belaytype.PendingApproval)
+// Approve implements the methods Approve and ApproveWith of belay.Runtime. The arguments are nil for the former.
+func (eng *Engine) Approve(ctx context.Context, runID, stepID string, arguments json.RawMessage) error {
+	decision := &event.Event{Type: event.Approved, Step: stepID}
+	if arguments == nil {
+		return eng.settle(ctx, runID, decision, nil, belaytype.PendingApproval)
+	}
+	if len(arguments) > event.MaxResult {
+		return refuse.Usagef("the arguments have %d bytes; the limit is %d KiB", len(arguments), event.MaxResult>>10)
+	}
+	value, err := schema.Parse(string(arguments))
+	if err != nil {
+		return refuse.Usagef("the arguments are not valid JSON: %w", err)
+	}
+	return eng.settle(ctx, runID, decision, func(run *state.Run) error {
+		s := run.Step(stepID)
+		switch _, isObject := value.(map[string]any); {
+		case !isEditable(s):
+			return refuse.Usagef("the arguments of step %s can no longer be changed, or its program would not use them; approve it as it is, or deny it", stepID)
+		case !isObject && !run.IsFlowStep(stepID):
+			return refuse.Usagef("the arguments must be a JSON object")
+		case mask.HasPlaceholder(string(arguments)) && s.Arguments.Hides():
+			return refuse.Usagef("the arguments hold %s, which stands for a secret; write the secret itself in its place", mask.Placeholder)
+		}
+		decision.Value, decision.Reason = new(eng.masker.Seal(string(arguments), run.Start.Nonce)), "with other arguments"
+		return nil
+	}, belaytype.PendingApproval)
+}
+
+// isEditable reports whether a step awaits an approval that may replace its arguments.
+func isEditable(s state.Step) bool {
+	return s.Hold != nil && s.Hold.Kind == event.Approval && !s.Hold.Fixed && s.Intent == nil && s.Attempts == 0 && s.Served == 0
 }
 
 // Deny implements the method of belay.Runtime that has this name.
 func (eng *Engine) Deny(ctx context.Context, runID, stepID, reason string) error {
 	reason = mask.Cut(eng.masker.All(reason), event.MaxError)
 	denial := &event.Result{Outcome: event.Denied, Sealed: mask.Sealed{Text: reason}}
-	return eng.settle(ctx, runID, &event.Event{Type: event.Declined, Step: stepID, Reason: reason, Result: denial}, nil, belaytype.PendingApproval, belaytype.PendingEscalated)
+	return eng.settle(ctx, runID, &event.Event{Type: event.Declined, Step: stepID, Reason: reason, Result: denial}, nil,
+		belaytype.PendingApproval, belaytype.PendingEscalated, belaytype.PendingQuestion)
 }
 
-// settle records a decision on a step that is pending as one of the kinds, if it
-// passes any check. It owns the run meanwhile, so that no attempt can be in flight.
+// errNotHeld means that a guest cannot settle a step, because the run's owner may be sending it.
+var errNotHeld = errors.New("the step is not held")
+
+// settle records a decision on a step that is pending as one of the kinds, if it passes any check.
+//
+// A step that is held can be settled beside a live owner, who sends nothing for it. Any other may be in
+// flight, so for that it waits until it can own the run itself.
 func (eng *Engine) settle(ctx context.Context, runID string, decision *event.Event, check func(*state.Run) error, kinds ...belaytype.PendingKind) error {
-	if err := eng.exists(ctx, runID); err != nil {
-		return err
-	}
-	waitCtx, cancel := context.WithTimeoutCause(ctx, ownerPatience,
-		refuse.Busyf("run %q is being worked on; wait until it pauses, or cancel it", runID))
-	defer cancel()
-	held, err := lease.Wait(waitCtx, eng.store, step.LogOf(runID))
-	if err != nil {
-		return cmp.Or(context.Cause(waitCtx), err)
-	}
-	defer held.Release()
-	log, err := eng.shared.Own(ctx, held, func(error) {})
-	if err != nil {
-		return err
-	}
 	decision.Source = eng.sourceOf(ctx)
-	return log.CommitIf(func(run *state.Run) error {
-		if err := checkPending(run, decision.Step, kinds); err != nil || check == nil {
+	deadline := time.Now().Add(ownerPatience)
+	for pause := 2 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
+		log, owned, leave, err := eng.open(ctx, runID)
+		if err != nil {
 			return err
 		}
-		return check(run)
-	}, decision)
+		decision.At = time.Time{}
+		err = log.CommitIf(func(run *state.Run) error {
+			if s := run.Step(decision.Step); !owned && (s.Hold == nil || s.InFlight) && s.Result == nil {
+				return errNotHeld
+			}
+			if err := checkPending(run, decision.Step, kinds); err != nil || check == nil {
+				return err
+			}
+			return check(run)
+		}, decision)
+		if leave(); !errors.Is(err, errNotHeld) {
+			eng.nudge()
+			return err
+		}
+		if time.Now().After(deadline) {
+			return refuse.Busyf("run %q is being worked on, and step %s waits for no decision; wait until it does, or cancel the run", runID, decision.Step)
+		}
+		if err := breaker.Sleep(ctx, pause); err != nil {
+			return err
+		}
+	}
+}
+
+// open returns a run's log for one event: as its owner, or as a guest if it has a live one. The
+// caller must then call leave.
+func (eng *Engine) open(ctx context.Context, runID string) (log *step.Log, owned bool, leave func(), err error) {
+	if err := eng.exists(ctx, runID); err != nil {
+		return nil, false, nil, err
+	}
+	held, err := lease.Try(ctx, eng.store, step.LogOf(runID))
+	if errors.Is(err, journal.ErrHeld) {
+		log, err = eng.shared.Visit(ctx, runID)
+		return log, false, func() {}, err
+	}
+	if err != nil {
+		return nil, false, nil, err
+	}
+	if log, err = eng.shared.Own(ctx, held, func(error) {}); err != nil {
+		held.Release()
+		return nil, false, nil, err
+	}
+	return log, true, held.Release, nil
+}
+
+// post commits an event that may come at any time, whether the run has an owner or not.
+func (eng *Engine) post(ctx context.Context, runID string, check func(*state.Run) error, e *event.Event) error {
+	log, _, leave, err := eng.open(ctx, runID)
+	if err != nil {
+		return err
+	}
+	defer eng.nudge()
+	defer leave()
+	e.Source = eng.sourceOf(ctx)
+	return log.CommitIf(check, e)
 }
 
 // remedies says what settles each kind of pause.
@@ -117,6 +192,8 @@ var remedies = map[belaytype.PendingKind]string{
 	belaytype.PendingUnknown:   "may or may not have run; resolve it as done or as not run",
 	belaytype.PendingApproval:  "awaits approval; approve or deny it",
 	belaytype.PendingWaiting:   "only waits; resume the run when it is due",
+	belaytype.PendingSignal:    "waits for a signal; send that",
+	belaytype.PendingQuestion:  "asks a question; answer or deny it",
 	belaytype.PendingEscalated: "has no route left; resolve or deny it",
 }
 

@@ -22,15 +22,17 @@ func timeoutOf(tool *belaytype.Tool) time.Duration { return cmp.Or(tool.Timeout,
 
 func policyOf(tool *belaytype.Tool, agent *belaytype.Agent) decide.Policy {
 	return decide.Policy{
-		Retry:       retryOf(tool.Retry, agent.Retry),
-		Write:       tool.Effect.Writes(),
-		Keyed:       tool.Effect == belaytype.Keyed,
-		Looks:       looks(tool),
-		HasCheck:    tool.Check != nil,
-		SettleAfter: max(0, cmp.Or(tool.SettleAfter, timeoutOf(tool))),
-		KeyTTL:      cmp.Or(tool.KeyTTL, 24*time.Hour),
-		AskOnRepeat: tool.OnRepeat == belaytype.RepeatAsk,
-		Escalate:    tool.OnExhausted == belaytype.ExhaustedEscalate,
+		Retry:             retryOf(tool.Retry, agent.Retry),
+		Write:             tool.Effect.Writes(),
+		Keyed:             tool.Effect == belaytype.Keyed,
+		Looks:             looks(tool),
+		HasCheck:          tool.Check != nil,
+		SettleAfter:       max(0, cmp.Or(tool.SettleAfter, timeoutOf(tool))),
+		KeyTTL:            cmp.Or(tool.KeyTTL, 24*time.Hour),
+		AskOnRepeat:       tool.OnRepeat == belaytype.RepeatAsk,
+		EscalatePermanent: tool.OnPermanent == belaytype.ExhaustedEscalate,
+		ApprovalExpires:   tool.ApprovalExpires,
+		Escalate:          tool.OnExhausted == belaytype.ExhaustedEscalate,
 	}
 }
 

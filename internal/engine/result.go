@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/belay/belay/belaytype"
@@ -22,6 +23,9 @@ func resultOf(run *state.Run) *belaytype.Result {
 		Agent:       run.Start.Agent,
 		Door:        belaytype.Door(run.Start.Door),
 		Session:     run.Start.Session,
+		Scope:       run.Start.Scope,
+		Metadata:    maps.Clone(run.Start.Metadata),
+		Undoing:     run.Undoing(),
 		Status:      belaytype.Status(run.Status),
 		Output:      run.Output,
 		Reason:      run.Reason,
@@ -32,6 +36,19 @@ func resultOf(run *state.Run) *belaytype.Result {
 		Usage:       run.Usage,
 		Try:         run.Try,
 		Corrections: run.Corrections(),
+	}
+	result.Undone, result.Standing = undoneOf(run)
+	if from := run.Start.Rewind; from != nil {
+		result.RewoundFrom = from.From
+		for _, s := range run.LeftOvers() {
+			if run.Ended() && !run.Undoing() {
+				result.Warnings = append(result.Warnings, fmt.Sprintf("step %s, %s(%s), was made before the rewind, and still stands",
+					s.ID, s.Tool, mask.Cut(s.Arguments.Text, maxQuoted)))
+			}
+		}
+	}
+	if to := run.Rewound; to != nil {
+		result.RewoundTo = to.To
 	}
 	for _, s := range run.LeftUnmade() {
 		result.Warnings = append(result.Warnings, fmt.Sprintf("step %s, %s(%s), failed and was not made again: %s",
@@ -50,7 +67,11 @@ func pendingOf(run *state.Run) []belaytype.Pending {
 	list := []belaytype.Pending{}
 	for _, step := range run.Pending() {
 		hold := step.Blocker()
-		pending := belaytype.Pending{Step: step.ID, Tool: step.Tool, Kind: belaytype.PendingKind(hold.Kind), Reason: hold.Reason, Attempts: step.Attempts, Until: hold.Until, HasRun: step.Result != nil}
+		pending := belaytype.Pending{Step: step.ID, Tool: step.Tool, Kind: belaytype.PendingKind(hold.Kind), Reason: hold.Reason, Attempts: step.Attempts, Until: hold.Until, HasRun: step.Result != nil,
+			Signal: hold.Name, Editable: isEditable(step), Undoes: step.Undoes()}
+		if asked := step.Heard().Questions; hold.Kind == event.ForAnswer && len(asked) > 0 {
+			pending.Schema = string(asked[len(asked)-1].Schema)
+		}
 		if step.Tool != "" {
 			pending.Arguments, pending.Key = step.Arguments.Text, run.Key(step.ID)
 		}
@@ -70,6 +91,8 @@ func pauseReason(list []belaytype.Pending) string {
 		belaytype.PendingUnknown:   name + " may or may not have run: ",
 		belaytype.PendingApproval:  name + " awaits approval: ",
 		belaytype.PendingWaiting:   name + " waits until " + p.Until.Format(time.RFC3339) + ": ",
+		belaytype.PendingSignal:    name + " waits: ",
+		belaytype.PendingQuestion:  name + " asks: ",
 		belaytype.PendingEscalated: name + " needs a person: ",
 	}[p.Kind] + p.Reason
 	if len(list) > 1 {

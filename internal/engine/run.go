@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/belay/belay/belaytype"
 	"github.com/belay/belay/internal/engine/event"
@@ -31,16 +32,22 @@ func (eng *Engine) Run(ctx context.Context, agent *belaytype.Agent, in belaytype
 func (eng *Engine) Submit(ctx context.Context, agent *belaytype.Agent, in belaytype.Input) (*belaytype.Result, error) {
 	result, err := eng.runAgent(ctx, &job{agent: agent, in: in})
 	if result != nil {
+		eng.nudge()
 		return result, nil
 	}
 	return nil, err
 }
 
-// runAgent takes a job through the door of Belay's own loop.
+// runAgent takes a job through the door of Belay's own loop, or through that of flows if its agent is one.
 func (eng *Engine) runAgent(ctx context.Context, j *job) (*belaytype.Result, error) {
 	j.door = event.Agent
 	if err := j.agent.Validate(); err != nil {
 		return nil, err
+	}
+	if j.agent.Flow != nil {
+		if j.door = event.Flow; j.work != nil {
+			j.work = runRegistered
+		}
 	}
 	if j.in.RunID == "" && !hasPrompt(j.in) {
 		return nil, refuse.Usagef("the prompt is empty; give one, or the id of a run to continue")
@@ -52,7 +59,16 @@ func hasPrompt(in belaytype.Input) bool {
 	return strings.TrimSpace(in.Prompt) != "" || len(in.Media) > 0
 }
 
-const maxPrompt = 4 << 20
+const (
+	maxPrompt = 4 << 20
+	// A run's metadata has at most maxMetadata entries, and maxMetadataBytes in all.
+	maxMetadata, maxMetadataBytes = 64, 16 << 10
+)
+
+func newRunID() string { return strings.ToLower(rand.Text()[:16]) }
+
+// errAgain means that the run has changed under its owner, who has left, and that there is more to do at once.
+var errAgain = errors.New("the run must be taken up again")
 
 // job is a request to work on a run.
 type job struct {
@@ -62,6 +78,8 @@ type job struct {
 	emit  func(belaytype.Event) // nil if nobody listens
 	// work is nil if the run is only to be submitted.
 	work func(context.Context, *owner) (output string, err error)
+	// promptless is set if a new run needs no prompt.
+	promptless bool
 	// seen is the length of the run's log when the job arrived.
 	seen int
 }
@@ -70,7 +88,7 @@ type job struct {
 // way in.
 func (eng *Engine) runJob(ctx context.Context, j *job) (*belaytype.Result, error) {
 	if j.in.RunID == "" {
-		j.in.RunID = strings.ToLower(rand.Text()[:16])
+		j.in.RunID = newRunID()
 	}
 	if err := validateInput(j.in); err != nil {
 		return nil, err
@@ -88,7 +106,7 @@ func (eng *Engine) runJob(ctx context.Context, j *job) (*belaytype.Result, error
 	for {
 		result, err := eng.acquire(ctx, j)
 		// An owner that has been replaced is just another starter.
-		if !errors.Is(err, journal.ErrFenced) {
+		if !errors.Is(err, journal.ErrFenced) && !errors.Is(err, errAgain) {
 			return result, err
 		}
 	}
@@ -104,10 +122,25 @@ func validateInput(in belaytype.Input) error {
 		return refuse.Usagef("the prompt has %d bytes; the limit is %d MiB", len(in.Prompt), maxPrompt>>20)
 	case size > step.MaxValue:
 		return refuse.Usagef("the prompt's media has %d bytes; the limit is %d MiB", size, step.MaxValue>>20)
-	case in.Session != "":
-		return cmp.Or(refuse.BadID("run id", in.RunID), refuse.BadID("session id", in.Session))
 	}
-	return refuse.BadID("run id", in.RunID)
+	return cmp.Or(refuse.BadID("run id", in.RunID), refuse.BadID("session id", cmp.Or(in.Session, "none")), ValidateScope(in.Scope, in.Metadata))
+}
+
+// ValidateScope checks the scope and the metadata of a run.
+func ValidateScope(scope string, metadata map[string]string) error {
+	size := 0
+	for key, value := range metadata {
+		if err := refuse.BadID("key of an entry of the metadata", key); err != nil {
+			return err
+		}
+		if size += len(key) + len(value); !utf8.ValidString(value) {
+			return refuse.Usagef("the metadata %q is not UTF-8", key)
+		}
+	}
+	if len(metadata) > maxMetadata || size > maxMetadataBytes {
+		return refuse.Usagef("the metadata has %d entries and %d bytes; the limits are %d and %d KiB", len(metadata), size, maxMetadata, maxMetadataBytes>>10)
+	}
+	return refuse.BadID("scope", cmp.Or(scope, "none"))
 }
 
 func (eng *Engine) learnSecrets(outermost *belaytype.Agent) {
@@ -124,7 +157,8 @@ func (eng *Engine) learnSecrets(outermost *belaytype.Agent) {
 }
 
 func (eng *Engine) learnToolSecrets(tool *belaytype.Tool) {
-	for _, r := range append(slices.Clip(tool.Routes), tool.Check) {
+	undo := cmp.Or(tool.Undo, new(belaytype.Undo))
+	for _, r := range append(slices.Clip(tool.Routes), tool.Check, undo.Route, undo.Check) {
 		if r != nil {
 			eng.masker.AddInferred(r.Info().Secrets...)
 		}
@@ -136,7 +170,7 @@ func (eng *Engine) learnToolSecrets(tool *belaytype.Tool) {
 func (eng *Engine) peek(ctx context.Context, j *job) (*belaytype.Result, error) {
 	head, err := eng.store.Head(ctx, step.LogOf(j.in.RunID))
 	switch {
-	case errors.Is(err, journal.ErrNotFound) && (j.in.IfDue || j.door != event.Flow && !hasPrompt(j.in)):
+	case errors.Is(err, journal.ErrNotFound) && (j.in.IfDue || !j.promptless && !hasPrompt(j.in)):
 		return nil, eng.noSuchRun(ctx, j.in.RunID)
 	case errors.Is(err, journal.ErrNotFound):
 		return nil, nil
@@ -153,7 +187,7 @@ func (eng *Engine) peek(ctx context.Context, j *job) (*belaytype.Result, error) 
 	if err := j.fits(start); err != nil {
 		return nil, err
 	}
-	j.seen, j.in.Session = head.Length, start.Session
+	j.seen, j.in.Session, j.in.Scope = head.Length, start.Session, start.Scope
 	phase := state.Phase{Status: event.Status(head.Status)}
 	if submitted := j.work == nil && phase.Status != event.StatusFailed; !phase.Final() && !submitted {
 		return nil, nil
@@ -170,6 +204,8 @@ func (eng *Engine) peek(ctx context.Context, j *job) (*belaytype.Result, error) 
 func (j *job) fits(start event.Start) error {
 	const fix = "use another run id"
 	switch id := j.in.RunID; {
+	case start.Scope != j.in.Scope && (j.in.Scope != "" || hasPrompt(j.in)): // Whoever only continues a run need not know its scope.
+		return refuse.Usagef("run %q belongs to another scope; %s", id, fix)
 	case start.Door == event.Gateway && j.door != event.Gateway:
 		return refuse.Usagef("run %q was made through the gateway; to continue it, start its agent again with the same run id", id)
 	case j.door == event.Gateway && start.Door != event.Gateway:
@@ -242,10 +278,21 @@ func (j *job) tell(e belaytype.Event) {
 
 // newStart returns the first record of the job's run.
 func (o *owner) newStart() (*event.Start, error) {
-	start := &event.Start{Agent: o.agent.Name, Door: o.door, Nonce: rand.Text(), Session: o.in.Session}
+	start := &event.Start{Agent: o.agent.Name, Door: o.door, Nonce: rand.Text(), Session: o.in.Session, Scope: o.in.Scope}
+	for key, value := range o.in.Metadata {
+		if start.Metadata == nil {
+			start.Metadata = map[string]string{}
+		}
+		if start.Metadata[key] = value; o.masker.Known(key+value) != key+value {
+			return nil, refuse.Usagef("the metadata holds a secret, which cannot be journaled; pass a name by which a tool can look it up")
+		}
+	}
 	start.Digest = promptDigest(o.in, start.Nonce)
 	if o.in.Prompt != "" {
-		prompt := o.masker.Seal(o.in.Prompt, "")
+		prompt := o.masker.Seal(o.in.Prompt, start.Nonce)
+		if o.door == event.Flow {
+			start.Spots = prompt.Spots
+		}
 		start.Prompt, start.Masked = []model.Part{{Text: prompt.Text}}, prompt.Hides() && o.door != event.Flow
 	}
 	if s := o.session; s != nil && len(s.runs) > 0 && o.door != event.Flow {

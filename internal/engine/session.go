@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/lease"
@@ -83,7 +84,8 @@ func (eng *Engine) readSession(ctx context.Context, id string) (*session, error)
 		case err != nil:
 			return nil, err
 		case run.Start.Nonce == p.Nonce:
-			s.runs = append(s.runs, run)
+			// A run that was rewound gives way to the one that has its history, and may have been pointed at twice.
+			s.runs = append(slices.DeleteFunc(s.runs, func(old *state.Run) bool { return old.Start.Nonce == p.Nonce }), run)
 		}
 	}
 	return s, nil
@@ -91,7 +93,7 @@ func (eng *Engine) readSession(ctx context.Context, id string) (*session, error)
 
 // admit checks that it is this run's turn, and leaves in s.runs only the runs before it. The
 // nonce is empty for a run that has yet to start.
-func (s *session) admit(runID, nonce string) error {
+func (s *session) admit(runID, nonce, scope string) error {
 	if s == nil || len(s.runs) == 0 {
 		return nil
 	}
@@ -99,6 +101,8 @@ func (s *session) admit(runID, nonce string) error {
 	switch {
 	case last.Start.Nonce == nonce:
 		s.runs = s.runs[:len(s.runs)-1]
+	case last.Start.Scope != scope:
+		return refuse.Usagef("session %q belongs to another scope; use another session id", s.id)
 	case nonce != "":
 		return refuse.Usagef("run %q cannot be tried again: its session %q has moved on to run %q; start a new run", runID, s.id, last.ID)
 	case last.Status == event.StatusRunning || last.Status == event.StatusPaused:
@@ -108,6 +112,14 @@ func (s *session) admit(runID, nonce string) error {
 		return refuse.Busyf("session %q is blocked by run %q, which has a write that may or may not have run; resolve that first", s.id, last.ID)
 	}
 	return nil
+}
+
+// checkLast refuses to rewind a run on whose history later ones have built.
+func (s *session) checkLast(runID string) error {
+	if s == nil || len(s.runs) == 0 || s.runs[len(s.runs)-1].ID == runID {
+		return nil
+	}
+	return refuse.Usagef("run %q cannot be rewound: its session %q has moved on to run %q", runID, s.id, s.runs[len(s.runs)-1].ID)
 }
 
 func (s *session) add(ctx context.Context, runID, nonce string) error {

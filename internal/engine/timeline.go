@@ -48,7 +48,8 @@ func (eng *Engine) Show(ctx context.Context, runID string) (*belaytype.Timeline,
 }
 
 func stepOf(run *state.Run, step state.Step) belaytype.Step {
-	row := belaytype.Step{ID: step.ID, Kind: belaytype.StepKind(step.Kind()), Tool: step.Tool, Arguments: step.Arguments.Text, Status: belaytype.StepOpen, Attempts: []belaytype.Attempt{}}
+	row := belaytype.Step{ID: step.ID, Kind: belaytype.StepKind(step.Kind()), Tool: step.Tool, Arguments: step.Arguments.Text, Status: belaytype.StepOpen, Attempts: []belaytype.Attempt{},
+		Edited: step.Edited, Copied: step.Result != nil && run.IsCopied(step.Done)}
 	if step.Intent != nil {
 		row.Key = run.Key(step.ID)
 	}
@@ -58,7 +59,7 @@ func stepOf(run *state.Run, step state.Step) belaytype.Step {
 		if answer := step.Result.Answer; answer != nil {
 			row.Text, row.Usage = model.Text(answer.Parts), answer.Usage
 		}
-	case step.Hold != nil:
+	case step.Hold != nil && step.Heard().Signal == nil && (!run.Undoing() || step.IsUndo() || step.MayHaveRun()):
 		row.Status, row.Text = belaytype.StepStatus(step.Hold.Kind), step.Hold.Reason
 	case step.GaveUp != "":
 		row.Status, row.Text = belaytype.StepFailed, step.GaveUp
@@ -87,7 +88,7 @@ func attemptOf(a *event.Attempt, ended time.Time) belaytype.Attempt {
 
 func markOf(e *event.Event) (belaytype.Mark, bool) {
 	switch e.Type {
-	case event.Ticked, event.Intended, event.Accepted, event.Attempted, event.Repaired, event.Finished, event.Held, event.Requested, event.Served,
+	case event.Ticked, event.Begun, event.Intended, event.Accepted, event.Attempted, event.Repaired, event.Finished, event.Held, event.Requested, event.Served,
 		event.Entered, event.Claimed, event.Suspended:
 		return belaytype.Mark{}, false
 	case event.Ended:

@@ -226,7 +226,7 @@ func (p *pruner) closeReservations(ctx context.Context, held *leases, run *state
 			return nil, err
 		}
 		last := reservations[len(reservations)-1]
-		if last.Nonce != run.Start.Nonce || last.Result != nil {
+		if last.Nonce != run.Start.Nonce || last.Run != run.ID || last.Result != nil {
 			continue
 		}
 		last, open := last.Outcome(run)

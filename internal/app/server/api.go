@@ -276,7 +276,6 @@ func (a *API) decide(w http.ResponseWriter, r *http.Request, body fields, record
 	if err := record(r.Context(), r.PathValue("id"), stepID); err != nil {
 		return err
 	}
-	defer a.runner.nudge()
 	return a.writeResult(w, r)
 }
 

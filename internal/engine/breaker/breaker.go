@@ -34,6 +34,18 @@ type Settings struct {
 
 // Breaker admits attempts to one route. It is safe for concurrent use.
 type Breaker struct {
+	*circuit
+	// A service's request for a wait holds only for the runs of one scope, and so is not part of the circuit.
+	// until is the end of that wait, and stated is its whole length.
+	until  time.Time
+	stated time.Duration
+	// heard is when a caller last looked in the store for such a wait.
+	heard  time.Time
+	scoped bool
+}
+
+// circuit is what all scopes know about a route. Its mutex also guards the fields of their breakers.
+type circuit struct {
 	settings Settings
 	limiter  *rate.Limiter
 	slots    chan struct{}
@@ -60,11 +72,8 @@ type Breaker struct {
 	// accepted it since.
 	refusedAt time.Time
 
-	// until is the end of the wait that the service asked for, and stated is its whole length.
-	until  time.Time
-	stated time.Duration
-	// heard is when a caller last looked in the store for such a wait.
-	heard time.Time
+	// scopes holds the breakers of the scopes that have used the route.
+	scopes map[string]*Breaker
 
 	// reopened is when the route became usable again after an outage or a stated wait, and
 	// admitted counts the callers since then. See [Breaker.ramp].
@@ -74,7 +83,7 @@ type Breaker struct {
 
 // New returns a breaker that is closed, and so lets attempts through.
 func New(settings Settings) *Breaker {
-	b := &Breaker{settings: settings}
+	b := &Breaker{circuit: &circuit{settings: settings}}
 	if settings.Rate > 0 {
 		b.limiter = rate.NewLimiter(rate.Limit(settings.Rate), 1)
 	}

@@ -43,7 +43,7 @@ func (b *Breaker) ramp() time.Duration {
 	const scale, firstCallers = 2 * time.Second, 100
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.reopened.IsZero() || b.recovered != nil || time.Now().Before(b.until) {
+	if b.reopened.IsZero() || b.recovered != nil || time.Now().Before(b.until) || b.scoped && time.Now().Before(b.reopened) {
 		return 0
 	}
 	offset := float64(scale) * math.Log1p(float64(b.admitted)/firstCallers)

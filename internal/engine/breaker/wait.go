@@ -1,6 +1,30 @@
 package breaker
 
-import "time"
+import (
+	"maps"
+	"time"
+)
+
+// idleScopes is how many scopes a route remembers before it forgets those that have no wait.
+const idleScopes = 1024
+
+// In returns the route's breaker for the runs of a scope. It differs only in the waits that it is asked for.
+func (b *Breaker) In(scope string) *Breaker {
+	if scope == "" {
+		return b
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.scopes[scope] == nil {
+		if b.scopes == nil {
+			b.scopes = map[string]*Breaker{}
+		} else if len(b.scopes)%idleScopes == 0 {
+			maps.DeleteFunc(b.scopes, func(_ string, other *Breaker) bool { return time.Now().After(other.until) })
+		}
+		b.scopes[scope] = &Breaker{circuit: b.circuit, scoped: true}
+	}
+	return b.scopes[scope]
+}
 
 // Hold keeps all attempts back for what remains of a wait that the service asked for, whose whole
 // length was stated. It never shortens a wait. It reports whether the wait has grown by a second
@@ -14,7 +38,7 @@ func (b *Breaker) Hold(remaining, stated time.Duration) bool {
 	}
 	news := remaining >= time.Second && until.Sub(b.until) >= time.Second
 	b.until, b.stated = until, stated
-	if stated >= time.Second { // Too few callers pile up during a shorter wait to need a ramp.
+	if stated >= time.Second && !b.scoped { // Too few callers pile up during a shorter wait to need a ramp.
 		b.reopened, b.admitted = until, 0
 	}
 	return news

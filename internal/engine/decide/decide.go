@@ -35,10 +35,20 @@ type Policy struct {
 	KeyTTL time.Duration
 
 	NeedsApproval bool
+	// ApprovalExpires is how long an approval holds that has not been used. Zero means for ever.
+	ApprovalExpires time.Duration
+	// Wait is the hold with which the step begins, if waiting is all that it does.
+	Wait *event.Hold
+	// Undo is set for a step that takes another back. There is no model to tell of its failure.
+	Undo bool
+	// Abandoned is set for a write of a run that is being undone. It is only checked, and never sent.
+	Abandoned bool
 	// AskOnRepeat asks a person where a repeated write would be skipped.
 	AskOnRepeat bool
 	// Escalate asks a person when no route is left, instead of telling the model.
 	Escalate bool
+	// EscalatePermanent also asks after a failure that no route would help with.
+	EscalatePermanent bool
 }
 
 // Retry is the budget and pace of attempts on one route.
@@ -131,13 +141,24 @@ func Next(step *state.Step, policy *Policy, world *World) Decision {
 	if step.Doubt != nil {
 		return settle(step, policy, world)
 	}
+	if policy.Abandoned {
+		return Decision{Action: event.Tell}
+	}
+	if d, waits := await(step, world); waits {
+		return d
+	}
 	if d, kept := KeepBack(step, policy, world); kept {
 		return d
 	}
 	var d Decision
-	if action, ok := verdict(step.Last(), policy); ok {
+	switch action, ok := verdict(step.Last(), policy); {
+	case policy.Wait != nil:
+		d = Decision{Action: event.Pause, Hold: *policy.Wait}
+	case ok && (policy.Undo || policy.EscalatePermanent && action == event.Tell && !step.Last().Stop):
+		d = pause(event.Escalated, "it has failed for good: "+step.Last().Message)
+	case ok:
 		d.Action = action
-	} else {
+	default:
 		d = awaitStalledOwner(choose(step, policy, world), step, policy, world)
 	}
 	if d.Action == event.Fail && world.Blank {
@@ -156,6 +177,8 @@ func KeepBack(step *state.Step, policy *Policy, world *World) (Decision, bool) {
 		return wait(world.Now.Add(reservationPoll), "the same write may have run in "+world.OnceInDoubt+"; settle that first"), true
 	case heldForApproval:
 		return Decision{Action: event.Pause, Hold: *step.Hold}, true
+	case step.Approved && hasExpired(step, policy, world):
+		return pause(event.Approval, fmt.Sprintf("its approval was not used within %v, and has expired", policy.ApprovalExpires)), true
 	case step.Approved:
 	case world.Repeats:
 		return pause(event.Approval, "an equal write has already succeeded in this run"), true
@@ -165,6 +188,11 @@ func KeepBack(step *state.Step, policy *Policy, world *World) (Decision, bool) {
 		return pause(event.Approval, "the tool requires approval"), true
 	}
 	return Decision{}, false
+}
+
+// hasExpired reports whether a step's approval has grown too old before any attempt has left.
+func hasExpired(step *state.Step, policy *Policy, world *World) bool {
+	return policy.ApprovalExpires > 0 && step.Intent == nil && step.Attempts == 0 && world.Now.Sub(*step.ApprovedAt) > policy.ApprovalExpires
 }
 
 // verdict decides after a failure that neither a retry nor another route would help with. It

@@ -62,7 +62,7 @@ func resend(step *state.Step, policy *Policy, world *World) (Decision, bool) {
 		return Decision{}, false
 	}
 	o := consider(i, tally, policy, world)
-	keyHolds := doubt.Keyed && world.Routes[i].CarriesKey && !KeyExpired(step, policy, o.at) && !KeyExpired(step, policy, world.Now)
+	keyHolds := doubt.Keyed && !policy.Abandoned && world.Routes[i].CarriesKey && !KeyExpired(step, policy, o.at) && !KeyExpired(step, policy, world.Now)
 	switch {
 	case step.Handle == nil && !keyHolds:
 		return Decision{}, false

@@ -27,6 +27,9 @@ func choose(step *state.Step, policy *Policy, world *World) Decision {
 	var options []option
 	for i, route := range world.Routes {
 		tally := step.Round[route.ID]
+		if asked := step.Heard().Questions; len(asked) > 0 && asked[0].Route != route.ID {
+			continue // Only the route that has asked can use the answer.
+		}
 		if !mayRetry(tally, policy) && !route.Repairable && !mayShrink(tally, step, policy, world) {
 			continue
 		}

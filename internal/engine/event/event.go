@@ -28,10 +28,14 @@ const (
 	Cancelled   Type = "cancelled"
 	Warned      Type = "warned"
 	Ticked      Type = "ticked" // the owner is still at work, under a time limit
+	Signalled   Type = "signalled"
+	UndoAsked   Type = "undoing"
+	Rewound     Type = "rewound" // the run is closed, and another takes its place
 )
 
 // Events of one step.
 const (
+	Begun     Type = "begun"     // a step that no answer has announced is asked for
 	Intended  Type = "intended"  // a write is about to leave
 	Accepted  Type = "accepted"  // the service named the work that it took on
 	Attempted Type = "attempted" // an attempt ended and the step goes on
@@ -41,6 +45,7 @@ const (
 	Resolved  Type = "resolved" // by a person: done if there is a result, else not run
 	Approved  Type = "approved"
 	Declined  Type = "denied"
+	Answered  Type = "answered"
 )
 
 // Events of one turn that another program asked for through the gateway.
@@ -78,6 +83,8 @@ type Event struct {
 	Step string    `json:"step,omitempty"`
 	// Next is the index of the call in the same answer that waits for this one, or zero if none does.
 	Next int `json:"next,omitempty"`
+	// Agent names the agent whose call this is, if the call changes something and the run may have several.
+	Agent string `json:"agent,omitempty"`
 
 	Start   *Start   `json:"start,omitempty"`
 	Call    *Call    `json:"call,omitempty"`
@@ -92,6 +99,14 @@ type Event struct {
 	Result  *Result  `json:"result,omitempty"`
 	Hold    *Hold    `json:"hold,omitempty"`
 
+	Signal   *Signal   `json:"signal,omitempty"`
+	Question *Question `json:"question,omitempty"`
+	Rewind   *Rewind   `json:"rewind,omitempty"`
+	// Value holds the arguments that a person has approved in place of the call's, or the answer to a route's question.
+	Value *mask.Sealed `json:"value,omitempty"`
+	// From is the step from which on the run is to be undone, or is empty if all of it is.
+	From string `json:"from,omitempty"`
+
 	Status Status `json:"status,omitempty"`
 	Output string `json:"output,omitempty"`
 	Reason string `json:"reason,omitempty"`
@@ -101,7 +116,7 @@ type Event struct {
 	Exited bool `json:"exited,omitempty"`
 	// Scope names the start that is entering or leaving a scope of the run.
 	Scope string `json:"scope,omitempty"`
-	// Unowned is set if whoever began the run or the try is not staying to work on it.
+	// Unowned is set if whoever began the run, the try or the undoing is not staying to work on it.
 	Unowned bool `json:"unowned,omitempty"`
 	// Lapsed is set if the owner that was replaced may still be alive.
 	Lapsed bool `json:"lapsed,omitempty"`
@@ -134,6 +149,12 @@ type Start struct {
 	State   *mask.Sealed `json:"state,omitempty"`
 	// Masked is set if a value was masked in the prompt, or in an earlier run of the session.
 	Masked bool `json:"masked,omitempty"`
+	// Spots restore the secrets in the prompt of a flow, which is its input.
+	Spots    []mask.Spot       `json:"spots,omitempty"`
+	Scope    string            `json:"scope,omitempty"`
+	Metadata map[string]string `json:"metadata,omitempty"`
+	// Rewind is set if the run has taken the place of another.
+	Rewind *Rewind `json:"rewind,omitempty"`
 }
 
 // Call describes a step of a flow or of a client's code, which no answer of a model has announced.
@@ -144,6 +165,8 @@ type Call struct {
 	Digest    string `json:"digest"`
 	// Spots restore the secrets in the arguments of a client's step. A flow's code brings them anew.
 	Spots []mask.Spot `json:"spots,omitempty"`
+	// Undo names the route that takes the call back, for those who cannot ask its code.
+	Undo string `json:"undo,omitempty"`
 }
 
 // Intent is committed before a write leaves.
@@ -163,6 +186,8 @@ type Intent struct {
 	// even if it is no write, and Repeatable is then set.
 	Claim      string `json:"claim,omitempty"`
 	Repeatable bool   `json:"repeatable,omitempty"`
+	// Key is set on a copy from a run that was rewound, to the key that the call was sent with there.
+	Key string `json:"key,omitempty"`
 }
 
 // Handle is a service's name for work that it has accepted.
@@ -209,6 +234,7 @@ const (
 	Tell      Decision = "tell"
 	Skip      Decision = "skip"
 	Pause     Decision = "pause"
+	Wake      Decision = "wake"
 	Fail      Decision = "fail"
 )
 
@@ -327,6 +353,8 @@ const (
 	Approval  HoldKind = "approval"
 	Waiting   HoldKind = "waiting"
 	Escalated HoldKind = "escalated"
+	ForSignal HoldKind = "signal"
+	ForAnswer HoldKind = "question"
 )
 
 // Hold is why a step cannot go on.
@@ -336,4 +364,12 @@ type Hold struct {
 	Until  time.Time `json:"until"`
 	// Diverged is set if approval is needed because the run already has other writes of this tool.
 	Diverged bool `json:"diverged,omitempty"`
+	// Fixed is set if the call could not be made with other arguments than those it has.
+	Fixed bool `json:"fixed,omitempty"`
+	// Sleep is set if waiting is all that the call is for, and Name is that of the signal it waits for.
+	Sleep bool   `json:"sleep,omitempty"`
+	Name  string `json:"name,omitempty"`
 }
+
+// IsWait reports whether the step has asked for this pause. It ends at Until at the latest, if that is set.
+func (h *Hold) IsWait() bool { return h.Sleep || h.Kind == ForSignal || h.Kind == ForAnswer }

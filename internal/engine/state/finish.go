@@ -18,6 +18,10 @@ func (r *Run) applyToStep(e *event.Event) {
 	if e.Attempt != nil && e.Attempt.Usage != nil {
 		r.spend(*e.Attempt.Usage)
 	}
+	switch e.Type {
+	case event.Resolved, event.Approved, event.Declined, event.Answered:
+		r.Nudged, r.Trusted = r.Length, r.Trusted || e.Type == event.Approved && step.Diverged
+	}
 	if step.Result != nil {
 		r.applyToFinished(step, e)
 		return
@@ -25,8 +29,10 @@ func (r *Run) applyToStep(e *event.Event) {
 	step.apply(e)
 	if step.Result != nil {
 		r.finish(step)
+	} else if e.Hold != nil {
+		r.takeSignal(step)
 	}
-	if r.Start.Door == event.Gateway {
+	if r.Start.Door == event.Gateway && !step.IsUndo() {
 		r.addToIndex(step, e)
 	}
 }
@@ -54,6 +60,12 @@ func (r *Run) finish(step *Step) {
 	delete(r.open, step.ID)
 	result := step.Result
 	step.Done, r.Crashes = r.Length, 0
+	if r.Start.Rewind != nil {
+		r.noteRewound(step)
+	}
+	if step.IsUndo() || step.IsLeftOver() { // Neither is a call of its tool in this run.
+		return
+	}
 	if result.State != nil {
 		r.State = result.State
 	}
@@ -97,7 +109,7 @@ func AddEdits(edits, more map[string]event.Edits) map[string]event.Edits {
 
 // notice records what a step's result means for the rest of the run.
 func (r *Run) notice(step *Step) {
-	result, flow := step.Result, r.Start.Door == event.Flow
+	result, flow := step.Result, r.IsFlowStep(step.ID)
 	if result.Warning != "" {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("step %s (%s): %s", step.ID, step.Tool, result.Warning))
 	}

@@ -14,7 +14,60 @@ const (
 	reflection  = "reflection"
 	vetting     = "vetting"
 	interpreter = "interpreter"
+	undo        = "undo"
 )
+
+// A flow's name stands where a number would, as in "@charge/1". The writes that a run takes over from
+// after the step to which it was rewound are under "earlier-1", or a higher number after more rewinds.
+const (
+	named   = "@"
+	earlier = "earlier-"
+)
+
+var nameEscapes = strings.NewReplacer("%", "%25", "/", "%2F", ".", "%2E")
+
+// NamedID returns the position of a flow's named steps.
+func NamedID(parent, name string) string {
+	return strings.TrimPrefix(parent+"/"+named+nameEscapes.Replace(name), "/")
+}
+
+// LeftOverID names a write of the run that was rewound.
+func LeftOverID(generation int, id string) string {
+	return earlier + strconv.Itoa(generation) + "/" + id
+}
+
+// IsLeftOver reports whether the step is such a write.
+func (s Step) IsLeftOver() bool { return strings.HasPrefix(s.ID, earlier) && !s.IsUndo() }
+
+// Original returns the id that a step had in the run which made it.
+func Original(id string) string {
+	if strings.HasPrefix(id, earlier) {
+		_, id, _ = strings.Cut(id, "/")
+	}
+	return id
+}
+
+// UndoID names the step that takes a call back.
+func UndoID(call string) string { return call + "." + undo }
+
+// IsUndo reports whether the step takes a call back.
+func (s Step) IsUndo() bool { return strings.HasSuffix(s.ID, "."+undo) }
+
+// Undoes returns the call that the step takes back, or "".
+func (s Step) Undoes() string {
+	if !s.IsUndo() {
+		return ""
+	}
+	return strings.TrimSuffix(s.ID, "."+undo)
+}
+
+// lane returns the flow or the fork that a step belongs to. A name does not set a step apart from the others there.
+func lane(id string) string {
+	for id = Parent(id); strings.HasPrefix(id[strings.LastIndexByte(id, '/')+1:], named); {
+		id = Parent(id)
+	}
+	return id
+}
 
 // ChildID names the nth turn, counted from 1, under parent or else at the top.
 func ChildID(parent string, n int) string {
@@ -49,6 +102,8 @@ func TurnOf(id string) string {
 // Kind says what sort of step this is.
 func (s Step) Kind() string {
 	switch last := s.ID[strings.LastIndexByte(s.ID, '.')+1:]; {
+	case s.IsUndo():
+		return undo
 	case s.Tool != "":
 		return "tool"
 	case last == reflection || last == vetting || last == interpreter:

@@ -49,6 +49,9 @@ func (r *Run) Unsettled() []Step { return pick(r.open, (*Step).MayHaveRun) }
 func (r *Run) Pending() []Step {
 	if r.Status == event.StatusRunning || r.Status == event.StatusPaused {
 		return pick(r.open, func(s *Step) bool {
+			if r.Undoing() && !s.IsUndo() && !s.MayHaveRun() || s.Heard().Signal != nil {
+				return false
+			}
 			return s.Hold != nil || s.Doubt != nil && !r.Owned && !s.InFlight || s.Exposed && r.Exited && !s.Forced
 		})
 	}
@@ -71,7 +74,7 @@ func (r *Run) Degraded() []Step {
 func (r *Run) Unrecovered() []Step { return pick(r.steps, r.unrecovered) }
 
 func (r *Run) unrecovered(s *Step) bool {
-	return s.Tool != "" && r.succeeded[s.Tool] <= s.Asked && (s.Failed() && !s.Result.Invented || s.GaveUp != "")
+	return s.Tool != "" && !s.IsUndo() && r.succeeded[s.Tool] <= s.Asked && (s.Failed() && !s.Result.Invented || s.GaveUp != "")
 }
 
 // LeftUnmade returns the writes and the approved calls that failed and were never made with the

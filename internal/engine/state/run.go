@@ -52,6 +52,16 @@ type Run struct {
 	MaskedFrom int
 	// Lapsed is set if the last owner to be replaced had only lost its lease.
 	Lapsed bool
+	// UndoAsked is the index of the latest event that asked for the run to be undone, or zero. UndoFrom is
+	// that event's step to begin at, and UndoCause the failure that led to the undoing, if one did.
+	UndoAsked           int
+	UndoFrom, UndoCause string
+	// Rewound is set once another run has taken this one's place.
+	Rewound *event.Rewind
+	// Trusted is set once a person has approved a write that might have repeated a left-over one.
+	Trusted bool
+	// Nudged is the index of the latest decision or signal that has let a held step go on.
+	Nudged int
 	// Edits holds, for each model's route, the edits with which it has answered after rejecting a request.
 	Edits map[string]event.Edits
 	// Trace is the traceparent of the latest part of the run that was traced.
@@ -64,8 +74,12 @@ type Run struct {
 	// unmade holds failed writes and failed approved calls, by a digest of their tool and arguments.
 	unmade  map[string]*Step
 	writes  writes
-	lastAt  time.Time
-	culprit string // the step that failed the last try
+	signals signals
+	// leftOvers holds the ids of the left-over writes, and taken the step that has got the result of each.
+	leftOvers []string
+	taken     map[string]string
+	lastAt    time.Time
+	culprit   string // the step that failed the last try
 }
 
 // New returns the state of a run with no events.
@@ -84,6 +98,9 @@ type Phase struct {
 // PhaseAfter returns the phase that follows e.
 func (r *Run) PhaseAfter(e *event.Event) Phase {
 	phase := r.after(e)
+	if e.Signal != nil && r.Status == event.StatusPaused && r.waiterFor(e) != nil {
+		phase.Wake = e.At
+	}
 	if cmp.Or(e.Start, &r.Start).Door == event.Gateway {
 		phase.Wake = time.Time{} // Only its own program can continue it.
 	}
@@ -92,7 +109,9 @@ func (r *Run) PhaseAfter(e *event.Event) Phase {
 
 func (p Phase) after(e *event.Event) Phase {
 	switch {
-	case p.Status == event.StatusCancelled || e.Type == event.Cancelled:
+	case e.Type == event.UndoAsked:
+		return Phase{event.StatusRunning, e.At}
+	case p.Status == event.StatusCancelled || e.Type == event.Cancelled || e.Type == event.Rewound:
 		return Phase{Status: event.StatusCancelled}
 	case e.Type == event.Started || e.Type == event.Resumed || e.Type == event.Retried:
 		return Phase{event.StatusRunning, e.At}
@@ -125,6 +144,7 @@ func (r *Run) Apply(e *event.Event) error {
 		r.Worked += max(0, e.At.Sub(r.lastAt))
 	}
 	r.lastAt, r.Trace = e.At, cmp.Or(e.Trace, r.Trace)
+	phase := r.PhaseAfter(e)
 
 	switch e.Type {
 	case event.Started:
@@ -158,10 +178,17 @@ func (r *Run) Apply(e *event.Event) error {
 	case event.Ticked:
 	case event.Cancelled:
 		r.Reason = e.Reason
+	case event.Rewound:
+		r.Rewound, r.Reason = e.Rewind, e.Reason
+	case event.UndoAsked:
+		r.UndoAsked, r.UndoFrom, r.UndoCause = r.Length, e.From, cmp.Or(r.UndoCause, e.Reason)
+		r.Owned, r.Exited, r.Output, r.Reason, r.Crashes = r.Owned && !e.Unowned, false, "", "", 0
+	case event.Signalled:
+		r.keepSignal(e)
 	case event.Warned:
 		r.Warnings = append(r.Warnings, e.Reason)
-	case event.Intended, event.Accepted, event.Attempted, event.Repaired, event.Finished,
-		event.Held, event.Resolved, event.Approved, event.Declined, event.Suspended:
+	case event.Begun, event.Intended, event.Accepted, event.Attempted, event.Repaired, event.Finished,
+		event.Held, event.Resolved, event.Approved, event.Declined, event.Answered, event.Suspended:
 		r.applyToStep(e)
 	case event.Requested, event.Served, event.Forwarded, event.Withheld:
 		r.applyToTurn(e)
@@ -170,7 +197,9 @@ func (r *Run) Apply(e *event.Event) error {
 	default:
 		return fmt.Errorf("an event of type %q was %w; upgrade to read it", e.Type, journal.ErrNewerFormat)
 	}
-	r.Phase = r.PhaseAfter(e)
+	if r.Phase = phase; r.IsCopied(r.Length) { // What has stopped the old run does not stop this one, nor count against it.
+		r.TryBegan, r.Tripped, r.Usage = r.Length, "", model.Usage{}
+	}
 	r.Length++
 	return nil
 }
@@ -191,7 +220,7 @@ func (r *Run) retry() {
 	r.TryBegan, r.Crashes, r.Tripped = r.Length, 0, ""
 	// If a flow failed because one of its steps did, the new try makes that step again. It does
 	// not if the flow had already acted on the failure, for example by undoing earlier steps.
-	if step := r.steps[r.culprit]; r.Start.Door == event.Flow && step != nil && step.Failed() && !step.Result.Fatal && !r.followed(step) {
+	if step := r.steps[r.culprit]; step != nil && r.IsFlowStep(step.ID) && step.Failed() && !step.Result.Fatal && !r.followed(step) {
 		step.Result = nil
 		r.open[step.ID] = step
 	}
@@ -208,7 +237,7 @@ func (r *Run) retry() {
 func (r *Run) followed(step *Step) bool {
 	within := func(id, parent string) bool { return parent == "" || strings.HasPrefix(id, parent+"/") }
 	return len(pick(r.steps, func(s *Step) bool {
-		return s.Asked > step.Done && (within(s.ID, Parent(step.ID)) || within(step.ID, Parent(s.ID)))
+		return s.Asked > step.Done && (within(s.ID, lane(step.ID)) || within(step.ID, lane(s.ID)))
 	})) > 0
 }
 
@@ -226,16 +255,35 @@ func (r *Run) blame(id, reason string) {
 // is then fit only for the flow's later steps and for the run's result.
 func (r *Run) Collect(id string) *Step {
 	step := r.steps[id]
-	if step.Replayed = true; step.Result.Outcome == event.Succeeded {
+	if step.Replayed = true; step.Result.Outcome == event.Succeeded && !r.Undoing() && !r.Begun(ChildID(id, 1)) {
 		delete(r.steps, id)
 	}
 	return step
 }
 
+// IsFlowStep reports whether a step is one that a flow's code makes, and not an agent inside that flow.
+func (r *Run) IsFlowStep(id string) bool { return r.Start.Door == event.Flow && !r.Begun(Parent(id)) }
+
+// Identity tells the run from all others, also from one with the same id in another store.
+func (r *Run) Identity() string {
+	if r.Start.Rewind != nil {
+		return r.Start.Rewind.KeyNonce
+	}
+	return r.Start.Nonce
+}
+
+// Input returns the prompt of a flow.
+func (r *Run) Input() mask.Sealed {
+	return mask.Sealed{Text: model.Text(r.Start.Prompt), Spots: r.Start.Spots}
+}
+
 // Key returns a step's idempotency key. It has the form of a UUID, which some
 // services require.
 func (r *Run) Key(step string) string {
-	sum := sha256.Sum256([]byte(r.Start.Nonce + "\x00" + step))
+	if s := r.steps[step]; s != nil && s.Intent != nil && s.Intent.Key != "" {
+		return s.Intent.Key
+	}
+	sum := sha256.Sum256([]byte(r.Identity() + "\x00" + step))
 	sum[6], sum[8] = sum[6]&0x0f|0x40, sum[8]&0x3f|0x80
 	h := hex.EncodeToString(sum[:16])
 	return h[:8] + "-" + h[8:12] + "-" + h[12:16] + "-" + h[16:20] + "-" + h[20:]

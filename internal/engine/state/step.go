@@ -20,6 +20,8 @@ type Step struct {
 	Arguments mask.Sealed
 	// Digest is set for the steps that no answer has announced.
 	Digest string
+	// Agent is as in [event.Event], and Undo as in [event.Call].
+	Agent, Undo string
 	// Asked and Done are the indexes of the events that introduced and finished
 	// the step.
 	Asked, Done int
@@ -45,6 +47,9 @@ type Step struct {
 	NotBefore time.Time
 
 	Hold *event.Hold
+	// ApprovedAt is the time of the latest approval.
+	ApprovedAt *time.Time
+	dialogue   *Dialogue
 	// GaveUp is the reason, if this step failed the current try.
 	GaveUp string
 	Result *event.Result
@@ -63,6 +68,10 @@ type Step struct {
 	InFlight bool
 	// Approved is set once a person has approved the call. Diverged is as in [event.Hold].
 	Approved, Diverged bool
+	// Edited is set if the arguments are those that a person has approved in place of the original ones.
+	Edited bool
+	// Overruled is set once a person has had the step sent although it was escalated.
+	Overruled bool
 	// Replayed is set once a flow's code has been given the result. Waived is set once a person
 	// has let the flow end without asking for it.
 	Replayed, Waived bool
@@ -107,12 +116,13 @@ type Tally struct {
 	Route string
 	Count int
 	At    time.Time
-	// Shrunk is set if the history was halved after that failure, and Stalled if the failure took minutes to come.
+	// Shrunk is set if the history was halved after that failure, and Stalled if the failure is a timeout that took minutes to come.
 	Shrunk, Stalled bool
 }
 
-// stall is how long an attempt must last for [Tally.Stalled].
-const stall = 9 * time.Minute
+func stalled(attempt *event.Attempt, ended time.Time) bool {
+	return (attempt.Failure.Rule == "idle" || attempt.Failure.Rule == "timeout") && ended.Sub(attempt.Started) >= 9*time.Minute
+}
 
 // Doubt is a write that may have run.
 type Doubt struct {
@@ -139,6 +149,8 @@ func (s Step) After(e *event.Event) Step {
 func (s *Step) apply(e *event.Event) {
 	// An exposed write can only be held once the program has come to claim it, which shows that
 	// the program does not run it unseen.
+	s.Overruled = s.Overruled || e.Type == event.Resolved && s.Hold != nil && s.Hold.Kind == event.Escalated
+	s.Agent = cmp.Or(e.Agent, s.Agent)
 	s.Hold, s.Exposed = e.Hold, s.Exposed && e.Hold == nil
 	s.Diverged = s.Diverged || e.Hold != nil && e.Hold.Diverged
 	if e.Next > 0 {
@@ -146,6 +158,7 @@ func (s *Step) apply(e *event.Event) {
 	}
 	if e.Call != nil {
 		s.Tool, s.Arguments, s.Digest = e.Call.Tool, mask.Sealed{Text: e.Call.Arguments, Spots: e.Call.Spots}, e.Call.Digest
+		s.Undo = e.Call.Undo
 	}
 	if e.Intent != nil {
 		s.Intent, s.InFlight, s.Exposed, s.Suspended = e.Intent, true, false, false
@@ -169,7 +182,11 @@ func (s *Step) apply(e *event.Event) {
 		s.Doubt, s.InFlight, s.Exposed = nil, false, false
 		s.newRound()
 	case e.Type == event.Approved:
-		s.Approved = true
+		if s.Approved, s.ApprovedAt = true, new(e.At); e.Value != nil {
+			s.Arguments, s.Edited = *e.Value, true
+		}
+	case e.Question != nil, e.Type == event.Answered:
+		s.hear(e)
 	case e.Type == event.Suspended:
 		s.InFlight, s.Suspended = false, true
 	}
@@ -178,7 +195,7 @@ func (s *Step) apply(e *event.Event) {
 func (s *Step) failed(attempt *event.Attempt, at time.Time) {
 	s.Attempts++
 	s.last = &Tally{Failure: *attempt.Failure, Route: attempt.Route, Count: s.Round[attempt.Route].Count + 1,
-		At: at, Shrunk: attempt.Decision == event.Shrink, Stalled: at.Sub(attempt.Started) >= stall}
+		At: at, Shrunk: attempt.Decision == event.Shrink, Stalled: stalled(attempt, at)}
 	s.setTally(*s.last)
 	s.Reported = s.Reported || s.last.Reported
 	if s.last.Shrunk {

@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/engine/decide"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/route"
 )
 
 // errOvertaken means that a replaced owner has reported on the step since the decision to send it.
@@ -71,7 +72,10 @@ func (x *Executor) attempt(ctx context.Context, spec *Spec, step *state.Step, d 
 	}
 	result, fault, err := a.send(ctx)
 	a.leave(ctx, pass, fault, err)
+	question, asks := errors.AsType[*route.Question](err)
 	switch {
+	case asks:
+		return a.ask(question)
 	case errors.Is(err, errOvertaken):
 		return nil
 	case err != nil:
@@ -156,6 +160,8 @@ func (a *attempt) send(ctx context.Context) (result *event.Result, fault *failur
 	switch {
 	case err == nil:
 		return result, nil, nil
+	case isQuestion(err) && !a.record.Check && !inDoubt:
+		return nil, nil, err
 	case ctx.Err() != nil && !finishes:
 		return nil, nil, context.Cause(ctx) // The run was interrupted, which does not count as a failed attempt.
 	}
@@ -185,6 +191,9 @@ func (a *attempt) intend(intent *event.Intent) error {
 	return a.commit(a.spec, func(run *state.Run) error {
 		if now := run.Step(a.step.ID); now.Result != nil || now.Doubt != nil && a.step.Doubt == nil {
 			return errOvertaken
+		}
+		if a.spec.Policy.Undo && run.Status != event.StatusCancelled {
+			return nil
 		}
 		return NotCancelled(run)
 	}, &event.Event{Type: event.Intended, Intent: intent})

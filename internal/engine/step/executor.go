@@ -20,6 +20,7 @@ import (
 	"github.com/belay/belay/internal/engine/spans"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/mask"
+	"github.com/belay/belay/route"
 )
 
 // ErrPaused means that a step is held, and that the journal says why.
@@ -30,6 +31,8 @@ type Failure struct {
 	// Step is the one at fault, if one is.
 	Step   string
 	Reason string
+	// Final is set if the run was stopped on purpose, or has failed at something that it must do.
+	Final bool
 }
 
 func (f *Failure) Error() string { return f.Reason }
@@ -38,7 +41,13 @@ func (f *Failure) Error() string { return f.Reason }
 type Spec struct {
 	ID string
 	// Call introduces a tool step that no answer announced.
-	Call    *event.Call
+	Call *event.Call
+	// Agent is as in [event.Event].
+	Agent string
+	// Approval is the [state.Step.ApprovedAt] that the step had when its arguments were read.
+	Approval *time.Time
+	// Fixed is as in [event.Hold].
+	Fixed   bool
 	Policy  decide.Policy
 	Targets []*Target
 	Check   *Target
@@ -109,6 +118,8 @@ type Executor struct {
 	Observe func(*Spec, *event.Event)
 	// Nonce is the run's, and salts its digests.
 	Nonce string
+	// About is what the run's tools are told about it.
+	About route.Run
 	// Inherited holds the [state.Run.Edits] of the earlier runs of its session.
 	Inherited map[string]event.Edits
 
@@ -117,8 +128,10 @@ type Executor struct {
 
 // NewExecutor returns the executor of a run that has started.
 func NewExecutor(shared *Shared, log *Log, observe func(*Spec, *event.Event)) *Executor {
-	nonce := View(log, func(run *state.Run) string { return run.Start.Nonce })
-	return &Executor{Shared: shared, Log: log, Observe: observe, Nonce: nonce, stateTurn: make(chan struct{}, 1)}
+	return View(log, func(run *state.Run) *Executor {
+		return &Executor{Shared: shared, Log: log, Observe: observe, Nonce: run.Start.Nonce, stateTurn: make(chan struct{}, 1),
+			About: route.Run{ID: run.ID, Session: run.Start.Session, Scope: run.Start.Scope, Metadata: run.Start.Metadata}}
+	})
 }
 
 // Run takes a step as far as it can go. It returns nil once the step has a result,
@@ -127,9 +140,9 @@ func NewExecutor(shared *Shared, log *Log, observe func(*Spec, *event.Event)) *E
 func (x *Executor) Run(ctx context.Context, spec *Spec) (err error) {
 	ctx = x.trace(ctx, spec)
 	defer func() { spec.span.End(err) }()
-	x.bind(spec.Targets...)
+	x.bind(x.About.Scope, spec.Targets...)
 	if spec.Check != nil {
-		x.bind(spec.Check)
+		x.bind(x.About.Scope, spec.Check)
 	}
 	for announced := false; err == nil; {
 		step := x.Log.unfinished(spec.ID)
@@ -143,6 +156,9 @@ func (x *Executor) Run(ctx context.Context, spec *Spec) (err error) {
 		if err := context.Cause(ctx); err != nil {
 			return err
 		}
+		if step.Edited && !sameTime(step.ApprovedAt, spec.Approval) {
+			return ErrPaused // A guest has changed the arguments since, so the owner must come to the step anew.
+		}
 		for _, target := range spec.Targets {
 			x.listenForWait(ctx, target, x.Log.Now())
 		}
@@ -153,9 +169,14 @@ func (x *Executor) Run(ctx context.Context, spec *Spec) (err error) {
 		case d.At.After(x.Log.Now()):
 			err = breaker.Sleep(ctx, d.At.Sub(x.Log.Now()))
 		case d.Action == event.Pause:
-			return x.hold(spec, step, d.Hold)
+			// A wait that has just begun may be over already, as when its signal has come early.
+			if err = x.hold(spec, step, d.Hold); step.Hold == nil && d.Hold.IsWait() && errors.Is(err, ErrPaused) {
+				err = nil
+			}
+		case d.Action == event.Wake:
+			err = x.wake(spec, step)
 		case d.Action == event.Fail:
-			return &Failure{Step: step.ID, Reason: explain(spec, step)}
+			return &Failure{Step: step.ID, Reason: explain(spec, step), Final: step.Last().Stop}
 		case d.Action == event.Mend:
 			err = x.repair(spec, step, spec.Targets[d.Route])
 		case d.Action == event.Skip:
@@ -176,6 +197,16 @@ func (x *Executor) Run(ctx context.Context, spec *Spec) (err error) {
 		}
 	}
 	return err
+}
+
+func sameTime(a, b *time.Time) bool { return a == b || a != nil && b != nil && a.Equal(*b) }
+
+// Begin journals a call that no answer has announced, unless that has been done or there is none.
+func (x *Executor) Begin(id string, call *event.Call) error {
+	if call == nil || x.Log.Begun(id) {
+		return nil
+	}
+	return x.Log.Commit(&event.Event{Type: event.Begun, Step: id, Call: call})
 }
 
 // Finish gives a step a result without an attempt, as when its arguments are
@@ -299,8 +330,10 @@ func (x *Executor) failedResult(ctx context.Context, spec *Spec, step *state.Ste
 
 func (x *Executor) hold(spec *Spec, step *state.Step, hold event.Hold) error {
 	hold.Reason = x.ErrorText(hold.Reason)
+	hold.Fixed = hold.Fixed || hold.Kind == event.Approval && spec.Fixed
 	if step.Hold == nil || *step.Hold != hold {
-		if err := x.commit(spec, nil, &event.Event{Type: event.Held, Hold: &hold}); err != nil {
+		// A step that a guest has settled meanwhile stays settled, and its owner comes to it anew.
+		if err := x.commit(spec, unsettled(step), &event.Event{Type: event.Held, Hold: &hold}); err != nil && !errors.Is(err, errOvertaken) {
 			return err
 		}
 	}
@@ -309,7 +342,7 @@ func (x *Executor) hold(spec *Spec, step *state.Step, hold event.Hold) error {
 
 // commit journals an event of the spec's step, and reports it.
 func (x *Executor) commit(spec *Spec, check func(*state.Run) error, e *event.Event) error {
-	e.Step, e.Next, e.Trace = spec.ID, spec.Next, spec.span.Reference()
+	e.Step, e.Next, e.Agent, e.Trace = spec.ID, spec.Next, spec.Agent, spec.span.Reference()
 	if spec.Call != nil && !x.Log.Begun(spec.ID) {
 		e.Call = spec.Call
 	}

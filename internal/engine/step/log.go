@@ -15,11 +15,15 @@ import (
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/lease"
 	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/refuse"
 	"github.com/belay/belay/journal"
 )
 
 // ErrCancelled ends the work on a run that someone has cancelled.
 var ErrCancelled = errors.New("the run was cancelled")
+
+// ErrUndoing ends the work on a run that someone has asked to be undone.
+var ErrUndoing = refuse.Usagef("the run is being undone, and makes no other step")
 
 // Log is a run's state, kept in step with its journal: an event is applied only
 // once it is committed, but for [Log.CommitSoon]. It is safe for concurrent use.
@@ -44,6 +48,7 @@ type Log struct {
 // Visit opens a run's log as a guest, who may append but start nothing.
 func (s *Shared) Visit(ctx context.Context, runID string) (*Log, error) {
 	l := s.newLog(state.New(runID))
+	l.skew = s.clock.Skew(ctx)
 	return l, Read(ctx, s.Store, l.run, nil)
 }
 
@@ -221,7 +226,7 @@ func (l *Log) store(phase state.Phase, agent string, records ...[]byte) error {
 
 // catchUp applies what guests have appended.
 func (l *Log) catchUp() {
-	before := l.run.Length
+	before, undoAsked := l.run.Length, l.run.UndoAsked
 	switch err := l.reread(); {
 	case err != nil:
 		l.fail(err)
@@ -229,6 +234,8 @@ func (l *Log) catchUp() {
 		l.fail(fmt.Errorf("run %q is shorter in the store than it was: it has been deleted, or the store has lost data", l.run.ID))
 	case l.run.Status == event.StatusCancelled:
 		l.halt(ErrCancelled)
+	case l.run.UndoAsked != undoAsked:
+		l.halt(ErrUndoing)
 	}
 }
 
@@ -266,10 +273,13 @@ func (l *Log) Close() *state.Run {
 	return run
 }
 
-// NotCancelled is a check for [Log.CommitIf].
+// NotCancelled is a check for [Log.CommitIf], of an event that takes a run forward.
 func NotCancelled(run *state.Run) error {
-	if run.Status == event.StatusCancelled {
+	switch {
+	case run.Status == event.StatusCancelled:
 		return ErrCancelled
+	case run.Undoing():
+		return ErrUndoing
 	}
 	return nil
 }

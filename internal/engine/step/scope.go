@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/schema"
+	"github.com/belay/belay/route"
 )
 
 type scopeKey struct{}
@@ -44,6 +45,9 @@ func (x *Executor) newScope(spec *Spec, step *state.Step) *Scope {
 	key := View(x.Log, func(run *state.Run) string { return run.Key(step.ID) })
 	return &Scope{Key: key, Attempt: step.Attempts + 1, CorrectionsLeft: spec.CorrectionsLeft, x: x, opening: make(chan struct{}, 1)}
 }
+
+// Run describes the attempt's run.
+func (s *Scope) Run() route.Run { return s.x.About }
 
 // State waits until no other attempt of the run is using the state, and decodes
 // it into fresh, a pointer. Later calls return the same pointer.

@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/engine/breaker"
 	"github.com/belay/belay/internal/engine/cache"
 	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/lease"
 	"github.com/belay/belay/internal/engine/spans"
 	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/schema"
@@ -37,6 +38,7 @@ type Shared struct {
 	OnCommit  func(runID, agent string, e *event.Event)
 	OnBreaker func(breaker.Health)
 
+	clock    *lease.Clock
 	settings breaker.Settings
 	breakers *lru.Cache[string, *breaker.Breaker]
 	waits    cache.Cache[statedWait]
@@ -56,6 +58,7 @@ func NewShared(store journal.Store, settings breaker.Settings) *Shared {
 	return &Shared{
 		Store:    store,
 		Masker:   new(mask.Masker),
+		clock:    &lease.Clock{Store: store},
 		settings: settings,
 		breakers: breakers,
 		passes:   new(sync.Map),
@@ -71,7 +74,7 @@ func (s *Shared) Private() *Shared {
 }
 
 // bind gives each target of a step its breaker, and an id that may be journaled.
-func (s *Shared) bind(targets ...*Target) {
+func (s *Shared) bind(scope string, targets ...*Target) {
 	for i, target := range targets {
 		// One address with two credentials is two routes, each with its own budget.
 		base := s.Masker.Known(target.id)
@@ -87,6 +90,9 @@ func (s *Shared) bind(targets ...*Target) {
 			target.account = s.Masker.Known(target.client.service)
 		}
 		target.breaker = s.breaker(target)
+		if scope != "" && target.walk == nil { // A model's limit is that of its key, whoever uses it.
+			target.breaker, target.account = target.breaker.In(scope), target.account+" in "+scope
+		}
 	}
 }
 

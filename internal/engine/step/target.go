@@ -88,6 +88,8 @@ type Call struct {
 	Whole bool
 	// KeepTokens leaves alone text in the result that is only shaped like a token.
 	KeepTokens bool
+	// Undone is as in [route.Call].
+	Undone string
 }
 
 // RouteTarget prepares a route.
@@ -116,8 +118,12 @@ func (x *Executor) routeTarget(r route.Route, call Call, counts func(route.Resul
 	info := r.Info()
 	x.Masker.AddInferred(info.Secrets...)
 	send := func(ctx context.Context, req request) (*event.Result, error) {
+		answers, err := x.answersTo(req.step)
+		if err != nil {
+			return nil, &failure.Error{Class: failure.Permanent, Rule: "unstorable", NotRun: true, Err: err}
+		}
 		reply, err := r.Call(ctx, route.Call{Arguments: json.RawMessage(call.Arguments), Key: req.key, Keyed: req.keyed,
-			Rules: call.Rules, Handle: req.handle, SaveHandle: req.saveHandle})
+			Rules: call.Rules, Handle: req.handle, SaveHandle: req.saveHandle, Run: x.About, Undone: call.Undone, Answers: answers})
 		if err = OrNil(err); err != nil || !counts(reply) {
 			return nil, err
 		}

@@ -21,6 +21,8 @@ func (tr *Transcript) Replay(run *state.Run) {
 	for n := 1; ; n++ {
 		t := run.Turn(state.ChildID("", n))
 		if t.Answer.Result == nil {
+			tr.TellOfEarlier(run.LeftOvers())
+			tr.tellOfUndone(run)
 			return
 		}
 		for i, call := range t.Calls {

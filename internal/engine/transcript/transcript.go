@@ -51,6 +51,9 @@ type result struct {
 	changed bool
 	// advice follows an error, and warning precedes a result that stands in for the call.
 	advice, warning string
+	// preface comes before all else, and earlier is set if the result is that of a left-over write.
+	preface string
+	earlier bool
 }
 
 type mistake struct{ tool, text string }
@@ -109,6 +112,7 @@ func (tr *Transcript) answerEntry(t state.Turn, rules turn.Rules) entry {
 
 		r := result{outcome: step.Result.Outcome, changed: step.Result.Changed, warning: step.Result.Warning, advice: tr.adviceOnCall(step, rules),
 			Result: model.Result{CallID: call.ID, Name: call.Name, Text: step.Result.Text, Media: step.Result.Media}}
+		r.earlier, r.preface = step.Result.Earlier != "", editNotice(step)
 		e.results = append(e.results, r)
 	}
 	return e
@@ -131,6 +135,6 @@ func (tr *Transcript) push(e entry) {
 	if len(e.results) == 0 {
 		return
 	}
-	parts := lists.Map(e.results, func(r result) model.Part { return model.Part{Result: tr.word(r)} })
+	parts := lists.Map(e.results, func(r result) model.Part { return model.Part{Result: tr.tell(r)} })
 	tr.messages = append(tr.messages, model.Message{Role: model.ToolResults, Parts: parts})
 }

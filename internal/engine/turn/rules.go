@@ -71,8 +71,9 @@ func AgentRules(agent *belaytype.Agent, tools map[string]*belaytype.Tool) Rules 
 			if tool == nil {
 				return ToolRules{Corrections: limits.Corrections}
 			}
+			_, waits := tool.Wait()
 			return ToolRules{Corrections: max(0, cmp.Or(tool.Corrections, limits.Corrections)),
-				Offered: true, Poll: tool.Poll, Required: tool.Required, MustCall: tool.MustCall, Outline: func() string { return schemaOf(tool).Outline() }}
+				Offered: true, Poll: waits || tool.Poll, Required: tool.Required, MustCall: tool.MustCall, Outline: func() string { return schemaOf(tool).Outline() }}
 		},
 	}
 }
@@ -95,7 +96,8 @@ func ClientRules(agent *belaytype.Agent, extras Extras, tool func(name string) *
 		Turns: Unlimited, TotalCorrections: Unlimited,
 		Tool: func(name string) ToolRules {
 			tool := tool(name)
+			_, waits := tool.Wait()
 			return ToolRules{Corrections: max(0, cmp.Or(tool.Corrections, Unlimited)), Offered: true,
-				Poll: tool.Poll || !extras.Loops, Required: tool.Required && extras.Required, MustCall: tool.MustCall && extras.MustCall}
+				Poll: waits || tool.Poll || !extras.Loops, Required: tool.Required && extras.Required, MustCall: tool.MustCall && extras.MustCall}
 		}}
 }

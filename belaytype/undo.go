@@ -1,0 +1,68 @@
+package belaytype
+
+import (
+	"cmp"
+
+	"github.com/belay/belay/route"
+)
+
+// Undo says how to take back a call that has succeeded, as a refund takes back a charge. This is also
+// known as compensation. See belay.Runtime.Undo.
+type Undo struct {
+	// Route gets the call's arguments, and its result as [route.Call.Undone]. If it is nil, there is
+	// nothing to take back.
+	Route route.Route
+	// Effect is that of the undo itself: [Write], which is the default, [Keyed] or [Idempotent].
+	Effect Effect
+	// Check is to the undo what [Tool.Check] is to the call.
+	Check route.Route
+}
+
+// UndoTool returns a tool's undo as a tool of its own, which has the same timing. It returns nil if
+// there is nothing to send.
+func (t *Tool) UndoTool() *Tool {
+	if t.Undo == nil || t.Undo.Route == nil {
+		return nil
+	}
+	return &Tool{Name: t.Name, Effect: cmp.Or(t.Undo.Effect, Write), Routes: []route.Route{t.Undo.Route}, Check: t.Undo.Check,
+		Timeout: t.Timeout, Retry: t.Retry, SettleAfter: t.SettleAfter, KeyTTL: t.KeyTTL, OnExhausted: ExhaustedEscalate}
+}
+
+// OnFailure says what becomes of a run's writes when it has failed for good.
+type OnFailure string
+
+// The choices for [Agent.OnFailure].
+const (
+	// FailureKeep leaves them standing. It is the default.
+	FailureKeep OnFailure = "keep"
+	// FailureUndo undoes the run after the failure of a required tool, a belay.Stop, a tripwire,
+	// or any failure of its last try.
+	FailureUndo OnFailure = "undo"
+)
+
+// UndoStep is what undoing a run would do about one of its calls.
+type UndoStep struct {
+	Step      string     `json:"step"`
+	Tool      string     `json:"tool"`
+	Arguments string     `json:"arguments"`
+	Action    UndoAction `json:"action"`
+	// Reason names the route that would take the call back, or says why none would.
+	Reason string `json:"reason"`
+}
+
+// UndoAction says what becomes of a call when its run is undone.
+type UndoAction string
+
+// The actions.
+const (
+	// UndoSend takes the call back through its [Undo].
+	UndoSend UndoAction = "undo"
+	// UndoNothing passes a call that has nothing to take back.
+	UndoNothing UndoAction = "nothing"
+	// UndoLeave passes an idempotent call that has no undo, and lists it as standing.
+	UndoLeave UndoAction = "leave"
+	// UndoEscalate pauses for a person, before anything earlier is taken back.
+	UndoEscalate UndoAction = "escalate"
+	// UndoSettle is for a write that may or may not have run. Nothing is undone until that is known.
+	UndoSettle UndoAction = "settle"
+)

@@ -1,0 +1,57 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/internal/engine/turn"
+	"github.com/belay/belay/internal/mask"
+)
+
+// guardLeftOvers keeps a run that was rewound from repeating the writes that its history no longer
+// shows. A write that equals one of them gets its result. Any other write of that tool needs approval,
+// since it may be the same work with an argument changed.
+func (o *owner) guardLeftOvers(ctx context.Context, c *turn.Call, spec *step.Spec, digest string) error {
+	if !o.rewound || !guarded(c.Definition) || c.Intent != nil || c.Diverged && c.Approved && !c.Edited {
+		return nil
+	}
+	o.takingLeftOver.Lock() // Equal calls beside each other take one each.
+	defer o.takingLeftOver.Unlock()
+	left := slices.DeleteFunc(step.View(o.log, (*state.Run).LeftOvers), func(write state.Step) bool { return write.Tool != c.Tool })
+	if i := slices.IndexFunc(left, func(write state.Step) bool { return write.Digest == digest }); i >= 0 {
+		result := step.Skipped(left[i].Result)
+		result.Earlier = left[i].ID
+		result.Warning = fmt.Sprintf("it was not run, because the run that was rewound had already made this write (step %s)", left[i].ID)
+		if err := o.x.Begin(c.ID, spec.Call); err != nil {
+			return err
+		}
+		return o.x.Finish(ctx, c.ID, result)
+	}
+	spec.Diverges = step.View(o.log, func(run *state.Run) string {
+		// A flow's code may make one write twice, but a model that insists may not have understood.
+		if earlier, ok := run.TakenLeftOver(digest); ok && spec.Call == nil {
+			left = append(left, earlier)
+		}
+		if len(left) == 0 || len(c.Definition.OnceBy) > 0 || run.Trusted {
+			return ""
+		}
+		return divergence(mask.Cut(o.masker.Known(c.Input), event.MaxResult), left[len(left)-1])
+	})
+	return nil
+}
+
+// noteLeftOvers tells the model of the left-over writes of its tools, before its first turn after the rewind.
+func (l *loop) noteLeftOvers(turnID string) {
+	writes := step.View(l.log, func(run *state.Run) []state.Step {
+		if s := run.Step(turnID); l.noted || s.Begun() && run.IsCopied(s.Asked) {
+			return nil
+		}
+		l.noted = true
+		return run.BroughtLeftOvers()
+	})
+	l.talk.TellOfEarlier(slices.DeleteFunc(writes, func(write state.Step) bool { return write.Agent != "" && write.Agent != l.tools.agent.Name }))
+}

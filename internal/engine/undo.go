@@ -1,0 +1,227 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/belay/belay/belaytype"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/internal/engine/turn"
+	"github.com/belay/belay/internal/mask"
+	"github.com/belay/belay/internal/refuse"
+	"github.com/belay/belay/route"
+)
+
+// Undoing a run takes back its writes, the last to finish first. The request is an event, after which
+// no forward step starts. Whoever owns the run next makes one step for each write, named after that
+// write, through the executor. So an undo has its own key, attempts and doubt, and survives a crash.
+
+// Undo implements the methods Undo and UndoFrom of belay.Runtime.
+func (eng *Engine) Undo(ctx context.Context, runID, from string) error {
+	errAsked := errors.New("it has been asked for")
+	err := eng.post(ctx, runID, func(run *state.Run) error {
+		if err := checkUndoable(run, from); err != nil {
+			return err
+		}
+		underWay := run.Undoing() && !run.Ended()
+		switch {
+		case underWay && (run.UndoFrom == from || run.UndoFrom == ""), run.Undoing() && run.Final() && len(run.ToUndo(from))+len(run.Unsettled()) == 0:
+			return errAsked
+		case underWay && from != "":
+			return refuse.Usagef("run %q is being undone from step %s; let that finish first", runID, run.UndoFrom)
+		}
+		return nil
+	}, &event.Event{Type: event.UndoAsked, From: from})
+	if errors.Is(err, errAsked) {
+		return nil
+	}
+	return err
+}
+
+func checkUndoable(run *state.Run, from string) error {
+	switch {
+	case run.Rewound != nil:
+		return refuse.Usagef("run %q has been rewound, and run %q has taken over its writes; undo that one", run.ID, run.Rewound.To)
+	case from != "":
+		return checkRewindable(run, from)
+	}
+	return nil
+}
+
+// undoing reports whether this owner's work is to undo the run.
+func (o *owner) undoing() bool { return o.undoAsked > 0 }
+
+// finder returns a step that a run has made as a call, whose definition is nil if its tool is gone.
+type finder func(context.Context, state.Step) *turn.Call
+
+// unwind takes the undoing of a run as far as it can go.
+func (o *owner) unwind(ctx context.Context, find finder) error {
+	var errs []error
+	for _, s := range step.View(o.log, (*state.Run).Unsettled) {
+		if !s.IsUndo() {
+			errs = append(errs, o.abandon(ctx, find(ctx, s)))
+		}
+	}
+	if err := gravest(errs); err != nil {
+		return err
+	}
+	for _, write := range step.View(o.log, func(run *state.Run) []state.Step { return run.ToUndo(run.UndoFrom) }) {
+		if err := o.takeBack(ctx, find(ctx, write)); err != nil {
+			return err
+		}
+	}
+	return o.warnOfUnknowns(ctx, find)
+}
+
+// abandon finds out whether a write has run, by its check or from a person. It is not sent again, even
+// under its key, since that could make the very write that is to be undone.
+func (o *owner) abandon(ctx context.Context, c *turn.Call) error {
+	if c.Definition == nil || c.Unreadable != nil {
+		c.Definition = lostTool(c.Tool)
+	}
+	spec := o.specOf(c, o.agent)
+	spec.Policy.Abandoned = true
+	return o.x.Run(ctx, spec)
+}
+
+// takeBack makes the undo step of one call.
+func (o *owner) takeBack(ctx context.Context, c *turn.Call) error {
+	id := state.UndoID(c.ID)
+	if err := o.x.Begin(id, &event.Call{Tool: c.Tool, Arguments: c.Arguments.Text, Spots: c.Arguments.Spots}); err != nil {
+		return err
+	}
+	action, reason := planFor(c)
+	undo := o.log.Step(id)
+	switch {
+	case undo.MayHaveRun() && action != belaytype.UndoSend:
+		return o.x.Run(ctx, o.specOf(&turn.Call{Step: undo, Definition: lostTool(c.Tool)}, o.agent))
+	case action == belaytype.UndoNothing:
+		return o.x.Finish(ctx, id, &event.Result{Outcome: event.Skipped, Code: event.NothingToUndo, Sealed: mask.Sealed{Text: reason}})
+	case action == belaytype.UndoLeave:
+		return o.x.Finish(ctx, id, &event.Result{Outcome: event.Skipped, Sealed: mask.Sealed{Text: reason}})
+	}
+
+	// From here on, other runs wait for the outcome before they use the write's once_by value.
+	taker, err := o.reopenReservation(ctx, c)
+	if err != nil {
+		return err
+	}
+	result, unreadable := o.x.Unseal(c.Result.Sealed)
+	inGo := action == belaytype.UndoSend && isFunc(c.Definition.Undo.Route)
+	switch asked := undo.Overruled || undo.Attempts > 0; {
+	case action == belaytype.UndoEscalate:
+	case unreadable != nil && !undo.MayHaveRun():
+		reason = "its result can no longer be read as it was: " + unreadable.Error()
+	case taker != "" && !asked:
+		reason = takenBy(taker)
+	case inGo && mask.HasPlaceholder(result) && c.Result.Hides() && !asked: // A placeholder in a route finds out for itself.
+		reason = "a value in its result was masked, and its undo may need that value"
+	default:
+		return o.x.Run(ctx, o.undoSpec(c, undo, result))
+	}
+	return o.x.Hold(undo, event.Hold{Kind: event.Escalated, Reason: fmt.Sprintf("step %s cannot be undone without you: %s", c.ID, reason)})
+}
+
+func isFunc(r route.Route) bool {
+	_, ok := r.(FuncRoute)
+	return ok
+}
+
+func takenBy(run string) string {
+	return fmt.Sprintf("run %q has used its result through once_by, and relies on it", run)
+}
+
+// planFor says what undoing does about a call that has changed something, going by its tool alone.
+func planFor(c *turn.Call) (belaytype.UndoAction, string) {
+	tool, wrote := c.Definition, c.Intent != nil && !c.Intent.Repeatable
+	switch {
+	case tool != nil && tool.Undo != nil && tool.Undo.Route == nil:
+		return belaytype.UndoNothing, "there is nothing to take back"
+	case tool != nil && tool.Undo != nil && c.Unreadable != nil:
+		return belaytype.UndoEscalate, c.Unreadable.Error()
+	case tool != nil && tool.Undo != nil:
+		return belaytype.UndoSend, tool.Undo.Route.Info().ID
+	case tool != nil && tool.ReadOnlyHint:
+		return belaytype.UndoLeave, "it claims to change nothing, and has no undo"
+	case tool == nil && wrote:
+		return belaytype.UndoEscalate, "its tool or its code is no longer there to say how"
+	case wrote || tool != nil && tool.Effect.Writes():
+		return belaytype.UndoEscalate, "it has no undo"
+	}
+	return belaytype.UndoLeave, "it is idempotent, and has no undo"
+}
+
+// undoSpec says how to make an undo. It is a tool of its own, with the timing of the one that it undoes.
+func (o *owner) undoSpec(c *turn.Call, undo state.Step, result string) *step.Spec {
+	spec := o.specWith(&turn.Call{Step: undo, Definition: c.Definition.UndoTool(), Input: c.Input}, o.agent, result)
+	spec.Policy.Undo = true
+	return spec
+}
+
+// warnOfUnknowns lists the calls that may have changed something, and that are not undone because
+// they never had a result.
+func (o *owner) warnOfUnknowns(ctx context.Context, find finder) error {
+	for _, s := range step.View(o.log, (*state.Run).Steps) {
+		var doubt string
+		switch {
+		case s.IsUndo() || o.insideAgent(s.ID):
+		case s.Tool == "" && s.Intent != nil && s.Result != nil:
+			doubt = "the provider may have run tools that write during this request"
+		case s.Failed() && s.Result.Changed:
+			doubt = "it reported an error, which does not prove that it had no effect"
+		case s.Tool != "" && s.Hold == nil && (s.Result == nil || s.Failed() && s.Last().Count > 0 && !s.Last().NotRun):
+			if tool := find(ctx, s).Definition; tool != nil && tool.Effect == belaytype.Idempotent {
+				doubt = "it is idempotent and had no result, so it may have been made"
+			}
+		}
+		if doubt != "" {
+			if err := o.warn(fmt.Sprintf("step %s was not undone: %s", s.ID, doubt)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// undoneReason says how the undoing of a run has ended.
+func undoneReason(run *state.Run) string {
+	reason := "it was undone"
+	if run.UndoFrom != "" {
+		reason += " from step " + run.UndoFrom + " on"
+	}
+	if _, standing := undoneOf(run); len(standing) > 0 {
+		reason += fmt.Sprintf(", but for %d of its calls", len(standing))
+	}
+	if run.UndoCause != "" {
+		reason += ", after it had failed: " + run.UndoCause
+	}
+	return reason
+}
+
+// undoneOf lists the calls that have been taken back, and those that undoing has left standing.
+func undoneOf(run *state.Run) (undone, standing []belaytype.Problem) {
+	undone = []belaytype.Problem{}
+	for _, undo := range run.Undos() {
+		listed := belaytype.Problem{Step: undo.Undoes(), Tool: undo.Tool, Message: mask.Cut(undo.Result.Text, maxQuoted)}
+		switch result := undo.Result; {
+		case result.Outcome == event.Succeeded:
+			undone = append(undone, listed)
+		case result.Outcome == event.Denied:
+			listed.Message = "a person has left it standing" + colon(listed.Message)
+			fallthrough
+		case result.Code != event.NothingToUndo:
+			standing = append(standing, listed)
+		}
+	}
+	return undone, standing
+}
+
+func colon(text string) string {
+	if text == "" {
+		return ""
+	}
+	return ": " + text
+}

@@ -1,0 +1,163 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/belay/belay/belaytype"
+	"github.com/belay/belay/internal/engine/lease"
+	"github.com/belay/belay/internal/refuse"
+	"github.com/belay/belay/journal"
+)
+
+const (
+	scanInterval = 500 * time.Millisecond
+	// A run that another process owns is left alone for ownedRest, and one that could not be
+	// continued for troubleRest.
+	ownedRest, troubleRest = time.Second, 15 * time.Second
+	defaultMaxRuns         = 100
+)
+
+// worker continues runs as they fall due. The store is its only queue, so a run that it has not
+// reached yet is not lost with the process.
+type worker struct {
+	*Engine
+	belaytype.Work
+	working sync.WaitGroup
+	slots   chan struct{}
+
+	mu sync.Mutex
+	// passed says until when scans pass a run over: zero while it is being worked on.
+	passed map[string]time.Time
+}
+
+// Work implements the method of belay.Runtime that has this name.
+func (eng *Engine) Work(ctx context.Context, work belaytype.Work) error {
+	if len(work.Agents) == 0 || work.MaxRuns < 0 {
+		return refuse.Usagef("Work needs at least one agent or flow, and MaxRuns cannot be negative")
+	}
+	for i, agent := range work.Agents {
+		if err := agent.Validate(); err != nil {
+			return err
+		}
+		if slices.ContainsFunc(work.Agents[:i], func(other *belaytype.Agent) bool { return other.Name == agent.Name }) {
+			return refuse.Usagef("two agents are named %q, so their runs cannot be told apart; rename one", agent.Name)
+		}
+	}
+	w := &worker{Engine: eng, Work: work, slots: make(chan struct{}, cmp.Or(work.MaxRuns, defaultMaxRuns)), passed: map[string]time.Time{}}
+	defer w.working.Wait()
+	ticks, clock := time.Tick(scanInterval), lease.Clock{Store: eng.store}
+	for failing := false; ctx.Err() == nil; {
+		nudged := eng.nudges.next()
+		err := w.scan(ctx, clock.Now(ctx))
+		if err != nil && !failing && ctx.Err() == nil {
+			w.report("cannot look for runs that are due, and will keep trying: %w", err)
+		}
+		failing = err != nil
+		select {
+		case <-ctx.Done():
+		case <-ticks:
+		case <-nudged:
+		}
+	}
+	return nil
+}
+
+// scan takes up each run that is due, the longest due first, as slots come free.
+func (w *worker) scan(ctx context.Context, now time.Time) error {
+	w.mu.Lock()
+	maps.DeleteFunc(w.passed, func(_ string, until time.Time) bool { return !until.IsZero() && time.Until(until) <= 0 })
+	passed := maps.Clone(w.passed)
+	w.mu.Unlock()
+
+	var due []belaytype.RunSummary
+	agents := map[string]*belaytype.Agent{}
+	for _, agent := range w.Agents {
+		agents[agent.Name] = agent
+		for run, err := range w.Runs(ctx, belaytype.RunFilter{Agent: agent.Name, DueBy: now}) {
+			if err != nil {
+				return err
+			}
+			if _, ok := passed[run.RunID]; !ok {
+				due = append(due, run)
+			}
+		}
+	}
+	slices.Reverse(due)
+	slices.SortStableFunc(due, func(a, b belaytype.RunSummary) int { return a.Wake.Compare(b.Wake) })
+	for _, run := range due {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case w.slots <- struct{}{}:
+		}
+		w.pass(run.RunID, time.Time{})
+		w.working.Go(func() {
+			w.pass(run.RunID, w.advance(ctx, agents[run.Agent], run.RunID))
+			<-w.slots
+		})
+	}
+	return nil
+}
+
+func (w *worker) pass(runID string, until time.Time) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.passed[runID] = until
+}
+
+// advance takes a run as far as it goes, and returns until when to leave it alone.
+func (w *worker) advance(ctx context.Context, agent *belaytype.Agent, runID string) time.Time {
+	result, err := w.Run(ctx, agent, belaytype.Input{RunID: runID, IfDue: true})
+	switch {
+	case errors.Is(err, refuse.ErrBusy):
+		return time.Now().Add(ownedRest)
+	case result != nil && result.Status != belaytype.StatusRunning: // Its observers have been told.
+	case errors.Is(err, journal.ErrDamaged):
+		w.report("run %q cannot be continued, and is tried until it is cancelled: %w", runID, err)
+		return time.Now().Add(troubleRest)
+	case ctx.Err() == nil:
+		w.report("run %q cannot be continued now: %w", runID, err)
+		return time.Now().Add(troubleRest)
+	}
+	return time.Now()
+}
+
+func (w *worker) report(format string, args ...any) {
+	if w.OnError != nil {
+		w.OnError(fmt.Errorf(format, args...))
+	}
+}
+
+// nudges tells the workers of this process that a run may have fallen due, so that they need not
+// wait for their next scan.
+type nudges struct {
+	mu      sync.Mutex
+	waiting chan struct{}
+}
+
+// next returns a channel that the next nudge closes.
+func (n *nudges) next() <-chan struct{} {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.waiting == nil {
+		n.waiting = make(chan struct{})
+	}
+	return n.waiting
+}
+
+func (eng *Engine) nudge() {
+	n := &eng.nudges
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.waiting != nil {
+		close(n.waiting)
+		n.waiting = nil
+	}
+}
