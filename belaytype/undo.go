@@ -2,7 +2,9 @@ package belaytype
 
 import (
 	"cmp"
+	"slices"
 
+	"github.com/belay/belay/failure"
 	"github.com/belay/belay/route"
 )
 
@@ -14,8 +16,12 @@ type Undo struct {
 	Route route.Route
 	// Effect is that of the undo itself: [Write], which is the default, [Keyed] or [Idempotent].
 	Effect Effect
-	// Check is to the undo what [Tool.Check] is to the call.
-	Check route.Route
+	// Check and FoundWhen are to the undo what [Tool.Check] and [Tool.FoundWhen] are to the call.
+	Check     route.Route
+	FoundWhen func(result string) bool
+	// ErrorWhen finds the failures that the undo's service hides in a success. If it is nil, those
+	// rules of [Tool.ErrorWhen] apply that find a failure.
+	ErrorWhen []failure.Rule
 }
 
 // UndoTool returns a tool's undo as a tool of its own, which has the same timing. It returns nil if
@@ -24,7 +30,12 @@ func (t *Tool) UndoTool() *Tool {
 	if t.Undo == nil || t.Undo.Route == nil {
 		return nil
 	}
-	return &Tool{Name: t.Name, Effect: cmp.Or(t.Undo.Effect, Write), Routes: []route.Route{t.Undo.Route}, Check: t.Undo.Check,
+	rules := t.Undo.ErrorWhen
+	if rules == nil { // What passes for a success of the call, such as "already charged", is none of its undo.
+		rules = slices.DeleteFunc(slices.Clone(t.ErrorWhen), func(rule failure.Rule) bool { return rule.Class == failure.OK })
+	}
+	return &Tool{Name: t.Name, Effect: cmp.Or(t.Undo.Effect, Write), Routes: []route.Route{t.Undo.Route}, ErrorWhen: rules,
+		Check: t.Undo.Check, FoundWhen: t.Undo.FoundWhen,
 		Timeout: t.Timeout, Retry: t.Retry, SettleAfter: t.SettleAfter, KeyTTL: t.KeyTTL, OnExhausted: ExhaustedEscalate}
 }
 

@@ -13,11 +13,15 @@ import (
 // Mapping adapts a tool's arguments to one service. Its fields apply in order,
 // so a later one wins. Values pass through as they were written.
 type Mapping struct {
+	// Only names the arguments to pass on. If it is nil, all are.
+	Only []string
 	// Rename maps the tool's name for an argument to the service's. An argument
 	// that the model passes under the service's name is dropped, because the
 	// tool's schema has not vetted it for that role.
 	Rename map[string]string
-	// Set fixes arguments, by the service's names, whatever the model passes.
+	// Set fixes arguments, by the service's names, whatever the model passes. A string
+	// in a value may hold {$run}, {$session}, {$scope} and {$metadata.KEY}, and in an undo
+	// {$result} or {$result.a.b}. A part of the result that stands alone keeps its JSON type.
 	Set map[string]json.RawMessage
 	// KeyArg names an argument that receives [Call.Key]. With it, any route can
 	// serve a keyed tool.
@@ -49,12 +53,15 @@ func Map(r Route, m Mapping) (Route, error) {
 	if err := m.validate(); err != nil {
 		return nil, err
 	}
-	if len(m.Rename) == 0 && len(m.Set) == 0 && m.KeyArg == "" {
+	if m.Only == nil && len(m.Rename) == 0 && len(m.Set) == 0 && m.KeyArg == "" {
 		return r, nil
 	}
-	m.Rename, m.Set = maps.Clone(m.Rename), maps.Clone(m.Set)
+	m.Only, m.Rename, m.Set = slices.Clone(m.Only), maps.Clone(m.Rename), maps.Clone(m.Set)
 	// Printing sorts the keys, so the digest is the same in every process.
 	digest := placeholder.Digest(fmt.Sprintf("%q %q %q", m.Rename, m.Set, m.KeyArg))
+	if m.Only != nil {
+		digest = placeholder.Digest(append([]string{digest}, m.Only...)...)
+	}
 	adapted := &mapped{next: r, mapping: m, digest: digest}
 	if p, ok := r.(Pinger); ok {
 		return struct {
@@ -83,12 +90,19 @@ func (m *mapped) Call(ctx context.Context, call Call) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	call.Arguments = m.mapping.apply(given, call.Key).Encode()
+	args, err := m.mapping.apply(given, placeholder.Facts{Key: call.Key, Result: call.Undone, Run: call.Run})
+	if err != nil {
+		return Result{}, err
+	}
+	call.Arguments = args.Encode()
 	return m.next.Call(ctx, call)
 }
 
-func (m Mapping) apply(given placeholder.Arguments, key string) placeholder.Arguments {
-	args := maps.Clone(given)
+func (m Mapping) apply(given placeholder.Arguments, facts placeholder.Facts) (args placeholder.Arguments, err error) {
+	if m.Only != nil {
+		maps.DeleteFunc(given, func(name string, _ json.RawMessage) bool { return !slices.Contains(m.Only, name) })
+	}
+	args = maps.Clone(given)
 	for from, to := range m.Rename {
 		delete(args, from)
 		args.Drop(to)
@@ -101,10 +115,14 @@ func (m Mapping) apply(given placeholder.Arguments, key string) placeholder.Argu
 	for name := range m.Set {
 		args.Drop(name)
 	}
-	maps.Copy(args, m.Set)
+	for name, value := range m.Set {
+		if args[name], err = facts.Fill(value); err != nil {
+			return nil, err
+		}
+	}
 	if m.KeyArg != "" {
 		args.Drop(m.KeyArg)
-		args[m.KeyArg] = placeholder.String(key)
+		args[m.KeyArg] = placeholder.String(facts.Key)
 	}
-	return args
+	return args, nil
 }

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"regexp"
-	"strings"
 )
 
 // shortestSecret keeps values such as "true" from being masked everywhere.
@@ -17,11 +16,11 @@ var credentialName = regexp.MustCompile(`(?i)auth(orization|entication)?$|token|
 func IsCredential(name string) bool { return credentialName.MatchString(name) }
 
 // Secrets returns those of values that are long enough to mask and hold no
-// placeholder for the key.
+// placeholder.
 func Secrets(values ...string) []string {
 	var secrets []string
 	for _, value := range values {
-		if len(value) >= shortestSecret && !strings.Contains(value, "{"+Key+"}") {
+		if len(value) >= shortestSecret && len(ParseSetting(value).Names()) == 0 {
 			secrets = append(secrets, value)
 		}
 	}

@@ -1,5 +1,5 @@
-// Package placeholder puts a call's arguments into the {name} placeholders of a URL or
-// a command line. Escaping is the caller's work.
+// Package placeholder puts a call's arguments, and [Facts] about it, into the {name}
+// placeholders of a URL or a command line. Escaping is the caller's work.
 package placeholder
 
 import (
@@ -25,19 +25,60 @@ type Template []Part
 
 const identifier = `(?:\$key|[\pL_][\pL\pN_-]*)`
 
-var placeholder = regexp.MustCompile(`\{(\{` + identifier + `\})\}|\{(` + identifier + `)\}`)
+// In each syntax, the group "name" is a placeholder's, and the other groups are literal text.
+const (
+	argumentForms = `\{(\{` + identifier + `\})\}|\{(?P<name>` + identifier + `)\}`
+	// {{$run}} stays as it is, since Go's templates write a variable so.
+	factForms = `(\{\{` + fact + `\}\})|(\{)\$(` + fact + `\})|\{(?P<name>` + fact + `)\}`
+)
+
+var (
+	argumentSyntax = regexp.MustCompile(argumentForms)
+	factSyntax     = regexp.MustCompile(factForms)
+	fullSyntax     = regexp.MustCompile(argumentForms + `|` + factForms)
+	settingSyntax  = regexp.MustCompile(`\{(?P<name>\$key)\}|` + factForms)
+)
 
 // Parse finds the placeholders in text. {{name}} stands for a literal {name},
-// and all other braces stand for themselves.
-func Parse(text string) Template {
+// {$$run} for a literal {$run}, and all other braces stand for themselves.
+func Parse(text string) Template { return parse(text, fullSyntax) }
+
+// ParseSetting is [Parse] for a header or a variable, which takes facts but no arguments.
+func ParseSetting(text string) Template { return parse(text, settingSyntax) }
+
+var (
+	codeFlag = regexp.MustCompile(`^-([a-zA-Z]{0,4}[ceEr]|(?i:command))$`)
+	// dollarLanguage matches those that write a variable of their own as {$name}.
+	dollarLanguage = regexp.MustCompile(`(?i)(^|[\s/\\;|&(])(php|perl|pwsh|powershell)[\d.]*(\.exe)?(\s|$)`)
+)
+
+// ParseCommand is [Parse] for each element of a command. Code that is written out for PHP,
+// Perl or PowerShell takes no facts but the key.
+func ParseCommand(command []string) []Template {
+	templates, named := make([]Template, len(command)), false
+	for i, element := range command {
+		syntax := fullSyntax
+		if named = named || dollarLanguage.MatchString(element); named && i > 0 && codeFlag.MatchString(command[i-1]) {
+			syntax = argumentSyntax
+		}
+		templates[i] = parse(element, syntax)
+	}
+	return templates
+}
+
+func parse(text string, syntax *regexp.Regexp) Template {
 	var t Template
 	end := 0
-	for _, m := range placeholder.FindAllStringSubmatchIndex(text, -1) {
+	for _, m := range syntax.FindAllStringSubmatchIndex(text, -1) {
 		t = append(t, Part{Text: text[end:m[0]]})
-		if m[2] >= 0 {
-			t = append(t, Part{Text: text[m[2]:m[3]]})
-		} else {
-			t = append(t, Part{Name: text[m[4]:m[5]]})
+		for i, group := range syntax.SubexpNames() {
+			switch from, to := m[2*i], m[2*i+1]; {
+			case i == 0 || from < 0:
+			case group == "name":
+				t = append(t, Part{Name: text[from:to]})
+			default:
+				t = append(t, Part{Text: text[from:to]})
+			}
 		}
 		end = m[1]
 	}
@@ -55,29 +96,34 @@ func (t Template) Names() []string {
 	return names
 }
 
-// TakesArguments reports whether any placeholder is other than [Key].
-func (t Template) TakesArguments() bool {
+// TakesValues reports whether any placeholder is other than [Key], whose text is Belay's own.
+func (t Template) TakesValues() bool {
 	return slices.ContainsFunc(t.Names(), func(name string) bool { return name != Key })
 }
 
-// Expand replaces each placeholder with its argument or the key, as escape
+// IsFact reports whether a placeholder names one of the [Facts], and not an argument.
+func IsFact(name string) bool { return strings.HasPrefix(name, "$") }
+
+// Expand replaces each placeholder with its argument or its fact, as escape
 // returns it.
-func (t Template) Expand(args Arguments, key string, escape func(name, value string) (string, error)) (string, error) {
+func (t Template) Expand(args Arguments, facts Facts, escape func(name, value string) (string, error)) (string, error) {
 	var out strings.Builder
 	for _, part := range t {
 		if part.Name == "" {
 			out.WriteString(part.Text)
 			continue
 		}
-		value, ok := key, true
-		if part.Name != Key {
-			value, ok = Text(args[part.Name])
+		given, err := args[part.Name], error(nil)
+		if IsFact(part.Name) {
+			if given, err = facts.Value(part.Name); err != nil {
+				return "", err
+			}
 		}
+		value, ok := Text(given)
 		if !ok {
 			return "", Reject("the argument %q is required", part.Name)
 		}
-		value, err := escape(part.Name, value)
-		if err != nil {
+		if value, err = escape(part.Name, value); err != nil {
 			return "", err
 		}
 		out.WriteString(value)
@@ -131,4 +177,13 @@ func Text(value json.RawMessage) (string, bool) {
 // Reject returns the failure of a call whose arguments could not be sent.
 func Reject(format string, a ...any) error {
 	return &failure.Error{Class: failure.InvalidRequest, Rule: "arguments", NotRun: true, Message: fmt.Sprintf(format, a...)}
+}
+
+// Unfit returns the failure of a call in which a placeholder's value cannot stand where it
+// should go. The rule goes on from the value's name, as in "must not be empty".
+func Unfit(name, rule string) error {
+	if IsFact(name) {
+		return unfilled(name, "its value "+rule)
+	}
+	return Reject("the argument %q %s", name, rule)
 }

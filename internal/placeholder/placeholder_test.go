@@ -7,12 +7,12 @@ import (
 	"github.com/belay/belay/internal/placeholder"
 )
 
-// FuzzParse checks that parsing loses nothing but the braces of an escape.
+// FuzzParse checks that parsing loses nothing but the marks of an escape.
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{"{a}/{$key}", "{{a}}", `{"a":{b}}`, "{{.ID}} {} {"} {
+	for _, seed := range []string{"{a}/{$key}", "{{a}}", `{"a":{b}}`, "{{.ID}} {} {", "{$result.a[0]} {{$run}} {$$run}"} {
 		f.Add(seed)
 	}
-	unbraced := strings.NewReplacer("{", "", "}", "").Replace
+	unbraced := strings.NewReplacer("{", "", "}", "", "$", "").Replace
 	f.Fuzz(func(t *testing.T, text string) {
 		var rebuilt strings.Builder
 		for _, part := range placeholder.Parse(text) {
@@ -21,7 +21,7 @@ func FuzzParse(f *testing.F) {
 				rebuilt.WriteString("{" + part.Name + "}")
 			}
 		}
-		if got := rebuilt.String(); unbraced(got) != unbraced(text) || got != text && !strings.Contains(text, "{{") {
+		if got := rebuilt.String(); unbraced(got) != unbraced(text) || got != text && !strings.Contains(text, "{{") && !strings.Contains(text, "{$$") {
 			t.Errorf("%q became %q", text, got)
 		}
 	})

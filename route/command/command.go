@@ -26,8 +26,8 @@ type Config struct {
 	Command []string
 	// Dir is the working directory. The default is that of this process.
 	Dir string
-	// Env is added to this process's environment. {$key} in a value is the
-	// step's key.
+	// Env is added to this process's environment. A value may hold the
+	// placeholders that start with $.
 	Env map[string]string
 	// NotRun lists the exit codes with which the program proves that it did
 	// nothing.
@@ -39,7 +39,7 @@ type program struct {
 	name   string
 	args   []placeholder.Template
 	dir    string
-	env    []string
+	env    map[string]placeholder.Template
 	notRun []int
 	info   route.Info
 }
@@ -51,17 +51,16 @@ func New(config Config) (route.Route, error) {
 	if err := config.validate(); err != nil {
 		return nil, err
 	}
-	p := &program{name: config.Command[0], dir: config.Dir, notRun: slices.Clone(config.NotRun)}
+	p := &program{name: config.Command[0], dir: config.Dir, env: map[string]placeholder.Template{}, notRun: slices.Clone(config.NotRun)}
 	p.info.Limits = config.Limits
-	for _, arg := range config.Command[1:] {
-		template := placeholder.Parse(arg)
+	for _, template := range placeholder.ParseCommand(config.Command)[1:] {
 		p.args = append(p.args, template)
 		p.info.CarriesKey = p.info.CarriesKey || slices.Contains(template.Names(), placeholder.Key)
 	}
 	telling := append([]string{config.Dir}, config.Command...)
 	for _, name := range slices.Sorted(maps.Keys(config.Env)) {
 		value := config.Env[name]
-		p.env = append(p.env, name+"="+value)
+		p.env[name] = placeholder.ParseSetting(value)
 		p.info.CarriesKey = p.info.CarriesKey || strings.Contains(value, keyPlaceholder)
 		if placeholder.IsCredential(name) {
 			p.info.Secrets = append(p.info.Secrets, placeholder.Secrets(value)...)
@@ -87,7 +86,7 @@ func (c Config) validate() error {
 		return errors.New("the command's first element has a placeholder; it must be the program alone, with each argument as a further element")
 	}
 	if i := slices.IndexFunc(c.Command, scriptFlag.MatchString); i > 0 && i+1 < len(c.Command) &&
-		shellName.MatchString(filepath.Base(c.Command[0])) && placeholder.Parse(c.Command[i+1]).TakesArguments() {
+		shellName.MatchString(filepath.Base(c.Command[0])) && placeholder.ParseCommand(c.Command)[i+1].TakesValues() {
 		return errors.New(`the shell would run a placeholder's value as code; pass it after the script, as in [sh, -c, 'echo "$1"', sh, "{name}"], or write {{name}} for literal braces`)
 	}
 	for name, value := range c.Env {
@@ -130,16 +129,16 @@ func (p *program) notStarted(err error) error {
 }
 
 // argumentList fills in the placeholders.
-func (p *program) argumentList(args placeholder.Arguments, key string) ([]string, error) {
+func (p *program) argumentList(args placeholder.Arguments, facts placeholder.Facts) ([]string, error) {
 	var list []string
 	optionsEnded := false
 	for _, template := range p.args {
-		arg, err := template.Expand(args, key, refuseNUL)
+		arg, err := template.Expand(args, facts, refuseNUL)
 		if err != nil {
 			return nil, err
 		}
 		if !optionsEnded && strings.HasPrefix(arg, "-") && !strings.HasPrefix(template[0].Text, "-") {
-			return nil, placeholder.Reject(`the argument %q must not be read as an option, so it cannot start with "-"`, template.Names()[0])
+			return nil, placeholder.Unfit(template.Names()[0], `must not be read as an option, so it cannot start with "-"`)
 		}
 		optionsEnded = optionsEnded || len(template) == 1 && arg == "--"
 		list = append(list, arg)
@@ -149,7 +148,7 @@ func (p *program) argumentList(args placeholder.Arguments, key string) ([]string
 
 func refuseNUL(name, value string) (string, error) {
 	if strings.ContainsRune(value, 0) {
-		return "", placeholder.Reject("the argument %q must not contain a NUL character", name)
+		return "", placeholder.Unfit(name, "must not contain a NUL character")
 	}
 	return value, nil
 }

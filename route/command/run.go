@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -30,7 +31,12 @@ func (p *program) Call(ctx context.Context, call route.Call) (route.Result, erro
 	if err != nil {
 		return route.Result{}, err
 	}
-	list, err := p.argumentList(args, call.Key)
+	facts := placeholder.Facts{Key: call.Key, Result: call.Undone, Run: call.Run}
+	env, err := p.environment(facts)
+	if err != nil {
+		return route.Result{}, err
+	}
+	list, err := p.argumentList(args, facts)
 	if err != nil {
 		return route.Result{}, err
 	}
@@ -39,7 +45,7 @@ func (p *program) Call(ctx context.Context, call route.Call) (route.Result, erro
 	stdout, stderr := &capped{overflow: stop}, new(ends)
 	cmd := exec.CommandContext(ctx, p.name, list...)
 	cmd.Dir = p.dir
-	cmd.Env = slices.Concat(cmd.Environ(), tracecontext.Env(ctx), p.environment(call.Key))
+	cmd.Env = slices.Concat(cmd.Environ(), tracecontext.Env(ctx), env)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(append(args.Encode(), '\n')), stdout, stderr
 	cmd.Cancel = func() error { return proc.Kill(cmd) }
 	cmd.WaitDelay = pipeGrace
@@ -74,12 +80,21 @@ func (p *program) Call(ctx context.Context, call route.Call) (route.Result, erro
 	return content.Result(stdout.data, ""), nil
 }
 
-func (p *program) environment(key string) []string {
-	var env []string
-	for _, variable := range p.env {
-		env = append(env, strings.ReplaceAll(variable, keyPlaceholder, key))
+// environment leaves BELAY_RUN_ID alone. That tells a program to join a run as its agent.
+func (p *program) environment(facts placeholder.Facts) ([]string, error) {
+	run, metadata := facts.Run, []byte("{}")
+	if len(run.Metadata) > 0 {
+		metadata, _ = json.Marshal(run.Metadata) // Strings always encode.
 	}
-	return append(env, "BELAY_KEY="+key)
+	env := []string{"BELAY_RUN=" + run.ID, "BELAY_SESSION=" + run.Session, "BELAY_SCOPE=" + run.Scope, "BELAY_METADATA=" + string(metadata)}
+	for name, template := range p.env {
+		value, err := template.Expand(nil, facts, refuseNUL)
+		if err != nil {
+			return nil, err
+		}
+		env = append(env, name+"="+value)
+	}
+	return append(env, "BELAY_KEY="+facts.Key), nil
 }
 
 // failed is nil if one of the tool's own rules declares the exit a success.

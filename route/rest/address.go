@@ -94,12 +94,12 @@ func parseEscaped(text string) placeholder.Template {
 
 // expand returns the URL for a call and removes from args those that its
 // placeholders took. If inQuery is set, the others join the query.
-func (a *address) expand(args placeholder.Arguments, key string, inQuery bool) (string, error) {
-	path, err := a.path.Expand(args, key, escapeSegment)
+func (a *address) expand(args placeholder.Arguments, facts placeholder.Facts, inQuery bool) (string, error) {
+	path, err := a.path.Expand(args, facts, escapeSegment)
 	if err != nil {
 		return "", err
 	}
-	query, err := a.query.Expand(args, key, func(_, value string) (string, error) { return url.QueryEscape(value), nil })
+	query, err := a.query.Expand(args, facts, func(_, value string) (string, error) { return url.QueryEscape(value), nil })
 	if err != nil {
 		return "", err
 	}
@@ -126,7 +126,7 @@ func (a *address) expand(args placeholder.Arguments, key string, inQuery bool) (
 func escapeSegment(name, value string) (string, error) {
 	segments := strings.FieldsFunc(value, func(r rune) bool { return r == '/' || r == '\\' })
 	if len(segments) == 0 || slices.Contains(segments, ".") || slices.Contains(segments, "..") {
-		return "", placeholder.Reject(`the argument %q goes into a URL's path, so it must not be empty or have "." or ".." as a segment`, name)
+		return "", placeholder.Unfit(name, `goes into a URL's path, so it must not be empty or have "." or ".." as a segment`)
 	}
 	return url.PathEscape(value), nil
 }

@@ -9,6 +9,11 @@
 // value in the path is empty or has "." or ".." between its slashes. Other
 // slashes are escaped.
 //
+// {$run}, {$session}, {$scope} and {$metadata.KEY} describe the run. In an undo,
+// {$result} is the result that is taken back, and {$result.a.b} a part of it.
+// These and {$key} may also stand in a header's value. A call is rejected unsent
+// if such a value is missing, empty or masked. Write {$$run} for a literal {$run}.
+//
 // The arguments that the URL does not use become the query of a GET, HEAD or
 // DELETE, and otherwise a JSON body. A Content-Type header of
 // application/x-www-form-urlencoded makes the body a form. In a query or form,

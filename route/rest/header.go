@@ -12,7 +12,6 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/belay/belay/internal/placeholder"
-	"github.com/belay/belay/route"
 )
 
 const keyPlaceholder = "{" + placeholder.Key + "}"
@@ -38,15 +37,27 @@ func newHeader(fields map[string]string, user *url.Userinfo) (http.Header, error
 	return header, nil
 }
 
-func (e *endpoint) headerFor(call route.Call) http.Header {
+func (e *endpoint) headerFor(keyed bool, facts placeholder.Facts) (_ http.Header, err error) {
 	header := e.header.Clone()
-	if call.Keyed && e.keyHeader != "" && !strings.Contains(header.Get(e.keyHeader), keyPlaceholder) {
-		header.Set(e.keyHeader, call.Key)
+	if keyed && e.keyHeader != "" && !strings.Contains(header.Get(e.keyHeader), keyPlaceholder) {
+		header.Set(e.keyHeader, keyPlaceholder)
 	}
 	for _, values := range header {
-		values[0] = strings.ReplaceAll(values[0], keyPlaceholder, call.Key)
+		if !strings.Contains(values[0], "{$") {
+			continue
+		}
+		if values[0], err = placeholder.ParseSetting(values[0]).Expand(nil, facts, refuseControls); err != nil {
+			return nil, err
+		}
 	}
-	return header
+	return header, nil
+}
+
+func refuseControls(name, value string) (string, error) {
+	if !httpguts.ValidHeaderFieldValue(value) {
+		return "", placeholder.Unfit(name, "goes into a header, so it must not have a line break or a control character")
+	}
+	return value, nil
 }
 
 // headerSecrets returns the credentials in a header, in each form that a service

@@ -24,7 +24,7 @@ type Config struct {
 	Method string
 	// URL is an http or https address, which may hold placeholders.
 	URL string
-	// Headers are added to each request. {$key} in a value is the step's key.
+	// Headers are added to each request. A value may hold the placeholders that start with $.
 	Headers map[string]string
 	// KeyHeader carries the key of a keyed call, and is not sent with any other.
 	// The default is Idempotency-Key.
@@ -145,11 +145,15 @@ func (e *endpoint) request(ctx context.Context, call route.Call) (*http.Request,
 		args[e.keyArg] = placeholder.String(call.Key)
 	}
 	bodiless := e.method == http.MethodGet || e.method == http.MethodHead || e.method == http.MethodDelete
-	target, err := e.address.expand(args, call.Key, bodiless)
+	facts := placeholder.Facts{Key: call.Key, Result: call.Undone, Run: call.Run}
+	target, err := e.address.expand(args, facts, bodiless)
 	if err != nil {
 		return nil, err
 	}
-	header := e.headerFor(call)
+	header, err := e.headerFor(call.Keyed, facts)
+	if err != nil {
+		return nil, err
+	}
 	var body []byte
 	switch {
 	case bodiless:
