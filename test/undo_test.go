@@ -50,7 +50,9 @@ type order struct {
 }
 
 func (s *shop) do(name string) func(context.Context, order) (string, error) {
-	return func(ctx context.Context, in order) (string, error) { return name + "-" + in.Order, s.note(ctx, name+" "+in.Order) }
+	return func(ctx context.Context, in order) (string, error) {
+		return name + "-" + in.Order, s.note(ctx, name+" "+in.Order)
+	}
 }
 
 func (s *shop) undo(name string) *belay.Undo {

@@ -16,7 +16,6 @@ import (
 	"github.com/belay/belay/route"
 )
 
-
 func awaitPayment(timeout time.Duration) *belay.Tool {
 	return belay.WaitTool("await", "", route.Wait{Kind: route.Signal, Name: "paid", Timeout: timeout})
 }
@@ -194,7 +193,9 @@ func TestAnApprovalMayReplaceTheArguments(t *testing.T) {
 	scenario(t, func(r *rig) {
 		pay, m := new(service), turns(call("charge", args{"cents": 50000}), done)
 		agent := agentOf(m, approved(pay, func(t *belay.Tool) { t.Parameters = json.RawMessage(`{"properties":{"cents":{"type":"integer"}}}`) }))
-		approve := func(arguments string) error { return r.ApproveWith(r.Context(), "r1", "1.0", json.RawMessage(arguments)) }
+		approve := func(arguments string) error {
+			return r.ApproveWith(r.Context(), "r1", "1.0", json.RawMessage(arguments))
+		}
 		r.equal("editable", r.pending(agent, belay.PendingApproval).Editable, true)
 		r.misuse(approve(`{"cents": `), "not valid JSON")
 		r.misuse(approve(`[]`), "JSON object")

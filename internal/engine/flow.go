@@ -38,7 +38,7 @@ func runRegistered(ctx context.Context, o *owner) (string, error) {
 func (o *owner) runCode(ctx context.Context, code func(context.Context) (string, error)) (string, error) {
 	run := &flowRun{owner: o, ctx: ctx}
 	if o.undoing() {
-		run.replayed = &replayed{tools: toolIndex{eng: o.Engine, nonce: o.x.Nonce}}
+		run.replayed = o.newReplayed()
 	}
 	output, err := code(context.WithValue(ctx, flowKey{}, &Flow{run: run, halted: new(atomic.Pointer[error])}))
 	if run.close(); o.undoing() {
@@ -120,6 +120,9 @@ func (f *Flow) Do(ctx context.Context, task *belaytype.Task, code Code) (text, i
 // Wait makes a wait the flow's next step. Its arguments may differ between two starts, as a time to
 // wake that is worked out from the present does. Those of the first start hold.
 func (f *Flow) Wait(ctx context.Context, wait route.Wait, arguments map[string]any) (text, id string, err error) {
+	if err := refuse.BadID("signal's name", wait.Name); err != nil && wait.Kind == route.Signal {
+		return "", "", f.halt(err)
+	}
 	task := &belaytype.Task{Name: wait.Info().ID, Effect: belaytype.Read}
 	return f.make(ctx, &flowStep{tool: task.Tool(wait), task: task, code: Code{Input: arguments}, anyInput: true})
 }
@@ -154,10 +157,11 @@ func (f *Flow) make(ctx context.Context, s *flowStep) (text, id string, err erro
 
 	f.steps++
 	id = state.ChildID(f.parent, f.steps)
-	if err := f.run.step(ctx, id, s); err != nil {
+	from, err := f.run.step(ctx, id, s)
+	if err != nil {
 		f.named = false
 		return "", id, f.halt(err)
 	}
-	text, err = f.run.collect(id, s.task.Name)
+	text, err = f.run.collect(from, s.task.Name)
 	return text, id, err
 }

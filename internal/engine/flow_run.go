@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -73,6 +74,13 @@ func (r *flowRun) close() {
 func (r *flowRun) end(err error) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	// Code may cancel the steps beside one that has paused, as an errgroup does. They have not interrupted the run.
+	if r.ctx.Err() == nil && errors.Is(errors.Join(r.halts...), step.ErrPaused) {
+		r.halts = slices.DeleteFunc(r.halts, func(err error) bool {
+			_, paused := errors.AsType[*belaytype.PausedError](err)
+			return paused || errors.Is(err, context.Canceled)
+		})
+	}
 	switch halted := gravest(r.halts); {
 	case halted != nil:
 		return halted

@@ -49,15 +49,22 @@ func (r *flowRun) collect(id, name string) (string, error) {
 	return text, nil
 }
 
-// step gives a step its result, unless the journal has one.
-func (r *flowRun) step(ctx context.Context, id string, s *flowStep) error {
-	c, asked, err := r.prepare(id, s)
-	if err == nil && r.undoing() {
-		err = r.replayed.add(c)
+// step gives a step its result, unless the journal has one. It returns the step that holds the result.
+func (r *flowRun) step(ctx context.Context, id string, s *flowStep) (from string, err error) {
+	switch c, asked, err := r.prepare(id, s); {
+	case err != nil:
+		return "", err
+	case r.undoing():
+		return r.replay(c, asked.Digest)
+	case c.Result != nil:
+		return id, nil
+	default:
+		return id, r.make(ctx, c, asked, s)
 	}
-	if err != nil || c.Result != nil {
-		return err
-	}
+}
+
+func (r *flowRun) make(ctx context.Context, c *turn.Call, asked *event.Call, s *flowStep) error {
+	id := c.ID
 	if err := r.admit(id); err != nil {
 		return err
 	}

@@ -21,11 +21,10 @@ func (o *owner) guardLeftOvers(ctx context.Context, c *turn.Call, spec *step.Spe
 	}
 	o.takingLeftOver.Lock() // Equal calls beside each other take one each.
 	defer o.takingLeftOver.Unlock()
-	left := slices.DeleteFunc(step.View(o.log, (*state.Run).LeftOvers), func(write state.Step) bool { return write.Tool != c.Tool })
-	if i := slices.IndexFunc(left, func(write state.Step) bool { return write.Digest == digest }); i >= 0 {
-		result := step.Skipped(left[i].Result)
-		result.Earlier = left[i].ID
-		result.Warning = fmt.Sprintf("it was not run, because the run that was rewound had already made this write (step %s)", left[i].ID)
+	if left := step.View(o.log, func(run *state.Run) state.Step { return run.EqualLeftOver(digest) }); left.Begun() {
+		result := step.Skipped(left.Result)
+		result.Earlier = left.ID
+		result.Warning = fmt.Sprintf("it was not run, because the run that was rewound had already made this write (step %s)", left.ID)
 		if err := o.x.Begin(c.ID, spec.Call); err != nil {
 			return err
 		}
@@ -33,13 +32,14 @@ func (o *owner) guardLeftOvers(ctx context.Context, c *turn.Call, spec *step.Spe
 	}
 	spec.Diverges = step.View(o.log, func(run *state.Run) string {
 		// A flow's code may make one write twice, but a model that insists may not have understood.
-		if earlier, ok := run.TakenLeftOver(digest); ok && spec.Call == nil {
-			left = append(left, earlier)
+		left := run.TakenLeftOver(digest)
+		if !left.Begun() || spec.Call != nil {
+			left = run.LastLeftOver(c.Tool)
 		}
-		if len(left) == 0 || len(c.Definition.OnceBy) > 0 || run.Trusted {
+		if len(c.Definition.OnceBy) > 0 || run.Trusted {
 			return ""
 		}
-		return divergence(mask.Cut(o.masker.Known(c.Input), event.MaxResult), left[len(left)-1])
+		return divergence(mask.Cut(o.masker.Known(c.Input), event.MaxResult), left)
 	})
 	return nil
 }

@@ -43,6 +43,8 @@ type Reservation struct {
 	// among the once_by ones. A reservation of format 1 has neither.
 	Arguments string `json:"arguments,omitempty"`
 	Digest    string `json:"digest,omitempty"`
+	// Edit is a hash of the arguments if a person has replaced them. The step may have held another value before.
+	Edit string `json:"edit,omitempty"`
 	// Result is copied here once the write has succeeded, so that it outlives the run.
 	Result *event.Result `json:"result,omitempty"`
 	// TakenBy names the first other run that has been given that result.
@@ -58,7 +60,7 @@ func (r Reservation) sameStep(other Reservation) bool {
 // may yet be. If neither holds, the value is free.
 func (r Reservation) Outcome(run *state.Run) (_ Reservation, open bool) {
 	switch s, undo := run.Step(r.Step), run.Step(state.UndoID(r.Step)); {
-	case run.IsUndone(r.Step):
+	case run.IsUndone(r.Step), s.Edited && r.Edit != editOf(s, r.Nonce):
 		return r, false
 	case undo.MayHaveRun(), undo.Begun() && undo.Result == nil && run.Status != event.StatusCancelled:
 		return r, true
@@ -70,6 +72,14 @@ func (r Reservation) Outcome(run *state.Run) (_ Reservation, open bool) {
 	default:
 		return r, s.MayHaveRun()
 	}
+}
+
+// editOf returns the [Reservation.Edit] of a step, for the run with this nonce.
+func editOf(s state.Step, nonce string) string {
+	if !s.Edited {
+		return ""
+	}
+	return schema.Digest(nonce, s.Arguments.Text, fmt.Sprint(s.Arguments.Spots))
 }
 
 func keptResult(result *event.Result) *event.Result {
@@ -139,13 +149,13 @@ func (o *owner) executeOnce(ctx context.Context, c *turn.Call, spec *step.Spec, 
 		return held.Append(ctx, len(records)-1, journal.Summary{}, next)
 	}
 
-	mine := Reservation{Run: o.in.RunID, Nonce: o.x.Nonce, Step: c.ID,
+	mine := Reservation{Run: o.in.RunID, Nonce: o.x.Nonce, Step: c.ID, Edit: editOf(c.Step, o.x.Nonce),
 		Arguments: mask.Cut(o.x.Masker.Known(c.Input), maxQuoted), Digest: otherArguments(c, o.x.Nonce)}
 	var last Reservation
 	if len(records) > 0 {
 		last = records[len(records)-1]
 	}
-	if last.Result == nil && !last.sameStep(mine) {
+	if last.Result == nil && (!last.sameStep(mine) || last.Edit != mine.Edit) {
 		if last, spec.Once.InDoubt, err = o.lookUp(ctx, last); err != nil {
 			return err
 		}

@@ -33,6 +33,7 @@ type owner struct {
 	// undoAsked is the [state.Run.UndoAsked] that the owner is working on, and began the length of the log
 	// when it took the run up.
 	undoAsked, began int
+	beganAt          time.Time
 	// rewound is set if the run may have left-over writes, and takingLeftOver guards those.
 	rewound        bool
 	takingLeftOver sync.Mutex
@@ -44,7 +45,7 @@ func copyOf(run *state.Run) *state.Run { return new(*run) }
 // serve takes the run up, works on it, and records how that ended.
 func (o *owner) serve(ctx context.Context) (_ *belaytype.Result, err error) {
 	run := step.View(o.log, copyOf)
-	o.undoAsked, o.began, o.rewound = run.UndoAsked, run.Length, run.Start.Rewind != nil
+	o.undoAsked, o.began, o.beganAt, o.rewound = run.UndoAsked, run.Length, o.log.Now(), run.Start.Rewind != nil
 	if run.Length > 0 {
 		if err := o.fits(run.Start); err != nil {
 			return nil, err
@@ -209,7 +210,7 @@ func (o *owner) leave(output string, err error) (*belaytype.Result, error) {
 				e.Type, e.Status, e.Step, e.Reason = event.Ended, event.StatusFailed, failure.Step, o.masker.All(failure.Reason)
 			case paused:
 				pending := pendingOf(run)
-				e.Type, e.Reason, e.Wake = event.Paused, pauseReason(pending), wakeOf(pending, e.At)
+				e.Type, e.Reason, e.Wake = event.Paused, pauseReason(pending), wakeOf(o.putOffUnreached(pending, e.At), e.At)
 				if again = o.work != nil && run.Nudged >= o.began && run.Nudged > 0; again {
 					e.Wake = new(e.At)
 				}
@@ -250,13 +251,25 @@ func (o *owner) afterError(err error) (*belaytype.Result, error) {
 	switch result := o.result(); {
 	case result.Status == belaytype.StatusCancelled:
 		return result, ErrorOf(result)
-	case errors.Is(err, step.ErrUndoing) && o.work != nil:
+	case (errors.Is(err, step.ErrUndoing) || errors.Is(err, step.ErrCancelled)) && o.work != nil: // Only an undo follows a cancellation.
 		return nil, o.again()
 	case errors.Is(err, refuse.ErrUsage) || o.x == nil:
 		return nil, err
 	default:
 		return result, fmt.Errorf("run %q was interrupted: %w", result.RunID, err)
 	}
+}
+
+// putOffUnreached moves on the times of the steps that were due all along, and that the work has not come to,
+// as when a flow pauses earlier in its code. Each start doubles the delay, so they keep no worker busy.
+func (o *owner) putOffUnreached(pending []belaytype.Pending, now time.Time) []belaytype.Pending {
+	pending = slices.Clone(pending)
+	for i, p := range pending {
+		if o.door == event.Flow && !p.Until.IsZero() && !p.Until.After(o.beganAt) {
+			pending[i].Until = now.Add(max(time.Second, now.Sub(p.Until)))
+		}
+	}
+	return pending
 }
 
 // wakeOf returns when a paused run can first go on by itself, or nil.

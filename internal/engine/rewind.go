@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/belay/belay/belaytype"
@@ -14,8 +13,6 @@ import (
 	"github.com/belay/belay/internal/engine/lease"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
-	"github.com/belay/belay/internal/engine/turn"
-	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/refuse"
 	"github.com/belay/belay/journal"
 )
@@ -92,7 +89,7 @@ func (eng *Engine) rewind(ctx context.Context, old, fresh *lease.Held, series *s
 		return refuse.Usagef("there is already a run %q; give the new run another id", fresh.Log.Name)
 	}
 
-	copies := append(historyBefore(run, events, stepID), eng.leftOversAfter(run, events, stepID)...)
+	copies := eng.copiesBefore(run, events, stepID)
 	start, source := run.Start, eng.sourceOf(ctx)
 	start.Rewind = &event.Rewind{From: run.ID, To: fresh.Log.Name, Step: stepID, KeyNonce: rand.Text(), Copied: 1 + len(copies),
 		Generation: generationOf(run) + 1}
@@ -173,53 +170,4 @@ func checkAtRest(run *state.Run, now time.Time) error {
 		}
 	}
 	return nil
-}
-
-// historyBefore returns the events that the new run takes over as they are. Those include all signals,
-// since their senders will not send them again.
-func historyBefore(run *state.Run, events []*event.Event, stepID string) (kept []*event.Event) {
-	asked := run.Step(stepID).Asked
-	for i, e := range events {
-		s := run.Step(e.Step)
-		switch {
-		case e.Signal != nil:
-		case !s.Begun() || e.Type == event.Ended:
-			continue
-		case strings.HasPrefix(stepID, s.ID+"/"): // The step runs under this call, which goes on.
-			if i >= asked || e.Result != nil {
-				continue
-			}
-		case !run.Precedes(s, stepID) || i > s.Done || e.Result != nil && i != s.Done: // A flow's step may have failed in an earlier try.
-			continue
-		}
-		if e.Intent != nil {
-			e.Intent.Key = run.Key(e.Step)
-		}
-		kept = append(kept, e)
-	}
-	return kept
-}
-
-// leftOversAfter returns an event for each call that stands, and that is not part of that history.
-func (eng *Engine) leftOversAfter(run *state.Run, events []*event.Event, stepID string) (left []*event.Event) {
-	for _, s := range run.Made() {
-		if run.Precedes(s, stepID) || run.IsUndone(s.ID) {
-			continue
-		}
-		call := &event.Call{Tool: s.Tool, Arguments: s.Arguments.Text, Spots: s.Arguments.Spots, Digest: s.Digest, Undo: s.Undo}
-		if s.Digest == "" {
-			c := turn.NewCall(s, nil, func(sealed mask.Sealed) (string, error) { return eng.masker.Unseal(sealed, run.Start.Nonce) })
-			call.Digest = cmp.Or(cmp.Or(s.Intent, new(event.Intent)).Signature, signature(run.Start.Nonce, s.Tool, c))
-		}
-		e := &event.Event{Type: event.Finished, At: events[s.Done].At, Step: s.ID, Agent: s.Agent, Call: call, Result: keptResult(s.Result)}
-		if e.Result.Changed = true; !s.IsLeftOver() {
-			e.Step = state.LeftOverID(generationOf(run)+1, s.ID)
-		}
-		// One that a person has made by hand has no intent, and may well be a write.
-		if s.Intent != nil || events[s.Done].Type == event.Resolved {
-			e.Intent = &event.Intent{Route: s.Result.Route, Key: run.Key(s.ID)}
-		}
-		left = append(left, e)
-	}
-	return left
 }

@@ -196,6 +196,9 @@ func (eng *Engine) peek(ctx context.Context, j *job) (*belaytype.Result, error) 
 	if err != nil {
 		return nil, err
 	}
+	if !run.Final() && j.work != nil {
+		return nil, nil // Somebody has just asked for it to be undone.
+	}
 	result := resultOf(run)
 	return result, ErrorOf(result)
 }

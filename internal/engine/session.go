@@ -105,6 +105,8 @@ func (s *session) admit(runID, nonce, scope string) error {
 		return refuse.Usagef("session %q belongs to another scope; use another session id", s.id)
 	case nonce != "":
 		return refuse.Usagef("run %q cannot be tried again: its session %q has moved on to run %q; start a new run", runID, s.id, last.ID)
+	case last.Rewound != nil:
+		return refuse.Busyf("session %q is blocked by run %q, whose rewind was cut short; rewind it again", s.id, last.ID)
 	case last.Status == event.StatusRunning || last.Status == event.StatusPaused:
 		return refuse.Busyf("session %q is blocked by run %q, which is %s; resume or cancel that run first",
 			s.id, last.ID, map[event.Status]string{event.StatusRunning: "unfinished", event.StatusPaused: "paused"}[last.Status])

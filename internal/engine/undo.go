@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/belay/belay/belaytype"
 	"github.com/belay/belay/internal/engine/event"
@@ -110,19 +111,25 @@ func (o *owner) takeBack(ctx context.Context, c *turn.Call) error {
 		return err
 	}
 	result, unreadable := o.x.Unseal(c.Result.Sealed)
-	inGo := action == belaytype.UndoSend && isFunc(c.Definition.Undo.Route)
-	switch asked := undo.Overruled || undo.Attempts > 0; {
-	case action == belaytype.UndoEscalate:
-	case unreadable != nil && !undo.MayHaveRun():
-		reason = "its result can no longer be read as it was: " + unreadable.Error()
-	case taker != "" && !asked:
-		reason = takenBy(taker)
-	case inGo && mask.HasPlaceholder(result) && c.Result.Hides() && !asked: // A placeholder in a route finds out for itself.
-		reason = "a value in its result was masked, and its undo may need that value"
-	default:
+	var obstacles []string
+	if action == belaytype.UndoEscalate {
+		obstacles = append(obstacles, reason)
+	} else if unreadable != nil && !undo.MayHaveRun() {
+		obstacles = append(obstacles, "its result can no longer be read as it was: "+unreadable.Error())
+	}
+	if !undo.Overruled && !undo.MayHaveRun() || obstacles != nil {
+		if taker != "" {
+			obstacles = append(obstacles, takenBy(taker))
+		}
+		// A placeholder in a route finds out for itself.
+		if action == belaytype.UndoSend && isFunc(c.Definition.Undo.Route) && c.Result.Hides() && mask.HasPlaceholder(result) {
+			obstacles = append(obstacles, "a value in its result was masked, and its undo may need that value")
+		}
+	}
+	if obstacles == nil {
 		return o.x.Run(ctx, o.undoSpec(c, undo, result))
 	}
-	return o.x.Hold(undo, event.Hold{Kind: event.Escalated, Reason: fmt.Sprintf("step %s cannot be undone without you: %s", c.ID, reason)})
+	return o.x.Hold(undo, event.Hold{Kind: event.Escalated, Reason: fmt.Sprintf("step %s cannot be undone without you: %s", c.ID, strings.Join(obstacles, "; and "))})
 }
 
 func isFunc(r route.Route) bool {
@@ -164,6 +171,7 @@ func (o *owner) undoSpec(c *turn.Call, undo state.Step, result string) *step.Spe
 // warnOfUnknowns lists the calls that may have changed something, and that are not undone because
 // they never had a result.
 func (o *owner) warnOfUnknowns(ctx context.Context, find finder) error {
+	crashed := step.View(o.log, (*state.Run).HasCrashed)
 	for _, s := range step.View(o.log, (*state.Run).Steps) {
 		var doubt string
 		switch {
@@ -172,18 +180,24 @@ func (o *owner) warnOfUnknowns(ctx context.Context, find finder) error {
 			doubt = "the provider may have run tools that write during this request"
 		case s.Failed() && s.Result.Changed:
 			doubt = "it reported an error, which does not prove that it had no effect"
-		case s.Tool != "" && s.Hold == nil && (s.Result == nil || s.Failed() && s.Last().Count > 0 && !s.Last().NotRun):
+		case s.Tool != "" && (s.Result == nil && s.Hold == nil && crashed || s.Unsure && (s.Result == nil || s.Result.Outcome != event.Succeeded)):
 			if tool := find(ctx, s).Definition; tool != nil && tool.Effect == belaytype.Idempotent {
-				doubt = "it is idempotent and had no result, so it may have been made"
+				doubt = mayBeMade
 			}
 		}
 		if doubt != "" {
-			if err := o.warn(fmt.Sprintf("step %s was not undone: %s", s.ID, doubt)); err != nil {
+			if err := o.warnNotUndone(s.ID, doubt); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+const mayBeMade = "it is idempotent and had no result, so it may have been made"
+
+func (o *owner) warnNotUndone(id, why string) error {
+	return o.warn(fmt.Sprintf("step %s was not undone: %s", id, why))
 }
 
 // undoneReason says how the undoing of a run has ended.
@@ -214,6 +228,13 @@ func undoneOf(run *state.Run) (undone, standing []belaytype.Problem) {
 			fallthrough
 		case result.Code != event.NothingToUndo:
 			standing = append(standing, listed)
+		}
+	}
+	if run.Undoing() && run.Ended() && run.Rewound == nil {
+		for _, write := range run.ToUndo(run.UndoFrom) {
+			if !run.Step(state.UndoID(write.ID)).MayHaveRun() { // That one is pending.
+				standing = append(standing, belaytype.Problem{Step: write.ID, Tool: write.Tool, Message: "the run has ended before it was undone"})
+			}
 		}
 	}
 	return undone, standing

@@ -33,8 +33,8 @@ func waitOf(c *turn.Call, now time.Time) (*event.Hold, error) {
 		return nil, nil
 	}
 	hold := &event.Hold{Kind: event.ForSignal, Name: wait.Name, Reason: fmt.Sprintf("the signal %q has not come", wait.Name)}
-	if wait.Timeout > 0 {
-		hold.Until = now.Add(min(wait.Timeout, longestSleep))
+	if wait.Timeout != 0 { // One that is negative is what is left until a deadline that has passed.
+		hold.Until = now.Add(min(max(0, wait.Timeout), longestSleep))
 	}
 	switch wait.Kind {
 	case route.Ask:
@@ -87,7 +87,7 @@ func (eng *Engine) Signal(ctx context.Context, runID string, signal belaytype.Si
 		if signal.ID != "" {
 			stored.ID = schema.Digest(run.Start.Nonce, signal.Name, signal.ID)
 		}
-		switch stored.Value = eng.masker.Seal(value, run.Start.Nonce); {
+		switch stored.Value = eng.sealFor(run.Start.Door != event.Agent, value, run); {
 		case run.HasSignal(stored.ID):
 			return errStored
 		case run.Rewound != nil:
@@ -105,6 +105,14 @@ func (eng *Engine) Signal(ctx context.Context, runID string, signal belaytype.Si
 	return err
 }
 
+// sealFor masks what ends a wait, as a tool's result is masked. Code must get what is only shaped like a token.
+func (eng *Engine) sealFor(code bool, text string, run *state.Run) mask.Sealed {
+	if code {
+		return eng.masker.Seal(text, run.Start.Nonce)
+	}
+	return eng.masker.SealAll(text, run.Start.Nonce)
+}
+
 // Answer implements the method of belay.Runtime that has this name.
 func (eng *Engine) Answer(ctx context.Context, runID, stepID, answer string) error {
 	if len(answer) > event.MaxResult {
@@ -115,6 +123,7 @@ func (eng *Engine) Answer(ctx context.Context, runID, stepID, answer string) err
 		s, sealed := run.Step(stepID), eng.masker.Seal(answer, run.Start.Nonce)
 		questions := s.Heard().Questions
 		if len(questions) == 0 {
+			sealed = eng.sealFor(run.IsFlowStep(stepID), answer, run)
 			decision.Result = &event.Result{Outcome: event.Succeeded, Sealed: sealed, Route: string(route.Ask)}
 			return nil
 		}

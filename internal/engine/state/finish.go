@@ -60,6 +60,7 @@ func (r *Run) finish(step *Step) {
 	delete(r.open, step.ID)
 	result := step.Result
 	step.Done, r.Crashes = r.Length, 0
+	r.returnSignal(step)
 	if r.Start.Rewind != nil {
 		r.noteRewound(step)
 	}

@@ -75,11 +75,9 @@ type Run struct {
 	unmade  map[string]*Step
 	writes  writes
 	signals signals
-	// leftOvers holds the ids of the left-over writes, and taken the step that has got the result of each.
-	leftOvers []string
-	taken     map[string]string
-	lastAt    time.Time
-	culprit   string // the step that failed the last try
+	left    leftOvers
+	lastAt  time.Time
+	culprit string // the step that failed the last try
 }
 
 // New returns the state of a run with no events.
@@ -183,6 +181,9 @@ func (r *Run) Apply(e *event.Event) error {
 	case event.UndoAsked:
 		r.UndoAsked, r.UndoFrom, r.UndoCause = r.Length, e.From, cmp.Or(r.UndoCause, e.Reason)
 		r.Owned, r.Exited, r.Output, r.Reason, r.Crashes = r.Owned && !e.Unowned, false, "", "", 0
+		for _, step := range r.open {
+			step.Overruled = false // More may speak against an undo by now.
+		}
 	case event.Signalled:
 		r.keepSignal(e)
 	case event.Warned:
@@ -198,7 +199,7 @@ func (r *Run) Apply(e *event.Event) error {
 		return fmt.Errorf("an event of type %q was %w; upgrade to read it", e.Type, journal.ErrNewerFormat)
 	}
 	if r.Phase = phase; r.IsCopied(r.Length) { // What has stopped the old run does not stop this one, nor count against it.
-		r.TryBegan, r.Tripped, r.Usage = r.Length, "", model.Usage{}
+		r.TryBegan, r.Tripped, r.Usage, r.Trusted = r.Length, "", model.Usage{}, false
 	}
 	r.Length++
 	return nil

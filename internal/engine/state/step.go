@@ -70,6 +70,8 @@ type Step struct {
 	Approved, Diverged bool
 	// Edited is set if the arguments are those that a person has approved in place of the original ones.
 	Edited bool
+	// Unsure is set once an attempt has failed with no proof that it had no effect.
+	Unsure bool
 	// Overruled is set once a person has had the step sent although it was escalated.
 	Overruled bool
 	// Replayed is set once a flow's code has been given the result. Waived is set once a person
@@ -150,6 +152,7 @@ func (s *Step) apply(e *event.Event) {
 	// An exposed write can only be held once the program has come to claim it, which shows that
 	// the program does not run it unseen.
 	s.Overruled = s.Overruled || e.Type == event.Resolved && s.Hold != nil && s.Hold.Kind == event.Escalated
+	s.Unsure = s.Unsure && e.Type != event.Resolved || e.Attempt != nil && e.Attempt.Failure != nil && !e.Attempt.Failure.NotRun
 	s.Agent = cmp.Or(e.Agent, s.Agent)
 	s.Hold, s.Exposed = e.Hold, s.Exposed && e.Hold == nil
 	s.Diverged = s.Diverged || e.Hold != nil && e.Hold.Diverged
@@ -158,7 +161,7 @@ func (s *Step) apply(e *event.Event) {
 	}
 	if e.Call != nil {
 		s.Tool, s.Arguments, s.Digest = e.Call.Tool, mask.Sealed{Text: e.Call.Arguments, Spots: e.Call.Spots}, e.Call.Digest
-		s.Undo = e.Call.Undo
+		s.Undo, s.Edited = e.Call.Undo, e.Value != nil
 	}
 	if e.Intent != nil {
 		s.Intent, s.InFlight, s.Exposed, s.Suspended = e.Intent, true, false, false

@@ -12,6 +12,7 @@ import (
 type Dialogue struct {
 	// Signal is the one that has ended its wait.
 	Signal *event.Signal
+	stored *event.Event
 	// Questions are those that its route has asked, and Answers the answers so far.
 	Questions []*event.Question
 	Answers   []mask.Sealed
@@ -35,9 +36,9 @@ func (s *Step) hear(e *event.Event) {
 	s.dialogue = &d
 }
 
-// signals holds those that no wait has taken, in the order in which they were stored, and the ids of all.
+// signals holds those that no wait has taken, by name and in the order in which they were stored, and the ids of all.
 type signals struct {
-	kept []*event.Event
+	kept map[string][]*event.Event
 	ids  map[string]bool
 }
 
@@ -45,20 +46,45 @@ type signals struct {
 func (r *Run) HasSignal(id string) bool { return r.signals.ids[id] }
 
 // KeptSignals returns how many signals no wait has taken yet.
-func (r *Run) KeptSignals() int { return len(r.signals.kept) }
+func (r *Run) KeptSignals() (n int) {
+	for _, kept := range r.signals.kept {
+		n += len(kept)
+	}
+	return n
+}
 
 func (r *Run) keepSignal(e *event.Event) {
+	if r.signals.ids == nil {
+		r.signals = signals{kept: map[string][]*event.Event{}, ids: map[string]bool{}}
+	}
 	if e.Signal.ID != "" {
-		if r.signals.ids == nil {
-			r.signals.ids = map[string]bool{}
-		}
 		r.signals.ids[e.Signal.ID] = true
 	}
-	if waiter := r.waiterFor(e); waiter != nil {
-		waiter.dialogue, r.Nudged = &Dialogue{Signal: e.Signal}, r.Length
+	if !r.deliver(e) {
+		r.signals.kept[e.Signal.Name] = append(r.signals.kept[e.Signal.Name], e)
+	}
+}
+
+// returnSignal frees the signal of a wait that has ended without it, as when a tripwire has stopped its turn.
+func (r *Run) returnSignal(step *Step) {
+	e := step.Heard().stored
+	if e == nil || step.Result.Outcome == event.Succeeded {
 		return
 	}
-	r.signals.kept = append(r.signals.kept, e)
+	if step.dialogue = nil; !r.deliver(e) {
+		kept := r.signals.kept[e.Signal.Name]
+		at, _ := slices.BinarySearchFunc(kept, e, func(a, b *event.Event) int { return a.At.Compare(b.At) })
+		r.signals.kept[e.Signal.Name] = slices.Insert(kept, at, e)
+	}
+}
+
+// deliver gives a signal to a wait, and reports whether one was waiting for it.
+func (r *Run) deliver(e *event.Event) bool {
+	waiter := r.waiterFor(e)
+	if waiter != nil {
+		waiter.dialogue, r.Nudged = &Dialogue{Signal: e.Signal, stored: e}, r.Length
+	}
+	return waiter != nil
 }
 
 // waiterFor returns the wait that a signal goes to, or nil. The fold decides this, and not the
@@ -72,9 +98,9 @@ func (r *Run) waiterFor(signal *event.Event) *Step {
 
 // takeSignal gives a step that has just begun to wait the oldest signal that came before it.
 func (r *Run) takeSignal(step *Step) {
-	if i := slices.IndexFunc(r.signals.kept, func(e *event.Event) bool { return step.awaits(e.Signal.Name, e.At) }); i >= 0 {
-		step.dialogue = &Dialogue{Signal: r.signals.kept[i].Signal}
-		r.signals.kept = slices.Delete(slices.Clone(r.signals.kept), i, i+1)
+	name := step.Hold.Name
+	if kept := r.signals.kept[name]; len(kept) > 0 && step.awaits(name, kept[0].At) {
+		step.dialogue, r.signals.kept[name] = &Dialogue{Signal: kept[0].Signal, stored: kept[0]}, kept[1:]
 	}
 }
 

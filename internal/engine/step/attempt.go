@@ -154,6 +154,11 @@ func (a *attempt) send(ctx context.Context) (result *event.Result, fault *failur
 		if fault := a.mayLeave(callCtx); fault != nil {
 			return nil, fault, nil
 		}
+	} else if finishes && a.step.Hold != nil && a.step.Hold.Kind == event.Escalated {
+		// A guest may settle a step for as long as it is held, and no intent lifts this one's hold.
+		if err := a.Log.CommitIf(unsettled(a.step), &event.Event{Type: event.Begun, Step: a.step.ID}); err != nil {
+			return nil, nil, err
+		}
 	}
 
 	result, err = a.target.protectedSend(callCtx, call)

@@ -50,7 +50,7 @@ func unsettled(step *state.Step) func(*state.Run) error {
 func (a *attempt) ask(question *route.Question) error {
 	text := mask.Cut(a.Masker.All(question.Text), event.MaxResult)
 	hold := &event.Hold{Kind: event.ForAnswer, Reason: mask.Cut(text, event.MaxError)}
-	if question.Timeout > 0 {
+	if question.Timeout > 0 && !a.spec.Policy.Undo { // Only a person may leave a write standing.
 		hold.Until = a.Log.Now().Add(question.Timeout)
 	}
 	return a.commit(a.spec, nil, &event.Event{Type: event.Held, Hold: hold,
