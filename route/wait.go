@@ -67,6 +67,9 @@ type Question struct {
 	State string
 	// Timeout fails the call if no answer has come by then. Zero means no limit.
 	Timeout time.Duration
+	// Doubt says why a write may have been made without the answer, if it may. Its outcome is then
+	// unknown, and the question is asked, with no timeout, once the write is found not to have run.
+	Doubt string
 }
 
 func (q *Question) Error() string { return "the tool has a question: " + q.Text }

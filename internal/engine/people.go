@@ -112,8 +112,13 @@ func isEditable(s state.Step) bool {
 func (eng *Engine) Deny(ctx context.Context, runID, stepID, reason string) error {
 	reason = mask.Cut(eng.masker.All(reason), event.MaxError)
 	denial := &event.Result{Outcome: event.Denied, Sealed: mask.Sealed{Text: reason}}
-	return eng.settle(ctx, runID, &event.Event{Type: event.Declined, Step: stepID, Reason: reason, Result: denial}, nil,
-		belaytype.PendingApproval, belaytype.PendingEscalated, belaytype.PendingQuestion)
+	return eng.settle(ctx, runID, &event.Event{Type: event.Declined, Step: stepID, Reason: reason, Result: denial}, func(run *state.Run) error {
+		if s := run.Step(stepID); len(s.Heard().Questions) > 0 && s.Intent != nil { // It is a write, and has been sent.
+			denial.Warning = "A person declined to answer the question of " + s.Tool + ", so the call was not finished. " +
+				"Whatever the tool did before it asked stands. Do not repeat the call."
+		}
+		return nil
+	}, belaytype.PendingApproval, belaytype.PendingEscalated, belaytype.PendingQuestion)
 }
 
 // errNotHeld means that a guest cannot settle a step, because the run's owner may be sending it.

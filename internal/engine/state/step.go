@@ -180,7 +180,9 @@ func (s *Step) apply(e *event.Event) {
 	case e.Attempt != nil && e.Attempt.Check:
 		s.checked(e.Attempt, e.At)
 	case e.Attempt != nil:
-		s.failed(e.Attempt, e.At)
+		if s.failed(e.Attempt, e.At); e.Question != nil {
+			s.hear(e)
+		}
 	case e.Type == event.Resolved:
 		s.Doubt, s.InFlight, s.Exposed = nil, false, false
 		s.newRound()

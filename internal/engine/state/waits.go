@@ -32,6 +32,7 @@ func (s *Step) hear(e *event.Event) {
 		d.Questions, s.InFlight = append(slices.Clip(d.Questions), e.Question), false
 	} else {
 		d.Answers = append(slices.Clip(d.Answers), *e.Value)
+		s.newRound()
 	}
 	s.dialogue = &d
 }

@@ -32,6 +32,8 @@ type attempt struct {
 	late *event.Intent
 	// report is set if the outcome comes from the program behind the gateway.
 	report *Report
+	// question is set if the route has asked one, and may also have made its write.
+	question *event.Question
 }
 
 // attempt carries out a decision to send or to check, and journals the outcome.
@@ -75,7 +77,7 @@ func (x *Executor) attempt(ctx context.Context, spec *Spec, step *state.Step, d 
 	question, asks := errors.AsType[*route.Question](err)
 	switch {
 	case asks:
-		return a.ask(question)
+		return a.ask(ctx, question)
 	case errors.Is(err, errOvertaken):
 		return nil
 	case err != nil:

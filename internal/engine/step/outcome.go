@@ -47,7 +47,7 @@ func (a *attempt) failureOf(fault *failure.Error) *event.Failure {
 // goOn journals an attempt that brought no result, with the decision that it
 // leads to. A decision that ends the step goes into the same commit.
 func (a *attempt) goOn(ctx context.Context) error {
-	e := &event.Event{Type: event.Attempted, At: a.Log.Now(), Intent: a.late, Attempt: &a.record}
+	e := &event.Event{Type: event.Attempted, At: a.Log.Now(), Intent: a.late, Attempt: &a.record, Question: a.question}
 	after := new(a.Log.Step(a.step.ID).After(e))
 	d := a.decide(a.spec, after)
 	a.record.Decision = d.Action

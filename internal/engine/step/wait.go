@@ -2,10 +2,13 @@ package step
 
 import (
 	"cmp"
+	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
 
+	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/mask"
@@ -47,14 +50,21 @@ func unsettled(step *state.Step) func(*state.Run) error {
 }
 
 // ask journals the question with which a route has ended its attempt.
-func (a *attempt) ask(question *route.Question) error {
-	text := mask.Cut(a.Masker.All(question.Text), event.MaxResult)
-	hold := &event.Hold{Kind: event.ForAnswer, Reason: mask.Cut(text, event.MaxError)}
+func (a *attempt) ask(ctx context.Context, question *route.Question) error {
+	asked := &event.Question{Route: a.target.id, Text: mask.Cut(a.Masker.All(question.Text), event.MaxResult),
+		Schema: question.Schema, State: a.Masker.Seal(question.State, a.Nonce)}
+	if masked := a.Masker.Known(string(question.Schema)); masked != "" && json.Valid([]byte(masked)) {
+		asked.Schema = json.RawMessage(masked)
+	}
+	if question.Doubt != "" && a.spec.Policy.Write {
+		a.question = asked
+		return a.fail(ctx, &failure.Error{Class: failure.Transient, Rule: "question", Message: question.Doubt})
+	}
+	hold := &event.Hold{Kind: event.ForAnswer, Reason: mask.Cut(asked.Text, event.MaxError)}
 	if question.Timeout > 0 && !a.spec.Policy.Undo { // Only a person may leave a write standing.
 		hold.Until = a.Log.Now().Add(question.Timeout)
 	}
-	return a.commit(a.spec, nil, &event.Event{Type: event.Held, Hold: hold,
-		Question: &event.Question{Route: a.target.id, Text: text, Schema: question.Schema, State: a.Masker.Seal(question.State, a.Nonce)}})
+	return a.commit(a.spec, nil, &event.Event{Type: event.Held, Hold: hold, Question: asked})
 }
 
 // answersTo returns what people have said to a step's questions.
