@@ -2,9 +2,7 @@ package server
 
 import (
 	"cmp"
-	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"maps"
 	"net"
@@ -18,9 +16,9 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/mask"
-	"github.com/belay/belay/internal/placeholder"
 	"github.com/belay/belay/internal/tracecontext"
 	"github.com/belay/belay/journal"
 )
@@ -75,6 +73,12 @@ func NewAPI(config APIConfig) *API {
 	a.handleRun("/approve", http.MethodPost, a.approve)
 	a.handleRun("/deny", http.MethodPost, a.deny)
 	a.handleRun("/cancel", http.MethodPost, a.cancel)
+	a.handleRun("/answer", http.MethodPost, a.answer)
+	a.handleRun("/signal", http.MethodPost, a.signal)
+	a.handleRun("/signals/{name}", http.MethodPost, a.webhook)
+	a.handleRun("/undo", http.MethodPost, a.undo)
+	a.handleRun("/rewind", http.MethodPost, a.rewind)
+	a.handle("/api/release", methods{http.MethodPost: a.release})
 	a.handle("/api/inbox", methods{http.MethodGet: a.inbox})
 	a.handle("/api/health", methods{http.MethodGet: a.health})
 	a.handle("/api/stats", methods{http.MethodGet: a.stats})
@@ -167,11 +171,15 @@ func checkID(what string, id *string) error {
 
 func (a *API) start(w http.ResponseWriter, r *http.Request) error {
 	in := belay.Input{State: a.State}
-	var runID, session *string
-	err := fields{"prompt": &in.Prompt, "run_id": &runID, "session": &session}.read(w, r)
-	switch err = cmp.Or(err, checkID("run_id", runID), checkID("session", session)); {
+	var runID, session, scope *string
+	err := fields{"prompt": &in.Prompt, "run_id": &runID, "session": &session, "scope": &scope, "metadata": &in.Metadata}.read(w, r)
+	in.Scope = *cmp.Or(scope, new(""))
+	badMetadata := engine.ValidateScope("", in.Metadata)
+	switch err = cmp.Or(err, checkID("run_id", runID), checkID("session", session), checkID("scope", scope)); {
 	case err != nil:
 		return err
+	case badMetadata != nil:
+		return badRequestf("%v", badMetadata)
 	case len(in.Prompt) > maxPrompt:
 		return refusef(http.StatusRequestEntityTooLarge, "the prompt has %d bytes; the limit is %d MiB", len(in.Prompt), maxPrompt>>20)
 	case runID == nil && strings.TrimSpace(in.Prompt) == "":
@@ -181,16 +189,20 @@ func (a *API) start(w http.ResponseWriter, r *http.Request) error {
 	}
 	in.RunID, in.Session = *cmp.Or(runID, new("run-"+strings.ToLower(rand.Text()[:16]))), *cmp.Or(session, new(""))
 	result, err := a.runner.start(tracecontext.FromHeader(r.Context(), r.Header), in)
-	if err != nil {
-		return err
+	if err == nil {
+		writeStarted(w, result)
 	}
+	return err
+}
+
+// writeStarted answers a request that may have given a run work to do in the background.
+func writeStarted(w http.ResponseWriter, result *belay.Result) {
 	status := http.StatusOK
 	if result.Status == belay.StatusRunning {
 		status = http.StatusAccepted
 	}
-	w.Header().Set("Location", "/api/runs/"+url.PathEscape(in.RunID))
+	w.Header().Set("Location", "/api/runs/"+url.PathEscape(result.RunID))
 	writeJSON(w, status, result)
-	return nil
 }
 
 func (a *API) get(w http.ResponseWriter, r *http.Request) error {
@@ -199,94 +211,6 @@ func (a *API) get(w http.ResponseWriter, r *http.Request) error {
 		writeJSON(w, http.StatusOK, timeline)
 	}
 	return err
-}
-
-type page struct {
-	Runs []belay.RunSummary `json:"runs"`
-	// Next is the cursor of the next page, if there is one.
-	Next string `json:"next,omitempty"`
-}
-
-func (a *API) list(w http.ResponseWriter, r *http.Request) error {
-	query, err := readListing(r)
-	if err != nil {
-		return err
-	}
-	size := query.Limit
-	query.Limit++
-	heads, err := a.Store.List(r.Context(), query)
-	if err != nil {
-		return err
-	}
-	p := page{Runs: []belay.RunSummary{}}
-	if len(heads) > size {
-		heads, p.Next = heads[:size], cursorAfter(heads[size-1])
-	}
-	for _, h := range heads {
-		p.Runs = append(p.Runs, belay.RunSummary{
-			RunID: h.Log.Name, Agent: h.Label, Status: belay.Status(h.Status), Created: h.Created.UTC(), Updated: h.Updated.UTC(), Wake: h.Wake.UTC()})
-	}
-	writeJSON(w, http.StatusOK, p)
-	return nil
-}
-
-func (a *API) resolve(w http.ResponseWriter, r *http.Request) error {
-	var done *json.RawMessage
-	var notRun bool
-	var attempts int
-	return a.decide(w, r, fields{"done": &done, "not_run": &notRun, "attempts": &attempts}, func(ctx context.Context, runID, stepID string) error {
-		if notRun == (done != nil) {
-			return badRequestf(`give either "done" with the call's result, if it ran, or "not_run": true, if it did not`)
-		}
-		if attempts < 0 || attempts > 0 && !notRun {
-			return badRequestf(`"attempts" goes with "not_run", and is the pending step's number of them`)
-		}
-		if notRun {
-			return a.Runtime.ResolveNotRun(ctx, runID, stepID, attempts)
-		}
-		result, _ := placeholder.Text(*done)
-		if len(result) > event.MaxResult {
-			return refusef(http.StatusRequestEntityTooLarge, "the result has %d bytes; the limit is %d KiB", len(result), event.MaxResult>>10)
-		}
-		return a.Runtime.ResolveDone(ctx, runID, stepID, result)
-	})
-}
-
-func (a *API) approve(w http.ResponseWriter, r *http.Request) error {
-	return a.decide(w, r, fields{}, a.Runtime.Approve)
-}
-
-func (a *API) deny(w http.ResponseWriter, r *http.Request) error {
-	var reason string
-	return a.decide(w, r, fields{"reason": &reason}, func(ctx context.Context, runID, stepID string) error {
-		return a.Runtime.Deny(ctx, runID, stepID, reason)
-	})
-}
-
-// decide reads a body that names a step, and records a decision on that step.
-func (a *API) decide(w http.ResponseWriter, r *http.Request, body fields, record func(ctx context.Context, runID, stepID string) error) error {
-	var stepID string
-	body["step"] = &stepID
-	if err := body.read(w, r); err != nil {
-		return err
-	}
-	if stepID == "" {
-		return badRequestf(`"step" is missing; give one of the run's pending steps, such as "1.0"`)
-	}
-	if err := record(r.Context(), r.PathValue("id"), stepID); err != nil {
-		return err
-	}
-	return a.writeResult(w, r)
-}
-
-func (a *API) cancel(w http.ResponseWriter, r *http.Request) error {
-	if err := (fields{}).read(w, r); err != nil {
-		return err
-	}
-	if err := a.Runtime.Cancel(r.Context(), r.PathValue("id")); err != nil {
-		return err
-	}
-	return a.writeResult(w, r)
 }
 
 func (a *API) writeResult(w http.ResponseWriter, r *http.Request) error {

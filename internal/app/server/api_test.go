@@ -299,7 +299,7 @@ func TestListingIsPagedAndFiltered(t *testing.T) {
 func TestBadRequestsAreRefusedAndStartNothing(t *testing.T) {
 	r := newRig(t, nil)
 	for _, c := range [][4]string{
-		{"", `{"prompt": "a", "runid": "r"}`, "400", "prompt, run_id, session"},
+		{"", `{"prompt": "a", "runid": "r"}`, "400", "prompt, run_id, scope, session"},
 		{"", `{"Prompt": "a"}`, "400", "unknown key"},
 		{"", `{"prompt": "a", "prompt": "b"}`, "400", "twice"},
 		{"", `{"prompt": "a"} {}`, "400", "not JSON"},

@@ -41,7 +41,7 @@ type keptStats struct {
 
 func (a *API) stats(w http.ResponseWriter, r *http.Request) error {
 	var agent, since string
-	if err := cmp.Or(parameters{"agent": &agent, "since": &since}.read(r), checkAgent(agent)); err != nil {
+	if err := cmp.Or(parameters{"agent": &agent, "since": &since}.read(r), checkFilter("agent", agent)); err != nil {
 		return err
 	}
 	length, err := elapsed.Parse(cmp.Or(since, "24h"))

@@ -12,10 +12,8 @@ import (
 )
 
 const (
-	// A page of the inbox ends early once it has taken inboxPatience, or holds
-	// inboxBytes of text.
-	inboxPatience = 2 * time.Second
-	inboxBytes    = 4 << 20
+	// A page of the inbox ends early once it holds inboxBytes of text.
+	inboxBytes = 4 << 20
 	// What waits in a run is remembered for inboxRuns runs, if it has at most
 	// inboxRunBytes of text.
 	inboxRuns, inboxRunBytes = 4096, 8 << 10
@@ -25,7 +23,9 @@ const (
 type inboxItem struct {
 	RunID   string       `json:"run_id"`
 	Agent   string       `json:"agent"`
+	Scope   string       `json:"scope,omitempty"`
 	Door    belay.Door   `json:"door"`
+	Undoing bool         `json:"undoing,omitempty"`
 	Status  belay.Status `json:"status"`
 	Updated time.Time    `json:"updated"`
 	belay.Pending
@@ -44,30 +44,21 @@ type revision struct {
 
 // inbox looks through one page of the runs that have a status.
 func (a *API) inbox(w http.ResponseWriter, r *http.Request) error {
-	query, err := readListing(r)
+	runs, err := readListing(r)
 	if err != nil {
 		return err
 	}
-	limit := query.Limit
-	query.Status, query.Limit = cmp.Or(query.Status, string(belay.StatusPaused)), limit+1
-	heads, err := a.Store.List(r.Context(), query)
-	if err != nil {
-		return err
-	}
-	page, size, began := inboxPage{Pending: []inboxItem{}}, 0, time.Now()
-	for i, head := range heads {
-		if i == limit || i > 0 && (size >= inboxBytes || time.Since(began) > inboxPatience) {
-			page.Next = cursorAfter(heads[i-1])
-			break
-		}
+	runs.Status = cmp.Or(runs.Status, string(belay.StatusPaused))
+	page, size := inboxPage{Pending: []inboxItem{}}, 0
+	page.Next, err = a.walk(r.Context(), runs, func(head journal.Head) (full bool, err error) {
 		items, err := a.waitingIn(r.Context(), head)
-		if err != nil {
-			return err
-		}
 		page.Pending, size = append(page.Pending, items...), size+sizeOf(items)
+		return size >= inboxBytes, err
+	})
+	if err == nil {
+		writeJSON(w, http.StatusOK, page)
 	}
-	writeJSON(w, http.StatusOK, page)
-	return nil
+	return err
 }
 
 // waitingIn reads a run's journal only if it has changed since the last look.
@@ -96,8 +87,8 @@ func (a *API) waitingIn(ctx context.Context, head journal.Head) ([]inboxItem, er
 
 func itemsOf(t *belay.Timeline) (items []inboxItem) {
 	for _, p := range t.Pending {
-		if p.Kind != belay.PendingWaiting {
-			items = append(items, inboxItem{t.RunID, t.Agent, t.Door, t.Status, t.Updated, p})
+		if p.Kind != belay.PendingWaiting && p.Kind != belay.PendingSignal {
+			items = append(items, inboxItem{t.RunID, t.Agent, t.Scope, t.Door, t.Undoing, t.Status, t.Updated, p})
 		}
 	}
 	return items
@@ -105,7 +96,7 @@ func itemsOf(t *belay.Timeline) (items []inboxItem) {
 
 func sizeOf(items []inboxItem) (size int) {
 	for _, item := range items {
-		size += len(item.RunID) + len(item.Arguments) + len(item.Reason) + len(item.Key)
+		size += len(item.RunID) + len(item.Arguments) + len(item.Reason) + len(item.Key) + len(item.Schema)
 	}
 	return size
 }

@@ -37,40 +37,47 @@ func badRequestf(format string, args ...any) error {
 // fields maps each key that a body may have to where its value goes.
 type fields map[string]any
 
-// read fills the fields from a request. Its content type is required, since a
-// form on another site can't send that one.
+// read fills the fields from a request. An empty body is an empty object.
 func (f fields) read(w http.ResponseWriter, r *http.Request) error {
-	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != "application/json" {
-		return refusef(http.StatusUnsupportedMediaType, "the body must be JSON; send Content-Type: application/json")
-	}
-	tooLarge := refusef(http.StatusRequestEntityTooLarge, "the body is larger than the limit of %d MiB", maxBody>>20)
-	if r.ContentLength > maxBody {
-		return tooLarge
-	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
-	switch _, overflowed := errors.AsType[*http.MaxBytesError](err); {
-	case overflowed:
-		return tooLarge
-	case errors.Is(err, errSlowBody):
-		return refusef(http.StatusRequestTimeout, "%v", err)
-	case err != nil:
-		return badRequestf("cannot read the body: %v", err)
+	body, err := readJSON(w, r)
+	if err != nil || len(body) == 0 {
+		return err
 	}
 	return f.decode(body)
 }
 
-// decode is stricter than [json.Unmarshal], which takes a key in any case, the
-// last of two, and text that is not UTF-8. An empty body is an empty object.
+// readJSON returns a body that is one JSON value, or is empty. Its content type is
+// required, since a form on another site can't send that one.
+func readJSON(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != "application/json" {
+		return nil, refusef(http.StatusUnsupportedMediaType, "the body must be JSON; send Content-Type: application/json")
+	}
+	tooLarge := refusef(http.StatusRequestEntityTooLarge, "the body is larger than the limit of %d MiB", maxBody>>20)
+	if r.ContentLength > maxBody {
+		return nil, tooLarge
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
+	switch _, overflowed := errors.AsType[*http.MaxBytesError](err); {
+	case overflowed:
+		return nil, tooLarge
+	case errors.Is(err, errSlowBody):
+		return nil, refusef(http.StatusRequestTimeout, "%v", err)
+	case err != nil:
+		return nil, badRequestf("cannot read the body: %v", err)
+	case len(bytes.TrimSpace(body)) == 0:
+		return nil, nil
+	case !utf8.Valid(body):
+		return nil, badRequestf("the body is not UTF-8")
+	}
+	var value json.RawMessage
+	if err := json.Unmarshal(body, &value); err != nil {
+		return nil, badRequestf("the body is not JSON: %v", err)
+	}
+	return value, nil
+}
+
+// decode is stricter than [json.Unmarshal], which takes a key in any case, and the last of two.
 func (f fields) decode(body []byte) error {
-	if len(bytes.TrimSpace(body)) == 0 {
-		return nil
-	}
-	if !utf8.Valid(body) {
-		return badRequestf("the body is not UTF-8")
-	}
-	if err := json.Unmarshal(body, new(json.RawMessage)); err != nil {
-		return badRequestf("the body is not JSON: %v", err)
-	}
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	if first, _ := decoder.Token(); first != json.Delim('{') {
 		return badRequestf("the body must be a JSON object")
@@ -86,6 +93,9 @@ func (f fields) decode(body []byte) error {
 		}
 		seen[key] = true
 		if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](decoder.Decode(f[key])); ok {
+			if _, isMap := f[key].(*map[string]string); isMap {
+				return badRequestf("%q must be an object whose values are strings", key)
+			}
 			return badRequestf("%q must be a %s", key, mismatch.Type)
 		}
 	}

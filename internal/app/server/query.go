@@ -1,18 +1,9 @@
 package server
 
 import (
-	"cmp"
 	"net/http"
 	"net/url"
-	"slices"
-	"strconv"
-
-	"github.com/belay/belay"
-	"github.com/belay/belay/internal/engine/step"
-	"github.com/belay/belay/journal"
 )
-
-const defaultPage, maxPage = 50, 500
 
 // parameters maps each name that a query may have to where its value goes.
 type parameters map[string]*string
@@ -34,40 +25,13 @@ func (p parameters) read(r *http.Request) error {
 	return nil
 }
 
-var statuses = []belay.Status{belay.StatusRunning, belay.StatusPaused, belay.StatusSucceeded, belay.StatusFailed, belay.StatusCancelled}
-
-// readListing reads a request for a page of runs.
-func readListing(r *http.Request) (journal.Query, error) {
-	query := journal.Query{Kind: step.RunKind}
-	var limit, cursor string
-	err := parameters{"status": &query.Status, "agent": &query.Label, "limit": &limit, "cursor": &cursor}.read(r)
-	if err = cmp.Or(err, checkAgent(query.Label)); err != nil {
-		return query, err
-	}
-	if query.Status != "" && !slices.Contains(statuses, belay.Status(query.Status)) {
-		return query, badRequestf("%.40q is not a status; write running, paused, succeeded, failed or cancelled", query.Status)
-	}
-	if query.Limit, err = strconv.Atoi(cmp.Or(limit, strconv.Itoa(defaultPage))); err != nil || query.Limit < 1 || query.Limit > maxPage {
-		return query, badRequestf("limit must be a number from 1 to %d", maxPage)
-	}
-	if cursor != "" {
-		if query.Before, err = strconv.ParseInt(cursor, 10, 64); err != nil || query.Before < 1 {
-			return query, badRequestf(`cursor must be the "next" of an earlier page`)
-		}
-	}
-	return query, nil
-}
-
-// checkAgent checks the name that runs are filtered by, if there is one.
-func checkAgent(name string) error {
+// checkFilter checks a name that runs are filtered by, if there is one.
+func checkFilter(what, name string) error {
 	if name == "" {
 		return nil
 	}
-	return checkID("agent", &name)
+	return checkID(what, &name)
 }
-
-// cursorAfter returns the cursor of the page that follows a run.
-func cursorAfter(head journal.Head) string { return strconv.FormatInt(head.Serial, 10) }
 
 // takeRunID checks the id in a request's path. If the path has none, it moves the
 // query's run_id there.

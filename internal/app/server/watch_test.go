@@ -133,7 +133,7 @@ func TestADamagedRunIsInTheInboxAndHidesNoOther(t *testing.T) {
 func TestASlowInboxEndsItsPageEarly(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		w := newWatcher(t, inboxPatience*2/3)
+		w := newWatcher(t, pagePatience*2/3)
 		for _, id := range []string{"a", "b", "c"} {
 			w.doubt(id)
 		}
