@@ -60,6 +60,11 @@ type StatsRow struct {
 	// not they were sent, and Degraded those that a stand-in answered.
 	Corrections int `json:"corrections"`
 	Degraded    int `json:"degraded"`
+	// Repaired counts the requests that a model answered once a part that it had rejected was changed.
+	Repaired int `json:"repaired"`
+	// Undone counts the tool's calls that were taken back, by their undo or by hand. The undos
+	// themselves are calls in a row of their own, such as "charge.undo".
+	Undone int `json:"undone"`
 
 	// Each call that had a failure is one of these. It is Recovered if it, or a later
 	// call of its tool in the run, succeeded; and Recovering if the run is not over.

@@ -7,7 +7,10 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/belay/belay"
+	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/journal"
 )
 
 const (
@@ -16,6 +19,7 @@ const (
 	listPatience = 3 * time.Second
 
 	forPerson = "person"
+	forSignal = "signal"
 	forTime   = "time"
 )
 
@@ -52,6 +56,7 @@ type pausedRuns struct {
 	// groups is nil if the listing failed.
 	groups map[pauseKey]pauseGroup
 	ended  *endedRuns
+	causes causes
 }
 
 type pauseKey struct{ agent, waitingFor string }
@@ -86,7 +91,7 @@ func (c *Collector) collectPaused(metrics chan<- prometheus.Metric) {
 func (c *Collector) listPaused() map[pauseKey]pauseGroup {
 	ctx, cancel := context.WithTimeout(context.Background(), listPatience)
 	defer cancel()
-	groups, left := map[pauseKey]pauseGroup{}, maxPaused
+	groups := map[pauseKey]pauseGroup{}
 	count := func(key pauseKey, updated time.Time) {
 		group := groups[key]
 		if group.runs++; group.runs == 1 || updated.Before(group.oldest) {
@@ -94,28 +99,27 @@ func (c *Collector) listPaused() map[pauseKey]pauseGroup {
 		}
 		groups[key] = group
 	}
-	for run, err := range c.rt.Runs(ctx, belay.RunFilter{Status: belay.StatusPaused}) {
+	var heads []journal.Head
+	for head, err := range (*engine.Engine)(c.rt).Heads(ctx, journal.Query{Kind: step.RunKind, Status: string(event.StatusPaused)}) {
 		if err != nil {
 			return nil
 		}
-		key := pauseKey{c.agents.of(run.Agent), forTime}
-		if run.Wake.IsZero() {
-			key.waitingFor = forPerson
-		}
-		count(key, run.Updated)
-		if left--; left == 0 {
+		if heads = append(heads, head); len(heads) == maxPaused {
 			break
 		}
 	}
-	if c.paused.ended.refresh(ctx) != nil {
+	if c.paused.causes.refresh(ctx, heads) != nil || c.paused.ended.refresh(ctx) != nil {
 		return nil
+	}
+	for _, head := range heads {
+		count(pauseKey{c.agents.of(head.Label), c.paused.causes.of(head)}, head.Updated)
 	}
 	for _, head := range c.paused.ended.unsettled {
 		count(pauseKey{c.agents.of(head.Label), forPerson}, head.Updated)
 	}
 	// An agent with no paused run has a zero, and not a gap.
 	for _, agent := range c.agents.all() {
-		for _, key := range []pauseKey{{agent, forPerson}, {agent, forTime}} {
+		for _, key := range []pauseKey{{agent, forPerson}, {agent, forSignal}, {agent, forTime}} {
 			if _, ok := groups[key]; !ok {
 				groups[key] = pauseGroup{}
 			}

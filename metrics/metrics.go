@@ -29,10 +29,10 @@ type Collector struct {
 
 	agents, tools, routes, classes labelValues
 
-	started, runs, crashes            *prometheus.CounterVec
-	steps, attempts, decisions, waits *prometheus.CounterVec
-	tokens, repeats, openings         *prometheus.CounterVec
-	durations                         *prometheus.HistogramVec
+	started, runs, crashes, undos, rewinds *prometheus.CounterVec
+	steps, attempts, decisions, waits      *prometheus.CounterVec
+	tokens, repeats, openings              *prometheus.CounterVec
+	durations                              *prometheus.HistogramVec
 	// fed lists the above, which events feed.
 	fed []prometheus.Collector
 
@@ -41,7 +41,8 @@ type Collector struct {
 
 // New returns a collector that counts what rt does from now on.
 func New(rt *belay.Runtime) *Collector {
-	c := &Collector{rt: rt, paused: pausedRuns{ended: newEndedRuns((*engine.Engine)(rt).Shared().Store)}}
+	store := (*engine.Engine)(rt).Shared().Store
+	c := &Collector{rt: rt, paused: pausedRuns{ended: newEndedRuns(store), causes: causes{store: store}}}
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		vec := prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 		c.fed = append(c.fed, vec)
@@ -50,6 +51,8 @@ func New(rt *belay.Runtime) *Collector {
 	c.started = counter("belay_runs_started_total", "Runs that were started.", "agent")
 	c.runs = counter("belay_runs_total", "Times that a run succeeded, failed, paused or was cancelled.", "agent", "status")
 	c.crashes = counter("belay_crashes_total", "Owners of runs that were replaced, because they died or their lease lapsed.", "agent")
+	c.undos = counter("belay_undos_total", "Requests to undo a run, from a person or after a failure.", "agent")
+	c.rewinds = counter("belay_rewinds_total", "Runs that were rewound.", "agent")
 	c.steps = counter("belay_steps_total", "Model requests and tool calls that ended with a result.", "kind", "tool", "status")
 	c.attempts = counter("belay_attempts_total", "Attempts that ended, by class; ok is a success.", "kind", "tool", "route", "class")
 	c.decisions = counter("belay_decisions_total", "What was decided after attempts that brought no result.", "kind", "tool", "route", "decision")
@@ -90,7 +93,7 @@ func (c *Collector) Collect(metrics chan<- prometheus.Metric) {
 func (c *Collector) observe(e belay.Event) {
 	switch e.Kind {
 	case belay.EventMark:
-		c.countMark(c.agent(e.Agent), e.Mark.Kind)
+		c.countMark(c.agent(e.Agent), e.Mark)
 	case belay.EventAttempt:
 		c.countAttempt(e.Step, e.Attempt)
 	case belay.EventStepEnded:
@@ -112,20 +115,28 @@ func (c *Collector) agent(name string) string {
 	label := c.agents.of(name)
 	c.started.WithLabelValues(label)
 	c.crashes.WithLabelValues(label)
+	c.undos.WithLabelValues(label)
+	c.rewinds.WithLabelValues(label)
 	for _, status := range statuses {
 		c.runs.WithLabelValues(label, string(status))
 	}
 	return label
 }
 
-func (c *Collector) countMark(agent string, kind belay.MarkKind) {
-	switch kind {
+func (c *Collector) countMark(agent string, mark *belay.Mark) {
+	switch mark.Kind {
 	case belay.MarkStarted:
 		c.started.WithLabelValues(agent).Inc()
 	case belay.MarkCrashed:
 		c.crashes.WithLabelValues(agent).Inc()
 	case belay.MarkSucceeded, belay.MarkFailed, belay.MarkCancelled, belay.MarkPaused:
-		c.runs.WithLabelValues(agent, string(kind)).Inc()
+		c.runs.WithLabelValues(agent, string(mark.Kind)).Inc()
+	case belay.MarkUndoing:
+		if c.undos.WithLabelValues(agent).Inc(); engine.MarksFailure(mark) {
+			c.runs.WithLabelValues(agent, string(belay.MarkFailed)).Inc()
+		}
+	case belay.MarkRewound:
+		c.rewinds.WithLabelValues(agent).Inc()
 	}
 }
 
@@ -158,12 +169,12 @@ func (c *Collector) countStep(step *belay.Step, last *belay.Attempt) {
 	c.steps.WithLabelValues(kind, tool, string(step.Status)).Inc()
 
 	switch {
-	case stats.IsRepeat(event.Outcome(step.Status), step.Text):
+	case step.Kind != belay.KindUndo && stats.IsRepeat(event.Outcome(step.Status), step.Text): // A skipped undo had nothing to send.
 		c.repeats.WithLabelValues(tool, stats.Skipped).Inc()
 	case last == nil || step.Status != belay.StepSucceeded:
 	case last.Check:
 		c.repeats.WithLabelValues(tool, stats.Confirmed).Inc()
-	case step.Kind != belay.KindTool:
+	case step.Tool == "":
 		c.countTokens(kind, c.routes.of(last.Route), step.Usage)
 	}
 }

@@ -32,12 +32,16 @@ type alert struct {
 	At       time.Time      `json:"at"`
 	RunID    string         `json:"run_id,omitempty"`
 	Agent    string         `json:"agent,omitempty"`
+	Scope    string         `json:"scope,omitempty"`
+	Undoing  bool           `json:"undoing,omitempty"`
 	Status   event.Status   `json:"status,omitempty"`
 	Step     string         `json:"step,omitempty"`
 	Tool     string         `json:"tool,omitempty"`
 	Route    string         `json:"route,omitempty"`
 	Kind     event.HoldKind `json:"kind,omitempty"`
 	HasRun   bool           `json:"has_run,omitempty"`
+	Undoes   string         `json:"undoes,omitempty"`
+	Until    time.Time      `json:"until,omitzero"`
 	Reason   string         `json:"reason"`
 	Attempts int            `json:"attempts,omitempty"`
 	Failures int            `json:"failures,omitempty"`
@@ -88,7 +92,7 @@ type writer struct {
 // tidy masks an alert's text, and makes each piece one short line.
 func (w writer) tidy(a alert) alert {
 	a.Reason = line(w.masker.All(a.Reason), maxReason)
-	for _, name := range []*string{&a.Agent, &a.Tool, &a.Route} {
+	for _, name := range []*string{&a.Agent, &a.Scope, &a.Tool, &a.Route} {
 		*name = line(w.masker.Known(*name), maxName)
 	}
 	return a
@@ -132,6 +136,11 @@ func (w writer) advise(ctx context.Context, a alert) alert {
 	case event.Approval:
 		offer("approve")
 		offer("deny")
+	case event.ForAnswer:
+		operands = append(operands, "ANSWER")
+		offer("answer")
+		operands = operands[:2]
+		offer("deny")
 	case event.Unknown, event.Escalated:
 		offer("resolve", "--done", "RESULT")
 		if !a.HasRun {
@@ -145,7 +154,8 @@ func (w writer) advise(ctx context.Context, a alert) alert {
 		offer("show")
 		// A run that can no longer be read is still worth its alert.
 		if run := state.New(a.RunID); step.Read(ctx, w.store, run, nil) == nil {
-			if a.Tool = line(run.Step(a.Step).Tool, maxName); run.Start.Door == event.Agent {
+			a.Tool, a.Scope = line(run.Step(a.Step).Tool, maxName), w.masker.Known(run.Start.Scope)
+			if run.Start.Door == event.Agent && !a.Undoing {
 				offer("resume")
 			}
 		}
@@ -163,6 +173,14 @@ func headline(event Event, g group) string {
 	}[event]
 	if event == RunPaused && slices.ContainsFunc(g.Alerts, func(a alert) bool { return a.Status != "" }) {
 		forms = [2]string{"a run that has ended needs a decision", "runs need %d decisions"}
+	}
+	if g.Count == 1 && len(g.Alerts) == 1 {
+		switch a := g.Alerts[0]; {
+		case a.Undoing && event == RunFailed:
+			forms[0] = "a run failed, and is being undone"
+		case a.Undoing && a.Status == "":
+			forms[0] = "the undoing of a run needs a decision"
+		}
 	}
 	if g.Count == 1 {
 		return "Belay: " + forms[0]

@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/engine"
 )
 
 // maxSubjects is how many runs, routes or tools are followed by name at once.
@@ -52,8 +53,9 @@ func (o *observer) observe(e belay.Event) {
 				n.paused = append(n.paused, e.RunID)
 			}
 		})
-	case e.Kind == belay.EventMark && e.Mark.Kind == belay.MarkFailed:
-		a := alert{ID: digest(RunFailed, e.RunID, e.Mark.At), At: e.Mark.At, RunID: e.RunID, Agent: e.Agent, Step: e.Mark.Step, Reason: e.Mark.Reason}
+	case e.Kind == belay.EventMark && engine.MarksFailure(e.Mark):
+		a := alert{ID: digest(RunFailed, e.RunID, e.Mark.At), At: e.Mark.At, RunID: e.RunID, Agent: e.Agent, Step: e.Mark.Step, Reason: e.Mark.Reason,
+			Undoing: e.Mark.Kind == belay.MarkUndoing}
 		o.note(RunFailed, true, func(n *observations) { n.failed.add(a) })
 	case e.Kind == belay.EventBreaker && e.Route.Open:
 		a := alert{ID: digest(BreakerOpened, e.Route.Route, e.Route.Since), At: e.Route.Since, Route: e.Route.Route, Failures: e.Route.Failures}

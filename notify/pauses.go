@@ -46,7 +46,7 @@ func readPauses(ctx context.Context, log *stateLog, runID string, last receipt) 
 	var ended time.Time
 	err = step.Read(ctx, log.store, run, func(_ *state.Run, e *event.Event) {
 		switch {
-		case e.Type == event.Resolved || e.Type == event.Approved:
+		case e.Type == event.Resolved || e.Type == event.Approved || e.Type == event.Answered:
 			decisions[e.Step]++
 		case e.Hold != nil:
 			held[e.Step] = e.At
@@ -64,7 +64,11 @@ func readPauses(ctx context.Context, log *stateLog, runID string, last receipt) 
 		id := func(cause any) string { return digest(RunPaused, run.Identity(), s.ID, decisions[s.ID], cause) }
 		hold := s.Blocker()
 		a := alert{ID: id(hold.Kind), At: held[s.ID], RunID: runID, Agent: run.Start.Agent, Step: s.ID, Tool: s.Tool,
-			Kind: hold.Kind, HasRun: s.Result != nil, Reason: hold.Reason, Attempts: s.Attempts}
+			Kind: hold.Kind, HasRun: s.Result != nil, Reason: hold.Reason, Attempts: s.Attempts,
+			Scope: run.Start.Scope, Undoing: run.Undoing(), Undoes: s.Undoes()}
+		if hold.Kind == event.ForAnswer {
+			a.Until = hold.Until
+		}
 		switch {
 		case s.Served > 0 && hold.Kind == event.Unknown && last.has(a.ID): // It was announced when it had only been handed out.
 		case s.Doubt != nil:
@@ -80,7 +84,7 @@ func readPauses(ctx context.Context, log *stateLog, runID string, last receipt) 
 			words = append(words, a.ID[:markLength])
 		case run.Ended() && resultMayCome(s, ended, log.now()):
 			words[0] = "0"
-		case hold.Kind != event.Waiting:
+		case hold.Kind != event.Waiting && hold.Kind != event.ForSignal:
 			words, fresh = append(words, a.ID[:markLength]), append(fresh, a)
 		}
 	}

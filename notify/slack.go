@@ -86,18 +86,32 @@ func subject(a alert) string {
 	if a.Tool != "" {
 		text += " (" + a.Tool + ")"
 	}
-	var need string
+	return line(text, slackText/len("&amp;")-50) + need(a)
+}
+
+// need says what a step waits for, and what the decisions mean where an undo changes that.
+func need(a alert) string {
 	switch {
 	case a.HasRun:
-		need = ": it has run, but the flow did not replay it"
+		return ": it has run, but the flow did not replay it"
+	case a.Kind == event.ForAnswer:
+		return ": it asks a question"
+	case a.Undoes != "" && a.Kind == event.Unknown:
+		return ": the undo may or may not have run. --done says that the write is undone, and --not-run sends the undo again"
+	case a.Undoes != "":
+		return ": the write still stands. --done says that you have undone it, --not-run sends the undo, and deny leaves the write"
+	case a.Kind == event.Unknown && a.Undoing:
+		return ": it may or may not have run, and nothing is undone until that is known. It is not sent again"
 	case a.Kind == event.Unknown && a.Tool == "":
-		need = ": the provider may have run its own tools"
+		return ": the provider may have run its own tools"
 	case a.Kind == event.Unknown:
-		need = ": it may or may not have run"
+		return ": it may or may not have run"
 	case a.Kind == event.Approval:
-		need = ": it needs approval"
+		return ": it needs approval"
 	case a.Kind == event.Escalated:
-		need = ": it has no route left"
+		return ": it has no route left"
+	case a.Undoing:
+		return ": its writes are being taken back"
 	}
-	return line(text, slackText/len("&amp;")-50) + need
+	return ""
 }

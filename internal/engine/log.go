@@ -36,6 +36,12 @@ func (l eventLog) write(e belaytype.Event) {
 	l.logger.LogAttrs(ctx, level, message, attrs...)
 }
 
+// MarksFailure reports whether a mark says that a try has failed. A run that then undoes itself never
+// ends as failed: its failure is the reason of the request to undo it, which a person's request lacks.
+func MarksFailure(mark *belaytype.Mark) bool {
+	return mark.Kind == belaytype.MarkFailed || mark.Kind == belaytype.MarkUndoing && mark.Reason != ""
+}
+
 func headline(e belaytype.Event) (slog.Level, string) {
 	switch {
 	case e.Kind == belaytype.EventBreaker && e.Route.Open:
@@ -44,6 +50,8 @@ func headline(e belaytype.Event) (slog.Level, string) {
 		return slog.LevelInfo, "breaker closed"
 	case e.Kind == belaytype.EventMark && e.Mark.Kind == belaytype.MarkFailed:
 		return slog.LevelError, "run failed"
+	case e.Kind == belaytype.EventMark && MarksFailure(e.Mark):
+		return slog.LevelError, "run failed, and is being undone"
 	case e.Kind == belaytype.EventMark && e.Mark.Takeover:
 		return slog.LevelWarn, "run taken over"
 	case e.Kind == belaytype.EventMark && slices.Contains([]belaytype.MarkKind{belaytype.MarkCrashed, belaytype.MarkPaused, belaytype.MarkWarned}, e.Mark.Kind):
@@ -60,6 +68,8 @@ func headline(e belaytype.Event) (slog.Level, string) {
 		return slog.LevelDebug, "step started"
 	case e.Kind != belaytype.EventStepEnded:
 		return slog.LevelDebug, string(e.Kind)
+	case e.Step.Kind == belaytype.KindUndo && e.Step.Status == belaytype.StepSucceeded:
+		return slog.LevelInfo, "write undone"
 	case e.Step.Status == belaytype.StepSucceeded && (e.Attempt == nil || !e.Attempt.Check):
 		return slog.LevelDebug, "step ended"
 	}
@@ -104,7 +114,9 @@ func attrsOf(e belaytype.Event) (attrs []slog.Attr) {
 	}
 	if m := e.Mark; m != nil {
 		add("step", m.Step)
-		add("reason", m.Reason)
+		if m.Kind != belaytype.MarkAnswered { // An answer is a step's result.
+			add("reason", m.Reason)
+		}
 		add("source", m.Source)
 		if m.Takeover {
 			attrs = append(attrs, slog.Bool("takeover", true))

@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/belaytype"
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/engine/lease"
+	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/refuse"
 	"github.com/belay/belay/journal"
@@ -110,10 +111,12 @@ type selection struct {
 	// waiting holds the tools that a run has begun to call. Such a call may be
 	// held up by another run's reservation, which then has to come along.
 	waiting map[string]bool
+	// nonces holds those of the runs. A rewind passes a nonce on, so it finds the reservations of earlier runs that have been pruned.
+	nonces map[string]bool
 }
 
 func (k *Keeper) logsOf(ctx context.Context, runIDs []string) ([]journal.Head, error) {
-	s := &selection{Keeper: k, seen: map[journal.Log]bool{}, waiting: map[string]bool{}}
+	s := &selection{Keeper: k, seen: map[journal.Log]bool{}, waiting: map[string]bool{}, nonces: map[string]bool{}}
 	for _, id := range runIDs {
 		if err := s.addRun(ctx, id); err != nil {
 			return nil, err
@@ -129,7 +132,7 @@ func (k *Keeper) logsOf(ctx context.Context, runIDs []string) ([]journal.Head, e
 			return nil, err
 		}
 		tool := head.Log.Name[:max(0, strings.LastIndexByte(head.Log.Name, '/'))]
-		if damaged || s.waiting[tool] || slices.ContainsFunc(reservations, func(c engine.Reservation) bool { return s.seen[step.LogOf(c.Run)] }) {
+		if damaged || s.waiting[tool] || slices.ContainsFunc(reservations, func(c engine.Reservation) bool { return s.seen[step.LogOf(c.Run)] || s.nonces[c.Nonce] }) {
 			s.found = append(s.found, head)
 		}
 	}
@@ -163,9 +166,9 @@ func (s *selection) addRun(ctx context.Context, runID string) error {
 	case errors.Is(err, journal.ErrDamaged): // Export replaces it with a tombstone.
 	case err != nil:
 		return err
-	case !run.Final():
-		for _, call := range run.Steps() {
-			s.waiting[call.Tool] = s.waiting[call.Tool] || call.Result == nil
+	default:
+		if err := s.addRelated(ctx, run); err != nil {
+			return err
 		}
 	}
 	session, err := s.sessionOf(ctx, runID)
@@ -182,6 +185,34 @@ func (s *selection) addRun(ctx context.Context, runID string) error {
 		}
 	}
 	return err
+}
+
+// addRelated notes the reservations that a run needs, and selects the runs on both sides of its rewinds.
+// Without its successor, a run that was rewound could be rewound once more, and its writes taken over twice.
+func (s *selection) addRelated(ctx context.Context, run *state.Run) error {
+	s.nonces[run.Start.Nonce] = true
+	if !run.Final() {
+		for _, call := range run.Steps() {
+			s.waiting[call.Tool] = s.waiting[call.Tool] || call.Result == nil
+		}
+	}
+	var others []string
+	if run.Start.Rewind != nil {
+		others = append(others, run.Start.Rewind.From)
+	}
+	if run.Rewound != nil {
+		others = append(others, run.Rewound.To)
+	}
+	for _, id := range others {
+		known, err := s.hasOrHad(ctx, id)
+		if known {
+			err = s.addRun(ctx, id)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // copyLog reads a log. It refuses a run that has an owner, or that has changed since it was listed.

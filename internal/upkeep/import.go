@@ -213,6 +213,8 @@ func (k *Keeper) missingTombstone(ctx context.Context, p *logCopy) (int, error) 
 		return 0, err
 	case !theirs.mayBeOf(run.Start.Nonce):
 		return 0, refuse.Usagef("this store has a different run under the id %q, which the export has as pruned; export the other runs by their ids", p.Name)
+	case run.Length < theirs.Length && theirs.Closed && run.Final():
+		return 0, refuse.Usagef("run %q has been undone or rewound where it was exported, and this store has an earlier copy that could take its writes back again; prune that first", p.Name)
 	case run.Length < theirs.Length && !run.Final():
 		return 0, refuse.Usagef("run %q has ended where it was exported, and this store has an earlier copy that would do the rest again; cancel that first", p.Name)
 	}

@@ -51,6 +51,8 @@ type tombstone struct {
 	Nonce  string    `json:"nonce"`
 	Length int       `json:"length"`
 	Pruned time.Time `json:"pruned"`
+	// Closed is set if the run had been undone or rewound, so that its writes were no longer its to take back.
+	Closed bool `json:"closed,omitempty"`
 }
 
 // mayBeOf reports whether the tombstone can be that of the run with this nonce.
@@ -60,8 +62,8 @@ type pruner struct {
 	*Keeper
 	dryRun bool
 	cutoff time.Time
-	// open holds the reservations whose outcome only their run knows, by the nonce of that run.
-	open map[string][]journal.Log
+	// open holds the reservations whose outcome only their run knows, by that run.
+	open map[holder][]journal.Log
 	// judged holds the runs that have been pruned or kept, so that a session is considered only once.
 	judged map[string]bool
 	report *belaytype.PruneReport
@@ -131,15 +133,18 @@ func (p *pruner) prune(ctx context.Context, runID string) (ids []string, err err
 	}
 	if p.dryRun {
 		p.report.Pruned = append(p.report.Pruned, ids...)
-	} else if err := p.erase(ctx, deletions, whole); err != nil {
-		return ids, &writeError{err}
+		return ids, nil
 	}
-	return ids, nil
+	if err = p.erase(ctx, deletions, whole); err != nil && !errors.Is(err, errChanged) {
+		err = &writeError{err}
+	}
+	return ids, err
 }
 
 // deletion is a run that may be deleted, with the records that must be written before it is.
 type deletion struct {
 	held    *lease.Held
+	length  int
 	records []unwritten
 }
 
@@ -165,6 +170,7 @@ func (p *pruner) examine(ctx context.Context, held *leases, runID string) (r del
 	if err != nil {
 		return r, err
 	}
+	r.length = head.Length
 	run := state.New(runID)
 	switch err := step.Read(ctx, p.store, run, nil); {
 	case errors.Is(err, journal.ErrDamaged) && event.Status(head.Status) == event.StatusFailed:
@@ -178,7 +184,12 @@ func (p *pruner) examine(ctx context.Context, held *leases, runID string) (r del
 	case len(run.Pending()) > 0 && run.Status != event.StatusSucceeded:
 		write := run.Pending()[0]
 		return r, fmt.Errorf("step %s (%s) may or may not have run; resolve it first", write.ID, cmp.Or(write.Tool, "model"))
+	case run.Undoing() && !run.Final():
+		return r, errors.New("its undoing has not finished; resume or cancel it first")
 	default:
+		if err := p.checkTakenOver(ctx, run); err != nil {
+			return r, err
+		}
 		if r.records, err = p.closeReservations(ctx, held, run); err != nil {
 			return r, err
 		}
@@ -189,7 +200,7 @@ func (p *pruner) examine(ctx context.Context, held *leases, runID string) (r del
 	if err != nil {
 		return r, err
 	}
-	mine := tombstone{Nonce: run.Start.Nonce, Length: head.Length, Pruned: tombstones.Now.UTC()}
+	mine := tombstone{Nonce: run.Start.Nonce, Length: head.Length, Pruned: tombstones.Now.UTC(), Closed: run.Undoing() || run.Rewound != nil}
 	earlier, err := step.ReadAll[tombstone](ctx, p.store, tombstones.Log)
 	if errors.Is(err, journal.ErrDamaged) {
 		return r, nil
@@ -198,6 +209,17 @@ func (p *pruner) examine(ctx context.Context, held *leases, runID string) (r del
 		r.records = append(r.records, unwritten{tombstones, len(earlier), journal.Summary{Status: head.Status, Label: head.Label}, mine})
 	}
 	return r, err
+}
+
+// checkTakenOver fails for a run whose rewind was cut short, since no other run knows of its writes yet.
+func (p *pruner) checkTakenOver(ctx context.Context, run *state.Run) error {
+	if run.Rewound == nil {
+		return nil
+	}
+	if made, err := p.hasOrHad(ctx, run.Rewound.To); made || err != nil {
+		return err
+	}
+	return fmt.Errorf("its rewind was cut short before it made run %q; rewind it again", run.Rewound.To)
 }
 
 // checkExpired returns a run's head, and fails unless the run has ended and is old enough.
@@ -212,34 +234,7 @@ func (p *pruner) checkExpired(ctx context.Context, runID string) (journal.Head, 
 	return head, errors.New("it is not old enough")
 }
 
-// closeReservations returns the records that make a run's reservations independent of the run.
-// If a write was made, its reservation gets a copy of the result. If not, an empty reservation
-// frees the value.
-func (p *pruner) closeReservations(ctx context.Context, held *leases, run *state.Run) (records []unwritten, err error) {
-	for _, log := range p.open[run.Start.Nonce] {
-		mine, err := held.take(ctx, p.store, log)
-		if err != nil {
-			return nil, err
-		}
-		reservations, err := step.ReadAll[engine.Reservation](ctx, p.store, log)
-		if err != nil {
-			return nil, err
-		}
-		last := reservations[len(reservations)-1]
-		if last.Nonce != run.Start.Nonce || last.Run != run.ID || last.Result != nil {
-			continue
-		}
-		last, open := last.Outcome(run)
-		if open {
-			return nil, fmt.Errorf("step %s (%s) has a once_by reservation, and its write may have been made outside Belay", last.Step, run.Step(last.Step).Tool)
-		}
-		if last.Result == nil {
-			last = engine.Reservation{}
-		}
-		records = append(records, unwritten{held: mine, length: len(reservations), value: last})
-	}
-	return records, nil
-}
+var errChanged = errors.New("it has changed while it was being pruned")
 
 // erase writes the records and then deletes the logs, so that it is safe to kill at any point. It
 // deletes the session before its runs, so that no new run sees a history with a part missing.
@@ -249,6 +244,12 @@ func (p *pruner) erase(ctx context.Context, deletions []deletion, session *lease
 			if err := n.held.Append(ctx, n.length, n.summary, n.value); err != nil {
 				return err
 			}
+		}
+	}
+	// A request to undo needs no lease. One that came before the tombstone is seen here, and a later one sees that.
+	for _, r := range deletions {
+		if head, err := p.store.Head(ctx, r.held.Log); err != nil || head.Length != r.length {
+			return cmp.Or(err, errChanged)
 		}
 	}
 	if session != nil {
@@ -263,26 +264,4 @@ func (p *pruner) erase(ctx context.Context, deletions []deletion, session *lease
 		p.report.Pruned = append(p.report.Pruned, r.held.Log.Name)
 	}
 	return nil
-}
-
-// openReservations finds the reservations that name a step and have no copy of its result.
-// It has to read them all, because a run does not record which it has made. It passes over a
-// damaged one, which stays as it is and goes on blocking its value.
-func (k *Keeper) openReservations(ctx context.Context) (map[string][]journal.Log, error) {
-	open := map[string][]journal.Log{}
-	for head, err := range k.Heads(ctx, journal.Query{Kind: engine.ReservationKind}) {
-		var reservations []engine.Reservation
-		if err == nil {
-			reservations, err = step.ReadAll[engine.Reservation](ctx, k.store, head.Log)
-		}
-		if errors.Is(err, journal.ErrDamaged) {
-			continue
-		} else if err != nil {
-			return nil, err
-		}
-		if last := reservations[len(reservations)-1]; last.Run != "" && last.Result == nil {
-			open[last.Nonce] = append(open[last.Nonce], head.Log)
-		}
-	}
-	return open, nil
 }

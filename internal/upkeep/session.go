@@ -46,7 +46,8 @@ func (k *Keeper) sessionRuns(ctx context.Context, session string) (ids []string,
 	}
 	for _, p := range pointers {
 		switch start, err := step.ReadStart(ctx, k.store, p.Run); {
-		case err == nil && start.Nonce == p.Nonce, errors.Is(err, journal.ErrDamaged) && !slices.Contains(ids, p.Run):
+		case slices.Contains(ids, p.Run): // A rewind that was cut short and made again points at its run twice.
+		case err == nil && start.Nonce == p.Nonce, errors.Is(err, journal.ErrDamaged):
 			ids = append(ids, p.Run)
 		case err != nil && !errors.Is(err, journal.ErrNotFound) && !errors.Is(err, journal.ErrDamaged):
 			return nil, err

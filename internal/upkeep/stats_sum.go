@@ -107,6 +107,10 @@ func (s *statsSum) addRun(run *state.Run, reader *stats.Reader) {
 			continue
 		}
 		s.addCall(s.total, call)
+		if call.Undid != "" && s.counts(call.At) {
+			s.total.Undone++
+			entry(s.tools, call.Undid, maxStatsRows, newRowSum).Undone++
+		}
 		if call.Tool != "" {
 			s.addCall(entry(s.tools, call.Tool, maxStatsRows, newRowSum), call)
 			continue
@@ -186,6 +190,9 @@ func (r *rowSum) addOutcome(call stats.Call) {
 	}
 	if call.Degraded {
 		r.Degraded++
+	}
+	if call.Repaired {
+		r.Repaired++
 	}
 	if call.Prevented != "" {
 		r.addRepeat(call.Prevented)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/engine/lease"
+	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/journal"
 )
 
@@ -44,4 +45,16 @@ func (h *leases) release() {
 	for _, held := range *h {
 		held.Release()
 	}
+}
+
+// hasOrHad reports whether the store has a run, or its tombstone.
+func (k *Keeper) hasOrHad(ctx context.Context, runID string) (bool, error) {
+	_, err := k.store.Head(ctx, step.LogOf(runID))
+	if errors.Is(err, journal.ErrNotFound) {
+		_, err = k.store.Head(ctx, step.TombstoneOf(runID))
+	}
+	if errors.Is(err, journal.ErrNotFound) {
+		return false, nil
+	}
+	return err == nil, err
 }

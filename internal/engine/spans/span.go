@@ -47,6 +47,8 @@ type Span struct {
 	// ended is the status, once an event has given one. The cause is the class of
 	// the last failure, and why is its text.
 	ended, cause, why string
+	// undone is set if the run is cancelled because this owner has finished undoing it, which is no error.
+	undone bool
 }
 
 func (s *Span) start(ctx context.Context, subject string, attrs []attribute.KeyValue, options ...trace.SpanStartOption) context.Context {
@@ -142,11 +144,17 @@ func (s *Span) Record(e *event.Event) {
 	case e.Result != nil:
 		s.finished(e.Result)
 	case e.Type == event.Started:
+		s.span.SetAttributes(withText(nil, runScope, e.Start.Scope)...)
 		s.prompted(e.Start.Prompt)
 	case e.Type == event.Retried:
 		s.span.SetAttributes(runTry.Int(s.try + 1))
 	case e.Type == event.Ended:
 		s.concluded(e.Status, e.Output, e.Reason)
+		s.undone = e.Status == event.StatusCancelled
+	case e.Type == event.UndoAsked: // An owner asks for that only when the run has failed for good.
+		s.concluded(event.StatusFailed, "", e.Reason)
+	case e.Type == event.Paused:
+		s.ended = string(event.StatusPaused)
 	}
 }
 
@@ -265,7 +273,9 @@ func (s *Span) End(err error) {
 		s.ended = "interrupted"
 		s.fail(s.ended)
 	case string(event.StatusCancelled):
-		s.fail(s.ended)
+		if !s.undone {
+			s.fail(s.ended)
+		}
 	case string(event.Failed), string(event.Correction), string(event.Denied):
 		s.fail(cmp.Or(s.cause, s.ended))
 	}

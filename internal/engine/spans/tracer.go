@@ -67,7 +67,13 @@ func (t *Tracer) Run(ctx context.Context, run *state.Run, agent, session string)
 		return ctx, nil
 	}
 	s := &Span{tracer: t, operation: invokeAgent, place: place{run: run.ID}, agent: agent, session: cmp.Or(run.Start.Session, session), try: max(run.Try, 1)}
-	attrs := []attribute.KeyValue{runTry.Int(s.try)}
+	attrs := withText([]attribute.KeyValue{runTry.Int(s.try)}, runScope, run.Start.Scope)
+	if run.Undoing() {
+		attrs = append(attrs, runUndoing.Bool(true))
+	}
+	if from := run.Start.Rewind; from != nil {
+		attrs = append(attrs, runRewoundFrom.String(from.From))
+	}
 	if run.Crashes > 0 {
 		attrs = append(attrs, runCrashes.Int(run.Crashes))
 	}
@@ -103,6 +109,9 @@ func (t *Tracer) Step(ctx context.Context, run *state.Run, step state.Step, mask
 		s.hold = step.Hold.Kind
 	}
 	attrs, kind := []attribute.KeyValue{stepID.String(step.ID), stepKind.String(step.Kind())}, trace.SpanKindInternal
+	if step.IsUndo() { // Under the tool's own name, a refund would read as a second charge.
+		step.Tool = state.UndoID(step.Tool)
+	}
 	switch {
 	case step.Tool != "":
 		s.operation, s.arguments = executeTool, step.Arguments.Text

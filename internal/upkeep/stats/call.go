@@ -33,9 +33,11 @@ type Call struct {
 
 	// Failed is when it first failed, and Recovered when that was made good.
 	// Recovering is set if it still may be.
-	Failed, Recovered   time.Time
-	Recovering          bool
-	Corrected, Degraded bool
+	Failed, Recovered             time.Time
+	Recovering                    bool
+	Corrected, Degraded, Repaired bool
+	// Undid is set on an undo that has succeeded, to the tool whose call it has taken back.
+	Undid string
 
 	// Prevented is [Skipped], [Confirmed] or empty.
 	Prevented string
@@ -89,13 +91,15 @@ func firstFailure(attempts []Attempt) time.Time {
 
 // Calls returns the calls of a run whose events have all been visited.
 func (r *Reader) Calls(run *state.Run) []Call {
-	steps := slices.DeleteFunc(run.Steps(), func(s state.Step) bool { return s.Kind() == "vetting" })
+	steps := slices.DeleteFunc(run.Steps(), func(s state.Step) bool {
+		return s.Kind() == "vetting" || s.Result != nil && (run.IsCopied(s.Done) || s.IsUndo() && s.Result.Outcome == event.Skipped)
+	})
 	slices.SortStableFunc(steps, func(a, b state.Step) int { return a.Asked - b.Asked })
 	successes := map[string][]state.Step{}
 	for _, step := range steps {
 		if succeeded(run, step) {
 			successes[purpose(step)] = append(successes[purpose(step)], step)
-			if step.Tool != "" {
+			if step.Kind() == "tool" {
 				successes[UnknownTool] = append(successes[UnknownTool], step)
 			}
 		}
@@ -145,7 +149,10 @@ func (r *Reader) call(run *state.Run, step state.Step) Call {
 	case step.Failed() && !turn.Withheld, vettingOf(run, step).Failed():
 		call.Failed = cmp.Or(call.Failed, call.At)
 	}
-	call.Degraded = result.Outcome == event.Degraded
+	call.Degraded, call.Repaired = result.Outcome == event.Degraded, result.Answer != nil && len(step.RepairsFor(result.Route)) > 0
+	if step.IsUndo() && result.Outcome == event.Succeeded {
+		call.Undid = step.Tool
+	}
 	if wrote := step.Intent != nil && !step.Intent.Repeatable && result.Outcome == event.Succeeded; wrote || result.Answer != nil {
 		call.Replayed = t.replayed
 	}
@@ -170,6 +177,9 @@ func purpose(step state.Step) string {
 func toolOf(step state.Step) string {
 	if step.Result != nil && step.Result.Invented && !isRepeat(step) {
 		return UnknownTool
+	}
+	if step.IsUndo() {
+		return state.UndoID(step.Tool)
 	}
 	return step.Tool
 }

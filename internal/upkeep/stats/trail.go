@@ -49,7 +49,12 @@ func NewReader() *Reader { return &Reader{trails: map[string]*trail{}} }
 
 // Visit takes the next event, before it is applied to run.
 func (r *Reader) Visit(run *state.Run, e *event.Event) {
+	if run.IsCopied(run.Length) {
+		return // It counts for the run that was rewound.
+	}
 	switch e.Type {
+	case event.UndoAsked:
+		r.fresh = nil // Undoing replays nothing.
 	case event.Crashed:
 		r.Crashes, r.broken = append(r.Crashes, e.At), true
 		for _, step := range run.Orphans() {
@@ -72,7 +77,8 @@ func (r *Reader) Visit(run *state.Run, e *event.Event) {
 		if run.Step(e.Step).Result != nil {
 			r.trail(e.Step).replay(e.At)
 		}
-	case event.Intended, event.Accepted, event.Attempted, event.Repaired, event.Finished, event.Held, event.Resolved, event.Approved, event.Declined:
+	case event.Begun, event.Intended, event.Accepted, event.Attempted, event.Repaired, event.Finished, event.Held,
+		event.Resolved, event.Approved, event.Declined, event.Answered:
 		r.visitStep(run.Step(e.Step), e)
 	}
 }
