@@ -1,6 +1,7 @@
 package temporal
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -53,7 +54,7 @@ func (f *Fleet) follow(ctx context.Context, agent *belay.Agent, in belay.Input, 
 		}
 		in.RunID = result.RunID
 	}
-	timeline, err := f.Runtime.Show(ctx, in.RunID)
+	timeline, stopped, err := f.look(ctx, in.RunID)
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +64,7 @@ func (f *Fleet) follow(ctx context.Context, agent *belay.Agent, in belay.Input, 
 
 	const shortest, longest = 20 * time.Millisecond, time.Second
 	checkForWorkers := time.After(3 * time.Second)
-	for interval := shortest; !stopped(timeline); interval = min(interval*5/4, longest) {
+	for interval := shortest; !stopped; interval = min(interval*5/4, longest) {
 		select {
 		case <-ctx.Done():
 			return &timeline.Result, ctx.Err()
@@ -74,7 +75,7 @@ func (f *Fleet) follow(ctx context.Context, agent *belay.Agent, in belay.Input, 
 				return nil, nil
 			}
 		}
-		next, err := f.Runtime.Show(ctx, in.RunID)
+		next, atRest, err := f.look(ctx, in.RunID)
 		if err != nil {
 			return &timeline.Result, err
 		}
@@ -83,7 +84,7 @@ func (f *Fleet) follow(ctx context.Context, agent *belay.Agent, in belay.Input, 
 				return nil, nil
 			}
 		}
-		timeline = next
+		timeline, stopped = next, atRest
 	}
 	return &timeline.Result, engine.ErrorOf(&timeline.Result)
 }
@@ -95,22 +96,23 @@ func (f *Fleet) unserved(ctx context.Context, queue string) bool {
 	return err == nil && len(about.GetPollers()) == 0
 }
 
-// stopped reports whether no worker has anything to do for the run.
-func stopped(t *belay.Timeline) bool {
-	if t.Status != belay.StatusPaused {
-		return ended(t.Status)
+// look reads a run, and reports whether it has stopped: whether no worker has anything to do for it.
+// A paused run has not if it is due, as it is after a decision, a signal that a wait takes, or a timeout.
+func (f *Fleet) look(ctx context.Context, runID string) (_ *belay.Timeline, stopped bool, err error) {
+	head, headErr := f.head(ctx, runID)
+	t, err := f.Runtime.Show(ctx, runID)
+	if err = cmp.Or(err, headErr); err != nil {
+		return nil, false, err
 	}
-	decided := t.Marks[len(t.Marks)-1].Kind != belay.MarkPaused
-	return !decided && len(t.Pending) > 0 && !slices.ContainsFunc(t.Pending, func(p belay.Pending) bool {
-		return p.Kind == belay.PendingWaiting && time.Until(p.Until) <= 0
-	})
+	resting := belay.Status(head.Status) == belay.StatusPaused && (head.Wake.IsZero() || time.Until(head.Wake) > 0)
+	return t, ended(t.Status) || resting && t.Status == belay.StatusPaused && len(t.Pending) > 0, nil
 }
 
 // eventsBetween returns the events that lead from one timeline of a run to a later one.
 func eventsBetween(before, after *belay.Timeline) (events []belay.Event) {
 	for _, mark := range after.Marks[min(len(before.Marks), len(after.Marks)):] {
-		if mark.Kind == belay.MarkCrashed {
-			events = append(events, belay.Event{Kind: belay.EventNotice, Text: "continuing after a crash"})
+		if text := notices[mark.Kind]; text != "" {
+			events = append(events, belay.Event{Kind: belay.EventNotice, Text: text})
 		}
 	}
 	earlier := map[string]belay.Step{}
@@ -147,6 +149,8 @@ func stepEvents(before, after belay.Step) (events []belay.Event) {
 	}
 	return events
 }
+
+var notices = map[belay.MarkKind]string{belay.MarkCrashed: "continuing after a crash", belay.MarkUndoing: "undoing"}
 
 // outcomes are the statuses of a step that has ended.
 var outcomes = []belay.StepStatus{

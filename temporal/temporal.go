@@ -1,4 +1,4 @@
-// Package temporal runs agents on a fleet of workers. Temporal hands each run to
+// Package temporal runs agents and workflows on a fleet of workers. Temporal hands each run to
 // a worker, keeps its timers, and replaces workers that die.
 //
 // The journal, which all processes must share, stays the only record of what a
@@ -19,6 +19,9 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/journal"
 )
 
 // Fleet is the workers on one journal, as seen from any process: one that
@@ -29,10 +32,10 @@ type Fleet struct {
 	Runtime *belay.Runtime
 	// Client is connected to Temporal. It is required, and the caller closes it.
 	Client client.Client
-	// TaskQueue must be served only by workers of one agent and one store. The
-	// default is "belay-" and the agent's name.
+	// TaskQueue must be served only by workers that have the same agents and the same
+	// store. The default is "belay-" and the agent's name.
 	TaskQueue string
-	// Concurrency is how many runs one call of [Fleet.Work] works on at a time.
+	// Concurrency is how many runs a worker works on at a time, for each task queue.
 	// The default is 100.
 	Concurrency int
 }
@@ -57,8 +60,11 @@ func (f *Fleet) Submit(ctx context.Context, agent *belay.Agent, in belay.Input) 
 }
 
 // Wake has a worker look at a run now. Call it after a decision such as
-// [belay.Runtime.Approve], which is otherwise noticed within five minutes. It
-// hands over a run that the fleet does not have yet, and never starts a new try.
+// [belay.Runtime.Approve], a signal or an answer, which is otherwise noticed within
+// five minutes. It hands over a run that the fleet does not have, and never starts a new try.
+//
+// Nobody looks at a run that has ended, so always call it after [belay.Runtime.Undo] and
+// [belay.Runtime.Rewind]. For a run that was rewound, it wakes the one that has taken its place too.
 func (f *Fleet) Wake(ctx context.Context, runID string) error {
 	if err := f.validate(); err != nil {
 		return err
@@ -67,10 +73,29 @@ func (f *Fleet) Wake(ctx context.Context, runID string) error {
 	if err != nil {
 		return err
 	}
-	if timeline.Door != belay.DoorAgent {
-		return fmt.Errorf("%w: run %q is not an agent's, so only its own program can continue it", belay.ErrUsage, runID)
+	if timeline.Door == belay.DoorGateway {
+		return fmt.Errorf("%w: run %q was made through the gateway, so only its own program can continue it", belay.ErrUsage, runID)
 	}
-	return f.signal(ctx, &timeline.Result)
+	if err := f.signal(ctx, &timeline.Result); err != nil {
+		return err
+	}
+	return f.wakeSuccessor(ctx, &timeline.Result)
+}
+
+// wakeSuccessor wakes the run that has taken this one's place, if there is one in the store.
+func (f *Fleet) wakeSuccessor(ctx context.Context, run *belay.Result) error {
+	if run.RewoundTo == "" {
+		return nil
+	}
+	if err := f.Wake(ctx, run.RewoundTo); !errors.Is(err, belay.ErrNotFound) {
+		return err
+	}
+	return nil
+}
+
+// head returns what the store lists of a run.
+func (f *Fleet) head(ctx context.Context, runID string) (journal.Head, error) {
+	return (*engine.Engine)(f.Runtime).Shared().Store.Head(ctx, step.LogOf(runID))
 }
 
 // signal wakes the run's workflow, and starts one if the run needs it.

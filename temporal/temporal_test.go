@@ -52,6 +52,10 @@ func TestOnARealServer(t *testing.T) {
 		"a run with another owner is left to it":                testOwned,
 		"the history is bounded":                                testBoundedHistory,
 		"a worker without the run does not end its workflow":    testWrongStore,
+		"every kind of wait has a timer":                        testTimeouts,
+		"a workflow takes a signal and an answer":               testWorkflow,
+		"a run that has ended is undone":                        testUndo,
+		"the run that a rewind makes is found":                  testRewind,
 	} {
 		// They mostly wait, so they all go at once however few the processors.
 		all.Go(func() { t.Run(name, func(t *testing.T) { test(newRig(t, server.Client)) }) })
