@@ -5,13 +5,16 @@ import { fill, h } from "./dom.js";
 import { sentence } from "./format.js";
 
 /**
+ * @typedef {{label: string, required: boolean, value?: string, oneLine?: boolean}} Field
  * @typedef {object} Action
  * @property {string} label
  * @property {string} consequence what confirming does
  * @property {string} confirm the label of the button that does it
  * @property {boolean} [risky]
- * @property {{label: string, required: boolean}} [field] text to ask for
- * @property {(text: string) => Promise<void>} send
+ * @property {boolean} [repeatable] the form closes once it is sent, since the action is still on offer
+ * @property {Field[]} [fields] texts to ask for
+ * @property {() => Promise<HTMLElement>} [preview] what must have been shown before the action can be confirmed
+ * @property {(...texts: string[]) => Promise<void>} send
  */
 
 /** @param {Action[]} actions */
@@ -33,16 +36,34 @@ export function actionBar(actions) {
 
 let forms = 0;
 
+/** @param {Field} field @param {string} describedBy */
+function inputFor({ required, value = "", oneLine }, describedBy) {
+  const attributes = { required, spellcheck: "false", autocapitalize: "off", "aria-describedby": describedBy };
+  const input = oneLine ? h("input", attributes) : h("textarea", { ...attributes, rows: Math.min(12, Math.max(2, value.split("\n").length)) });
+  input.value = value;
+  return input;
+}
+
 /** @param {Action} action @param {() => void} close */
-function confirmation({ label, consequence, confirm, risky, field, send }, close) {
+function confirmation({ label, consequence, confirm, risky, repeatable, fields = [], preview, send }, close) {
   const id = `consequence-${++forms}`;
-  const input = h("textarea", { rows: 2, required: field?.required, spellcheck: "false", "aria-describedby": id });
+  const inputs = fields.map((field) => inputFor(field, id));
+  const shown = preview && h("div", { "aria-live": "polite" }, h("p", { class: "dim" }, "Loading…"));
   const back = h("button", { type: "button", onclick: close, "aria-describedby": id }, "Back");
-  const submit = h("button", { type: "submit", class: risky ? "danger" : "primary" }, confirm);
+  const submit = h("button", { type: "submit", class: risky ? "danger" : "primary", disabled: Boolean(preview) }, confirm);
   const problem = h("p", { class: "problem", role: "alert" });
   // Back comes first and takes the focus, so that a second click or Enter decides nothing.
   const form = h("form", { class: risky ? "confirm risky" : "confirm", "aria-label": label },
-    h("p", { id }, consequence), field && h("label", {}, field.label, input), problem, h("div", { class: "buttons" }, back, submit));
+    h("p", { id }, consequence), shown, ...fields.map((field, i) => h("label", {}, field.label, inputs[i])), problem, h("div", { class: "buttons" }, back, submit));
+  if (shown) {
+    preview().then((element) => {
+      fill(shown, element);
+      submit.disabled = false;
+    }, (error) => {
+      shown.remove();
+      fill(problem, sentence(error.message));
+    });
+  }
 
   form.addEventListener("keydown", (event) => event.key === "Escape" && close());
   form.addEventListener("submit", async (event) => {
@@ -50,7 +71,8 @@ function confirmation({ label, consequence, confirm, risky, field, send }, close
     if (submit.ariaDisabled) return;
     submit.ariaDisabled = "true";
     try {
-      await send(input.value);
+      await send(...inputs.map((input) => input.value));
+      if (repeatable) close();
     } catch (error) {
       const unanswered = error instanceof APIError && error.status === 0;
       const advice = unanswered ? " The action may have been recorded all the same: look at the run before you repeat it." : "";
@@ -58,5 +80,5 @@ function confirmation({ label, consequence, confirm, risky, field, send }, close
       submit.ariaDisabled = null;
     }
   });
-  return { form, first: field ? input : back };
+  return { form, first: preview ? back : inputs[0] ?? back };
 }

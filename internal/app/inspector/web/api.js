@@ -48,9 +48,24 @@ export async function get(path, query, signal) {
   return (await request(path, query, { signal })).json();
 }
 
+/** A value that a person has typed as JSON. It is sent as typed, since parsing it would round long numbers. */
+export class TypedJSON {
+  /** @param {string} text */
+  constructor(text) {
+    try {
+      JSON.parse(text);
+    } catch (cause) {
+      throw new Error(`This is not JSON: ${/** @type {Error} */ (cause).message}`, { cause });
+    }
+    this.text = text;
+  }
+}
+
 /** @param {string} path @param {Query} query @param {object} body */
-export async function post(path, query, body) {
-  await request(path, query, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
+export function post(path, query, body) {
+  const pairs = Object.entries(body).filter(([, value]) => value !== undefined)
+    .map(([key, value]) => `${JSON.stringify(key)}:${value instanceof TypedJSON ? value.text : JSON.stringify(value)}`);
+  return request(path, query, { method: "POST", headers: { "Content-Type": "application/json" }, body: `{${pairs.join()}}` });
 }
 
 /**

@@ -1,15 +1,16 @@
 // All that is known about the selected row.
 
+import { actionBar } from "./actions.js";
 import { h } from "./dom.js";
 import { clock, duration, exact, instant, number } from "./format.js";
 import { badge, block, facts } from "./widgets.js";
-import { decisionOf, deliveries, hasFailed, nameOf, toneOfAttempt, verdictOf } from "./words.js";
+import { decisionOf, deliveries, hasFailed, labelMeanings, labelsOf, nameOf, toneOfAttempt, verdictOf } from "./words.js";
 
 /** @import { MarkRow, Row } from "./rows.js" */
 /** @import { Attempt, Step, Usage } from "./types.js" */
 
-/** @param {Row} row @param {MarkRow[]} marks */
-export function detailOf(row, marks) {
+/** @param {Row} row @param {MarkRow[]} marks @param {import("./actions.js").Action[]} actions */
+export function detailOf(row, marks, actions) {
   if (row.kind === "mark") {
     return h("div", {}, h("header", {}, h("h2", {}, row.name)),
       facts("pairs", { When: exact(row.spans[0].from), Source: row.mark.source, Step: row.mark.step, Note: row.text }));
@@ -21,6 +22,7 @@ export function detailOf(row, marks) {
   const repeated = step.text === step.attempts.at(-1)?.message;
   return h("div", {},
     h("header", {}, h("h2", {}, h("span", { class: "dim" }, `${step.step} `), nameOf(step)), badge(step.status)),
+    ...labelsOf(step).map((label) => h("p", { class: "origin" }, labelMeanings[label])),
     facts("stacked", {
       Diagnosis: step.diagnosis && h("blockquote", {}, step.diagnosis),
       Attempts: attempts.length > 0 && h("ol", { class: "attempts" }, ...attempts),
@@ -29,7 +31,8 @@ export function detailOf(row, marks) {
       [textName(step)]: step.text && !repeated && block(step.text),
       Key: step.key && h("code", { class: "key" }, step.key),
       Tokens: tokens(step.usage),
-    }));
+    }),
+    actionBar(actions));
 }
 
 /** @param {Usage} [usage] */

@@ -72,6 +72,8 @@ function rowTable(kind, rows) {
   return rows.length > 0 && h("div", { class: "panel stats" }, table(`${kind}s`, columns, h("tbody", {}, ...rows.map((row) => {
     const classes = Object.entries(row.classes).sort((a, b) => b[1] - a[1]).map(([name, n]) => `${number(n)} ${name}`);
     if (row.corrections) classes.push(plural(row.corrections, "correction"));
+    if (row.repaired) classes.push(`${number(row.repaired)} repaired`);
+    if (row.undone) classes.push(`${number(row.undone)} undone`);
     return h("tr", {},
       h("td", {}, h("code", {}, row.name)), h("td", {}, histogram(row.history)), h("td", { class: "wide right" }, number(row.calls)),
       h("td", { class: "right" }, h("strong", { class: row.failures ? "toned bad" : "dim" }, number(row.failures)), h("span", { class: "dim" }, ` of ${number(row.attempts)}`)),

@@ -49,7 +49,7 @@ export function inboxPage(main, { signal, ownAgent }) {
   const refresh = poll(signal, 3000, async (round) => {
     const { items, unfinished } = await readInbox(pages, round);
     const nothing = () => empty(unfinished.length ? "Nothing waits in the newest runs" : "Nothing waits for a person",
-      "Unknown outcomes, approvals and escalations appear here. Runs that only wait for a time are among the ",
+      "Unknown outcomes, approvals, questions and escalations appear here. Runs that only wait for a time or a signal are among the ",
       h("a", { href: href("runs", { status: "paused" }) }, "paused runs"), ".");
     sync(list, items.length ? items.map((item) => decisionEntry(item, ownAgent, refresh)) : [{ key: "none", version: unfinished.length, make: nothing }]);
     further.hidden = unfinished.length === 0;

@@ -3,7 +3,7 @@
 import { fill, h } from "./dom.js";
 import { clock, duration } from "./format.js";
 import { badge } from "./widgets.js";
-import { decisionOf, deliveries, hasFailed, nameOf, toneOf, toneOfAttempt, verdictOf } from "./words.js";
+import { decisionOf, deliveries, hasFailed, labelsOf, nameOf, toneOf, toneOfAttempt, verdictOf } from "./words.js";
 
 /** @import { Row } from "./rows.js" */
 /** @import { Attempt, Step } from "./types.js" */
@@ -36,7 +36,7 @@ function labelOf(row) {
       const doubt = ["open", "waiting", "unknown"].includes(step.status) ? "in doubt" : "was in doubt";
       const tally = [failures.length > doubts && `${failures.length - doubts} failed`, doubts > 0 && doubt].filter(Boolean).join(", ");
       return [
-        label(h("span", { class: "position" }, step.step), h("strong", {}, nameOf(step)),
+        label(h("span", { class: "position" }, step.step), h("strong", {}, nameOf(step)), ...labelsOf(step).map((text) => h("span", { class: "tag" }, text)),
           tally && h("span", { class: "tally" }, tally), note(step.tool ? step.arguments : step.text)),
         outcome(step.status === "succeeded" ? h("span", { class: "dim" }, step.status) : badge(step.status)),
       ];

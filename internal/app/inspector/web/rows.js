@@ -1,7 +1,7 @@
 // Turns a run's steps and marks into the waterfall's rows. It touches no document.
 
 import { instant } from "./format.js";
-import { describeMark, hasFailed, toneOf, toneOfAttempt } from "./words.js";
+import { describeMark, hasFailed, isLeftOver, toneOf, toneOfAttempt } from "./words.js";
 
 /** @import { Attempt, Mark, Step, Tone } from "./types.js" */
 
@@ -13,11 +13,17 @@ import { describeMark, hasFailed, toneOf, toneOfAttempt } from "./words.js";
  * @typedef {Placed & {kind: "step", step: Step, attempts: AttemptRow[], troubled: boolean}} StepRow
  * @typedef {Placed & {kind: "mark", mark: Mark, name: string, text: string}} MarkRow
  * @typedef {StepRow | AttemptRow | MarkRow} Row
- * @typedef {{created: number, live: boolean, steps: Step[], marks: Mark[]}} History
+ * @typedef {{created: number, live: boolean, rewindable: boolean, steps: Step[], marks: Mark[]}} History
  */
 
-const decisions = ["resolved", "approved", "denied"];
-const held = ["unknown", "approval", "escalated"];
+const decisions = ["resolved", "approved", "denied", "answered"];
+const held = ["unknown", "approval", "escalated", "question"];
+const waiting = ["waiting", "signal"];
+
+/** The steps that a rewind has copied are older than their run. @param {History} history */
+export function beginningOf({ created, steps }) {
+  return steps.reduce((first, { copied, attempts }) => (copied && attempts.length ? Math.min(first, instant(attempts[0].started)) : first), created);
+}
 
 /** @param {History} history */
 export function rowsOf({ created, live, steps, marks }) {
@@ -25,11 +31,12 @@ export function rowsOf({ created, live, steps, marks }) {
   const end = live ? Infinity : instant(marks.at(-1)?.at ?? "") || created;
   /** @type {Map<string, number>} */
   const ended = new Map();
+  const undoAsked = instant(marks.find((mark) => mark.kind === "undoing")?.at ?? "");
   let latest = created;
   return {
     steps: byPosition(steps).map((step) => {
-      // A call is asked for when its turn's answer has come.
-      const asked = ended.get(step.step.replace(/\.[^/]*$/, "")) ?? latest;
+      // A call is asked for when its turn's answer has come, and an undo when the one before it has ended.
+      const asked = step.kind === "undo" ? Math.max(undoAsked, latest) : ended.get(step.step.replace(/\.[^/]*$/, "")) ?? latest;
       const row = stepRow(step, asked, (decided.get(step.step) ?? []).map((mark) => instant(mark.at)), end);
       const last = row.spans[row.spans.length - 1];
       ended.set(step.step, (latest = last.to === Infinity ? last.from : last.to));
@@ -41,11 +48,18 @@ export function rowsOf({ created, live, steps, marks }) {
   };
 }
 
-/** Orders "2" before "2.0", "2.0/1", "2.reflection" and "10". @param {Step[]} steps */
+/**
+ * Orders "2" before "2.0", "2.0/1", "2.reflection" and "10". What has come from a rewound run is first,
+ * and the undos are last, in reverse.
+ * @param {Step[]} steps
+ */
 function byPosition(steps) {
+  const [copied, leftOver, own, undo] = [0, 1, 2, 3];
+  /** @param {Step} step */
+  const partOf = (step) => (step.kind === "undo" ? undo : isLeftOver(step) ? leftOver : step.copied ? copied : own);
   return steps
-    .map((step) => ({ step, order: step.step.replace(/\d+/g, (digits) => digits.padStart(9, "0")).replaceAll("/", ".") }))
-    .sort((a, b) => (a.order < b.order ? -1 : 1))
+    .map((step) => ({ step, part: partOf(step), order: step.step.replace(/\d+/g, (digits) => digits.padStart(9, "0")).replaceAll("/", ".") }))
+    .sort((a, b) => a.part - b.part || (a.order < b.order ? -1 : 1) * (a.part === undo ? -1 : 1))
     .map(({ step }) => step);
 }
 
@@ -55,12 +69,12 @@ const point = (at, tone) => ({ from: at, to: at, kind: "point", tone });
 /** @param {Step} step @param {number} asked @param {number[]} decided when people decided on it @param {number} end of the run @returns {StepRow} */
 function stepRow(step, asked, decided, end) {
   const starts = step.attempts.map((attempt) => instant(attempt.started));
-  const unfinished = step.status === "open" || step.status === "waiting" || held.includes(step.status);
+  const unfinished = step.status === "open" || waiting.includes(step.status) || held.includes(step.status);
   /** The waits from one time until the nth attempt. @param {number} from @param {number} n @returns {Span[]} */
   function waits(from, n) {
     const to = starts[n] ?? (unfinished ? end : Math.max(from, ...decided));
     const awaited = n === starts.length && held.includes(step.status) ? to : decided.findLast((at) => from <= at && at <= to);
-    const planned = n === starts.length && step.status === "waiting" ? to : Math.min(to, from + (step.attempts[n - 1]?.wait_ms ?? 0));
+    const planned = n === starts.length && waiting.includes(step.status) ? to : Math.min(to, from + (step.attempts[n - 1]?.wait_ms ?? 0));
     const until = awaited ?? planned;
     if (n === 0 && until === from) return [];
     return /** @type {Span[]} */ ([{ from, to: until, kind: awaited ? "person" : "wait" }, { from: until, to, kind: "idle" }])

@@ -16,11 +16,16 @@
  * @typedef {{run_id: string, agent: string, status: string, created: string, updated: string, wake?: string}} RunSummary
  * @typedef {{input_tokens: number, output_tokens: number}} Usage
  * @typedef {{step: string, tool: string, message: string}} Problem
- * @typedef {{step: string, tool: string, kind: string, reason: string, arguments?: string, key?: string, attempts: number, has_run?: boolean}} Pending
- * @typedef {Pending & {run_id: string, agent: string, door: string, status: string, updated?: string}} InboxItem
+ * @typedef {{
+ *   step: string, tool: string, kind: string, reason: string, arguments?: string, key?: string, attempts: number, has_run?: boolean,
+ *   until?: string, signal?: string, schema?: string, editable?: boolean, undoes?: string,
+ * }} Pending
+ * @typedef {{step: string, tool: string, arguments: string, action: string, reason: string}} UndoStep
+ * @typedef {Pending & {run_id: string, agent: string, door: string, status: string, scope?: string, undoing?: boolean, updated?: string}} InboxItem
  * @typedef {{
  *   run_id: string, agent: string, session?: string, door: string, status: string, output: string, reason: string,
  *   degraded: Problem[], unrecovered: Problem[], pending: Pending[], warnings: string[], usage: Usage, try: number, corrections: number,
+ *   scope?: string, metadata?: Record<string, string>, undoing?: boolean, undone: Problem[], standing?: Problem[], rewound_from?: string, rewound_to?: string,
  * }} Result
  */
 
@@ -32,8 +37,8 @@
  * }} Attempt
  * @typedef {{
  *   step: string, kind: string, tool?: string, arguments?: string, key?: string, status: string,
- *   text?: string, diagnosis?: string, usage?: Usage, attempts: Attempt[],
- * }} Step
+ *   text?: string, diagnosis?: string, usage?: Usage, attempts: Attempt[], edited?: boolean, copied?: boolean, undone?: boolean,
+ * }} Step The page itself sets undone.
  * @typedef {{index: number, at: string, kind: string, step?: string, reason?: string, source?: string, takeover?: boolean}} Mark
  * @typedef {{kind: "start", data: Start} | {kind: "step", data: Step} | {kind: "mark", data: Mark}
  *   | {kind: "run" | "end", data: Result} | {kind: "error", data: {error: {message: string}}}} RunEvent
@@ -45,7 +50,7 @@
  * @typedef {{
  *   name: string, calls: number, attempts: number, failures: number, classes: Record<string, number>, corrections: number,
  *   recovered: number, unrecovered: number, recovery_rate: number | null, recovery_median_ms: number, repeats_prevented: number,
- *   history: Bucket[],
+ *   repaired: number, undone: number, history: Bucket[],
  * }} StatsRow
  * @typedef {{
  *   bucket_ms: number, runs: number, truncated: boolean, unreadable: string[], crashes: number,

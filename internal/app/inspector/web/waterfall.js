@@ -5,7 +5,7 @@ import { detailOf } from "./detail.js";
 import { fill, h, sync } from "./dom.js";
 import { duration, number, plural } from "./format.js";
 import { drawBars, place, rowElement } from "./row.js";
-import { interleave, rowsOf } from "./rows.js";
+import { beginningOf, interleave, rowsOf } from "./rows.js";
 import { scaleOf, ticksOf } from "./scale.js";
 import { empty } from "./widgets.js";
 
@@ -20,8 +20,9 @@ const tickPixels = 64;
  * @param {AbortSignal} signal
  * @param {string | undefined} chosen the key of the row to select
  * @param {(key: string) => void} onChoose is told when the reader has settled on a row
+ * @param {(step: import("./types.js").Step) => import("./actions.js").Action[]} actionsAt says what can be done at a step, if the run can be rewound
  */
-export function waterfall(signal, chosen, onChoose) {
+export function waterfall(signal, chosen, onChoose, actionsAt) {
   const search = h("input", { id: "find", type: "search", placeholder: "Find in steps", "aria-label": "Find in steps", oninput: refilter });
   const troubleOnly = h("input", { id: "trouble", type: "checkbox", onchange: refilter });
   const zoom = h("input", { id: "zoom", type: "checkbox", onchange: paint });
@@ -54,7 +55,8 @@ export function waterfall(signal, chosen, onChoose) {
   /** @param {History} next */
   function show(next) {
     const first = !history;
-    all = rowsOf((history = next));
+    history = { ...next, created: beginningOf(next) };
+    all = rowsOf(history);
     if (first) zoom.checked = long = all.steps.length > longRun;
     const following = !first && tree.scrollTop > 0 && tree.scrollTop + tree.clientHeight >= tree.scrollHeight - 2;
     if (first) picked = all.steps.some((row) => row.key === chosen);
@@ -106,8 +108,9 @@ export function waterfall(signal, chosen, onChoose) {
     });
     tree.setAttribute("aria-activedescendant", selected < 0 ? "" : `row-${chosen}`);
     drawAxis(scale, history.created);
-    const row = rows[selected];
-    sync(detail, [row ? { key: row.key, version: source(row), make: () => detailOf(row, all.marks) } : { key: "", make: () => h("p", { class: "dim" }, "Select a row to see its details.") }]);
+    const [row, { rewindable }] = [rows[selected], history];
+    const describe = () => detailOf(row, all.marks, rewindable && row.kind === "step" ? actionsAt(row.step) : []);
+    sync(detail, [row ? { key: `${row.key} ${rewindable}`, version: source(row), make: describe } : { key: "", make: () => h("p", { class: "dim" }, "Select a row to see its details.") }]);
   }
 
   /** @param {import("./scale.js").Scale} scale @param {number} began */
@@ -176,6 +179,6 @@ export function waterfall(signal, chosen, onChoose) {
 }
 
 function legend() {
-  const keys = { "work good": "work", "work bad": "failed", "unsure bad": "end not seen", wait: "backoff", person: "waits for a person", gap: "squeezed time" };
+  const keys = { "work good": "work", "work bad": "failed", "unsure bad": "end not seen", wait: "backoff, sleep or signal", person: "waits for a person", gap: "squeezed time" };
   return h("p", { class: "legend" }, ...Object.entries(keys).map(([style, name]) => h("span", {}, h("i", { class: style }), name)));
 }

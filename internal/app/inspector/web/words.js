@@ -2,14 +2,14 @@
 
 import { duration, sentence } from "./format.js";
 
-/** @import { Attempt, Mark, Step, Tone } from "./types.js" */
+/** @import { Attempt, Mark, Pending, Step, Tone } from "./types.js" */
 
 /** @type {Record<Tone, string[]>} */
 const tones = {
   good: ["succeeded", "ok", "closed"],
   bad: ["failed", "crashed"],
-  warn: ["paused", "unknown", "approval", "escalated", "waiting", "correction", "degraded", "warned", "withheld"],
-  busy: ["running", "open", "resolved", "approved", "denied"],
+  warn: ["paused", "unknown", "approval", "escalated", "waiting", "correction", "degraded", "warned", "withheld", "signal", "question", "being undone", "undoing"],
+  busy: ["running", "open", "resolved", "approved", "denied", "answered", "signalled"],
   plain: [],
 };
 
@@ -27,7 +27,32 @@ export function toneOfAttempt(attempt) {
 }
 
 /** @param {Step} step */
-export const nameOf = (step) => step.tool || step.kind;
+export const nameOf = (step) => (step.kind === "undo" ? `undo ${step.tool}` : step.tool || step.kind);
+
+/** A left-over write is one that the run has taken over from after the step to which it was rewound. @param {Step} step */
+export const isLeftOver = (step) => step.step.startsWith("earlier-") && step.kind !== "undo";
+
+/** Where a step has come from, and what has become of it since. @param {Step} step */
+export function labelsOf(step) {
+  return [isLeftOver(step) ? "left over" : step.copied && "copied", step.edited && "edited", step.undone && "undone"].filter((label) => typeof label === "string");
+}
+
+/** @type {Record<string, string>} */
+export const labelMeanings = {
+  "left over": "The run that was rewound made this write, after the step that it was taken back to.",
+  copied: "The run that was rewound made this step.",
+  edited: "A person approved these arguments in place of those that were asked for.",
+  undone: "This write has been taken back.",
+};
+
+/** @param {{status: string}} run */
+export const isLive = ({ status }) => status === "running" || status === "paused";
+
+/** @param {string} status */
+export const isFinal = (status) => status === "cancelled" || status === "succeeded";
+
+/** @param {Pending} pending */
+export const needsPerson = ({ kind }) => kind !== "waiting" && kind !== "signal";
 
 /** How an attempt ended. @param {Attempt} attempt */
 export function verdictOf(attempt) {
@@ -51,7 +76,7 @@ export function decisionOf({ decision = "", wait_ms }) {
 export const deliveries = { not_run: "not run", unknown: "may have run" };
 
 /** @type {Record<string, string>} */
-const markNames = { retried: "New try", resumed: "Continued" };
+const markNames = { retried: "New try", resumed: "Continued", undoing: "Undo asked", signalled: "Signal" };
 /** @type {Record<string, string>} */
 const markMeanings = {
   crashed: "its process was found dead",
@@ -64,6 +89,7 @@ const markMeanings = {
 /** @param {Mark} mark @param {Mark} [before] the mark before it */
 export function describeMark(mark, before) {
   if (mark.takeover) return { name: "Taken over", text: "the owner stopped renewing its lease, and may still be alive" };
+  if (mark.kind === "undoing" && mark.reason) return { name: "Failed", text: `and is undone: ${mark.reason}` };
   if (mark.kind === "resumed" && !before) return { name: "Taken up", text: "" };
   if (mark.kind === "resumed" && before?.kind === "crashed") return { name: "Continued", text: "by another process, from the journal" };
   return { name: markNames[mark.kind] ?? sentence(mark.kind), text: mark.reason || markMeanings[mark.kind] || "" };
@@ -77,7 +103,7 @@ export function whatContinues(run, ownAgent) {
   if (run.status === "cancelled") return "The run was cancelled and stays so. A decision only puts the record right.";
   if (run.status === "succeeded") return "The run has succeeded. A decision only puts the record right.";
   if (run.door === "gateway") return "This run came through the gateway: it goes on when its program runs again with the same run id.";
-  if (run.door === "flow") return "This run is a flow: it goes on when its program calls RunFlow again with the same run id.";
+  if (run.door === "flow") return "This run is a flow: it goes on when its program calls RunFlow again with the same run id, or under a worker that has its workflow.";
   if (run.agent !== ownAgent) {
     const waiting = run.status === "failed" ? "" : ", or leave it to a server or worker of that agent";
     return `This server does not run the agent “${run.agent}”. To continue, use belay resume with that agent’s configuration${waiting}.`;
