@@ -71,6 +71,9 @@ type Call struct {
 	// SaveHandle journals the service's name for work that it has accepted,
 	// such as a task id. It may be nil.
 	SaveHandle func(handle string) error
+	// Mask has the runtime mask a secret that the route has obtained by itself, such as an access
+	// token, wherever it turns up. Call it each time the secret is used. It may be nil.
+	Mask func(secret string)
 	// Run describes the run that the call belongs to.
 	Run Run
 	// Undone is set for an undo and for its check. It is the result of the call that is being taken

@@ -34,6 +34,8 @@ type Masker struct {
 	mu      sync.RWMutex
 	secrets map[string]bool
 	forms   []string // append-only
+	// passing holds the forms of short-lived secrets, the last to be used last.
+	passing []passing
 	// prints describe secrets that the masker has not seen yet, and salt is that of their hashes.
 	prints []Print
 	salt   string
@@ -79,10 +81,14 @@ func IsDummy(key string) bool {
 func (m *Masker) known() []string {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
+	forms := slices.Clip(m.forms)
 	if m.Parent != nil {
-		return slices.Concat(m.Parent.known(), m.forms)
+		forms = slices.Concat(m.Parent.known(), forms)
 	}
-	return m.forms
+	for _, p := range m.passing {
+		forms = append(forms, p.forms...)
+	}
+	return forms
 }
 
 // Known masks the known secrets.

@@ -1,7 +1,6 @@
 package rest
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
@@ -9,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/placeholder"
+	"github.com/belay/belay/route/internal/form"
 )
 
 // address is a URL with placeholders. Its errors never quote the URL, which may
@@ -92,43 +92,22 @@ func parseEscaped(text string) placeholder.Template {
 	return template
 }
 
-// expand returns the URL for a call and removes from args those that its
-// placeholders took. If inQuery is set, the others join the query.
-func (a *address) expand(args placeholder.Arguments, facts placeholder.Facts, inQuery bool) (string, error) {
-	path, err := a.path.Expand(args, facts, escapeSegment)
-	if err != nil {
-		return "", err
+// expand returns the path and the query for a call.
+func (a *address) expand(args placeholder.Arguments, facts placeholder.Facts) (path, query string, err error) {
+	if path, err = a.path.Expand(args, facts, form.Segment); err != nil {
+		return "", "", err
 	}
-	query, err := a.query.Expand(args, facts, func(_, value string) (string, error) { return url.QueryEscape(value), nil })
-	if err != nil {
-		return "", err
-	}
-	for _, name := range append(a.path.Names(), a.query.Names()...) {
-		delete(args, name)
-	}
-	if inQuery {
-		more := form(args)
-		for name := range more {
-			if a.fixes(name) {
-				delete(more, name)
-			}
-		}
-		query = strings.Trim(query+"&"+more.Encode(), "&")
-	}
-	if query != "" {
-		query = "?" + query
-	}
-	return a.origin.String() + path + query, nil
+	query, err = a.query.Expand(args, facts, func(_, value string) (string, error) { return url.QueryEscape(value), nil })
+	return path, query, err
 }
 
-// escapeSegment also refuses dots between slashes, since some servers decode %2F
-// before they resolve the path.
-func escapeSegment(name, value string) (string, error) {
-	segments := strings.FieldsFunc(value, func(r rune) bool { return r == '/' || r == '\\' })
-	if len(segments) == 0 || slices.Contains(segments, ".") || slices.Contains(segments, "..") {
-		return "", placeholder.Unfit(name, `goes into a URL's path, so it must not be empty or have "." or ".." as a segment`)
+// url returns an address at the origin. No pair joins the query under a name that the URL fixes.
+func (a *address) url(path, query string, more form.Pairs) string {
+	more = slices.DeleteFunc(more, func(pair form.Pair) bool { return a.fixes(pair.Name) })
+	if query = strings.Trim(query+"&"+more.Encode(), "&"); query != "" {
+		query = "?" + query
 	}
-	return url.PathEscape(value), nil
+	return a.origin.String() + path + query
 }
 
 // fixes reports whether a server could take name for a parameter of the URL, or
@@ -146,20 +125,4 @@ var nameFolder = strings.NewReplacer(".", "_", " ", "_", "[]", "")
 func foldName(name string) string {
 	name, _, _ = strings.Cut(name, "\x00")
 	return nameFolder.Replace(strings.ToLower(strings.TrimSpace(name)))
-}
-
-func form(args placeholder.Arguments) url.Values {
-	values := url.Values{}
-	for name, value := range args {
-		var items []json.RawMessage
-		if json.Unmarshal(value, &items) != nil {
-			items = []json.RawMessage{value}
-		}
-		for _, item := range items {
-			if text, ok := placeholder.Text(item); ok {
-				values.Add(name, text)
-			}
-		}
-	}
-	return values
 }

@@ -14,11 +14,14 @@
 // These and {$key} may also stand in a header's value. A call is rejected unsent
 // if such a value is missing, empty or masked. Write {$$run} for a literal {$run}.
 //
-// The arguments that the URL does not use become the query of a GET, HEAD or
-// DELETE, and otherwise a JSON body. A Content-Type header of
+// {name} in a header's value is replaced too, if the call has that argument. A call
+// is rejected unsent if the value would end the header, or a cookie in it.
+//
+// The arguments that neither the URL nor a header uses become the query of a GET,
+// HEAD or DELETE, and otherwise a JSON body. A Content-Type header of
 // application/x-www-form-urlencoded makes the body a form. In a query or form,
-// an array repeats its name, an object is JSON text, and null is left out. An
-// argument never joins the query under a name that the URL fixes.
+// an array repeats its name, an object is JSON text, and null is left out. [Form]
+// nests them instead. An argument never joins the query under a name that the URL fixes.
 //
 // # Results
 //
@@ -29,7 +32,7 @@
 // # Redirects
 //
 // A GET or HEAD follows up to five redirects within its origin. No other request
-// is sent a second time, and nothing is sent to another origin. A 303 says that
+// is sent a second time, except after a 401 to a token from [OAuth2], and nothing is sent to another origin. A 303 says that
 // the call ran, so it is a success, whose result is fetched with a GET if the
 // origin is the same. Any other redirect, and any failure after the first
 // response, leaves the outcome unknown.

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/belay/belay/internal/placeholder"
+	"github.com/belay/belay/route/internal/form"
 )
 
 const keyPlaceholder = "{" + placeholder.Key + "}"
@@ -37,27 +38,43 @@ func newHeader(fields map[string]string, user *url.Userinfo) (http.Header, error
 	return header, nil
 }
 
-func (e *endpoint) headerFor(keyed bool, facts placeholder.Facts) (_ http.Header, err error) {
+// headerFor returns the header of a call, and the names of the arguments that went into it.
+func (e *endpoint) headerFor(keyed bool, args placeholder.Arguments, facts placeholder.Facts) (_ http.Header, used []string, err error) {
 	header := e.header.Clone()
 	if keyed && e.keyHeader != "" && !strings.Contains(header.Get(e.keyHeader), keyPlaceholder) {
 		header.Set(e.keyHeader, keyPlaceholder)
 	}
-	for _, values := range header {
-		if !strings.Contains(values[0], "{$") {
+	for name, values := range header {
+		if !strings.Contains(values[0], "{") {
 			continue
 		}
-		if values[0], err = placeholder.ParseSetting(values[0]).Expand(nil, facts, refuseControls); err != nil {
-			return nil, err
+		// No argument may choose the host.
+		template := placeholder.ParseHeader(values[0], func(arg string) bool {
+			return name != "Host" && (args[arg] != nil || slices.Contains(e.optional, arg))
+		})
+		named := slices.DeleteFunc(template.Names(), placeholder.IsFact)
+		used = append(used, named...)
+		if slices.ContainsFunc(named, func(arg string) bool { return args[arg] == nil || string(args[arg]) == "null" }) {
+			delete(header, name)
+			continue
+		}
+		escape := form.HeaderValue
+		if name == "Cookie" {
+			escape = cookieValue
+		}
+		if values[0], err = template.Expand(args, facts, escape); err != nil {
+			return nil, nil, err
 		}
 	}
-	return header, nil
+	return header, used, nil
 }
 
-func refuseControls(name, value string) (string, error) {
-	if !httpguts.ValidHeaderFieldValue(value) {
-		return "", placeholder.Unfit(name, "goes into a header, so it must not have a line break or a control character")
+// cookieValue keeps a value from ending its cookie and starting another.
+func cookieValue(name, value string) (string, error) {
+	if strings.ContainsAny(value, `;,"\ `) {
+		return "", placeholder.Unfit(name, "goes into a cookie, so it must not have a space, a quote, a backslash, a comma or a semicolon")
 	}
-	return value, nil
+	return form.HeaderValue(name, value)
 }
 
 // headerSecrets returns the credentials in a header, in each form that a service

@@ -1,9 +1,9 @@
 package rest
 
 import (
-	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -14,7 +14,6 @@ import (
 
 	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/httpx"
-	"github.com/belay/belay/internal/placeholder"
 	"github.com/belay/belay/route"
 )
 
@@ -24,8 +23,18 @@ type Config struct {
 	Method string
 	// URL is an http or https address, which may hold placeholders.
 	URL string
-	// Headers are added to each request. A value may hold the placeholders that start with $.
+	// Headers are added to each request. A value may hold the placeholders that start with $, and
+	// {name} for an argument of the call. If the call has no such argument, {name} stays as it is.
 	Headers map[string]string
+	// OptionalArgs names arguments that a call may lack. A header that needs one is then left out.
+	OptionalArgs []string
+	// Body says how arguments are written. The default goes by the Content-Type header.
+	Body Body
+	// Layout, if set, places a call's arguments in the request, and no placeholder takes any.
+	// Its error should be a *failure.Error that is marked as not run.
+	Layout func(arguments json.RawMessage) (Request, error)
+	// OAuth2, if set, gets a bearer token for each request.
+	OAuth2 *OAuth2
 	// KeyHeader carries the key of a keyed call, and is not sent with any other.
 	// The default is Idempotency-Key.
 	KeyHeader string
@@ -45,6 +54,10 @@ type endpoint struct {
 	header    http.Header
 	keyHeader string // empty if the key travels in keyArg
 	keyArg    string
+	optional  []string
+	body      Body
+	layout    func(json.RawMessage) (Request, error)
+	oauth2    *OAuth2
 	notRun    []int
 	client    *http.Client
 	info      route.Info
@@ -69,6 +82,9 @@ func New(config Config) (route.Route, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := cmp.Or(config.Body.check(header), config.OAuth2.check(header)); err != nil {
+		return nil, err
+	}
 	for _, status := range config.NotRun {
 		if status < 300 || status > 599 {
 			return nil, fmt.Errorf("the status %d cannot prove that a call did not run; list statuses from 300 to 599", status)
@@ -77,12 +93,13 @@ func New(config Config) (route.Route, error) {
 	return &endpoint{
 		method: method, address: address, header: header,
 		keyHeader: keyHeader, keyArg: config.KeyArg,
+		optional: slices.Clone(config.OptionalArgs), body: config.Body, layout: config.Layout, oauth2: config.OAuth2,
 		notRun: slices.Clone(config.NotRun),
 		client: httpx.Client(config.HTTPClient),
 		info: route.Info{
 			ID:         method + " " + address.id + config.keyPlace(),
 			CarriesKey: true,
-			Secrets:    append(headerSecrets(header), address.secrets...),
+			Secrets:    slices.Concat(headerSecrets(header), address.secrets, config.OAuth2.secrets()),
 			Limits:     config.Limits,
 		},
 	}, nil
@@ -123,7 +140,7 @@ func (e *endpoint) Call(ctx context.Context, call route.Call) (route.Result, err
 	if err != nil {
 		return route.Result{}, err
 	}
-	first, failed := e.send(req)
+	first, failed := e.sendSignedIn(req, call.Mask)
 	if failed != nil {
 		return route.Result{}, failed
 	}
@@ -133,42 +150,6 @@ func (e *endpoint) Call(ctx context.Context, call route.Call) (route.Result, err
 		return route.Result{}, failed
 	}
 	return result, nil
-}
-
-func (e *endpoint) request(ctx context.Context, call route.Call) (*http.Request, error) {
-	args, err := placeholder.Decode(call.Arguments)
-	if err != nil {
-		return nil, err
-	}
-	if e.keyArg != "" {
-		args.Drop(e.keyArg)
-		args[e.keyArg] = placeholder.String(call.Key)
-	}
-	bodiless := e.method == http.MethodGet || e.method == http.MethodHead || e.method == http.MethodDelete
-	facts := placeholder.Facts{Key: call.Key, Result: call.Undone, Run: call.Run}
-	target, err := e.address.expand(args, facts, bodiless)
-	if err != nil {
-		return nil, err
-	}
-	header, err := e.headerFor(call.Keyed, facts)
-	if err != nil {
-		return nil, err
-	}
-	var body []byte
-	switch {
-	case bodiless:
-	case strings.HasPrefix(strings.ToLower(header.Get("Content-Type")), "application/x-www-form-urlencoded"):
-		body = []byte(form(args).Encode())
-	default:
-		body = args.Encode()
-		header.Set("Content-Type", cmp.Or(header.Get("Content-Type"), "application/json"))
-	}
-	req, err := http.NewRequestWithContext(ctx, e.method, target, bytes.NewReader(body))
-	if err != nil {
-		return nil, placeholder.Reject("the arguments do not make a valid URL") // err would quote the query.
-	}
-	req.Header, req.Host = header, header.Get("Host")
-	return req, nil
 }
 
 // send makes one request and reads its whole response.

@@ -123,7 +123,7 @@ func (x *Executor) routeTarget(r route.Route, call Call, counts func(route.Resul
 			return nil, &failure.Error{Class: failure.Permanent, Rule: "unstorable", NotRun: true, Err: err}
 		}
 		reply, err := r.Call(ctx, route.Call{Arguments: json.RawMessage(call.Arguments), Key: req.key, Keyed: req.keyed,
-			Rules: call.Rules, Handle: req.handle, SaveHandle: req.saveHandle, Run: x.About, Undone: call.Undone, Answers: answers})
+			Rules: call.Rules, Handle: req.handle, SaveHandle: req.saveHandle, Mask: x.Masker.AddPassing, Run: x.About, Undone: call.Undone, Answers: answers})
 		if err = OrNil(err); err != nil || !counts(reply) {
 			return nil, err
 		}
