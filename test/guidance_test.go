@@ -75,7 +75,7 @@ func TestBadCallsNeverReachTheTool(t *testing.T) {
 				m := script(answer, call("charge", `{"amount": 9007199254740993}`), done)
 				r.equal("corrections", r.run(agentOf(m, pay), belay.StatusSucceeded).Corrections, 1)
 				r.equal("payments", paid, []payment{{Amount: 9007199254740993}})
-				r.contains(lastSeen(m), want, "Corrections left: 2")
+				r.contains(lastSeen(m), want, "Work out why")
 				r.wellFormed(m)
 			})
 		})
@@ -91,16 +91,21 @@ func TestACorrectionSaysWhatWasTriedAndDoesNotPileUp(t *testing.T) {
 		})
 		r.run(agentOf(m, tool), belay.StatusSucceeded)
 		first, last := belaytest.Transcript(m.Requests()[1]), lastSeen(m)
-		r.contains(first, "unknown column revenue", `You sent: {"column":"revenue"}`, "Expected: {column: string, limit?: integer}", "Corrections left: 2", "Work out why")
-		r.lacks(first, "already rejected")
-		r.contains(last, "already rejected", "Corrections left: 1", "the same as for the earlier call")
+		r.contains(first, "unknown column revenue", "Work out why, and answer with a corrected call")
+		r.lacks(first, "already rejected", "You sent", "Expected")
+		r.contains(last, "already rejected", "the same as for the earlier call")
 		r.equal("copies of the error", strings.Count(last, "unknown column"), 1)
+
+		r.in.RunID = "malformed"
+		m = turns(call("query", `{"column": revenue}`), done)
+		r.run(agentOf(m, tool), belay.StatusSucceeded)
+		r.contains(lastSeen(m), `You sent: {"column": revenue}`, "Expected: {column: string, limit?: integer}")
 
 		r.in.RunID = "off"
 		agent := agentOf(m, tool)
 		agent.Reflect = belay.ReflectOff
 		r.run(agent, belay.StatusSucceeded)
-		r.lacks(lastSeen(m), "Work out why", "You sent", "Corrections left")
+		r.lacks(lastSeen(m), "Work out why", "You sent", "Expected")
 	})
 }
 
@@ -139,9 +144,11 @@ func TestADiagnosisIsAStepOfItsOwn(t *testing.T) {
 		r.equal("diagnoses, whether calls were forbidden", []any{len(critic.Requests()), critic.Requests()[0].NoCalls}, []any{1, true})
 
 		r.in.RunID = "with the critic down"
-		agent = agentOf(looks(1), replying(invalid).tool("look", belay.Read))
+		m = looks(1)
+		agent = agentOf(m, replying(invalid).tool("look", belay.Read))
 		agent.Reflect, agent.ReflectModels = belay.ReflectStep, []model.Model{script(belaytest.RateLimit(time.Hour)).Named("busy")}
 		r.run(agent, belay.StatusSucceeded)
+		r.contains(lastSeen(m), "Work out why")
 	})
 }
 

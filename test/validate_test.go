@@ -15,7 +15,7 @@ func TestAnInvalidAgentIsRefusedWithItsFix(t *testing.T) {
 		"is nil":                  func(a *belay.Agent, _ *belay.Tool) { a.Tools = append(a.Tools, nil) },
 		"two tools are named":     func(a *belay.Agent, t *belay.Tool) { a.Tools = append(a.Tools, t) },
 		"a limit is negative":     func(a *belay.Agent, _ *belay.Tool) { a.Limits.Turns = -1 },
-		"use inline, step or off": func(a *belay.Agent, _ *belay.Tool) { a.Reflect = "on" },
+		"step, fresh or off":      func(a *belay.Agent, _ *belay.Tool) { a.Reflect = "on" },
 		`agent "inner"`:           func(a *belay.Agent, _ *belay.Tool) { a.Handoffs = []*belay.Agent{{Name: "inner"}} },
 		"effect must be stated":   func(_ *belay.Agent, t *belay.Tool) { t.Effect = "" },
 		"no route":                func(_ *belay.Agent, t *belay.Tool) { t.Routes = nil },

@@ -50,8 +50,8 @@ func TestAdviceOnAFailureStaysInItsPlaceAndIsLearnedFrom(t *testing.T) {
 		a.reports(r.mcp(r.Context(), "query", obj{})).gets("<query>")
 		a.reports(r.mcp(r.Context(), "query", obj{"table": "t"})).gets("done")
 		last := r.provider.last()
-		r.counts(last, map[string]int{"You sent: {}": 1, "earlier run": 0})
-		r.equal("the advice precedes the corrected call", strings.Index(last, "You sent") < strings.LastIndex(last, "table"), true)
+		r.counts(last, map[string]int{"Your call of query({}) has failed": 1, "earlier run": 0})
+		r.equal("the advice precedes the corrected call", strings.Index(last, "Your call of") < strings.LastIndex(last, "table"), true)
 
 		a = r.agent("Other work.", "query")
 		a.gets("<query>")

@@ -73,7 +73,7 @@ type agentSpec struct {
 	OutputGuardrails []*guardrailSpec       `key:"output_guardrails"`
 	Retry            retrySpec              `key:"retry"`
 	Limits           limitsSpec             `key:"limits"`
-	Reflect          string                 `key:"reflect" oneof:"inline off step"`
+	Reflect          string                 `key:"reflect" oneof:"inline off step fresh"`
 	ReflectModels    []*modelSpec           `key:"reflect_models"`
 	Interpreter      *modelSpec             `key:"interpreter"`
 	Lessons          bool                   `key:"lessons"`

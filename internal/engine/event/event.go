@@ -188,6 +188,8 @@ type Intent struct {
 	Repeatable bool   `json:"repeatable,omitempty"`
 	// Key is set on a copy from a run that was rewound, to the key that the call was sent with there.
 	Key string `json:"key,omitempty"`
+	// Once names the log of the write's once_by value, so that undoing finds it when the tool is gone.
+	Once string `json:"once,omitempty"`
 }
 
 // Handle is a service's name for work that it has accepted.
@@ -318,6 +320,8 @@ type Result struct {
 	Invented bool `json:"invented,omitempty"`
 	// Handoff names the agent that takes over.
 	Handoff string `json:"handoff,omitempty"`
+	// Replaces is set on a diagnosis that takes the place of its turn's calls in the history.
+	Replaces bool `json:"replaces,omitempty"`
 	// Lesson is what fixed this error in an earlier run.
 	Lesson string `json:"lesson,omitempty"`
 	// Write is set on the failure of a call whose tool is stated to be a write.

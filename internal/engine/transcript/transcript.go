@@ -75,7 +75,7 @@ func (tr *Transcript) Add(t state.Turn, rules turn.Rules) turn.Outcome {
 	if answer := t.Answer.Result; answer.Answer == nil && answer.Outcome.OK() {
 		tr.push(entry{message: userText(Resolved(*answer)), ledger: true}) // Shrinking must keep it.
 	} else if answer.Answer == nil {
-		tr.note("Your last answer could not be used: " + answer.Text + tr.adviceOn(turn.UnknownTool, rules))
+		tr.note("Your last answer could not be used: " + answer.Text + adviceOnAnswer(rules))
 	} else if len(answer.Answer.Parts) > 0 {
 		tr.push(tr.answerEntry(t, rules))
 	}

@@ -1,7 +1,9 @@
 package transcript
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/engine/event"
@@ -13,9 +15,14 @@ import (
 
 // All that Belay itself says to a model about a failure is in this file.
 const (
-	reflectOnMistake = "Work out why this failed and what to change, then try again."
+	// A small model that is asked only to think and try again explains the mistake and stops, so
+	// reflectOnCall asks for the call itself. docs/real-model.md says how to measure a new wording.
+	reflectOnCall    = "Work out why, and answer with a corrected call that does what the user asked. If none can, say so."
+	reflectOnAnswer  = "Work out why this failed and what to change, then try again."
 	reflectOnFailure = "Work out why this failed and what to change. If nothing can help, say so plainly."
-	diagnosisRequest = "Call no tool now. In a few sentences, work out why that failed and what exactly you will change."
+	diagnoseFailure  = "Call no tool now. In a few sentences, work out why that failed and what exactly you will change."
+	diagnoseMistake  = "Call no tool now. In one or two sentences, say why that failed and which exact arguments would do what the user asked."
+	callAfresh       = "Now make the corrected call. If none can do what the user asked, say so."
 	loopWarning      = "You have made the same calls with the same results three times. Do something different, " +
 		"or give your final answer. One more repetition ends the run."
 	stuckWarning = "Your last five turns have all ended in the same error, whatever the arguments. Do something different, " +
@@ -49,7 +56,7 @@ func (tr *Transcript) word(r result) *model.Result {
 	case event.Degraded:
 		worded.Text = degraded + r.Text
 	case event.Denied:
-		worded.Text = denied
+		worded.Text = cmp.Or(r.warning, denied)
 		if r.Text != "" {
 			worded.Text += " Their reason: " + r.Text
 		}
@@ -109,7 +116,7 @@ func Advice(progress *turn.Progress, t state.Turn, outcome turn.Outcome, rules t
 	var notes []string
 	for _, call := range t.Calls {
 		if advice := tr.adviceOnCall(call, rules); advice != "" && (call.Result.Reported || call.Result.Outcome == event.Correction) {
-			notes = append(notes, "Your call of "+call.Tool+" has failed."+advice)
+			notes = append(notes, "Your call of "+call.Tool+"("+mask.Cut(call.Arguments.Text, maxQuote)+") has failed."+advice)
 		}
 	}
 	return strings.Join(append(notes, tr.notesOn(t, outcome, rules)...), "\n\n")
@@ -118,7 +125,7 @@ func Advice(progress *turn.Progress, t state.Turn, outcome turn.Outcome, rules t
 // notesOn returns the messages that follow a turn whose answer was rejected, or that is part of a loop.
 func (tr *Transcript) notesOn(t state.Turn, outcome turn.Outcome, rules turn.Rules) (notes []string) {
 	if rejection := t.Vetting.Result; rejection != nil {
-		notes = append(notes, "Your answer was not accepted: "+rejection.Text+tr.adviceOn(turn.FinalAnswer, rules))
+		notes = append(notes, "Your answer was not accepted: "+rejection.Text+adviceOnAnswer(rules))
 	}
 	if outcome.Looping {
 		notes = append(notes, loopWarning)
@@ -127,6 +134,30 @@ func (tr *Transcript) notesOn(t state.Turn, outcome turn.Outcome, rules turn.Rul
 		notes = append(notes, stuckWarning)
 	}
 	return notes
+}
+
+// diagnosisRequest asks what went wrong in a turn.
+func diagnosisRequest(t state.Turn) string {
+	request, quotes := diagnoseFailure, ""
+	for _, call := range t.Calls {
+		if call.Result.Outcome == event.Correction {
+			request, quotes = diagnoseMistake, quotes+malformedArguments(call)
+		}
+	}
+	return request + quotes
+}
+
+func afterFailure(diagnosis string) string {
+	return "Your diagnosis of that failure:\n" + diagnosis + "\n\nNow act on it."
+}
+
+// inPlaceOf returns the note that stands for an answer whose calls were all rejected.
+func inPlaceOf(rejected []result, diagnosis string) string {
+	var lines []string
+	for _, r := range rejected {
+		lines = append(lines, "An earlier call of "+r.Name+" failed: "+r.Text+r.advice)
+	}
+	return strings.Join(slices.Compact(lines), "\n") + "\nDiagnosis: " + diagnosis + "\n" + callAfresh
 }
 
 // Resolved tells the model what a person found after its request had failed, in the middle of
@@ -144,14 +175,23 @@ func (tr *Transcript) adviceOnCall(step state.Step, rules turn.Rules) string {
 	case step.Result.Outcome == event.Failed:
 		return "\n" + reflectOnFailure
 	}
-	advice := "\nYou sent: " + mask.Cut(step.Arguments.Text, maxQuote)
-	if outline := rules.Tool(step.Tool).Outline; outline != nil && outline() != "" {
+	advice := malformedArguments(step)
+	// A call that has reached its service fits the schema, and the outline would only mislead.
+	if outline := rules.Tool(step.Tool).Outline; step.Result.Route == "" && outline != nil && outline() != "" {
 		advice += "\nExpected: " + mask.Cut(outline(), maxQuote)
 	}
 	if tr.WasRejected(step) {
 		advice += "\nThese very arguments were already rejected."
 	}
-	return advice + lessonOf(step) + tr.adviceOn(turn.CounterOf(step), rules)
+	return advice + lessonOf(step) + "\n" + reflectOnCall
+}
+
+// malformedArguments quotes arguments in whose place the history holds {}. The model can see all others.
+func malformedArguments(step state.Step) string {
+	if isObject(step.Arguments.Text, false) {
+		return ""
+	}
+	return "\nYou sent: " + mask.Cut(step.Arguments.Text, maxQuote)
 }
 
 func lessonOf(step state.Step) string {
@@ -161,12 +201,10 @@ func lessonOf(step state.Step) string {
 	return "\nWhat fixed this error in an earlier run: " + step.Result.Lesson
 }
 
-func (tr *Transcript) adviceOn(counter string, rules turn.Rules) string {
+// adviceOnAnswer follows the rejection of a whole answer.
+func adviceOnAnswer(rules turn.Rules) string {
 	if !rules.Reflect {
 		return ""
 	}
-	if rules.Tool(counter).Corrections == turn.Unlimited {
-		return "\n" + reflectOnMistake
-	}
-	return fmt.Sprintf("\nCorrections left: %d. %s", tr.CorrectionsLeft(counter, rules), reflectOnMistake)
+	return "\n" + reflectOnAnswer
 }

@@ -17,7 +17,7 @@ import (
 // Rules are the limits under which turns are judged. They affect verdicts and wording but no
 // count, so a user can edit them between two starts of a run.
 type Rules struct {
-	// Reflect is set if the model is asked to think about its failures.
+	// Reflect is set if the text of a failure also asks the model to think about it.
 	Reflect bool
 	// NonAnswers is set if a final answer is rejected when its text does not answer.
 	NonAnswers bool
@@ -61,7 +61,7 @@ func Limits(agent *belaytype.Agent) belaytype.Limits {
 func AgentRules(agent *belaytype.Agent, tools map[string]*belaytype.Tool) Rules {
 	limits := Limits(agent)
 	return Rules{
-		Reflect:          agent.Reflect != belaytype.ReflectOff,
+		Reflect:          cmp.Or(agent.Reflect, belaytype.ReflectInline) == belaytype.ReflectInline,
 		NonAnswers:       true,
 		Models:           len(agent.Models),
 		Turns:            limits.Turns,
