@@ -19,8 +19,8 @@ func (a *app) demoCommand() *cobra.Command {
 	var address string
 	cmd := &cobra.Command{
 		Use:   "demo",
-		Short: "Watch an agent survive an outage, a mistake and a kill -9",
-		Long: `Put the same three faults to an agent under Belay and to one under a plain loop,
+		Short: "Watch an agent survive an outage, a mistake and a kill -9, and undo a charge",
+		Long: `Put the same four faults to an agent under Belay and to one under a plain loop,
 and compare what a payment service booked for each. The model is scripted and
 the service is local: it needs no key, network or configuration, and leaves
 nothing behind. The exit code is 1 if Belay's ledger is wrong.
@@ -133,9 +133,9 @@ scripted, and the payment service is a local stand-in with its own ledger.
 
 Both sides meet the same faults, get %d attempts at a model request, and are
 restarted when they fail or die. Neither has an idempotency key. Only Belay has
-a journal, and a check: an address at which a charge can be looked up. With no
-check, it would ask a person about a charge that is in doubt.
-`, v.paint(bold, "An agent charges three invoices: once under Belay, once under a plain loop."), demo.Attempts)
+a journal; a check, which is an address at which a charge can be looked up; and
+an undo, which is one that refunds it. Without them, it would ask a person.
+`, v.paint(bold, "An agent charges four invoices: once under Belay, once under a plain loop."), demo.Attempts)
 }
 
 func (v *demoView) printScene(scene demo.Scene) {
@@ -148,10 +148,12 @@ func (v *demoView) printLedgers(report *demo.Report) {
 	var owed, underBelay, underPlain demo.Cents
 	v.printHeading("The payment service's own ledgers")
 	for _, scene := range report.Scenes {
-		owed += scene.Bill.Cents
+		if !scene.Unshipped {
+			owed += scene.Bill.Cents
+		}
 		underBelay += sumOf(scene.Belay.Ledger)
 		underPlain += sumOf(scene.Plain.Ledger)
-		v.printSides(ledgerCells(scene.Bill, scene.Belay), ledgerCells(scene.Bill, scene.Plain))
+		v.printSides(ledgerCells(scene, scene.Belay), ledgerCells(scene, scene.Plain))
 	}
 	v.printSides(totalCells(owed, underBelay), totalCells(owed, underPlain))
 	v.printf("\nFor an agent of your own, with a real model: %s\n", v.paint(bold, "belay init"))
@@ -195,16 +197,22 @@ func storyCells(side demo.Side) (cells []demoCell) {
 	return cells
 }
 
-func ledgerCells(bill demo.Bill, side demo.Side) (cells []demoCell) {
+func ledgerCells(scene demo.Scene, side demo.Side) (cells []demoCell) {
+	bill := scene.Bill
 	if len(side.Ledger) == 0 {
 		return []demoCell{{text: "invoice " + bill.Invoice + " is missing", colour: red}}
 	}
 	for i, charge := range side.Ledger {
 		cell := demoCell{who: charge.ID, text: fmt.Sprintf("%7s  invoice %s", charge.Cents, charge.Invoice)}
-		if charge.Bill != bill {
+		switch {
+		case charge.Bill != bill:
 			cell.text, cell.colour = cell.text+"  wrong", red
-		} else if i > 0 {
+		case i > 0:
 			cell.text, cell.colour = cell.text+"  duplicate", red
+		case charge.Refunded:
+			cell.text += "  refunded"
+		case scene.Unshipped:
+			cell.text, cell.colour = cell.text+"  unshipped", red
 		}
 		cells = append(cells, cell)
 	}
@@ -223,7 +231,9 @@ func totalCells(owed, charged demo.Cents) []demoCell {
 
 func sumOf(ledger []demo.Charge) (sum demo.Cents) {
 	for _, charge := range ledger {
-		sum += charge.Cents
+		if !charge.Refunded {
+			sum += charge.Cents
+		}
 	}
 	return sum
 }

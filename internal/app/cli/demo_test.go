@@ -26,8 +26,8 @@ func demoFolder(t *testing.T) *folder {
 func TestDemoPrintsBothLedgers(t *testing.T) {
 	t.Parallel()
 	p := demoFolder(t).belay(0, "demo")
-	wantInOrder(t, p.out, "scripted", "503", "continues at the failed step", "corrects the model", "kill -9", "lookup of 19 finds",
-		"invoice 17  duplicate", "invoice 19  duplicate", "$361.50  what was owed", "$710.50  $349.00 too much")
+	wantInOrder(t, p.out, "scripted", "503", "continues at the failed step", "corrects the model", "kill -9", "lookup of 19 finds", "refunds $75.00",
+		"invoice 17  duplicate", "invoice 19  duplicate", "invoice 22  refunded", "invoice 22  unshipped", "$361.50  what was owed", "$785.50  $424.00 too much")
 	wantAbsent(t, p.out, "\x1b")
 	wantExactly(t, p.err, "")
 	for line := range strings.SplitSeq(p.out.String(), "\n") {
@@ -41,7 +41,7 @@ func TestDemoPrintsJSON(t *testing.T) {
 	t.Parallel()
 	var report demo.Report
 	out := demoFolder(t).belay(0, "demo", "--json").out.String()
-	if err := json.Unmarshal([]byte(out), &report); err != nil || !report.Correct || report.Model != "scripted" || len(report.Scenes) != 3 {
+	if err := json.Unmarshal([]byte(out), &report); err != nil || !report.Correct || report.Model != "scripted" || len(report.Scenes) != 4 {
 		t.Errorf("got %v from %s", err, out)
 	}
 }

@@ -21,7 +21,10 @@ func (a *agentProcess) runBelayed(ctx context.Context) error {
 		return err
 	}
 	return withRuntime(ctx, a.Journal, func(rt *belay.Runtime) error {
-		_, err := rt.Run(ctx, agent, a.Bill.input())
+		result, err := rt.Run(ctx, agent, a.Bill.input())
+		if errors.Is(err, belay.ErrCancelled) && result.Undoing {
+			return nil // The run has failed and is undone, so another start would do nothing.
+		}
 		return err
 	})
 }
@@ -64,6 +67,15 @@ func (a *agentProcess) agent() (*belay.Agent, error) {
 		})
 	} else {
 		charge.Check = get("/charges/{invoice}")
+	}
+	if a.Ships {
+		refund, err := rest.New(rest.Config{URL: a.URL + "/charges/{$result.id}/refund"})
+		problems = append(problems, err)
+		charge.Undo, agent.OnFailure = &belay.Undo{Route: refund}, belay.FailureUndo
+		agent.Tools = append(agent.Tools, &belay.Tool{
+			Name: shipTool.Name, Description: shipTool.Description, Parameters: shipTool.Parameters,
+			Effect: belay.Write, Routes: []route.Route{a.ship}, Required: true,
+		})
 	}
 	return agent, errors.Join(problems...)
 }

@@ -70,7 +70,7 @@ func (s *Stage) Play(ctx context.Context, show func(Scene)) (*Report, error) {
 }
 
 func (s *Stage) play(ctx context.Context, p scenario) (scene Scene, err error) {
-	scene = Scene{Title: p.title, Bill: p.bill}
+	scene = Scene{Title: p.title, Bill: p.bill, Unshipped: p.unshipped}
 	sides, sideCtx := errgroup.WithContext(ctx)
 	sides.Go(func() (err error) {
 		scene.Belay, err = s.supervise(sideCtx, s.belay, p, s.Journal())

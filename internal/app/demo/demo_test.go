@@ -90,7 +90,7 @@ func TestOnlyThePlainLoopChargesTwice(t *testing.T) {
 		t.Errorf("correct is %v after %d scenes", report.Correct, shown)
 	}
 	var charges [][2]int
-	for _, scene := range report.Scenes {
+	for _, scene := range report.Scenes[:3] {
 		charges = append(charges, [2]int{len(scene.Belay.Ledger), len(scene.Plain.Ledger)})
 		if scene.Timeline.Status != belay.StatusSucceeded || !strings.Contains(scene.Timeline.Output, scene.Belay.Ledger[0].ID) {
 			t.Errorf("%s: the run is %s, with %q", scene.Title, scene.Timeline.Status, scene.Timeline.Output)
@@ -98,6 +98,10 @@ func TestOnlyThePlainLoopChargesTwice(t *testing.T) {
 	}
 	if diff := cmp.Diff([][2]int{{1, 2}, {1, 1}, {1, 2}}, charges); diff != "" {
 		t.Errorf("charges under Belay and the plain loop (-want +got):\n%s", diff)
+	}
+
+	if undone := report.Scenes[3]; !undone.Belay.Ledger[0].Refunded || undone.Plain.Ledger[0].Refunded || len(undone.Timeline.Undone) != 1 {
+		t.Errorf("only Belay should refund the order that was not shipped: %+v", undone)
 	}
 
 	// Each fault has to have reached Belay, or its ledger proves nothing.

@@ -49,6 +49,13 @@ func (w *services) answer(rw http.ResponseWriter, r *http.Request) {
 		refuse(rw, http.StatusServiceUnavailable, "overloaded")
 	case w.scenario.encore && last.Name == "":
 		call("I will find the invoice first.", function{findTool, fmt.Sprintf(`{"invoice":%q}`, bill.Invoice)})
+	case last.Name == shipTool.Name:
+		const text = "Sorry, it cannot be shipped."
+		w.note(Beat{Who: "model", Text: fmt.Sprintf("%q", text)})
+		stream(rw, map[string]any{"content": text}, "stop")
+	case charged && w.scenario.unshipped:
+		w.note(Beat{Who: "model", Text: "calls ship()"})
+		call("Shipping the order.", function{shipTool.Name, "{}"})
 	case charged && json.Unmarshal([]byte(last.Arguments), new(Bill)) == nil:
 		text := "Paid."
 		if id := receipt.FindString(request.Messages[len(request.Messages)-1].Content); id != "" {

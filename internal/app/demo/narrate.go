@@ -22,6 +22,8 @@ func narrate(timeline *belay.Timeline) (story []Beat) {
 			add(mark.At, "continues at the failed step")
 		case "crashed":
 			add(mark.At, "continues after the crash")
+		case belay.MarkUndoing:
+			add(mark.At, "the run has failed for good: undoes its charge")
 		}
 	}
 	var last time.Time
@@ -45,6 +47,8 @@ func decision(a belay.Attempt) string {
 		return "the charge may have run"
 	case a.Decision == belay.DecisionRetry:
 		return fmt.Sprintf("%s: retries in %dms", a.Class, a.WaitMS)
+	case a.Decision == belay.DecisionTell:
+		return "tells the model"
 	case a.Decision == belay.DecisionFail:
 		return "gives up on this try"
 	}

@@ -29,7 +29,7 @@ func (w *services) charge(rw http.ResponseWriter, r *http.Request) {
 func (w *services) book(bill Bill) (charge Charge, killed bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	charge = Charge{fmt.Sprintf("ch_%d", len(w.ledger)+1), bill}
+	charge = Charge{ID: fmt.Sprintf("ch_%d", len(w.ledger)+1), Bill: bill}
 	beat := Beat{Who: "service", Text: fmt.Sprintf("%s charges %s", charge.ID, bill.Cents)}
 	if _, beat.Trouble = w.find(bill.Invoice); beat.Trouble {
 		beat.Text += " AGAIN"
@@ -42,6 +42,27 @@ func (w *services) book(bill Bill) (charge Charge, killed bool) {
 		w.note(Beat{Who: "process", Text: "kill -9 before the reply", Trouble: true})
 	}
 	return charge, killed
+}
+
+func (w *services) refund(rw http.ResponseWriter, r *http.Request) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	i := slices.IndexFunc(w.ledger, func(c Charge) bool { return c.ID == r.PathValue("id") && !c.Refunded })
+	if i < 0 {
+		refuse(rw, http.StatusNotFound, "no such charge stands")
+		return
+	}
+	charge := &w.ledger[i]
+	charge.Refunded = true
+	w.note(Beat{Who: "service", Text: fmt.Sprintf("%s refunds %s", charge.ID, charge.Cents)})
+	reply(rw, http.StatusOK, charge)
+}
+
+// ship is the carrier, which refuses every parcel.
+func (w *services) ship(rw http.ResponseWriter, _ *http.Request) {
+	const message = "no delivery to this address"
+	w.record(Beat{Who: "service", Text: "409 " + message, Trouble: true})
+	refuse(rw, http.StatusConflict, message)
 }
 
 func (w *services) lookUp(rw http.ResponseWriter, r *http.Request) {

@@ -18,6 +18,9 @@ func (a *agentProcess) runPlain(ctx context.Context) error {
 		Tools:    []model.Tool{chargeTool},
 		Messages: []model.Message{{Role: model.User, Parts: []model.Part{{Text: a.Bill.prompt()}}}},
 	}
+	if a.Ships {
+		request.Tools = append(request.Tools, shipTool)
+	}
 	for range maxTurns {
 		answer, err := a.ask(ctx, request)
 		for attempt := 1; err != nil && attempt < Attempts; attempt++ {
@@ -52,7 +55,11 @@ func (a *agentProcess) ask(ctx context.Context, request *model.Request) (*model.
 }
 
 func (a *agentProcess) call(ctx context.Context, call model.Call) *model.Result {
-	result, err := a.charge.Call(ctx, route.Call{Arguments: json.RawMessage(call.Arguments)})
+	tool := a.charge
+	if call.Name == shipTool.Name {
+		tool = a.ship
+	}
+	result, err := tool.Call(ctx, route.Call{Arguments: json.RawMessage(call.Arguments)})
 	if err != nil {
 		a.tell(ctx, "shows the model the error")
 		result.Text = err.Error()

@@ -19,17 +19,22 @@ type task struct {
 	// Journal is empty for the plain loop.
 	Journal string
 	Bill    Bill
+	// Ships gives the agent a tool that ships the order.
+	Ships bool
 	// Encore selects the encore's agent.
 	Encore bool
 }
 
-var chargeTool = model.Tool{Name: "charge", Description: "Charge an invoice.", Parameters: belay.SchemaOf[Bill]()}
+var (
+	chargeTool = model.Tool{Name: "charge", Description: "Charge an invoice.", Parameters: belay.SchemaOf[Bill]()}
+	shipTool   = model.Tool{Name: "ship", Description: "Ship the order.", Parameters: belay.SchemaOf[struct{}]()}
+)
 
 // agentProcess holds what the plain loop and the agent under Belay both need.
 type agentProcess struct {
 	task
-	model         model.Model
-	charge, story route.Route
+	model               model.Model
+	charge, ship, story route.Route
 }
 
 // Act is the child process: it reads its task from stdin and runs the agent once.
@@ -60,6 +65,9 @@ func (a *agentProcess) connect() (err error) {
 		return err
 	}
 	if a.charge, err = rest.New(rest.Config{URL: a.URL + "/charges"}); err != nil {
+		return err
+	}
+	if a.ship, err = rest.New(rest.Config{URL: a.URL + "/parcels"}); err != nil {
 		return err
 	}
 	a.story, err = rest.New(rest.Config{URL: a.URL + "/story"})

@@ -20,8 +20,10 @@ type Report struct {
 type Scene struct {
 	Title string `json:"title"`
 	Bill  Bill   `json:"bill"`
-	Belay Side   `json:"belay"`
-	Plain Side   `json:"plain"`
+	// Unshipped is set if the order cannot be shipped, so that nothing is owed.
+	Unshipped bool `json:"unshipped,omitempty"`
+	Belay     Side `json:"belay"`
+	Plain     Side `json:"plain"`
 	// Timeline is Belay's run, read back from the journal.
 	Timeline *belay.Timeline `json:"timeline"`
 }
@@ -31,7 +33,8 @@ type Side struct {
 	Story []Beat `json:"story"`
 	// Ledger is what the payment service booked.
 	Ledger []Charge `json:"ledger"`
-	// Correct is set if the ledger holds the bill once, and nothing else.
+	// Correct is set if the ledger holds the bill once, and nothing else. It must have been
+	// refunded if, and only if, the order could not be shipped.
 	Correct bool `json:"correct"`
 }
 
@@ -61,6 +64,7 @@ func (b Bill) input() belay.Input { return belay.Input{RunID: b.runID(), Prompt:
 type Charge struct {
 	ID string `json:"id"`
 	Bill
+	Refunded bool `json:"refunded,omitempty"`
 }
 
 // Cents is an amount of money.

@@ -41,6 +41,8 @@ func newServices() (*services, error) {
 	mux.HandleFunc("POST /v1/chat/completions", w.answer)
 	mux.HandleFunc("POST /charges", w.charge)
 	mux.HandleFunc("GET /charges/{invoice}", w.lookUp)
+	mux.HandleFunc("POST /charges/{id}/refund", w.refund)
+	mux.HandleFunc("POST /parcels", w.ship)
 	mux.HandleFunc("GET /invoices", down)
 	mux.HandleFunc("GET /replica/invoices", w.invoice)
 	mux.HandleFunc("POST /story", w.acceptNote)
@@ -109,7 +111,8 @@ func (w *services) outcome() Side {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	booked := append([]Charge{}, w.ledger[w.ledgerStart:]...)
-	return Side{Story: slices.Clone(w.story), Ledger: booked, Correct: len(booked) == 1 && booked[0].Bill == w.scenario.bill}
+	correct := len(booked) == 1 && booked[0].Bill == w.scenario.bill && booked[0].Refunded == w.scenario.unshipped
+	return Side{Story: slices.Clone(w.story), Ledger: booked, Correct: correct}
 }
 
 func reply(rw http.ResponseWriter, status int, body any) {

@@ -20,7 +20,7 @@ func (s *Stage) supervise(ctx context.Context, w *services, p scenario, journal 
 		var stderr strings.Builder
 		cmd := exec.CommandContext(ctx, s.command[0], s.command[1:]...)
 		cmd.Stderr = &stderr
-		err := runProcess(cmd, w, task{URL: w.url, Journal: journal, Bill: p.bill})
+		err := runProcess(cmd, w, task{URL: w.url, Journal: journal, Bill: p.bill, Ships: p.unshipped})
 		switch {
 		case ctx.Err() != nil:
 			return Side{}, ctx.Err()
