@@ -5,11 +5,15 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/belay/belay/belaytype"
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/refuse"
 	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/route"
 )
+
+// PendingProgram is the [PendingKind] of an undo that only a program behind the gateway can make.
+const PendingProgram = belaytype.PendingProgram
 
 // UndoWith makes an [Undo] of a Go function, which gets the input and the result of the call that it is to
 // take back. The name identifies it in the journal. See [NewTool] for the errors that fn may return.

@@ -133,6 +133,9 @@ const (
 	PendingSignal PendingKind = "signal"
 	// PendingQuestion awaits belay.Runtime.Answer or belay.Runtime.Deny. Its reason is the question.
 	PendingQuestion PendingKind = "question"
+	// PendingProgram is an undo that is a function of the program behind the gateway, and awaits that
+	// program's next start. belay.Runtime.ResolveDone and belay.Runtime.Deny also settle it.
+	PendingProgram PendingKind = "program"
 )
 
 // Decode unmarshals the output of an agent that has an [Agent.Output] schema.

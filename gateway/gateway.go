@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"maps"
 	"net"
 	"net/http"
 
@@ -21,6 +22,7 @@ import (
 	"github.com/belay/belay/internal/refuse"
 	"github.com/belay/belay/internal/wire/endpoint"
 	"github.com/belay/belay/model"
+	"github.com/belay/belay/route"
 )
 
 // Config configures a [Gateway]. Only Runtime must be set.
@@ -70,7 +72,10 @@ func New(config Config) (*Gateway, error) {
 	listener := bufconn.Listen(32 << 10)
 	g.inside = &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return listener.DialContext(ctx) }}
 	g.server = &http.Server{Handler: g.core}
-	go func() { _ = g.server.Serve(listener) }() // It ends only with Close.
+	go func() { _ = g.server.Serve(listener) }()       // It ends only with Close.
+	if settings.Agent.OnFailure == belay.FailureUndo { // A client of the handler may fail with no start to end.
+		go g.core.Tend(nil)
+	}
 	return g, nil
 }
 
@@ -113,12 +118,40 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) { g.core.Ser
 // The run succeeds or fails with fn. If it is paused, the error matches [*belay.PausedError], and fn
 // is not called again until the pause is settled. The result is nil if fn was not called, or if its
 // end could not be recorded.
+//
+// If fn returns [belay.Stop] and the agent has [belay.FailureUndo], the run is undone before Run returns.
+// For a run that is being undone, Run carries that on in place of calling fn, and returns what [Gateway.Undo] does.
 func (g *Gateway) Run(ctx context.Context, runID string, fn func(context.Context) error) (*belay.Result, error) {
-	s := &scope{runID: runID, start: rand.Text()}
-	return g.core.RunScope(ctx, runID, s.start, func() error {
+	return g.RunJob(ctx, Job{RunID: runID}, fn)
+}
+
+// Job names a run, and says whose it is. The fields are as in [belay.Input].
+type Job struct {
+	RunID    string
+	Scope    string
+	Metadata map[string]string
+}
+
+// RunJob is [Gateway.Run] for a run that has a scope, such as a tenant, or metadata.
+func (g *Gateway) RunJob(ctx context.Context, job Job, fn func(context.Context) error) (*belay.Result, error) {
+	s := &scope{start: rand.Text()}
+	return g.core.RunScope(ctx, belay.Input{RunID: job.RunID, Scope: job.Scope, Metadata: job.Metadata}, s.start, func(run route.Run) error {
 		defer s.over.Store(true)
+		s.run = run
 		return fn(context.WithValue(ctx, scopeKey{g}, s))
 	})
+}
+
+// CurrentRun describes the run whose function was given a context, with the metadata of its first start.
+// It returns the zero value for any other context.
+func (g *Gateway) CurrentRun(ctx context.Context) route.Run {
+	s, ok := ctx.Value(scopeKey{g}).(*scope)
+	if !ok {
+		return route.Run{}
+	}
+	run := s.run
+	run.Metadata = maps.Clone(run.Metadata)
+	return run
 }
 
 // Close abandons the model requests in flight, and waits for the writes that the gateway is making and

@@ -12,12 +12,14 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/tracecontext"
+	"github.com/belay/belay/route"
 )
 
 // scope is the call of [Gateway.Run] that a context belongs to.
 type scope struct {
-	runID, start string
-	over         atomic.Bool
+	run   route.Run
+	start string
+	over  atomic.Bool
 }
 
 type scopeKey struct{ *Gateway }
@@ -49,7 +51,7 @@ func (g *Gateway) RoundTrip(req *http.Request) (*http.Response, error) {
 	if path[3] != "" {
 		version = "/v1beta"
 	}
-	if sent.URL, err = url.Parse("http://belay/runs/" + url.PathEscape(s.runID) + version + path[2]); err != nil {
+	if sent.URL, err = url.Parse("http://belay/runs/" + url.PathEscape(s.run.ID) + version + path[2]); err != nil {
 		return nil, err
 	}
 	sent.Host, sent.URL.RawQuery = "", req.URL.RawQuery

@@ -75,7 +75,7 @@ func (o *owner) makeCall(ctx context.Context, agent *belaytype.Agent, q queued, 
 	}
 	tool, spec := c.Definition, o.specOf(c, agent)
 	spec.CorrectionsLeft, spec.Required = correctionsLeft, tool.Required
-	spec.Next, spec.Sequential, spec.Diverges = q.next, q.sequential, q.diverges
+	spec.Next, spec.Sequential, spec.Fixed, spec.Diverges = q.next, q.sequential, q.fixed, q.diverges
 	spec.Policy.NeedsApproval = c.NeedsApproval(ctx)
 	spec.Lesson = func(ctx context.Context, message string) string { return o.recall(ctx, agent, c.Step, message) }
 	if spec.Changes && (agent != o.agent || len(agent.Handoffs) > 0 || state.Parent(c.ID) != "" || slices.ContainsFunc(agent.Tools, leadsToAgents)) {
@@ -174,7 +174,7 @@ func (o *owner) specWith(c *turn.Call, agent *belaytype.Agent, undone string) *s
 	tool := c.Definition
 	forCode := o.door == event.Flow && !c.IsUndo() && (c.Digest != "" || !c.Begun())
 	sent := step.Call{Arguments: c.Input, Rules: tool.ErrorWhen, Timeout: timeoutOf(tool), Whole: forCode, KeepTokens: tool.KeepTokens, Undone: undone}
-	spec := &step.Spec{ID: c.ID, Policy: policyOf(tool, agent), Changes: tool.Effect != belaytype.Read, Approval: c.ApprovedAt, Fixed: o.door == event.Gateway}
+	spec := &step.Spec{ID: c.ID, Policy: policyOf(tool, agent), Changes: tool.Effect != belaytype.Read, Approval: c.ApprovedAt}
 	spec.Targets = lists.Map(tool.Routes, func(r route.Route) *step.Target { return o.x.RouteTarget(r, sent) })
 	if tool.Check != nil {
 		spec.Check = o.x.CheckTarget(tool.Check, sent, tool.FoundWhen)

@@ -114,6 +114,9 @@ func (eng *Engine) NewHost(config HostConfig) (*Host, error) {
 		return nil, err
 	}
 	eng.learnSecrets(config.Agent)
+	for _, tool := range config.Declared {
+		eng.learnToolSecrets(tool)
+	}
 	// The turn rules read these from the agent, so it keeps only those that are turned on.
 	agent := *config.Agent
 	if config.Agent, agent.Lessons = &agent, config.Extras.Lessons; !config.Extras.Guardrails {
@@ -161,6 +164,10 @@ func (h *Host) Enter(ctx context.Context, id string) (*HostedRun, error) {
 			close(r.opened)
 		}
 		if <-r.opened; r.openErr == nil {
+			if err := r.checkTenancy(ctx); err != nil {
+				r.Leave()
+				return nil, err
+			}
 			return r, nil
 		}
 		r.Leave()
@@ -184,15 +191,19 @@ func (h *Host) join(id string) (r *ownership, opener, closing bool, err error) {
 		r.users++
 		return r, false, false, nil
 	}
-	r = &ownership{host: h, ID: id, users: 1, opened: make(chan struct{}), closed: make(chan struct{}),
-		owner: &owner{Engine: h.engine, limits: turn.Limits(h.Agent), job: &job{agent: h.Agent, door: event.Gateway, in: belaytype.Input{RunID: cmp.Or(id, "without an id")}}},
-		locks: map[string]chan struct{}{}, requests: map[string][]*Request{}, callIDs: map[string]bool{}, claims: map[string]int{}}
+	r = h.newOwnership(id)
 	r.life, r.halt = context.WithCancelCause(h.ctx)
 	if id != "" {
 		h.runs[id] = r
 	}
 	h.busy.Add(1)
 	return r, true, false, nil
+}
+
+func (h *Host) newOwnership(id string) *ownership {
+	return &ownership{host: h, ID: id, users: 1, opened: make(chan struct{}), closed: make(chan struct{}),
+		owner: &owner{Engine: h.engine, limits: turn.Limits(h.Agent), job: &job{agent: h.Agent, door: event.Gateway, in: belaytype.Input{RunID: cmp.Or(id, "without an id")}}},
+		locks: map[string]chan struct{}{}, requests: map[string][]*Request{}, callIDs: map[string]bool{}, claims: map[string]int{}}
 }
 
 func (r *HostedRun) open(ctx context.Context) (err error) {
@@ -202,9 +213,11 @@ func (r *HostedRun) open(ctx context.Context) (err error) {
 		return err
 	}
 	if run := View(r, copyOf); run.Length == 0 {
+		tenancy, _ := TenancyOf(ctx)
+		r.in.Scope, r.in.Metadata = tenancy.Scope, tenancy.Metadata
 		err = r.takeUp(r.ctx, run)
 	} else {
-		err = r.fits(run.Start)
+		r.undoAsked, err = run.UndoAsked, r.fits(run.Start)
 	}
 	r.x = step.NewExecutor(r.shared.Private(), r.log, r.observe)
 	r.x.Masker.Expect(r.x.Nonce, View(r, func(run *state.Run) []mask.Print { return run.Gateway.Keys }))

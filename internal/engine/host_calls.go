@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/engine/turn"
 	"github.com/belay/belay/internal/refuse"
 	"github.com/belay/belay/model"
+	"github.com/belay/belay/route"
 )
 
 // call vets and makes a call of a hosted run, whose step the caller has locked. The client is nil
@@ -25,7 +26,9 @@ func (r *HostedRun) call(ctx context.Context, id string, tool *belaytype.Tool, c
 		if err := r.leadsToAgent(c); err != nil {
 			return err
 		}
-	case client == nil || c.Served == 0 && c.Intent == nil:
+	case client != nil && c.Edited && c.Intent == nil && !takesEdits(c.Step):
+		return r.x.Finish(ctx, id, turn.Failure("not run: the program can no longer make this call with other arguments than the model's"))
+	case client == nil || (c.Served == 0 || c.Edited) && c.Intent == nil:
 		tripped, _ = r.tripwire()
 		if rejected, err := r.vet(ctx, r.agent, c, turn.Offer{}); rejected || err != nil {
 			return err
@@ -41,10 +44,13 @@ func (r *HostedRun) call(ctx context.Context, id string, tool *belaytype.Tool, c
 	c.Definition.OnRepeat = belaytype.RepeatRun
 	q := queued{Call: c, sequential: c.Definition.Sequential}
 	if client != nil {
-		q.diverges = client.Diverges
+		q.diverges, q.fixed = client.Diverges, !takesEdits(c.Step)
 	}
 	return r.makeCall(ctx, r.agent, q, tripped != "", r.correctionsLeft(c.Step, tool))
 }
+
+// takesEdits reports whether a call in the client would be made with the arguments that a person approves.
+func takesEdits(call state.Step) bool { return call.Claim != nil && call.Claim.Policy.Editable }
 
 // correctionsLeft returns how many more turns of its exchange may call a tool wrongly. A program is held
 // to that only if the tool sets its own limit, but any tool may use the count to give up in good time.
@@ -62,9 +68,17 @@ func (r *HostedRun) correctionsLeft(call state.Step, tool *belaytype.Tool) int {
 // follow runs the executor for a call that the client makes, whose step the caller has locked.
 // The client says what it has just done. The tool must be a copy.
 func (r *HostedRun) follow(call state.Step, tool *belaytype.Tool, client *step.Client) error {
+	if call.IsUndo() {
+		return r.followUndo(call, client)
+	}
+	return r.call(spans.Elsewhere(r.ctx), call.ID, r.routed(call, tool, client), client)
+}
+
+// routed gives the tool of a call its routes to the client, and returns it.
+func (r *HostedRun) routed(call state.Step, tool *belaytype.Tool, client *step.Client) *belaytype.Tool {
 	client.Keyed, client.Declared = call.Claim != nil, call.Claim != nil || r.declared(call.Tool)
 	routeToClient(tool, call.Claim, client)
-	return r.call(spans.Elsewhere(r.ctx), call.ID, tool, client)
+	return tool
 }
 
 // presumeLost takes a call in the client as far as it can go, now that no result can be
@@ -84,18 +98,21 @@ func (r *HostedRun) Call(id string, tool *belaytype.Tool) (state.Step, error) {
 
 // CallAlone makes a call that no model has asked for, with retries and fallback but no journal.
 // That is safe only if nothing depends on how often it runs. Any other call is refused, for the
-// reason given.
-func (h *Host) CallAlone(ctx context.Context, runID string, tool *belaytype.Tool, arguments, reason string) (state.Step, error) {
+// reason given. The tool is told of the run that the call has come to, if there is one.
+func (h *Host) CallAlone(ctx context.Context, run route.Run, tool *belaytype.Tool, arguments, reason string) (state.Step, error) {
 	if needsSlot(tool) {
 		return state.Step{}, refuse.Usagef("%s was not run: %s", tool.Name, reason)
 	}
-	h.ranSlotless(runID, tool.Name)
+	h.ranSlotless(run.ID, tool.Name)
 	r, err := h.Enter(ctx, "")
 	if err != nil {
 		return state.Step{}, err
 	}
 	defer r.Leave()
 	defer context.AfterFunc(ctx, r.Abandon)()
+	if run.ID != "" {
+		r.x.About = run
+	}
 	// The call needs an answer to stand in. No model gave one, so it goes past the executor,
 	// which would tell observers of a model step.
 	id := state.ChildID("", 1)

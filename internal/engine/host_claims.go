@@ -46,7 +46,7 @@ type Grant struct {
 // result. If no slot fitted, slot has not begun, and the tool may run only if it needs no slot and
 // passes its guardrails.
 func (r *HostedRun) Claim(claim *Claim, slot state.Step) (Grant, error) {
-	if err := validateClaim(&claim.Claim); err != nil {
+	if err := cmp.Or(r.Forward(), validateClaim(&claim.Claim)); err != nil {
 		return Grant{}, err
 	}
 	if write := View(r, func(run *state.Run) string { return run.Gateway.Behind[slot.ID] }); write != "" && slot.Result == nil {
@@ -119,7 +119,7 @@ type Report struct {
 
 // Report records an attempt's end, and reports whether the function should claim the call again.
 func (r *HostedRun) Report(report *Report) (again bool, err error) {
-	if r.Step(report.Step).Claim == nil {
+	if r.claimedStep(report.Step).Claim == nil {
 		return false, refuse.Usagef("step %q of run %q has not been claimed", report.Step, r.ID)
 	}
 	if again, err = r.takeReport(report); err != nil || r.Step(report.Step).Result == nil {
@@ -138,9 +138,18 @@ func (r *HostedRun) Report(report *Report) (again bool, err error) {
 	return again, nil
 }
 
+// claimedStep is [HostedRun.Step] with a claim for an undo that the program has been given, which journals none.
+func (r *HostedRun) claimedStep(id string) state.Step {
+	s := r.Step(id)
+	if write := r.Step(s.Undoes()).Claim; write != nil && write.Policy.Undo != nil && s.Claimed() {
+		s.Claim = &event.Claim{Name: write.Name, Policy: event.Policy{Check: write.Policy.Undo.Check}}
+	}
+	return s
+}
+
 func (r *HostedRun) takeReport(report *Report) (again bool, err error) {
 	defer r.Lock(report.Step)()
-	call, isCheck := r.Step(report.Step), !report.CheckFrom.IsZero()
+	call, isCheck := r.claimedStep(report.Step), !report.CheckFrom.IsZero()
 	tool := r.clientTool(call)
 	// A success settles the step whenever it comes. Anything else says something only of the attempt
 	// that is out, and a check only of a write that is still in doubt.
@@ -159,8 +168,14 @@ func (r *HostedRun) takeReport(report *Report) (again bool, err error) {
 		report.CheckFrom = now
 	}
 	err = r.follow(call, tool, &step.Client{Report: &report.Report})
-	if errors.Is(err, step.ErrPaused) {
-		_ = r.Halt(err) // The tool's own error stands, and the run refuses its next request.
+	if _, stopped := errors.AsType[*step.Failure](err); stopped || errors.Is(err, step.ErrPaused) {
+		// The tool's own error stands, and the run refuses its next request. A function that has asked
+		// to be escalated is told of the pause, so that its caller does not act on the failure.
+		_ = r.Halt(err)
+		hold, policy := r.Step(call.ID).Hold, call.Claim.Policy
+		return hold != nil && hold.Kind == event.Escalated && cmp.Or(policy.OnPermanent, policy.OnExhausted) != "", nil
+	}
+	if errors.Is(err, step.ErrUndoing) { // The attempt is recorded, and no other will follow.
 		return false, nil
 	}
 	// A check may have found the write, and then the next claim gets its result.

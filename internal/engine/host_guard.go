@@ -183,6 +183,7 @@ func (q *Request) guardCall(t state.Turn, id string) error {
 	case d.Action == event.Skip:
 		return q.x.Finish(q.ctx, id, standIn)
 	default:
+		d.Hold.Fixed = d.Hold.Fixed || call.Hold == nil // The program has yet to show that it would take other arguments.
 		return q.x.Hold(call, d.Hold)
 	}
 }

@@ -68,7 +68,7 @@ func (q *Request) judge(id string) (note string, err error) {
 		return turn.VerdictStands(t, run) && !beginsTry
 	})
 	if stands {
-		return "", &step.Failure{Step: id, Reason: outcome.Verdict}
+		return "", &step.Failure{Step: id, Reason: outcome.Verdict, Final: turn.StopReason(t) != ""}
 	}
 	if outcome.GaveWay != "" {
 		if err := q.warn(outcome.GaveWay); err != nil {
@@ -92,7 +92,7 @@ func (q *Request) vetPrompt(first state.Step) error {
 	}
 	reason, err := turn.VetPrompt(q.ctx, q.agent, q.Prompt)
 	if reason != "" {
-		return &step.Failure{Step: first.ID, Reason: q.x.ErrorText(reason)}
+		return &step.Failure{Step: first.ID, Reason: q.x.ErrorText(reason), Final: true}
 	}
 	return err
 }

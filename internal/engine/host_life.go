@@ -20,8 +20,12 @@ import (
 // Halt records the pause or the failure that err reports, and returns the error that the
 // library would give for it. It returns any other error as it is.
 func (r *HostedRun) Halt(err error) error {
-	_, failed := errors.AsType[*step.Failure](err)
+	failure, failed := errors.AsType[*step.Failure](err)
 	switch paused := errors.Is(err, step.ErrPaused); {
+	case (paused || failed) && r.Forward() != nil: // Only the undoing says how such a run stands.
+		return r.Forward()
+	case failed && failure.Final && r.undoesFailures():
+		return r.undoAfter(failure.Reason)
 	case errors.Is(err, step.ErrCancelled), paused && r.status() == event.StatusPaused:
 		return ErrorOf(r.result())
 	case paused, failed:
@@ -43,6 +47,8 @@ func (o *owner) reopen(newTry, force bool) error {
 		switch spent := turn.OutOfTries(run, o.limits); {
 		case run.Status == event.StatusCancelled:
 			return step.ErrCancelled
+		case run.Undoing():
+			return step.ErrUndoing
 		case run.Status == event.StatusPaused, run.Status == event.StatusSucceeded:
 			e.Type = event.Resumed
 		case run.Status != event.StatusFailed || !newTry:
@@ -83,6 +89,9 @@ func (eng *Engine) grantTry(ctx context.Context, runID string) error {
 // reviewPause returns [step.ErrPaused] for a paused run, unless its holds have been lifted:
 // by a person, by time, or by a check that can now be asked.
 func (r *HostedRun) reviewPause() error {
+	if err := r.Forward(); err != nil {
+		return err
+	}
 	var errs []error
 	for _, s := range View(r, (*state.Run).Pending) {
 		if s.Tool == "" && s.Doubt != nil && state.Parent(s.ID) == "" {
@@ -116,7 +125,7 @@ func (r *HostedRun) heedTripwire() error {
 	if r.status() == event.StatusFailed {
 		return &belaytype.FailedError{RunID: r.ID, Reason: reason + " (`belay resume --force` lets it go on)"}
 	}
-	return &step.Failure{Step: state.TurnOf(id), Reason: reason}
+	return &step.Failure{Step: state.TurnOf(id), Reason: reason, Final: true}
 }
 
 func (o *owner) tripwire() (id, reason string) {
@@ -140,7 +149,7 @@ func (r *HostedRun) mayBeOver(start string) {
 	}
 	// If the event is lost, the run only stays listed as running.
 	_ = r.succeed(new(event.Event), func(run *state.Run) error {
-		if run.Status != event.StatusRunning || len(run.Open()) > 0 || run.Tripped != "" {
+		if run.Status != event.StatusRunning || len(run.Open()) > 0 || run.Tripped != "" || run.Undoing() {
 			return errors.New("the run is not over")
 		}
 		return nil

@@ -4,12 +4,17 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 
 	"github.com/belay/belay/belaytype"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/internal/engine/turn"
+	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/route"
 )
 
@@ -28,6 +33,9 @@ func (r *HostedRun) clientTool(call state.Step) *belaytype.Tool {
 	if call.Steering && call.Claim == nil {
 		tool.Effect = belaytype.Read
 	}
+	if call.Waits() {
+		return &belaytype.Tool{Name: claim.Name, Effect: belaytype.Read, KeepTokens: true}
+	}
 	if declared := cmp.Or(r.host.Declared[call.Tool], r.host.Declared[claim.Name]); declared != nil {
 		tool = *declared
 	} else if own := r.OwnTool(call.Tool); own != nil && own.Name == call.Tool {
@@ -35,11 +43,29 @@ func (r *HostedRun) clientTool(call state.Step) *belaytype.Tool {
 	}
 	applyClaim(&tool, claim)
 	if call.Claim != nil && call.Claim.Policy.Approve {
-		tool.NeedsApproval = func(context.Context, json.RawMessage) bool { return true }
+		tool.NeedsApproval = always
+	}
+	if call.Edited && call.Claim != nil {
+		tool.Guardrails = append(slices.Clip(tool.Guardrails), r.sameNames(call))
 	}
 	// Code reads the result of a standalone step, and must get on a replay what it got at first.
 	tool.KeepTokens = tool.KeepTokens || call.Standalone()
 	return &tool
+}
+
+func always(context.Context, json.RawMessage) bool { return true }
+
+// sameNames holds a function's edited arguments to the names of those that it came with. Belay has no schema of them.
+func (r *HostedRun) sameNames(call state.Step) belaytype.Guardrail {
+	names := func(arguments mask.Sealed) []string {
+		return slices.Sorted(maps.Keys(turn.NewCall(state.Step{Arguments: arguments}, nil, r.x.Unseal).Values))
+	}
+	return func(context.Context, string) error {
+		if wanted := names(*call.Original); !slices.Equal(names(call.Arguments), wanted) {
+			return fmt.Errorf("they must have exactly the names %q", wanted)
+		}
+		return nil
+	}
 }
 
 // applyClaim fills in what a tool leaves open from the claim of its function.
@@ -51,15 +77,26 @@ func applyClaim(tool *belaytype.Tool, claim *event.Claim) {
 	tool.Timeout, tool.KeyTTL = cmp.Or(tool.Timeout, p.Timeout.Duration()), cmp.Or(tool.KeyTTL, p.KeyTTL.Duration())
 	tool.SettleAfter = cmp.Or(tool.SettleAfter, p.SettleAfter.Duration())
 	tool.OnRepeat, tool.Corrections = cmp.Or(tool.OnRepeat, p.OnRepeat), cmp.Or(tool.Corrections, p.Corrections)
+	tool.OnExhausted, tool.OnPermanent = cmp.Or(tool.OnExhausted, p.OnExhausted), cmp.Or(tool.OnPermanent, p.OnPermanent)
+	if p.Approve || tool.NeedsApproval != nil {
+		tool.ApprovalExpires = cmp.Or(tool.ApprovalExpires, p.ApprovalExpires.Duration())
+	}
 	if len(tool.OnceBy) == 0 {
 		tool.OnceBy = p.OnceBy
 	}
 }
 
-// routeToClient gives a tool the client's functions for its routes, and for its check if the
+// undoHelper stands for a function's undo among its helpers.
+const undoHelper = "(undo)"
+
+// routeToClient gives a tool the client's functions for its routes, and for its check and its undo if the
 // configuration has none. The claim is nil for a plain tool.
 func routeToClient(tool *belaytype.Tool, claim *event.Claim, client *step.Client) {
 	claim = cmp.Or(claim, new(event.Claim))
+	if wait := claim.Policy.Wait; wait != nil {
+		tool.Routes = []route.Route{route.Wait{Kind: wait.Kind, Name: wait.Name, Duration: wait.Duration.Duration(), Timeout: wait.Timeout.Duration()}}
+		return
+	}
 	tool.Routes = []route.Route{client.Route(claim.Name)}
 	for _, name := range claim.Policy.Fallbacks {
 		tool.Routes = append(tool.Routes, client.Helper(claim.Name, name))
@@ -67,21 +104,34 @@ func routeToClient(tool *belaytype.Tool, claim *event.Claim, client *step.Client
 	if tool.Check == nil && claim.Policy.Check {
 		tool.Check = client.Helper(claim.Name, "(check)")
 	}
+	switch undo := claim.Policy.Undo; {
+	case undo == nil || tool.Undo != nil:
+	case undo.None:
+		tool.Undo = new(belaytype.Undo)
+	default:
+		if tool.Undo = (&belaytype.Undo{Route: client.Helper(claim.Name, undoHelper), Effect: undo.Effect}); undo.Check {
+			tool.Undo.Check = client.Helper(claim.Name, "(undo's check)")
+		}
+	}
 }
 
 // validateClaim holds a wrapper's policy to the rules for any tool's.
 func validateClaim(claim *event.Claim) error {
 	tool := belaytype.Tool{Name: claim.Name}
-	applyClaim(&tool, claim)
-	return ValidateDeclared(tool)
+	if applyClaim(&tool, claim); claim.Policy.Approve {
+		tool.NeedsApproval = always
+	}
+	return validateInClient(tool, claim)
 }
 
 // ValidateDeclared is [belaytype.Tool.Validate] for a tool that runs in the client, and so has no routes.
-func ValidateDeclared(tool belaytype.Tool) error {
+func ValidateDeclared(tool belaytype.Tool) error { return validateInClient(tool, nil) }
+
+func validateInClient(tool belaytype.Tool, claim *event.Claim) error {
 	// Clients and MCP servers have their own rules for names.
 	tool.Name = cmp.Or(notInName.ReplaceAllString(tool.Name[:min(len(tool.Name), 64)], "_"), "tool")
 	tool.Effect = cmp.Or(tool.Effect, belaytype.Write)
-	routeToClient(&tool, nil, &step.Client{Keyed: true})
+	routeToClient(&tool, claim, &step.Client{Keyed: true})
 	return tool.Validate()
 }
 

@@ -36,6 +36,8 @@ type Exit struct {
 	Failure string
 	// Interrupted is set if it was stopped from outside.
 	Interrupted bool
+	// Stopped is set if the program has said that no other start would help.
+	Stopped bool
 	// Delegated is set if the program has worked in other runs, and Unfinished names those among its
 	// scopes that have not succeeded.
 	Delegated  bool
@@ -69,7 +71,31 @@ func Bypassed(result *belaytype.Result) bool {
 // BeginProgram readies the run for its program. If there is no use in starting that, it
 // returns the run's result: the program has succeeded before, or the run is cancelled, out of
 // tries or still paused. Force grants a try, and also starts a program that has [Bypassed] its run.
-func (r *HostedRun) BeginProgram(force bool) (*belaytype.Result, error) {
+// Began is shown the run before the program is started.
+//
+// A run that is being undone has a use for its program only if that has an undo or a check to make.
+func (h *Host) BeginProgram(ctx context.Context, force bool, began func(*HostedRun)) (*belaytype.Result, error) {
+	enter := func() (*HostedRun, error) { return h.Enter(ctx, h.Program) }
+	r, err := enter()
+	if err != nil {
+		return nil, err
+	}
+	result, err := r.beginProgram(force)
+	undoing := r.Forward() != nil
+	if result == nil && err == nil || undoing {
+		began(r)
+	}
+	if r.Leave(); !undoing {
+		return result, err
+	}
+	result, needsProgram, err := unwindAlone(ctx, enter, true)
+	if needsProgram || err != nil {
+		return nil, err
+	}
+	return result, nil
+}
+
+func (r *HostedRun) beginProgram(force bool) (*belaytype.Result, error) {
 	if View(r, func(run *state.Run) bool { return run.Status == event.StatusSucceeded && run.Exited }) {
 		if result := r.result(); !force || !Bypassed(result) {
 			return result, nil
@@ -97,12 +123,16 @@ func (r *HostedRun) begin(force bool) (*belaytype.Result, error) {
 // EndProgram shuts the host down, and records that the program of a run has exited.
 func (h *Host) EndProgram(ctx context.Context, runID string, start Start, exit Exit) (*belaytype.Result, Findings, error) {
 	h.Shutdown()
-	r, err := h.enterLast(ctx, runID)
+	enter := func() (*HostedRun, error) { return h.enterLast(ctx, runID) }
+	r, err := enter()
 	if err != nil {
 		return nil, Findings{}, err
 	}
-	defer r.Leave()
-	return r.endStart(start, exit)
+	result, found, err := r.endStart(start, exit)
+	if r.Leave(); err == nil && result.Undoing {
+		result, _, err = unwindAlone(ctx, enter, true)
+	}
+	return result, found, err
 }
 
 // enterLast is [Host.Enter] for the work that must still be done once the host has been shut down.
@@ -111,10 +141,18 @@ func (h *Host) enterLast(ctx context.Context, runID string) (*HostedRun, error) 
 	return last.Enter(ctx, runID)
 }
 
+// endStart records the end of a start. If the run is then being undone, that is for the caller to carry on.
 func (r *HostedRun) endStart(start Start, exit Exit) (*belaytype.Result, Findings, error) {
 	found := View(r, start.findings)
 	found.Silent = found.Silent && !exit.Delegated
-	if err := r.Halt(r.recordExit(start, exit, found)); err != nil && !isOutcome(err) {
+	err := r.Forward()
+	if err == nil {
+		err = r.Halt(r.recordExit(start, exit, found))
+	}
+	if r.Forward() != nil {
+		return r.result(), Findings{}, nil
+	}
+	if err != nil && !isOutcome(err) {
 		return nil, Findings{}, err
 	}
 	run := View(r, copyOf)
@@ -195,6 +233,9 @@ func (r *HostedRun) recordExit(start Start, exit Exit, found Findings) error {
 			return err
 		}
 		return r.succeed(end, step.NotCancelled)
+	}
+	if end.Status == event.StatusFailed && r.undoesFailures() && r.failsForGood(start, exit) {
+		return r.undoAfter(end.Reason)
 	}
 	return r.log.CommitIf(step.NotCancelled, end)
 }

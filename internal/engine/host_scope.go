@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/refuse"
 	"github.com/belay/belay/journal"
+	"github.com/belay/belay/route"
 )
 
 // ProgramLog names the lease that the program of a run holds, under belay exec or in a scope, so that
@@ -22,6 +23,11 @@ func ProgramLog(runID string) journal.Log { return journal.Log{Kind: "exec", Nam
 
 // Scope is a start that a program has begun for one of its jobs, and that it will end itself.
 type Scope struct {
+	// Run says whose run it is. Undoing is set if that is being undone, or has been, so that the scope's
+	// code must not run.
+	Run     route.Run
+	Undoing bool
+
 	scopeKey
 	host *Host
 	// turn is nil for a scope of [HostConfig.Program], which only that program's exit ends.
@@ -35,17 +41,15 @@ type scopeKey struct{ runID, start string }
 
 // OpenScope waits until a run has no other program, and readies it for a start. If the run is paused or
 // cancelled, it returns the error that says so. The caller must call [Scope.Close].
-func (h *Host) OpenScope(ctx context.Context, runID, start string) (_ *Scope, err error) {
-	s := &Scope{scopeKey: scopeKey{runID, start}, host: h, ended: make(chan struct{})}
-	h.mu.Lock()
-	if err = context.Cause(h.ctx); err == nil {
-		h.busy.Add(1)
+func (h *Host) OpenScope(ctx context.Context, runID, start string, onFailure belaytype.OnFailure) (_ *Scope, err error) {
+	if onFailure != "" && onFailure != belaytype.FailureKeep && onFailure != belaytype.FailureUndo {
+		return nil, refuse.Usagef("on_failure is %.40q; use keep or undo", onFailure)
 	}
-	h.mu.Unlock()
-	if err != nil {
+	s := &Scope{scopeKey: scopeKey{runID, start}, host: h, ended: make(chan struct{})}
+	if err := h.addWork(); err != nil {
 		return nil, err
 	}
-	if err := s.open(ctx); err != nil {
+	if err := s.open(ctx, onFailure == belaytype.FailureUndo); err != nil {
 		s.Close(false)
 		return nil, err
 	}
@@ -56,11 +60,22 @@ func (h *Host) OpenScope(ctx context.Context, runID, start string) (_ *Scope, er
 	return s, nil
 }
 
+// addWork has a shutdown wait for the caller, who must call busy.Done, unless that has already begun.
+func (h *Host) addWork() error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	err := context.Cause(h.ctx)
+	if err == nil {
+		h.busy.Add(1)
+	}
+	return err
+}
+
 // fitFolds makes room for the state of each open scope's run, whose every step would otherwise read its
 // whole log. The caller holds mu.
 func (h *Host) fitFolds() { h.folds.Resize(maxFolds + len(h.scopes)) }
 
-func (s *Scope) open(ctx context.Context) (err error) {
+func (s *Scope) open(ctx context.Context, undoOnFailure bool) (err error) {
 	h := s.host
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -75,7 +90,29 @@ func (s *Scope) open(ctx context.Context) (err error) {
 		return err
 	}
 	defer r.Leave()
+	if err = r.Forward(); err == nil {
+		err = s.begin(r, undoOnFailure)
+	}
+	if s.Run, s.Undoing = r.About(), r.Forward() != nil; !s.Undoing {
+		return err
+	}
+	if s.turn != nil {
+		_ = r.loseClaims() // Whatever is still out is given until its timeout.
+	}
+	return nil
+}
+
+func (s *Scope) begin(r *HostedRun, undoOnFailure bool) error {
+	entered := &event.Event{Type: event.Entered}
+	if undoOnFailure {
+		entered.Request = &event.Request{UndoOnFailure: true}
+	}
 	if s.turn == nil {
+		if View(r, func(run *state.Run) bool { return run.Gateway.UndoOnFailure != undoOnFailure }) {
+			if err := r.log.Commit(entered); err != nil {
+				return err
+			}
+		}
 		return r.Halt(r.reviewPause())
 	}
 	// A run that has succeeded stays so while it is only replayed. New work reopens it.
@@ -86,7 +123,8 @@ func (s *Scope) open(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	return r.log.Commit(&event.Event{Type: event.Entered, Scope: s.start})
+	entered.Scope = s.start
+	return r.log.Commit(entered)
 }
 
 // Ended is closed when [Host.EndScope] has been called for the scope on its own host.
@@ -122,8 +160,11 @@ func (s *Scope) End(exit Exit) (*belaytype.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer r.Leave()
 	result, _, err := r.EndScope(s.start, exit)
+	if r.Leave(); err == nil && result.Undoing {
+		result, _, err = unwindAlone(context.Background(), s.enter, false)
+	}
+	s.closing.Do(func() { close(s.ended) })
 	return result, err
 }
 
@@ -142,10 +183,13 @@ func (s *Scope) recordDeath() {
 	if err != nil {
 		return
 	}
-	defer r.Leave()
 	// The program may have ended the scope through another gateway.
 	if start := r.scopeStart(s.start); !r.superseded(start) && View(r, func(run *state.Run) bool { return run.Gateway.LastExit < start.From }) {
 		_, _, _ = r.endStart(start, Exit{Interrupted: true})
+	}
+	leftToDo := View(r, func(run *state.Run) bool { return run.Undoing() && run.Status == event.StatusRunning })
+	if r.Leave(); leftToDo {
+		_, _, _ = unwindAlone(context.Background(), s.enter, true)
 	}
 }
 
@@ -161,10 +205,18 @@ func (r *HostedRun) superseded(start Start) bool {
 	})
 }
 
-// EndScope records how a scope has ended. It need not have been opened on this host.
+// EndScope records how a scope has ended. It need not have been opened on this host. If the run is being
+// undone, the scope stays open, so that its program can take part in that.
 func (r *HostedRun) EndScope(name string, exit Exit) (result *belaytype.Result, found Findings, err error) {
 	switch start := r.scopeStart(name); {
+	case r.Forward() != nil:
+		result = r.result()
 	case r.ID == r.host.Program:
+		if exit.Stopped && r.undoesFailures() && r.status() != event.StatusPaused {
+			if err := r.undoAfter(exit.Failure); r.Forward() == nil {
+				return nil, found, err
+			}
+		}
 		result = r.result()
 	case start.From == 0:
 		return nil, found, refuse.Usagef("run %q has no scope with this Belay-Start; open one with /start first", r.ID)
@@ -177,7 +229,7 @@ func (r *HostedRun) EndScope(name string, exit Exit) (result *belaytype.Result, 
 	}
 	r.host.mu.Lock()
 	defer r.host.mu.Unlock()
-	if s := r.host.scopes[scopeKey{r.ID, name}]; s != nil {
+	if s := r.host.scopes[scopeKey{r.ID, name}]; s != nil && !result.Undoing {
 		s.closing.Do(func() { close(s.ended) })
 	}
 	return result, found, nil

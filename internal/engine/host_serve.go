@@ -55,7 +55,7 @@ func (q *Request) choose(t state.Turn, served Served) (*event.Serving, error) {
 		if call.Result != nil {
 			continue
 		}
-		inClient, once := q.runsInClient(call), ""
+		inClient, once := q.runsInClient(call) || call.Edited && !q.comesBack(call), ""
 		if c := q.onceByCall(call); c != nil && inClient {
 			once = q.reservationLog(c).Name
 		} else if q.toolOf(call).OnRepeat == belaytype.RepeatNever {

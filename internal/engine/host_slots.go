@@ -63,9 +63,10 @@ func (r *HostedRun) ClaimSlot(fits func(state.Step) bool) state.Step {
 }
 
 // needsSlot reports whether a tool may run only for a call of the model. Without a step of its own
-// in the journal, a write could not be guarded, and an approval could not be given.
+// in the journal, a write could not be guarded, an approval could not be given, and a wait could not last.
 func needsSlot(tool *belaytype.Tool) bool {
-	return tool.Effect != belaytype.Read && tool.Effect != belaytype.Idempotent || tool.NeedsApproval != nil
+	_, waits := tool.Wait()
+	return waits || tool.Effect != belaytype.Read && tool.Effect != belaytype.Idempotent || tool.NeedsApproval != nil
 }
 
 // MayBePrefixed reports whether a slot may be for a wrapped function, before whose name a framework has

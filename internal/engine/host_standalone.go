@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -52,7 +53,7 @@ func (r *HostedRun) ClaimStandalone(claim *Claim, wait *Wait) (Grant, error) {
 	case claim.Occurrence < 1 || claim.Occurrence > maxOccurrence:
 		return Grant{}, refuse.Usagef("%s was not run: its occurrence must be from 1 to %d; use a run for each part of the job", claim.Name, maxOccurrence)
 	}
-	if err := validateClaim(&claim.Claim); err != nil {
+	if err := cmp.Or(r.Forward(), validateClaim(&claim.Claim)); err != nil {
 		return Grant{}, err
 	}
 	digest := schema.Digest(r.x.Nonce, claim.Name, arguments)
@@ -116,13 +117,13 @@ func (r *HostedRun) isBeingMade(last Reservation, start string) bool {
 }
 
 // standaloneFor returns the step that a claim is for, and gives the claim that step's occurrence. A call
-// that has failed does not count, so the next equal one begins a new step.
+// that has failed does not count, so the next equal one begins a new step. A wait that has timed out does.
 func (r *HostedRun) standaloneFor(claim *Claim, digest string) (string, error) {
 	var call state.Step
 	var n int
 	find := func(run *state.Run) bool {
 		call, n = run.Occurrence(digest, &claim.Claim)
-		return call.Begun() && (!call.Failed() || run.FailureStands(call, claim.Start))
+		return call.Begun() && (!call.Failed() || call.Waits() || run.FailureStands(call, claim.Start))
 	}
 	// Another process of this start may be making an equal call. Once that has finished, this is a new one.
 	known := View(r, find)

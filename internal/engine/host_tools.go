@@ -84,7 +84,7 @@ func (r *HostedRun) madeByGateway(call state.Step) bool {
 	if r.insideAgent(call.ID) {
 		return true
 	}
-	begun := call.Intent != nil || call.Attempts > 0 || call.Served > 0 && (call.Hold != nil || call.Approved)
+	begun := call.Intent != nil || call.Attempts > 0 || call.Served > 0 && (call.Hold != nil || call.Approved || call.Heard().Questions != nil)
 	return begun && !call.Exposed && call.Claim == nil && !call.RanUnclaimed()
 }
 

@@ -67,10 +67,13 @@ type Request struct {
 // user message, if any. Admit reports whether the request continues that turn's exchange.
 func (q *Request) Admit(echo string, results []ClientResult) (continues bool, err error) {
 	q.learnKeys()
-	if cancelled := View(q.HostedRun, step.NotCancelled); cancelled != nil {
+	if cancelled := cmp.Or(q.Forward(), View(q.HostedRun, step.NotCancelled)); cancelled != nil {
 		// Nothing may start any more, but a write that was handed out has run, and its result
 		// spares a person the search. If that cannot be recorded, the write stays pending.
-		_ = q.collect(slices.DeleteFunc(results, func(result ClientResult) bool { return !q.CallByID(result.CallID).Exposed }))
+		_ = q.collect(slices.DeleteFunc(results, func(result ClientResult) bool {
+			call := q.CallByID(result.CallID)
+			return !call.Exposed && !call.RanUnclaimed()
+		}))
 		return false, cancelled
 	}
 	q.arrived = View(q.HostedRun, func(run *state.Run) int { return run.Length })

@@ -12,9 +12,10 @@ import (
 type queued struct {
 	*turn.Call
 	index int
-	// next, sequential and diverges are as in [step.Spec].
+	// next, sequential, fixed and diverges are as in [step.Spec].
 	next       int
 	sequential bool
+	fixed      bool
 	diverges   string
 }
 

@@ -56,7 +56,7 @@ func (eng *Engine) ResolveDone(ctx context.Context, runID, stepID, result string
 			done.Sealed = eng.masker.Seal(result, run.Start.Nonce)
 		}
 		return nil
-	}, belaytype.PendingUnknown, belaytype.PendingEscalated)
+	}, belaytype.PendingUnknown, belaytype.PendingEscalated, belaytype.PendingProgram)
 }
 
 // ResolveNotRun implements the method of belay.Runtime that has this name.
@@ -105,7 +105,7 @@ func (eng *Engine) Approve(ctx context.Context, runID, stepID string, arguments 
 
 // isEditable reports whether a step awaits an approval that may replace its arguments.
 func isEditable(s state.Step) bool {
-	return s.Hold != nil && s.Hold.Kind == event.Approval && !s.Hold.Fixed && s.Intent == nil && s.Attempts == 0 && s.Served == 0
+	return s.Hold != nil && s.Hold.Kind == event.Approval && !s.Hold.Fixed && s.Intent == nil && s.Attempts == 0
 }
 
 // Deny implements the method of belay.Runtime that has this name.
@@ -118,7 +118,7 @@ func (eng *Engine) Deny(ctx context.Context, runID, stepID, reason string) error
 				"Whatever the tool did before it asked stands. Do not repeat the call."
 		}
 		return nil
-	}, belaytype.PendingApproval, belaytype.PendingEscalated, belaytype.PendingQuestion)
+	}, belaytype.PendingApproval, belaytype.PendingEscalated, belaytype.PendingQuestion, belaytype.PendingProgram)
 }
 
 // errNotHeld means that a guest cannot settle a step, because the run's owner may be sending it.
@@ -200,6 +200,7 @@ var remedies = map[belaytype.PendingKind]string{
 	belaytype.PendingSignal:    "waits for a signal; send that",
 	belaytype.PendingQuestion:  "asks a question; answer or deny it",
 	belaytype.PendingEscalated: "has no route left; resolve or deny it",
+	belaytype.PendingProgram:   "is for the run's program to make; start that again, resolve it as done, or deny it",
 }
 
 func checkPending(run *state.Run, stepID string, kinds []belaytype.PendingKind) error {

@@ -94,6 +94,7 @@ func pauseReason(list []belaytype.Pending) string {
 		belaytype.PendingSignal:    name + " waits: ",
 		belaytype.PendingQuestion:  name + " asks: ",
 		belaytype.PendingEscalated: name + " needs a person: ",
+		belaytype.PendingProgram:   name + " waits for its program: ",
 	}[p.Kind] + p.Reason
 	if len(list) > 1 {
 		reason += fmt.Sprintf(" (and %d more)", len(list)-1)

@@ -181,6 +181,9 @@ func (eng *Engine) peek(ctx context.Context, j *job) (*belaytype.Result, error) 
 	if err != nil {
 		return nil, err
 	}
+	if start.Door == event.Gateway && j.in.IfDue && !head.Wake.IsZero() {
+		return nil, refuse.Busyf("run %q was made through the gateway, which is left to undo it", j.in.RunID)
+	}
 	if start.Door == event.Gateway && j.in.Force {
 		return nil, eng.grantTry(ctx, j.in.RunID)
 	}

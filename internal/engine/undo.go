@@ -46,6 +46,8 @@ func checkUndoable(run *state.Run, from string) error {
 	switch {
 	case run.Rewound != nil:
 		return refuse.Usagef("run %q has been rewound, and run %q has taken over its writes; undo that one", run.ID, run.Rewound.To)
+	case from != "" && run.Start.Door == event.Gateway:
+		return refuse.Usagef("run %q was made through the gateway, so it cannot be rewound, and can only be undone as a whole", run.ID)
 	case from != "":
 		return checkRewindable(run, from)
 	}
@@ -134,7 +136,7 @@ func (o *owner) takeBack(ctx context.Context, c *turn.Call) error {
 
 func isFunc(r route.Route) bool {
 	_, ok := r.(FuncRoute)
-	return ok
+	return ok || step.InClient(r)
 }
 
 func takenBy(run string) string {

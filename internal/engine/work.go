@@ -50,12 +50,24 @@ func (eng *Engine) Work(ctx context.Context, work belaytype.Work) error {
 			return refuse.Usagef("two agents are named %q, so their runs cannot be told apart; rename one", agent.Name)
 		}
 	}
-	w := &worker{Engine: eng, Work: work, slots: make(chan struct{}, cmp.Or(work.MaxRuns, defaultMaxRuns)), passed: map[string]time.Time{}}
+	w := eng.newWorker(work)
+	w.work(ctx, w.advance)
+	return nil
+}
+
+func (eng *Engine) newWorker(work belaytype.Work) *worker {
+	return &worker{Engine: eng, Work: work, slots: make(chan struct{}, cmp.Or(work.MaxRuns, defaultMaxRuns)), passed: map[string]time.Time{}}
+}
+
+// advancer takes a run as far as it goes, and returns until when to leave it alone.
+type advancer func(ctx context.Context, agent *belaytype.Agent, runID string) time.Time
+
+func (w *worker) work(ctx context.Context, advance advancer) {
 	defer w.working.Wait()
-	ticks, clock := time.Tick(scanInterval), lease.Clock{Store: eng.store}
+	ticks, clock := time.Tick(scanInterval), lease.Clock{Store: w.store}
 	for failing := false; ctx.Err() == nil; {
-		nudged := eng.nudges.next()
-		err := w.scan(ctx, clock.Now(ctx))
+		nudged := w.nudges.next()
+		err := w.scan(ctx, clock.Now(ctx), advance)
 		if err != nil && !failing && ctx.Err() == nil {
 			w.report("cannot look for runs that are due, and will keep trying: %w", err)
 		}
@@ -66,11 +78,10 @@ func (eng *Engine) Work(ctx context.Context, work belaytype.Work) error {
 		case <-nudged:
 		}
 	}
-	return nil
 }
 
 // scan takes up each run that is due, the longest due first, as slots come free.
-func (w *worker) scan(ctx context.Context, now time.Time) error {
+func (w *worker) scan(ctx context.Context, now time.Time, advance advancer) error {
 	w.mu.Lock()
 	maps.DeleteFunc(w.passed, func(_ string, until time.Time) bool { return !until.IsZero() && time.Until(until) <= 0 })
 	passed := maps.Clone(w.passed)
@@ -99,7 +110,7 @@ func (w *worker) scan(ctx context.Context, now time.Time) error {
 		}
 		w.pass(run.RunID, time.Time{})
 		w.working.Go(func() {
-			w.pass(run.RunID, w.advance(ctx, agents[run.Agent], run.RunID))
+			w.pass(run.RunID, advance(ctx, agents[run.Agent], run.RunID))
 			<-w.slots
 		})
 	}
@@ -112,7 +123,7 @@ func (w *worker) pass(runID string, until time.Time) {
 	w.passed[runID] = until
 }
 
-// advance takes a run as far as it goes, and returns until when to leave it alone.
+// advance is the [advancer] of agents and flows.
 func (w *worker) advance(ctx context.Context, agent *belaytype.Agent, runID string) time.Time {
 	result, err := w.Run(ctx, agent, belaytype.Input{RunID: runID, IfDue: true})
 	switch {

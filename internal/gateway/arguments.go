@@ -20,7 +20,7 @@ func matching(r *engine.HostedRun, arguments json.RawMessage, leeway leeway) (fu
 	}
 	object, _ := sent.(map[string]any)
 	return func(slot state.Step) bool {
-		text, _ := r.Unseal(slot.Arguments)
+		text, _ := r.Unseal(*cmp.Or(slot.Original, &slot.Arguments)) // The client knows only the model's.
 		asked, err := schema.Parse(cmp.Or(strings.TrimSpace(text), "{}"))
 		same := err == nil && leeway.same("", asked, object)
 		// A framework may show the model the fields of a function's only parameter.

@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/schema"
+	"github.com/belay/belay/route"
 )
 
 // This file serves a client's wrapped functions, each of which claims its call before it runs, and
@@ -36,26 +37,33 @@ type claimRequest struct {
 	Occurrence *int   `json:"occurrence"`
 	Process    string `json:"process"`
 	Policy     policy `json:"policy"`
+	Editable   bool   `json:"editable"`
+	// Wait makes the step a wait, and stands for the tool and the effect.
+	Wait *waitRequest `json:"wait"`
 
 	wait engine.Wait
 }
 
 // policy is an [event.Policy] as a client sends it. Where zero is a choice of its own, a field is a pointer.
 type policy struct {
-	Attempts      int          `json:"attempts"`
-	Base          *millis      `json:"base_ms"`
-	Cap           *millis      `json:"cap_ms"`
-	MaxWait       *millis      `json:"max_wait_ms"`
-	Timeout       *millis      `json:"timeout_ms"`
-	SettleAfter   *millis      `json:"settle_after_ms"`
-	KeyTTL        *millis      `json:"key_ttl_ms"`
-	OnceBy        []string     `json:"once_by"`
-	OnRepeat      belay.Repeat `json:"on_repeat"`
-	Corrections   *int         `json:"corrections"`
-	Fallbacks     []string     `json:"fallbacks"`
-	Check         bool         `json:"check"`
-	Approve       bool         `json:"approve"`
-	SingleRequest bool         `json:"single_request"`
+	Attempts      int               `json:"attempts"`
+	Base          *millis           `json:"base_ms"`
+	Cap           *millis           `json:"cap_ms"`
+	MaxWait       *millis           `json:"max_wait_ms"`
+	Timeout       *millis           `json:"timeout_ms"`
+	SettleAfter   *millis           `json:"settle_after_ms"`
+	KeyTTL        *millis           `json:"key_ttl_ms"`
+	OnceBy        []string          `json:"once_by"`
+	OnRepeat      belay.Repeat      `json:"on_repeat"`
+	Corrections   *int              `json:"corrections"`
+	Fallbacks     []string          `json:"fallbacks"`
+	Check         bool              `json:"check"`
+	Approve       bool              `json:"approve"`
+	SingleRequest bool              `json:"single_request"`
+	Expires       *millis           `json:"approval_expires_ms"`
+	OnExhausted   belay.Exhausted   `json:"on_exhausted"`
+	OnPermanent   belay.Exhausted   `json:"on_permanent"`
+	Undo          *event.UndoPolicy `json:"undo"`
 }
 
 type millis float64
@@ -72,6 +80,7 @@ func (m *millis) or(none event.Nanoseconds) event.Nanoseconds {
 func (p *policy) event() event.Policy {
 	converted := event.Policy{Attempts: p.Attempts, Base: p.Base.or(1), Cap: p.Cap.or(1), MaxWait: p.MaxWait.or(belay.None), Timeout: p.Timeout.or(1),
 		SettleAfter: p.SettleAfter.or(belay.None), KeyTTL: p.KeyTTL.or(1), OnRepeat: p.OnRepeat, Check: p.Check, Approve: p.Approve, SingleRequest: p.SingleRequest,
+		ApprovalExpires: p.Expires.or(1), OnExhausted: p.OnExhausted, OnPermanent: p.OnPermanent, Undo: p.Undo,
 		OnceBy: append([]string(nil), p.OnceBy...), Fallbacks: append([]string(nil), p.Fallbacks...)} // Empty lists come back from the journal as nil.
 	if p.Corrections != nil {
 		converted.Corrections = cmp.Or(*p.Corrections, belay.None)
@@ -91,9 +100,16 @@ type claimReply struct {
 	Message         string          `json:"message,omitempty"`
 	Kind            string          `json:"kind,omitempty"`
 	Memo            json.RawMessage `json:"memo,omitempty"`
+	// Arguments are those to call the function with, if they are not the claim's.
+	Arguments json.RawMessage `json:"arguments,omitempty"`
+	tenancy
 }
 
 func claim(ctx context.Context, r *engine.HostedRun, start string, in *claimRequest) (claimReply, error) {
+	wait, err := in.asWait()
+	if err != nil {
+		return claimReply{}, err
+	}
 	if !slices.Contains([]belay.Effect{belay.Read, belay.Idempotent, belay.Keyed, belay.Write}, in.Effect) || in.Tool == "" {
 		return claimReply{}, refusef("a claim needs a tool, and an effect that is read, idempotent, keyed or write")
 	}
@@ -103,8 +119,8 @@ func claim(ctx context.Context, r *engine.HostedRun, start string, in *claimRequ
 	}
 	c := &engine.Claim{Claim: event.Claim{Name: in.Tool, Effect: in.Effect, Policy: in.Policy.event()},
 		Arguments: cmp.Or(string(in.Arguments), "{}"), Nonce: schema.Digest(cmp.Or(in.Nonce, rand.Text())), Gone: func() bool { return ctx.Err() != nil }}
+	c.Policy.Editable, c.Policy.Wait = in.Editable, wait
 	var grant engine.Grant
-	var err error
 	if in.Occurrence != nil {
 		c.Start, c.Process, c.Occurrence = start, schema.Digest(in.Process)[:16], *in.Occurrence
 		grant, err = r.ClaimStandalone(c, &in.wait)
@@ -117,14 +133,24 @@ func claim(ctx context.Context, r *engine.HostedRun, start string, in *claimRequ
 	case grant.Result != nil:
 		return replay(r, grant.Step)
 	}
-	reply := claimReply{Action: "run", Step: grant.ID, Attempt: grant.Attempts + 1, Route: grant.Fallback, CorrectionsLeft: &grant.CorrectionsLeft, Check: grant.CheckFrom}
-	if grant.Begun() {
-		reply.Key = engine.View(r, func(run *state.Run) string { return run.Key(grant.ID) })
-	}
-	if !grant.CheckFrom.IsZero() {
-		reply.Action = "check"
+	reply := permit(r, grant.Step, grant.CheckFrom)
+	if reply.Route, reply.CorrectionsLeft = grant.Fallback, &grant.CorrectionsLeft; grant.Edited {
+		arguments, _ := r.Unseal(grant.Arguments) // They have just been vetted.
+		reply.Arguments = json.RawMessage(arguments)
 	}
 	return reply, nil
+}
+
+// permit returns the reply that has a client make a step's next attempt, or check it from the given time.
+func permit(r *engine.HostedRun, s state.Step, checkFrom time.Time) claimReply {
+	reply := claimReply{Action: "run", Step: s.ID, Attempt: s.Attempts + 1, Check: checkFrom, tenancy: tenancyOf(r.About())}
+	if s.Begun() {
+		reply.Key = engine.View(r, func(run *state.Run) string { return run.Key(s.ID) })
+	}
+	if !checkFrom.IsZero() {
+		reply.Action = "check"
+	}
+	return reply
 }
 
 // replay returns the reply to the claim of a call that has finished.
@@ -133,11 +159,16 @@ func replay(r *engine.HostedRun, call state.Step) (claimReply, error) {
 	text, err := r.Unseal(call.Result.Sealed)
 	if !call.Result.Outcome.OK() {
 		reply.Action, reply.Message, err = "error", cmp.Or(call.Result.Text, string(call.Result.Outcome)), nil
-	} else if reply.Result = json.RawMessage(text); !json.Valid(reply.Result) { // It came from a person, or from a check.
+	} else if reply.Result = json.RawMessage(text); !json.Valid(reply.Result) || call.Waits() && call.Claim.Policy.Wait.Kind == route.Ask { // It came from a person, or from a check.
 		reply.Result, _ = json.Marshal(text)
 	}
 	if call.Standalone() && call.Failed() && call.Last().Rule == event.SaidByTool {
 		reply.Kind = map[event.Outcome]string{event.Failed: "fail", event.Correction: "correct"}[call.Result.Outcome]
+	}
+	if call.Result.Code == event.TimedOut {
+		reply.Kind = "timeout"
+	} else if call.Standalone() && call.Last().Stop {
+		reply.Kind = "stop"
 	}
 	if call.Result.Code == event.TooLarge && call.Standalone() {
 		err = errors.New("it was larger than the limit of 16 MiB; have the function return a reference to it")

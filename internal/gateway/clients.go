@@ -43,17 +43,8 @@ func serveJSON[In, Out any](g *Gateway, serve func(ctx context.Context, r *engin
 		return true
 	}
 	return func(w http.ResponseWriter, req *http.Request, runID string) {
-		body, ok := readBody(w, req)
-		if !ok {
-			return
-		}
 		var in In
-		if err := json.Unmarshal([]byte(body), &in); err != nil {
-			writeRefusal(w, refusef("the request is not the JSON that is expected here: %v", err))
-			return
-		}
-		if runID == "" {
-			writeRefusal(w, refusef("BELAY_URL names no run; it must end in /runs/ID"))
+		if !readJSON(w, req, runID, &in) {
 			return
 		}
 		for !attempt(w, req, runID, &in) {
@@ -64,6 +55,37 @@ func serveJSON[In, Out any](g *Gateway, serve func(ctx context.Context, r *engin
 			}
 		}
 	}
+}
+
+// serveOutside returns a handler for a request that is sent to a run, and is no part of its work.
+func serveOutside[In any](serve func(ctx context.Context, runID string, in *In) error) func(http.ResponseWriter, *http.Request, string) {
+	return func(w http.ResponseWriter, req *http.Request, runID string) {
+		var in In
+		if !readJSON(w, req, runID, &in) {
+			return
+		}
+		if err := serve(belay.WithSource(req.Context(), "a client of the gateway"), runID, &in); err != nil {
+			writeRefusal(w, err)
+			return
+		}
+		writeJSON(w, http.StatusOK, "{}")
+	}
+}
+
+// readJSON reads the body of a request for a run, or refuses the request and reports false.
+func readJSON(w http.ResponseWriter, req *http.Request, runID string, in any) bool {
+	body, ok := readBody(w, req)
+	if !ok {
+		return false
+	}
+	if err := json.Unmarshal([]byte(cmp.Or(body, "{}")), in); err != nil {
+		writeRefusal(w, refusef("the request is not the JSON that is expected here: %v", err))
+		return false
+	}
+	if runID == "" {
+		writeRefusal(w, refusef("BELAY_URL names no run; it must end in /runs/ID"))
+	}
+	return runID != ""
 }
 
 // refusalOf returns an error as a client is told of it.

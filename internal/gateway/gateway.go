@@ -60,6 +60,9 @@ type Config struct {
 	// ProgramKey is a secret that only the gateway's own program has. A request that bears it may
 	// name its upstream. If it is empty, none may.
 	ProgramKey string
+	// Scope and Metadata stand for the headers Belay-Scope and Belay-Metadata in a request that lacks them.
+	Scope    string
+	Metadata map[string]string
 	// Private is set if the gateway is shut down only when its program has gone. Scopes that are still open are then over.
 	Private bool
 	// OnDiverge is the setting on_diverge: "ask", "refuse" or empty.
@@ -90,7 +93,7 @@ func New(config Config) (*Gateway, error) {
 	start := ""
 	if config.Program != "" {
 		start = rand.Text()
-		if err := refuse.BadID("run id", config.Program); err != nil {
+		if err := cmp.Or(refuse.BadID("run id", config.Program), engine.ValidateScope(config.Scope, config.Metadata)); err != nil {
 			return nil, err
 		}
 	}
@@ -121,6 +124,9 @@ func New(config Config) (*Gateway, error) {
 		g.handle("POST "+prefix+"/report", serveJSON(g, report))
 		g.handle("POST "+prefix+"/start", g.startScope)
 		g.handle("POST "+prefix+"/end", serveJSON(g, g.endScope))
+		g.handle("POST "+prefix+"/undo", serveJSON(g, g.undo))
+		g.handle("POST "+prefix+"/ask-undo", serveOutside(g.askUndo))
+		g.handle("POST "+prefix+"/signal", serveOutside(g.signal))
 	}
 	g.mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		WriteError(w, r, http.StatusNotFound, "nothing is served here; a base URL looks like /runs/ID/v1, and an MCP URL like /runs/ID/mcp")
@@ -158,8 +164,9 @@ func (g *Gateway) handle(pattern string, handler func(http.ResponseWriter, *http
 	g.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 		inPath, inHeader := r.PathValue("run"), r.Header.Get(runHeader)
 		runID := cmp.Or(inPath, inHeader, g.Program)
-		var err error
+		tenancy, err := g.tenancyOf(r.Header)
 		switch {
+		case err != nil:
 		case inHeader != "" && inHeader != runID:
 			err = fmt.Errorf("the path and the header %s name different runs; send one of them", runHeader)
 		case runID != "":
@@ -172,7 +179,7 @@ func (g *Gateway) handle(pattern string, handler func(http.ResponseWriter, *http
 		if runID != g.Program {
 			g.others.used.Store(true)
 		}
-		if r = r.WithContext(tracecontext.FromHeader(g.UnderProgram(r.Context()), r.Header)); openBody(w, r) {
+		if r = r.WithContext(tracecontext.FromHeader(g.UnderProgram(engine.WithTenancy(r.Context(), tenancy)), r.Header)); openBody(w, r) {
 			handler(w, r, runID)
 		}
 	})

@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/tracecontext"
 	"github.com/belay/belay/model"
+	"github.com/belay/belay/route"
 )
 
 // mcpHandler offers the gateway's tools. It keeps no sessions, so either revision of
@@ -31,13 +32,13 @@ func (g *Gateway) mcpHandler() func(http.ResponseWriter, *http.Request, string) 
 		g.host.HeardMCP(runID)
 		server := mcp.NewServer(&mcp.Implementation{Name: "belay", Version: "1"},
 			&mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}}})
-		server.AddReceivingMiddleware(g.offer(server, runID))
+		server.AddReceivingMiddleware(g.offer(server, runID, r.Header))
 		handler.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), serverKey{}, server)))
 	}
 }
 
 // offer adds the tools when a request needs them, and not for a handshake.
-func (g *Gateway) offer(server *mcp.Server, runID string) mcp.Middleware {
+func (g *Gateway) offer(server *mcp.Server, runID string, header http.Header) mcp.Middleware {
 	return func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
 			if !strings.HasPrefix(method, "tools/") {
@@ -57,6 +58,8 @@ func (g *Gateway) offer(server *mcp.Server, runID string) mcp.Middleware {
 						value, _ := call.Params.Meta[field].(string)
 						return value
 					})
+					tenancy, _ := g.tenancyOf(header) // It has been checked.
+					ctx = engine.WithTenancy(ctx, tenancy)
 					return g.mcpResult(g.call(ctx, runID, tool, call.Params.Arguments)), nil
 				})
 			}
@@ -80,12 +83,16 @@ func (g *Gateway) describe(tool *belay.Tool) *mcp.Tool {
 // call replays, joins or makes the call of a slot. It goes on if the client leaves.
 func (g *Gateway) call(ctx context.Context, runID string, tool *belay.Tool, arguments json.RawMessage) (state.Step, error) {
 	noSlot := "the MCP URL names no run; use /runs/ID/mcp, with the id that the model's base URL has"
+	var about route.Run
 	if runID != "" {
 		r, err := g.host.Enter(ctx, runID)
 		if err != nil {
 			return state.Step{}, err
 		}
 		defer r.Leave()
+		if about, err = r.About(), r.Forward(); err != nil {
+			return state.Step{}, err
+		}
 		fits, err := matching(r, arguments, leeway{})
 		if err != nil {
 			return state.Step{}, err
@@ -109,7 +116,7 @@ func (g *Gateway) call(ctx context.Context, runID string, tool *belay.Tool, argu
 	if len(tool.Routes) == 0 {
 		return state.Step{}, refusef("there is no tool named %.100q, or its server is down", tool.Name)
 	}
-	return g.host.CallAlone(ctx, runID, tool, string(arguments), noSlot)
+	return g.host.CallAlone(ctx, about, tool, string(arguments), noSlot)
 }
 
 // mcpResult reports every failure as isError, whose text reaches the model in all clients.

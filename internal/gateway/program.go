@@ -16,20 +16,14 @@ import (
 // returns the run's result: the program has succeeded before, or the run is
 // cancelled, out of tries or still paused.
 func (g *Gateway) Begin(ctx context.Context, force bool) (*belay.Result, error) {
-	r, err := g.host.Enter(ctx, g.Program)
-	if err != nil {
-		return nil, err
-	}
-	defer r.Leave()
-	result, err := r.BeginProgram(force)
-	if result == nil && err == nil {
+	ctx = engine.WithTenancy(ctx, engine.Tenancy{Scope: g.Scope, Metadata: g.Metadata, Starts: true})
+	return g.host.BeginProgram(ctx, force, func(r *engine.HostedRun) {
 		g.began = engine.View(r, func(run *state.Run) int { return run.Length })
 		g.trace.Store(engine.View(r, func(run *state.Run) *programTrace {
 			ctx, span := g.tracer.Run(ctx, run, run.Start.Agent, "")
 			return &programTrace{ctx, span}
 		}))
-	}
-	return result, err
+	})
 }
 
 // End records that the program has exited. It can be called after [Gateway.Shutdown].

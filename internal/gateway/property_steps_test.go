@@ -16,6 +16,7 @@ import (
 	"github.com/belay/belay/belaytest"
 	"github.com/belay/belay/internal/gateway"
 	"github.com/belay/belay/journal"
+	"github.com/belay/belay/route"
 )
 
 // stepProgram is a program of standalone writes, and the service that they reach.
@@ -86,7 +87,7 @@ func (p *stepProgram) start(store journal.Store, name string) *belay.Result {
 		g.ServeHTTP(reply, req)
 		return gjson.Parse(reply.Body.String())
 	}
-	result, _ := g.RunScope(p.Context(), "r1", name, func() (err error) {
+	result, _ := g.RunScope(p.Context(), belay.Input{RunID: "r1"}, name, func(route.Run) (err error) {
 		for n := 0; n < len(p.calls) && err == nil; n++ {
 			err = p.call(post, n)
 		}

@@ -43,7 +43,7 @@ type reportReply struct {
 
 // reportKinds make a tool's error of a report's.
 var reportKinds = map[string]func(error) error{
-	"not_run": belay.NotRun, "fail": belay.Fail, "correct": belay.Correct,
+	"not_run": belay.NotRun, "fail": belay.Fail, "correct": belay.Correct, "stop": belay.Stop,
 	"unknown":   func(err error) error { return err },
 	"suspended": func(error) error { return nil },
 }
@@ -57,7 +57,7 @@ func report(_ context.Context, r *engine.HostedRun, start string, in *reportRequ
 	if failed := in.Error; failed != nil {
 		kind := reportKinds[failed.Kind]
 		if out.Suspended = failed.Kind == "suspended"; kind == nil || out.Suspended && !in.Check.IsZero() {
-			return reportReply{}, refusef("an error's kind must be unknown, not_run, fail, correct or, unless it is a check's, suspended")
+			return reportReply{}, refusef("an error's kind must be unknown, not_run, fail, correct, stop or, unless it is a check's, suspended")
 		}
 		out.Err, out.Unsent = kind(errors.New(withoutCredentials(failed.Message))), failed.Unsent
 		if reply := failed.Response; reply != nil {

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +10,9 @@ import (
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/refuse"
+	"github.com/belay/belay/route"
 )
 
 // This file serves a client's run scopes, as docs/protocol.md describes them.
@@ -22,10 +25,13 @@ const scopeFailed = "its scope ended with an error: "
 // startScope opens a scope, and holds the connection for as long as that lasts. So the gateway learns at
 // once if the program dies.
 func (g *Gateway) startScope(w http.ResponseWriter, r *http.Request, runID string) {
-	if _, ok := readBody(w, r); !ok {
+	var in struct {
+		OnFailure belay.OnFailure `json:"on_failure"`
+	}
+	if !readJSON(w, r, runID, &in) {
 		return
 	}
-	if runID == "" || r.Header.Get(startHeader) == "" {
+	if r.Header.Get(startHeader) == "" {
 		writeRefusal(w, refusef("a scope needs a run and a name; post to /runs/ID/start, with random text in the header %s", startHeader))
 		return
 	}
@@ -39,7 +45,7 @@ func (g *Gateway) startScope(w http.ResponseWriter, r *http.Request, runID strin
 	opened := make(chan struct{})
 	go func() {
 		defer close(opened)
-		scope, err = g.host.OpenScope(r.Context(), runID, g.startOf(r.Header))
+		scope, err = g.host.OpenScope(starting(r.Context()), runID, g.startOf(r.Header), in.OnFailure)
 	}()
 	heartbeat := time.NewTicker(scopeHeartbeat)
 	defer heartbeat.Stop()
@@ -59,7 +65,7 @@ func (g *Gateway) startScope(w http.ResponseWriter, r *http.Request, runID strin
 		return
 	}
 
-	say(encode(map[string]string{"run_id": runID}))
+	say(encode(startReply{RunID: runID, Undo: scope.Undoing, tenancy: tenancyOf(scope.Run)}))
 	for {
 		select {
 		case <-heartbeat.C:
@@ -76,9 +82,16 @@ func (g *Gateway) startScope(w http.ResponseWriter, r *http.Request, runID strin
 	}
 }
 
+type startReply struct {
+	RunID string `json:"run_id"`
+	Undo  bool   `json:"undo,omitempty"`
+	tenancy
+}
+
 type endRequest struct {
 	Error       *string `json:"error"`
 	Interrupted bool    `json:"interrupted"`
+	Stop        bool    `json:"stop"`
 }
 
 type endReply struct {
@@ -90,7 +103,7 @@ type endReply struct {
 func (g *Gateway) endScope(_ context.Context, r *engine.HostedRun, start string, in *endRequest) (endReply, error) {
 	exit := engine.Exit{Interrupted: in.Interrupted}
 	if in.Error != nil {
-		exit.Failure = scopeFailed + withoutCredentials(*in.Error)
+		exit.Failure, exit.Stopped = scopeFailed+withoutCredentials(*in.Error), in.Stop
 	}
 	result, found, err := r.EndScope(start, exit)
 	if err != nil {
@@ -108,23 +121,30 @@ func (g *Gateway) endScope(_ context.Context, r *engine.HostedRun, start string,
 	return reply, nil
 }
 
-// RunScope is a scope around work in this process, whose requests bear the given Belay-Start.
-func (g *Gateway) RunScope(ctx context.Context, runID, start string, work func() error) (*belay.Result, error) {
-	if err := refuse.BadID("run id", runID); err != nil {
+// RunScope is a scope around work in this process, whose requests bear the given Belay-Start. Of the
+// input, only the run's id, scope and metadata count.
+func (g *Gateway) RunScope(ctx context.Context, in belay.Input, start string, work func(route.Run) error) (*belay.Result, error) {
+	runID := in.RunID
+	if err := cmp.Or(refuse.BadID("run id", runID), engine.ValidateScope(in.Scope, in.Metadata)); err != nil {
 		return nil, err
 	}
 	if runID == "." || runID == ".." {
 		return nil, refuse.Usagef("%q can't be part of a URL; choose another run id", runID)
 	}
-	scope, err := g.host.OpenScope(ctx, runID, g.startOf(http.Header{startHeader: {start}}))
+	ctx = engine.WithTenancy(ctx, engine.Tenancy{Scope: in.Scope, Metadata: in.Metadata, Starts: true})
+	scope, err := g.host.OpenScope(ctx, runID, g.startOf(http.Header{startHeader: {start}}), "")
 	if err != nil {
 		return nil, err
 	}
 	defer scope.Close(true) // Only after a panic has the scope not ended.
 	var exit engine.Exit
-	failed := work()
+	var failed error
+	if !scope.Undoing {
+		failed = work(scope.Run)
+	}
 	if failed != nil {
-		exit = engine.Exit{Failure: scopeFailed + withoutCredentials(failed.Error()), Interrupted: errors.Is(ctx.Err(), context.Canceled)}
+		exit = engine.Exit{Failure: scopeFailed + withoutCredentials(failed.Error()), Interrupted: errors.Is(ctx.Err(), context.Canceled),
+			Stopped: errors.Is(failed, event.ErrStop)}
 	}
 	result, err := scope.End(exit)
 	switch {

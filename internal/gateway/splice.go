@@ -215,7 +215,7 @@ func (t *turnRequest) trueResult(item wire.Item) wire.Item {
 		return item
 	}
 	call := t.CallByID(item.Calls[0])
-	if call.Result == nil || call.Result.Reported || call.RanUnclaimed() && !call.Reported {
+	if call.Result == nil || call.Result.Reported && !call.Edited || call.RanUnclaimed() && !call.Reported {
 		return item
 	}
 	if t.saysTheSame(call, item) {
@@ -231,7 +231,7 @@ func (t *turnRequest) saysTheSame(call state.Step, item wire.Item) bool {
 	if item.Text == truth.Text || len(truth.Media) > 0 && strings.Contains(item.Text, truth.Text) {
 		return true
 	}
-	if result.Outcome != event.Succeeded || result.Earlier != "" || len(truth.Media) > 0 || item.IsError {
+	if result.Outcome != event.Succeeded || result.Earlier != "" || call.Edited || len(truth.Media) > 0 || item.IsError {
 		return false
 	}
 	if item.Envelope != "" && schema.DigestText("", item.Envelope) == schema.DigestText("", truth.Text) {
@@ -274,5 +274,7 @@ func (g *Gateway) word(call state.Step) *model.Result {
 		}
 		result.Text = mask.Cut(result.Text, event.MaxResult)
 	}
-	return transcript.Word(result, g.Agent.Reflect != belay.ReflectOff)
+	worded := transcript.Word(result, g.Agent.Reflect != belay.ReflectOff)
+	worded.Text = transcript.EditNotice(call) + worded.Text
+	return worded
 }

@@ -23,10 +23,12 @@ type execution struct {
 	// trace holds the variables that put the program under the run's span.
 	trace []string
 	*app
-	runID   string
-	force   bool
-	strict  bool
-	program []string
+	runID    string
+	scope    string
+	metadata map[string]string
+	force    bool
+	strict   bool
+	program  []string
 
 	host    *host
 	signals <-chan os.Signal
@@ -47,6 +49,7 @@ No configuration is needed.
 The exit code is the program's, or 128+N if signal N ended it. If the program is
 not started: 0 the run has already succeeded, 1 it is cancelled or out of tries,
 2 bad usage, 3 it is paused, 126 or 127 the program can't be run or found.
+For a run that is being undone, it is started only if it has an undo to make.
 
 With --strict, 0 means that the run has succeeded under Belay, and 3 that it is
 paused, whatever the program's own code. Use it under a scheduler.`,
@@ -69,6 +72,8 @@ paused, whatever the program's own code. Use it under a scheduler.`,
 	}
 	cmd.Flags().SetInterspersed(false)
 	cmd.Flags().StringVar(&x.runID, "run-id", "", "name the run `ID`, so that running it again continues it")
+	cmd.Flags().StringVar(&x.scope, "scope", "", "keep the run's once_by values to the scope `NAME`, such as a tenant")
+	cmd.Flags().StringToStringVar(&x.metadata, "metadata", nil, "attach `KEY=VALUE` to a new run, for its tools and for searches; may be repeated")
 	cmd.Flags().BoolVar(&x.force, "force", false, "grant one more try past limits.tries, or start a program again that bypassed Belay")
 	cmd.Flags().BoolVar(&x.strict, "strict", false, "exit non-zero if the run is paused or failed, or the program bypassed Belay")
 	return cmd
@@ -83,7 +88,7 @@ func (x *execution) run(ctx context.Context) (err error) {
 	if listen.Token, _ = x.token(""); listen.Token != "" {
 		listen.Pass = rand.Text()
 	}
-	if x.host, err = x.openHost(ctx, listen, x.runID, rand.Text()); err != nil {
+	if x.host, err = x.openHost(ctx, listen, belay.Input{RunID: x.runID, Scope: x.scope, Metadata: x.metadata}, rand.Text()); err != nil {
 		return err
 	}
 	go func() { _ = x.host.server.Serve(x.host.gateway) }() // If it fails, so do the program's requests.

@@ -37,7 +37,7 @@ func (x *execution) explainNoStart(result *belay.Result) error {
 		}
 		return x.exitWith(0, result)
 	case belay.StatusCancelled:
-		x.note(fmt.Sprintf("run %q was cancelled%s", x.runID, skipped))
+		x.noteCancelled(result, skipped)
 		x.advise(result, "")
 	case belay.StatusFailed:
 		x.note(fmt.Sprintf("run %q has used its tries%s. The last one failed: %s", x.runID, skipped, result.Reason))
@@ -69,7 +69,7 @@ func (x *execution) conclude(exit int, interrupted bool, result *belay.Result, f
 		printCaveats(x.err, result)
 		x.adviseAfterSuccess(result)
 	case result.Status == belay.StatusCancelled:
-		x.note(fmt.Sprintf("run %q was cancelled", x.runID))
+		x.noteCancelled(result, "")
 		x.advise(result, "")
 	case result.Status == belay.StatusFailed:
 		x.note(fmt.Sprintf("run %q failed: %s", x.runID, result.Reason))
@@ -89,6 +89,20 @@ func (x *execution) conclude(exit int, interrupted bool, result *belay.Result, f
 		x.advise(result, "To continue")
 	}
 	return x.exitWith(exit, result)
+}
+
+// noteCancelled also says what an undoing has taken back, and what it has not.
+func (x *execution) noteCancelled(result *belay.Result, remark string) {
+	if x.note(fmt.Sprintf("run %q was cancelled%s", x.runID, remark)); !result.Undoing {
+		return
+	}
+	x.note(result.Reason)
+	for _, call := range result.Undone {
+		x.note(fmt.Sprintf("step %s (%s) was taken back", call.Step, call.Tool))
+	}
+	for _, call := range result.Standing {
+		x.note(fmt.Sprintf("step %s (%s) still stands: %s", call.Step, call.Tool, call.Message))
+	}
 }
 
 // exitWith returns the given exit status, unless --strict has the run's result overrule it. A scheduler
@@ -174,6 +188,9 @@ func (x *execution) advise(result *belay.Result, purpose string, flags ...string
 func (x *execution) again(flags ...string) string {
 	if x.strict {
 		flags = append([]string{"--strict"}, flags...)
+	}
+	if x.scope != "" {
+		flags = append([]string{"--scope", x.scope}, flags...)
 	}
 	words := []string{x.command("exec", nil, slices.Concat([]string{"--run-id", x.runID}, flags)...), "--"}
 	for _, word := range x.program {

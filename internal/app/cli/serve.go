@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/belay/belay"
 	"github.com/belay/belay/internal/app/inspector"
 	"github.com/belay/belay/internal/app/server"
 )
@@ -75,7 +76,7 @@ func (a *app) serve(ctx context.Context, o serveOptions) (err error) {
 		return err
 	}
 	o.Anonymous = inspector.ServeAnonymous
-	h, err := a.openHost(ctx, o.Config, "", "")
+	h, err := a.openHost(ctx, o.Config, belay.Input{}, "")
 	if err != nil {
 		return err
 	}
@@ -89,6 +90,7 @@ func (a *app) serve(ctx context.Context, o serveOptions) (err error) {
 	})
 	failed := make(chan error, 1)
 	go func() { failed <- h.server.Serve(site(api, metrics, h.gateway)) }()
+	go h.gateway.Tend(func(err error) { fmt.Fprintln(reports, oneLine(a.secrets.All(err.Error()))) })
 	a.announce(h, o.Token)
 	h.listTools(ctx)
 

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/belay/belay"
 	"github.com/belay/belay/internal/app/config"
 	"github.com/belay/belay/internal/app/server"
 	"github.com/belay/belay/internal/gateway"
@@ -29,9 +30,9 @@ type host struct {
 	stopListing func()
 }
 
-// openHost readies a gateway, which does not serve yet. The program and its key are as in
+// openHost readies a gateway, which does not serve yet. The program's run and its key are as in
 // [gateway.Config].
-func (a *app) openHost(ctx context.Context, listen server.Config, program, programKey string) (_ *host, err error) {
+func (a *app) openHost(ctx context.Context, listen server.Config, program belay.Input, programKey string) (_ *host, err error) {
 	h := &host{stopListing: func() {}}
 	if h.project, err = a.gatewayProject(listen.Token, listen.Pass, programKey, a.getenv("OPENAI_API_KEY"), a.getenv("ANTHROPIC_API_KEY"),
 		a.getenv("GEMINI_API_KEY"), a.getenv("AZURE_OPENAI_API_KEY")); err != nil {
@@ -47,8 +48,9 @@ func (a *app) openHost(ctx context.Context, listen server.Config, program, progr
 		return nil, err
 	}
 	settings := gateway.Config{Agent: h.Agent(), Declared: h.Declared, OnDiverge: h.OnDiverge, Extras: h.Extras, Upstreams: h.Upstreams,
-		Fallbacks: h.Fallbacks, ClientLimits: h.ClientLimits, Program: program, ProgramKey: programKey, Private: programKey != ""}
-	if program != "" {
+		Fallbacks: h.Fallbacks, ClientLimits: h.ClientLimits, Program: program.RunID, Scope: program.Scope, Metadata: program.Metadata,
+		ProgramKey: programKey, Private: programKey != ""}
+	if program.RunID != "" {
 		settings.ProgramURL = h.server.URL()
 	}
 	// A value that is no URL is left to the program, which may have no use for it.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/belay/belay"
 	"github.com/belay/belay/internal/app/server"
 )
 
@@ -17,7 +18,7 @@ func (a *app) servePrivately(ctx context.Context, maxRequests int) error {
 	signals, release := listenForSignals()
 	defer release()
 	listen := server.Config{Address: "127.0.0.1:0", Token: rand.Text(), Pass: rand.Text(), MaxRequests: maxRequests}
-	h, err := a.openHost(ctx, listen, "", rand.Text())
+	h, err := a.openHost(ctx, listen, belay.Input{}, rand.Text())
 	if err != nil {
 		return err
 	}

@@ -3,10 +3,14 @@ package event
 import (
 	"github.com/belay/belay/belaytype"
 	"github.com/belay/belay/internal/mask"
+	"github.com/belay/belay/route"
 )
 
 // InClient is the route of a call that the program behind the gateway makes itself.
 const InClient = "in-agent"
+
+// ForProgram is the hold of an undo that only the program behind the gateway can make.
+const ForProgram HoldKind = "program"
 
 // Place says where a gateway turn stands, and what request it answers. An exchange is an opening
 // request and the chain of turns that follows from it.
@@ -30,7 +34,7 @@ type Place struct {
 	Prompts string `json:"prompts,omitempty"`
 }
 
-// Request describes a client's request that has come to an exchange.
+// Request describes a client's request that has come to an exchange, or that enters a scope.
 type Request struct {
 	// Start names the life of the program that sent it, or is empty if that is unknown.
 	Start string `json:"start,omitempty"`
@@ -43,6 +47,8 @@ type Request struct {
 	History string `json:"history,omitempty"`
 	// Wrapped names the tools that the client has said will claim their calls, if that is news.
 	Wrapped []string `json:"wrapped,omitempty"`
+	// UndoOnFailure is set if the scope wants the run undone after a final failure.
+	UndoOnFailure bool `json:"undo_on_failure,omitempty"`
 }
 
 // Claim describes a wrapped function that has come to make a call.
@@ -80,6 +86,31 @@ type Policy struct {
 	// SingleRequest is set if the function makes one request, so that a refusal of that request
 	// proves that the function has had no effect.
 	SingleRequest bool `json:"single_request,omitempty"`
+	// Editable is set if the client can call the function with other arguments than those that it came with.
+	Editable        bool                `json:"editable,omitempty"`
+	ApprovalExpires Nanoseconds         `json:"approval_expires,omitempty"`
+	OnExhausted     belaytype.Exhausted `json:"on_exhausted,omitempty"`
+	OnPermanent     belaytype.Exhausted `json:"on_permanent,omitempty"`
+	Undo            *UndoPolicy         `json:"undo,omitempty"`
+	// Wait is set if the step is no function, and only waits.
+	Wait *Wait `json:"wait,omitempty"`
+}
+
+// UndoPolicy describes the function of a client that takes a call back.
+type UndoPolicy struct {
+	// None is set if there is nothing to take back, and so no such function.
+	None   bool             `json:"none,omitempty"`
+	Effect belaytype.Effect `json:"effect,omitempty"`
+	// Check is set if there is also a function that looks the undo up.
+	Check bool `json:"check,omitempty"`
+}
+
+// Wait is the stored form of a [route.Wait]. A question is in the step's arguments.
+type Wait struct {
+	Kind     route.WaitKind `json:"kind"`
+	Name     string         `json:"name,omitempty"`
+	Duration Nanoseconds    `json:"duration,omitempty"`
+	Timeout  Nanoseconds    `json:"timeout,omitempty"`
 }
 
 // Verbatim is a piece of a client's request, in that request's wire format.

@@ -34,6 +34,15 @@ type occurrence struct {
 // Standalone reports whether the step is a call of a client's code that no model has announced.
 func (s Step) Standalone() bool { return s.Claim != nil && s.Claim.Occurrence > 0 }
 
+// Waits reports whether the step is a client's sleep, or its wait for a signal or an answer.
+func (s Step) Waits() bool { return s.Claim != nil && s.Claim.Policy.Wait != nil }
+
+// OnlyCarriedOutput reports whether a call that has no result is known to be no write. It was forced, as
+// frameworks do to get typed output, and the run has since succeeded without it.
+func (r *Run) OnlyCarriedOutput(call Step) bool {
+	return call.Forced && call.Exposed && call.Served < r.Gateway.LastSuccess
+}
+
 // claimOf makes up the claim of a call of format 1, which journaled only its intent.
 func claimOf(call *Step) *event.Claim {
 	claim := &event.Claim{Name: call.Tool, Effect: belaytype.Write}
@@ -50,7 +59,9 @@ func (r *Run) applyToClient(e *event.Event) {
 	switch {
 	case r.Start.Door != event.Gateway:
 	case e.Type == event.Entered:
-		g.Scopes[e.Scope] = r.Length
+		if g.UndoOnFailure = e.Request != nil && e.Request.UndoOnFailure; e.Scope != "" {
+			g.Scopes[e.Scope] = r.Length
+		}
 	case e.Claim.Occurrence > 0:
 		r.claimStandalone(step, e)
 	case step != nil:

@@ -64,8 +64,11 @@ type GatewayIndex struct {
 	// FailedStarts counts the starts of the run's program that have ended in failure. Scopes do not
 	// count, since the program around them has a budget of its own for entering them again.
 	FailedStarts int
-	// LastExit is the position of the latest event that records the end of a start.
-	LastExit int
+	// LastExit is the position of the latest event that records the end of a start, and LastSuccess
+	// that of the run's latest success.
+	LastExit, LastSuccess int
+	// UndoOnFailure is as the latest scope has asked. See [event.Request].
+	UndoOnFailure bool
 	// Keys holds the prints of the latest API keys that the program has sent.
 	Keys []mask.Print
 }

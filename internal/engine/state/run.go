@@ -99,8 +99,8 @@ func (r *Run) PhaseAfter(e *event.Event) Phase {
 	if e.Signal != nil && r.Status == event.StatusPaused && r.waiterFor(e) != nil {
 		phase.Wake = e.At
 	}
-	if cmp.Or(e.Start, &r.Start).Door == event.Gateway {
-		phase.Wake = time.Time{} // Only its own program can continue it.
+	if cmp.Or(e.Start, &r.Start).Door == event.Gateway && !r.Undoing() && e.Type != event.UndoAsked {
+		phase.Wake = time.Time{} // Only its own program can continue it, although any gateway can undo it.
 	}
 	return phase
 }
@@ -171,6 +171,9 @@ func (r *Run) Apply(e *event.Event) error {
 		r.Owned, r.Stopped, r.Output, r.Reason = false, r.Length, e.Output, e.Reason
 		if r.Exited = e.Exited; e.Exited {
 			r.programExited(e)
+		}
+		if e.Status == event.StatusSucceeded {
+			r.Gateway.LastSuccess = r.Length
 		}
 		r.blame(e.Step, e.Reason)
 	case event.Ticked:

@@ -18,6 +18,8 @@ type Step struct {
 	ID        string
 	Tool      string
 	Arguments mask.Sealed
+	// Original holds the arguments that the call was asked for with, if a person has replaced them.
+	Original *mask.Sealed
 	// Digest is set for the steps that no answer has announced.
 	Digest string
 	// Agent is as in [event.Event], and Undo as in [event.Call].
@@ -188,7 +190,7 @@ func (s *Step) apply(e *event.Event) {
 		s.newRound()
 	case e.Type == event.Approved:
 		if s.Approved, s.ApprovedAt = true, new(e.At); e.Value != nil {
-			s.Arguments, s.Edited = *e.Value, true
+			s.Original, s.Arguments, s.Edited = cmp.Or(s.Original, new(s.Arguments)), *e.Value, true
 		}
 	case e.Question != nil, e.Type == event.Answered:
 		s.hear(e)

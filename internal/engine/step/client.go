@@ -39,6 +39,8 @@ type Client struct {
 
 	// CheckFrom is set by the executor, to the present time, if the claim is to run the tool's check.
 	CheckFrom time.Time
+	// Due is set by the executor if it has stopped because nobody has claimed the next attempt or check.
+	Due bool
 }
 
 // Report is the outcome of a call in the program. Text is JSON if the call was claimed.
@@ -83,6 +85,12 @@ func (c *Client) Helper(tool, name string) route.Route {
 	return &clientRoute{c, id, id}
 }
 
+// InClient reports whether a route leads to a function of the program.
+func InClient(r route.Route) bool {
+	_, ok := r.(*clientRoute)
+	return ok
+}
+
 func (r *clientRoute) Info() route.Info { return route.Info{ID: r.id, CarriesKey: r.Keyed} }
 
 // Call is reached only for a check, which the program has made by then.
@@ -100,7 +108,11 @@ func (s *Spec) leftToClient(d decide.Decision) bool {
 	case event.Check:
 		client = s.Check.client
 	}
-	return client != nil && client.Claim == ""
+	if client == nil || client.Claim != "" {
+		return false
+	}
+	client.Due = true
+	return true
 }
 
 // grantClaim lets the program make an attempt, and commits its intent unless it is a check.

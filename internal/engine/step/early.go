@@ -72,3 +72,15 @@ func (l *Log) Sync() error {
 		return l.broken
 	})
 }
+
+// Refresh applies what guests have appended, without waiting for the lease's next renewal to tell of it.
+func (l *Log) Refresh() error {
+	if err := l.Sync(); err != nil {
+		return err
+	}
+	head, err := l.shared.Store.Head(context.Background(), l.held.Log)
+	if err == nil {
+		l.renewed(head.Length, nil)
+	}
+	return err
+}

@@ -15,8 +15,8 @@ import (
 // maxEdit bounds the edited arguments that a model is shown.
 const maxEdit = 8 << 10
 
-// editNotice returns what precedes the result of a call whose arguments a person has replaced, or "".
-func editNotice(call state.Step) string {
+// EditNotice returns what precedes the result of a call whose arguments a person has replaced, or "".
+func EditNotice(call state.Step) string {
 	if !call.Edited || call.Result.Outcome == event.Denied {
 		return ""
 	}

@@ -112,7 +112,7 @@ func (tr *Transcript) answerEntry(t state.Turn, rules turn.Rules) entry {
 
 		r := result{outcome: step.Result.Outcome, changed: step.Result.Changed, warning: step.Result.Warning, advice: tr.adviceOnCall(step, rules),
 			Result: model.Result{CallID: call.ID, Name: call.Name, Text: step.Result.Text, Media: step.Result.Media}}
-		r.earlier, r.preface = step.Result.Earlier != "", editNotice(step)
+		r.earlier, r.preface = step.Result.Earlier != "", EditNotice(step)
 		e.results = append(e.results, r)
 	}
 	return e

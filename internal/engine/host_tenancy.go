@@ -1,0 +1,71 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/belay/belay/belaytype"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/internal/refuse"
+	"github.com/belay/belay/route"
+)
+
+// Tenancy is what a request says about whose run it is for. It becomes that of a run which the request begins.
+type Tenancy struct {
+	// Scope and Metadata are as in [belaytype.Input]. This scope is a tenant's, and no [Scope].
+	Scope    string
+	Metadata map[string]string
+	// Starts is set if the request begins a start of the run's program.
+	Starts bool
+}
+
+type tenancyKey struct{}
+
+// WithTenancy has the runs that are entered with the context held to a tenancy. Without one, any run may be entered.
+func WithTenancy(ctx context.Context, tenancy Tenancy) context.Context {
+	return context.WithValue(ctx, tenancyKey{}, tenancy)
+}
+
+// TenancyOf returns the tenancy of a context, and reports whether it has one.
+func TenancyOf(ctx context.Context) (Tenancy, bool) {
+	tenancy, ok := ctx.Value(tenancyKey{}).(Tenancy)
+	return tenancy, ok
+}
+
+// checkTenancy refuses a run of another scope. A request may leave its scope out if it goes on with a run
+// whose program has named that on entering, since an SDK may be given nothing but the run's URL.
+func (r *HostedRun) checkTenancy(ctx context.Context) error {
+	tenancy, stated := TenancyOf(ctx)
+	if !stated || tenancy.Scope == r.x.About.Scope || tenancy.Scope == "" && !tenancy.Starts &&
+		View(r, func(run *state.Run) bool { return len(run.Gateway.Scopes) > 0 }) {
+		return nil
+	}
+	return refuse.Usagef("run %q belongs to another scope; use another run id", r.ID)
+}
+
+// About returns what the run's tools are told about it.
+func (r *HostedRun) About() route.Run { return r.x.About }
+
+// visit returns a run that exists as a guest sees it. Nothing can be made in it, and it need not be left.
+func (h *Host) visit(ctx context.Context, runID string) (r *HostedRun, err error) {
+	if err := h.engine.exists(ctx, runID); err != nil {
+		return nil, err
+	}
+	r = &HostedRun{h.newOwnership(runID), ctx}
+	if r.log, err = r.shared.Visit(ctx, runID); err != nil {
+		return nil, err
+	}
+	r.x = step.NewExecutor(r.shared, r.log, r.observe)
+	if err := r.fits(View(r, copyOf).Start); err != nil {
+		return nil, err
+	}
+	return r, r.checkTenancy(ctx)
+}
+
+// Signal is [Engine.Signal] for a run that the request may name.
+func (h *Host) Signal(ctx context.Context, runID string, signal belaytype.Signal) error {
+	if _, err := h.visit(ctx, runID); err != nil {
+		return err
+	}
+	return h.engine.Signal(ctx, runID, signal)
+}

@@ -1,0 +1,58 @@
+package gateway
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+
+	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/route"
+)
+
+// This file reads and tells a run's scope, which is a tenant's, and its metadata.
+
+const (
+	scopeHeader    = "Belay-Scope"
+	metadataHeader = "Belay-Metadata"
+)
+
+// tenancyOf returns what a request's headers say about whose run it is for.
+func (g *Gateway) tenancyOf(header http.Header) (t engine.Tenancy, err error) {
+	t = engine.Tenancy{Scope: g.Scope, Metadata: g.Metadata}
+	scope, metadata := header.Get(scopeHeader), header.Get(metadataHeader)
+	if len(header[scopeHeader]) > 1 || len(header[metadataHeader]) > 1 {
+		return t, fmt.Errorf("send the headers %s and %s only once", scopeHeader, metadataHeader)
+	}
+	if scope != "" {
+		if t.Scope, err = url.PathUnescape(scope); err != nil {
+			return t, fmt.Errorf("the header %s must be percent-encoded: %w", scopeHeader, err)
+		}
+	}
+	if metadata != "" {
+		pairs, err := url.ParseQuery(metadata)
+		if err != nil {
+			return t, fmt.Errorf("the header %s must be like a URL's query, as in user=ann&plan=pro: %w", metadataHeader, err)
+		}
+		t.Metadata = map[string]string{}
+		for key, values := range pairs {
+			t.Metadata[key] = values[len(values)-1]
+		}
+	}
+	return t, engine.ValidateScope(t.Scope, t.Metadata)
+}
+
+// starting marks a request as the one that begins a start.
+func starting(ctx context.Context) context.Context {
+	t, _ := engine.TenancyOf(ctx)
+	t.Starts = true
+	return engine.WithTenancy(ctx, t)
+}
+
+// tenancy tells a client what its run was begun with.
+type tenancy struct {
+	Scope    string            `json:"scope,omitempty"`
+	Metadata map[string]string `json:"metadata,omitempty"`
+}
+
+func tenancyOf(run route.Run) tenancy { return tenancy{run.Scope, run.Metadata} }
