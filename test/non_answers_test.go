@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay"
 	"github.com/belay/belay/belaytest"
 	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/engine/turn"
 	"github.com/belay/belay/model"
 )
 
@@ -171,6 +172,34 @@ func TestOneErrorUnderNewArguments(t *testing.T) {
 				stopped := want == belay.StatusFailed
 				r.equal("corrections", result.Corrections, 0)
 				r.equal("stopped at ten, and warned at five", []bool{s.count() == 10, strings.Contains(belaytest.Transcript(m.Requests()[5]), "last five turns")}, []bool{stopped, stopped})
+			})
+		})
+	}
+}
+
+// lateToolset lacks a tool that must be called, for its first listings.
+type lateToolset struct {
+	tool     *belay.Tool
+	failures int
+}
+
+func (s *lateToolset) Tools(context.Context) ([]*belay.Tool, error) {
+	if s.failures--; s.failures >= 0 {
+		return nil, &turn.MissingTools{Names: []string{s.tool.Name}}
+	}
+	return []*belay.Tool{s.tool}, nil
+}
+
+func TestAClaimOfSuccessIsNoneWhileTheToolsServerIsDown(t *testing.T) {
+	t.Parallel()
+	for failures, want := range map[int]belay.Status{1: belay.StatusSucceeded, 9: belay.StatusFailed} {
+		t.Run(string(want), func(t *testing.T) {
+			scenario(t, func(r *rig) {
+				pay := new(service)
+				agent := agentOf(belaytest.Script(done, call("charge", args{}), done), new(service).tool("look", belay.Read))
+				agent.Toolsets = []belay.Toolset{&lateToolset{with(pay.tool("charge", belay.Write), func(t *belay.Tool) { t.MustCall = true }), failures}}
+				r.run(agent, want)
+				r.equal("whether it was charged", pay.count() == 1, want == belay.StatusSucceeded)
 			})
 		})
 	}

@@ -152,8 +152,13 @@ func (l *loop) vetAnswer(ctx context.Context, t state.Turn) error {
 	if t.Vetting.Result != nil {
 		return nil
 	}
+	if l.tools.missing() != nil { // Their server may be back.
+		if err := l.listTools(ctx, true); err != nil {
+			return err
+		}
+	}
 	id, output := t.Answer.ID, outputOf(l.tools.agent, t)
-	answer := turn.Answer{Text: output, Tools: l.tools.names, Asked: []string{l.tools.instructions, l.prompt},
+	answer := turn.Answer{Text: output, Tools: l.tools.names, Missing: l.tools.missing(), Asked: []string{l.tools.instructions, l.prompt},
 		CutOff: t.Answer.Result.Answer.Finish == model.Truncated, Inner: l.parent != ""}
 	rejection, err := l.talk.VetAnswer(ctx, l.tools.agent, answer, l.rules())
 	switch {

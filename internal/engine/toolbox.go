@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/belaytype"
 	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/internal/engine/turn"
 	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/model"
@@ -99,6 +100,12 @@ func (l *loop) listTools(ctx context.Context, urgent bool) error {
 		return l.warn(fmt.Sprintf("going on without some tools: %v", err))
 	}
 	return nil
+}
+
+// missing returns the tools that must be called and could not be listed, or nil.
+func (box *toolbox) missing() *turn.MissingTools {
+	missing, _ := errors.AsType[*turn.MissingTools](box.unlisted)
+	return missing
 }
 
 func isTemporary(err error) bool {

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/engine/turn"
 	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/route"
 )
@@ -59,6 +60,7 @@ func (t *toolset) Tools(ctx context.Context) ([]*belay.Tool, error) {
 			unmatched = append(unmatched, entry)
 		}
 	}
+	var missing turn.MissingTools
 	for _, entry := range unmatched {
 		switch {
 		case t.declares:
@@ -67,6 +69,9 @@ func (t *toolset) Tools(ctx context.Context) ([]*belay.Tool, error) {
 			mistakes.addAny(unmatchedPolicy(entry, offers))
 		default: // A server that is down may yet have the tool.
 			doubts.addAny(unmatchedPolicy(entry, offers))
+			if entry.tool.MustCall && len(failures) > 0 {
+				missing.Names = append(missing.Names, entry.name)
+			}
 		}
 	}
 	for _, o := range offers {
@@ -82,6 +87,9 @@ func (t *toolset) Tools(ctx context.Context) ([]*belay.Tool, error) {
 	}
 	for _, doubt := range doubts {
 		failures = append(failures, errors.New(doubt.in(t.setup.file)))
+	}
+	if len(missing.Names) > 0 {
+		failures = append(failures, &missing)
 	}
 	return tools, errors.Join(failures...)
 }

@@ -3,6 +3,7 @@ package config
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -16,6 +17,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/engine/turn"
 	"github.com/belay/belay/journal"
 	"github.com/belay/belay/route"
 )
@@ -213,4 +215,13 @@ tools:
 		server := tool.Routes[0].Info().Server
 		same(t, name+" is on the server of edit", server == tools["edit"].Routes[0].Info().Server, name == "edit" || name == "pay" || name == "ping")
 	}
+}
+
+func TestAToolThatMustBeCalledIsMissedWhileItsServerIsDown(t *testing.T) {
+	t.Parallel()
+	a := serve(t, "a", "pay")
+	a.down.Store(true)
+	_, err := offered(t, servers(a, serve(t, "b", "find"))+"tools: {pay: {must_call: true}}", journal.NewMemory())
+	missing, _ := errors.AsType[*turn.MissingTools](err)
+	same(t, "the missing tools", missing, &turn.MissingTools{Names: []string{"pay"}})
 }

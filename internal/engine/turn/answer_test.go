@@ -2,6 +2,7 @@ package turn_test
 
 import (
 	"fmt"
+	"math/bits"
 	"strings"
 	"testing"
 
@@ -10,10 +11,28 @@ import (
 )
 
 func isWrittenCall(t *testing.T, text, prompt string) bool {
-	agent := new(belaytype.Agent)
+	return strings.Contains(rejectionOf(t, text, prompt), "written as text")
+}
+
+func rejectionOf(t *testing.T, text, prompt string) string {
+	agent, charge := new(belaytype.Agent), &belaytype.Tool{Parameters: []byte(`{"properties": {"invoice": {}}}`)}
 	answer := turn.Answer{Text: text, Tools: []string{"charge"}, Asked: []string{prompt}}
-	rejection, _ := new(turn.Progress).VetAnswer(t.Context(), agent, answer, turn.AgentRules(agent, nil))
-	return rejection != nil && strings.Contains(rejection.Text, "written as text")
+	rules := turn.AgentRules(agent, map[string]*belaytype.Tool{"charge": charge})
+	if rejection, _ := new(turn.Progress).VetAnswer(t.Context(), agent, answer, rules); rejection != nil {
+		return rejection.Text
+	}
+	return ""
+}
+
+func TestAnswersWithNoWords(t *testing.T) {
+	for text, rejected := range map[string]bool{
+		"<think>I should pay": true, "I should pay.</think>\n": true, "<think>Pay.</think><|im_end|>": true, "\u200b": true,
+		"<tool_call>\n</tool_call>": true, "I should pay.</think>Paid.": false, "<b>": false, "0": false,
+	} {
+		if got := rejectionOf(t, text, ""); (got != "") != rejected {
+			t.Errorf("%q: the rejection is %q", text, got)
+		}
+	}
 }
 
 const (
@@ -56,6 +75,34 @@ var writtenCalls = []string{
 	`{"type": "tool_use", "name": "charge", "input": {}}`,
 	`{"tool_calls": [{"type": "function", "function": {"name": "charge", "arguments": "{}"}}]}`,
 	`{"recipient_name": "functions.charge", "parameters": {}}`,
+	`<|open|>toolscall tool="charge" index="1"<|sep|>`,
+	`[Calling tool: charge({"invoice": "17"})]`,
+	`<|tool_call_start|>[charge(invoice="17")]<|tool_call_end|>`,
+	`<start_function_call>call:charge{invoice:<escape>17<escape>}`,
+	`call:default_api:charge{invoice:17}`,
+	`<|START_ACTION|>[{"tool_call_id": "0", "tool_name": "charge", "parameters": {}}]`,
+	`<TOOLCALL>[` + jsonCall + `]`,
+	`[TOOL_REQUEST]` + jsonCall,
+	`functools[` + jsonCall + `]`,
+	"<tools>\n" + jsonCall + "\n</tools>",
+	`<tool_call>{"type": "function", "function": {"name": "charge"}}</tool_call>`,
+	`<xai:function_call name="charge">`,
+	"<use_mcp_tool>\n<server_name>shop</server_name>\n<tool_name>charge</tool_name>",
+	"Let me see how it goes:\n<invoke name=\"charge\">",
+	"I used the list.\n<invoke name=\"charge\">",
+	"I will pay it.\n<charge>\n<invoice>17</invoice>\n</charge>",
+	"I will pay it now.\ncharge(invoice=\"17\")",
+	"I would like to pay it.\n" + jsonCall,
+	"Sure!\n" + fence + "json\n" + jsonCall + "\n" + fence,
+	`<charge invoice="17"/>`,
+	`charge[ARGS]{"invoice": "17"}`,
+	`charge{"invoice": "17"}`,
+	`{"charge": {"invoice": "17"}}`,
+	`{"tool": "charge", "invoice": "17"}`,
+	jsonCall + "\n\nThe invoice is paid.",
+	jsonCall + "; " + jsonCall,
+	jsonCall[:len(jsonCall)-1],
+	strings.ReplaceAll(jsonCall, `"`, "'"),
 }
 
 func TestCallsWrittenAsText(t *testing.T) {
@@ -79,6 +126,16 @@ func TestAnswersThatOnlyShowACall(t *testing.T) {
 		"For example:\n" + jsonCall:                                                                 "",
 		"I called this, and it worked:\n" + jsonCall:                                                "",
 		jsonCall + "\nis what the log shows.":                                                       "",
+		`For example, a model writes <invoke name="charge"> and nothing runs.`:                      "",
+		"The log shows <tool_call>charge as text.":                                                  "",
+		"Done. The audit entry:\n" + jsonCall:                                                       "",
+		"One call went through:\ncharge(invoice=17)":                                                "",
+		"<charge><amount>5</amount></charge>":                                                       "",
+		`{"charge": {"invoice": "17", "paid": true}}`:                                               "",
+		`{"action": "charge", "input": "17", "status": "done"}`:                                     "",
+		"{\"plan\": [\n" + jsonCall + "\n]}":                                                        "",
+		"See the [tool docs](https://example.com) for <b>charge</b>.":                               "",
+		"<tool_call>" + jsonCall:                                                                    "Show it between <tool_call> tags.",
 		`{"name": "charge", "amount": 17}`:                                                          "",
 		`{"name": "charge", "description": "Charges.", "parameters": {}}`:                           "",
 		`<invoke name="charge"></invoke>`:                                                           `Reply with <invoke name="x"> for the tool that fits.`,
@@ -110,6 +167,8 @@ func TestRepetition(t *testing.T) {
 		"one character":          {func(int) string { return "    " }, 73},
 		"a paragraph":            {func(n int) string { return fmt.Sprint("word", n%700, " ") }, 73},
 		"after a good beginning": {func(n int) string { return fmt.Sprint(min(n, 2000), " ") }, 85},
+		"sentences in any order": {func(n int) string { return []string{"Okay. ", "Let me do it.\n", "Go! "}[bits.OnesCount(uint(n))%3] }, 73},
+		"rows of a few values":   {func(n int) string { return []string{"0.5,yes\n", "1.0,no\n"}[bits.OnesCount(uint(n))%2] }, 0},
 		"rows that differ":       {func(n int) string { return fmt.Sprintf("| %d | 0 | 0 | 0 | 0 |\n", n) }, 0},
 		"a few large events":     {func(int) string { return strings.Repeat("x", 20<<10) }, 0},
 	} {
@@ -126,24 +185,31 @@ func TestRepetition(t *testing.T) {
 
 func TestWhichResultsMakeALoop(t *testing.T) {
 	for format, loops := range map[string]bool{
-		`{"sent": true, "message_id": "m%d"}`:             true,
-		`{"id": %d, "ok": true}`:                          true,
-		`{"data": "{\"requestId\": \"a%d\"}"}`:            true,
-		`{"ok": true, "ts": "1700000000.00010%d"}`:        true,
-		`{"updatedAt": %d, "elapsed_ms": 1%[1]d}`:         true,
-		`Sent at 2026-01-01 10:00:0%d`:                    true,
-		`Thu, 01 Jan 2026 10:00:0%d GMT`:                  true,
-		`queued as 123e4567-e89b-12d3-a456-42661417400%d`: true,
-		`sent (msg_%d)`:                                   true,
-		`Message sent, id %d`:                             true,
-		`1 failed in 0.4%ds`:                              true,
-		`{"remaining": %d}`:                               false,
-		`{"id": "a", "progress": "%d0%%"}`:                false,
-		`{"paid": %d, "valid": %[1]d}`:                    false,
-		`page %d of 9`:                                    false,
-		`processed invoice %d`:                            false,
-		`next free day: 2026-01-0%d`:                      false,
-		`{"next_cursor": "c%d"}`:                          false,
+		`{"sent": true, "message_id": "m%d"}`:                        true,
+		`{"id": %d, "ok": true}`:                                     true,
+		`{"data": "{\"requestId\": \"a%d\"}"}`:                       true,
+		`{"ok": true, "ts": "1700000000.00010%d"}`:                   true,
+		`{"updatedAt": %d, "elapsed_ms": 1%[1]d}`:                    true,
+		`Sent at 2026-01-01 10:00:0%d`:                               true,
+		`Thu, 01 Jan 2026 10:00:0%d GMT`:                             true,
+		`queued as 123e4567-e89b-12d3-a456-42661417400%d`:            true,
+		`sent (msg_%d)`:                                              true,
+		`Message sent, id %d`:                                        true,
+		`1 failed in 0.4%ds`:                                         true,
+		`{"receipt": "rcpt-%d"}`:                                     true,
+		`Message ID: <a%d@mail.example>`:                             true,
+		`{"id": 90%d, "url": "https://x.example/1#comment-90%[1]d"}`: true,
+		`{"id": 90%d, "title": "Order 90%[1]d"}`:                     false,
+		`went to https://x.example/page/%d`:                          false,
+		`{"last_id": %d}`:                                            false,
+		`{"bytes_done": 150000000%d}`:                                false,
+		`{"remaining": %d}`:                                          false,
+		`{"id": "a", "progress": "%d0%%"}`:                           false,
+		`{"paid": %d, "valid": %[1]d}`:                               false,
+		`page %d of 9`:                                               false,
+		`processed invoice %d`:                                       false,
+		`next free day: 2026-01-0%d`:                                 false,
+		`{"next_cursor": "c%d"}`:                                     false,
 	} {
 		var p turn.Progress
 		var outcome turn.Outcome

@@ -71,9 +71,12 @@ func (m made) equals(other made) bool {
 // stamp matches what a service makes afresh for each reply although nothing has changed: ids, times
 // and timings. Other numbers, such as a count or a balance, are progress and must not match.
 var stamp = regexp.MustCompile(strings.Join([]string{
+	// A value whose name says that it is a position or an amount is captured, so that it can be kept.
+	`(\b(?i:(?:[a-z0-9]+[_-])*(?:(?:last|next|max|cursor|until|up_?to)[a-z_-]*id|(?:bytes|size|count|total|offset|balance|remaining)[a-z_-]*))` +
+		`\\?["']?\s*[:=]\s*\\?["']?[\w.-]+)`,
 	// A value whose name says that it is one, as in "message_id": "m7", requestId=7 or "id 7".
-	`(?:\b(?i:(?:[a-z0-9]+[_-])*(?:u?u?id|guid|sid|pid|ts|timestamp|etag|nonce|time|elapsed|duration|latency|took|ms)|\w+[_-]at)|\b[a-z]\w*(?:Id|ID|At|Time|Timestamp|Ms))` +
-		`(?:\\?["']?\s*[:=]\s*\\?["']?[\w.:+/@-]+| #?[\w-]*\d[\w.-]*)`,
+	`(?:\b(?i:(?:[a-z0-9]+[_-])*(?:u?u?id|guid|sid|pid|ts|timestamp|etag|nonce|receipt|confirmation|time|elapsed|duration|latency|took|ms)|\w+[_-]at)|\b[a-z]\w*(?:Id|ID|At|Time|Timestamp|Ms))` +
+		`(?:\\?["']?\s*[:=]\s*\\?["'<]?[\w.:+/@-]+| #?[\w-]*\d[\w.-]*)`,
 	// A date with a time of day, or a time of day with seconds.
 	`\b\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.,]*(?:Z|[+-]\d\d:?\d\d)?`, `\b\d\d?:\d\d:\d\d[\d.,]*`,
 	// A Unix time, a UUID, a long hexadecimal number, a ULID, and an id with a prefix such as msg_.
@@ -83,4 +86,33 @@ var stamp = regexp.MustCompile(strings.Join([]string{
 	`\b(?:in|after) \d+(?:\.\d+)? ?(?:ms|s|sec|seconds)\b`,
 }, "|"))
 
-func withoutStamps(text string) string { return stamp.ReplaceAllLiteralString(text, "\x00") }
+var (
+	link = regexp.MustCompile(`https?://[^\s"'<>]+`)
+	word = regexp.MustCompile(`\w+`)
+)
+
+func withoutStamps(text string) string {
+	if strings.Contains(text, "://") {
+		text = withoutLinkedIDs(text)
+	}
+	return stamp.ReplaceAllString(text, "\x00$1")
+}
+
+// withoutLinkedIDs blanks what a link to a new thing holds: its id once more, or a random token.
+func withoutLinkedIDs(text string) string {
+	ids := map[string]bool{}
+	for _, found := range stamp.FindAllStringSubmatch(text, -1) {
+		if words := word.FindAllString(found[0], -1); found[1] == "" && len(words) > 0 {
+			ids[words[len(words)-1]] = true
+		}
+	}
+	return link.ReplaceAllStringFunc(text, func(url string) string {
+		const shortestToken = 24
+		return word.ReplaceAllStringFunc(url, func(part string) string {
+			if ids[part] || len(part) >= shortestToken && strings.ContainsAny(part, "0123456789") {
+				return "\x00"
+			}
+			return part
+		})
+	})
+}

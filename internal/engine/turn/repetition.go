@@ -1,6 +1,9 @@
 package turn
 
-import "strings"
+import (
+	"regexp"
+	"strings"
+)
 
 const (
 	// A stream is given up once its last longRepetition bytes are one passage over and over. No
@@ -8,6 +11,9 @@ const (
 	longRepetition = 64 << 10
 	// shortRepetition is enough for an answer that has also run into the output limit.
 	shortRepetition = 1 << 10
+	// shortRefrain is the same for a few sentences that come in any order, and refrainShare is how
+	// many times longer a stretch must be than those sentences are together.
+	shortRefrain, refrainShare = 8 << 10, 32
 	// fewestRepeats is how often the passage must come within either stretch.
 	fewestRepeats = 8
 	// fewestPieces is how many events a stream must have had. What has come in a few is already paid for.
@@ -35,7 +41,8 @@ func (r *Repetition) Add(piece string) bool {
 		return false
 	}
 	r.unread = 0
-	return endsInRepeats(string(r.tail[len(r.tail)-longRepetition:]), longRepetition)
+	tail := string(r.tail[len(r.tail)-longRepetition:])
+	return endsInRepeats(tail, longRepetition) || endsInRefrain(tail, longRepetition)
 }
 
 // endsInRepeats reports whether the last stretch bytes of a text are one passage, repeated.
@@ -47,4 +54,21 @@ func endsInRepeats(text string, stretch int) bool {
 	text = text[len(text)-stretch:]
 	period := 1 + strings.Index(text[1:], text[:stretch/2])
 	return period > 0 && period <= stretch/fewestRepeats && text[period:] == text[:stretch-period]
+}
+
+var fullStop = regexp.MustCompile(`[.!?]\s+|[。！？]\s*`)
+
+// endsInRefrain reports whether the last stretch bytes of a text are a few sentences, over and over in
+// any order. Rows of data that draw on a few values are not sentences.
+func endsInRefrain(text string, stretch int) bool {
+	if len(text) < stretch {
+		return false
+	}
+	seen, size := map[string]bool{}, 0
+	for _, sentence := range fullStop.Split(text[len(text)-stretch:], -1) {
+		if !seen[sentence] {
+			seen[sentence], size = true, size+len(sentence)
+		}
+	}
+	return size <= stretch/refrainShare
 }

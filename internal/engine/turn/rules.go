@@ -43,6 +43,8 @@ type ToolRules struct {
 	Offered, Poll, Required, MustCall bool
 	// Outline sums up the tool's parameters. It may be nil.
 	Outline func() string
+	// Parameters is their schema, if Belay has it.
+	Parameters []byte
 }
 
 // Limits returns an agent's limits with the defaults filled in.
@@ -73,7 +75,8 @@ func AgentRules(agent *belaytype.Agent, tools map[string]*belaytype.Tool) Rules 
 			}
 			_, waits := tool.Wait()
 			return ToolRules{Corrections: max(0, cmp.Or(tool.Corrections, limits.Corrections)),
-				Offered: true, Poll: waits || tool.Poll, Required: tool.Required, MustCall: tool.MustCall, Outline: func() string { return schemaOf(tool).Outline() }}
+				Offered: true, Poll: waits || tool.Poll, Required: tool.Required, MustCall: tool.MustCall,
+				Parameters: tool.Parameters, Outline: func() string { return schemaOf(tool).Outline() }}
 		},
 	}
 }

@@ -2,6 +2,7 @@ package turn
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -48,7 +49,10 @@ func isAnswered(call state.Step) bool {
 		last.Class == failure.Permanent && !slices.Contains(brokenTool, last.Rule)
 }
 
-// gistOf returns the words of a call's error, less its stamps and the words that it quotes from the arguments.
+// serial tells one occurrence of an error from the next. A line number does not, since the next line may be progress.
+var serial = regexp.MustCompile(`(?i)\battempt[ :#]+\d+|\bref(?:erence)?[ :#]+\w*\d\w*`)
+
+// gistOf returns the words of a call's error, less its stamps, its serial and the words that it quotes from the arguments.
 func gistOf(call state.Step) string {
 	words := func(text string) []string {
 		return strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
@@ -57,6 +61,6 @@ func gistOf(call state.Step) string {
 	for _, word := range words(call.Arguments.Text) {
 		quoted[word] = true
 	}
-	own := slices.DeleteFunc(words(withoutStamps(call.Result.Text)), func(word string) bool { return quoted[word] })
+	own := slices.DeleteFunc(words(serial.ReplaceAllString(withoutStamps(call.Result.Text), "")), func(word string) bool { return quoted[word] })
 	return cmp.Or(strings.Join(own, " "), call.Tool)
 }
