@@ -29,6 +29,8 @@ const (
 const (
 	media   = `(images?|image url|pictures?|photos?|screenshots?|pdfs?|documents?|audio|videos?|media|attachments?|inline data|file data|vision (input|content)|multi ?modal\w*)`
 	mediaIs = `(too (large|big|small|many|long|much)|exceed\w*|invalid|not (a )?valid|unsupported|not (\w+ )?(supported|allowed|enabled|accepted)|only supported|corrupt\w*|truncated|malformed)`
+	// undecodable is the complaint of an image library, which local servers pass on with a 500.
+	undecodable = `((png|jpeg|gif|webp|image) (invalid|unknown) format|failed to (load|decode) image|(reading|identify) image file|image file is truncated)`
 	// inHistory starts a path into a request's messages, in any format.
 	inHistory = `(messages|input|contents) \d+`
 )
@@ -44,7 +46,7 @@ var blames = []struct {
 		`(invalid|unsupported) (\w+ )?(tool|function) (\w+ )?schema`, `function declaration ~ schema`, `tools function parameters`, `tool function \w+ properties`,
 		`(array|object) schema missing`, `json schema conversion failed`, `(tool|function) \w+ has invalid (\w+ )?schema`,
 		`schema node`, `ref loops?`, `reference to undefined schema`, `requires unspecified property`, `(failed to parse|error parsing) grammar`,
-		`schema produces a constraint`, `request content schema validation failed`)},
+		`schema produces a constraint`, `schema is too complex`, `tools \d+ (function )?description string too long`, `unsupported json schema (fields?|keywords?)`, `request content schema validation failed`)},
 	{Arguments, phrases(`tool calls \d+ function arguments`, `input \d+ arguments`, `tool use input`, `function call args`, `invalid (function|tool call) arguments`,
 		`((function|tool calls?) arguments|arguments (to|of|for) (a |the )?tool call) (\w+ ){0,8}(must be|too (long|large)|exceeds?|invalid|not (a )?valid)`)},
 	{Reasoning, phrases(`thinking blocks?`, `thought signatures?`, `thinking signature`, `encrypted (content|reasoning)`, `reasoning items?`, `of type reasoning`, `(item|id) rs \w+`,
@@ -56,9 +58,12 @@ var blames = []struct {
 		`(could not|cannot|unable to|failed to|error (while|when)) (process|decode|load|read|identify|download|fetch|pars|open)\w* (\w+ ){0,2}`+media,
 		`(at most|up to|maximum of|more than) \d+ (\w+ )?`+media, `image (data )?(\w+ ){0,2}(parse error|dimensions?|must (be|have)|does not (match|represent)|could not be)`, `unsupported mime ?type`,
 		`mime ?type ~ not supported`, `document has no pages`, `invalid file`,
+		media+` ~ (cannot|could not) be (decoded|processed|read|loaded)`, `image (\w+ ){0,12}(pixels|patches|width and height)`, `data uri`, undecodable,
 		// A server that takes only text may not know the word for anything else.
-		`only text (\w+ ){0,2}(is|are) supported`, `unexpected item type in content`, `messages \d+ content must be a string`)},
+		`only text (\w+ ){0,2}(is|are) supported`, `only supports? text`, `unexpected item type in content`, `messages \d+ content must be a string`)},
 }
+
+var isUndecodable = phrases(undecodable)
 
 // aboutASetting matches a complaint about a setting of the request, which may use the words of
 // [blames] although no change to the history would help.
@@ -115,8 +120,9 @@ func (r *report) withRejected(v verdict) verdict {
 	}
 	switch part := r.blamed(); {
 	case part == "", v.class == ContextOverflow && (part == Reasoning || part == Schema):
-	case v.class == Transient && status != http.StatusBadRequest && (part != Schema || status != http.StatusInternalServerError):
-		// It may pass. The exceptions are a relay's 400 that speaks of a failed upstream, and llama.cpp's 500 for a schema.
+	case v.class == Transient && status != http.StatusBadRequest &&
+		(status != http.StatusInternalServerError || part != Schema && !isUndecodable(r.complaint())):
+		// It may pass. The exceptions are a relay's 400 that speaks of a failed upstream, and a local server's 500 for what it cannot read.
 	case part == Media && (v.class == ContextOverflow || v.class == Permanent):
 		v.rejected = part // A shorter history, or a model that takes images, may help too.
 	default:

@@ -293,3 +293,37 @@ func TestARejectedSchemaIsLoosenedAndStillEnforced(t *testing.T) {
 		})
 	}
 }
+
+func TestASchemaIsLoosenedWhenTheProviderNamesNoToolOrTooMany(t *testing.T) {
+	t.Parallel()
+	const odd, plain = `{"type":"object","properties":{"a":{"type":"string","format":"uri"}}}`, `{"type":"object","properties":{"a":{"enum":["x"]}}}`
+	for _, message := range []string{"Unsupported JSON schema fields: {'format'}", "JSON schema conversion failed",
+		"Request contains an invalid argument.", "Invalid schema for function 'NAME': 'uri' is not a valid format"} {
+		t.Run(message, func(t *testing.T) {
+			scenario(t, func(r *rig) {
+				var tools []*belay.Tool
+				for i, parameters := range append([]string{plain}, slices.Repeat([]string{odd}, 20)...) {
+					tools = append(tools, with(new(service).tool(fmt.Sprint("t", i), belay.Read), func(t *belay.Tool) { t.Parameters = json.RawMessage(parameters) }))
+				}
+				m := rejecting(func(req *model.Request) string {
+					if i := slices.IndexFunc(req.Tools, func(t model.Tool) bool { return strings.Contains(string(t.Parameters), "uri") }); i >= 0 {
+						return strings.Replace(message, "NAME", req.Tools[i].Name, 1)
+					}
+					return ""
+				}, done)
+				r.run(agentOf(m, tools...), belay.StatusSucceeded)
+				r.equal("the plain tool's schema", string(lastRequest(m).Tools[0].Parameters), plain)
+			})
+		})
+	}
+}
+
+func TestAnImageIsSuspectedWhenTheProviderBlamesNothing(t *testing.T) {
+	scenario(t, func(r *rig) {
+		m := rejecting(func(req *model.Request) string {
+			return when(len(mediaIn(req)) > 0, "Request contains an invalid argument.")
+		}, call("shoot", args{}), done)
+		result := r.run(agentOf(m, (&camera{shots: [][]model.Media{{pngOf(9, 9)}}}).tool()), belay.StatusSucceeded)
+		r.contains(strings.Join(result.Warnings, ""), "left out: 1")
+	})
+}

@@ -198,3 +198,6 @@ func (q *Request) Ask(id string, at *event.Place, models func() []model.Model, a
 	_ = q.Halt(err) // The client is told of the model's failure, whatever the run has come to.
 	return failed
 }
+
+// Warn adds to the run's warnings, unless they have that one already.
+func (r *HostedRun) Warn(text string) error { return r.warn(text) }

@@ -219,6 +219,8 @@ func TestASettingThatAModelRejectsIsLeftOutAndNamed(t *testing.T) {
 	defer resp.Body.Close()
 	r.equal("status, requests, top_p", []any{resp.StatusCode, spare.count(), gjson.Get(spare.last(), "top_p").Num}, []any{200, 3, 0.5})
 	r.counts(resp.Header.Get("Belay-Left-Out"), map[string]int{"temperature": 1, "max_tokens": 1, "seed": 1, "top_p": 0})
+	r.post(t.Context(), "/v1/chat/completions", strings.Replace(chatAsking("m", `,"temperature":0.2,"max_tokens":128000,"seed":1`), `"m"`, `"n"`, 1))
+	r.counts(text(r.show().Warnings), map[string]int{"without these settings of the request: max_tokens, seed, temperature": 1})
 }
 
 func TestAServerWithOnlyChatCompletionsAnswersAResponsesClient(t *testing.T) {

@@ -21,12 +21,13 @@ func (m *relay) Edited(visit repair.Visitor) model.Model {
 	if m.translated {
 		t := m.translation()
 		edited := *m
-		edited.repaired = repair.Request(&t.Request, t.Forced || t.Output != nil, visit)
+		edited.repaired = repair.Request(&t.Request, m.Target.ID, t.Forced || t.Output != nil, visit)
 		return &edited
 	}
 	edited, request := *m, *m.turnRequest
-	request.req, edited.items = repaired(m.dialect, m.req, m.items, visit)
-	edited.turnRequest, edited.edited = &request, true
+	items, _, _ := m.forTarget(m.items) // What this model is not sent needs no repair.
+	request.req, edited.items = repaired(m.dialect, m.req, items, visit)
+	edited.turnRequest, edited.mended = &request, true
 	return &edited
 }
 

@@ -55,6 +55,10 @@ type editor struct {
 }
 
 func (e editor) item(item wire.Item) []wire.Item {
+	isReasoning := item.Role == wire.Reference && strings.HasPrefix(item.Marks[0], "rs_")
+	if isReasoning && e.visit(repair.Piece{Part: failure.Reasoning, Key: schema.Digest(item.Calls, item.Marks)}) != "" {
+		return nil
+	}
 	if item.Role == wire.Assistant {
 		bare, digest := e.dialect.Foreign(item), schema.DigestText("", item.Raw)
 		key := digest
@@ -67,6 +71,7 @@ func (e editor) item(item wire.Item) []wire.Item {
 			}
 			item = bare[0]
 		}
+		item.Raw = e.filled(item.Raw)
 	}
 	parts, attached := e.value(gjson.Parse(item.Raw), 0), item.Attached
 	item.Raw, item.Attached = parts[0], nil
@@ -77,6 +82,20 @@ func (e editor) item(item wire.Item) []wire.Item {
 		return []wire.Item{item, {Raw: parts[1], Role: item.Role, Aside: item.Aside}}
 	}
 	return []wire.Item{item}
+}
+
+// filled returns an answer of Chat Completions with the placeholders that its calls need.
+func (e editor) filled(message string) string {
+	if !gjson.Get(message, "tool_calls.0").IsObject() {
+		return message
+	}
+	if gjson.Get(message, repair.ReasoningContent).Str == "" && repair.Fills(e.visit, repair.ReasoningContent) {
+		message = wire.Set(message, repair.ReasoningContent, repair.NoReasoning)
+	}
+	if !gjson.Get(message, "tool_calls.0.extra_content").IsObject() && repair.Fills(e.visit, repair.ThoughtSignature) {
+		message = wire.Set(message, "tool_calls.0.extra_content", wire.Object{"google": wire.Object{repair.ThoughtSignature: wire.UnsignedCall}})
+	}
+	return message
 }
 
 // containers are the fields that hold further parts. What lies under any other is a tool's own data.
@@ -232,10 +251,14 @@ func editTool(tool gjson.Result, visit repair.Visitor) string {
 		return tool.Raw
 	}
 	edited := repair.Tool(offered, visit)
-	if field == "" || string(edited.Parameters) == string(offered.Parameters) {
-		return tool.Raw
+	raw := tool.Raw
+	if edited.Description != offered.Description && (field != "" || offered.Description != "") {
+		raw = wire.Set(raw, at+"description", edited.Description)
 	}
-	raw := wire.Set(wire.Set(tool.Raw, field, edited.Parameters), at+"description", edited.Description)
+	if field == "" || string(edited.Parameters) == string(offered.Parameters) {
+		return raw
+	}
+	raw = wire.Set(raw, field, edited.Parameters)
 	if tool.Get(at + "strict").Bool() { // Strict mode would reject what is left.
 		raw = wire.Set(raw, at+"strict", false)
 	}

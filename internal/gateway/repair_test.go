@@ -212,3 +212,14 @@ func TestAModelThatCannotBeCorrectedGivesWay(t *testing.T) {
 		r.equal("the requests to each", []int{r.provider.count(), second.count()}, []int{4, 2})
 	})
 }
+
+func TestADescriptionThatIsTooLongIsCut(t *testing.T) {
+	scenario(t, func(r *rig) {
+		r.provider.rejects("Invalid 'tools[0].function.description': string too long. Expected a string with maximum length 1024", holds(strings.Repeat("z", 1025)))
+		r.start(done)
+		a := r.agent("Hello.")
+		a.request.Tools = []model.Tool{{Name: "wordy", Description: strings.Repeat("z", 2000)}}
+		a.gets("done")
+		r.counts(r.provider.last(), map[string]int{strings.Repeat("z", 1024): 1})
+	})
+}

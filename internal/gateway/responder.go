@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -72,6 +73,7 @@ func newResponder(ctx context.Context, d wire.Dialect, req *wire.Request) *respo
 type liveStream struct {
 	wire.Stream
 	out *responder
+	ids *liveIDs
 	// open is set while the stream may yet be started.
 	open, started bool
 	preamble      []wire.Event
@@ -89,7 +91,7 @@ func (s *liveStream) take(e wire.Event) {
 	forward, ok := s.Forward(e)
 	switch {
 	case s.started && ok:
-		s.out.send([]wire.Event{forward})
+		s.out.send([]wire.Event{s.ids.inEvent(forward)})
 	case s.open && !s.started:
 		s.size += len(e.Data)
 		if s.open = ok && s.size < maxPreamble; !s.open {
@@ -103,7 +105,7 @@ func (s *liveStream) take(e wire.Event) {
 func (s *liveStream) start() {
 	if s.open && !s.started && len(s.preamble) > 0 {
 		s.started, s.out.live = true, s.Position
-		s.out.send(s.preamble)
+		s.out.send(lists.Map(s.preamble, s.ids.inEvent))
 		s.preamble = nil
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/belay/belay/failure"
@@ -94,6 +95,9 @@ func (m *relay) streamTranslated(ctx context.Context, mayShow bool, yield func(m
 			native := nativePart(chunk.Answer.Parts, len(reply.Calls))
 			chunk.Answer = m.accept(m.dialect.WriteReply(reply), &model.Answer{Parts: wire.TextPart(reply.Text), Finish: chunk.Answer.Finish, Usage: reply.Usage})
 			chunk.Answer.Parts = append(chunk.Answer.Parts, native...)
+			if len(t.LeftOut) > 0 {
+				m.last.warning = m.Target.ID + " has answered without these settings of the request: " + strings.Join(slices.Sorted(slices.Values(t.LeftOut)), ", ")
+			}
 		}
 		if !yield(chunk, err) || err != nil {
 			return

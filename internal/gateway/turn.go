@@ -271,6 +271,9 @@ func (t *turnRequest) ask(id string) error {
 		result.Relayed = &event.Relayed{Format: t.dialect.Name(), Body: t.Seal(attempt.answer), Marks: attempt.marks}
 		t.remember(result.Relayed, items)
 	})
+	if err == nil && attempt.warning != "" {
+		return t.Warn(attempt.warning)
+	}
 	failed, ok := errors.AsType[*engine.ModelError](err)
 	if !ok {
 		return err

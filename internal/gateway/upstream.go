@@ -22,6 +22,8 @@ import (
 type relayed struct {
 	answer string
 	marks  []string
+	// warning says which of the client's settings its model was not sent, if any.
+	warning string
 	// failures counts the step's attempts so far.
 	failures int
 	// own is the latest failure of a model that takes the request in the provider's place, and standIn that of
@@ -34,9 +36,10 @@ type relayed struct {
 type relay struct {
 	*turnRequest
 	target
-	items  []wire.Item
-	edited bool
-	last   *relayed
+	items []wire.Item
+	// edited is set if the items are not the client's own, and mended if they have been fitted to this model and repaired.
+	edited, mended bool
+	last           *relayed
 	// hostedTools is worked out once, because the executor calls Info often.
 	hostedTools []string
 	// written is nil until the request has been translated.
@@ -73,7 +76,10 @@ func (m *relay) Info() model.Info {
 // body returns the request as this model is to get it.
 func (m *relay) body() string {
 	body := m.req.Body
-	items, edited, mixed := m.forTarget(m.items)
+	items, edited, mixed := m.items, true, true // After a repair too, some answers may lack their reasoning.
+	if !m.mended {
+		items, edited, mixed = m.forTarget(m.items)
+	}
 	if edited || m.edited {
 		body = m.dialect.WithItems(m.req, items)
 	}
@@ -124,6 +130,9 @@ func (m *relay) Stream(ctx context.Context, _ *model.Request) iter.Seq2[model.Ch
 
 		stream, whole := m.dialect.NewStream(), ""
 		live := m.out.follow(stream, mayShow)
+		if m.dialect == responses.Dialect {
+			live.ids = &liveIDs{unique: m.uniqueID, given: map[string]string{}}
+		}
 		for chunk, err := range m.dialect.Format().Tap(stream, resp.Body, resp.Header, func(e wire.Event) {
 			if e.Name == wire.Whole {
 				whole = e.Data
@@ -139,7 +148,7 @@ func (m *relay) Stream(ctx context.Context, _ *model.Request) iter.Seq2[model.Ch
 				if whole == "" {
 					whole = stream.Body()
 				}
-				chunk.Answer = m.accept(whole, chunk.Answer)
+				chunk.Answer = m.accept(live.ids.inAnswer(whole), chunk.Answer)
 			case !wire.Blank(chunk.Text):
 				live.start()
 			}
@@ -203,7 +212,7 @@ func (m *relay) failed(err error, rejected *rejection) error {
 // needs to know of it.
 func (m *relay) accept(whole string, decoded *model.Answer) *model.Answer {
 	whole = m.dialect.Rename(whole, m.out.position(), m.uniqueID)
-	m.last.answer, m.last.marks = whole, nil
+	m.last.answer, m.last.marks, m.last.warning = whole, nil, ""
 	if m.dialect == responses.Dialect {
 		m.last.marks = []string{gjson.Get(whole, "id").Str}
 	}

@@ -19,10 +19,12 @@ type Edit string
 
 // The edits.
 const (
-	FitImage      Edit = "fit_image"
-	DropMedia     Edit = "drop_media"
-	DropReasoning Edit = "drop_reasoning"
-	CutArguments  Edit = "cut_arguments"
-	AdaptSchema   Edit = "adapt_schema"
-	LoosenSchema  Edit = "loosen_schema"
+	FitImage       Edit = "fit_image"
+	DropMedia      Edit = "drop_media"
+	DropReasoning  Edit = "drop_reasoning"
+	FillReasoning  Edit = "fill_reasoning"
+	CutArguments   Edit = "cut_arguments"
+	AdaptSchema    Edit = "adapt_schema"
+	CutDescription Edit = "cut_description"
+	LoosenSchema   Edit = "loosen_schema"
 )

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strconv"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -20,18 +20,11 @@ func choices(pieces []Piece, c Case) []event.Edits {
 	case failure.Media:
 		return mediaChoices(pieces, rejection)
 	case failure.Reasoning:
-		// A signature can cover all that came before it, so leaving out one block spoils the later ones.
-		return []event.Edits{each(pieces, event.DropReasoning)}
+		return reasoningChoices(pieces, rejection.Message)
 	case failure.Arguments:
 		return argumentChoices(pieces)
 	case failure.Schema:
-		blamed := blamedTools(pieces, rejection.Message)
-		// A provider names one tool at a time, and a server that has several odd ones may have dozens.
-		if len(blamed) > 0 && len(c.Tried) < maxSuspects {
-			pieces = blamed
-		}
-		odd := only(pieces, func(p Piece) bool { return adapted(p.Text) != p.Text })
-		return []event.Edits{each(odd, event.AdaptSchema), each(blamed, event.LoosenSchema)}
+		return schemaChoices(pieces, c)
 	}
 	return nil
 }
@@ -46,6 +39,16 @@ func each(pieces []Piece, edit event.Edit) event.Edits {
 
 func only(pieces []Piece, keep func(Piece) bool) []Piece {
 	return slices.DeleteFunc(slices.Clone(pieces), func(p Piece) bool { return !keep(p) })
+}
+
+var lacking = regexp.MustCompile(`(?i)missing|passed back`)
+
+func reasoningChoices(pieces []Piece, message string) []event.Edits {
+	demanded := only(pieces, func(p Piece) bool {
+		return p.Name != "" && strings.Contains(message, p.Name) && lacking.MatchString(message)
+	})
+	// A signature can cover all that came before it, so leaving out one block spoils the later ones.
+	return []event.Edits{each(demanded, event.FillReasoning), each(only(pieces, func(p Piece) bool { return p.Name == "" }), event.DropReasoning)}
 }
 
 // tooMany is a complaint about the number of images, and not about any one of them.
@@ -109,28 +112,4 @@ func argumentChoices(pieces []Piece) []event.Edits {
 	}
 	malformed := only(pieces, func(p Piece) bool { return !gjson.Valid(p.Text) || !gjson.Parse(p.Text).IsObject() })
 	return []event.Edits{each(malformed, event.CutArguments), longer(largest - 1), longer(largest / 4), longer(0)}
-}
-
-var (
-	// Gemini lists the functions within one tool.
-	functionIndex = regexp.MustCompile(`function_?[dD]eclarations[.\[](\d+)`)
-	toolIndex     = regexp.MustCompile(`tools[.\[](\d+)`)
-	toolName      = regexp.MustCompile("(?:function|tool) ['\"`]?([\\w-]+)|`([\\w-]+)` function")
-)
-
-// blamedTools returns the tools that a message names, by their place in the request or else by name.
-func blamedTools(tools []Piece, message string) (blamed []Piece) {
-	indexes := functionIndex.FindAllStringSubmatch(message, -1)
-	if indexes == nil {
-		indexes = toolIndex.FindAllStringSubmatch(message, -1)
-	}
-	for _, found := range indexes {
-		if i, err := strconv.Atoi(found[1]); err == nil && i < len(tools) {
-			blamed = append(blamed, tools[i])
-		}
-	}
-	for _, found := range toolName.FindAllStringSubmatch(message, -1) {
-		blamed = append(blamed, only(tools, func(p Piece) bool { return p.Name == cmp.Or(found[1], found[2]) })...)
-	}
-	return blamed
 }

@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -29,13 +30,28 @@ type Piece struct {
 	Key string
 	// Media is set for media. It has no data if the request only refers to it.
 	Media model.Media
-	// Text holds a call's arguments or a tool's schema, and Name that tool's name.
+	// Text holds a call's arguments or a tool's schema, and Name that tool's name, or a field's.
 	Text, Name string
+	// Wordy is set for a tool whose description is longer than some providers allow.
+	Wordy bool
 	// Fresh is set if no answer follows the piece, so that no provider is known to have accepted it.
 	Fresh bool
 	// Asked is set on fresh media from the user. It is left out only if no other model answers.
 	// Essential is also set if the answer must be typed, and so could not say that the media is missing.
 	Asked, Essential bool
+}
+
+// The fields that some servers of Chat Completions demand beside each earlier call, although the
+// calls of another model have none, and many clients drop them.
+const (
+	ReasoningContent = "reasoning_content"
+	ThoughtSignature = "thought_signature"
+)
+
+// Fills reports whether a visitor wants one of those fields filled in. The piece is the field
+// itself, so that one repair holds for later calls too.
+func Fills(visit Visitor, field string) bool {
+	return visit(Piece{Part: failure.Reasoning, Key: field, Name: field}) == event.FillReasoning
 }
 
 // Visitor is shown each piece of a request in order, and returns the edit to make to it, or "".
@@ -62,6 +78,23 @@ type Case struct {
 	// Standing makes the edits that earlier steps have needed, and Tried are this step's repairs so far.
 	Standing Visitor
 	Tried    []*event.Repair
+
+	// guessing is set if the provider has blamed no part. A guess that has not helped is taken back.
+	guessing bool
+}
+
+// vague is all that Gemini and Grok say of some images and schemas.
+var vague = regexp.MustCompile(`(?i)request contains an invalid argument|invalid arguments passed to the model`)
+
+// Suspects returns the parts that may be at fault in a request that has met a failure.
+func Suspects(rejection event.Failure) []failure.Part {
+	switch {
+	case rejection.Rejected != "":
+		return []failure.Part{rejection.Rejected}
+	case rejection.Class == failure.InvalidRequest && vague.MatchString(rejection.Message):
+		return []failure.Part{failure.Schema, failure.Media}
+	}
+	return nil
 }
 
 // Plan returns the next repair to try, or nil if there is none. It reports whether that repair loses so
@@ -70,8 +103,11 @@ func Plan(c Case) (repair *event.Repair, lastResort bool) {
 	if len(c.Tried) >= maxRepairs {
 		return nil, false
 	}
+	if c.Rejection.Rejected == "" {
+		return guess(c)
+	}
 	kept := event.Edits{}
-	if len(c.Tried) > 0 {
+	if len(c.Tried) > 0 && !c.guessing {
 		maps.Copy(kept, c.Tried[len(c.Tried)-1].Edits)
 	}
 	var pieces []Piece
@@ -102,13 +138,26 @@ func Plan(c Case) (repair *event.Repair, lastResort bool) {
 	return nil, false
 }
 
+// guess plans for a rejection that blames no part. Other models go first, since they may take the request whole.
+func guess(c Case) (repair *event.Repair, lastResort bool) {
+	c.guessing = true
+	for _, c.Rejection.Rejected = range Suspects(c.Rejection) {
+		if repair, _ = Plan(c); repair != nil {
+			return repair, true
+		}
+	}
+	return nil, false
+}
+
 var effects = map[event.Edit]string{
-	event.FitImage:      "images scaled down or given their true type",
-	event.DropMedia:     "images or documents left out",
-	event.DropReasoning: "earlier answers without their reasoning",
-	event.CutArguments:  "earlier calls with their arguments cut short",
-	event.AdaptSchema:   "tools with their schemas respelled",
-	event.LoosenSchema:  "tools with their schemas given in words",
+	event.FitImage:       "images scaled down or given their true type",
+	event.DropMedia:      "images or documents left out",
+	event.DropReasoning:  "earlier answers without their reasoning",
+	event.FillReasoning:  "reasoning fields given a placeholder where calls lack them",
+	event.CutArguments:   "earlier calls with their arguments cut short",
+	event.AdaptSchema:    "tools with their schemas respelled",
+	event.CutDescription: "tools with their descriptions cut short",
+	event.LoosenSchema:   "tools with their schemas given in words",
 }
 
 func summary(c Case, edits event.Edits) string {

@@ -15,6 +15,8 @@ import (
 const (
 	// LeftOut stands where media has been dropped.
 	LeftOut = "[An image or a document was left out here, because your provider rejected it. You have not seen it; say so if it matters.]"
+	// NoReasoning fills a field for reasoning. Some servers take an empty text for a missing one.
+	NoReasoning = " "
 	// keptArguments is how many bytes remain of arguments that are cut, and keptSchema of a schema.
 	keptArguments, keptSchema = 200, 700
 )
@@ -26,14 +28,14 @@ func Abridged(arguments string) string {
 }
 
 // Request shows a visitor the pieces of a request of Belay's own loop, and returns a copy with the
-// visitor's edits. Typed is set if the answer must satisfy a schema.
-func Request(req *model.Request, typed bool, visit Visitor) *model.Request {
+// visitor's edits. To is the ID of the model that gets it, and typed is set if the answer must satisfy a schema.
+func Request(req *model.Request, to string, typed bool, visit Visitor) *model.Request {
 	edited := *req
 	edited.Tools, edited.Messages = slices.Clone(req.Tools), slices.Clone(req.Messages)
 	for i, tool := range edited.Tools {
 		edited.Tools[i] = Tool(tool, visit)
 	}
-	answered := 0
+	answered, fill := 0, Fills(visit, ReasoningContent)
 	for i, message := range req.Messages {
 		if message.Role == model.Assistant {
 			answered = i + 1
@@ -43,9 +45,24 @@ func Request(req *model.Request, typed bool, visit Visitor) *model.Request {
 		where := Piece{Fresh: i >= answered}
 		where.Asked = where.Fresh && message.Role == model.User
 		where.Essential = where.Asked && typed
-		edited.Messages[i] = editMessage(message, where, visit)
+		if edited.Messages[i] = editMessage(message, where, visit); fill && len(model.Calls(message.Parts)) > 0 {
+			edited.Messages[i] = withPlaceholder(edited.Messages[i], to)
+		}
 	}
 	return &edited
+}
+
+// withPlaceholder returns an answer as if a model had given it with [NoReasoning], unless that model has given it with more.
+func withPlaceholder(message model.Message, to string) model.Message {
+	parts := []model.Part{{Opaque: json.RawMessage(`{"` + ReasoningContent + `":"` + NoReasoning + `"}`)}}
+	for _, part := range message.Parts {
+		if message.Origin != to {
+			part.Opaque = nil
+		}
+		parts = append(parts, part)
+	}
+	message.Origin, message.Parts = to, parts
+	return message
 }
 
 func editMessage(message model.Message, where Piece, visit Visitor) model.Message {

@@ -14,11 +14,17 @@ import (
 	"github.com/belay/belay/model"
 )
 
+// longestDescription is the limit of Azure's older API versions.
+const longestDescription = 1024
+
 // Tool shows a visitor a tool, and returns it as it is to be offered. Its calls are still checked
 // against the original.
 func Tool(tool model.Tool, visit Visitor) model.Tool {
 	text := string(tool.Parameters)
-	switch visit(Piece{Part: failure.Schema, Key: schema.DigestText(tool.Name, text), Text: text, Name: tool.Name}) {
+	switch visit(Piece{Part: failure.Schema, Key: schema.DigestText(tool.Name, text), Text: text, Name: tool.Name,
+		Wordy: len(tool.Description) > longestDescription}) {
+	case event.CutDescription:
+		tool.Description = strings.ToValidUTF8(tool.Description[:min(len(tool.Description), longestDescription)], "")
 	case event.AdaptSchema:
 		tool.Parameters = json.RawMessage(adapted(text))
 	case event.LoosenSchema:

@@ -18,7 +18,7 @@ func (p *Prompt) edited(m model.Model, step *state.Step, visit repair.Visitor) (
 	if relay, ok := m.(Relay); ok {
 		return relay.Edited(visit), req
 	}
-	return m, repair.Request(req, p.Typed, visit)
+	return m, repair.Request(req, m.Info().ID, p.Typed, visit)
 }
 
 // editsFor returns the visitor that makes a model's edits, or nil if it has none. They are those that
@@ -36,7 +36,7 @@ func (x *Executor) editsFor(route string, pending []*event.Repair) repair.Visito
 // planRepair returns the next repair for a target that has rejected a part of the step's request, or nil.
 func (x *Executor) planRepair(target *Target, step *state.Step) (planned *event.Repair, lastResort bool) {
 	rejection := step.Round[target.id].Failure
-	if rejection.Rejected == "" || target.walk == nil {
+	if len(repair.Suspects(rejection)) == 0 || target.walk == nil {
 		return nil, false
 	}
 	standing := x.editsFor(target.id, nil)

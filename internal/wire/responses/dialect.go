@@ -165,7 +165,10 @@ func (r dialect) Rename(answer string, sent wire.Position, rename func(string) s
 	for _, call := range r.Calls(answer) {
 		own[call.ID] = true
 	}
-	return wire.EditEach(wire.Renamed(gjson.Parse(answer), "id", rename), "output", func(item gjson.Result) string {
+	if !sent.Started {
+		answer = wire.Renamed(gjson.Parse(answer), "id", rename)
+	}
+	return wire.EditEach(answer, "output", func(item gjson.Result) string {
 		switch sent.Parts--; {
 		case isCall(item) && own[item.Get("call_id").Str]:
 		case sent.Parts < 0 && item.Get("id").Str != "":
