@@ -63,6 +63,10 @@ type Call struct {
 	Key string
 	// Keyed is set when the service is expected to drop repeats of Key.
 	Keyed bool
+	// Repeatable is set for a read or an idempotent call, which it does no harm to send twice.
+	Repeatable bool
+	// HasCheck is set for a write whose tool has a check, which settles an unknown outcome without a person.
+	HasCheck bool
 	// Rules are the tool's own rules, to be tried before the built-in ones.
 	Rules []failure.Rule
 	// Handle is what an earlier attempt passed to SaveHandle. A route that is
@@ -81,6 +85,8 @@ type Call struct {
 	Undone string
 	// Answers are those to the [Question]s that earlier attempts returned, oldest first.
 	Answers []Answer
+	// Unattended is set for a call outside any run, which cannot pause for a [Question].
+	Unattended bool
 }
 
 // Run is what a tool is told about its run. It is journaled, and so is the same after a restart.

@@ -12,11 +12,8 @@ import (
 	"slices"
 	"strings"
 
-	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
-
 	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/placeholder"
-	"github.com/belay/belay/internal/tracecontext"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/route"
 	"github.com/belay/belay/route/internal/content"
@@ -51,40 +48,13 @@ func (r *toolRoute) Ping(ctx context.Context) error {
 }
 
 func (r *toolRoute) Call(ctx context.Context, call route.Call) (route.Result, error) {
-	arguments := call.Arguments
-	if len(arguments) == 0 {
-		arguments = json.RawMessage("{}")
+	if len(call.Arguments) == 0 {
+		call.Arguments = json.RawMessage("{}")
 	}
-	if !json.Valid(arguments) {
+	if !json.Valid(call.Arguments) {
 		return route.Result{}, placeholder.Reject("the arguments are not valid JSON")
 	}
-	var result json.RawMessage
-	attempted := false
-	err := r.server.use(ctx, func(c *session) *failure.Error {
-		name, failed := r.name(ctx, c)
-		if failed != nil {
-			return failed
-		}
-		result, failed = c.call(ctx, name, arguments, call.Rules)
-		attempted = failed == nil || !errors.Is(failed, errSessionOver)
-		return failed
-	})
-	switch {
-	case err == nil:
-		return r.interpret(result, call.Rules)
-	case attempted:
-		return route.Result{}, err
-	}
-	return route.Result{}, allowFallback(failure.FromError(err))
-}
-
-// allowFallback gives the failure to reach a server a class that lets another route be tried.
-func allowFallback(failed *failure.Error) *failure.Error {
-	if !slices.Contains([]failure.Class{failure.Auth, failure.Quota, failure.RateLimited}, failed.Class) {
-		failed.Class = failure.Transient
-	}
-	failed.Guessed = false
-	return failed
+	return newDialogue(r, call).run(ctx)
 }
 
 // name returns the server's name for the tool.
@@ -102,58 +72,20 @@ func (r *toolRoute) name(ctx context.Context, c *session) (string, *failure.Erro
 	return "", r.server.notRun(failure.Permanent, nil, "has no tool named %q; check the name against the tools that it lists", r.tool)
 }
 
-func (c *session) call(ctx context.Context, name string, arguments json.RawMessage, rules []failure.Rule) (json.RawMessage, *failure.Error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	x := &exchange{rules: rules}
-	_, err := c.client.CallTool(x.attach(ctx), &sdk.CallToolParams{Meta: c.server.traceMeta(ctx), Name: name, Arguments: arguments})
-	result, failed := x.outcome(ctx, err)
-	if failed != nil && failed.Message == "" {
-		failed.Message = c.server.say("failed: %v%s", failed, c.link.output())
-		if ctx.Err() == nil {
-			// The server may be gone. The next call finds out by listing its
-			// tools, which is safe to fail, unlike a call.
-			c.forgetTools()
-		}
-	}
-	return result, failed
-}
-
-// traceMeta names the span in ctx. A server prefers _meta to a header, so it leaves
-// out what the configured headers say.
-func (s *Server) traceMeta(ctx context.Context) sdk.Meta {
-	fields := tracecontext.Fields(ctx, func(field string) bool { return s.header.Values(field) != nil })
-	if fields == nil {
-		return nil
-	}
-	meta := sdk.Meta{}
-	for field, value := range fields {
-		meta[field] = value
-	}
-	return meta
-}
-
 type toolResult struct {
 	ResultType        string            `json:"resultType"`
-	RequestState      string            `json:"requestState"`
 	Content           []json.RawMessage `json:"content"`
 	StructuredContent json.RawMessage   `json:"structuredContent"`
 	IsError           bool              `json:"isError"`
 }
 
-func (r *toolRoute) interpret(raw json.RawMessage, rules []failure.Rule) (route.Result, error) {
+func (d *dialogue) interpret(raw json.RawMessage) (route.Result, *failure.Error) {
+	rules := d.call.Rules
 	var reply toolResult
 	if err := json.Unmarshal(raw, &reply); err != nil || !bytes.HasPrefix(raw, []byte("{")) {
 		return route.Result{}, lost(errors.New("the server's answer is not the result of a tool"))
 	}
-	switch reply.ResultType {
-	case "", "complete":
-	case "input_required":
-		// Without state to carry over, the server expects to start afresh, and
-		// so has done nothing yet.
-		return route.Result{}, &failure.Error{Class: failure.Permanent, Rule: "mcp-input-required", NotRun: reply.RequestState == "",
-			Message: r.server.say("needs more input to finish %s, which Belay cannot give in mid-call", r.tool)}
-	default:
+	if reply.ResultType != "" && reply.ResultType != "complete" {
 		return route.Result{}, lost(fmt.Errorf("the result is of the unknown type %q", reply.ResultType))
 	}
 

@@ -31,14 +31,25 @@
 //	An HTTP or JSON-RPC error                  as [failure.Classify] says; one that
 //	                                           it cannot place may have run
 //	A result with isError                      as [failure.FromText] says
-//	A result that is input_required            permanent; not run, unless it
-//	                                           carries a requestState
+//	A result that is input_required, and       permanent; not run, unless it
+//	needs sampling or roots                    carries a requestState
 //	A timeout, a lost connection, a cut or     transient; outcome unknown
 //	garbled reply, a program that dies
 //
 // A cut stream is not resumed. When a call's context ends, the server is told to
-// cancel it, which the server may ignore. Requests for sampling, roots and
-// elicitation are declined.
+// cancel it, which the server may ignore. Requests for sampling and roots are
+// declined.
+//
+// # Questions
+//
+// An elicitation is returned as a [route.Question]. After a result of the type
+// input_required, the call goes on with the server's state and the answers. One
+// that needs only its state goes on by itself, for up to 50 rounds.
+//
+// Before 2026-07-28 a server asks in mid-call, and waits. It is sent an error,
+// and once there is an answer the call is sent again from its start. The question
+// of a write says so. Unless the server has plainly stopped at the call's first
+// question, the write's outcome is unknown, and is settled before anybody is asked.
 //
 // # Programs
 //

@@ -29,6 +29,8 @@ var errRejected = &jsonrpc.Error{Code: -32005, Message: "rejected by transport"}
 // neither whether a request left nor the digits of a number in its result.
 type exchange struct {
 	rules []failure.Rule
+	// call is set for a tool call.
+	call *sending
 
 	mu       sync.Mutex
 	sent     bool
@@ -110,6 +112,7 @@ func lost(err error) *failure.Error {
 // tap lies between the SDK and a link to the server, and fills in exchanges.
 type tap struct {
 	sdk.Connection
+	inbound *inbound
 	awaited sync.Map // jsonrpc.ID to *exchange
 }
 
@@ -139,15 +142,22 @@ func (t *tap) Write(ctx context.Context, message jsonrpc.Message) error {
 	return nil
 }
 
+// Read gives the SDK only responses.
 func (t *tap) Read(ctx context.Context) (jsonrpc.Message, error) {
-	message, err := t.Connection.Read(ctx)
-	if response, ok := message.(*jsonrpc.Response); ok {
-		if awaited, ok := t.awaited.LoadAndDelete(response.ID); ok {
-			x := awaited.(*exchange)
-			x.record(func() { x.response = response })
+	for {
+		message, err := t.Connection.Read(ctx)
+		switch message := message.(type) {
+		case *jsonrpc.Request:
+			t.inbound.handle(message)
+			continue
+		case *jsonrpc.Response:
+			if awaited, ok := t.awaited.LoadAndDelete(message.ID); ok {
+				x := awaited.(*exchange)
+				x.record(func() { x.response = message })
+			}
 		}
+		return message, err
 	}
-	return message, err
 }
 
 // output quotes the end of what a program has printed, to follow a message.

@@ -100,7 +100,7 @@ func TestAFailedPostIsClassifiedAndHarmsNoOtherCall(t *testing.T) {
 		"garbled stream":  {answer{200, events, "data: {\n\n"}, failure.Transient, unknown},
 		"huge":            {huge, failure.Permanent, unknown},
 		"huge stream":     {answer{200, events, "data: " + strings.Repeat("x", httpx.MaxBody+1<<16)}, failure.Permanent, unknown},
-		"input, midway":   {result(`{"resultType":"input_required","requestState":"half"}`), failure.Permanent, unknown},
+		"sampling":        {result(`{"resultType":"input_required","requestState":"half","inputRequests":{"a":{"method":"sampling/createMessage"}}}`), failure.Permanent, unknown},
 		"invalid params":  {answer{200, "application/json", `{"jsonrpc":"2.0","id":$ID,"error":{"code":-32602,"message":"no z"}}`}, failure.InvalidRequest, notRun},
 		"handler's error": {answer{200, "application/json", `{"jsonrpc":"2.0","id":$ID,"error":{"code":0,"message":"oops"}}`}, failure.Permanent, unknown},
 		"internal error":  {answer{200, "application/json", `{"jsonrpc":"2.0","id":$ID,"error":{"code":-32603,"message":"oops"}}`}, failure.Transient, unknown},

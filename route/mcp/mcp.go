@@ -42,6 +42,9 @@ type Config struct {
 	// HTTPClient replaces the default client. Its transport must not retry.
 	HTTPClient *http.Client
 
+	// NoElicitation keeps the server from asking people questions, for an agent that nobody attends.
+	NoElicitation bool
+
 	// Limits apply to each of the server's routes.
 	Limits route.Limits
 }

@@ -3,11 +3,13 @@ package mcp
 import (
 	"context"
 	"errors"
+	"math"
 	"sync/atomic"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/belay/belay/failure"
 )
@@ -19,6 +21,8 @@ const (
 
 	// statefulRevision is the last revision with an initialize request.
 	statefulRevision = "2025-11-25"
+
+	allSeats = math.MaxInt32
 )
 
 // session is one connection to a server, from its handshake to its end.
@@ -35,10 +39,12 @@ type session struct {
 	changes atomic.Int64
 	// listed holds the latest listing. Whoever takes it out may replace it.
 	listed chan *listing
+	// seats lets a call run alone, by taking all of them. Any other call takes one.
+	seats *semaphore.Weighted
 }
 
 func newSession(server *Server) *session {
-	c := &session{server: server, ready: make(chan struct{}), listed: make(chan *listing, 1)}
+	c := &session{server: server, ready: make(chan struct{}), listed: make(chan *listing, 1), seats: semaphore.NewWeighted(allSeats)}
 	c.listed <- nil
 	return c
 }
@@ -69,6 +75,10 @@ func (c *session) run() {
 	_ = c.client.Wait() // each call in flight has been told why it ended
 	c.server.forget(c)
 	_ = c.client.Close()
+}
+
+func (c *session) stateless() bool {
+	return c.client.InitializeResult().ProtocolVersion > statefulRevision
 }
 
 // retire closes the session once its calls in flight have ended.
@@ -127,13 +137,18 @@ func (c *session) dial(ctx context.Context, to *endpoint) *failure.Error {
 // handshake opens a session over link, or else closes it. An empty revision
 // means the newest that both sides know.
 func (c *session) handshake(ctx context.Context, link sdk.Connection, revision string) *failure.Error {
+	capabilities := &sdk.ClientCapabilities{}
+	if !c.server.config.NoElicitation {
+		capabilities.Elicitation = &sdk.ElicitationCapabilities{Form: &sdk.FormElicitationCapabilities{}}
+	}
 	client := sdk.NewClient(&sdk.Implementation{Name: "belay", Version: "1"}, &sdk.ClientOptions{
-		Capabilities:           &sdk.ClientCapabilities{},
-		MultiRoundTrip:         &sdk.MultiRoundTripOptions{Disabled: true},
-		ToolListChangedHandler: func(context.Context, *sdk.ToolListChangedRequest) { c.forgetTools() },
+		Capabilities:   capabilities,
+		MultiRoundTrip: &sdk.MultiRoundTripOptions{Disabled: true},
+		// With a handler, the SDK subscribes to changes. The tap gets the notifications.
+		ToolListChangedHandler: func(context.Context, *sdk.ToolListChangedRequest) {},
 	})
 	client.AddSendingMiddleware(uncached)
-	c.link = &tap{Connection: link}
+	c.link = &tap{Connection: link, inbound: newInbound(link, c.forgetTools)}
 	x := new(exchange)
 	var err error
 	if c.client, err = client.Connect(x.attach(ctx), c.link, &sdk.ClientSessionOptions{ProtocolVersion: revision}); err == nil {

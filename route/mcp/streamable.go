@@ -142,6 +142,7 @@ func (s *streamable) await(ctx context.Context, conn sdk.Connection, id jsonrpc.
 		}
 		response, ok := message.(*jsonrpc.Response)
 		if !ok {
+			message.(*jsonrpc.Request).Extra = exchangeOf(ctx)
 			s.deliver(message)
 			continue
 		}

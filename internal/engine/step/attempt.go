@@ -131,7 +131,7 @@ func (a *attempt) notSent(rule string, err error) *failure.Error {
 func (a *attempt) send(ctx context.Context) (result *event.Result, fault *failure.Error, err error) {
 	a.record.Started = a.Log.Now()
 	inDoubt := a.step.Doubt != nil
-	call := request{step: a.step, key: a.scope.Key, keyed: a.spec.Policy.Keyed || inDoubt, saveHandle: a.saveHandle, record: &a.record}
+	call := request{step: a.step, key: a.scope.Key, keyed: a.spec.Policy.Keyed || inDoubt, policy: &a.spec.Policy, saveHandle: a.saveHandle, record: &a.record}
 	switch {
 	case a.record.Check:
 		call.keyed, call.saveHandle = false, nil

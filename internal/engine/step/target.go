@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/engine/breaker"
+	"github.com/belay/belay/internal/engine/decide"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/repair"
 	"github.com/belay/belay/internal/engine/state"
@@ -48,6 +49,7 @@ type request struct {
 	step       *state.Step
 	key        string
 	keyed      bool
+	policy     *decide.Policy
 	handle     string
 	saveHandle func(string) error
 	// record is that of the attempt. A model notes there what a failure has cost.
@@ -123,7 +125,9 @@ func (x *Executor) routeTarget(r route.Route, call Call, counts func(route.Resul
 			return nil, &failure.Error{Class: failure.Permanent, Rule: "unstorable", NotRun: true, Err: err}
 		}
 		reply, err := r.Call(ctx, route.Call{Arguments: json.RawMessage(call.Arguments), Key: req.key, Keyed: req.keyed,
-			Rules: call.Rules, Handle: req.handle, SaveHandle: req.saveHandle, Mask: x.Masker.AddPassing, Run: x.About, Undone: call.Undone, Answers: answers})
+			Repeatable: !req.policy.Write || req.record.Check, HasCheck: req.policy.Write && req.policy.HasCheck && !req.record.Check,
+			Rules: call.Rules, Handle: req.handle, SaveHandle: req.saveHandle, Mask: x.Masker.AddPassing, Run: x.About, Undone: call.Undone,
+			Answers: answers, Unattended: x.About.ID == ""})
 		if err = OrNil(err); err != nil || !counts(reply) {
 			return nil, err
 		}

@@ -1,0 +1,121 @@
+package mcp
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+const (
+	// maxReplies is how many replies to a server's requests may be on their way. Pings have as many
+	// again, so that a flood of them crowds out nothing else.
+	maxReplies   = 16
+	replyTimeout = 10 * time.Second
+	maxRequestID = 1 << 10
+)
+
+// inbound handles the requests and notifications of a server. The SDK would start a goroutine
+// for each request and queue each notification, without bound.
+type inbound struct {
+	link           sdk.Connection
+	onToolsChanged func()
+	pings, replies chan struct{}
+
+	mu sync.Mutex
+	// calls holds the tool calls in flight, by their numbers.
+	calls map[int64]*sending
+	// count numbers both calls and questions.
+	count int64
+}
+
+func newInbound(link sdk.Connection, onToolsChanged func()) *inbound {
+	return &inbound{link: link, onToolsChanged: onToolsChanged, calls: map[int64]*sending{},
+		pings: make(chan struct{}, maxReplies), replies: make(chan struct{}, maxReplies)}
+}
+
+// track notes a call as in flight, until done is called.
+func (in *inbound) track(s *sending) (done func()) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.count++
+	s.number, in.calls[in.count] = in.count, s
+	return func() {
+		in.mu.Lock()
+		defer in.mu.Unlock()
+		delete(in.calls, s.number)
+	}
+}
+
+// handle does not block, since responses wait behind it.
+func (in *inbound) handle(request *jsonrpc.Request) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	switch {
+	case request.Method == "notifications/tools/list_changed":
+		in.onToolsChanged()
+	case !request.IsCall():
+	case request.Method == "ping":
+		in.reply(in.pings, &jsonrpc.Response{ID: request.ID, Result: json.RawMessage("{}")})
+	case request.Method == elicitMethod:
+		in.reply(in.replies, in.elicit(request))
+	default:
+		in.reply(in.replies, &jsonrpc.Response{ID: request.ID, Error: &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "the client does not support this"}})
+	}
+}
+
+// sources returns the calls that a message may belong to. Only a call's own stream says which one it is.
+func (in *inbound) sources(request *jsonrpc.Request) (calls []*sending, onOwnStream bool) {
+	x, onOwnStream := request.Extra.(*exchange)
+	switch {
+	case !onOwnStream:
+		return slices.Collect(maps.Values(in.calls)), false
+	case x.call != nil && in.calls[x.call.number] != nil:
+		return []*sending{x.call}, true
+	}
+	return nil, true
+}
+
+// elicit gives a server the answer that a person has left for its question, or else an error.
+//
+// The action "cancel" would say that the person has dismissed the question, and many servers
+// go on with a default after it. An error stops most of them where they are.
+func (in *inbound) elicit(request *jsonrpc.Request) *jsonrpc.Response {
+	in.count++
+	asked := &interruption{refusal: fmt.Sprintf("the question cannot be answered during this call (Belay's question %d)", in.count)}
+	if json.Unmarshal(request.Params, &asked.elicitation) != nil {
+		return &jsonrpc.Response{ID: request.ID, Error: &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: "this is no elicitation"}}
+	}
+	calls, onOwnStream := in.sources(request)
+	asked.onOwnStream, asked.ambiguous = onOwnStream, len(calls) > 1
+	for _, call := range calls {
+		if answer := call.interrupt(asked); answer != nil {
+			return &jsonrpc.Response{ID: request.ID, Result: answer}
+		}
+	}
+	return &jsonrpc.Response{ID: request.ID, Error: &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: asked.refusal}}
+}
+
+// reply sends a response if one of slots is free. A server that asks faster than it listens goes without.
+func (in *inbound) reply(slots chan struct{}, response *jsonrpc.Response) {
+	if id, _ := response.ID.Raw().(string); len(id) > maxRequestID {
+		return
+	}
+	select {
+	case slots <- struct{}{}:
+	default:
+		return
+	}
+	go func() {
+		defer func() { <-slots }()
+		ctx, cancel := context.WithTimeout(context.Background(), replyTimeout)
+		defer cancel()
+		_ = in.link.Write(ctx, response)
+	}()
+}
