@@ -14,7 +14,11 @@ import (
 // startFlow is the crash test's door of flows.
 func (w *world) startFlow(p *process) (*belay.Result, error) {
 	return p.runtime.RunFlow(w.Context(), w.agent(), w.in, func(ctx context.Context, flow *belay.Flow) (string, error) {
-		return "done", w.follow(ctx, flow, w.in.Prompt)
+		err := w.follow(ctx, flow, w.in.Prompt)
+		if err == nil && w.saga != nil && w.saga.fails {
+			err = errNoStock
+		}
+		return "done", err
 	})
 }
 
@@ -44,8 +48,12 @@ func (w *world) do(ctx context.Context, flow *belay.Flow, call model.Call) error
 	if call.Name == "clerk" {
 		return w.follow(ctx, flow, in["prompt"].(string))
 	}
+	if call.Name == "await" {
+		_, err := belay.Await[string](ctx, flow, "paid", 0)
+		return err
+	}
 	tool := policies[slices.IndexFunc(policies, func(t *belay.Tool) bool { return t.Name == call.Name })]
-	task := belay.Task{Name: tool.Name, Effect: tool.Effect, Check: tool.Check, OnceBy: tool.OnceBy, NeedsApproval: tool.NeedsApproval != nil}
+	task := belay.Task{Name: tool.Name, Effect: tool.Effect, Check: tool.Check, OnceBy: tool.OnceBy, NeedsApproval: tool.NeedsApproval != nil, Undo: tool.Undo}
 	result, err := belay.Do(ctx, flow, task, in, w.function(tool.Name))
 	if _, failed := errors.AsType[*belay.StepError](err); err != nil && !failed {
 		return err

@@ -27,6 +27,8 @@ type door struct {
 	start func(*world, *process) (*belay.Result, error)
 	// hosted is set for the gateway, which has no sessions, and whose program has tools of its own.
 	hosted bool
+	// sagas is set if its runs are to wait for signals, and be rewound and undone.
+	sagas bool
 	// seeds is how many are tried by default.
 	seeds int
 }
@@ -35,11 +37,13 @@ var doors = []door{
 	{name: "loop", start: (*world).startLoop, seeds: 4},
 	{name: "flow", start: (*world).startFlow, seeds: 4},
 	{name: "gateway", start: (*world).startProgram, seeds: 2, hosted: true},
+	{name: "loop-saga", start: (*world).startLoop, seeds: len(stories), sagas: true},
+	{name: "flow-saga", start: (*world).startFlow, seeds: len(stories), sagas: true},
 }
 
 // TestCrashAtEveryAppend makes two runs through each door under random faults, once for
 // each journal append and for each side of its commit, with the process dying
-// there and at random appends later on. Each subtest is named by its door and its seed.
+// there and at random appends later on. In a saga, the first run is also rewound and undone. Each subtest is named by its door and its seed.
 func TestCrashAtEveryAppend(t *testing.T) {
 	for _, door := range doors {
 		for seed := range uint64(cmp.Or(*worlds, door.seeds)) {
@@ -88,37 +92,54 @@ func (p *process) Append(ctx context.Context, batch journal.Batch) error {
 	return err
 }
 
+// mortal puts a process up that dies at an append. Its successors die at random ones.
+func (w *world) mortal(crash func(journal.Store, int) journal.Store, at int) {
+	w.deaths, w.up = w.dice("crashes", at), w.spawn(crash(w.store, at))
+}
+
+// revive replaces the process if it has died, and reports whether it had.
+func (w *world) revive() bool {
+	if !w.up.dead.Load() {
+		return false
+	}
+	time.Sleep(time.Second) // Whatever was in flight reaches its service.
+	w.allow("", 1)
+	w.crashed, w.up = true, w.spawn(crashes[w.deaths.IntN(2)](w.store, 2+w.deaths.IntN(40)))
+	return true
+}
+
 // live takes both runs to their end, and reports whether the first crash came.
 func (w *world) live(crash func(journal.Store, int) journal.Store, at int) (crashed bool) {
-	dice, process := w.dice("crashes", at), w.spawn(crash(w.store, at))
+	if w.saga != nil {
+		return w.liveSaga(crash, at)
+	}
+	w.mortal(crash, at)
 	for _, prompt := range []string{"first", "second"} {
 		w.in = belay.Input{RunID: prompt, Prompt: prompt, Session: "s", State: tally{IDs: map[string]int{}}}
-		for starts := 0; ; starts++ {
-			if starts > 200 {
-				w.Fatalf("run %s does not end: %+v", prompt, w.show())
+		w.equal("the status", w.finish().Status, belay.StatusSucceeded)
+	}
+	w.audit()
+	return w.crashed
+}
+
+// finish starts the current run until it has ended for good.
+func (w *world) finish() *belay.Result {
+	for range 200 {
+		switch result, err := w.door.start(w, w.up); {
+		case w.revive():
+			if timeline, err := w.Show(w.Context(), w.in.RunID); err == nil && timeline.Status == belay.StatusFailed {
+				w.attend(&timeline.Result) // The try had failed, and the next start begins another.
 			}
-			result, err := w.door.start(w, process)
-			if process.dead.Load() {
-				crashed = true
-				time.Sleep(time.Second) // Whatever was in flight reaches its service.
-				w.allow("", 1)
-				if timeline, err := w.Show(w.Context(), prompt); err == nil && timeline.Status == belay.StatusFailed {
-					w.attend(&timeline.Result) // The try had failed, and the next start begins another.
-				}
-				process = w.spawn(crashes[dice.IntN(2)](w.store, 2+dice.IntN(40)))
-				continue
-			}
-			if result == nil {
-				w.Fatal(err)
-			}
-			if result.Status == belay.StatusSucceeded {
-				break
-			}
+		case result == nil:
+			w.Fatal(err)
+		case result.Status == belay.StatusSucceeded, result.Status == belay.StatusCancelled:
+			return result
+		default:
 			w.attend(result)
 		}
 	}
-	w.audit()
-	return crashed
+	w.Fatalf("run %s does not end: %+v", w.in.RunID, w.show())
+	return nil
 }
 
 // attend does what an operator would, truthfully.
@@ -127,8 +148,11 @@ func (w *world) attend(result *belay.Result) {
 		w.allow("", worldAttempts)
 	}
 	for _, p := range result.Pending {
+		if w.saga != nil && (result.Undoing != w.show().Undoing || w.attendSaga(result, p)) {
+			return // What else is pending may have changed.
+		}
 		call := callOf(parse(p.Arguments))
-		if key := w.keys[call]; key != "" && key != p.Key {
+		if key := w.keys[call]; key != "" && key != p.Key && p.Undoes == "" {
 			w.Errorf("%s is pending with the key %s, but was sent with %s", call, p.Key, key)
 		}
 		switch found := w.ran(call); {
@@ -173,11 +197,6 @@ func (w *world) audit() {
 			}
 		}
 		w.equal("corrections", timeline.Corrections, len(corrected))
-	}
-	for id, n := range w.effects {
-		if n > 1 {
-			w.Errorf("%s ran %d times", id, n)
-		}
 	}
 	w.equal("the writes reported as done, against the services' records", reported, w.effects)
 	for call, told := range w.told {

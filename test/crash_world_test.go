@@ -35,6 +35,12 @@ type world struct {
 	door  door
 	seed  uint64
 	plans map[string][]belaytest.Reply // by prompt
+	saga  *saga                        // nil unless the door has sagas
+
+	// up is the process of the moment, and deaths decides when its successors die.
+	up      *process
+	deaths  *rand.Rand
+	crashed bool
 
 	mu sync.Mutex
 	// effects counts what the services did, by the call's "id" argument.
@@ -53,8 +59,13 @@ func newWorld(t *testing.T, door door, seed uint64) *world {
 	w := &world{rig: newRig(t, journal.NewMemory()), door: door, seed: seed, plans: map[string][]belaytest.Reply{}, effects: map[string]int{},
 		made: map[string]string{}, keys: map[string]string{}, told: map[string]string{}, sendings: map[string]int{}, slack: map[string]int{},
 		seen: map[string]bool{}, approved: map[string]bool{}, gaveUp: map[string]bool{}}
+	if door.sagas {
+		w.saga = &saga{story: stories[seed%uint64(len(stories))]}
+	}
 	w.plan("first", true)
-	w.plan("second", true)
+	if w.plan("second", true); door.sagas {
+		w.plans["second"] = []belaytest.Reply{call("once", args{"id": "once", "for": "second"})}
+	}
 	return w
 }
 
@@ -75,10 +86,18 @@ func (w *world) plan(prompt string, outermost bool) {
 	if !outermost {
 		tools = tools[:len(tools)-1]
 	}
+	if w.saga != nil && !w.door.hosted {
+		tools[slices.Index(tools, "wrong")] = "await"
+		tools = append(tools, "await", "once")
+	}
 	if w.door.hosted {
 		tools[slices.Index(tools, "tally")] = "once"
 	}
-	for turn := range 2 + dice.IntN(2) {
+	turns := 2 + dice.IntN(2)
+	if w.saga != nil { // Its story makes it long, and the test's time grows with the square of that.
+		turns = map[bool]int{true: 2, false: 1}[outermost]
+	}
+	for turn := range turns {
 		var answer belaytest.Reply
 		for i := range 1 + dice.IntN(3) {
 			tool, id := tools[dice.IntN(len(tools))], fmt.Sprint(prompt, "-", turn, "-", i)
@@ -168,7 +187,7 @@ func (w *world) model(name string) model.Model {
 // three. Only the services of "keyed" drop the repeats of a key, and "look" changes nothing.
 func (w *world) work(name, key string, in args) (string, error) {
 	id, call := in["id"].(string), callOf(in)
-	dice := w.send(fmt.Sprint(name, " ", in))
+	dice, left := w.send(fmt.Sprint(name, " ", in)), time.Now()
 	time.Sleep(time.Duration(dice.IntN(1000)) * time.Millisecond)
 	fate := dice.IntN(15)
 	switch {
@@ -187,8 +206,13 @@ func (w *world) work(name, key string, in args) (string, error) {
 	if strings.HasPrefix(name, "approved") && !w.approved[call] {
 		w.Errorf("%s ran without approval", id)
 	}
+	if w.saga != nil && !w.saga.askedAt.IsZero() && left.After(w.saga.askedAt) {
+		w.Errorf("%s was sent after the request to undo", id)
+	}
 	if !strings.HasPrefix(name, "keyed") || key == "" || !w.seen[name+key] {
-		w.effects[id]++
+		if w.effects[id]++; w.effects[id] > 1 {
+			w.Errorf("%s was made again while it stood", id)
+		}
 	}
 	w.seen[name+key], w.keys[call], w.made[call] = true, key, "did "+id
 	if fate <= 4 {
@@ -235,7 +259,7 @@ func (w *world) function(name string) func(context.Context, args) (string, error
 // policies returns the tools without their routes.
 func (w *world) policies() []*belay.Tool {
 	check := belay.Func("check", func(_ context.Context, in args) (string, error) { return w.ran(callOf(in)), nil })
-	return []*belay.Tool{
+	tools := []*belay.Tool{
 		{Name: "write", Effect: belay.Write},
 		{Name: "keyed", Effect: belay.Keyed},
 		{Name: "checked", Effect: belay.Write, Check: check},
@@ -245,6 +269,10 @@ func (w *world) policies() []*belay.Tool {
 		{Name: "wrong", Effect: belay.Read},
 		{Name: "tally", Effect: belay.Idempotent},
 	}
+	for _, tool := range tools {
+		tool.Undo = w.undoOf(tool)
+	}
+	return tools
 }
 
 func (w *world) agent() *belay.Agent {
@@ -255,13 +283,21 @@ func (w *world) agent() *belay.Agent {
 			tool.Routes = append(tool.Routes, belay.Func(mirror, w.function(mirror)))
 		}
 	}
+	if w.saga != nil && !w.door.hosted {
+		tools = append(tools, awaitPayment(0))
+	}
 	inner := &belay.Agent{Name: "clerk", Models: []model.Model{w.model("primary"), w.model("fallback")}, Tools: tools,
 		Retry:  belay.Retry{Attempts: worldAttempts},
 		Limits: belay.Limits{Corrections: worldCorrections, Crashes: 100, Tries: 100}}
 	outer := *inner
 	outer.Name, outer.Tools = "billing", slices.Concat(tools, []*belay.Tool{inner.Tool()})
+	if w.saga != nil && w.saga.fails {
+		outer.OnFailure, outer.OutputGuardrails = belay.FailureUndo, []belay.Guardrail{func(context.Context, string) error { return errNoStock }}
+	}
 	return &outer
 }
+
+var errNoStock = belay.Stop(errors.New("it cannot be shipped"))
 
 // startLoop is the door of Belay's own loop.
 func (w *world) startLoop(p *process) (*belay.Result, error) {
