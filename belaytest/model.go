@@ -1,5 +1,5 @@
-// Package belaytest scripts models, tool faults and crashes, for testing agents.
-// Nothing in it starts a goroutine or reads a real clock, so waits take no time
+// Package belaytest scripts models, tool faults and crashes, and replays recorded runs, for testing agents.
+// Nothing in it leaves a goroutine behind or reads a real clock, so waits take no time
 // inside testing/synctest.
 package belaytest
 

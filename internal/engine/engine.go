@@ -53,6 +53,8 @@ type Engine struct {
 	verdicts  cache.Cache[failure.Class]
 	observers observers
 	nudges    nudges
+	// toolsets stand in for those of any agent while a recorded run is being played.
+	toolsets []belaytype.Toolset
 }
 
 // New returns an engine.

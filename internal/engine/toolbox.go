@@ -25,9 +25,13 @@ func (eng *Engine) Tools(ctx context.Context, agent *belaytype.Agent) ([]*belayt
 }
 
 func (eng *Engine) gather(ctx context.Context, agent *belaytype.Agent) (tools []*belaytype.Tool, unlisted, invalid error) {
-	listed, errs := make([][]*belaytype.Tool, len(agent.Toolsets)), make([]error, len(agent.Toolsets))
+	toolsets := agent.Toolsets
+	if len(toolsets) > 0 && eng.toolsets != nil {
+		toolsets = eng.toolsets
+	}
+	listed, errs := make([][]*belaytype.Tool, len(toolsets)), make([]error, len(toolsets))
 	var wg sync.WaitGroup
-	for i, toolset := range agent.Toolsets {
+	for i, toolset := range toolsets {
 		wg.Go(func() { listed[i], errs[i] = toolset.Tools(ctx) })
 	}
 	wg.Wait()

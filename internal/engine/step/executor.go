@@ -164,6 +164,8 @@ func (x *Executor) Run(ctx context.Context, spec *Spec) (err error) {
 		}
 
 		switch d := x.decide(spec, step); {
+		case x.Playback != nil:
+			err = x.play(ctx, spec, step, d)
 		case spec.leftToClient(d):
 			return ErrReady
 		case d.At.After(x.Log.Now()):

@@ -37,6 +37,8 @@ type Shared struct {
 	// OnBreaker of each breaker that opens or closes. They may be nil.
 	OnCommit  func(runID, agent string, e *event.Event)
 	OnBreaker func(breaker.Health)
+	// Playback is nil unless a recorded run is being played.
+	Playback Playback
 
 	clock    *lease.Clock
 	settings breaker.Settings
