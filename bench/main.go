@@ -13,14 +13,16 @@ import (
 	"syscall"
 
 	"github.com/belay/belay/bench/faults"
+	"github.com/belay/belay/bench/sleepers"
 	"github.com/belay/belay/bench/speed"
 )
 
 const usage = `usage: go -C bench run . COMMAND [flags]
 
-  speed   steps a second, beside DBOS, Temporal and bare inserts
-  faults  seeded runs under faults and kill -9, beside four other designs
-  soak    memory, goroutines and file descriptors of one long-lived process
+  speed     steps a second, beside DBOS, Temporal and bare inserts
+  faults    seeded runs under faults and kill -9, beside four other designs
+  soak      memory, goroutines and file descriptors of one long-lived process
+  sleepers  what 10,000 sleeping runs cost, and how late they wake
 
 COMMAND --help lists a command's flags.`
 
@@ -28,6 +30,7 @@ var commands = map[string]func(ctx context.Context, args []string, stdout, stder
 	"speed":              speed.Main,
 	"faults":             faults.Main,
 	"soak":               faults.Soak,
+	"sleepers":           sleepers.Main,
 	faults.WorkerCommand: faults.Worker,
 }
 
