@@ -120,7 +120,7 @@ func statusAfter(err error) event.Status {
 		return event.StatusSucceeded
 	case paused, errors.Is(err, step.ErrPaused), errors.Is(err, step.ErrReady):
 		return event.StatusPaused
-	case errors.Is(err, refuse.ErrCancelled), errors.Is(err, step.ErrCancelled):
+	case errors.Is(err, refuse.ErrCancelled), errors.Is(err, step.ErrCancelled), errors.Is(err, step.ErrUndoing):
 		return event.StatusCancelled
 	case failed, errors.Is(err, refuse.ErrUsage), errors.Is(err, refuse.ErrBusy):
 		return event.StatusFailed

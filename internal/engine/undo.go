@@ -39,7 +39,10 @@ func (eng *Engine) Undo(ctx context.Context, runID, from string) error {
 	if errors.Is(err, errAsked) {
 		return nil
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return eng.checkNotPruned(ctx, runID) // A prune may have been about to delete the log.
 }
 
 func checkUndoable(run *state.Run, from string) error {
