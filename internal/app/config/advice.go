@@ -69,7 +69,7 @@ func homesOf(key string, t reflect.Type, path string) []string {
 	}
 	for _, f := range fieldsOf(t) {
 		// These repeat the keys of the top level, of routes and of models.
-		if !slices.Contains([]string{"agents", "check", "reflect_models", "interpreter"}, f.key) {
+		if !slices.Contains([]string{"agents", "check", "undo", "reflect_models", "interpreter"}, f.key) {
 			homes = append(homes, homesOf(key, f.Type, path+"."+f.key)...)
 		}
 	}

@@ -134,6 +134,7 @@ func (b *builder) build() {
 	if len(b.spec.Models) == 0 && !b.servesClients(outer) {
 		b.problems.add(b.spec.at("models"), "there is no model, which only serve and exec can do without; add one, as in models: [{provider: openai-responses, model: gpt-6.2-sol}]")
 	}
+	outer.OnFailure = belay.OnFailure(b.spec.OnFailure)
 	b.configure(outer, &b.spec.agentSpec, &belay.Agent{})
 	for _, name := range names {
 		b.configure(b.agents[name], b.spec.Agents[name], outer)

@@ -135,10 +135,10 @@ func TestTheLibrarysFieldsHaveKeys(t *testing.T) {
 	} {
 		for field := range library.Fields() {
 			named := func(key string) bool {
-				return strings.EqualFold(separators.Replace(key), field.Name) || key == "approve" && field.Name == "NeedsApproval" ||
+				return strings.EqualFold(separators.Replace(key), field.Name) || key == "approve" && strings.Contains(field.Name, "Approval") ||
 					key == "tools" && field.Name == "HostedReads" || key == "sequential" && field.Name == "Concurrent"
 			}
-			if field.IsExported() && !slices.Contains([]string{"Name", "Toolsets", "Undeclared"}, field.Name) && !slices.ContainsFunc(keysOf(spec), named) {
+			if field.IsExported() && !slices.Contains([]string{"Name", "Toolsets", "Undeclared", "Flow"}, field.Name) && !slices.ContainsFunc(keysOf(spec), named) {
 				t.Errorf("%s.%s has no key", library, field.Name)
 			}
 		}

@@ -41,6 +41,12 @@ func (d *decoder) decode(n *node, v reflect.Value, at place, tag reflect.StructT
 		d.namedSecret(n, target, at)
 	case *routeSpec:
 		d.route(n, target, at)
+	case *undoSpec:
+		d.undo(n, target, at)
+	case *approveSpec:
+		d.approve(n, target, at, tag)
+	case *conditions:
+		d.conditions(n, target, at)
 	case *serverSpec:
 		d.server(n, target, at)
 	case textParser:
@@ -177,8 +183,10 @@ func (d *decoder) rejectKey(at place, key string, in reflect.Type) {
 	d.problems.add(at, "unknown key %q; %s", clip(key), adviseOnKey(key, in))
 }
 
+var mainSettings = map[string]string{"agent": "name", "sleep": "duration", "signal": "name", "ask": "question"}
+
 // route reads {KIND: settings}. Settings may also stand beside KIND, and a
-// command or an agent may be given by its one required setting alone.
+// command, an agent or a wait may be given by its main setting alone.
 func (d *decoder) route(n *node, r *routeSpec, at place) {
 	if !d.expect(mapping, n, at) {
 		return
@@ -208,8 +216,8 @@ func (d *decoder) route(n *node, r *routeSpec, at place) {
 		return
 	case e.key == "command" && e.value.kind == list:
 		beside = append(beside, e)
-	case e.key == "agent" && e.value.kind == scalar:
-		beside = append(beside, entry{"name", e.line, e.value})
+	case mainSettings[e.key] != "" && e.value.kind == scalar:
+		beside = append(beside, entry{mainSettings[e.key], e.line, e.value})
 	case d.expect(mapping, e.value, at.child(e.key, e.line)):
 		beside = slices.Concat(e.value.children, beside)
 	default:

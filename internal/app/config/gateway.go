@@ -121,7 +121,7 @@ func (t *toolset) leaveToClient(entry *toolEntry, offers []*offer, allAnswered b
 	names := offeredNames(bare)
 	if near, ok := nearest(entry.name, names); ok {
 		remark += fmt.Sprintf("; did you mean the MCP tool %q?", near)
-		if spec := entry.spec; spec.Approve || len(spec.Guardrails)+len(spec.OnceBy) > 0 {
+		if spec := entry.spec; spec.Approve.needed || len(spec.Guardrails)+len(spec.OnceBy) > 0 {
 			bare[slices.Index(names, near)].withheld = true
 			remark += fmt.Sprintf(" It is withheld until it has an entry of its own, such as %s: {}", near)
 		}

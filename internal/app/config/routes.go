@@ -4,12 +4,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"maps"
-	"slices"
-	"strings"
 
 	"github.com/belay/belay/internal/lists"
-	"github.com/belay/belay/internal/placeholder"
 	"github.com/belay/belay/route"
 	"github.com/belay/belay/route/a2a"
 	"github.com/belay/belay/route/command"
@@ -17,9 +13,12 @@ import (
 	"github.com/belay/belay/route/rest"
 )
 
-// route builds one of a tool's routes, or its check if tool is empty. After a
+// route builds one of a tool's routes, or a check or an undo if tool is empty. After a
 // problem it may return nil.
 func (b *builder) route(spec *routeSpec, tool string) route.Route {
+	if wait, ok := b.wait(spec); ok {
+		return wait
+	}
 	switch {
 	case spec.HTTP != nil:
 		s := spec.HTTP
@@ -54,26 +53,6 @@ func (b *builder) route(spec *routeSpec, tool string) route.Route {
 	return route.Static(result)
 }
 
-// checkPlaceholders catches a misspelt {name}, which in a check would show only once
-// a write is in doubt.
-func (b *builder) checkPlaceholders(spec *routeSpec, parameters json.RawMessage) {
-	var service serviceSpec
-	var texts []string
-	switch {
-	case spec == nil:
-	case spec.HTTP != nil:
-		service, texts = spec.HTTP.serviceSpec, []string{spec.HTTP.URL}
-	case spec.Command != nil:
-		service, texts = spec.Command.serviceSpec, spec.Command.Command
-	}
-	supplied := slices.Concat([]string{placeholder.Key, service.KeyArg}, slices.Collect(maps.Values(service.Args.Rename)), sortedKeys(service.Args.Set))
-	for _, name := range placeholder.Parse(strings.Join(texts, " ")).Names() {
-		if !slices.Contains(supplied, name) {
-			b.problems.addAny(unknownArgument(name, parameters, service.place))
-		}
-	}
-}
-
 // service finishes a route that an adapter has made, or failed to.
 func (b *builder) service(spec *serviceSpec, r route.Route, err error) route.Route {
 	if err == nil {
@@ -87,7 +66,15 @@ func (b *builder) service(spec *serviceSpec, r route.Route, err error) route.Rou
 }
 
 func (s *serviceSpec) mapping() route.Mapping {
-	return route.Mapping{Rename: s.Args.Rename, Set: s.Args.Set, KeyArg: s.KeyArg}
+	return route.Mapping{Only: s.Args.only(), Rename: s.Args.Rename, Set: s.Args.Set, KeyArg: s.KeyArg}
+}
+
+// only is nil if all arguments are passed on.
+func (a *argsSpec) only() []string {
+	if !a.has("only") {
+		return nil
+	}
+	return append([]string{}, a.Only...)
 }
 
 func (p paceSpec) limits() route.Limits {
@@ -113,7 +100,7 @@ func (b *builder) mcpRoute(spec *mcpSpec, tool string) route.Route {
 	case server.Server == nil:
 		b.problems.add(spec.at("server"), "the MCP server %q is disabled; enable it, or remove this route", spec.Server)
 	case spec.Tool == "" && tool == "":
-		b.problems.add(spec.place, `"tool" is missing; name the tool that looks the call up`)
+		b.problems.add(spec.place, `"tool" is missing; name the server's tool that is to be called`)
 	default:
 		return paced{server.Route(cmp.Or(spec.Tool, tool)), spec.limits()}
 	}

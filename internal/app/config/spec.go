@@ -35,6 +35,7 @@ type fileSpec struct {
 	Secrets      []variableName          `key:"secrets"`
 	State        rawJSON                 `key:"state"`
 	Notify       *notifySpec             `key:"notify"`
+	OnFailure    string                  `key:"on_failure" oneof:"keep undo"`
 	OnDiverge    string                  `key:"on_diverge" oneof:"ask refuse"`
 	Fallbacks    map[string][]*modelSpec `key:"fallbacks"`
 	GatewayRules []string                `key:"gateway_rules" oneof:"loops reflection lessons guardrails required must_call output non_answers"`
@@ -159,6 +160,8 @@ type toolSpec struct {
 	Retry        retrySpec        `key:"retry"`
 	ErrorWhen    []*ruleSpec      `key:"error_when"`
 	OnExhausted  string           `key:"on_exhausted" oneof:"tell escalate"`
+	OnPermanent  string           `key:"on_permanent" oneof:"tell escalate"`
+	Undo         *undoSpec        `key:"undo"`
 	Check        *routeSpec       `key:"check"`
 	FoundWhen    *testSpec        `key:"found_when"`
 	SettleAfter  wait             `key:"settle_after"`
@@ -167,7 +170,7 @@ type toolSpec struct {
 	OnceBy       []string         `key:"once_by"`
 	ReadOnlyHint bool             `key:"read_only_hint"`
 	Poll         bool             `key:"poll"`
-	Approve      bool             `key:"approve"`
+	Approve      approveSpec      `key:"approve"`
 	Guardrails   []*toolGuardSpec `key:"guardrails"`
 	Corrections  count            `key:"corrections"`
 	Required     bool             `key:"required"`
@@ -210,6 +213,9 @@ type routeSpec struct {
 	Command *commandSpec `key:"command"`
 	Agent   *innerSpec   `key:"agent"`
 	Static  *staticSpec  `key:"static"`
+	Sleep   *sleepSpec   `key:"sleep"`
+	Signal  *signalSpec  `key:"signal"`
+	Ask     *askSpec     `key:"ask"`
 }
 
 // serviceSpec is what the routes to a service have in common.
@@ -222,6 +228,7 @@ type serviceSpec struct {
 
 type argsSpec struct {
 	written
+	Only   []string           `key:"only"`
 	Rename map[string]string  `key:"rename"`
 	Set    map[string]rawJSON `key:"set"`
 }

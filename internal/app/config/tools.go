@@ -17,6 +17,7 @@ import (
 const (
 	originFile    = "stated in the configuration"
 	originDefault = "the default"
+	originWait    = "a wait changes nothing"
 	originAgent   = "its agent's tools have their own"
 )
 
@@ -34,6 +35,7 @@ func (b *builder) addTools(agent *belay.Agent, spec *agentSpec) {
 	for _, name := range sortedKeys(spec.Tools) {
 		entry := &toolEntry{name: name, spec: spec.Tools[name]}
 		b.policy(entry)
+		set.undos = append(set.undos, b.undoSources(entry.spec.Undo)...)
 		if len(entry.spec.Routes) == 0 {
 			if entry.tool.Effect == belay.Read {
 				agent.HostedReads = append(agent.HostedReads, name)
@@ -94,16 +96,14 @@ func (b *builder) policy(entry *toolEntry) {
 		Name: entry.name, Description: spec.Description, Effect: belay.Effect(spec.Effect),
 		Parameters: b.schema(spec.Parameters, spec.at("parameters")),
 		Timeout:    time.Duration(spec.Timeout), Retry: spec.Retry.over(belay.Retry{}),
-		ErrorWhen: spec.rules(), OnExhausted: belay.Exhausted(spec.OnExhausted),
+		ErrorWhen: spec.rules(), OnExhausted: belay.Exhausted(spec.OnExhausted), OnPermanent: belay.Exhausted(spec.OnPermanent),
 		SettleAfter: time.Duration(spec.SettleAfter), KeyTTL: time.Duration(spec.KeyTTL),
 		OnRepeat: belay.Repeat(spec.OnRepeat), OnceBy: spec.OnceBy, ReadOnlyHint: spec.ReadOnlyHint, Poll: spec.Poll,
 		Corrections: int(spec.Corrections), Required: spec.Required, MustCall: spec.MustCall, Sequential: spec.Sequential, KeepTokens: spec.KeepTokens,
 	}
 	tool.Concurrent = spec.has("sequential") && !spec.Sequential
 	entry.tool = tool
-	if spec.Approve {
-		tool.NeedsApproval = belay.Always
-	}
+	tool.NeedsApproval, tool.ApprovalExpires = b.approval(&spec.Approve, tool.Parameters), time.Duration(spec.Approve.Expires)
 	for _, guard := range spec.Guardrails {
 		tool.Guardrails = append(tool.Guardrails, b.toolGuardrail(guard, tool.Parameters))
 	}
@@ -111,17 +111,12 @@ func (b *builder) policy(entry *toolEntry) {
 		b.problems.addAny(unknownArgument(argument, tool.Parameters, spec.at("once_by")))
 	}
 	for _, r := range append(slices.Clip(spec.Routes), spec.Check) {
-		b.checkPlaceholders(r, tool.Parameters)
+		b.checkPlaceholders(r, tool.Parameters, false)
 	}
 	if spec.Check != nil {
 		tool.Check = b.route(spec.Check, "")
 	}
-	if test := spec.FoundWhen; test != nil {
-		found := test.rule(failure.OK).When
-		tool.FoundWhen = func(result string) bool {
-			return found(failure.Response{From: failure.Tool, Status: http.StatusOK, Body: []byte(result)})
-		}
-	}
+	tool.FoundWhen, tool.Undo = spec.FoundWhen.finder(), b.undo(spec.Undo, tool.Parameters)
 }
 
 func (b *builder) checkPolicy(entry *toolEntry, hasServers bool) {
@@ -159,11 +154,17 @@ func (b *builder) addRoutes(entry *toolEntry) {
 	if len(entry.sources) > 0 {
 		entry.sources[0].server.order(tool)
 	}
+	wait, waits := tool.Wait()
+	if waits {
+		b.describeWait(entry, wait)
+	}
 	switch {
 	case len(tool.Routes) == 0:
 		b.problems.add(spec.at("routes"), "every route leads to a disabled server; enable one, or remove the tool")
 	case tool.Effect != "":
 		entry.origin = originFile
+	case waits:
+		tool.Effect, entry.origin = belay.Read, originWait
 	case len(agents) == len(tool.Routes):
 		entry.origin = originAgent
 	default:
@@ -187,8 +188,19 @@ func describe(tool, from *belay.Tool) {
 	}
 }
 
-func (t *toolSpec) rules() []failure.Rule {
-	return lists.Map(t.ErrorWhen, func(spec *ruleSpec) failure.Rule { return spec.rule(failure.Class(spec.Class)) })
+func (t *toolSpec) rules() []failure.Rule { return lists.Map(t.ErrorWhen, (*ruleSpec).build) }
+
+func (r *ruleSpec) build() failure.Rule { return r.rule(failure.Class(r.Class)) }
+
+// finder returns the test as a [belay.Tool.FoundWhen], or nil if there is no test.
+func (t *testSpec) finder() func(string) bool {
+	if t == nil {
+		return nil
+	}
+	found := t.rule(failure.OK).When
+	return func(result string) bool {
+		return found(failure.Response{From: failure.Tool, Status: http.StatusOK, Body: []byte(result)})
+	}
 }
 
 func (t *testSpec) rule(class failure.Class) failure.Rule {

@@ -26,6 +26,8 @@ type toolset struct {
 	declares bool
 	// policies are the entries without routes, and routed those with MCP routes.
 	policies, routed []*toolEntry
+	// undos are the MCP tools that the entries' undos call.
+	undos []source
 }
 
 // source is a route to an MCP tool.
@@ -33,6 +35,19 @@ type source struct {
 	server *Server
 	tool   string
 	spec   *mcpSpec
+}
+
+// missingFrom reports a tool that its server has answered without.
+func (s source) missingFrom(listed listings) *problem {
+	tools, answered := listed[s.server]
+	if !answered || slices.ContainsFunc(tools, func(tool *belay.Tool) bool { return s.server.names(tool, s.tool) }) {
+		return nil
+	}
+	return s.spec.at("tool").errorf("the MCP server %q has no tool %q; %s", s.server.Name, clip(s.tool), adviseOnName(s.tool, toolNames(tools), "remove this route"))
+}
+
+func toolNames(tools []*belay.Tool) []string {
+	return lists.Map(tools, func(tool *belay.Tool) string { return tool.Name })
 }
 
 // listings holds the tools of each server that answered.
@@ -52,6 +67,9 @@ func (t *toolset) Tools(ctx context.Context) ([]*belay.Tool, error) {
 		if tool := entry.complete(listed, &mistakes, &doubts); tool != nil {
 			tools = append(tools, tool)
 		}
+	}
+	for _, s := range t.undos {
+		doubts.addAny(s.missingFrom(listed))
 	}
 	var unmatched []*toolEntry
 	for _, entry := range t.policies {
@@ -229,13 +247,12 @@ func (e *toolEntry) complete(listed listings, mistakes, doubts *problems) *belay
 		if i >= 0 || !answered {
 			continue
 		}
-		names := lists.Map(tools, func(tool *belay.Tool) string { return tool.Name })
 		// A tool that a server has withdrawn is only a failed route.
 		report := doubts
-		if _, misspelt := nearest(s.tool, names); misspelt || len(tool.Routes) == 1 {
+		if _, misspelt := nearest(s.tool, toolNames(tools)); misspelt || len(tool.Routes) == 1 {
 			report = mistakes
 		}
-		report.add(s.spec.at("tool"), "the MCP server %q has no tool %q; %s", s.server.Name, clip(s.tool), adviseOnName(s.tool, names, "remove this route"))
+		report.addAny(s.missingFrom(listed))
 	}
 	if !e.borrows() {
 		return nil
@@ -253,6 +270,9 @@ func (e *toolEntry) borrow(tool, from *belay.Tool, mapping route.Mapping, mistak
 		if guard.Argument != "" {
 			mistakes.addAny(unknownArgument(guard.Argument, tool.Parameters, guard.at("argument")))
 		}
+	}
+	for _, condition := range e.spec.Approve.When {
+		mistakes.addAny(condition.unknownIn(tool.Parameters))
 	}
 	// A schema that the server got wrong is not the file's mistake.
 	stated := *tool
