@@ -110,6 +110,7 @@ Start with "belay init", then "belay doctor" and "belay run PROMPT".`,
 	root.AddCommand(
 		a.runCommand(), a.resumeCommand(), a.cancelCommand(), a.runsCommand(), a.showCommand(),
 		a.resolveCommand(), a.approveCommand(), a.denyCommand(), a.stateCommand(), a.lessonsCommand(),
+		a.undoCommand(), a.rewindCommand(), a.signalCommand(), a.answerCommand(), a.releaseCommand(),
 		a.initCommand(), a.doctorCommand(), a.classifyCommand(), a.demoCommand(), a.versionCommand(),
 		a.workerCommand(), a.statsCommand(), a.pruneCommand(), a.exportCommand(), a.importCommand(),
 		a.serveCommand(), a.execCommand(), a.watchdogCommand(),
@@ -130,7 +131,7 @@ func version() string {
 // refuseEmptyFlags catches --run-id "$ID" with ID unset, which would otherwise
 // start a new run each time.
 func refuseEmptyFlags(cmd *cobra.Command) error {
-	for _, name := range []string{"file", "store", "run-id", "session", "token-file", "log", "log-level"} {
+	for _, name := range []string{"file", "store", "run-id", "session", "scope", "id", "arguments", "token-file", "log", "log-level"} {
 		if flag := cmd.Flags().Lookup(name); flag != nil && flag.Changed && flag.Value.String() == "" {
 			return fmt.Errorf("--%s is empty; give it a value, or leave it out", name)
 		}

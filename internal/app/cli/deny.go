@@ -8,7 +8,7 @@ func (a *app) denyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "deny ID STEP",
 		Short: "Refuse one call that awaits approval",
-		Long:  "Refuse one call that awaits approval, or give up an escalated one.\nThe model is told when the run is resumed.",
+		Long:  "Refuse one call that awaits approval, decline a question, or give up an escalated\ncall. The model is told when the run is resumed. To deny an undo leaves its\nwrite standing.",
 		Args:  operands("ID", "STEP"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx, runID, step := asUser(cmd.Context()), args[0], args[1]

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -168,7 +169,11 @@ func (d *doctor) examine(ctx context.Context) error {
 
 func (d *doctor) examineTool(ctx context.Context, agent *belay.Agent, tool *belay.Tool) {
 	d.Tools = append(d.Tools, summarize(agent, tool, d.project.EffectOrigin(agent.Name, tool.Name)))
-	for _, r := range append(slices.Clone(tool.Routes), tool.Check) {
+	if d.project.Agent().OnFailure == belay.FailureUndo && tool.Effect.Writes() && !tool.ReadOnlyHint && tool.Undo == nil {
+		d.Remarks = append(d.Remarks, fmt.Sprintf("%s has no undo, so on_failure: undo pauses at its calls; give it one, or undo: none", tool.Name))
+	}
+	undo := cmp.Or(tool.Undo, belay.NothingToUndo())
+	for _, r := range append(slices.Clone(tool.Routes), tool.Check, undo.Route, undo.Check) {
 		// An MCP route is covered by its server's check.
 		if pinged, ok := r.(route.Pinger); ok && !strings.HasPrefix(r.Info().ID, "mcp:") {
 			d.secrets.AddInferred(r.Info().Secrets...)
@@ -208,7 +213,7 @@ func (d *doctor) maskNames() {
 	}
 	for i := range d.Tools {
 		tool := &d.Tools[i]
-		tool.Check = d.secrets.Known(tool.Check)
+		tool.Check, tool.Undo, tool.UndoCheck = d.secrets.Known(tool.Check), d.secrets.Known(tool.Undo), d.secrets.Known(tool.UndoCheck)
 		for j, id := range tool.Routes {
 			tool.Routes[j] = d.secrets.Known(id)
 		}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"reflect"
 
 	"github.com/belay/belay"
 )
@@ -16,6 +17,10 @@ type toolSummary struct {
 	Check      string   `json:"check,omitempty"`
 	Approve    bool     `json:"approve"`
 	IfLost     string   `json:"if_reply_lost"`
+	// Undo names a route, or is "none".
+	Undo      string `json:"undo,omitempty"`
+	UndoCheck string `json:"undo_check,omitempty"`
+	approval  string
 }
 
 func summarize(agent *belay.Agent, tool *belay.Tool, origin string) toolSummary {
@@ -25,6 +30,23 @@ func summarize(agent *belay.Agent, tool *belay.Tool, origin string) toolSummary 
 	}
 	for _, r := range tool.Routes {
 		s.Routes = append(s.Routes, r.Info().ID)
+	}
+	if s.approval = "needed for each call"; reflect.ValueOf(tool.NeedsApproval).Pointer() != reflect.ValueOf(belay.Always).Pointer() {
+		s.approval = "needed for the calls that meet its condition"
+	}
+	if tool.ApprovalExpires > 0 {
+		s.approval += ", and good for " + span(tool.ApprovalExpires)
+	}
+	if undo := tool.UndoTool(); undo != nil {
+		if s.Undo = undo.Routes[0].Info().ID; undo.Check != nil {
+			s.UndoCheck = undo.Check.Info().ID
+		}
+	} else if tool.Undo != nil {
+		s.Undo = "none"
+	}
+	if _, waits := tool.Wait(); waits {
+		s.IfLost = "nothing is sent; the wait outlasts a restart"
+		return s
 	}
 	settle := "the run pauses for a person"
 	if tool.Check != nil {
@@ -54,7 +76,7 @@ func (s toolSummary) print(out *screen, withAgent bool) {
 	field := func(label, text string) { out.printf("  %s %s\n", out.paint(dim, pad(label, 11)), oneLine(text)) }
 	field("effect", s.Effect+" ("+s.EffectFrom+")")
 	if s.Approve {
-		field("approval", "needed for each call")
+		field("approval", s.approval)
 	}
 	for _, route := range s.Routes {
 		field("route", route)
@@ -63,4 +85,10 @@ func (s toolSummary) print(out *screen, withAgent bool) {
 		field("check", s.Check)
 	}
 	field("lost reply", s.IfLost)
+	if s.Undo != "" {
+		field("undo", s.Undo)
+	}
+	if s.UndoCheck != "" {
+		field("undo check", s.UndoCheck)
+	}
 }

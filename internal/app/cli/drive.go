@@ -4,34 +4,34 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"os"
 	"os/signal"
-	"slices"
-	"strings"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay"
-	"github.com/belay/belay/internal/app/config"
-	"github.com/belay/belay/internal/shell"
-	"github.com/belay/belay/journal"
 )
 
-// runOptions are what run and resume have in common.
+// runOptions are what the commands that work on a run have in common.
 type runOptions struct {
 	wait, stream, quiet bool
 	// newID is set if the user has no other way to learn the run's id.
 	newID   bool
 	cluster cluster
+	// goal is set if the run is to be undone.
+	goal *undoGoal
 }
 
 func (o *runOptions) register(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&o.wait, "wait", false, "on a pause, wait until it is over or settled from elsewhere")
 	cmd.Flags().BoolVar(&o.stream, "stream", false, "stream the model's text even if stdout is not a terminal")
+	o.registerQuietly(cmd)
+}
+
+// registerQuietly is for a command in which no model speaks.
+func (o *runOptions) registerQuietly(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&o.wait, "wait", false, "on a pause, wait until it is over or settled from elsewhere")
 	cmd.Flags().BoolVarP(&o.quiet, "quiet", "q", false, "show no progress")
 	o.cluster.register(cmd, "have workers do the run,")
 }
@@ -146,6 +146,9 @@ func (d *driver) howToContinue() string {
 	if d.project.where.Volatile {
 		return "The store is in memory, so the run can't be continued."
 	}
+	if d.goal != nil {
+		return "To continue: " + d.goal.again
+	}
 	return "To continue: " + d.resumption(d.input.RunID, d.cluster.given()...)
 }
 
@@ -167,6 +170,15 @@ func (d *driver) run(ctx context.Context) (err error) {
 		}
 		defer fleet.Client.Close()
 		stream = fleet.Stream
+	}
+	if d.goal != nil {
+		// Planning refuses a run that belongs to another agent, before anything is recorded.
+		if _, err := d.engine.PlanUndo(ctx, d.project.Agent(), d.goal.runID, d.goal.from); err != nil {
+			return err
+		}
+		if err := d.goal.ask(ctx, d.engine); err != nil {
+			return err
+		}
 	}
 	if !d.quiet || d.newID {
 		d.err.printf("%s %s\n", d.err.paint(dim, "run"), oneLine(d.input.RunID))
@@ -204,91 +216,4 @@ func (d *driver) settle(ctx context.Context, result *belay.Result) (bool, error)
 		return d.ask(ctx, result)
 	}
 	return false, nil
-}
-
-func (d *driver) printStatus(result *belay.Result) {
-	line := d.err.paint(colourOf(result.Status), "The run "+map[belay.Status]string{
-		belay.StatusPaused: "is paused", belay.StatusFailed: "failed", belay.StatusCancelled: "was cancelled",
-	}[result.Status])
-	if result.Status == belay.StatusFailed || result.Status == belay.StatusPaused && len(result.Pending) == 0 {
-		d.err.printf("%s: %s\n", line, oneLine(result.Reason))
-	} else {
-		d.err.printf("%s.\n", line)
-	}
-}
-
-// conclude prints how the run stands, and returns what the command ends with.
-func (d *driver) conclude(ctx context.Context, result *belay.Result, err error) error {
-	if cause := context.Cause(ctx); errors.Is(cause, config.ErrInvalid) && err != nil {
-		return cause
-	}
-	if result != nil && d.json {
-		if err := d.out.printJSON(result); err != nil {
-			return err
-		}
-	}
-	_, paused := errors.AsType[*belay.PausedError](err)
-	_, failed := errors.AsType[*belay.FailedError](err)
-	switch {
-	case err == nil:
-		d.progress.answer(result.Output)
-		d.printCaveats(result)
-		return nil
-	case errors.Is(err, belay.ErrUsage), errors.Is(err, belay.ErrBusy):
-		return d.engine.explain(err)
-	case ctx.Err() != nil && errors.Is(err, ctx.Err()):
-		return exitCode(exitInterrupted)
-	case errors.Is(err, journal.ErrDamaged):
-		return fmt.Errorf("%w\nIf there is no backup, to give the run up: %s", err, d.command("cancel", []string{d.input.RunID}))
-	case !paused && !failed && !errors.Is(err, belay.ErrCancelled):
-		return fmt.Errorf("%w\n%s", err, d.howToContinue())
-	}
-	if !paused {
-		d.printCaveats(result)
-	}
-	if d.printStatus(result); failed {
-		d.advisePending(d.err, result)
-	}
-	switch tries := cmp.Or(d.project.Agent().Limits.Tries, defaultTries); {
-	case d.project.where.Volatile:
-		d.err.printf("%s\n", d.howToContinue())
-	case failed && result.Try >= tries:
-		d.err.printf("Its tries are used up. To grant another: %s\n", d.resumption(result.RunID, append(d.cluster.given(), "--force")...))
-	case failed:
-		d.err.printf("To try again: %s\n", d.resumption(result.RunID, d.cluster.given()...))
-	case paused && d.cluster.address != "":
-		d.advisePending(d.err, result)
-		d.adviseWaking(result)
-		d.err.printf("\nThe workers will continue it. To follow: %s\n", d.resumption(result.RunID, append(d.cluster.given(), "--wait")...))
-	default:
-		d.adviseNext(d.err, result)
-	}
-	if paused {
-		return exitCode(exitPaused)
-	}
-	return exitCode(exitFailed)
-}
-
-// adviseWaking follows the commands that settle a pause.
-func (d *driver) adviseWaking(result *belay.Result) {
-	flags := d.cluster.given()
-	if len(flags) == 0 || !slices.ContainsFunc(result.Pending, needsPerson) {
-		return
-	}
-	for i, word := range flags {
-		flags[i] = shell.Quote(word)
-	}
-	d.err.printf("  %s %s\n", d.err.paint(dim, "To wake the run at once, add:"), strings.Join(flags, " "))
-}
-
-// defaultTries is the default of [belay.Limits.Tries].
-const defaultTries = 5
-
-func (d *driver) printCaveats(result *belay.Result) {
-	printCaveats(d.err, result)
-	for _, warning := range result.Warnings {
-		if !d.progress.noticed[warning] {
-			d.warn(warning)
-		}
-	}
 }

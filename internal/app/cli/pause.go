@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -17,7 +18,7 @@ func (d *driver) await(ctx context.Context, paused *belay.Result) error {
 	for interval := shortest; ; interval = min(interval*5/4, longest) {
 		sleep, due := interval, false
 		for _, p := range paused.Pending {
-			if left := time.Until(p.Until); p.Kind == belay.PendingWaiting && left <= sleep {
+			if left := time.Until(p.Until); !p.Until.IsZero() && left <= sleep {
 				// The store's clock may be behind ours, so there is always a sleep.
 				sleep, due = max(left, shortest), true
 			}
@@ -51,7 +52,7 @@ func (d *driver) ask(ctx context.Context, result *belay.Result) (bool, error) {
 			continue
 		}
 		describePending(d.err, p)
-		switch err := d.askAbout(ctx, result.RunID, p); {
+		switch err := d.askAbout(ctx, result, p); {
 		case errors.Is(err, errLater):
 			d.deferred[p.Step] = true
 		case errors.Is(err, belay.ErrUsage), errors.Is(err, belay.ErrBusy):
@@ -79,8 +80,18 @@ func (d *driver) ask(ctx context.Context, result *belay.Result) (bool, error) {
 	return true, d.await(ctx, result)
 }
 
-func (d *driver) askAbout(ctx context.Context, runID string, p belay.Pending) error {
-	ctx = asUser(ctx)
+func (d *driver) askAbout(ctx context.Context, run *belay.Result, p belay.Pending) error {
+	ctx, runID := asUser(ctx), run.RunID
+	switch {
+	case p.Kind == belay.PendingQuestion:
+		answer, err := d.readLine(ctx, "Your answer, or Enter for later:")
+		if err != nil || answer == "" {
+			return cmp.Or(err, errLater)
+		}
+		return d.engine.Answer(ctx, runID, p.Step, answer)
+	case p.Undoes != "":
+		return d.askAboutUndo(ctx, runID, p)
+	}
 	question, choices := "Allow it?", []string{"yes", "no"}
 	switch p.Kind {
 	case belay.PendingUnknown:
@@ -108,6 +119,8 @@ func (d *driver) askAbout(ctx context.Context, runID string, p belay.Pending) er
 	}
 	if question = "Its result, for the model:"; p.Tool == "" {
 		question = "What happened, for the model:"
+	} else if run.Undoing {
+		question = "Its result, for its undo:"
 	}
 	for {
 		answer, err := d.readLine(ctx, question)
@@ -117,6 +130,26 @@ func (d *driver) askAbout(ctx context.Context, runID string, p belay.Pending) er
 			return d.engine.ResolveDone(ctx, runID, p.Step, answer)
 		}
 	}
+}
+
+func (d *driver) askAboutUndo(ctx context.Context, runID string, p belay.Pending) error {
+	question, choices := "What now?", []string{"send the undo", "done by hand", "leave it standing"}
+	if p.Kind == belay.PendingUnknown {
+		question, choices = "Check with the service. Was the call taken back?", []string{"yes", "no"}
+	} else if lacksUndo(p) {
+		choices = choices[1:]
+	}
+	switch choice, err := d.choose(ctx, question, choices...); {
+	case err != nil:
+		return err
+	case choice == "yes":
+		return d.engine.ResolveDone(ctx, runID, p.Step, undoneAtService)
+	case choice == "done by hand":
+		return d.engine.ResolveDone(ctx, runID, p.Step, undoneByHand)
+	case choice == "leave it standing":
+		return d.engine.Deny(ctx, runID, p.Step, "")
+	}
+	return d.engine.ResolveNotRun(ctx, runID, p.Step, p.Attempts)
 }
 
 // choose asks until it is given one of the choices or its start. An empty answer

@@ -55,7 +55,9 @@ func (p *progress) show(e belay.Event) {
 			p.err.printf("%s\n", p.err.paint(yellow, "The text above broke off, and is withdrawn."))
 		}
 	case belay.EventStepStarted:
-		if e.Step.Tool != "" {
+		if e.Step.Kind == belay.KindUndo { // It may turn out to need a person, and send nothing.
+			p.line(e.Step, plain, "starting", e.Step.Arguments, "")
+		} else if e.Step.Tool != "" {
 			p.line(e.Step, plain, "calling", e.Step.Arguments, "")
 		} else {
 			p.line(e.Step, dim, "asking", "", "")
@@ -157,7 +159,12 @@ func (p *progress) announce(what, next string) {
 	p.err.printf("%s\n%s\n", p.err.paint(yellow, what), next)
 }
 
-func nameOf(step *belay.Step) string { return shorten(cmp.Or(step.Tool, string(step.Kind)), 64) }
+func nameOf(step *belay.Step) string {
+	if step.Kind == belay.KindUndo {
+		return shorten("undo "+step.Tool, 64)
+	}
+	return shorten(cmp.Or(step.Tool, string(step.Kind)), 64)
+}
 
 // verdict says in a word or two how an attempt ended.
 func verdict(a *belay.Attempt) string {

@@ -43,33 +43,38 @@ func (r *recorder) record(ctx context.Context, runID, done string, decide func(*
 		if err := decide(e); err != nil {
 			return err
 		}
-		timeline, err := e.Show(ctx, runID)
-		if err != nil {
-			return err
-		}
-		if !r.json {
-			r.err.printf("%s\n", oneLine(done))
-		}
-		onFleet := r.cluster.address != "" && timeline.Door == belay.DoorAgent // Workers run nothing else.
-		if onFleet {
-			// The decision stands, so the command has not failed.
-			if err := r.wake(ctx, e, runID); err != nil {
-				r.warn(r.secrets.Known(err.Error()) + "; workers that have the run will notice within five minutes")
-			}
-		}
-		switch {
-		case r.json:
-			return r.out.printJSON(timeline.Result)
-		case onFleet && timeline.Status == belay.StatusPaused:
-			r.advisePending(r.err, &timeline.Result)
-			r.err.printf("To follow: %s\n", r.resumption(runID, r.cluster.given()...))
-		case isFinal(timeline.Status) || timeline.Door != belay.DoorAgent || len(timeline.Pending) > 0:
-			r.adviseNext(r.err, &timeline.Result)
-		default:
-			r.err.printf("To continue: %s\n", r.resumption(runID, r.cluster.given()...))
-		}
-		return nil
+		return r.report(ctx, e, runID, done)
 	})
+}
+
+// report follows a decision that has been recorded.
+func (r *recorder) report(ctx context.Context, e *engine, runID, done string) error {
+	timeline, err := e.Show(ctx, runID)
+	if err != nil {
+		return err
+	}
+	if !r.json {
+		r.err.printf("%s\n", oneLine(done))
+	}
+	onFleet := r.cluster.address != "" && timeline.Door != belay.DoorGateway // Workers run no gateway.
+	if onFleet {
+		// The decision stands, so the command has not failed.
+		if err := r.wake(ctx, e, runID); err != nil {
+			r.warn(r.secrets.Known(err.Error()) + "; workers that have the run will notice within five minutes")
+		}
+	}
+	switch {
+	case r.json:
+		return r.out.printJSON(timeline.Result)
+	case onFleet && timeline.Door == belay.DoorAgent && timeline.Status == belay.StatusPaused:
+		r.advisePending(r.err, &timeline.Result)
+		r.err.printf("To follow: %s\n", r.resumption(runID, r.cluster.given()...))
+	case isFinal(timeline.Status) || timeline.Door != belay.DoorAgent || len(timeline.Pending) > 0:
+		r.adviseNext(r.err, &timeline.Result)
+	default:
+		r.err.printf("To continue: %s\n", r.resumption(runID, r.cluster.given()...))
+	}
+	return nil
 }
 
 func (r *recorder) wake(ctx context.Context, e *engine, runID string) error {

@@ -12,7 +12,10 @@ func (a *app) resolveCommand() *cobra.Command {
 		Short: "Say whether a call with an unknown outcome ran",
 		Long: `Say whether a call with an unknown outcome ran, or settle an escalated one.
 Check with the service first: after --not-run, resuming sends the call again.
-If the run has been cancelled, resolving only corrects its record.`,
+If the run has been cancelled, resolving only corrects its record.
+
+For an undo, such as step 2.0.undo, --done says that the write has been taken
+back, and --not-run has the undo sent.`,
 		Example: `  belay resolve invoice-17 1.0 --done '{"receipt": "r-204"}'`,
 		Args:    operands("ID", "STEP"),
 		RunE: func(cmd *cobra.Command, args []string) error {

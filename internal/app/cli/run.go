@@ -36,16 +36,20 @@ Exit codes: 0 succeeded, 1 failed or cancelled, 2 bad usage or configuration,
 				return usagef("the prompt is empty; give one, or continue a run with belay resume ID")
 			}
 			if in.RunID == "" {
-				in.RunID, options.newID = "run-"+strings.ToLower(rand.Text()[:16]), true
+				in.RunID, options.newID = newRunID(), true
 			}
 			return a.drive(cmd.Context(), in, options)
 		},
 	}
 	cmd.Flags().StringVar(&in.RunID, "run-id", "", "name the run `ID`, so that running it again continues it")
 	cmd.Flags().StringVar(&in.Session, "session", "", "share history and state with the other runs of session `ID`")
+	cmd.Flags().StringVar(&in.Scope, "scope", "", "keep the run's once_by values and lessons to the scope `NAME`, such as a tenant")
+	cmd.Flags().Var((*metadataFlag)(&in.Metadata), "metadata", "attach `KEY=VALUE` to a new run, for its tools and for searches; may be repeated")
 	options.register(cmd)
 	return cmd
 }
+
+func newRunID() string { return "run-" + strings.ToLower(rand.Text()[:16]) }
 
 // textOrStdin returns text, or all of stdin less its last line end if text is "-".
 func (a *app) textOrStdin(text string) (string, error) {

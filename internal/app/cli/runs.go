@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"context"
+	"iter"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -10,6 +12,7 @@ import (
 
 func (a *app) runsCommand() *cobra.Command {
 	var filter belay.RunFilter
+	var metadata metadataFlag
 	var limit uint
 	cmd := &cobra.Command{
 		Use:   "runs",
@@ -21,7 +24,7 @@ func (a *app) runsCommand() *cobra.Command {
 			}
 			return a.withStore(cmd.Context(), func(e *engine) error {
 				runs := []belay.RunSummary{}
-				for run, err := range e.Runs(cmd.Context(), filter) {
+				for run, err := range runsWith(cmd.Context(), e, filter, metadata) {
 					if err != nil {
 						return err
 					}
@@ -37,8 +40,28 @@ func (a *app) runsCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar((*string)(&filter.Status), "status", "", "list only runs with this `STATUS`")
 	cmd.Flags().StringVar(&filter.Agent, "agent", "", "list only runs of the agent `NAME`")
+	cmd.Flags().StringVar(&filter.Scope, "scope", "", "list only runs of the scope `NAME`")
+	cmd.Flags().Var(&metadata, "metadata", "list only runs whose metadata has `KEY=VALUE`; may be repeated")
 	cmd.Flags().UintVarP(&limit, "limit", "n", 0, "list at most `N` runs")
 	return cmd
+}
+
+// runsWith yields the runs that pass a filter and have all the metadata. A filter takes
+// only one pair, so each pair gets a search of its own.
+func runsWith(ctx context.Context, e *engine, filter belay.RunFilter, metadata map[string]string) iter.Seq2[belay.RunSummary, error] {
+	if len(metadata) == 0 {
+		return e.Runs(ctx, filter)
+	}
+	return func(yield func(belay.RunSummary, error) bool) {
+		matches := map[string]int{}
+		for filter.MetadataKey, filter.MetadataValue = range metadata {
+			for run, err := range e.Runs(ctx, filter) {
+				if matches[run.RunID]++; (err != nil || matches[run.RunID] == len(metadata)) && !yield(run, err) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // printList prints items as a JSON array or as a table.

@@ -103,7 +103,7 @@ func (s *screen) paint(c colour, text string) string {
 // colourOf returns the colour of a status, an outcome or a class.
 func colourOf[T ~string](word T) colour {
 	switch word {
-	case "succeeded", "ok", "approved", "resolved":
+	case "succeeded", "ok", "approved", "resolved", "answered", "signalled":
 		return green
 	case "failed", "crashed", "cancelled", "denied", "auth", "quota", "permanent", "refused":
 		return red

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -67,6 +68,12 @@ func (v timelineView) print() {
 			marksUpTo(step.Attempts[0].Started)
 		}
 		v.printStep(&step)
+		if step.Edited {
+			v.detail(v.indent(), dim, "a person gave these arguments")
+		}
+		if step.Copied {
+			v.detail(v.indent(), dim, "made before the rewind")
+		}
 		for i, attempt := range step.Attempts {
 			if i > 0 {
 				marksUpTo(attempt.Started)
@@ -86,6 +93,10 @@ func (v timelineView) print() {
 		v.printf("\n")
 		printCaveats(v.screen, &v.Result)
 	}
+	if len(v.Undone)+len(v.Standing) > 0 {
+		v.printf("\n")
+		printUndos(v.screen, &v.Result)
+	}
 	for _, warning := range v.Warnings {
 		// A warning that was journaled as such has been printed among the marks.
 		if !slices.ContainsFunc(v.Marks, func(m belay.Mark) bool { return m.Reason == warning }) {
@@ -98,7 +109,7 @@ func (v timelineView) print() {
 // step had started by then.
 func (v timelineView) settledAt(n int) (at time.Time) {
 	for _, m := range v.Marks {
-		if m.Step == v.Steps[n].ID && (m.Kind == belay.MarkResolved || m.Kind == belay.MarkDenied) {
+		if m.Step == v.Steps[n].ID && (m.Kind == belay.MarkResolved || m.Kind == belay.MarkDenied || m.Kind == belay.MarkAnswered) {
 			at = m.At
 		}
 	}
@@ -114,11 +125,18 @@ func (v timelineView) printHead() {
 	if v.Reason != "" {
 		v.paragraph("reason  ", plain, v.Reason, 0)
 	}
+	var metadata []string
+	for _, key := range slices.Sorted(maps.Keys(v.Metadata)) {
+		metadata = append(metadata, key+"="+v.Metadata[key])
+	}
 	for _, field := range [][2]string{
 		{"prompt", v.Prompt},
 		{"output", v.Output},
 		{"agent", v.Agent},
 		{"session", v.Session},
+		{"scope", v.Scope},
+		{"meta", strings.Join(metadata, ", ")},
+		{"redoes", v.RewoundFrom},
 		{"started", fmt.Sprintf("%s, last active %s later", clock(v.Created), span(v.Updated.Sub(v.Created)))},
 		{"used", fmt.Sprintf("try %d, %s, %d tokens in, %d out", v.Try, plural(v.Corrections, "correction"), v.Usage.InputTokens, v.Usage.OutputTokens)},
 	} {

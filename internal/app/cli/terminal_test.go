@@ -172,3 +172,22 @@ func TestPrintedCommandsWorkInAShell(t *testing.T) {
 	}
 	pay.wantCharges(t, 1)
 }
+
+func TestATerminalTakesAnAnswerAndADecisionOnAnUndo(t *testing.T) {
+	t.Parallel()
+	f, model := waiting(t, "ask: 'Which door?'", "{}")
+	p, keyboard := f.onTerminal("run", "Go.")
+	p.out.await(t, "Your answer")
+	keyboard("The green one.\n")
+	p.exits(0)
+	wantInOrder(t, model.lastRequest(), "The green one.")
+
+	s := newShop(t)
+	f = s.folder(t, "", "")
+	f.belay(1, "run", "--run-id", "r", "Order.")
+	p, keyboard = f.onTerminal("undo", "r")
+	p.out.await(t, "[done by hand, leave it standing")
+	keyboard("done\n")
+	p.exits(0)
+	s.want(t, "/reserve", "/charge", "/ship", "/free")
+}
