@@ -72,7 +72,7 @@ func jsonCall(value gjson.Result, rules Rules) (name, key string) {
 	fields := value.Map()
 	has := func(field string) bool { return fields[field].Exists() }
 	// With one of these, it describes a tool or records a call that has been made.
-	if slices.ContainsFunc([]string{"description", "result", "output", "status"}, has) {
+	if slices.ContainsFunc([]string{"description", "result", "output", "status"}, has) || value.Get("parameters.properties").IsObject() {
 		return "", ""
 	}
 	for _, field := range []string{"name", "tool", "tool_name", "function", "action", "recipient_name"} {

@@ -21,8 +21,8 @@ type notation struct {
 const (
 	toolName = `(?:functions[.:]|default_api[.:])?([\w-]+)`
 	// anyMarker opens a call. Each family of models has its own spelling, made of the same few words.
-	anyMarker = `(?i:<[^<>\s]{0,24}(?:(?:tool|function)_?(?:call|use|code|request)|mcp_tool|start_action)[^<>\s]{0,12}|<tools|\btoolscall|` +
-		`\[(?:tool[_ ](?:call|request)s?|calling tool)|\bfunctools\[)`
+	anyMarker = `(?i:<[^<>\s]{0,24}(?:(?:tool|function)_?(?:call|use|code|request)|mcp_tool|start_action)[^<>\s]{0,12}|<tools>\s*\{|\btoolscall|` +
+		`\[tool_(?:call|request)s?|\bfunctools\[)`
 )
 
 var notations = []notation{
@@ -32,6 +32,7 @@ var notations = []notation{
 	{"<tool", regexp.MustCompile(`"name"\s*:\s*"` + toolName + `"\s*\}\s*</tool_call>`)},
 	{"", regexp.MustCompile(anyMarker + `[\s>\]\[:]{1,12}(?:call:)?` + toolName)},
 	{"", regexp.MustCompile(anyMarker + `(?s:.{0,200}?)\b(?:name|tool|tool_name|function_name)["']?\s*[:=>]\s*["']?` + toolName)},
+	{"tool call]", regexp.MustCompile(`(?i:\[(?:tool call|calling tool)):?\s*` + toolName + `\]?\s*(?:[({]|\nArguments)`)},
 	{"tool_call_begin", regexp.MustCompile(`<[|｜]tool[_▁](?:call[_▁]begin|sep)[|｜]>\s*` + toolName)},
 	{"to=", regexp.MustCompile(`(?:to=functions\.|<\|channel\|>\w+ to=)` + toolName)},
 	{"[ARGS]", regexp.MustCompile(`([\w-]+)\[ARGS\]\s*\{`)},
