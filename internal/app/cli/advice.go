@@ -43,6 +43,8 @@ func (a *app) adviseNext(s *screen, result *belay.Result) {
 	case wasCutShort(result):
 		s.printf("\nIts undoing was cut short. To see what still stands: %s\n", a.command("undo", []string{result.RunID}, "--dry-run"))
 	case isFinal(result.Status):
+	case result.Door == belay.DoorGateway && result.Undoing && !slices.ContainsFunc(result.Pending, needsProgram):
+		s.printf("\nTo continue: %s\n", a.command("undo", []string{result.RunID}))
 	case result.Door == belay.DoorFlow && result.Undoing:
 		s.printf("\nTo have the undoing go on, have its program run the flow again with the same run id.\n")
 	case result.Door == belay.DoorGateway:
@@ -63,6 +65,8 @@ func (a *app) adviseNext(s *screen, result *belay.Result) {
 // needsCommand reports whether a step waits for more than time, and needsPerson whether that is a decision.
 func needsCommand(p belay.Pending) bool { return p.Kind != belay.PendingWaiting }
 func needsPerson(p belay.Pending) bool  { return needsCommand(p) && p.Kind != belay.PendingSignal }
+
+func needsProgram(p belay.Pending) bool { return p.Kind == belay.PendingProgram }
 
 // printCaveats lists what an answer should be read with.
 func printCaveats(s *screen, result *belay.Result) {

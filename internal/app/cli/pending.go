@@ -69,6 +69,7 @@ func headline(p belay.Pending) string {
 		belay.PendingWaiting:   "must wait until " + moment(p.Until),
 		belay.PendingSignal:    fmt.Sprintf("waits for the signal %q", p.Signal),
 		belay.PendingQuestion:  "has a question",
+		belay.PendingProgram:   "waits for the run's program",
 	}[p.Kind]
 }
 
@@ -130,6 +131,8 @@ func (a *app) optionsFor(run *belay.Result, p belay.Pending) []option {
 		return []option{done("If they ran, put what the model should know of that for TEXT:", "TEXT"), notRun("If they did not run", "the request")}
 	case p.Kind == belay.PendingUnknown:
 		return []option{done("If the service shows that it ran, put its answer for RESULT:", "RESULT"), notRun("If it did not run", "it")}
+	case p.Kind == belay.PendingProgram:
+		return []option{done("The program makes it at its next start. If you have undone it by hand instead:", undoneByHand), deny("To leave it standing:")}
 	case p.HasRun:
 		return []option{done("Restore the code that made this step. Or, to let the run end without it:", "accepted")}
 	case p.Kind == belay.PendingEscalated && p.Undoes != "":

@@ -152,7 +152,7 @@ func (v statsView) printRows(kind string, rows []belay.StatsRow, last string, la
 		}
 		v.out.printf("%s%s\n", pad(name, width), figures[i+1])
 		v.out.paragraph("  ", yellow, join("; ", counts(row.Classes), some(row.Corrections, "corrected"), some(row.Degraded, "degraded"),
-			some(row.Unrecovered, "unrecovered"), some(row.Recovering, "still recovering")), 0)
+			some(row.Unrecovered, "unrecovered"), some(row.Recovering, "still recovering"), some(row.Repaired, "repaired"), some(row.Undone, "undone")), 0)
 	}
 }
 

@@ -88,14 +88,18 @@ func (a *app) pursue(ctx context.Context, goal *undoGoal, options runOptions) er
 	if goal.from != "" && run.RewoundTo != "" {
 		return nil // The rewind itself says why it is refused, or finishes one that was cut short.
 	}
-	if run.Door == belay.DoorAgent {
+	switch run.Door {
+	case belay.DoorGateway:
+		return a.pursueAtGateway(ctx, goal)
+	case belay.DoorFlow:
+		return a.leaveToProgram(ctx, goal, options)
+	default:
 		options.goal = goal
 		return a.drive(ctx, belay.Input{RunID: goal.runID}, options)
 	}
-	return a.leaveToProgram(ctx, goal, options)
 }
 
-// leaveToProgram marks a run for undoing whose undos are code in another program.
+// leaveToProgram marks a flow's run for undoing. Its undos are code in another program.
 func (a *app) leaveToProgram(ctx context.Context, goal *undoGoal, options runOptions) error {
 	r := &recorder{app: a, cluster: options.cluster}
 	if err := r.cluster.complete(a); err != nil {
@@ -146,30 +150,39 @@ func (a *app) printUndone(result *belay.Result) {
 	}
 }
 
+// planFor lists what undoing a run would do, going by the tools of its door.
+func (a *app) planFor(ctx context.Context, run *belay.Timeline) (plan []belay.UndoStep, err error) {
+	switch run.Door {
+	case belay.DoorGateway:
+		return a.planGatewayUndo(ctx, run.RunID)
+	case belay.DoorFlow:
+		err = a.withStore(ctx, func(e *engine) (err error) {
+			plan, err = e.PlanUndo(ctx, nil, run.RunID, "")
+			return err
+		})
+		return plan, err
+	default:
+	}
+	p, err := a.project()
+	if err != nil {
+		return nil, err
+	}
+	defer p.Close()
+	e, err := openEngine(ctx, p.where, p.settings, false)
+	if err != nil {
+		return nil, err
+	}
+	defer e.close()
+	p.Names = unrecorded{e.store}
+	return e.PlanUndo(ctx, p.Agent(), run.RunID, "")
+}
+
 func (a *app) planUndo(ctx context.Context, runID string) error {
 	run, err := a.lookUp(ctx, runID)
 	if err != nil {
 		return err
 	}
-	if run.Door != belay.DoorAgent {
-		return a.withStore(ctx, func(e *engine) error { return a.printPlan(ctx, e, nil, run) })
-	}
-	p, err := a.project()
-	if err != nil {
-		return err
-	}
-	defer p.Close()
-	e, err := openEngine(ctx, p.where, p.settings, false)
-	if err != nil {
-		return err
-	}
-	defer e.close()
-	p.Names = unrecorded{e.store}
-	return a.printPlan(ctx, e, p.Agent(), run)
-}
-
-func (a *app) printPlan(ctx context.Context, e *engine, agent *belay.Agent, run *belay.Timeline) error {
-	plan, err := e.PlanUndo(ctx, agent, run.RunID, "")
+	plan, err := a.planFor(ctx, run)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/belay/belay"
+)
+
+// pursueAtGateway is [app.pursue] for a run that was made through the gateway. It sends the undos
+// that the configuration has, and pauses at one that is a function of the run's program.
+func (a *app) pursueAtGateway(ctx context.Context, goal *undoGoal) error {
+	if err := a.withStore(ctx, func(e *engine) error { return goal.ask(ctx, e) }); err != nil {
+		return err
+	}
+	signals, ignore := listenForSignals()
+	defer ignore()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	announce := func(bool) { a.err.printf("Interrupted. To continue: %s\n", goal.again) }
+	return supervise(inBackground(func() error { return a.undoAtGateway(ctx, goal) }), signals, stop, announce)
+}
+
+func (a *app) undoAtGateway(ctx context.Context, goal *undoGoal) error {
+	result, err := a.undoGatewayRun(ctx, goal.runID)
+	_, paused := errors.AsType[*belay.PausedError](err)
+	switch ended := result != nil && errors.Is(err, belay.ErrCancelled); {
+	case ended && result.Undoing && !wasCutShort(result):
+		goal.reached = result
+		for _, warning := range result.Warnings {
+			a.warn(warning)
+		}
+		a.printUndone(result)
+		return nil
+	case ctx.Err() != nil:
+		return exitCode(exitInterrupted)
+	case errors.Is(err, belay.ErrBusy):
+		a.err.printf("The run is marked for undoing, but its program is still at work. To see how that ends: %s\n", goal.again)
+		return exitCode(exitPaused)
+	case !paused && !ended:
+		return fmt.Errorf("the run is marked for undoing, but that has not finished: %w\nTo continue: %s", err, goal.again)
+	}
+	if a.json {
+		if err := a.out.printJSON(result); err != nil {
+			return err
+		}
+	}
+	printUndos(a.err, result)
+	if a.adviseNext(a.err, result); paused {
+		return exitCode(exitPaused)
+	}
+	return exitCode(exitFailed)
+}
