@@ -70,12 +70,18 @@ type Tool struct {
 	// Parameters is the JSON Schema that arguments must satisfy. The default
 	// accepts any object.
 	Parameters json.RawMessage
+	// OutputSchema is the JSON Schema of the tool's structured results, if it has one. The gateway lists it.
+	OutputSchema json.RawMessage
+	// Instructions follow the agent's own while the tool is offered. A text that several tools
+	// share, as those of one MCP server do, is given once.
+	Instructions string
 	// Effect must be stated.
 	Effect Effect
 	// Routes are the ways to reach the tool, in order of preference.
 	Routes []route.Route
 
-	// Timeout bounds one attempt. The default is 30 seconds.
+	// Timeout bounds one attempt. The default is 30 seconds, counted from the latest progress that
+	// the route reports, and 10 minutes in all.
 	Timeout time.Duration
 	// Retry overrides the fields of [Agent.Retry] that it sets.
 	Retry Retry

@@ -41,6 +41,8 @@ type Info struct {
 	CarriesKey bool
 	// Degraded marks a stand-in, whose results are listed as such.
 	Degraded bool
+	// ReportsProgress is set if the route calls [Call.Progress]. Its context may then have no deadline, although it ends in time.
+	ReportsProgress bool
 	// Secrets are masked wherever they turn up.
 	Secrets []string
 	Limits  Limits
@@ -78,6 +80,10 @@ type Call struct {
 	// Mask has the runtime mask a secret that the route has obtained by itself, such as an access
 	// token, wherever it turns up. Call it each time the secret is used. It may be nil.
 	Mask func(secret string)
+	// Progress reports that the service is still at work, which extends a default timeout, and Log passes on a
+	// message of the service. Neither blocks, and either may be nil.
+	Progress func(Progress)
+	Log      func(Log)
 	// Run describes the run that the call belongs to.
 	Run Run
 	// Undone is set for an undo and for its check. It is the result of the call that is being taken
@@ -100,4 +106,24 @@ type Run struct {
 type Result struct {
 	Text  string
 	Media []model.Media
+	// Structured is the result as JSON, if the service gives that beside the text. A model is shown what
+	// it holds beyond the text.
+	Structured json.RawMessage
+	// Blocks is the content of an MCP result that embeds or links to resources, for a client of the
+	// gateway. A block whose bytes are the next item of Media has "media": true in their place.
+	Blocks json.RawMessage
+}
+
+// Progress says how far a call has come.
+type Progress struct {
+	// Total is zero if it is not known.
+	Done, Total float64
+	Message     string
+}
+
+// Log is a message that a service has logged during a call.
+type Log struct {
+	// Level is one of syslog's, such as "info".
+	Level, Logger string
+	Data          json.RawMessage
 }

@@ -173,7 +173,8 @@ func (o *owner) specOf(c *turn.Call, agent *belaytype.Agent) *step.Spec {
 func (o *owner) specWith(c *turn.Call, agent *belaytype.Agent, undone string) *step.Spec {
 	tool := c.Definition
 	forCode := o.door == event.Flow && !c.IsUndo() && (c.Digest != "" || !c.Begun())
-	sent := step.Call{Arguments: c.Input, Rules: tool.ErrorWhen, Timeout: timeoutOf(tool), Whole: forCode, KeepTokens: tool.KeepTokens, Undone: undone}
+	sent := step.Call{Arguments: c.Input, Rules: tool.ErrorWhen, Timeout: timeoutOf(tool), Whole: forCode, KeepTokens: tool.KeepTokens, Undone: undone,
+		Extends: tool.Timeout == 0, Rich: o.door == event.Gateway || tool.Effect != belaytype.Read}
 	spec := &step.Spec{ID: c.ID, Policy: policyOf(tool, agent), Changes: tool.Effect != belaytype.Read, Approval: c.ApprovedAt}
 	spec.Targets = lists.Map(tool.Routes, func(r route.Route) *step.Target { return o.x.RouteTarget(r, sent) })
 	if tool.Check != nil {

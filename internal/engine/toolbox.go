@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -80,8 +81,6 @@ func (l *loop) listTools(ctx context.Context, urgent bool) error {
 	box.unlisted, box.listedAt = unlisted, time.Now()
 	if box.byName == nil {
 		box.byName = map[string]*belaytype.Tool{}
-		instructions := l.masker.Seal(box.agent.Instructions+outputInstructions(box.agent), "")
-		box.instructions, box.masked = instructions.Text, instructions.Hides()
 	}
 	// A tool that was offered stays, even if its server is the one that is down now.
 	names := lists.Map(box.offered, func(offered model.Tool) string { return offered.Name })
@@ -91,6 +90,8 @@ func (l *loop) listTools(ctx context.Context, urgent bool) error {
 		}
 		box.byName[tool.Name] = tool
 	}
+	instructions := l.masker.Seal(box.instructionsFor(names), "")
+	box.instructions, box.masked = instructions.Text, box.masked || instructions.Hides()
 	box.names, box.offered = slices.Sorted(slices.Values(names)), make([]model.Tool, len(names))
 	for i, name := range names {
 		box.offered[i] = l.offerOf(box.byName[name])
@@ -110,6 +111,20 @@ func (l *loop) listTools(ctx context.Context, urgent bool) error {
 func (box *toolbox) missing() *turn.MissingTools {
 	missing, _ := errors.AsType[*turn.MissingTools](box.unlisted)
 	return missing
+}
+
+// instructionsFor returns the agent's instructions, with those of the named tools.
+func (box *toolbox) instructionsFor(names []string) string {
+	texts := []string{box.agent.Instructions}
+	for _, name := range names {
+		if text := box.byName[name].Instructions; text != "" && !slices.Contains(texts, text) {
+			texts = append(texts, text)
+		}
+	}
+	if texts[0] == "" {
+		texts = texts[1:]
+	}
+	return strings.Join(texts, "\n\n") + outputInstructions(box.agent)
 }
 
 func isTemporary(err error) bool {

@@ -116,6 +116,7 @@ func (o *owner) takeBack(ctx context.Context, c *turn.Call) error {
 		return err
 	}
 	result, unreadable := o.x.Unseal(c.Result.Sealed)
+	result = c.Result.Rich.ForCode(result)
 	var obstacles []string
 	if action == belaytype.UndoEscalate {
 		obstacles = append(obstacles, reason)

@@ -20,7 +20,8 @@ const (
 // catalog holds the tools that the gateway can call itself. One that has been seen
 // stays while its server is down, as a route that fails.
 type catalog struct {
-	ctx context.Context
+	ctx     context.Context
+	servers *mcpServers
 
 	mu    sync.Mutex
 	tools []*belay.Tool

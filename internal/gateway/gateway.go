@@ -113,7 +113,7 @@ func New(config Config) (*Gateway, error) {
 			g.masker.AddInferred(fallback.Info().Secrets...)
 		}
 	}
-	g.catalog = &catalog{ctx: g.host.Context()}
+	g.catalog = &catalog{ctx: g.host.Context(), servers: serversOf(config.Agent)}
 
 	mcp := g.mcpHandler()
 	for _, prefix := range []string{"", "/runs/{run}"} {

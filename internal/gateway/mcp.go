@@ -8,20 +8,28 @@ import (
 	"net/http"
 	"strings"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/tracecontext"
-	"github.com/belay/belay/model"
 	"github.com/belay/belay/route"
+)
+
+const (
+	// statefulRevision is the last revision of MCP with a handshake.
+	statefulRevision = "2025-11-25"
+	// maxLogLevels is for how many runs a gateway remembers the level of logging.
+	maxLogLevels = 1024
 )
 
 // mcpHandler offers the gateway's tools. It keeps no sessions, so either revision of
 // the protocol can reach any gateway with any request.
 func (g *Gateway) mcpHandler() func(http.ResponseWriter, *http.Request, string) {
 	type serverKey struct{}
+	levels, _ := lru.New[string, string](maxLogLevels)
 	handler := mcp.NewStreamableHTTPHandler(func(r *http.Request) *mcp.Server {
 		server, _ := r.Context().Value(serverKey{}).(*mcp.Server)
 		return server
@@ -30,10 +38,53 @@ func (g *Gateway) mcpHandler() func(http.ResponseWriter, *http.Request, string) 
 
 	return func(w http.ResponseWriter, r *http.Request, runID string) {
 		g.host.HeardMCP(runID)
-		server := mcp.NewServer(&mcp.Implementation{Name: "belay", Version: "1"},
-			&mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}}})
-		server.AddReceivingMiddleware(g.offer(server, runID, r.Header))
+		server := mcp.NewServer(&mcp.Implementation{Name: "belay", Version: "1"}, &mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{}})
+		server.AddReceivingMiddleware(g.passThrough, keepLogLevel(levels, runID), g.offer(server, runID, r.Header))
 		handler.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), serverKey{}, server)))
+	}
+}
+
+// passThrough offers what the agent's servers have besides tools.
+func (g *Gateway) passThrough(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+		if result, err := g.fromServers(ctx, req); result != nil || err != nil {
+			return result, err
+		}
+		result, err := next(ctx, method, req)
+		switch hello := result.(type) {
+		case *mcp.InitializeResult:
+			if err == nil {
+				hello.Capabilities, hello.Instructions = g.introduce(ctx)
+			}
+		case *mcp.DiscoverResult:
+			if err == nil {
+				hello.Capabilities, hello.Instructions = g.introduce(ctx)
+			}
+		}
+		return result, err
+	}
+}
+
+// keepLogLevel applies to each call the level that the run's client has last set, which the older
+// revision keeps in a session. The newer one sends it with each request.
+//
+//nolint:staticcheck // Logs are deprecated, and servers still send them.
+func keepLogLevel(levels *lru.Cache[string, string], runID string) mcp.Middleware {
+	return func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+			switch req := req.(type) {
+			case *mcp.ServerRequest[*mcp.SetLoggingLevelParams]:
+				if level := string(req.Params.Level); len(level) <= len("emergency") {
+					levels.Add(runID, level)
+				}
+			case *mcp.CallToolRequest:
+				if level, ok := levels.Get(runID); ok {
+					_, _ = next(ctx, "logging/setLevel", &mcp.ServerRequest[*mcp.SetLoggingLevelParams]{
+						Session: req.Session, Params: &mcp.SetLoggingLevelParams{Level: mcp.LoggingLevel(level)}})
+				}
+			}
+			return next(ctx, method, req)
+		}
 	}
 }
 
@@ -60,7 +111,13 @@ func (g *Gateway) offer(server *mcp.Server, runID string, header http.Header) mc
 					})
 					tenancy, _ := g.tenancyOf(header) // It has been checked.
 					ctx = engine.WithTenancy(ctx, tenancy)
-					return g.mcpResult(g.call(ctx, runID, tool, call.Params.Arguments)), nil
+					overheard, passed := g.overhear(ctx, call, tool)
+					defer passed()
+					step, err := g.call(ctx, runID, overheard, call.Params.Arguments)
+					if err != nil {
+						return mcpFailure(err), nil
+					}
+					return g.mcpResult(tool, step, header.Get("Mcp-Protocol-Version")), nil
 				})
 			}
 			return next(ctx, method, req)
@@ -76,8 +133,12 @@ func (g *Gateway) describe(tool *belay.Tool) *mcp.Tool {
 	if parameters["properties"] == nil {
 		parameters["properties"] = json.RawMessage(`{}`)
 	}
-	return &mcp.Tool{Name: tool.Name, Description: masker.Known(tool.Description), InputSchema: parameters,
+	described := &mcp.Tool{Name: tool.Name, Description: masker.Known(tool.Description), InputSchema: parameters,
 		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: tool.Effect == belay.Read, IdempotentHint: tool.Effect == belay.Read || tool.Effect == belay.Idempotent}}
+	if output := masker.Known(string(tool.OutputSchema)); outputSchemaOf(tool) != nil && json.Valid([]byte(output)) {
+		described.OutputSchema = json.RawMessage(output)
+	}
+	return described
 }
 
 // call replays, joins or makes the call of a slot. It goes on if the client leaves.
@@ -117,27 +178,4 @@ func (g *Gateway) call(ctx context.Context, runID string, tool *belay.Tool, argu
 		return state.Step{}, refusef("there is no tool named %.100q, or its server is down", tool.Name)
 	}
 	return g.host.CallAlone(ctx, about, tool, string(arguments), noSlot)
-}
-
-// mcpResult reports every failure as isError, whose text reaches the model in all clients.
-func (g *Gateway) mcpResult(call state.Step, err error) *mcp.CallToolResult {
-	var result *model.Result
-	if err == nil {
-		result = g.word(call)
-	} else {
-		_, _, message := describe(err)
-		result = &model.Result{Text: "belay: " + message, IsError: true}
-	}
-	content := []mcp.Content{&mcp.TextContent{Text: result.Text}}
-	for _, media := range result.Media {
-		switch kind, _, _ := strings.Cut(media.Type, "/"); kind {
-		case "image":
-			content = append(content, &mcp.ImageContent{MIMEType: media.Type, Data: media.Data})
-		case "audio":
-			content = append(content, &mcp.AudioContent{MIMEType: media.Type, Data: media.Data})
-		default:
-			content = append(content, &mcp.EmbeddedResource{Resource: &mcp.ResourceContents{URI: "belay:result", MIMEType: media.Type, Blob: media.Data}})
-		}
-	}
-	return &mcp.CallToolResult{Content: content, IsError: result.IsError}
 }

@@ -50,6 +50,17 @@ func identity(address *url.URL, header http.Header) []string {
 	return []string{address.Scheme, address.Host, address.Path, query.Encode(), fields.Encode()}
 }
 
+// withoutCredentials returns an address as others may see it.
+func withoutCredentials(address *url.URL) string {
+	bare, query := *address, address.Query()
+	count := len(query)
+	if maps.DeleteFunc(query, func(name string, _ []string) bool { return placeholder.IsCredential(name) }); len(query) < count {
+		bare.RawQuery = query.Encode()
+	}
+	bare.User, bare.Fragment = nil, ""
+	return bare.String()
+}
+
 // secretsIn returns the credentials in an address, if any, and among values.
 func secretsIn(address *url.URL, values map[string]string) []string {
 	named := url.Values{}

@@ -130,7 +130,7 @@ func (d *dialogue) needsInput(notRun bool, format string, args ...any) *failure.
 func (d *dialogue) conclude(s *sending, raw json.RawMessage, failed *failure.Error, underWay bool) (route.Result, error) {
 	var result route.Result
 	if failed == nil {
-		result, failed = d.interpret(raw)
+		result, failed = interpret(raw, d.call)
 	}
 	said := result.Text
 	if failed != nil {

@@ -33,6 +33,7 @@ var sessionComplaint = regexp.MustCompile(`(?i)session[ _-]?id|(invalid|unknown|
 // configuration and the session, and classifies a response that is a failure,
 // of which the SDK would keep only the status text.
 type endpoint struct {
+	server *Server
 	url    *url.URL
 	header http.Header
 	client *http.Client
@@ -45,7 +46,7 @@ type endpoint struct {
 }
 
 func newEndpoint(server *Server, address *url.URL) *endpoint {
-	return &endpoint{url: address, header: server.header, client: httpx.Client(server.config.HTTPClient), sessionInURL: server.config.SSE}
+	return &endpoint{server: server, url: address, header: server.header, client: httpx.Client(server.config.HTTPClient), sessionInURL: server.config.SSE}
 }
 
 func (e *endpoint) openSSE(ctx context.Context) (sdk.Connection, error) {
@@ -75,10 +76,11 @@ func (e *endpoint) RoundTrip(req *http.Request) (*http.Response, error) {
 	if id != "" {
 		req.Header.Set(sessionHeader, id)
 	}
-	if revision != "" && req.Header.Get(revisionHeader) == "" {
+	// The SDK takes the revision from the context, in which that of a request being served may have come along.
+	if revision != "" && e.header.Get(revisionHeader) == "" {
 		req.Header.Set(revisionHeader, revision)
 	}
-	resp, err := e.client.Transport.RoundTrip(req)
+	resp, err := e.authorized(req)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +108,7 @@ func (e *endpoint) refusal(req *http.Request, resp *http.Response, inSession boo
 			failed.Err = &movedError{to}
 		}
 	}
-	return failed
+	return e.adviseLogin(failed, resp)
 }
 
 // classifyHTTP returns the failure in a response that holds no result.

@@ -202,7 +202,7 @@ func TestContentBecomesTextAndMedia(t *testing.T) {
 		Text:  "receipt\nnotes\n" + `{"type":"hologram","size":12345678901234567890}`,
 		Media: []model.Media{{Type: "image/png", Data: []byte("png")}, {Type: "application/pdf", Data: []byte("pdf")}},
 	}
-	if diff := cmp.Diff(want, got); diff != "" || err != nil {
+	if diff := cmp.Diff(want, route.Result{Text: got.Text, Media: got.Media}); diff != "" || err != nil {
 		t.Error(err, diff)
 	}
 	_, err = f.Route("charge").Call(t.Context(), route.Call{Rules: []failure.Rule{{
@@ -235,7 +235,7 @@ func TestABlobIsTextUnlessItIsBinaryOrSaysSo(t *testing.T) {
 			want = route.Result{Text: c.data}
 		}
 		got, err := f.Route("charge").Call(t.Context(), route.Call{})
-		if diff := cmp.Diff(want, got); diff != "" || err != nil {
+		if diff := cmp.Diff(want, route.Result{Text: got.Text, Media: got.Media}); diff != "" || err != nil {
 			t.Error(c.mediaType, err, diff)
 		}
 	}

@@ -11,6 +11,9 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
+
+	"github.com/belay/belay/route"
 )
 
 const (
@@ -60,6 +63,10 @@ func (in *inbound) handle(request *jsonrpc.Request) {
 	switch {
 	case request.Method == "notifications/tools/list_changed":
 		in.onToolsChanged()
+	case request.Method == "notifications/progress":
+		in.progress(gjson.ParseBytes(request.Params))
+	case request.Method == "notifications/message":
+		in.log(request)
 	case !request.IsCall():
 	case request.Method == "ping":
 		in.reply(in.pings, &jsonrpc.Response{ID: request.ID, Result: json.RawMessage("{}")})
@@ -67,6 +74,20 @@ func (in *inbound) handle(request *jsonrpc.Request) {
 		in.reply(in.replies, in.elicit(request))
 	default:
 		in.reply(in.replies, &jsonrpc.Response{ID: request.ID, Error: &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "the client does not support this"}})
+	}
+}
+
+func (in *inbound) progress(params gjson.Result) {
+	if s := in.calls[params.Get("progressToken").Int()]; s != nil && s.call.Progress != nil {
+		s.call.Progress(route.Progress{Done: params.Get("progress").Num, Total: params.Get("total").Num, Message: s.server.hide(params.Get("message").Str)})
+	}
+}
+
+// log drops a message that may belong to several calls, because they may be those of different tenants.
+func (in *inbound) log(request *jsonrpc.Request) {
+	if calls, _ := in.sources(request); len(calls) == 1 && calls[0].call.Log != nil {
+		params := gjson.Parse(calls[0].server.hide(string(request.Params)))
+		calls[0].call.Log(route.Log{Level: params.Get("level").Str, Logger: params.Get("logger").Str, Data: json.RawMessage(params.Get("data").Raw)})
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/httpx"
 	"github.com/belay/belay/internal/placeholder"
 	"github.com/belay/belay/route"
 )
@@ -41,7 +42,15 @@ type Config struct {
 	TrustAnnotations bool
 	// HTTPClient replaces the default client. Its transport must not retry.
 	HTTPClient *http.Client
+	// TokenFile is where [Server.Login] keeps the tokens for URL, and where they are renewed. Without
+	// it, or if Headers has an Authorization, there is no OAuth.
+	TokenFile string
 
+	// NotRun lists further HTTP statuses, and JSON-RPC error codes, with which this server proves
+	// that a call has had no effect.
+	NotRun []int
+	// NoInstructions leaves out what the server tells models about its tools.
+	NoInstructions bool
 	// NoElicitation keeps the server from asking people questions, for an agent that nobody attends.
 	NoElicitation bool
 
@@ -56,6 +65,7 @@ type Server struct {
 	endpoint *url.URL // nil for a command
 	header   http.Header
 	secrets  []string
+	tokens   *tokens // nil without OAuth
 	// fingerprint tells apart servers of one name.
 	fingerprint string
 
@@ -70,6 +80,7 @@ type Server struct {
 // New returns a client, which connects or starts the program on first use.
 func New(config Config) (*Server, error) {
 	config.Args, config.Env = slices.Clone(config.Args), maps.Clone(config.Env)
+	config.NotRun = slices.Clone(config.NotRun)
 	s := &Server{config: config}
 	if err := s.configure(); err != nil {
 		return nil, fmt.Errorf("MCP server %q: %w", config.Name, err)
@@ -80,6 +91,9 @@ func New(config Config) (*Server, error) {
 
 func (s *Server) configure() (err error) {
 	c := s.config
+	if err := checkNotRun(c.NotRun); err != nil {
+		return err
+	}
 	switch {
 	case c.Name == "":
 		return errors.New("give it a name")
@@ -100,6 +114,9 @@ func (s *Server) configure() (err error) {
 	}
 	s.secrets = secretsIn(s.endpoint, c.Headers)
 	s.fingerprint = placeholder.Digest(identity(s.endpoint, s.header)...)
+	if c.TokenFile != "" && s.header.Get("Authorization") == "" && s.endpoint.User == nil {
+		s.tokens = &tokens{file: c.TokenFile, server: withoutCredentials(s.endpoint), client: httpx.Client(c.HTTPClient)}
+	}
 	return nil
 }
 
@@ -189,8 +206,11 @@ func (s *Server) notRun(class failure.Class, cause error, format string, args ..
 // say words a message about the server. It hides secrets itself, since the
 // runtime learns of them from routes, and a server that fails to start has none.
 func (s *Server) say(format string, args ...any) string {
-	text := fmt.Sprintf("MCP server %q ", s.config.Name) + fmt.Sprintf(format, args...)
-	for _, secret := range s.secrets {
+	return s.hide(fmt.Sprintf("MCP server %q ", s.config.Name) + fmt.Sprintf(format, args...))
+}
+
+func (s *Server) hide(text string) string {
+	for _, secret := range slices.Concat(s.secrets, s.tokens.seen()) {
 		text = strings.ReplaceAll(text, secret, "[secret]")
 	}
 	return text

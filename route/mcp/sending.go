@@ -59,6 +59,9 @@ func (s *sending) send(ctx context.Context) (result json.RawMessage, failed *fai
 	if failed = failure.FromError(err); failed != nil && !attempted {
 		return nil, allowFallback(failed)
 	}
+	if failed != nil && s.provesNotRun(failed) {
+		failed.NotRun = true
+	}
 	return result, failed
 }
 
@@ -82,6 +85,9 @@ func (s *sending) sendOn(ctx context.Context, c *session, name string) (json.Raw
 		return nil, unsent(err)
 	}
 	defer c.seats.Release(seats)
+	if s.call.Log != nil {
+		c.askForLogs(ctx)
+	}
 	defer c.link.inbound.track(s)()
 
 	x := &exchange{rules: s.call.Rules, call: s}
@@ -103,6 +109,12 @@ func (s *sending) params(ctx context.Context, c *session, name string) *sdk.Call
 	// A server prefers _meta to a header, so this leaves out what the configured headers say.
 	for field, value := range tracecontext.Fields(ctx, func(field string) bool { return s.server.header.Values(field) != nil }) {
 		params.Meta[field] = value
+	}
+	if s.call.Progress != nil {
+		params.SetProgressToken(s.number)
+	}
+	if c.stateless() && s.call.Log != nil && c.about().Logging {
+		params.Meta[sdk.MetaKeyLogLevel] = allLogs //nolint:staticcheck // Servers still log.
 	}
 	if c.stateless() && s.mayAsk() {
 		// Only here does the page that a server names outlast the request, so only here is one asked for.

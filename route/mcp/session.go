@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -21,6 +22,9 @@ const (
 
 	// statefulRevision is the last revision with an initialize request.
 	statefulRevision = "2025-11-25"
+
+	// allLogs is the lowest level of logging. Whoever is given the logs can filter them.
+	allLogs = "debug"
 
 	allSeats = math.MaxInt32
 )
@@ -40,7 +44,8 @@ type session struct {
 	// listed holds the latest listing. Whoever takes it out may replace it.
 	listed chan *listing
 	// seats lets a call run alone, by taking all of them. Any other call takes one.
-	seats *semaphore.Weighted
+	seats   *semaphore.Weighted
+	logging sync.Once
 }
 
 func newSession(server *Server) *session {
@@ -79,6 +84,19 @@ func (c *session) run() {
 
 func (c *session) stateless() bool {
 	return c.client.InitializeResult().ProtocolVersion > statefulRevision
+}
+
+// askForLogs turns on the logs of a stateful server, which may send none until it is asked.
+//
+//nolint:staticcheck // Logs are deprecated, and servers still send them.
+func (c *session) askForLogs(ctx context.Context) {
+	c.logging.Do(func() {
+		if !c.stateless() && c.about().Logging {
+			ctx, cancel := context.WithTimeout(ctx, 4*closeTimeout)
+			defer cancel()
+			_ = c.client.SetLoggingLevel(ctx, &sdk.SetLoggingLevelParams{Level: allLogs}) // The call can do without.
+		}
+	})
 }
 
 // retire closes the session once its calls in flight have ended.

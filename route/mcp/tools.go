@@ -39,7 +39,11 @@ var unfitForName = regexp.MustCompile(`[^A-Za-z0-9_-]`)
 // started or exits at once.
 func (s *Server) Tools(ctx context.Context) ([]*belay.Tool, error) {
 	var listed *listing
+	var instructions string
 	err := s.use(ctx, func(c *session) (failed *failure.Error) {
+		if instructions = c.about().Instructions; instructions != "" {
+			instructions = fmt.Sprintf("The MCP server %q says this about its tools:\n%s", s.config.Name, instructions)
+		}
 		listed, failed = c.tools(ctx)
 		return failed
 	})
@@ -49,6 +53,7 @@ func (s *Server) Tools(ctx context.Context) ([]*belay.Tool, error) {
 	tools := make([]*belay.Tool, len(listed.tools))
 	for i, tool := range listed.tools {
 		tools[i] = s.adapt(tool)
+		tools[i].Instructions = instructions
 	}
 	return tools, nil
 }
@@ -64,6 +69,9 @@ func (s *Server) adapt(listed listedTool) *belay.Tool {
 	if bytes.HasPrefix(listed.InputSchema, []byte("{")) {
 		tool.Parameters = schema.Mend(bytes.Clone(listed.InputSchema))
 	}
+	if bytes.HasPrefix(listed.OutputSchema, []byte("{")) {
+		tool.OutputSchema = bytes.Clone(listed.OutputSchema)
+	}
 	switch trusted := s.endpoint == nil || s.config.TrustAnnotations; {
 	case !trusted:
 		tool.ReadOnlyHint = listed.Annotations.ReadOnlyHint
@@ -78,11 +86,12 @@ func (s *Server) adapt(listed listedTool) *belay.Tool {
 // listedTool is a tool as its server describes it. The SDK's type would round
 // the numbers in the schema and sort its properties.
 type listedTool struct {
-	Name        string          `json:"name"`
-	Title       string          `json:"title"`
-	Description string          `json:"description"`
-	InputSchema json.RawMessage `json:"inputSchema"`
-	Annotations struct {
+	Name         string          `json:"name"`
+	Title        string          `json:"title"`
+	Description  string          `json:"description"`
+	InputSchema  json.RawMessage `json:"inputSchema"`
+	OutputSchema json.RawMessage `json:"outputSchema"`
+	Annotations  struct {
 		ReadOnlyHint   bool `json:"readOnlyHint"`
 		IdempotentHint bool `json:"idempotentHint"`
 	} `json:"annotations"`
@@ -185,24 +194,13 @@ func (c *session) page(ctx context.Context, cursor string) (*page, *failure.Erro
 	return next, nil
 }
 
-// uncached stops the SDK from caching listings. The tap would not see a cached answer.
-func uncached(next sdk.MethodHandler) sdk.MethodHandler {
-	return func(ctx context.Context, method string, req sdk.Request) (sdk.Result, error) {
-		result, err := next(ctx, method, req)
-		if listed, ok := result.(*sdk.ListToolsResult); ok && listed != nil {
-			listed.TTLMs = 0
-		}
-		return result, err
-	}
-}
-
 // add reports whether any of tools was new.
 func (l *listing) add(tools []listedTool) (grew bool) {
 	for _, tool := range tools {
 		if _, known := l.names[tool.Name]; tool.Name != "" && !known {
 			l.names[tool.Name] = tool.Name
 			l.tools = append(l.tools, tool)
-			l.size += len(tool.Name) + len(tool.Title) + len(tool.Description) + len(tool.InputSchema)
+			l.size += len(tool.Name) + len(tool.Title) + len(tool.Description) + len(tool.InputSchema) + len(tool.OutputSchema)
 			grew = true
 		}
 	}

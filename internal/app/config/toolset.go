@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/engine/turn"
 	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/route"
+	"github.com/belay/belay/route/mcp"
 )
 
 // toolset is the part of an agent's tools that depends on MCP servers.
@@ -110,6 +111,11 @@ func (t *toolset) Tools(ctx context.Context) ([]*belay.Tool, error) {
 		failures = append(failures, &missing)
 	}
 	return tools, errors.Join(failures...)
+}
+
+// Servers returns those whose resources and prompts a gateway passes on.
+func (t *toolset) Servers() []*mcp.Server {
+	return lists.Map(t.offering, func(s *Server) *mcp.Server { return s.Server })
 }
 
 // list asks the servers, all at once.
@@ -263,6 +269,12 @@ func (e *toolEntry) complete(listed listings, mistakes, doubts *problems) *belay
 // borrow describes tool as its server does, and checks the entry against that.
 func (e *toolEntry) borrow(tool, from *belay.Tool, mapping route.Mapping, mistakes *problems) {
 	describe(tool, &belay.Tool{Description: from.Description, Parameters: unmapped(from.Parameters, mapping)})
+	if len(tool.Routes) == 1 { // Another route's results may have another form.
+		tool.OutputSchema = from.OutputSchema
+	}
+	if len(e.sources) == 0 || tool.Name == from.Name { // They speak of the tool by its own name.
+		tool.Instructions = from.Instructions
+	}
 	for _, argument := range e.spec.OnceBy {
 		mistakes.addAny(unknownArgument(argument, tool.Parameters, e.spec.at("once_by")))
 	}

@@ -176,6 +176,8 @@ type Intent struct {
 	Sent  time.Time `json:"sent"`
 	// Deadline is the time after which the write is not sent.
 	Deadline time.Time `json:"deadline"`
+	// Extended is set on the second intent of one attempt, which moves the deadline because the service reports progress.
+	Extended bool `json:"extended,omitempty"`
 	// Signature is equal for equal writes, and empty if repeats do not matter.
 	Signature string `json:"signature,omitempty"`
 	// After is a length of the log. This write counts as later than the writes that had finished
@@ -298,6 +300,7 @@ type Result struct {
 	// Sealed holds a tool's result, or the error.
 	mask.Sealed
 	Media []model.Media `json:"media,omitempty"`
+	Rich  *Rich         `json:"rich,omitempty"`
 
 	Answer *model.Answer `json:"answer,omitempty"`
 	// Origin is the id of the model that answered.

@@ -261,6 +261,10 @@ func (s *Step) orphan(crash *event.Event) {
 	if crash.Lapsed && s.Intent.Deadline.After(crash.At) {
 		s.Doubt.Ended, s.NotBefore = s.Intent.Deadline, s.Intent.Deadline
 	}
+	// The service was in the middle of long work, and may go on with it.
+	if s.Intent.Extended && s.Intent.Deadline.After(crash.At) {
+		s.Doubt.Ended = s.Intent.Deadline
+	}
 }
 
 // lookAgain renews the budget for finding out what became of a write, when a

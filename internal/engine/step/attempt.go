@@ -145,12 +145,16 @@ func (a *attempt) send(ctx context.Context) (result *event.Result, fault *failur
 	if finishes {
 		callCtx = context.WithoutCancel(ctx)
 	}
+	var intent *event.Intent
+	if sends && (a.spec.Policy.Write || inDoubt || a.target.hosted) {
+		intent = a.intent(call.keyed)
+	}
 	// The clock starts before the intent, so a slow commit or a stalled process
 	// cannot send later than the intent says.
-	callCtx, cancel := context.WithTimeout(context.WithValue(callCtx, scopeKey{}, a.scope), a.target.timeout)
+	callCtx, progress, cancel := a.withTimeout(context.WithValue(callCtx, scopeKey{}, a.scope), intent)
 	defer cancel()
-	if sends && (a.spec.Policy.Write || inDoubt || a.target.hosted) {
-		if err := a.intend(a.intent(call.keyed)); err != nil {
+	if call.progress = progress; intent != nil {
+		if err := a.intend(intent); err != nil {
 			return nil, nil, err
 		}
 		if fault := a.mayLeave(callCtx); fault != nil {
@@ -181,6 +185,9 @@ func (a *attempt) send(ctx context.Context) (result *event.Result, fault *failur
 	}
 	if callCtx.Err() != nil && fault.Class == failure.Transient {
 		fault.Rule, fault.Guessed, fault.Message = "timeout", false, fmt.Sprintf("no reply within %v", a.target.timeout)
+		if took := a.Log.Now().Sub(a.record.Started).Round(time.Second); a.target.extends && took > a.target.timeout {
+			fault.Message = fmt.Sprintf("no reply within %v, to which its progress had extended the timeout", took)
+		}
 	}
 	return nil, fault, nil
 }
@@ -222,7 +229,7 @@ func (a *attempt) mayLeave(ctx context.Context) *failure.Error {
 	if decide.KeyExpired(a.step, &a.spec.Policy, a.Log.Now()) {
 		return a.notSent("key-ttl", errors.New("not sent again: key_ttl passed while the call was waiting"))
 	}
-	if deadline, ok := ctx.Deadline(); ok && !time.Now().Before(deadline) {
+	if deadline, ok := ctx.Deadline(); ok && !time.Now().Before(deadline) || !ok && !a.Log.Now().Before(a.record.Started.Add(a.target.timeout)) {
 		return a.notSent("deadline", errors.New("not sent: its timeout passed while the intent was being recorded"))
 	}
 	return nil

@@ -31,6 +31,8 @@ type Log struct {
 	shared *Shared
 	held   *lease.Held // nil for a guest
 	skew   time.Duration
+	// scratch is set if the log is kept nowhere.
+	scratch bool
 	// halt tells the run's work to stop.
 	halt func(error)
 
@@ -54,7 +56,9 @@ func (s *Shared) Visit(ctx context.Context, runID string) (*Log, error) {
 
 // Scratch returns the log of a run that is kept nowhere, and that nobody hears of.
 func Scratch(name string) *Log {
-	return (&Shared{Store: journal.NewMemory()}).newLog(state.New(name))
+	l := (&Shared{Store: journal.NewMemory()}).newLog(state.New(name))
+	l.scratch = true
+	return l
 }
 
 func (s *Shared) newLog(run *state.Run) *Log {

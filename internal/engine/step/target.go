@@ -26,8 +26,10 @@ type Target struct {
 	id         string
 	carriesKey bool
 	timeout    time.Duration
-	limits     route.Limits
-	secrets    []string
+	// extends is set if progress extends the timeout.
+	extends bool
+	limits  route.Limits
+	secrets []string
 	// account names the route with its credentials, for which waits are stated.
 	account string
 	breaker *breaker.Breaker
@@ -52,6 +54,7 @@ type request struct {
 	policy     *decide.Policy
 	handle     string
 	saveHandle func(string) error
+	progress   func(route.Progress)
 	// record is that of the attempt. A model notes there what a failure has cost.
 	record *event.Attempt
 }
@@ -85,6 +88,10 @@ type Call struct {
 	Arguments string
 	Rules     []failure.Rule
 	Timeout   time.Duration
+	// Extends is set if the timeout is only the default, which progress extends.
+	Extends bool
+	// Rich keeps what a result has besides text and media, for an undo or a client of the gateway.
+	Rich bool
 	// Whole keeps the result uncut and its known secrets restorable, because
 	// code, and not a model, will read it.
 	Whole bool
@@ -127,7 +134,7 @@ func (x *Executor) routeTarget(r route.Route, call Call, counts func(route.Resul
 		reply, err := r.Call(ctx, route.Call{Arguments: json.RawMessage(call.Arguments), Key: req.key, Keyed: req.keyed,
 			Repeatable: !req.policy.Write || req.record.Check, HasCheck: req.policy.Write && req.policy.HasCheck && !req.record.Check,
 			Rules: call.Rules, Handle: req.handle, SaveHandle: req.saveHandle, Mask: x.Masker.AddPassing, Run: x.About, Undone: call.Undone,
-			Answers: answers, Unattended: x.About.ID == ""})
+			Answers: answers, Unattended: x.Log.scratch, Progress: req.progress})
 		if err = OrNil(err); err != nil || !counts(reply) {
 			return nil, err
 		}
@@ -139,7 +146,7 @@ func (x *Executor) routeTarget(r route.Route, call Call, counts func(route.Resul
 	}
 	client, _ := r.(*clientRoute)
 	return &Target{id: info.ID, carriesKey: info.CarriesKey, timeout: call.Timeout, limits: info.Limits, secrets: info.Secrets, send: send,
-		client: client, keepTokens: call.KeepTokens}
+		client: client, keepTokens: call.KeepTokens, extends: call.Extends && info.ReportsProgress}
 }
 
 func (x *Executor) routeResult(reply route.Result, call Call) (*event.Result, error) {
@@ -158,7 +165,7 @@ func (x *Executor) routeResult(reply route.Result, call Call) (*event.Result, er
 			break
 		}
 	}
-	result := x.textResult(reply.Text, call.KeepTokens)
+	result := x.richResult(reply, call)
 	result.Media = reply.Media
 	return result, nil
 }
