@@ -42,13 +42,18 @@ func (w *world) startProgram(p *process) (result *belay.Result, err error) {
 			config.Declared[tool.Name] = tool
 		}
 	}
-	exec := w.seed%2 == 0
+	timeline, _ := w.Show(w.Context(), w.in.RunID)
+	undoing := timeline != nil && timeline.Undoing
+	exec := w.seed%2 == 0 && !undoing
 	if exec {
 		config.Program = w.in.RunID
 	}
 	g, err := gateway.New(config)
 	w.ok(err)
 	defer g.Shutdown()
+	if undoing {
+		return g.Undo(w.Context(), w.in.RunID)
+	}
 	if exec {
 		if result, err = g.Begin(w.Context(), false); result != nil || err != nil {
 			return result, err
@@ -65,8 +70,7 @@ func (w *world) startProgram(p *process) (result *belay.Result, err error) {
 		result, _, err = g.End(w.Context(), exit, false)
 		return result, err
 	}
-	timeline, err := w.Show(w.Context(), w.in.RunID)
-	if err != nil {
+	if timeline, err = w.Show(w.Context(), w.in.RunID); err != nil {
 		return nil, err
 	}
 	return &timeline.Result, nil

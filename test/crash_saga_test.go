@@ -36,6 +36,9 @@ var stories = []story{
 	{interrupted: true},
 }
 
+// hostedStories are those of the gateway, whose runs cannot be rewound.
+var hostedStories = []story{{undone: true}, {interrupted: true}, {undone: true, abandoned: true}}
+
 // saga is the world's state in such a story.
 type saga struct {
 	story

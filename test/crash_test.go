@@ -27,8 +27,8 @@ type door struct {
 	start func(*world, *process) (*belay.Result, error)
 	// hosted is set for the gateway, which has no sessions, and whose program has tools of its own.
 	hosted bool
-	// sagas is set if its runs are to wait for signals, and be rewound and undone.
-	sagas bool
+	// stories are set if its runs are to wait for signals, and be rewound and undone.
+	stories []story
 	// seeds is how many are tried by default.
 	seeds int
 }
@@ -37,8 +37,9 @@ var doors = []door{
 	{name: "loop", start: (*world).startLoop, seeds: 4},
 	{name: "flow", start: (*world).startFlow, seeds: 4},
 	{name: "gateway", start: (*world).startProgram, seeds: 2, hosted: true},
-	{name: "loop-saga", start: (*world).startLoop, seeds: len(stories), sagas: true},
-	{name: "flow-saga", start: (*world).startFlow, seeds: len(stories), sagas: true},
+	{name: "loop-saga", start: (*world).startLoop, seeds: len(stories), stories: stories},
+	{name: "flow-saga", start: (*world).startFlow, seeds: len(stories), stories: stories},
+	{name: "gateway-saga", start: (*world).startProgram, seeds: 2, stories: hostedStories, hosted: true},
 }
 
 // TestCrashAtEveryAppend makes two runs through each door under random faults, once for

@@ -35,7 +35,7 @@ type world struct {
 	door  door
 	seed  uint64
 	plans map[string][]belaytest.Reply // by prompt
-	saga  *saga                        // nil unless the door has sagas
+	saga  *saga                        // nil unless the door has stories
 
 	// up is the process of the moment, and deaths decides when its successors die.
 	up      *process
@@ -59,11 +59,11 @@ func newWorld(t *testing.T, door door, seed uint64) *world {
 	w := &world{rig: newRig(t, journal.NewMemory()), door: door, seed: seed, plans: map[string][]belaytest.Reply{}, effects: map[string]int{},
 		made: map[string]string{}, keys: map[string]string{}, told: map[string]string{}, sendings: map[string]int{}, slack: map[string]int{},
 		seen: map[string]bool{}, approved: map[string]bool{}, gaveUp: map[string]bool{}}
-	if door.sagas {
-		w.saga = &saga{story: stories[seed%uint64(len(stories))]}
+	if door.stories != nil {
+		w.saga = &saga{story: door.stories[seed%uint64(len(door.stories))]}
 	}
 	w.plan("first", true)
-	if w.plan("second", true); door.sagas {
+	if w.plan("second", true); w.saga != nil {
 		w.plans["second"] = []belaytest.Reply{call("once", args{"id": "once", "for": "second"})}
 	}
 	return w

@@ -154,17 +154,17 @@ func TestReplayRefusesWhatItCannotPlay(t *testing.T) {
 // The crash test's worlds make runs with retries, pauses, inner agents, rewinds and undos.
 func TestAnAgentThatIsUnchangedNeverPartsFromItsRuns(t *testing.T) {
 	t.Parallel()
-	for _, sagas := range []bool{false, true} {
+	for _, stories := range [][]story{nil, stories} {
 		for seed := range uint64(30) {
-			t.Run(fmt.Sprint(sagas, seed), func(t *testing.T) {
+			t.Run(fmt.Sprint(len(stories), " stories ", seed), func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
-					w := newWorld(t, door{start: (*world).startLoop, sagas: sagas}, seed)
-					story := w.agent()
+					w := newWorld(t, door{start: (*world).startLoop, stories: stories}, seed)
+					first := w.agent()
 					w.live(func(store journal.Store, _ int) journal.Store { return belaytest.CrashAfter(store, 9) }, 0)
 					for run, err := range w.Runs(w.Context(), belay.RunFilter{}) {
 						w.ok(err)
 						w.in.RunID = run.RunID
-						w.equal("the differences from "+run.RunID, w.replay(map[bool]*belay.Agent{false: story, true: w.agent()}[run.RunID == "second"]), "")
+						w.equal("the differences from "+run.RunID, w.replay(map[bool]*belay.Agent{false: first, true: w.agent()}[run.RunID == "second"]), "")
 					}
 				})
 			})
