@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/belaytest"
 	"github.com/belay/belay/route"
 )
 
@@ -115,5 +116,26 @@ func TestAWaitThatItsFlowDoesNotReachKeepsNoWorkerBusy(t *testing.T) {
 		r.ok(r.Answer(r.Context(), "r1", "1", "yes"))
 		time.Sleep(time.Second)
 		r.equal("the status", r.show().Status, belay.StatusSucceeded)
+	})
+}
+
+func TestAWorkerContinuesARunInItsSessionAndItsScope(t *testing.T) {
+	scenario(t, func(r *rig) {
+		pay := &service{reply: func(ctx context.Context, _ int, _ args) (string, error) { return belay.CurrentRun(ctx).Scope, nil }}
+		m := script(say("first"), charge, done)
+		agent := agentOf(m, pay.tool("charge", belay.Write))
+		r.in.Scope = "acme"
+		for _, session := range []string{"s", ""} {
+			if r.in.RunID, r.in.Session = "r1"+session, session; session != "" {
+				r.run(agent, belay.StatusSucceeded)
+				r.in.RunID = "r2"
+				r.work(agent)
+			}
+			_, err := r.Submit(r.Context(), agent, r.in)
+			r.ok(err)
+			time.Sleep(time.Second)
+			r.equal("the status", r.show().Status, belay.StatusSucceeded)
+		}
+		r.contains(belaytest.Transcript(m.Requests()[2]), "assistant: first", "result: acme")
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -45,13 +46,14 @@ func Main(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	if o.runs < 1 {
 		return errors.New("--runs must be at least 1")
 	}
-	fmt.Fprint(stdout, "| Runs | Due within | Goroutines without them | While they sleep | Heap a run | Earliest | Median | 99% | Latest |\n|--:|--:|--:|--:|--:|--:|--:|--:|--:|\n")
+	fmt.Fprint(stdout, "| Runs | Due within | Goroutines without them | While they sleep | Heap a run | Processor time to wake one | Earliest | Median | 99% | Latest |\n|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|\n")
 	for _, spread := range spreads {
 		m, err := measure(ctx, o, spread)
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(stdout, "| %d | %v | %d | %d | %d B |", o.runs, spread, m.idle.goroutines, m.asleep.goroutines, max(0, m.asleep.heap-m.idle.heap)/o.runs)
+		fmt.Fprintf(stdout, "| %d | %v | %d | %d | %d B | %.2f ms |", o.runs, spread, m.idle.goroutines, m.asleep.goroutines,
+			max(0, m.asleep.heap-m.idle.heap)/o.runs, m.work.Seconds()*1000/float64(o.runs))
 		for _, percent := range []int{0, 50, 99, 100} {
 			fmt.Fprintf(stdout, " %.2f s |", m.delays[(o.runs-1)*percent/100].Seconds())
 		}
@@ -62,6 +64,8 @@ func Main(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 
 type measurement struct {
 	idle, asleep footprint
+	// work is the processor time that waking them all took.
+	work time.Duration
 	// delays holds how long after its time each run's code went on, in ascending order.
 	delays []time.Duration
 }
@@ -79,6 +83,12 @@ func settled() footprint {
 	runtime.GC()
 	runtime.ReadMemStats(&memory)
 	return footprint{fewest, int(memory.HeapAlloc)}
+}
+
+func processorTime() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // It fails only for a bad argument.
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 func measure(ctx context.Context, o options, spread time.Duration) (m measurement, err error) {
@@ -133,6 +143,7 @@ func measure(ctx context.Context, o options, spread time.Duration) (m measuremen
 		return m, errors.New("the first run was due before all had fallen asleep; raise --lead")
 	}
 
+	before := processorTime()
 	for range o.runs {
 		select {
 		case delay := <-woken:
@@ -141,6 +152,7 @@ func measure(ctx context.Context, o options, spread time.Duration) (m measuremen
 			return m, context.Cause(ctx)
 		}
 	}
+	m.work = processorTime() - before
 	slices.Sort(m.delays)
 	return m, nil
 }

@@ -46,6 +46,9 @@ func copyOf(run *state.Run) *state.Run { return new(*run) }
 func (o *owner) serve(ctx context.Context) (_ *belaytype.Result, err error) {
 	run := step.View(o.log, copyOf)
 	o.undoAsked, o.began, o.beganAt, o.rewound = run.UndoAsked, run.Length, o.log.Now(), run.Start.Rewind != nil
+	if o.listed && (run.Length == 0 || run.Start.Session != "") {
+		return nil, errAgain // It has been pruned, or its session must be entered first.
+	}
 	if run.Length > 0 {
 		if err := o.fits(run.Start); err != nil {
 			return nil, err

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -80,6 +81,8 @@ type job struct {
 	work func(context.Context, *owner) (output string, err error)
 	// promptless is set if a new run needs no prompt.
 	promptless bool
+	// listed is set if the store has just listed the run as due, so that a look at it before its lease is taken would be wasted.
+	listed bool
 	// seen is the length of the run's log when the job arrived.
 	seen int
 }
@@ -94,6 +97,13 @@ func (eng *Engine) runJob(ctx context.Context, j *job) (*belaytype.Result, error
 		return nil, err
 	}
 	eng.learnSecrets(j.agent)
+	if j.listed {
+		j.seen = math.MaxInt // It waits for no owner, and so shares no outcome.
+		if result, err := eng.acquire(ctx, j); !errors.Is(err, journal.ErrFenced) && !errors.Is(err, errAgain) {
+			return result, err
+		}
+		j.listed = false
+	}
 	if result, err := eng.peek(ctx, j); result != nil {
 		return result, err
 	} else if err != nil {

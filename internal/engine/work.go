@@ -12,6 +12,7 @@ import (
 
 	"github.com/belay/belay/belaytype"
 	"github.com/belay/belay/internal/engine/lease"
+	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/refuse"
 	"github.com/belay/belay/journal"
 )
@@ -87,30 +88,28 @@ func (w *worker) scan(ctx context.Context, now time.Time, advance advancer) erro
 	passed := maps.Clone(w.passed)
 	w.mu.Unlock()
 
-	var due []belaytype.RunSummary
+	var due []journal.Head
 	agents := map[string]*belaytype.Agent{}
 	for _, agent := range w.Agents {
 		agents[agent.Name] = agent
-		for run, err := range w.Runs(ctx, belaytype.RunFilter{Agent: agent.Name, DueBy: now}) {
-			if err != nil {
-				return err
-			}
-			if _, ok := passed[run.RunID]; !ok {
-				due = append(due, run)
-			}
+		// They are listed in one go, since a store sorts all that are due for each page.
+		heads, err := w.store.List(ctx, journal.Query{Kind: step.RunKind, Label: agent.Name, DueBy: now})
+		if err != nil {
+			return err
 		}
+		due = append(due, slices.DeleteFunc(heads, func(head journal.Head) bool { _, ok := passed[head.Log.Name]; return ok })...)
 	}
 	slices.Reverse(due)
-	slices.SortStableFunc(due, func(a, b belaytype.RunSummary) int { return a.Wake.Compare(b.Wake) })
-	for _, run := range due {
+	slices.SortStableFunc(due, func(a, b journal.Head) int { return a.Wake.Compare(b.Wake) })
+	for _, head := range due {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case w.slots <- struct{}{}:
 		}
-		w.pass(run.RunID, time.Time{})
+		w.pass(head.Log.Name, time.Time{})
 		w.working.Go(func() {
-			w.pass(run.RunID, advance(ctx, agents[run.Agent], run.RunID))
+			w.pass(head.Log.Name, advance(ctx, agents[head.Label], head.Log.Name))
 			<-w.slots
 		})
 	}
@@ -125,7 +124,7 @@ func (w *worker) pass(runID string, until time.Time) {
 
 // advance is the [advancer] of agents and flows.
 func (w *worker) advance(ctx context.Context, agent *belaytype.Agent, runID string) time.Time {
-	result, err := w.Run(ctx, agent, belaytype.Input{RunID: runID, IfDue: true})
+	result, err := w.runAgent(ctx, &job{agent: agent, in: belaytype.Input{RunID: runID, IfDue: true}, work: converse, listed: true})
 	switch {
 	case errors.Is(err, refuse.ErrBusy):
 		return time.Now().Add(ownedRest)
