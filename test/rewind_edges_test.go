@@ -212,3 +212,21 @@ func BenchmarkRewoundFlow(b *testing.B) {
 		})
 	}
 }
+
+func TestALeftOverIsUndoneWithTheInputThatWasApproved(t *testing.T) {
+	scenario(t, func(r *rig) {
+		s := new(shop)
+		undo := belay.UndoWith("refund", func(ctx context.Context, in order, _ string) error { return s.note(ctx, "refund "+in.Order) })
+		code := func(ctx context.Context, flow *belay.Flow) (string, error) {
+			return belay.Do(ctx, flow, belay.Task{Name: "charge", Effect: belay.Write, NeedsApproval: true, Undo: undo}, order{"A1"}, s.do("charge"))
+		}
+		r.runFlow(belay.StatusPaused, code)
+		r.ok(r.ApproveWith(r.Context(), "r1", "1", []byte(`{"order":"B2"}`)))
+		r.runFlow(belay.StatusSucceeded, code)
+		r.rewind("1", "r2")
+		r.runFlow(belay.StatusSucceeded, code)
+		r.undo()
+		r.runFlow(belay.StatusCancelled, code)
+		r.equal("the ledger", s.String(), "charge B2, refund B2")
+	})
+}
