@@ -30,6 +30,8 @@ type diagnosis struct {
 	Checks  []*checkup    `json:"checks"`
 	Tools   []toolSummary `json:"tools"`
 	Remarks []string      `json:"remarks"`
+	// Writes are those that can make a run wait for a person.
+	Writes []config.Finding `json:"writes"`
 	// Notify describes the alerts, if there are any.
 	Notify string `json:"notify,omitempty"`
 }
@@ -49,8 +51,9 @@ func (a *app) doctorCommand() *cobra.Command {
 		Use:   "doctor",
 		Short: "Check the configuration, the store, models and servers",
 		Long: `Check the configuration, the store, and the reach of every model and server, and
-print what Belay will do for each tool. It starts MCP servers, but calls no tool,
-sends no alert and spends no tokens. It exits 1 if something is out of reach.`,
+print what Belay will do for each tool. For each write that can pause a run for a
+person, it proposes a key, a check or an undo. It starts MCP servers, but calls no
+tool, sends no alert and spends no tokens. It exits 1 if something is out of reach.`,
 		Args: operands(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if timeout <= 0 {
@@ -69,7 +72,7 @@ sends no alert and spends no tokens. It exits 1 if something is out of reach.`,
 			// Servers are in process groups of their own, and must be closed.
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 			defer stop()
-			d := &doctor{app: a, project: p, timeout: timeout, diagnosis: diagnosis{Tools: []toolSummary{}, Remarks: append(append([]string{}, p.Remarks...), p.Unenforced...)}}
+			d := &doctor{app: a, project: p, timeout: timeout, diagnosis: diagnosis{Tools: []toolSummary{}, Writes: []config.Finding{}, Remarks: append(append([]string{}, p.Remarks...), p.Unenforced...)}}
 			if err := d.examine(ctx); ctx.Err() != nil {
 				return exitCode(exitInterrupted)
 			} else if err != nil {
@@ -89,6 +92,8 @@ type doctor struct {
 	project *project
 	timeout time.Duration
 	probes  sync.WaitGroup
+	// pings holds the one connection attempt for each origin.
+	pings sync.Map
 	// invalid is a mistake in the file that the servers' tools revealed.
 	invalid error
 }
@@ -163,6 +168,7 @@ func (d *doctor) examine(ctx context.Context) error {
 		for _, tool := range tools {
 			d.examineTool(ctx, agent, tool)
 		}
+		d.audit(agent, tools)
 	}
 	return nil
 }
@@ -177,7 +183,7 @@ func (d *doctor) examineTool(ctx context.Context, agent *belay.Agent, tool *bela
 		// An MCP route is covered by its server's check.
 		if pinged, ok := r.(route.Pinger); ok && !strings.HasPrefix(r.Info().ID, "mcp:") {
 			d.secrets.AddInferred(r.Info().Secrets...)
-			d.check(ctx, "route", r.Info().ID, pinged.Ping)
+			d.check(ctx, "route", r.Info().ID, d.sharedPing(r, pinged.Ping))
 		}
 	}
 }
@@ -232,6 +238,7 @@ func (d *doctor) print() {
 	for _, tool := range d.Tools {
 		tool.print(out, len(d.project.Agents) > 1)
 	}
+	d.printWrites()
 	if d.Notify != "" {
 		out.printf("\n")
 		out.paragraph("Alerts go to ", plain, d.Notify, 0)

@@ -17,11 +17,12 @@ import (
 	"github.com/belay/belay/journal"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/notify"
+	"github.com/belay/belay/route/rest"
 )
 
 const defaultAgentName = "agent"
 
-// Setup is what a file describes. Building it starts and connects to nothing.
+// Setup is what a file describes. Building it starts nothing, and connects only to fetch an OpenAPI document.
 type Setup struct {
 	// Agents holds the outermost agent, then those that it can reach.
 	Agents  []*belay.Agent
@@ -58,6 +59,7 @@ type Setup struct {
 	OnDeclared func(remark string)
 
 	file    string
+	built   *builder
 	closers []io.Closer
 	// origins maps a toolID to where that tool's effect came from.
 	origins sync.Map
@@ -94,6 +96,12 @@ type builder struct {
 	servers  map[string]*Server
 	agents   map[string]*belay.Agent
 	reached  map[string]bool
+	apis     map[string]*api
+	// entries holds each agent's entries under tools, with those for its operations.
+	entries map[*agentSpec]map[string]*toolSpec
+	// clients holds each OAuth client once, and headerArgs the arguments that each route puts in headers.
+	clients    map[string]*rest.OAuth2
+	headerArgs map[*httpSpec][]string
 	// checks run once every agent is whole, since agents can refer to each other.
 	checks []func()
 }
@@ -108,7 +116,9 @@ func (f *File) buildInto(setup *Setup) (*Setup, error) {
 	b := &builder{
 		File: f, setup: setup, remarks: slices.Clone(f.ignored),
 		servers: map[string]*Server{}, agents: map[string]*belay.Agent{}, reached: map[string]bool{},
+		apis: map[string]*api{}, entries: map[*agentSpec]map[string]*toolSpec{}, clients: map[string]*rest.OAuth2{}, headerArgs: map[*httpSpec][]string{},
 	}
+	setup.built = b
 	b.build()
 	if err := b.problems.in(f.name); err != nil {
 		b.setup.Close()
@@ -129,6 +139,9 @@ func (b *builder) build() {
 	for _, spec := range b.File.agents() {
 		for _, name := range sortedKeys(spec.Servers) {
 			b.addServer(name, spec.Servers[name])
+		}
+		for _, name := range sortedKeys(spec.APIs) {
+			b.addAPI(name, spec.APIs[name])
 		}
 	}
 	if len(b.spec.Models) == 0 && !b.servesClients(outer) {

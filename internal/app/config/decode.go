@@ -183,10 +183,10 @@ func (d *decoder) rejectKey(at place, key string, in reflect.Type) {
 	d.problems.add(at, "unknown key %q; %s", clip(key), adviseOnKey(key, in))
 }
 
-var mainSettings = map[string]string{"agent": "name", "sleep": "duration", "signal": "name", "ask": "question"}
+var mainSettings = map[string]string{"agent": "name", "openapi": "operation", "sleep": "duration", "signal": "name", "ask": "question"}
 
 // route reads {KIND: settings}. Settings may also stand beside KIND, and a
-// command, an agent or a wait may be given by its main setting alone.
+// command, an agent, an operation or a wait may be given by its main setting alone.
 func (d *decoder) route(n *node, r *routeSpec, at place) {
 	if !d.expect(mapping, n, at) {
 		return

@@ -20,6 +20,7 @@ func isMisspelt(stray string) bool {
 // checkPlaceholders catches a misspelt {name}, which in a check would show only once
 // a write is in doubt, and in an undo only once a run has failed.
 func (b *builder) checkPlaceholders(spec *routeSpec, parameters json.RawMessage, inUndo bool) {
+	b.noteHeaderArgs(spec, parameters)
 	service, templates := spec.templates()
 	supplied := slices.Concat([]string{service.KeyArg}, slices.Collect(maps.Values(service.Args.Rename)), sortedKeys(service.Args.Set))
 	for _, name := range service.Args.Only {
@@ -53,6 +54,8 @@ func (r *routeSpec) templates() (service serviceSpec, templates []placeholder.Te
 		service, settings, templates = r.Command.serviceSpec, r.Command.Env, placeholder.ParseCommand(r.Command.Command)
 	case r.MCP != nil:
 		service = r.MCP.serviceSpec
+	case r.OpenAPI != nil:
+		service = r.OpenAPI.serviceSpec
 	case r.GRPC != nil:
 		service = r.GRPC.serviceSpec
 	case r.A2A != nil:

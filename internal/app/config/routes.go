@@ -10,7 +10,6 @@ import (
 	"github.com/belay/belay/route/a2a"
 	"github.com/belay/belay/route/command"
 	"github.com/belay/belay/route/grpc"
-	"github.com/belay/belay/route/rest"
 )
 
 // route builds one of a tool's routes, or a check or an undo if tool is empty. After a
@@ -21,12 +20,9 @@ func (b *builder) route(spec *routeSpec, tool string) route.Route {
 	}
 	switch {
 	case spec.HTTP != nil:
-		s := spec.HTTP
-		r, err := rest.New(rest.Config{Method: s.Method, URL: s.URL, Headers: s.Headers, KeyHeader: s.KeyHeader, KeyArg: s.KeyArg, NotRun: ints(s.NotRun), Limits: s.limits()})
-		// The route puts the key in the argument itself, instead of in a header.
-		service := s.serviceSpec
-		service.KeyArg = ""
-		return b.service(&service, r, err)
+		return b.httpRoute(spec.HTTP)
+	case spec.OpenAPI != nil:
+		return b.operationRoute(spec)
 	case spec.MCP != nil:
 		return b.service(&spec.MCP.serviceSpec, b.mcpRoute(spec.MCP, tool), nil)
 	case spec.GRPC != nil:
@@ -107,7 +103,7 @@ func (b *builder) mcpRoute(spec *mcpSpec, tool string) route.Route {
 	return nil
 }
 
-// paced is an MCP route whose own limits override its server's.
+// paced is a route whose own limits override those of its MCP server or its API.
 type paced struct {
 	route.Route
 	limits route.Limits

@@ -67,6 +67,7 @@ type agentSpec struct {
 	Instructions     string                 `key:"instructions"`
 	Models           []*modelSpec           `key:"models"`
 	Servers          map[string]*serverSpec `key:"mcpServers"`
+	APIs             map[string]*apiSpec    `key:"openapi"`
 	Tools            map[string]*toolSpec   `key:"tools"`
 	Handoffs         []string               `key:"handoffs"`
 	Output           rawJSON                `key:"output"`
@@ -177,6 +178,8 @@ type toolSpec struct {
 	MustCall     bool             `key:"must_call"`
 	Sequential   bool             `key:"sequential"`
 	KeepTokens   bool             `key:"keep_tokens"`
+	// effectOrigin is set if Effect was not written, but taken from an OpenAPI document.
+	effectOrigin string
 }
 
 type testSpec struct {
@@ -206,16 +209,17 @@ type toolGuardSpec struct {
 // routeSpec has exactly one field set.
 type routeSpec struct {
 	written
-	HTTP    *httpSpec    `key:"http"`
-	MCP     *mcpSpec     `key:"mcp"`
-	GRPC    *grpcSpec    `key:"grpc"`
-	A2A     *a2aSpec     `key:"a2a"`
-	Command *commandSpec `key:"command"`
-	Agent   *innerSpec   `key:"agent"`
-	Static  *staticSpec  `key:"static"`
-	Sleep   *sleepSpec   `key:"sleep"`
-	Signal  *signalSpec  `key:"signal"`
-	Ask     *askSpec     `key:"ask"`
+	HTTP    *httpSpec      `key:"http"`
+	MCP     *mcpSpec       `key:"mcp"`
+	OpenAPI *operationSpec `key:"openapi"`
+	GRPC    *grpcSpec      `key:"grpc"`
+	A2A     *a2aSpec       `key:"a2a"`
+	Command *commandSpec   `key:"command"`
+	Agent   *innerSpec     `key:"agent"`
+	Static  *staticSpec    `key:"static"`
+	Sleep   *sleepSpec     `key:"sleep"`
+	Signal  *signalSpec    `key:"signal"`
+	Ask     *askSpec       `key:"ask"`
 }
 
 // serviceSpec is what the routes to a service have in common.
@@ -237,6 +241,8 @@ type httpSpec struct {
 	Method    string            `key:"method"`
 	URL       string            `key:"url,required" secret:"url"`
 	Headers   map[string]string `key:"headers" secret:"variables"`
+	Body      string            `key:"body" oneof:"json form"`
+	Auth      *authSpec         `key:"auth"`
 	KeyHeader string            `key:"key_header"`
 	NotRun    []positive        `key:"not_run"`
 	serviceSpec

@@ -32,8 +32,9 @@ func (b *builder) addTools(agent *belay.Agent, spec *agentSpec) {
 			set.partial = true
 		}
 	}
-	for _, name := range sortedKeys(spec.Tools) {
-		entry := &toolEntry{name: name, spec: spec.Tools[name]}
+	b.entries[spec] = b.withOperations(agent, spec)
+	for _, name := range sortedKeys(b.entries[spec]) {
+		entry := &toolEntry{name: name, spec: b.entries[spec][name]}
 		b.policy(entry)
 		set.undos = append(set.undos, b.undoSources(entry.spec.Undo)...)
 		if len(entry.spec.Routes) == 0 {
@@ -112,6 +113,7 @@ func (b *builder) policy(entry *toolEntry) {
 	}
 	for _, r := range append(slices.Clip(spec.Routes), spec.Check) {
 		b.checkPlaceholders(r, tool.Parameters, false)
+		b.checkOperation(r, tool.Parameters, r != spec.Check)
 	}
 	if spec.Check != nil {
 		tool.Check = b.route(spec.Check, "")
@@ -132,7 +134,7 @@ func (b *builder) checkPolicy(entry *toolEntry, hasServers bool) {
 func (b *builder) addRoutes(entry *toolEntry) {
 	spec, tool := entry.spec, entry.tool
 	b.checkName(entry.name, spec.place)
-	if spec.has("key_arg") {
+	if spec.KeyArg != "" {
 		b.problems.add(spec.at("key_arg"), "a tool with routes names key_arg on each route that needs it; move it there")
 	}
 	var agents []*belay.Agent
@@ -162,7 +164,7 @@ func (b *builder) addRoutes(entry *toolEntry) {
 	case len(tool.Routes) == 0:
 		b.problems.add(spec.at("routes"), "every route leads to a disabled server; enable one, or remove the tool")
 	case tool.Effect != "":
-		entry.origin = originFile
+		entry.origin = cmp.Or(spec.effectOrigin, originFile)
 	case waits:
 		tool.Effect, entry.origin = belay.Read, originWait
 	case len(agents) == len(tool.Routes):

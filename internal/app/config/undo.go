@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"encoding/json"
 	"reflect"
 	"slices"
@@ -51,7 +52,10 @@ func (b *builder) undo(spec *undoSpec, parameters json.RawMessage) *belay.Undo {
 	}
 	b.checkPlaceholders(spec.route, parameters, true)
 	b.checkPlaceholders(spec.Check, parameters, true)
-	undo := &belay.Undo{Route: b.route(spec.route, ""), Effect: belay.Effect(spec.Effect), FoundWhen: spec.FoundWhen.finder()}
+	b.checkOperation(spec.route, parameters, false)
+	b.checkOperation(spec.Check, parameters, false)
+	effect := cmp.Or(belay.Effect(spec.Effect), b.operationEffect(spec.route))
+	undo := &belay.Undo{Route: b.route(spec.route, ""), Effect: effect, FoundWhen: spec.FoundWhen.finder()}
 	if spec.Check != nil {
 		undo.Check = b.route(spec.Check, "")
 	}
