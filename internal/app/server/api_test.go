@@ -315,7 +315,7 @@ func TestBadRequestsAreRefusedAndStartNothing(t *testing.T) {
 		{"/r/approve", `{"step": "1.0"}`, "404", "no run"},
 		{"/r/resolve", `{"step": "1.0", "done": null}`, "400", "either"},
 		{"/r/resolve", `{"step": "1.0", "done": "", "not_run": true}`, "400", "either"},
-		{"/r/cancel", `{"step": "1.0"}`, "400", "takes none"},
+		{"/r/cancel", `{"step": "1.0"}`, "400", "takes undo"},
 		{"/r", `{}`, "405", "GET"},
 	} {
 		wantParts(t, r.post(c[0], c[1]), c[2], c[3])

@@ -93,7 +93,7 @@ func TestAnUndoIsShownFirstAndEachDecisionMeansWhatItSays(t *testing.T) {
 	b := s.open()
 	b.sees(status, "succeeded")
 	b.click("button", "Undo…")
-	b.sees(".plan li:first-child", "mail", "is undone", "unmail")
+	b.sees(".plan li:first-child", "mail", "will be undone", "unmail")
 	b.sees(".plan li:last-child", "reserve", `"order":1001`)
 	b.looks("undo-plan")
 	s.wantLedger("reserve, charge, label, mail")

@@ -80,8 +80,8 @@ export function stepActions(run_id, step) {
 
 /** @type {Record<string, [string, Tone]>} */
 const fates = {
-  undo: ["is undone", "good"], nothing: ["needs no undo", "plain"], leave: ["stands", "warn"],
-  escalate: ["needs a person", "bad"], settle: ["is in doubt", "bad"],
+  undo: ["will be undone", "busy"], nothing: ["needs no undo", "plain"], leave: ["will stand", "warn"],
+  escalate: ["will need a person", "bad"], settle: ["is in doubt", "bad"],
 };
 
 /** Shows a dry run of an undo. @param {string} run_id @param {string} [from] */

@@ -45,6 +45,16 @@ export function decisionEntry(item, ownAgent, settled) {
   };
 }
 
+/** Returns the card's two columns. @param {InboxItem} item @returns {Record<string, import("./dom.js").Child>[]} */
+function evidenceOf(item) {
+  // A person decides on the arguments, so they are never cut.
+  const call = { Arguments: item.arguments && block(item.arguments, Infinity) };
+  if (item.kind === "question") {
+    return [{ Question: block(item.reason), "The answer’s schema": item.schema && block(item.schema), "Times out": item.until && date(instant(item.until)) }, call];
+  }
+  return [call, { Reason: item.reason, [item.undoes ? "The undo’s key" : "Key"]: item.key && h("code", { class: "key" }, item.key) }];
+}
+
 /** @param {InboxItem} item @param {string} sequel @param {() => void} settled */
 function card(item, sequel, settled) {
   /** @param {string} path @param {object} body @param {string} outcome */
@@ -67,12 +77,7 @@ function card(item, sequel, settled) {
       h("h2", {}, ...titleOf(item)),
       h("span", { class: "where" }, place, item.step && ` · step ${item.step}`, item.scope && ` · scope ${item.scope}`,
         endOf(item) ? ` · run ${item.status}` : item.undoing && " · being undone", item.updated && ` · ${date(instant(item.updated))}`)),
-    h("div", { class: "evidence" },
-      // A person decides on the arguments, so they are never cut.
-      facts("stacked", { Arguments: item.arguments && block(item.arguments, Infinity) }),
-      facts("stacked", item.kind === "question" ? {
-        Question: block(item.reason), "The answer’s schema": item.schema && block(item.schema), "Times out": item.until && date(instant(item.until)),
-      } : { Reason: item.reason, [item.undoes ? "The undo’s key" : "Key"]: item.key && h("code", { class: "key" }, item.key) })),
+    h("div", { class: "evidence" }, ...evidenceOf(item).map((column) => facts("stacked", column))),
     item.step && h("footer", {}, actionBar(choicesFor(item, record)), h("p", { class: "sequel" }, sequel)),
     cancellable && h("footer", {}, actionBar([cancel])));
 }

@@ -26,17 +26,19 @@ export function beginningOf({ created, steps }) {
 }
 
 /** @param {History} history */
-export function rowsOf({ created, live, steps, marks }) {
+export function rowsOf(history) {
+  const { created, live, steps, marks } = history;
   const decided = Map.groupBy(marks.filter((mark) => decisions.includes(mark.kind)), (mark) => mark.step);
   const end = live ? Infinity : instant(marks.at(-1)?.at ?? "") || created;
   /** @type {Map<string, number>} */
   const ended = new Map();
   const undoAsked = instant(marks.find((mark) => mark.kind === "undoing")?.at ?? "");
-  let latest = created;
+  let latest = beginningOf(history);
   return {
     steps: byPosition(steps).map((step) => {
       // A call is asked for when its turn's answer has come, and an undo when the one before it has ended.
-      const asked = step.kind === "undo" ? Math.max(undoAsked, latest) : ended.get(step.step.replace(/\.[^/]*$/, "")) ?? latest;
+      const after = step.kind === "undo" ? Math.max(undoAsked, latest) : ended.get(step.step.replace(/\.[^/]*$/, "")) ?? latest;
+      const asked = step.copied ? after : Math.max(after, created);
       const row = stepRow(step, asked, (decided.get(step.step) ?? []).map((mark) => instant(mark.at)), end);
       const last = row.spans[row.spans.length - 1];
       ended.set(step.step, (latest = last.to === Infinity ? last.from : last.to));

@@ -41,11 +41,12 @@ export function runPage(main, { signal, ownAgent, recount, parameters: { id = ""
     frame = 0;
     if (!start || !result || signal.aborted) return;
     const [began, run] = [start, result];
+    const awaited = run.pending.find((p) => p.signal)?.signal;
     const terms = [run.status, ...(run.undoing && isLive(run) ? ["being undone"] : []), ...(run.rewound_to ? ["rewound"] : [])];
     sync(status, terms.map((term) => ({ key: term, make: () => badge(term) })));
     sync(controls, [
       { key: "json", make: () => h("a", { class: "button", href: href("json", { id }) }, "JSON") },
-      { key: "actions", version: [run.status, run.try, run.undoing, run.rewound_to].join(), make: () => actionBar(runActions(run, ownAgent)) },
+      { key: "actions", version: [run.status, run.try, run.undoing, run.rewound_to, awaited].join(), make: () => actionBar(runActions(run, ownAgent)) },
     ]);
     sync(summary, [{ key: "summary", version: run, make: () => summarise(run, began, ownAgent) }]);
     sync(decisions, run.pending.filter(needsPerson).map((p) => decisionEntry({ ...run, ...p }, ownAgent, recount)));

@@ -56,7 +56,7 @@ export function waterfall(signal, chosen, onChoose, actionsAt) {
   function show(next) {
     const first = !history;
     history = { ...next, created: beginningOf(next) };
-    all = rowsOf(history);
+    all = rowsOf(next);
     if (first) zoom.checked = long = all.steps.length > longRun;
     const following = !first && tree.scrollTop > 0 && tree.scrollTop + tree.clientHeight >= tree.scrollHeight - 2;
     if (first) picked = all.steps.some((row) => row.key === chosen);
