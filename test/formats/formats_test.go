@@ -81,7 +81,9 @@ func TestEveryFormatOpensWholeAndContinues(t *testing.T) {
 				if diff := cmp.Diff(then.Timelines, w.timelines(), laterFields); diff != "" {
 					t.Fatalf("the runs (-then +now):\n%s", diff)
 				}
-				w.continueAll(then)
+				if w.continueAll(then); version.Name() != "v1" {
+					w.continueOrders(then)
+				}
 			})
 		}
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/belay/belay/internal/gateway"
 	"github.com/belay/belay/journal"
 	"github.com/belay/belay/model"
+	"github.com/belay/belay/route"
 )
 
 // secret stands in a call's arguments, so the stores hold it masked.
@@ -196,7 +197,7 @@ func (w *world) scoped(dies bool) (*belay.Result, error) {
 		g.ServeHTTP(reply, req)
 		return gjson.Parse(reply.Body.String())
 	}
-	return g.RunScope(w.Context(), "scoped", start, func() error {
+	return g.RunScope(w.Context(), belay.Input{RunID: "scoped"}, start, func(route.Run) error {
 		for _, invoice := range []string{"12", "13"} {
 			grant := post("claim", `{"tool": "ship", "effect": "keyed", "occurrence": 1, "arguments": {"invoice": `+invoice+`, "card": "`+secret+`"},
 				"policy": {"attempts": 3, "base_ms": 1, "key_ttl_ms": 3153600000000, "once_by": ["invoice"], "fallbacks": ["by_post"]}}`)

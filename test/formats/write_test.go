@@ -130,19 +130,23 @@ func fill(t *testing.T, store journal.Store) record {
 	w.chat(chatSecond, false)
 	w.wantStatus(belay.StatusFailed)(w.scoped(true))
 
+	dying := func(n int) *world {
+		crashing := belaytest.CrashBefore(store, n)
+		if _, ok := store.(releasing); !ok {
+			crashing = dead{crashing}
+		}
+		doomed := newWorld(t, crashing)
+		doomed.keys = w.keys
+		return doomed
+	}
 	// The appends are the start, then an answer, an intent and a result.
 	for id, appends := range map[string]int{"half-done": 4, "in-flight": 3, "flow": 3} {
-		dying := belaytest.CrashBefore(store, appends+1)
-		if _, ok := store.(releasing); !ok {
-			dying = dead{dying}
-		}
-		doomed := newWorld(t, dying)
-		doomed.keys = w.keys
-		if id == "flow" {
+		if doomed := dying(appends + 1); id == "flow" {
 			w.wantError(belaytest.ErrCrashed)(doomed.flow())
 		} else {
 			w.wantError(belaytest.ErrCrashed)(doomed.run(id))
 		}
 	}
+	w.fillOrders(dying)
 	return record{Timelines: w.timelines(), Keys: w.keys}
 }
