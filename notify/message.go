@@ -149,6 +149,9 @@ func (w writer) advise(ctx context.Context, a alert) alert {
 		if a.Kind == event.Escalated {
 			offer("deny")
 		}
+	case event.ForProgram:
+		offer("resolve", "--done", "RESULT")
+		offer("deny")
 	default:
 		operands = operands[:1]
 		offer("show")

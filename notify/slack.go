@@ -96,6 +96,8 @@ func need(a alert) string {
 		return ": it has run, but the flow did not replay it"
 	case a.Kind == event.ForAnswer:
 		return ": it asks a question"
+	case a.Kind == event.ForProgram:
+		return ": the write still stands, and the run's program undoes it when it is started again. --done says that you have undone it, and deny leaves the write"
 	case a.Undoes != "" && a.Kind == event.Unknown:
 		return ": the undo may or may not have run. --done says that the write is undone, and --not-run sends the undo again"
 	case a.Undoes != "":

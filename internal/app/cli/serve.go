@@ -86,7 +86,7 @@ func (a *app) serve(ctx context.Context, o serveOptions) (err error) {
 	defer reports.close()
 	api := server.NewAPI(server.APIConfig{
 		Runtime: h.engine.Runtime, Store: h.engine.store, Agent: h.Agent(), State: h.State, MaxRuns: o.concurrency,
-		Secrets: &a.secrets, Log: func(line string) { fmt.Fprintln(reports, oneLine(line)) },
+		PlanGatewayUndo: h.gateway.PlanUndo, Secrets: &a.secrets, Log: func(line string) { fmt.Fprintln(reports, oneLine(line)) },
 	})
 	failed := make(chan error, 1)
 	go func() { failed <- h.server.Serve(site(api, metrics, h.gateway)) }()

@@ -55,9 +55,11 @@ func (a *API) undo(w http.ResponseWriter, r *http.Request) error {
 func (a *API) planUndo(ctx context.Context, runID, from string) ([]belay.UndoStep, error) {
 	start, _ := step.ReadStart(ctx, a.Store, runID) // If this fails, PlanUndo does too, and explains it better.
 	switch {
+	case start.Agent == a.Agent.Name && start.Door == event.Gateway && a.PlanGatewayUndo != nil && from == "":
+		return a.PlanGatewayUndo(ctx, runID)
 	case start.Agent == a.Agent.Name:
 		return a.Runtime.PlanUndo(ctx, a.Agent, runID, from)
-	case start.Door == event.Agent:
+	case start.Door == event.Agent, start.Door == event.Gateway:
 		return nil, refusef(http.StatusConflict, "this server does not have the agent %q, whose tools say how to undo the run; use belay undo with that agent's configuration", start.Agent)
 	}
 	return a.Runtime.PlanUndo(ctx, nil, runID, from)

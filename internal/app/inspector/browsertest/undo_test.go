@@ -3,6 +3,7 @@ package browsertest
 import (
 	"context"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -229,4 +230,25 @@ func TestARewindLinksTheTwoRunsAndMarksWhatWasTakenOver(t *testing.T) {
 	b.sees("h1", "o3")
 	b.sees(status, "succeeded")
 	s.wantLedger("reserve, charge, undo charge, charge")
+}
+
+func TestARunOfTheGatewayIsPlannedAndUndoneByTheServer(t *testing.T) {
+	s := newSite(t, &site{})
+	b := open(t, s.url)
+	// The program is handed a call of its own tool, and then reports the result.
+	const call = `{"role": "assistant", "tool_calls": [{"id": "call_1", "type": "function", "function": {"name": "mail", "arguments": %q}}]}`
+	for _, more := range []string{"", ", " + fmt.Sprintf(call, arguments) + `, {"role": "tool", "tool_call_id": "call_1", "content": "sent"}`} {
+		b.eval(`fetch("runs/job/v1/chat/completions", {method: "POST", headers: {"Content-Type": "application/json"}, body: %s}).then((r) => r.text())`,
+			`{"model": "scripted", "stream": true, "tools": [{"type": "function", "function": {"name": "mail"}}],
+				"messages": [{"role": "user", "content": "Mail it."}`+more+`]}`)
+	}
+	b.visit("#/runs/job")
+	b.click("button", "Undo…")
+	b.sees(".plan", "mail", "will need a person")
+	b.click("button", "Undo the run")
+	b.sees(".decision", "mail at step 1.0 has not been undone")
+	b.click("button", "Leave it standing")
+	b.click("button", "Leave the write")
+	b.sees(status, "cancelled")
+	b.sees(".summary", "a person has left it standing")
 }

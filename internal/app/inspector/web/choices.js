@@ -114,10 +114,13 @@ function forUndo({ kind, tool, status, attempts }, record) {
       consequence: `${sequel} If it did run, its effect, such as a refund, can happen twice. Look in the service’s own records first.`,
     }];
   }
-  return [done("Undone by hand…"), {
+  /** @type {Action} */
+  const retry = {
     label: "Send the undo…", confirm: "Send the undo", send,
     consequence: "The undo gets a new round of attempts, despite the reason above. If there is still no undo that can be sent, the run pauses here again.",
-  }, {
+  };
+  // An undo that is a function of the run's program can be sent only by that program.
+  return [done("Undone by hand…"), ...(kind === "program" ? [] : [retry]), {
     label: "Leave it standing…", confirm: "Leave the write", consequence: `${call} is not taken back, and is listed as standing. Earlier writes are still undone.`,
     fields: [{ label: "A reason, for the record (optional)", required: false }], send: (reason) => record("deny", { reason }, "left standing"),
   }];

@@ -8,7 +8,7 @@ import { duration, sentence } from "./format.js";
 const tones = {
   good: ["succeeded", "ok", "closed"],
   bad: ["failed", "crashed"],
-  warn: ["paused", "unknown", "approval", "escalated", "waiting", "correction", "degraded", "warned", "withheld", "signal", "question", "being undone", "undoing"],
+  warn: ["paused", "unknown", "approval", "escalated", "waiting", "correction", "degraded", "warned", "withheld", "signal", "question", "program", "being undone", "undoing"],
   busy: ["running", "open", "resolved", "approved", "denied", "answered", "signalled"],
   plain: [],
 };
@@ -97,11 +97,14 @@ export function describeMark(mark, before) {
 
 /**
  * Says what takes a run further once it has been settled.
- * @param {{door: string, agent: string, status: string}} run @param {string} ownAgent the one that this server runs
+ * @param {{door: string, agent: string, status: string, undoing?: boolean}} run @param {string} ownAgent the one that this server runs
  */
 export function whatContinues(run, ownAgent) {
   if (run.status === "cancelled") return "The run was cancelled and stays so. A decision only puts the record right.";
   if (run.status === "succeeded") return "The run has succeeded. A decision only puts the record right.";
+  if (run.door === "gateway" && run.undoing) {
+    return "This run came through the gateway. A server of its agent sends the undos that are routes, and its program makes its own when it runs again.";
+  }
   if (run.door === "gateway") return "This run came through the gateway: it goes on when its program runs again with the same run id.";
   if (run.door === "flow") return "This run is a flow: it goes on when its program calls RunFlow again with the same run id, or under a worker that has its workflow.";
   if (run.agent !== ownAgent) {
