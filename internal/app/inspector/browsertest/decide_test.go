@@ -224,5 +224,7 @@ func TestTheDemosRunIsSettledForReal(t *testing.T) {
 	b.press("ch_5")
 	b.click("button", "Record as done")
 	b.sees(".summary", "the receipt is ch_5")
-	b.until("the ledger", func() bool { return demo.said("has 1 charge for invoice 21: ch_5.") })
+	b.until("the ledger", func() bool {
+		return demo.said(`run "invoice-21" succeeded` + "\nThe payment service's ledger has 1 charge for invoice 21")
+	})
 }
