@@ -38,13 +38,17 @@ func (r *HostedRun) call(ctx context.Context, id string, tool *belaytype.Tool, c
 			return r.x.Finish(ctx, id, turn.Correction("%v", err))
 		}
 	}
+	diverges, err := r.guardRewound(ctx, c)
+	if err != nil || r.rewound && r.log.Finished(id) {
+		return err
+	}
 	// Repeats were looked for in the request's own history before the call was served. The executor
 	// would compare it with the whole run, and so with the writes of other jobs.
 	c.Definition = new(*c.Definition)
 	c.Definition.OnRepeat = belaytype.RepeatRun
-	q := queued{Call: c, sequential: c.Definition.Sequential}
+	q := queued{Call: c, sequential: c.Definition.Sequential, diverges: diverges}
 	if client != nil {
-		q.diverges, q.fixed = client.Diverges, !takesEdits(c.Step)
+		q.diverges, q.fixed = cmp.Or(diverges, client.Diverges), !takesEdits(c.Step)
 	}
 	return r.makeCall(ctx, r.agent, q, tripped != "", r.correctionsLeft(c.Step, tool))
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"reflect"
 	"regexp"
 	"slices"
 
@@ -14,7 +15,6 @@ import (
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/engine/turn"
-	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/route"
 )
 
@@ -46,7 +46,7 @@ func (r *HostedRun) clientTool(call state.Step) *belaytype.Tool {
 		tool.NeedsApproval = always
 	}
 	if call.Edited && call.Claim != nil {
-		tool.Guardrails = append(slices.Clip(tool.Guardrails), r.sameNames(call))
+		tool.Guardrails = append(slices.Clip(tool.Guardrails), r.sameShape(call))
 	}
 	// Code reads the result of a standalone step, and must get on a replay what it got at first.
 	tool.KeepTokens = tool.KeepTokens || call.Standalone()
@@ -55,14 +55,20 @@ func (r *HostedRun) clientTool(call state.Step) *belaytype.Tool {
 
 func always(context.Context, json.RawMessage) bool { return true }
 
-// sameNames holds a function's edited arguments to the names of those that it came with. Belay has no schema of them.
-func (r *HostedRun) sameNames(call state.Step) belaytype.Guardrail {
-	names := func(arguments mask.Sealed) []string {
-		return slices.Sorted(maps.Keys(turn.NewCall(state.Step{Arguments: arguments}, nil, r.x.Unseal).Values))
-	}
+// sameShape holds a function's edited arguments to the names and the JSON types of those that it came
+// with, since Belay has no schema of them. A null stands for any type.
+func (r *HostedRun) sameShape(call state.Step) belaytype.Guardrail {
 	return func(context.Context, string) error {
-		if wanted := names(*call.Original); !slices.Equal(names(call.Arguments), wanted) {
-			return fmt.Errorf("they must have exactly the names %q", wanted)
+		edited := turn.NewCall(call, nil, r.x.Unseal).Values
+		original := turn.NewCall(state.Step{Arguments: *call.Original}, nil, r.x.Unseal).Values
+		names := slices.Sorted(maps.Keys(original))
+		if !slices.Equal(slices.Sorted(maps.Keys(edited)), names) {
+			return fmt.Errorf("they must have exactly the names %q", names)
+		}
+		for _, name := range names {
+			if was, is := original[name], edited[name]; was != nil && is != nil && reflect.TypeOf(was) != reflect.TypeOf(is) {
+				return fmt.Errorf("%q must keep its JSON type", name)
+			}
 		}
 		return nil
 	}

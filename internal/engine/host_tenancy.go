@@ -15,8 +15,8 @@ type Tenancy struct {
 	// Scope and Metadata are as in [belaytype.Input]. This scope is a tenant's, and no [Scope].
 	Scope    string
 	Metadata map[string]string
-	// Starts is set if the request begins a start of the run's program.
-	Starts bool
+	// Binding is set if the request has named the scope itself, or begins a start of the run's program.
+	Binding bool
 }
 
 type tenancyKey struct{}
@@ -36,8 +36,7 @@ func TenancyOf(ctx context.Context) (Tenancy, bool) {
 // whose program has named that on entering, since an SDK may be given nothing but the run's URL.
 func (r *HostedRun) checkTenancy(ctx context.Context) error {
 	tenancy, stated := TenancyOf(ctx)
-	if !stated || tenancy.Scope == r.x.About.Scope || tenancy.Scope == "" && !tenancy.Starts &&
-		View(r, func(run *state.Run) bool { return len(run.Gateway.Scopes) > 0 }) {
+	if !stated || tenancy.Scope == r.x.About.Scope || !tenancy.Binding && View(r, func(run *state.Run) bool { return len(run.Gateway.Scopes) > 0 }) {
 		return nil
 	}
 	return refuse.Usagef("run %q belongs to another scope; use another run id", r.ID)

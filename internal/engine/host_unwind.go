@@ -215,7 +215,7 @@ func (u *unwinding) holdForProgram() error {
 	for _, s := range slices.DeleteFunc(View(u.HostedRun, (*state.Run).Open), func(s state.Step) bool { return u.clients[s.ID] == nil || !u.clients[s.ID].Due }) {
 		hold := event.Hold{Kind: event.ForProgram, Reason: "its undo is a function of the program; start that again with this run id"}
 		if u.program != nil {
-			hold.Reason = "its undo is a function of the program, and the last start did not have it; define it before the run is entered"
+			hold.Reason = "its undo is a function of the program, and the last start did not have it; define it once, outside the run scope, or give it among the scope's functions"
 		}
 		if u.needsProgram = true; s.Doubt != nil {
 			hold = event.Hold{Kind: event.Unknown, Reason: s.Doubt.Cause + "; its program may settle that when it is started again"}

@@ -36,8 +36,11 @@ func (eng *Engine) Rewind(ctx context.Context, runID, stepID, newID string) (*be
 	case newID == runID:
 		return nil, refuse.Usagef("the new run needs an id of its own")
 	case start.Door == event.Gateway:
-		return nil, refuse.Usagef("run %q was made through the gateway, so its history belongs to its program, and Belay cannot rewind it; "+
-			"undo it, and start the program with another run id", runID)
+		program, err := eng.excludeProgram(ctx, runID)
+		if err != nil {
+			return nil, err
+		}
+		defer program.Release()
 	}
 
 	j := &job{in: belaytype.Input{Session: start.Session, IfDue: true}} // IfDue waits for no owner.
@@ -82,7 +85,7 @@ func (eng *Engine) rewind(ctx context.Context, old, fresh *lease.Held, series *s
 	if done := run.Rewound; done != nil && done.To == fresh.Log.Name && done.Step == stepID && fresh.Length > 0 {
 		return nil
 	}
-	if err := cmp.Or(eng.checkNotRewound(ctx, run), checkRewindable(run, stepID), checkAtRest(run, log.Now()), series.checkLast(run.ID)); err != nil {
+	if err := cmp.Or(eng.checkNotRewound(ctx, run), checkHostedRewindable(run), checkRewindable(run, stepID), checkAtRest(run, log.Now()), series.checkLast(run.ID)); err != nil {
 		return err
 	}
 	if fresh.Length > 0 {
@@ -95,7 +98,7 @@ func (eng *Engine) rewind(ctx context.Context, old, fresh *lease.Held, series *s
 		Generation: generationOf(run) + 1}
 	started := &event.Event{Type: event.Started, At: log.Now(), Start: &start, Unowned: true, Source: source}
 	batch := journal.Batch{Log: fresh.Log, ID: rand.Text(), Epoch: fresh.Epoch,
-		Summary: journal.Summary{Status: string(event.StatusRunning), Label: start.Agent, Wake: started.At}}
+		Summary: journal.Summary{Status: string(event.StatusRunning), Label: start.Agent, Wake: state.New(run.ID).PhaseAfter(started).Wake}}
 	for _, e := range append([]*event.Event{started}, copies...) {
 		record, err := e.AppendTo(nil)
 		if err != nil {

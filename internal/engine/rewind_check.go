@@ -20,7 +20,7 @@ func (eng *Engine) UndoForRewind(ctx context.Context, runID, stepID, newID strin
 	case err != nil || run.Rewound != nil:
 		return err
 	case run.Start.Door == event.Gateway:
-		return refuse.Usagef("run %q was made through the gateway, so its history belongs to its program, and Belay cannot rewind it", runID)
+		return refuse.Usagef("run %q was made through the gateway, and can only be undone as a whole; rewind it without undoing, or undo it and use another run id", runID)
 	}
 	if newID != "" {
 		if err := cmp.Or(refuse.BadID("new run id", newID), eng.checkNotPruned(ctx, newID)); err != nil {

@@ -106,5 +106,8 @@ func (c *cut) leftOver(s state.Step, changed bool) *event.Event {
 	if s.Intent != nil || c.events[s.Done].Type == event.Resolved {
 		e.Intent = &event.Intent{Route: s.Result.Route, Key: c.run.Key(s.ID)}
 	}
+	if s.Claim != nil {
+		keepClaim(e, s)
+	}
 	return e
 }

@@ -125,6 +125,7 @@ func claim(ctx context.Context, r *engine.HostedRun, start string, in *claimRequ
 		c.Start, c.Process, c.Occurrence = start, schema.Digest(in.Process)[:16], *in.Occurrence
 		grant, err = r.ClaimStandalone(c, &in.wait)
 	} else if grant.Step, err = slotFor(r, in, c.Nonce); err == nil {
+		c.Policy.Editable = in.Editable && in.arrivesUnchanged(r, grant.Step)
 		grant, err = r.Claim(c, grant.Step)
 	}
 	switch {
@@ -165,15 +166,20 @@ func replay(r *engine.HostedRun, call state.Step) (claimReply, error) {
 	if call.Standalone() && call.Failed() && call.Last().Rule == event.SaidByTool {
 		reply.Kind = map[event.Outcome]string{event.Failed: "fail", event.Correction: "correct"}[call.Result.Outcome]
 	}
+	left := r.Step(call.Result.Earlier)
 	if call.Result.Code == event.TimedOut {
 		reply.Kind = "timeout"
 	} else if call.Standalone() && call.Last().Stop {
 		reply.Kind = "stop"
 	}
-	if call.Result.Code == event.TooLarge && call.Standalone() {
+	if call.Standalone() && (call.Result.Code == event.TooLarge || left.Result != nil && left.Result.Code == event.TooLarge) {
 		err = errors.New("it was larger than the limit of 16 MiB; have the function return a reference to it")
 	}
-	if memo := call.Result.Memo; memo != nil && err == nil {
+	memo := call.Result.Memo
+	if left.IsLeftOver() {
+		memo = left.Result.Memo
+	}
+	if memo != nil && err == nil {
 		text, err = r.Unseal(*memo)
 		reply.Memo = json.RawMessage(text)
 	}
@@ -181,6 +187,16 @@ func replay(r *engine.HostedRun, call state.Step) (claimReply, error) {
 		return claimReply{}, refusef("step %s has run, but its result cannot be replayed: %v", call.ID, err)
 	}
 	return reply, nil
+}
+
+// arrivesUnchanged reports whether a function has come with the model's own arguments. If its framework has
+// converted them, those that a person writes in the model's terms cannot be put in their place.
+func (in *claimRequest) arrivesUnchanged(r *engine.HostedRun, slot state.Step) bool {
+	if in.CallID == "" { // The slot was found by them.
+		return true
+	}
+	fits, err := matching(r, in.Arguments, leeway{parsed: true, optional: in.Optional})
+	return err == nil && fits(slot)
 }
 
 func slotFor(r *engine.HostedRun, in *claimRequest, nonce string) (state.Step, error) {

@@ -131,7 +131,7 @@ func (g *Gateway) RunScope(ctx context.Context, in belay.Input, start string, wo
 	if runID == "." || runID == ".." {
 		return nil, refuse.Usagef("%q can't be part of a URL; choose another run id", runID)
 	}
-	ctx = engine.WithTenancy(ctx, engine.Tenancy{Scope: in.Scope, Metadata: in.Metadata, Starts: true})
+	ctx = engine.WithTenancy(ctx, engine.Tenancy{Scope: in.Scope, Metadata: in.Metadata, Binding: true})
 	scope, err := g.host.OpenScope(ctx, runID, g.startOf(http.Header{startHeader: {start}}), "")
 	if err != nil {
 		return nil, err

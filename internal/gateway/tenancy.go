@@ -24,7 +24,7 @@ func (g *Gateway) tenancyOf(header http.Header) (t engine.Tenancy, err error) {
 	if len(header[scopeHeader]) > 1 || len(header[metadataHeader]) > 1 {
 		return t, fmt.Errorf("send the headers %s and %s only once", scopeHeader, metadataHeader)
 	}
-	if scope != "" {
+	if t.Binding = scope != ""; t.Binding {
 		if t.Scope, err = url.PathUnescape(scope); err != nil {
 			return t, fmt.Errorf("the header %s must be percent-encoded: %w", scopeHeader, err)
 		}
@@ -42,10 +42,10 @@ func (g *Gateway) tenancyOf(header http.Header) (t engine.Tenancy, err error) {
 	return t, engine.ValidateScope(t.Scope, t.Metadata)
 }
 
-// starting marks a request as the one that begins a start.
+// starting marks a request that begins a start or an undoing, and so must be of its run's own scope.
 func starting(ctx context.Context) context.Context {
 	t, _ := engine.TenancyOf(ctx)
-	t.Starts = true
+	t.Binding = true
 	return engine.WithTenancy(ctx, t)
 }
 

@@ -31,7 +31,7 @@ func (g *Gateway) PlanUndo(ctx context.Context, runID string) ([]belay.UndoStep,
 func (g *Gateway) Tend(onError func(error)) { g.host.Tend(onError) }
 
 func (g *Gateway) askUndo(ctx context.Context, runID string, _ *struct{}) error {
-	return g.host.AskUndo(ctx, runID)
+	return g.host.AskUndo(starting(ctx), runID)
 }
 
 type undoRequest struct {

@@ -73,7 +73,7 @@ paused, whatever the program's own code. Use it under a scheduler.`,
 	cmd.Flags().SetInterspersed(false)
 	cmd.Flags().StringVar(&x.runID, "run-id", "", "name the run `ID`, so that running it again continues it")
 	cmd.Flags().StringVar(&x.scope, "scope", "", "keep the run's once_by values to the scope `NAME`, such as a tenant")
-	cmd.Flags().StringToStringVar(&x.metadata, "metadata", nil, "attach `KEY=VALUE` to a new run, for its tools and for searches; may be repeated")
+	cmd.Flags().Var((*metadataFlag)(&x.metadata), "metadata", "attach `KEY=VALUE` to a new run, for its tools and for searches; may be repeated")
 	cmd.Flags().BoolVar(&x.force, "force", false, "grant one more try past limits.tries, or start a program again that bypassed Belay")
 	cmd.Flags().BoolVar(&x.strict, "strict", false, "exit non-zero if the run is paused or failed, or the program bypassed Belay")
 	return cmd

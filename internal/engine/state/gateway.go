@@ -188,6 +188,10 @@ func (g *GatewayIndex) amend(turn *Step) {
 // addToIndex notes what an event of a step adds.
 func (r *Run) addToIndex(step *Step, e *event.Event) {
 	g := &r.Gateway
+	if step.IsLeftOver() {
+		step.Claim = e.Claim
+		return
+	}
 	if step.Standalone() {
 		r.noteStandalone(step, e)
 		return

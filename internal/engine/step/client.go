@@ -193,7 +193,7 @@ func (a *attempt) conclude(ctx context.Context) error {
 		a.leave(ctx, a.takePass(), fault, nil)
 	}
 	if a.record.Check {
-		found, err := a.target.send(ctx, request{step: a.step})
+		found, err := a.target.send(ctx, request{step: a.step, policy: &a.spec.Policy, record: &a.record})
 		return cmp.Or(a.end(ctx, found, failure.FromError(err)), ErrReady)
 	}
 	if fault != nil && report.Verdict == "" {
