@@ -14,6 +14,7 @@ ruff check --no-cache clients examples interop packaging
 ruff format --no-cache --check clients examples interop packaging
 mypy --strict --python-version 3.10 --cache-dir "$cache/mypy" clients/python/src
 mypy --strict --ignore-missing-imports --cache-dir "$cache/mypy-example" examples/memory/remember.py
+mypy --strict --cache-dir "$cache/mypy-example" examples/order-python
 
 clients/typescript/check.sh
 

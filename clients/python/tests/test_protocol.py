@@ -91,6 +91,7 @@ def test_a_claim_holds_only_the_models_arguments(stand_in, monkeypatch):
     assert Billing().charge(context, object(), 5, {}, memo="m") == "k"
     claim, report = stand_in.requests
     assert claim == {
+        "editable": True,
         "path": "/runs/r1/claim",
         "token": "secret",
         "tool": "pay",

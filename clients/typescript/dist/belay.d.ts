@@ -7,10 +7,14 @@
  *
  * @module
  */
-export { correctionsLeft, key, step, tool } from "./call.js";
-export { Correct, Fail, NotRun, Paused, Refused, Unavailable } from "./errors.js";
-export type { Pending } from "./errors.js";
+export { correctionsLeft, currentRun, key } from "./attempt.js";
+export type { RunInfo } from "./attempt.js";
+export { step, tool } from "./call.js";
+export { Correct, Fail, NotRun, Paused, Refused, Stop, TimedOut, Unavailable, Undoing, Undone } from "./errors.js";
+export type { Pending, Undid } from "./errors.js";
 export { fetch } from "./intercept.js";
 export type { Effect, Options, StepOptions } from "./options.js";
-export { run } from "./run.js";
+export { run, undo } from "./run.js";
 export type { Run, RunOptions } from "./run.js";
+export { ask, sendSignal, sleep, waitForSignal } from "./waits.js";
+export type { WaitOptions } from "./waits.js";

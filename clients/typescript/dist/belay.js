@@ -7,7 +7,9 @@
  *
  * @module
  */
-export { correctionsLeft, key, step, tool } from "./call.js";
-export { Correct, Fail, NotRun, Paused, Refused, Unavailable } from "./errors.js";
+export { correctionsLeft, currentRun, key } from "./attempt.js";
+export { step, tool } from "./call.js";
+export { Correct, Fail, NotRun, Paused, Refused, Stop, TimedOut, Unavailable, Undoing, Undone } from "./errors.js";
 export { fetch } from "./intercept.js";
-export { run } from "./run.js";
+export { run, undo } from "./run.js";
+export { ask, sendSignal, sleep, waitForSignal } from "./waits.js";

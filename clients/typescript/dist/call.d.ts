@@ -1,13 +1,6 @@
 /** Wraps functions, and takes each call through its claims and reports. */
 import { type Options, type StepOptions } from "./options.js";
 /**
- * Returns the running call's idempotency key: the same across retries and crashes, and unique to the call.
- * Without a gateway, each call has a new one.
- */
-export declare function key(): string;
-/** Returns how often the model may still call the running tool wrongly. Without a gateway there is no limit. */
-export declare function correctionsLeft(): number;
-/**
  * Protects a tool's function, which runs when the model asks for it.
  *
  * @param name The name that the model calls.

@@ -1,15 +1,24 @@
 /** Describes what a function threw. The gateway's rules decide what it means. */
 import { inspect, types } from "node:util";
-import { Correct, Fail, NotRun, Refused } from "./errors.js";
+import { Correct, Fail, NotRun, Paused, Refused, Stop } from "./errors.js";
 import { evidenceOf, isResponse } from "./evidence.js";
 import { isObject } from "./json.js";
 const maxCauses = 8;
 const maxMessage = 16_384;
+const ownKinds = [
+    ["not_run", NotRun],
+    ["fail", Fail],
+    ["correct", Correct],
+    ["stop", Stop],
+];
 const thrownBy = new WeakMap();
 /** Describes the error of the call that has this key. `redirected` says whether a redirect may have come before it. */
-export async function describe(error, key, redirected) {
+export async function describe(error, key, redirected, repeatable = false) {
     if (isSuspension(error))
         return { message: "interrupted by LangGraph", kind: "suspended" };
+    // A step inside it waits, and it is safe to call again after that.
+    if (repeatable && error instanceof Paused)
+        return { message: error.message, kind: "suspended" };
     // What an inner call says of itself proves nothing about the function that made it.
     const own = [];
     for (const link of causes(error)) {
@@ -20,7 +29,7 @@ export async function describe(error, key, redirected) {
     }
     const evidence = await evidenceOf(own, redirected);
     const [first] = own;
-    const kind = first instanceof NotRun ? "not_run" : first instanceof Fail ? "fail" : first instanceof Correct && "correct";
+    const [kind] = ownKinds.find(([, type]) => first instanceof type) ?? [];
     if (kind)
         return { message: error.message.slice(0, maxMessage), kind, ...evidence };
     return { message: messageOf(error), kind: "unknown", ...evidence };
@@ -30,6 +39,10 @@ export function messageOf(error) {
     const [first = error, ...rest] = causes(error).filter((link, index) => index === 0 || isError(link) || isResponse(link));
     const text = (link) => isError(link) ? String(link) : isResponse(link) ? `HTTP ${link.status}` : inspect(link);
     return [first, ...rest].map(text).join(", caused by ").slice(0, maxMessage);
+}
+/** Says whether an error is a Stop, which a framework may have wrapped. */
+export function isStop(error) {
+    return causes(error).some((link) => link instanceof Stop);
 }
 /** Says whether code was stopped from outside, through an AbortSignal. */
 export function isInterruption(error) {

@@ -4,7 +4,7 @@ import https from "node:https";
 import { unescape } from "node:querystring";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Paused, Refused, Unavailable } from "./errors.js";
+import { Paused, Refused, Unavailable, Undoing } from "./errors.js";
 import { isObject, parse, stringify } from "./json.js";
 export const defaultPatience = 30_000;
 /** A claim is held during a backoff, and is safe to repeat. */
@@ -47,12 +47,14 @@ export function post(to, verb, body, patience, held = 0) {
         return accept(to, await text(response));
     });
 }
-/** Opens a scope, after waiting for any other of the run. The scope lasts until the returned function is called. */
-export function hold(to, patience) {
+/** Opens a scope, after waiting for any other of the run. The scope lasts until `release` is called. */
+export function hold(to, body, patience) {
     return persist(to.gateway, patience, async () => {
-        const response = await send(to, "start", "{}", replyTimeout);
+        const response = await send(to, "start", stringify(body), replyTimeout);
+        let opening;
         try {
-            if (typeof accept(to, await firstLine(response)).run_id !== "string")
+            opening = accept(to, await firstLine(response));
+            if (typeof opening.run_id !== "string")
                 throw new Refused(notAGateway);
         }
         catch (error) {
@@ -61,7 +63,7 @@ export function hold(to, patience) {
         }
         // A program that has nothing left to do must still exit.
         response.socket?.setTimeout(0).unref();
-        return () => void response.destroy();
+        return { opening, release: () => void response.destroy() };
     });
 }
 /** Returns the first line that is not empty, and drops the rest of the stream as it comes. */
@@ -105,7 +107,13 @@ async function persist(gateway, patience, attempt) {
 }
 /** Makes one request, and returns a response whose status is 200. */
 async function send(to, verb, data, timeout) {
-    const headers = { "content-type": "application/json", ...headersOf(to) };
+    const { scope, metadata } = to.tenancy ?? {};
+    const headers = {
+        "content-type": "application/json",
+        ...headersOf(to),
+        ...(scope && { "belay-scope": encodeURIComponent(scope) }),
+        ...(metadata && { "belay-metadata": String(new URLSearchParams(metadata)) }),
+    };
     const response = await new Promise((resolve, reject) => {
         const sent = request(`${to.url}/${verb}`, headers).on("response", resolve).on("error", reject);
         sent.setTimeout(Math.min(timeout, 2 ** 31 - 1), () => sent.destroy(new Error("it does not answer"))).end(data);
@@ -136,7 +144,7 @@ function refusal(to, reply) {
     const { code, message, pending } = reply.error;
     if (code === "belay_paused")
         return new Paused(to.id, (pending ?? []));
-    return typeof message === "string" ? new Refused(message) : undefined;
+    return typeof message === "string" ? new (code === "belay_undoing" ? Undoing : Refused)(message) : undefined;
 }
 function detail(reply) {
     return isObject(reply) && isObject(reply.error) ? ` (${String(reply.error.message)})` : "";

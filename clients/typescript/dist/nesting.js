@@ -55,13 +55,13 @@ export class InnerSteps {
             return memo;
         const places = all.map(({ identity, occurrence }) => ({ identity, occurrence }));
         const steps = [all, places].find((list) => Buffer.byteLength(stringify(list)) <= maxMemoBytes);
-        return steps ? { ...memo, inner: { run: this.start.id, steps } } : memo;
+        return steps ? { ...memo, inner: { steps } } : memo;
     }
     /** Takes the numbers of the steps in a replayed call's memo, and returns the claims of the writes among them. */
     restore(memo) {
         const inner = isObject(memo) && memo.inner;
-        // With onceBy, the result may be another run's.
-        if (!isObject(inner) || inner.run !== this.start.id)
+        // A result that is another run's, through onceBy, comes with no memo.
+        if (!isObject(inner))
             return [];
         this.finished = inner.steps;
         for (const step of this.finished)

@@ -39,15 +39,36 @@ export interface StepOptions<Args extends unknown[] = unknown[], Result = never>
     approve?: boolean | ((...args: Args) => boolean | Promise<boolean>);
     /** The function makes only one request, so a service's refusal or a failure to connect proves that it had no effect. */
     singleRequest?: boolean;
+    /** How long an approval holds that has not been used. */
+    approvalExpires?: number;
+    /** With "escalate", a person is asked when no attempt is left. */
+    onExhausted?: "tell" | "escalate";
+    /** With "escalate", a person is asked after a failure that no retry would help with. */
+    onPermanent?: "tell" | "escalate";
+    /**
+     * Takes a call back if its run is undone. It gets the result, and then the recorded arguments, which lack those in
+     * `ignore` and a tool's context. "none" says that there is nothing to take back.
+     */
+    undo?: Undo<Args, Result> | "none";
+    /** What `effect` is to the function, this is to its undo. */
+    undoEffect?: Exclude<Effect, "read">;
+    /** What `check` is to the function, this is to its undo. It gets what the undo does. */
+    undoCheck?: Undo<Args, Result>;
 }
 /** The settings of a tool. */
 export interface Options<Args extends unknown[] = unknown[], Result = never> extends StepOptions<Args, Result> {
     /** Arguments that the schema fills in if the model leaves them out. Needed only if the framework gives no call id. */
     optional?: string[];
 }
+type Undo<Args extends unknown[], Result> = {
+    undo(result: Awaited<Result>, ...args: Args): unknown;
+}["undo"];
 type Fallback<Args extends unknown[], Result> = (...args: Args) => Awaited<Result> | PromiseLike<Awaited<Result>>;
 /** What an option must be, in words and as a test. */
-type Rule = [wanted: string, test: (value: unknown) => boolean];
+export type Rule = [wanted: string, test: (value: unknown) => boolean];
+export declare const maxDuration: number;
+export declare const oneOf: (...words: unknown[]) => Rule;
+export declare const text: Rule;
 export declare const flag: Rule;
 export declare const duration: (least: number, most?: number) => Rule;
 /** Refuses unknown options too, since a misspelt `approve` would leave a write unguarded. */
@@ -56,4 +77,5 @@ export declare function checkOptions(owner: string, options: object, rules: Reco
 export declare function checkWrapping(kind: "tool" | "step", name: string, fn: unknown, options: Options): void;
 /** Returns the policy of a claim, but for `approve`, which may differ from call to call. */
 export declare function policyOf(options: Options): Record<string, unknown>;
+export declare function undoPolicyOf({ undo, undoEffect, undoCheck }: Options): object | undefined;
 export {};

@@ -2,16 +2,17 @@
 import { inspect } from "node:util";
 import { isPlain } from "./json.js";
 const maxCount = 1_000_000;
-const maxDuration = 100 * 365 * 86_400_000;
+export const maxDuration = 100 * 365 * 86_400_000;
 const within = (value, least, most) => typeof value === "number" && value >= least && value <= most;
 const listOf = (test) => (value) => Array.isArray(value) && value.every(test);
-const oneOf = (...words) => [`one of ${words.join(", ")}`, (value) => words.includes(value)];
+export const oneOf = (...words) => [`one of ${words.join(", ")}`, (value) => words.includes(value)];
 const isFunction = (value) => typeof value === "function" && !isGenerator(value);
 const isName = (value) => typeof value === "string" && value !== "";
 const count = (least, most = maxCount) => [
     `a whole number from ${least} to ${most}`,
     (value) => Number.isInteger(value) && within(value, least, most),
 ];
+export const text = ["a string", (value) => typeof value === "string"];
 export const flag = ["true or false", (value) => typeof value === "boolean"];
 export const duration = (least, most = Infinity) => [
     `a number of milliseconds, at least ${least}${most === Infinity ? "" : " and at most 100 years"}`,
@@ -41,6 +42,12 @@ const stepRules = {
     corrections: count(0),
     approve: ["true, false or a function", (value) => flag[1](value) || isFunction(value)],
     singleRequest: flag,
+    approvalExpires: duration(1, maxDuration),
+    onExhausted: oneOf("tell", "escalate"),
+    onPermanent: oneOf("tell", "escalate"),
+    undo: ['a function, or "none"', (value) => isFunction(value) || value === "none"],
+    undoEffect: oneOf("write", "keyed", "idempotent"),
+    undoCheck: ["a function", isFunction],
 };
 const toolRules = { ...stepRules, ignore: names, onceBy: names, optional: names };
 function isGenerator(fn) {
@@ -71,7 +78,17 @@ export function checkWrapping(kind, name, fn, options) {
     if (forWrites && effect !== "write" && effect !== "keyed") {
         throw new TypeError(`${forWrites} of ${name} needs the effect write or keyed, not ${effect}`);
     }
-    if (settleAfter !== undefined && !check)
+    const { undo, undoEffect, undoCheck } = options;
+    if (undo && effect === "read")
+        throw new TypeError(`${name} is a read, so it has nothing to undo`);
+    if ((undoEffect ?? undoCheck) && typeof undo !== "function") {
+        throw new TypeError(`undoEffect and undoCheck of ${name} need a function as undo`);
+    }
+    if (undoCheck && undoEffect === "idempotent")
+        throw new TypeError(`an idempotent undo of ${name} needs no undoCheck`);
+    if (options.approvalExpires && !options.approve)
+        throw new TypeError(`approvalExpires of ${name} needs approve`);
+    if (settleAfter !== undefined && !check && !undoCheck)
         throw new TypeError(`settleAfter of ${name} needs a check`);
     if (keyTtl !== undefined && effect !== "keyed")
         throw new TypeError(`keyTtl of ${name} needs the effect keyed`);
@@ -99,8 +116,15 @@ export function policyOf(options) {
         on_repeat: options.onRepeat,
         corrections: options.corrections,
         single_request: options.singleRequest || undefined,
+        approval_expires_ms: whole(options.approvalExpires),
+        on_exhausted: options.onExhausted,
+        on_permanent: options.onPermanent,
+        undo: undoPolicyOf(options),
     };
     return Object.fromEntries(Object.entries(policy).filter(([, value]) => value !== undefined));
+}
+export function undoPolicyOf({ undo, undoEffect, undoCheck }) {
+    return undo === "none" ? { none: true } : undo && { effect: undoEffect, check: Boolean(undoCheck) };
 }
 /** Each route has a breaker under its name, so a function with no name of its own is named for its place. */
 function routeNames(fallbacks) {

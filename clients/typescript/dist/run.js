@@ -1,20 +1,34 @@
 /** Opens and ends scopes. */
 import { randomUUID } from "node:crypto";
 import { types } from "node:util";
-import { Paused, Unavailable, warn, warnOnce } from "./errors.js";
-import { isInterruption, messageOf } from "./failure.js";
+import { Paused, Refused, Unavailable, Undoing, Undone, warn, warnOnce } from "./errors.js";
+import { isInterruption, isStop, messageOf } from "./failure.js";
 import { defaultPatience, fromEnvironment, hold, post } from "./gateway.js";
 import { Occurrences, runViews } from "./identity.js";
 import { interceptFetch } from "./intercept.js";
-import { checkOptions, duration, flag } from "./options.js";
+import { isPlain } from "./json.js";
+import { checkOptions, duration, flag, oneOf, text } from "./options.js";
 import { privateGateway } from "./private.js";
 import { openScopes, scopes } from "./scope.js";
+import { takePart, undoables } from "./undo.js";
 const maxIdBytes = 200;
+const rules = {
+    scope: text,
+    metadata: ["an object whose values are strings", (value) => isPlain(value) && Object.values(value).every(text[1])],
+    onFailure: oneOf("keep", "undo"),
+    functions: [
+        "a list of what belay.tool or belay.step has returned",
+        (value) => Array.isArray(value) && value.every((item) => typeof item === "function"),
+    ],
+    intercept: flag,
+    patience: duration(0),
+};
 /**
  * Runs `body` as one start of the run `id`, and returns its value. The model requests, tools and steps inside it belong
  * to that run. What an earlier start has finished is replayed.
  *
  * @throws {Paused} if the run is paused, before `body` or after it.
+ * @throws {Undone} once the run has been undone, before `body` or after it.
  * @throws {Unavailable} if the gateway can't be started or reached.
  */
 export async function run(id, body, options = {}) {
@@ -24,19 +38,24 @@ export async function run(id, body, options = {}) {
     if (types.isGeneratorFunction(body)) {
         throw new TypeError("a generator's code would run after its scope has ended; iterate over it inside belay.run");
     }
-    checkOptions("belay.run", options, { intercept: flag, patience: duration(0) });
+    checkOptions("belay.run", options, rules);
     const { intercept = true, patience = defaultPatience } = options;
     const outer = scopes.getStore();
-    for (let joined = outer; joined; joined = joined.outer) {
-        if (joined.open && joined.id === id)
-            return await scopes.run(joined, body, view(joined));
+    const joined = enclosing(id);
+    if (joined && options.scope && options.scope !== joined.opening.scope) {
+        throw new Refused(`run ${JSON.stringify(id)} belongs to another scope; use another run id`);
     }
-    const gateway = fromEnvironment()?.gateway ?? (await privateGateway());
+    const given = (options.functions ?? []).flatMap((wrapped) => undoables.get(wrapped) ?? []);
+    if (joined) {
+        for (const undoable of given)
+            joined.functions.set(undoable.name, undoable);
+        return await scopes.run(joined, body, view(joined));
+    }
     const scope = {
-        gateway,
-        id,
-        url: `${gateway.root}/runs/${encodeURIComponent(id)}`,
+        ...(await addressOf(id)),
         start: randomUUID(),
+        functions: new Map(given.map((undoable) => [undoable.name, undoable])),
+        opening: {},
         patience,
         occurrences: new Occurrences(),
         intercept,
@@ -47,9 +66,12 @@ export async function run(id, body, options = {}) {
     };
     if (intercept)
         interceptFetch();
-    const release = await hold(scope, patience);
+    const { opening, release } = await hold({ ...scope, tenancy: options }, { on_failure: options.onFailure }, patience);
+    scope.opening = opening;
     openScopes.count++;
     try {
+        if (opening.undo)
+            await takePart(scope);
         let value;
         try {
             value = await scopes.run(scope, body, view(scope));
@@ -69,6 +91,40 @@ export async function run(id, body, options = {}) {
         openScopes.count--;
         release();
     }
+}
+/**
+ * Takes back a run's writes, also after a success, and returns what has become of them.
+ *
+ * @throws {Paused} if a person has to decide about a write first.
+ * @throws {Undoing} inside a scope of that run, so that the code leaves it. The scope then throws {@link Undone}.
+ */
+export async function undo(id, options = {}) {
+    checkOptions("belay.undo", options, { scope: rules.scope, functions: rules.functions });
+    const inside = enclosing(id);
+    await sendTo(id, "ask-undo", {}, options.scope ?? inside?.opening.scope);
+    if (inside)
+        throw new Undoing(`run ${JSON.stringify(id)} has asked to be undone`);
+    const unexpected = () => Promise.reject(new Refused("BELAY_URL does not lead to a Belay gateway that can undo"));
+    return await run(id, unexpected, { ...options, intercept: false }).catch((error) => {
+        if (error instanceof Undone)
+            return error;
+        throw error;
+    });
+}
+/** Sends a request to a run from outside it. */
+export async function sendTo(id, verb, body, scope) {
+    checkId(id);
+    await post({ ...(await addressOf(id)), tenancy: { scope } }, verb, body, defaultPatience);
+}
+async function addressOf(id) {
+    const gateway = fromEnvironment()?.gateway ?? (await privateGateway());
+    return { gateway, id, url: `${gateway.root}/runs/${encodeURIComponent(id)}` };
+}
+function enclosing(id) {
+    let scope = scopes.getStore();
+    while (scope && !(scope.open && scope.id === id))
+        scope = scope.outer;
+    return scope;
 }
 function checkId(id) {
     if (typeof id !== "string")
@@ -107,7 +163,7 @@ async function sendEnd(scope, thrown) {
     const interrupted = thrown && isInterruption(thrown.cause);
     let ending;
     try {
-        const outcome = { error: thrown && messageOf(thrown.cause), interrupted };
+        const outcome = { error: thrown && messageOf(thrown.cause), interrupted, stop: thrown && isStop(thrown.cause) };
         ending = await post(scope, "end", outcome, scope.patience);
     }
     catch (error) {
@@ -125,6 +181,8 @@ async function sendEnd(scope, thrown) {
         warnOnce(note.replace(/"(\\.|[^"\\])*"|\d+/g, ""), note);
     if (interrupted)
         return;
+    if (ending.result.undoing)
+        await takePart(scope, thrown);
     if (status === "paused" && !ending.awaiting) {
         if (thrown?.cause instanceof Paused && thrown.cause.runId === scope.id)
             return;

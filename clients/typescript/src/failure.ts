@@ -2,22 +2,30 @@
 
 import { inspect, types } from "node:util";
 
-import { Correct, Fail, NotRun, Refused } from "./errors.js";
+import { Correct, Fail, NotRun, Paused, Refused, Stop } from "./errors.js";
 import { type Evidence, evidenceOf, isResponse } from "./evidence.js";
 import { isObject } from "./json.js";
 
 export interface Failure extends Evidence {
   message: string;
-  kind: "unknown" | "not_run" | "fail" | "correct" | "suspended";
+  kind: "unknown" | "not_run" | "fail" | "correct" | "stop" | "suspended";
 }
 
 const maxCauses = 8;
 const maxMessage = 16_384;
+const ownKinds = [
+  ["not_run", NotRun],
+  ["fail", Fail],
+  ["correct", Correct],
+  ["stop", Stop],
+] as const;
 const thrownBy = new WeakMap<object, string>();
 
 /** Describes the error of the call that has this key. `redirected` says whether a redirect may have come before it. */
-export async function describe(error: unknown, key: string, redirected: boolean): Promise<Failure> {
+export async function describe(error: unknown, key: string, redirected: boolean, repeatable = false): Promise<Failure> {
   if (isSuspension(error)) return { message: "interrupted by LangGraph", kind: "suspended" };
+  // A step inside it waits, and it is safe to call again after that.
+  if (repeatable && error instanceof Paused) return { message: error.message, kind: "suspended" };
 
   // What an inner call says of itself proves nothing about the function that made it.
   const own: Record<string, unknown>[] = [];
@@ -28,8 +36,7 @@ export async function describe(error: unknown, key: string, redirected: boolean)
   }
   const evidence = await evidenceOf(own, redirected);
   const [first] = own;
-  const kind =
-    first instanceof NotRun ? "not_run" : first instanceof Fail ? "fail" : first instanceof Correct && "correct";
+  const [kind] = ownKinds.find(([, type]) => first instanceof type) ?? [];
   if (kind) return { message: (error as Error).message.slice(0, maxMessage), kind, ...evidence };
   return { message: messageOf(error), kind: "unknown", ...evidence };
 }
@@ -42,6 +49,11 @@ export function messageOf(error: unknown): string {
   const text = (link: unknown) =>
     isError(link) ? String(link) : isResponse(link) ? `HTTP ${link.status}` : inspect(link);
   return [first, ...rest].map(text).join(", caused by ").slice(0, maxMessage);
+}
+
+/** Says whether an error is a Stop, which a framework may have wrapped. */
+export function isStop(error: unknown): boolean {
+  return causes(error).some((link) => link instanceof Stop);
 }
 
 /** Says whether code was stopped from outside, through an AbortSignal. */

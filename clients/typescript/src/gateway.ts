@@ -6,7 +6,7 @@ import { unescape } from "node:querystring";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 
-import { Paused, type Pending, Refused, Unavailable } from "./errors.js";
+import { Paused, type Pending, Refused, Unavailable, Undoing } from "./errors.js";
 import { isObject, parse, stringify } from "./json.js";
 
 export interface Gateway {
@@ -23,6 +23,19 @@ export interface Address {
   id: string;
   url: string;
   start?: string;
+  /** Set only on a request that says whose run it is. */
+  tenancy?: Tenancy;
+}
+
+/** A run's scope, such as a tenant, and its metadata. */
+export interface Tenancy {
+  scope?: string;
+  metadata?: Record<string, string>;
+}
+
+/** The reply that opens a scope. With `undo`, the run is being undone, and the scope's code must not run. */
+export interface Opening extends Tenancy {
+  undo?: boolean;
 }
 
 export const defaultPatience = 30_000;
@@ -71,19 +84,21 @@ export function post<Reply>(to: Address, verb: string, body: object, patience: n
   });
 }
 
-/** Opens a scope, after waiting for any other of the run. The scope lasts until the returned function is called. */
-export function hold(to: Address, patience: number): Promise<() => void> {
+/** Opens a scope, after waiting for any other of the run. The scope lasts until `release` is called. */
+export function hold(to: Address, body: object, patience: number): Promise<{ opening: Opening; release: () => void }> {
   return persist(to.gateway, patience, async () => {
-    const response = await send(to, "start", "{}", replyTimeout);
+    const response = await send(to, "start", stringify(body), replyTimeout);
+    let opening;
     try {
-      if (typeof accept(to, await firstLine(response)).run_id !== "string") throw new Refused(notAGateway);
+      opening = accept(to, await firstLine(response));
+      if (typeof opening.run_id !== "string") throw new Refused(notAGateway);
     } catch (error) {
       response.destroy();
       throw error;
     }
     // A program that has nothing left to do must still exit.
     response.socket?.setTimeout(0).unref();
-    return () => void response.destroy();
+    return { opening, release: () => void response.destroy() };
   });
 }
 
@@ -129,7 +144,13 @@ async function persist<T>(gateway: Gateway, patience: number, attempt: () => Pro
 
 /** Makes one request, and returns a response whose status is 200. */
 async function send(to: Address, verb: string, data: string, timeout: number): Promise<http.IncomingMessage> {
-  const headers = { "content-type": "application/json", ...headersOf(to) };
+  const { scope, metadata } = to.tenancy ?? {};
+  const headers = {
+    "content-type": "application/json",
+    ...headersOf(to),
+    ...(scope && { "belay-scope": encodeURIComponent(scope) }),
+    ...(metadata && { "belay-metadata": String(new URLSearchParams(metadata)) }),
+  };
   const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
     const sent = request(`${to.url}/${verb}`, headers).on("response", resolve).on("error", reject);
     sent.setTimeout(Math.min(timeout, 2 ** 31 - 1), () => sent.destroy(new Error("it does not answer"))).end(data);
@@ -155,7 +176,7 @@ function refusal(to: Address, reply: unknown): Refused | undefined {
   if (!isObject(reply) || !isObject(reply.error)) return undefined;
   const { code, message, pending } = reply.error;
   if (code === "belay_paused") return new Paused(to.id, (pending ?? []) as Pending[]);
-  return typeof message === "string" ? new Refused(message) : undefined;
+  return typeof message === "string" ? new (code === "belay_undoing" ? Undoing : Refused)(message) : undefined;
 }
 
 function detail(reply: unknown): string {

@@ -66,14 +66,14 @@ export class InnerSteps {
     if (all.length === 0) return memo;
     const places = all.map(({ identity, occurrence }) => ({ identity, occurrence }));
     const steps = [all, places].find((list) => Buffer.byteLength(stringify(list)) <= maxMemoBytes);
-    return steps ? { ...(memo as object), inner: { run: this.start.id, steps } } : memo;
+    return steps ? { ...(memo as object), inner: { steps } } : memo;
   }
 
   /** Takes the numbers of the steps in a replayed call's memo, and returns the claims of the writes among them. */
   restore(memo: unknown): object[] {
     const inner = isObject(memo) && memo.inner;
-    // With onceBy, the result may be another run's.
-    if (!isObject(inner) || inner.run !== this.start.id) return [];
+    // A result that is another run's, through onceBy, comes with no memo.
+    if (!isObject(inner)) return [];
     this.finished = inner.steps as Finished[];
     for (const step of this.finished) this.start.occurrences.reserve(step);
     return this.finished.flatMap(({ claim }) => claim ?? []);

@@ -45,6 +45,21 @@ export interface StepOptions<Args extends unknown[] = unknown[], Result = never>
   approve?: boolean | ((...args: Args) => boolean | Promise<boolean>);
   /** The function makes only one request, so a service's refusal or a failure to connect proves that it had no effect. */
   singleRequest?: boolean;
+  /** How long an approval holds that has not been used. */
+  approvalExpires?: number;
+  /** With "escalate", a person is asked when no attempt is left. */
+  onExhausted?: "tell" | "escalate";
+  /** With "escalate", a person is asked after a failure that no retry would help with. */
+  onPermanent?: "tell" | "escalate";
+  /**
+   * Takes a call back if its run is undone. It gets the result, and then the recorded arguments, which lack those in
+   * `ignore` and a tool's context. "none" says that there is nothing to take back.
+   */
+  undo?: Undo<Args, Result> | "none";
+  /** What `effect` is to the function, this is to its undo. */
+  undoEffect?: Exclude<Effect, "read">;
+  /** What `check` is to the function, this is to its undo. It gets what the undo does. */
+  undoCheck?: Undo<Args, Result>;
 }
 
 /** The settings of a tool. */
@@ -53,18 +68,20 @@ export interface Options<Args extends unknown[] = unknown[], Result = never> ext
   optional?: string[];
 }
 
+// The parameters of a method are compared both ways, so options that are typed for no function in particular fit any.
+type Undo<Args extends unknown[], Result> = { undo(result: Awaited<Result>, ...args: Args): unknown }["undo"];
 type Fallback<Args extends unknown[], Result> = (...args: Args) => Awaited<Result> | PromiseLike<Awaited<Result>>;
 
 /** What an option must be, in words and as a test. */
-type Rule = [wanted: string, test: (value: unknown) => boolean];
+export type Rule = [wanted: string, test: (value: unknown) => boolean];
 
 const maxCount = 1_000_000;
-const maxDuration = 100 * 365 * 86_400_000;
+export const maxDuration = 100 * 365 * 86_400_000;
 
 const within = (value: unknown, least: number, most: number) =>
   typeof value === "number" && value >= least && value <= most;
 const listOf = (test: Rule[1]) => (value: unknown) => Array.isArray(value) && value.every(test);
-const oneOf = (...words: unknown[]): Rule => [`one of ${words.join(", ")}`, (value) => words.includes(value)];
+export const oneOf = (...words: unknown[]): Rule => [`one of ${words.join(", ")}`, (value) => words.includes(value)];
 const isFunction = (value: unknown) => typeof value === "function" && !isGenerator(value);
 const isName = (value: unknown) => typeof value === "string" && value !== "";
 const count = (least: number, most = maxCount): Rule => [
@@ -72,6 +89,7 @@ const count = (least: number, most = maxCount): Rule => [
   (value) => Number.isInteger(value) && within(value, least, most),
 ];
 
+export const text: Rule = ["a string", (value) => typeof value === "string"];
 export const flag: Rule = ["true or false", (value) => typeof value === "boolean"];
 export const duration = (least: number, most = Infinity): Rule => [
   `a number of milliseconds, at least ${least}${most === Infinity ? "" : " and at most 100 years"}`,
@@ -103,6 +121,12 @@ const stepRules: Record<keyof StepOptions, Rule> = {
   corrections: count(0),
   approve: ["true, false or a function", (value) => flag[1](value) || isFunction(value)],
   singleRequest: flag,
+  approvalExpires: duration(1, maxDuration),
+  onExhausted: oneOf("tell", "escalate"),
+  onPermanent: oneOf("tell", "escalate"),
+  undo: ['a function, or "none"', (value) => isFunction(value) || value === "none"],
+  undoEffect: oneOf("write", "keyed", "idempotent"),
+  undoCheck: ["a function", isFunction],
 };
 const toolRules: Record<keyof Options, Rule> = { ...stepRules, ignore: names, onceBy: names, optional: names };
 
@@ -133,7 +157,14 @@ export function checkWrapping(kind: "tool" | "step", name: string, fn: unknown, 
   if (forWrites && effect !== "write" && effect !== "keyed") {
     throw new TypeError(`${forWrites} of ${name} needs the effect write or keyed, not ${effect}`);
   }
-  if (settleAfter !== undefined && !check) throw new TypeError(`settleAfter of ${name} needs a check`);
+  const { undo, undoEffect, undoCheck } = options;
+  if (undo && effect === "read") throw new TypeError(`${name} is a read, so it has nothing to undo`);
+  if ((undoEffect ?? undoCheck) && typeof undo !== "function") {
+    throw new TypeError(`undoEffect and undoCheck of ${name} need a function as undo`);
+  }
+  if (undoCheck && undoEffect === "idempotent") throw new TypeError(`an idempotent undo of ${name} needs no undoCheck`);
+  if (options.approvalExpires && !options.approve) throw new TypeError(`approvalExpires of ${name} needs approve`);
+  if (settleAfter !== undefined && !check && !undoCheck) throw new TypeError(`settleAfter of ${name} needs a check`);
   if (keyTtl !== undefined && effect !== "keyed") throw new TypeError(`keyTtl of ${name} needs the effect keyed`);
   if (options.retries !== undefined && options.attempts !== undefined) {
     throw new TypeError(`retries of ${name} is attempts less one, so give only one of them`);
@@ -159,8 +190,16 @@ export function policyOf(options: Options): Record<string, unknown> {
     on_repeat: options.onRepeat,
     corrections: options.corrections,
     single_request: options.singleRequest || undefined,
+    approval_expires_ms: whole(options.approvalExpires),
+    on_exhausted: options.onExhausted,
+    on_permanent: options.onPermanent,
+    undo: undoPolicyOf(options),
   };
   return Object.fromEntries(Object.entries(policy).filter(([, value]) => value !== undefined));
+}
+
+export function undoPolicyOf({ undo, undoEffect, undoCheck }: Options): object | undefined {
+  return undo === "none" ? { none: true } : undo && { effect: undoEffect, check: Boolean(undoCheck) };
 }
 
 /** Each route has a breaker under its name, so a function with no name of its own is named for its place. */

@@ -4,16 +4,21 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { randomUUID } from "node:crypto";
 
 import { Refused, warnOnce } from "./errors.js";
-import { type Address, defaultPatience, fromEnvironment } from "./gateway.js";
+import { type Address, defaultPatience, fromEnvironment, type Opening } from "./gateway.js";
 import { Occurrences } from "./identity.js";
+import type { Undoable } from "./undo.js";
 
 /** One start of a run, as a call needs it. */
 export interface Start extends Address {
   patience: number;
   occurrences: Occurrences;
+  /** A scope has the functions with an undo or a check that it has called, wrapped or been given, by name. */
+  functions?: Map<string, Undoable>;
 }
 
 export interface Scope extends Start {
+  functions: Map<string, Undoable>;
+  opening: Opening;
   intercept: boolean;
   open: boolean;
   /** Set if a model request has failed because the gateway was out of reach. */

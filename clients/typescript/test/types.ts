@@ -23,3 +23,9 @@ belay.step("count", () => 1, { fallback: () => "one" });
 
 new OpenAI({ fetch: belay.fetch });
 new Anthropic({ fetch: belay.fetch });
+
+// An undo gets the result, and then the arguments.
+belay.step("book", async (input: { seats: number }) => Promise.resolve({ id: String(input.seats) }), {
+  undo: (booking, input) => booking.id.repeat(input.seats),
+});
+(await belay.waitForSignal<{ cents: number }>("paid")).cents satisfies number;

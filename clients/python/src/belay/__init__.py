@@ -4,12 +4,14 @@
 Belay gateway keeps the run's journal and makes every decision; this package asks it, and tells it what happened.
 """
 
-from ._call import corrections_left, key
+from . import aio
+from ._attempt import RunInfo, corrections_left, current_run, key
 from ._decorators import step, tool
-from ._errors import Correct, Fail, NotRun, Paused, Refused, Unavailable
+from ._errors import Correct, Fail, NotRun, Paused, Refused, Stop, TimedOut, Unavailable, Undoing, Undone
 from ._httpx import async_http_client, http_client
 from ._policy import Effect
-from ._scope import Run, run
+from ._scope import Run, run, undo
+from ._waits import ask, send_signal, sleep, wait_for_signal
 
 __all__ = [
     "Correct",
@@ -19,16 +21,28 @@ __all__ = [
     "Paused",
     "Refused",
     "Run",
+    "RunInfo",
+    "Stop",
+    "TimedOut",
     "Unavailable",
+    "Undoing",
+    "Undone",
+    "aio",
+    "ask",
     "async_http_client",
     "corrections_left",
+    "current_run",
     "http_client",
     "key",
     "run",
+    "send_signal",
+    "sleep",
     "step",
     "tool",
+    "undo",
+    "wait_for_signal",
 ]
 
 # Tracebacks and pickles then name a class as its users do.
-for _class in Correct, Fail, NotRun, Paused, Refused, Run, Unavailable:
+for _class in Correct, Fail, NotRun, Paused, Refused, Run, RunInfo, Stop, TimedOut, Unavailable, Undoing, Undone:
     _class.__module__ = __name__

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 _T = TypeVar("_T")
 
@@ -24,6 +24,15 @@ def begin(work: Callable[[], _T]) -> Future[_T]:
     # Not a daemon, so that an outcome is delivered even if the program is on its way out.
     threading.Thread(target=finish, name="belay", daemon=False).start()
     return done
+
+
+def finish(coroutine: Coroutine[Any, Any, _T]) -> _T:
+    """Runs a coroutine that never has to wait, as one that works for blocking code, and so needs no event loop."""
+    try:
+        coroutine.send(None)
+    except StopIteration as stop:
+        return cast(_T, stop.value)
+    raise AssertionError("a blocking call has waited")
 
 
 async def wait(done: Future[_T]) -> _T:

@@ -2,50 +2,31 @@
 
 from __future__ import annotations
 
-import contextlib
-import contextvars
 import inspect
-import uuid
-from typing import Any, NamedTuple
+from typing import Any
 
-from . import _outcome, _start
-from ._errors import Refused, Unavailable, log
+from . import _arguments, _attempt, _background, _outcome, _start, _undo
+from ._attempt import Attempt
+from ._errors import Refused, Unavailable, Undoing, log
 from ._exchange import Exchange
 from ._function import Protected
 from ._nesting import InnerSteps, enclosing
 from ._outcome import Outcome
 from ._policy import Function
 from ._session_state import SessionState
+from ._start import Start
 
 _DEFAULT_CORRECTIONS = 3
 
 
-class _Attempt(NamedTuple):
-    key: str
-    corrections_left: int
-    checking: bool
-
-
-_attempt: contextvars.ContextVar[_Attempt] = contextvars.ContextVar("belay.attempt")
-
-
-def key() -> str:
-    """Returns the running function's idempotency key: the same across retries and crashes, and unique to its call.
-
-    Without a gateway, each call has a new one.
-    """
-    return _current("key").key
-
-
-def corrections_left() -> int:
-    """Returns how often the model may still call the running tool wrongly."""
-    return _current("corrections_left").corrections_left
-
-
-def _current(asker: str) -> _Attempt:
-    if attempt := _attempt.get(None):
-        return attempt
-    raise RuntimeError(f"belay.{asker}() works only inside a function decorated with @belay.tool or @belay.step")
+async def claim(exchange: Exchange, start: Start, *, blocking: bool) -> dict[str, Any]:
+    """Sends a claim. A program with no scope to end does its part of an undoing as soon as it hears of that."""
+    try:
+        return await exchange.claim()
+    except Undoing:
+        if start.scoped or enclosing.get():
+            raise
+    return await _undo.take_part(start, None, blocking=blocking)
 
 
 class Call:
@@ -57,22 +38,23 @@ class Call:
     def __init__(self, protected: Protected, args: tuple[Any, ...], kwargs: dict[str, Any], *, blocking: bool) -> None:
         self._protected, self._args, self._kwargs, self._blocking = protected, args, kwargs, blocking
         self._name = protected.name(args)
+        self._start = _start.for_call()
+        # The arguments that the gateway was told of, and those that a person has put in their place.
+        self._claimed: dict[str, Any] = {}
+        self._approved: dict[str, Any] | None = None
 
     def complete_now(self) -> Outcome:
-        try:
-            self.complete().send(None)
-        except StopIteration as stop:
-            outcome: Outcome = stop.value
-            return outcome
-        raise AssertionError("a blocking call has waited")
+        return _background.finish(self.complete())
 
     async def complete(self) -> Outcome:
-        protected, start = self._protected, _start.for_call()
+        protected, start, outer = self._protected, self._start, _attempt.current.get(None)
+        if outer and outer.undoing and protected.effect != "read":
+            raise Refused(f"{self._name} was not run: an undo is one step, so call the plain function in it")
         if protected.effect != "read" and (left := _start.outlived()):
             raise left.too_late(f"{self._name} was not run")
         # A check must see the world as it is. A replay of an earlier "not found" would have the write made again.
-        if protected.effect == "read" and (outer := _attempt.get(None)) and outer.checking:
-            return await self._invoke(protected.function, {"action": "check", "key": outer.key})
+        if protected.effect == "read" and outer and (outer.checking or outer.undoing):
+            return await _attempt.invoke(protected.function, self._args, self._kwargs, outer, blocking=self._blocking)
         if not start:
             if await self._needs_approval():
                 raise Refused(
@@ -88,27 +70,30 @@ class Call:
             return await self._invoke(protected.function, {})
 
         arguments = protected.bind(self._args, self._kwargs)
-        claim = protected.describe(self._name, arguments)
+        described = protected.describe(self._name, arguments)
+        self._claimed = described["arguments"]
+        if protected.policy.takes_part_in_undoing:
+            start.functions[self._name] = protected
         if policy := protected.policy.fields | ({"approve": True} if await self._needs_approval() else {}):
-            claim["policy"] = policy
-        exchange = Exchange(protected, start, claim, blocking=self._blocking)
+            described["policy"] = policy
+        exchange = Exchange(protected, start, described, blocking=self._blocking)
         try:
-            return await self._loop(exchange, SessionState(arguments))
+            return await self._loop(exchange, start, SessionState(arguments))
         finally:
             exchange.close()
 
-    async def _loop(self, exchange: Exchange, state: SessionState) -> Outcome:
+    async def _loop(self, exchange: Exchange, start: Start, state: SessionState) -> Outcome:
         protected, policy = self._protected, self._protected.policy
         last: Outcome | None = None  # The attempt that this call has made most lately.
         while True:
             try:
-                grant = await exchange.claim()
+                grant = await claim(exchange, start, blocking=self._blocking)
             except Unavailable:
                 if last:  # Unavailable would say that the function has not run.
                     return last
                 raise
             except Refused as refusal:
-                raise refusal from last.error if last else None
+                raise refusal from last.error if last else refusal.__cause__
             action, routes = grant.get("action"), [protected.function, *policy.fallbacks]
 
             if action == "error" and last and last.error:
@@ -123,13 +108,15 @@ class Call:
             if action == "check" and policy.check:
                 outcome = await self._invoke(policy.check, grant)
                 await exchange.report_check(grant, outcome)
-                if _stops(outcome):
+                if outcome.interrupted:
                     return outcome
             elif action == "run" and grant.get("route", 0) in range(len(routes)):
                 state.remember()
                 exchange.inner.rewind()
                 last = await self._invoke(routes[grant.get("route", 0)], grant, exchange.inner)
-                if not await exchange.report(grant, last, state) or _stops(last):
+                # The journal has a tool's arguments as the model wrote them, which a framework may convert.
+                memo = {"arguments": self._approved or self._claimed} if policy.undo and not protected.is_step else {}
+                if not await exchange.report(grant, last, state, memo) or last.interrupted:
                     return last
             else:
                 raise Refused(grant.get("message") or f"BELAY_URL does not lead to a Belay gateway: got {action=}")
@@ -146,34 +133,13 @@ class Call:
             return True
 
     async def _invoke(self, function: Function, grant: dict[str, Any], inner: InnerSteps | None = None) -> Outcome:
+        args, kwargs = self._args, self._kwargs
+        if "arguments" in grant:
+            try:
+                args, kwargs = _arguments.edited(self._protected, args, kwargs, list(self._claimed), grant["arguments"])
+            except Exception as error:
+                return _outcome.not_called(error)
+            self._approved = self._protected.describe(self._name, self._protected.bind(args, kwargs))["arguments"]
         corrections = self._protected.policy.fields.get("corrections", _DEFAULT_CORRECTIONS)
-        left = grant.get("corrections_left", 0 if grant.get("step") else corrections)
-        token = _attempt.set(_Attempt(grant.get("key") or str(uuid.uuid4()), left, grant.get("action") == "check"))
-        inner_token = enclosing.set(inner)
-        try:
-            value = function(*self._args, **self._kwargs)
-            if not self._blocking and inspect.iscoroutine(value):
-                value = await value
-            # Work that has not happened yet must not be reported as done.
-            if _is_unfinished(value):
-                raise TypeError(
-                    f"{self._name} returned {value!r}, not a result; put Belay's decorator on the def itself"
-                )
-            return Outcome(value)
-        except GeneratorExit:  # This coroutine is being closed, and may not wait for a report.
-            raise
-        except BaseException as error:
-            return Outcome(error=error)
-        finally:
-            with contextlib.suppress(ValueError):  # The garbage collector closes a coroutine in any context.
-                _attempt.reset(token)
-                enclosing.reset(inner_token)
-
-
-def _is_unfinished(value: Any) -> bool:
-    return inspect.isawaitable(value) or inspect.isgenerator(value) or inspect.isasyncgen(value)
-
-
-def _stops(outcome: Outcome) -> bool:
-    """Says whether the call was interrupted, so that it must not be tried again."""
-    return outcome.error is not None and not isinstance(outcome.error, Exception)
+        attempt = Attempt.of(self._start, grant, self._name, corrections)
+        return await _attempt.invoke(function, args, kwargs, attempt, inner, blocking=self._blocking)

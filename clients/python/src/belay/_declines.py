@@ -1,4 +1,4 @@
-"""Replays a step's Fail or Correct, so that the code which caught it takes the same path again."""
+"""Replays a step's Fail, Correct or Stop, so that the code which caught it takes the same path again."""
 
 from __future__ import annotations
 
@@ -6,14 +6,14 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from ._errors import Correct, Fail, Refused
+from ._errors import Correct, Fail, Refused, Stop
 from ._packing import pack, unpack
 
-_BASES: dict[str, type[Exception]] = {"fail": Fail, "correct": Correct}
+_BASES: dict[str, type[Exception]] = {"fail": Fail, "correct": Correct, "stop": Stop}
 
 
 def record(error: BaseException) -> dict[str, Any]:
-    """Returns the memo of an error that is a Fail or a Correct."""
+    """Returns the memo of an error that is one of those."""
     with contextlib.suppress(Exception):
         attributes = {name: value for name, value in vars(error).items() if not name.startswith(("__", "_belay"))}
         return {"decline": {"class": _name(type(error)), "args": pack(error.args), "attributes": pack(attributes)}}

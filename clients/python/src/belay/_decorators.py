@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from . import _policy, _wrapped
+from . import _policy, _undo, _wrapped
 from ._call import Call
 from ._function import Protected
 from ._policy import Effect, Options
@@ -57,6 +57,11 @@ def tool(
         on_repeat: What happens when the model repeats a write: "skip", "run", "ask" or "never".
         corrections: How often the model may call the tool wrongly.
         approve: True, or a predicate, if a call has to wait for a person.
+        approval_expires: How long an approval holds that has not been used.
+        on_exhausted: "escalate" asks a person when no attempt is left, and `on_permanent` after a final failure.
+        undo: Takes a call back if its run is undone. It gets the result, and then the arguments that it names.
+            "none" says that there is nothing to take back.
+        undo_effect: What `effect` is to the function, this is to its undo. Likewise `undo_check`.
         single_request: True if the function makes one request, so that a refusal proves that nothing was written.
     """
     return _decorate(function, False, effect, name, ignore, patience, policy)
@@ -112,6 +117,8 @@ def _decorate(
         raise ValueError(f"ignore names {sorted(unknown)}, which {function.__name__} does not take")
     policy = _policy.parse(function, effect, ignored, options)
     protected = Protected(function, is_step, name, effect, ignored, patience, policy)
+    if policy.takes_part_in_undoing:
+        _undo.register(protected)
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
@@ -122,7 +129,7 @@ def _decorate(
         return (await Call(protected, args, kwargs, blocking=False).complete()).unwrap()
 
     wrapper = call_async if inspect.iscoroutinefunction(function) else call
-    vars(wrapper)["__belay__"] = True
+    vars(wrapper)["__belay__"] = protected
     if not is_step:
         _wrapped.register(wrapper, name or function.__name__)
     return wrapper

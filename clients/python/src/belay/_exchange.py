@@ -71,12 +71,12 @@ class Exchange:
 
         return await self._perform(ask, if_abandoned=self._hand_back)
 
-    async def report(self, grant: dict[str, Any], outcome: Outcome, state: SessionState) -> bool:
+    async def report(self, grant: dict[str, Any], outcome: Outcome, state: SessionState, memo: dict[str, Any]) -> bool:
         """Reports an attempt, and says whether to claim again."""
         if not grant.get("step"):
             return False
         fields = _outcome.report(self._protected, outcome, grant.get("key", ""))
-        fields["memo"] = {**fields.get("memo", {}), **self.inner.memo()}
+        fields["memo"] = {**fields.get("memo", {}), **self.inner.memo(), **memo}
         with contextlib.suppress(RecursionError):
             if changes := state.changes():
                 fields["memo"]["state"] = changes

@@ -54,6 +54,18 @@ class Protected:
         except (NameError, TypeError):
             return dict(getattr(self.function, "__annotations__", {}))
 
+    @functools.cached_property
+    def recorded_parameters(self) -> list[str]:
+        """The parameters that a call's record holds, as far as their annotations tell."""
+        contexts = re.compile(rf"\b({'|'.join(set().union(*_CONTEXT_CLASSES.values()))}|ToolContext)\b")
+        return [
+            name
+            for name in self.signature.parameters
+            if name not in self.ignore
+            and not self._is_context(name, self.hints.get(name), None)
+            and not contexts.search(str(self.hints.get(name)))
+        ]
+
     def name(self, args: tuple[Any, ...]) -> str:
         if self.given_name:
             return self.given_name
@@ -72,7 +84,7 @@ class Protected:
         """Returns a claim's fields. A tool's call is described as the model would have made it."""
         arguments: dict[str, Any] = {}
         optional: list[str] = []
-        claim: dict[str, Any] = {"tool": tool, "effect": self.effect, "arguments": arguments}
+        claim: dict[str, Any] = {"tool": tool, "effect": self.effect, "arguments": arguments, "editable": True}
         for name, value in values.items():
             parameter, hint = self.signature.parameters[name], self.hints.get(name)
             if name in self.ignore or (parameter.kind is parameter.VAR_POSITIONAL and not value):

@@ -14,10 +14,10 @@ import threading
 import time
 import urllib.parse
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from ._errors import Paused, Refused, Unavailable
+from ._errors import Paused, Refused, Unavailable, Undoing
 
 _T = TypeVar("_T")
 
@@ -59,7 +59,14 @@ class Gateway:
         return ""
 
     def post(
-        self, run_id: str, verb: str, start: str, body: dict[str, Any], patience: float, held: float = 0
+        self,
+        run_id: str,
+        verb: str,
+        start: str,
+        body: dict[str, Any],
+        patience: float,
+        held: float = 0,
+        headers: dict[str, str] | None = None,
     ) -> dict[str, Any]:
         """Delivers a request. `held` is for how many seconds more than usual its reply may be held back."""
         data = json.dumps(body, ensure_ascii=False).encode(errors="backslashreplace")
@@ -71,7 +78,8 @@ class Gateway:
         def exchange(connection: http.client.HTTPConnection) -> tuple[int, bytes]:
             try:
                 connection.sock.settimeout(_REPLY_TIMEOUT + held)
-                connection.request("POST", f"{self.run_path(run_id)}/{verb}", data, _request_headers(start))
+                sent = _request_headers(start) | (headers or {})
+                connection.request("POST", f"{self.run_path(run_id)}/{verb}", data, sent)
                 response = connection.getresponse()
                 reply = response.status, response.read()
             except BaseException:
@@ -128,29 +136,33 @@ class Hold:
         self._socket: socket.socket | None = None
         self._open = contextlib.ExitStack()
 
-    def acquire(self, gateway: Gateway, run_id: str, start: str, patience: float) -> None:
-        """Opens the scope, waiting while the run has another."""
+    def acquire(
+        self, gateway: Gateway, run_id: str, headers: dict[str, str], body: dict[str, str], patience: float
+    ) -> dict[str, Any]:
+        """Opens the scope, waiting while the run has another, and returns the gateway's reply."""
 
-        def attempt() -> None:
+        def attempt() -> dict[str, Any]:
             with contextlib.ExitStack() as opened:
                 self._check_wanted()
                 connection = opened.enter_context(contextlib.closing(gateway.connect(patience)))
                 with self._lock:
                     self._check_wanted()
                     self._socket = connection.sock
-                connection.request("POST", f"{gateway.run_path(run_id)}/start", b"{}", _request_headers(start))
+                sent = _request_headers("") | headers
+                connection.request("POST", f"{gateway.run_path(run_id)}/start", json.dumps(body).encode(), sent)
                 response = opened.enter_context(connection.getresponse())
                 line = b"\n" if response.status == 200 else response.read()
                 while line.isspace() and response.status == 200:
                     if not (line := response.readline()):
                         raise ConnectionError("it hung up")
-                if "run_id" not in _decode(run_id, response.status, line):
+                if "run_id" not in (reply := _decode(run_id, response.status, line)):
                     raise Refused("BELAY_URL does not lead to a Belay gateway: it did not open the scope")
                 with self._lock:
                     self._check_wanted()
                     self._open = opened.pop_all()
+                return reply
 
-        gateway.persist(attempt, patience)
+        return gateway.persist(attempt, patience)
 
     def release(self) -> None:
         """Hangs up. Any thread may call it at any time, and an `acquire` that is still waiting then gives up."""
@@ -188,6 +200,19 @@ def identity_headers(start: str) -> dict[str, str]:
     return {name: value for name, value in headers.items() if value}
 
 
+def tenancy_headers(scope: str, metadata: Mapping[str, str] | None = None) -> dict[str, str]:
+    """Returns the headers that say whose run it is. The gateway knows the limits."""
+    if not isinstance(scope, str):
+        raise TypeError(f"scope is {scope!r}; give a str, such as the tenant's id")
+    metadata = {} if metadata is None else metadata
+    if not isinstance(metadata, Mapping) or not all(
+        isinstance(text, str) for pair in metadata.items() for text in pair
+    ):
+        raise TypeError(f"metadata is {metadata!r}; give a dict whose keys and values are str")
+    headers = {"Belay-Scope": urllib.parse.quote(scope, safe=""), "Belay-Metadata": urllib.parse.urlencode(metadata)}
+    return {name: value for name, value in headers.items() if value}
+
+
 def _request_headers(start: str) -> dict[str, str]:
     return {"Content-Type": "application/json", **identity_headers(start)}
 
@@ -208,6 +233,8 @@ def _decode(run_id: str, status: int, text: bytes) -> dict[str, Any]:
             return reply
         if reply["error"].get("code") == "belay_paused":
             raise Paused(run_id, reply["error"].get("pending") or ())
+        if reply["error"].get("code") == "belay_undoing":
+            raise Undoing(reply["error"]["message"])
         advice = ". In Python, set BELAY_TOKEN" if status == 401 else ""
         raise Refused(reply["error"]["message"] + advice)
     raise Refused(f"BELAY_URL does not lead to a Belay gateway of this version: got HTTP {status}")

@@ -50,12 +50,11 @@ class InnerSteps:
         whole = self.inherited + self.finished
         for steps in whole, [step._replace(claim=None) for step in whole]:
             if steps and len(json.dumps(steps)) <= _MAX_MEMO:
-                return {"inner": {"run": self._start.run_id, "steps": list(steps)}}
+                return {"inner": {"steps": list(steps)}}
         return {}
 
     def restore(self, memo: dict[str, Any]) -> None:
-        inner = memo.get("inner", {})
-        if inner.get("run") == self._start.run_id:  # With once_by, the result may be another run's.
+        if inner := memo.get("inner"):  # A result that is another run's, through once_by, comes with no memo.
             self.finished = [Finished(*step) for step in inner["steps"]]
             for step in self.finished:
                 self._start.occurrences.reserve(step.identity, step.occurrence)

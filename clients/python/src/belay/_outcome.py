@@ -8,19 +8,24 @@ import json
 from typing import Any
 
 from . import _declines, _http_errors, _signals
-from ._errors import Correct, Fail, NotRun, Paused, Refused, log, text_of
+from ._errors import Correct, Fail, NotRun, Paused, Refused, Stop, log, text_of
 from ._function import Protected
 from ._json import revive, to_json
 from ._packing import Packer, unpack
 
 _MAX_PRINTED = 1 << 20
-_KINDS = {NotRun: "not_run", Fail: "fail", Correct: "correct"}
+_KINDS = {NotRun: "not_run", Fail: "fail", Correct: "correct", Stop: "stop"}
 
 
 @dataclasses.dataclass
 class Outcome:
     value: Any = None
     error: BaseException | None = None
+
+    @property
+    def interrupted(self) -> bool:
+        """Says whether the call was stopped from outside, so that it must not be tried again."""
+        return self.error is not None and not isinstance(self.error, Exception)
 
     def unwrap(self) -> Any:
         if self.error is None:
@@ -29,6 +34,24 @@ class Outcome:
             raise self.error
         finally:
             self.error = None  # The traceback holds this frame, which would hold the error in turn.
+
+
+def not_called(cause: Exception) -> Outcome:
+    """Returns the outcome of a function that could not be given its arguments."""
+    error = Fail(f"it was not called, because its arguments can't be made: {text_of(cause, with_class=True)}")
+    error.__cause__ = cause
+    return Outcome(error=error)
+
+
+def report_errand(protected: Protected, outcome: Outcome, errand: dict[str, Any]) -> dict[str, Any]:
+    """Returns how an undo or a check went, which the gateway has asked for while it undoes a run."""
+    if errand.get("undoes"):  # Nothing replays its value.
+        protected = dataclasses.replace(protected, replay_tested=True)
+    if errand["action"] == "check":
+        return report_check(protected, outcome)
+    if outcome.error is not None and (isinstance(outcome.error, Refused) or _signals.recognise(outcome.error)):
+        return report_check(protected, outcome)  # No framework is there to act on a signal.
+    return report(protected, outcome, errand["key"])
 
 
 def report(protected: Protected, outcome: Outcome, key: str) -> dict[str, Any]:
@@ -111,7 +134,7 @@ def _report_error(protected: Protected, error: BaseException, key: str) -> dict[
     if isinstance(error, Paused) and protected.effect != "write":
         kind = "suspended"  # A step inside it waits for a person, and it is safe to call again after that.
     described = {"message": text_of(error, with_class=kind == "unknown"), "kind": kind, **_http_errors.facts(error)}
-    return {"error": described, "memo": _declines.record(error) if kind in ("fail", "correct") else {}}
+    return {"error": described, "memo": _declines.record(error) if kind in ("fail", "correct", "stop") else {}}
 
 
 def replay(protected: Protected, reply: dict[str, Any]) -> Outcome:

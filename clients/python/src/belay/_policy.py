@@ -33,7 +33,13 @@ class Options(TypedDict, total=False):
     on_repeat: Literal["skip", "run", "ask", "never"]
     corrections: int
     approve: bool | Function
+    approval_expires: float | datetime.timedelta
+    on_exhausted: Literal["tell", "escalate"]
+    on_permanent: Literal["tell", "escalate"]
     single_request: bool
+    undo: Function | Literal["none"]
+    undo_effect: Literal["write", "keyed", "idempotent"]
+    undo_check: Function
 
 
 # Each duration's name in the protocol, and whether it may be zero.
@@ -44,6 +50,7 @@ _DURATIONS = {
     "timeout": ("timeout_ms", False),
     "settle_after": ("settle_after_ms", True),
     "key_ttl": ("key_ttl_ms", False),
+    "approval_expires": ("approval_expires_ms", False),
 }
 # The options that mean nothing for the other effects.
 _EFFECTS = {
@@ -51,6 +58,7 @@ _EFFECTS = {
     "once_by": ("write", "keyed"),
     "on_repeat": ("write", "keyed"),
     "key_ttl": ("keyed",),
+    "undo": ("write", "keyed", "idempotent"),
 }
 
 
@@ -60,6 +68,12 @@ class Policy:
     fallbacks: list[Function]
     check: Function | None
     approve: bool | Function
+    undo: Function | None = None
+    undo_check: Function | None = None
+
+    @property
+    def takes_part_in_undoing(self) -> bool:
+        return "undo" in self.fields or self.check is not None
 
 
 def parse(function: Function, effect: Effect, ignore: frozenset[str], options: Options) -> Policy:
@@ -70,7 +84,7 @@ def parse(function: Function, effect: Effect, ignore: frozenset[str], options: O
     for option, effects in _EFFECTS.items():
         if option in given and effect not in effects:
             raise ValueError(f"{option} needs the effect {' or '.join(effects)}, not {effect}")
-    if "settle_after" in given and "check" not in given:
+    if "settle_after" in given and not {"check", "undo_check"} & given.keys():
         raise ValueError("settle_after is how long a write may take to show up in its check, so it needs check")
 
     fields: dict[str, Any] = {}
@@ -83,11 +97,14 @@ def parse(function: Function, effect: Effect, ignore: frozenset[str], options: O
         fields["attempts"] = _count("retries", given["retries"], 0, _MAX_COUNT - 1) + 1
     for option, (field, may_be_zero) in _DURATIONS.items():
         if option in given:
-            fields[field] = _milliseconds(option, given[option], may_be_zero)
+            fields[field] = milliseconds(option, given[option], may_be_zero)
     if fields.get("base_ms", 0) > fields.get("cap_ms", math.inf):
         raise ValueError("backoff must not be longer than max_backoff")
     if "on_repeat" in given:
         fields["on_repeat"] = check_choice("on_repeat", given["on_repeat"], ("skip", "run", "ask", "never"))
+    for option in "on_exhausted", "on_permanent":
+        if option in given:
+            fields[option] = check_choice(option, given[option], ("tell", "escalate"))
     if "once_by" in given:
         fields["once_by"] = _once_by(function, given["once_by"], ignore)
     if _flag("single_request", given.get("single_request", False)):
@@ -104,7 +121,44 @@ def parse(function: Function, effect: Effect, ignore: frozenset[str], options: O
         fields["check"] = True
     approve = given.get("approve", False)
     approve = _companion("approve", approve, function) if callable(approve) else _flag("approve", approve)
-    return Policy(fields, fallbacks, check, approve)
+    if "approval_expires" in given and not approve:
+        raise ValueError("approval_expires is how long an approval holds, so it needs approve")
+    if undo := _undo_fields(function, ignore, given):
+        fields["undo"] = undo
+    undo_function = given["undo"] if callable(given.get("undo")) else None
+    return Policy(fields, fallbacks, check, approve, undo_function, given.get("undo_check"))
+
+
+def _undo_fields(function: Function, ignore: frozenset[str], given: dict[str, Any]) -> dict[str, Any]:
+    if given.get("undo", "none") == "none":
+        if stray := sorted({"undo_effect", "undo_check"} & given.keys()):
+            raise ValueError(f"{stray[0]} needs a function as undo")
+        return {"none": True} if "undo" in given else {}
+    effect = check_choice("undo_effect", given.get("undo_effect", "write"), ("write", "keyed", "idempotent"))
+    if "undo_check" in given and effect == "idempotent":
+        raise ValueError("undo_check needs the undo_effect write or keyed, not idempotent")
+    for option in {"undo", "undo_check"} & given.keys():
+        _check_undo(option, given[option], function, ignore)
+    return {"effect": effect, "check": "undo_check" in given}
+
+
+def _check_undo(option: str, undo: Function, function: Function, ignore: frozenset[str]) -> None:
+    """Validates a function that gets the protected function's result, and then any of its recorded arguments."""
+    wanted = f"a function that takes the result of {function.__name__}, and then any of its parameters by name"
+    if not callable(undo):
+        raise TypeError(f'{option} is {undo!r}; give {wanted}, or for undo "none"')
+    _check_plain(option, undo, function)
+    parameters = inspect.signature(function).parameters
+    recorded = parameters.keys() - ignore - {"self", "cls"}
+    takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+    own = list(inspect.signature(undo).parameters.values())
+    first = own[0] if own else None
+    if not first or first.kind in (first.KEYWORD_ONLY, first.VAR_KEYWORD) or first.name in recorded - {"result"}:
+        raise TypeError(f"{option} must be {wanted}; give the result a name of its own")
+    for p in own[1:]:
+        optional = p.default is not p.empty or p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+        if not optional and (p.kind is p.POSITIONAL_ONLY or not (p.name in recorded or takes_any)):
+            raise TypeError(f"{option} must be {wanted}, but {p.name!r} is not among those that are recorded")
 
 
 def check_choice(option: str, value: str, choices: Sequence[str]) -> str:
@@ -142,7 +196,7 @@ def _count(option: str, value: object, least: int, most: int = _MAX_COUNT) -> in
     return value
 
 
-def _milliseconds(option: str, value: object, may_be_zero: bool) -> int:
+def milliseconds(option: str, value: object, may_be_zero: bool) -> int:
     seconds = value.total_seconds() if isinstance(value, datetime.timedelta) else value
     if isinstance(seconds, bool) or not isinstance(seconds, int | float):
         raise TypeError(f"{option} is {value!r}; give a number of seconds, or a timedelta")
@@ -171,10 +225,7 @@ def _companion(option: str, companion: Function, function: Function) -> Function
     """Validates a function that is called with the protected function's arguments."""
     if not callable(companion):
         raise TypeError(f"{option} is {companion!r}; give a function with the parameters of {function.__name__}")
-    if getattr(companion, "__belay__", False):
-        raise TypeError(f"{option} is part of {function.__name__}'s own call, so give it without Belay's decorator")
-    if inspect.isgeneratorfunction(companion) or inspect.isasyncgenfunction(companion):
-        raise TypeError(f"{option} is a generator; it must return its result")
+    _check_plain(option, companion, function)
     if is_async(companion) and not is_async(function):
         raise TypeError(f"{option} is async, so {function.__name__} must be too")
     try:
@@ -189,6 +240,13 @@ def _companion(option: str, companion: Function, function: Function) -> Function
     except TypeError as error:
         raise TypeError(f"{option} must take the parameters of {function.__name__}: {error}") from None
     return companion
+
+
+def _check_plain(option: str, companion: Function, function: Function) -> None:
+    if getattr(companion, "__belay__", False):
+        raise TypeError(f"{option} is part of {function.__name__}'s own call, so give it without Belay's decorator")
+    if inspect.isgeneratorfunction(companion) or inspect.isasyncgenfunction(companion):
+        raise TypeError(f"{option} is a generator; it must return its result")
 
 
 def _distinct_names(functions: list[Function]) -> list[str]:

@@ -2,28 +2,33 @@
 
 from __future__ import annotations
 
-import re
 import sys
-from concurrent import futures
+from collections.abc import Collection, Mapping
 from types import FrameType, TracebackType
-from typing import Any, cast
+from typing import Literal, cast
 
-from . import _background, _generators, _intercept, _signals, _start
-from ._errors import Paused, Refused, Unavailable, log, text_of
-from ._gateway import PATIENCE, Gateway, Hold, from_environment
-from ._policy import check_patience
+from . import _background, _ending, _generators, _intercept, _start, _undo
+from ._errors import Refused, Unavailable, Undoing, Undone
+from ._gateway import PATIENCE, Gateway, Hold, from_environment, tenancy_headers
+from ._policy import Function, check_choice, check_patience
 from ._start import Start
 
 _MAX_ID = 200  # Bytes.
-_MAX_NOTES = 1000
-_ABANDONED_WAIT = 2  # Seconds.
 
 # The scopes that need an event loop to run before they can end, each with its loop.
 _on_loops: dict[Run, object] = {}
-_noted: set[str] = set()
 
 
-def run(id: str, *, intercept: bool = True, patience: float = PATIENCE) -> Run:
+def run(
+    id: str,
+    *,
+    scope: str = "",
+    metadata: Mapping[str, str] | None = None,
+    on_failure: Literal["keep", "undo"] | None = None,
+    functions: Collection[Function] = (),
+    intercept: bool = True,
+    patience: float = PATIENCE,
+) -> Run:
     """Returns the scope of a run, for `with` or `async with`.
 
     Model requests, tools and steps inside the scope belong to the run. Leaving it ends the run, or records the failure.
@@ -31,23 +36,83 @@ def run(id: str, *, intercept: bool = True, patience: float = PATIENCE) -> Run:
 
     Args:
         id: Names the job, in 1 to 200 bytes. It must be the same when the job is tried again.
+        scope: Whose run it is, such as a tenant's. `once_by` values are kept apart by it.
+        metadata: Text to attach to a new run, which `belay.current_run()` gives back in every start.
+        on_failure: With "undo", a final failure such as `belay.Stop` has the run's writes taken back.
+        functions: The decorated functions whose undos belong to this run, if they are made anew for each job.
         intercept: With False, no library is patched. Give `belay.http_client()` to the model's SDK then.
         patience: For how many seconds to keep trying a gateway that can't be reached.
 
     Raises:
         Paused: On entering or leaving, if a step has to be settled first.
+        Undone: On entering or leaving, once the run has been undone. If it comes on entering, the code has not run.
         Unavailable: If the gateway can't be started or reached.
         Refused: If the run can't be started, as when it has been cancelled.
     """
-    return Run(id, intercept=intercept, patience=patience)
+    return Run(
+        id,
+        scope=scope,
+        metadata=metadata,
+        on_failure=on_failure,
+        functions=functions,
+        intercept=intercept,
+        patience=patience,
+    )
+
+
+def undo(run_id: str, *, scope: str = "", functions: Collection[Function] = ()) -> Undone:
+    """Takes back a run's writes, also after a success, and returns what has become of them.
+
+    Raises:
+        Paused: If a person has to decide about a write first.
+        Undoing: Inside a scope of that run, so that the code leaves it. The scope then raises `Undone`.
+    """
+    ask_undo(run_id, scope)
+    leave_if_inside(run_id)
+    try:
+        with Run(run_id, intercept=False, scope=scope, functions=functions):
+            raise not_undone(run_id)
+    except Undone as undone:
+        return undone
+
+
+def ask_undo(run_id: str, scope: str) -> None:
+    check_id(run_id)
+    if not scope and (inside := _enclosing(run_id)):
+        scope = inside.opening.get("scope", "")
+    find_gateway().post(run_id, "ask-undo", "", {}, PATIENCE, headers=tenancy_headers(scope))
+
+
+def leave_if_inside(run_id: str) -> None:
+    if _enclosing(run_id):
+        raise Undoing(f"run {run_id!r} has asked to be undone")
+
+
+def not_undone(run_id: str) -> Refused:
+    return Refused(f"BELAY_URL does not lead to a Belay gateway: it has not begun to undo run {run_id!r}")
 
 
 class Run:
     """The scope of a run, as `belay.run` returns it."""
 
-    def __init__(self, id: str, *, intercept: bool = True, patience: float = PATIENCE) -> None:
-        _check_id(id)
+    def __init__(
+        self,
+        id: str,
+        *,
+        scope: str = "",
+        metadata: Mapping[str, str] | None = None,
+        on_failure: Literal["keep", "undo"] | None = None,
+        functions: Collection[Function] = (),
+        intercept: bool = True,
+        patience: float = PATIENCE,
+    ) -> None:
+        check_id(id)
+        self._scope, self._headers = scope, tenancy_headers(scope, metadata)
+        self._body = (
+            {} if on_failure is None else {"on_failure": check_choice("on_failure", on_failure, ("keep", "undo"))}
+        )
         check_patience(patience)
+        self._functions = _undo.named(functions)
         self.id = id
         self._intercept, self._patience = intercept, patience
         self._start: Start | None = None
@@ -77,6 +142,8 @@ class Run:
         if hold := self._prepare(blocking=True):
             try:
                 self._start = self._open(hold)
+                if self._start.opening.get("undo"):
+                    _background.finish(_undo.take_part(self._start, None, blocking=True))
             except BaseException:
                 self._give_up(hold)
                 raise
@@ -87,6 +154,8 @@ class Run:
         if hold := self._prepare(blocking=False):
             try:
                 self._start = await _background.wait(_background.begin(lambda: self._open(hold)))
+                if self._start.opening.get("undo"):
+                    await _undo.take_part(self._start, None, blocking=False)
             except BaseException:
                 self._give_up(hold)
                 raise
@@ -95,13 +164,23 @@ class Run:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         if own := self._leave(error):
-            _end(*own, error)
+            start, hold = own
+            try:
+                if _ending.end(start, error):
+                    _background.finish(_undo.take_part(start, error, blocking=True))
+            finally:
+                hold.release()
 
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         if own := self._leave(error):
-            ending = _background.begin(lambda: _end(*own, error))
-            if not isinstance(error, GeneratorExit):  # A coroutine that is being closed may not wait.
-                await _background.wait(ending)
+            start, hold = own
+            ending = _background.begin(lambda: _ending.end(start, error))
+            try:
+                # A coroutine that is being closed may not wait.
+                if not isinstance(error, GeneratorExit) and await _background.wait(ending):
+                    await _undo.take_part(start, error, blocking=False)
+            finally:
+                ending.add_done_callback(lambda _: hold.release())
 
     def _prepare(self, *, blocking: bool) -> Hold | None:
         """Returns the hold to acquire, or None after joining a scope of this run that the code is already in."""
@@ -109,7 +188,11 @@ class Run:
             raise RuntimeError("this scope is in use; call belay.run(id) for each `with`")
         self._previous, self._hold = _start.scope.get(), None
         self._start = _enclosing(self.id)
-        if not self._start:
+        if self._start and self._scope not in ("", self._start.opening.get("scope")):
+            raise Refused(f"run {self.id!r} belongs to another scope; use another run id")
+        if self._start:
+            self._start.functions.update(self._functions)
+        else:
             if loop := _running_loop():
                 if blocking and any(other.id == self.id and its is loop for other, its in _on_loops.copy().items()):
                     raise RuntimeError(
@@ -125,15 +208,24 @@ class Run:
 
     def _open(self, hold: Hold) -> Start:
         name = _start.random_name()
-        gateway = _find_gateway()
+        gateway, headers = find_gateway(), {**self._headers, "Belay-Start": name}
         try:
-            hold.acquire(gateway, self.id, name, self._patience)
+            opening = hold.acquire(gateway, self.id, headers, self._body, self._patience)
         except Unavailable:
             if not gateway.death():
                 raise
-            gateway = _find_gateway()  # The private gateway had only just died.
-            hold.acquire(gateway, self.id, name, self._patience)
-        return Start(gateway, self.id, name, self._patience, scoped=True, intercept=self._intercept)
+            gateway = find_gateway()  # The private gateway had only just died.
+            opening = hold.acquire(gateway, self.id, headers, self._body, self._patience)
+        return Start(
+            gateway,
+            self.id,
+            name,
+            self._patience,
+            scoped=True,
+            intercept=self._intercept,
+            opening=opening,
+            functions=dict(self._functions),
+        )
 
     def _move_in(self, caller: FrameType | None) -> None:
         start = cast(Start, self._start)
@@ -168,7 +260,7 @@ class Run:
         return start, self._hold
 
 
-def _check_id(run_id: str) -> None:
+def check_id(run_id: str) -> None:
     if not isinstance(run_id, str):
         raise TypeError(f"a run's id must be a str, not {type(run_id).__name__}; use belay.run(str(id))")
     try:
@@ -195,55 +287,9 @@ def _running_loop() -> object:
         return None
 
 
-def _find_gateway() -> Gateway:
+def find_gateway() -> Gateway:
     if named := from_environment():
         return named[0]
     from . import _private  # A program beside a shared gateway need not import subprocess.
 
     return _private.gateway()
-
-
-def _end(start: Start, hold: Hold, error: BaseException | None) -> None:
-    """Tells the gateway how the scope's code went, and raises what the caller must hear in place of that."""
-    if isinstance(error, SystemExit) and error.code in (0, None):
-        error = None
-    interrupted = error is not None and (not isinstance(error, Exception) or _signals.suspends(error))
-    outcome: dict[str, Any] = {} if error is None else {"error": text_of(error, with_class=True)}
-    if interrupted:
-        outcome["interrupted"] = True
-    try:
-        futures.wait(list(start.abandoned), _ABANDONED_WAIT)
-        # Hanging up records an interruption as well, so one that has been asked to stop does not wait.
-        patience = 0 if interrupted or isinstance(error, Unavailable) else start.patience
-        reply = start.gateway.post(start.run_id, "end", start.name, outcome, patience)
-    except Refused as refusal:
-        start.unfinished = True
-        matters = isinstance(refusal, Paused) or (isinstance(refusal, Unavailable) and start.lost_gateway)
-        if interrupted or not matters:
-            log.warning("the end of run %r is not recorded: %s", start.run_id, refusal)
-        elif not isinstance(error, type(refusal)):
-            raise refusal from error
-        return
-    finally:
-        hold.release()
-
-    result = reply.get("result") or {}
-    start.status = result.get("status")
-    start.unfinished = error is not None or start.status in ("failed", "paused", "cancelled")
-    for note in reply.get("notes") or ():
-        _warn_once(start.run_id, note)
-    if start.status == "paused" and not reply.get("awaiting") and not interrupted:
-        if not (isinstance(error, Paused) and error.run_id == start.run_id):
-            raise Paused(start.run_id, result.get("pending") or ()) from error
-    elif start.status in ("failed", "cancelled") and error is None:
-        log.warning(
-            "run %r ended as %s, though its code raised nothing: %s", start.run_id, start.status, result.get("reason")
-        )
-
-
-def _warn_once(run_id: str, note: str) -> None:
-    """A service would otherwise log the same advice for every job."""
-    kind = re.sub(r"\d+", "", note.replace(f'"{run_id}"', ""))
-    if kind not in _noted and len(_noted) < _MAX_NOTES:
-        _noted.add(kind)
-        log.warning("run %r: %s", run_id, note)

@@ -9,12 +9,15 @@ import os
 import threading
 from collections.abc import Iterator
 from concurrent.futures import Future
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import _generators
 from ._errors import Refused
 from ._gateway import PATIENCE, Gateway, from_environment
 from ._nesting import Finished
+
+if TYPE_CHECKING:
+    from ._function import Protected
 
 
 def random_name() -> str:
@@ -61,6 +64,7 @@ class Start:
     # The remaining options are those of a scope. The run that BELAY_URL names has a start without one.
     scoped: bool = False
     intercept: bool = False
+    opening: dict[str, Any] = dataclasses.field(default_factory=dict)  # The reply that has opened it.
     outer: Start | None = None
     # If a generator has entered the scope, the task or thread that had resumed it.
     reader: object = None
@@ -77,6 +81,8 @@ class Start:
     occurrences: Occurrences = dataclasses.field(default_factory=Occurrences)
     # The steps that have finished inside a call that then raised, by that call's identity and number.
     left_behind: dict[tuple[str, int], list[Finished]] = dataclasses.field(default_factory=dict)
+    # The functions with an undo or a check that it has called, defined or been given, by name.
+    functions: dict[str, Protected] = dataclasses.field(default_factory=dict)
     pid: int = dataclasses.field(default_factory=os.getpid)
 
     @property
