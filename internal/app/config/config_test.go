@@ -138,7 +138,8 @@ func TestTheLibrarysFieldsHaveKeys(t *testing.T) {
 				return strings.EqualFold(separators.Replace(key), field.Name) || key == "approve" && strings.Contains(field.Name, "Approval") ||
 					key == "tools" && field.Name == "HostedReads" || key == "sequential" && field.Name == "Concurrent"
 			}
-			if field.IsExported() && !slices.Contains([]string{"Name", "Toolsets", "Undeclared", "Flow"}, field.Name) && !slices.ContainsFunc(keysOf(spec), named) {
+			fromServer := library == reflect.TypeFor[belay.Tool]() && (field.Name == "OutputSchema" || field.Name == "Instructions")
+			if field.IsExported() && !fromServer && !slices.Contains([]string{"Name", "Toolsets", "Undeclared", "Flow"}, field.Name) && !slices.ContainsFunc(keysOf(spec), named) {
 				t.Errorf("%s.%s has no key", library, field.Name)
 			}
 		}
