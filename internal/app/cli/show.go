@@ -50,6 +50,7 @@ type timelineView struct {
 
 func (v timelineView) print() {
 	v.printHead()
+	slices.SortStableFunc(v.Steps, func(a, b belay.Step) int { return v.undoneAt(&a).Compare(v.undoneAt(&b)) })
 	for _, step := range v.Steps {
 		v.idWidth, v.nameWidth = max(v.idWidth, widthOf(step.ID)), max(v.nameWidth, widthOf(nameOf(&step)))
 	}
@@ -103,6 +104,20 @@ func (v timelineView) print() {
 			v.detail("warning: ", yellow, warning)
 		}
 	}
+}
+
+// undoneAt puts the undos after all other steps, in the order in which they were made. It is zero for any other step.
+func (v timelineView) undoneAt(step *belay.Step) time.Time {
+	if step.Kind != belay.KindUndo {
+		return time.Time{}
+	}
+	if len(step.Attempts) > 0 {
+		return step.Attempts[0].Started
+	}
+	if i := slices.IndexFunc(v.Marks, func(m belay.Mark) bool { return m.Step == step.ID }); i >= 0 {
+		return v.Marks[i].At
+	}
+	return v.Updated
 }
 
 // settledAt returns when a person gave the nth step its result, unless a later

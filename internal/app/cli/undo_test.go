@@ -64,7 +64,7 @@ func TestAFinalFailureIsUndoneAndStillExitsWithOne(t *testing.T) {
 	f := s.folder(t, "on_failure: undo", refunds)
 	wantInOrder(t, f.belay(1, "run", "--run-id", "r", "Order.").err, "undone: step 2.0, charge", "undone: step 1.0, reserve", "it was undone, after it had failed")
 	wantInOrder(t, f.belay(0, "undo", "r", "--json").out, `"status":"cancelled"`, `"undone":[{"step":"2.0"`)
-	wantInOrder(t, f.belay(0, "show", "r").out, "2.0.undo", "undo charge", "undone: step 2.0")
+	wantInOrder(t, f.belay(0, "show", "r").out, "ship", "2.0.undo", "undo charge", "1.0.undo", "undone: step 2.0")
 	s.want(t, "/reserve", "/charge", "/ship", "/refund/a%2F1", "/free")
 }
 
