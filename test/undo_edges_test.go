@@ -80,6 +80,20 @@ func TestAPersonAlwaysHearsOfARunThatReliesOnAWrite(t *testing.T) {
 	})
 }
 
+func TestAWriteThatIsUndoneByHandFreesItsValueAlsoIfItsToolIsGone(t *testing.T) {
+	scenario(t, func(r *rig) {
+		s := new(shop)
+		agent, without := agentOf(turns(call("charge", a1), done), with(s.tool("charge"), oncePerOrder)), agentOf(script(done))
+		r.run(agent, belay.StatusSucceeded)
+		r.undo()
+		r.ok(r.ResolveDone(r.Context(), r.in.RunID, r.pending(without, belay.PendingEscalated).Step, "refunded"))
+		r.run(without, belay.StatusCancelled)
+		r.in.RunID = "r3"
+		r.run(agent, belay.StatusSucceeded)
+		r.equal("the ledger", s.String(), "charge A1, charge A1")
+	})
+}
+
 func TestAnIdempotentCallThatMayHaveBeenMadeIsListed(t *testing.T) {
 	t.Parallel()
 	t.Run("its reply was lost, and the next attempt refused", func(t *testing.T) {

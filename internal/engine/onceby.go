@@ -169,7 +169,7 @@ func (o *owner) executeOnce(ctx context.Context, c *turn.Call, spec *step.Spec, 
 		}
 	}
 
-	if spec.Once.Confirm = held.Confirm; last.Result != nil {
+	if spec.Once.Log, spec.Once.Confirm = held.Log.Name, held.Confirm; last.Result != nil {
 		spec.Once.Result = o.standIn(c, last, mine, strict)
 		spec.Once.Result.Once = held.Log.Name
 	}

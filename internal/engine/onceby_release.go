@@ -20,13 +20,26 @@ import (
 
 // This file frees once_by values: when their writes are undone, and when a person asks for it.
 
+// onceLogOf returns the log of a write's once_by value, and reports whether it has one. The journal
+// knows better than today's tool, but does not for a write that a person has made.
+func onceLogOf(c *turn.Call, scope string) (journal.Log, bool) {
+	switch {
+	case c.Intent != nil && c.Intent.Once != "":
+		return journal.Log{Kind: ReservationKind, Name: c.Intent.Once}, true
+	case c.Definition != nil && len(c.Definition.OnceBy) > 0:
+		return reservationLog(c, scope), true
+	}
+	return journal.Log{}, false
+}
+
 // reservationOf returns the reservation that a write holds, and the length of its log. The length is
 // zero if the write holds none.
 func (eng *Engine) reservationOf(ctx context.Context, start event.Start, c *turn.Call) (Reservation, int, error) {
-	if c.Definition == nil || len(c.Definition.OnceBy) == 0 {
+	log, reserved := onceLogOf(c, start.Scope)
+	if !reserved {
 		return Reservation{}, 0, nil
 	}
-	records, err := step.ReadAll[Reservation](ctx, eng.store, reservationLog(c, start.Scope))
+	records, err := step.ReadAll[Reservation](ctx, eng.store, log)
 	if err != nil || len(records) == 0 {
 		return Reservation{}, 0, err
 	}
@@ -41,10 +54,11 @@ func (eng *Engine) reservationOf(ctx context.Context, start event.Start, c *turn
 // then look into this run, and find out whether the write has been undone. It returns the run that
 // has used the result so far, if another has.
 func (o *owner) reopenReservation(ctx context.Context, c *turn.Call) (takenBy string, err error) {
-	if c.Definition == nil || len(c.Definition.OnceBy) == 0 {
+	log, reserved := onceLogOf(c, o.x.About.Scope)
+	if !reserved {
 		return "", nil
 	}
-	held, err := lease.Wait(ctx, o.store, o.reservationLog(c))
+	held, err := lease.Wait(ctx, o.store, log)
 	if err != nil {
 		return "", err
 	}

@@ -194,7 +194,7 @@ func (a *attempt) send(ctx context.Context) (result *event.Result, fault *failur
 
 func (a *attempt) intent(keyed bool) *event.Intent {
 	intent := &event.Intent{Route: a.target.id, Keyed: keyed, Sent: a.record.Started,
-		Deadline: a.record.Started.Add(a.target.timeout), Signature: a.spec.Signature}
+		Deadline: a.record.Started.Add(a.target.timeout), Signature: a.spec.Signature, Once: a.spec.Once.Log}
 	if intent.Signature != "" {
 		intent.After = View(a.Log, func(run *state.Run) int { return a.spec.after(run, a.step) })
 	}

@@ -101,6 +101,8 @@ func (s *Spec) In(run *state.Run) state.Step {
 
 // Once says what has become of a write's once_by value, if it has one.
 type Once struct {
+	// Log names the log of the value.
+	Log string
 	// Result is what the step gets in place of running, if the value has had its one success.
 	Result *event.Result
 	// InDoubt names the run and step that may have had it.
