@@ -18,10 +18,10 @@ func changed(id string) event.Event {
 	return finished(id, event.Result{Outcome: event.Succeeded, Changed: true})
 }
 
-// leftOver brings a write from the run that was rewound. Writes of one tool with one digest are equal.
-func leftOver(id, tool, digest string) event.Event {
+// leftOver brings a write of the tool a from the run that was rewound. Those with one digest are equal.
+func leftOver(id, digest string) event.Event {
 	e := changed(state.LeftOverID(1, id))
-	e.Call, e.Intent = &event.Call{Tool: tool, Digest: digest}, new(event.Intent)
+	e.Call, e.Intent = &event.Call{Tool: "a", Digest: digest}, new(event.Intent)
 	return e
 }
 
@@ -31,7 +31,7 @@ func taking(id, leftOver string) event.Event {
 
 func TestWhatIsToBeUndone(t *testing.T) {
 	two := log{answer("1", "a", "b"), changed("1.1"), changed("1.0")}
-	idempotent := leftOver("1.0", "a", "")
+	idempotent := leftOver("1.0", "")
 	idempotent.Intent = nil
 	rules[string]{
 		{"the last to finish comes first", two, "1.0 1.1"},
@@ -41,7 +41,7 @@ func TestWhatIsToBeUndone(t *testing.T) {
 		{"an undo is not undone", two.then(undoAsked, calling("a", changed("1.0.undo"))), "1.1"},
 		{"one that was denied is not asked for again", two.then(undoAsked, calling("a", ended("1.0.undo", event.Denied))), "1.1"},
 		{"one in doubt is still to do", two.then(undoAsked, calling("a", intended("1.0.undo")), lost("1.0.undo")), "1.0 1.1"},
-		{"a left-over counts once, whoever has its result", log{afterwards, leftOver("1.0", "a", "x"), answer("1", "a"), taking("1.0", "1.0")}, "earlier-1/1.0"},
+		{"a left-over counts once, whoever has its result", log{afterwards, leftOver("1.0", "x"), answer("1", "a"), taking("1.0", "1.0")}, "earlier-1/1.0"},
 		{"an idempotent left-over gives way to an equal call", log{afterwards, idempotent, answer("1", "a"), changed("1.0")}, "1.0"},
 		{"but not to another", log{afterwards, idempotent, answer("1", "a 2"), changed("1.0")}, "1.0 earlier-1/1.0"},
 	}.check(t, func(run *state.Run) string { return ids(run.ToUndo("")) })
@@ -51,7 +51,7 @@ func TestWhatPrecedesAStep(t *testing.T) {
 	rules[string]{
 		{"earlier turns and earlier calls of its answer do, whenever they finish", log{answer("1", "a"), ok("1.0"), answer("2", "a", "b", "c"), ok("2.2"), ok("2.1"), ok("2.0")}, "1 1.0 2 2.0"},
 		{"a call with no result does not", log{answer("1", "a"), ok("1.0"), answer("2", "a", "b"), held("2.0", event.Approval)}, "1 1.0 2"},
-		{"a left-over does if the step that got its result does", log{afterwards, leftOver("1.0", "a", "x"), leftOver("2.0", "a", "y"),
+		{"a left-over does if the step that got its result does", log{afterwards, leftOver("1.0", "x"), leftOver("2.0", "y"),
 			answer("1", "a"), taking("1.0", "1.0"), answer("2", "b", "a"), taking("2.1", "2.0")}, "1 1.0 2 earlier-1/1.0"},
 	}.check(t, func(run *state.Run) string {
 		var before []state.Step
@@ -65,7 +65,7 @@ func TestWhatPrecedesAStep(t *testing.T) {
 }
 
 func TestWhichLeftOversAreFree(t *testing.T) {
-	three := log{afterwards, leftOver("1", "a", "x"), leftOver("2", "a", "x"), leftOver("3", "a", "y")}
+	three := log{afterwards, leftOver("1", "x"), leftOver("2", "x"), leftOver("3", "y")}
 	rules[string]{
 		{"the first equal one, and the last of the tool", three, "1 3 "},
 		{"each goes to one step", three.then(taking("1", "1")), "2 3 1"},
