@@ -91,7 +91,7 @@ func TestLaterWritesThatAreUndoneFirstAreMadeAnew(t *testing.T) {
 
 func TestARewindIsRefusedUntilTheWritesAreKnown(t *testing.T) {
 	scenario(t, func(r *rig) {
-		s := &shop{faults: map[string][]error{"charge A1": {lost}}}
+		s := &shop{faults: map[string][]error{"charge A1": {errLost}}}
 		agent := s.orders()
 		r.pending(agent, belay.PendingUnknown)
 		for step, why := range map[string]string{"1": "resolve it first", "9": "no model request or call"} {
@@ -206,7 +206,7 @@ func TestNamedStepsReplayInAnyOrder(t *testing.T) {
 
 func TestCodeThatSwallowsAPauseCannotWriteUnderAnotherName(t *testing.T) {
 	scenario(t, func(r *rig) {
-		s := &shop{faults: map[string][]error{"charge A1": {lost}}}
+		s := &shop{faults: map[string][]error{"charge A1": {errLost}}}
 		r.runFlow(belay.StatusPaused, func(ctx context.Context, flow *belay.Flow) (string, error) {
 			for _, name := range []string{"call_1", "call_2"} {
 				_, _ = belay.Do(ctx, flow.Named(name), s.task("charge"), order{"A1"}, s.do("charge"))

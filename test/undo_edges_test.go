@@ -98,7 +98,7 @@ func TestAnIdempotentCallThatMayHaveBeenMadeIsListed(t *testing.T) {
 	t.Parallel()
 	t.Run("its reply was lost, and the next attempt refused", func(t *testing.T) {
 		scenario(t, func(r *rig) {
-			s := &shop{faults: map[string][]error{"reserve A1": {lost, declined}}}
+			s := &shop{faults: map[string][]error{"reserve A1": {errLost, declined}}}
 			agent := agentOf(turns(call("reserve", a1), done), with(s.tool("reserve"), func(t *belay.Tool) { t.Effect = belay.Idempotent }))
 			r.run(agent, belay.StatusSucceeded)
 			r.undo()

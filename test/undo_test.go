@@ -70,7 +70,7 @@ func (s *shop) task(name string) belay.Task {
 
 var (
 	declined = belay.Fail(errors.New("declined"))
-	lost     = errors.New("the reply was lost")
+	errLost  = errors.New("the reply was lost")
 	a1       = args{"order": "A1"}
 )
 
@@ -170,7 +170,7 @@ func TestUndoingWaitsForAPerson(t *testing.T) {
 		"no undo, left standing":    {nil, belay.PendingEscalated, leave, "undo reserve-A1", 2},
 		"it is declined, and again": {declined, belay.PendingEscalated, notRun, "undo charge-A1, undo charge-A1, undo reserve-A1", 3},
 		"its input is rejected":     {belay.Correct(errors.New("no")), belay.PendingEscalated, leave, "undo charge-A1, undo reserve-A1", 2},
-		"its reply is lost":         {lost, belay.PendingUnknown, byHand, "undo charge-A1, undo reserve-A1", 3},
+		"its reply is lost":         {errLost, belay.PendingUnknown, byHand, "undo charge-A1, undo reserve-A1", 3},
 	} {
 		t.Run(name, func(t *testing.T) {
 			scenario(t, func(r *rig) {
@@ -199,7 +199,7 @@ func TestAWriteInDoubtIsSettledFirstAndNeverSentAgain(t *testing.T) {
 	for _, ran := range []bool{true, false} {
 		t.Run(fmt.Sprint(ran), func(t *testing.T) {
 			scenario(t, func(r *rig) {
-				s := &shop{faults: map[string][]error{"charge A1": {lost}}}
+				s := &shop{faults: map[string][]error{"charge A1": {errLost}}}
 				agent := s.orders()
 				agent.Tools[1].Effect, agent.Tools[1].Retry.Attempts = belay.Keyed, 1
 				r.pending(agent, belay.PendingUnknown)
@@ -238,7 +238,7 @@ func TestUndoStopsARunThatIsAtWork(t *testing.T) {
 
 func TestAnUndoneWriteFreesItsOnceByValue(t *testing.T) {
 	scenario(t, func(r *rig) {
-		s := &shop{faults: map[string][]error{"undo charge-A1": {lost}}}
+		s := &shop{faults: map[string][]error{"undo charge-A1": {errLost}}}
 		agent := agentOf(turns(call("charge", a1), done), with(s.tool("charge"), func(t *belay.Tool) { t.OnceBy = []string{"order"} }))
 		as := func(id string) { r.in.RunID = id }
 		r.run(agent, belay.StatusSucceeded)
