@@ -104,7 +104,7 @@ func (c *cut) leftOver(s state.Step, changed bool) *event.Event {
 	}
 	// One that a person has made by hand has no intent, and may well be a write.
 	if s.Intent != nil || c.events[s.Done].Type == event.Resolved {
-		e.Intent = &event.Intent{Route: s.Result.Route, Key: c.run.Key(s.ID)}
+		e.Intent = &event.Intent{Route: s.Result.Route, Key: c.run.Key(s.ID), Once: cmp.Or(s.Intent, new(event.Intent)).Once}
 	}
 	if s.Claim != nil {
 		keepClaim(e, s)
