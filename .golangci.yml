@@ -100,7 +100,7 @@ linters:
             - pkg: github.com/belay/belay/internal/engine/transcript
             - pkg: context
         adapters:
-          # Adapters know only the leaves. Package mcp may import the root, to offer its tools.
+          # Adapters know only the leaves. Packages mcp and openapi may import the root, to offer their tools.
           files:
             - "${base-path}/{model,route,store}/*/*.go"
             - "${base-path}/internal/wire/**"

@@ -110,7 +110,7 @@ func (a *API) readSchemes() error {
 }
 
 func readScheme(v value) (*openapi3.SecurityScheme, error) {
-	members, err := new(excerpt).take(v, "type", "scheme", "in", "name")
+	members, err := newExcerpt().take(v, "type", "scheme", "in", "name")
 	if err != nil {
 		return nil, err
 	}

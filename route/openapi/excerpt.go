@@ -33,6 +33,10 @@ type excerpt struct {
 	broken error
 }
 
+func newExcerpt() *excerpt {
+	return &excerpt{schemas: map[string]json.RawMessage{}, names: map[string]string{}}
+}
+
 type named struct {
 	name string
 	value
@@ -40,7 +44,7 @@ type named struct {
 
 // parse returns the operation's parameters, its path's first, and its body.
 func (o *Operation) parse() (parsed *openapi3.Operation, err error) {
-	x := &excerpt{schemas: map[string]json.RawMessage{}, names: map[string]string{}}
+	x := newExcerpt()
 	operation := map[string]any{}
 	var parameters []any
 	for _, list := range []value{o.item.get("parameters"), o.fields.get("parameters")} {
@@ -130,7 +134,7 @@ func (x *excerpt) load(root *document, operation map[string]any) (*openapi3.Oper
 	}
 	var doc openapi3.T
 	if err := json.Unmarshal(text, &doc); err != nil {
-		return nil, fmt.Errorf("its request is not valid OpenAPI: %w", err)
+		return nil, fmt.Errorf("its request is not valid OpenAPI (%w); correct the document, or exclude it", err)
 	}
 	post := doc.Paths.Value("/").Post
 	dropExamples(post)

@@ -2,8 +2,13 @@ package openapi_test
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
+
+	"github.com/goccy/go-yaml"
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/schema"
@@ -69,4 +74,41 @@ func TestAHugeSchemaLosesItsDeepestLevels(t *testing.T) {
 		t.Errorf("the schema has %d bytes", len(tool.Parameters))
 	}
 	accepts(t, tool, map[string]bool{`{"v": {"l": {"r": 1}}}`: false, `{"v":` + strings.Repeat(`{"l":`, 30) + "{}" + strings.Repeat("}", 31): true})
+}
+
+// Each value of a document is replaced in turn by each of several wrong ones.
+func TestNoMistakeInADocumentPanics(t *testing.T) {
+	t.Parallel()
+	text, err := os.ReadFile(shop)
+	if err == nil {
+		text, err = yaml.YAMLToJSON(text)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	file, usable := save(t, "api.json", ""), 0
+	var walk func(path string, v gjson.Result)
+	walk = func(path string, v gjson.Result) {
+		for key, member := range v.ForEach {
+			at := path + gjson.Escape(key.String())
+			if key.Str == "responses" {
+				continue
+			}
+			for _, wrong := range []string{`null`, `[null]`, `{"$ref": "#/components/schemas/Item"}`, `{"$ref": "#"}`} {
+				spoilt, _ := sjson.SetRawBytes(text, at, []byte(wrong))
+				if err := os.WriteFile(file, spoilt, 0o600); err != nil {
+					t.Fatal(err)
+				}
+				if names, _ := namesOf(t, openapi.Config{Spec: file, Credentials: map[string]string{"key": shopKey}}); names != "" {
+					usable++
+				}
+			}
+			if member.Type == gjson.JSON {
+				walk(at+".", member)
+			}
+		}
+	}
+	if walk("", gjson.ParseBytes(text)); usable == 0 {
+		t.Error("each mistake spoilt the whole document")
+	}
 }

@@ -30,7 +30,7 @@ func fromYAML(data []byte) (string, error) {
 		case errors.Is(err, io.EOF):
 			return w.String(), nil
 		case err != nil:
-			return "", fmt.Errorf("the document is not valid YAML or JSON: %w", err)
+			return "", fmt.Errorf("the document is not valid YAML or JSON (%w); look there for a tab, a no-break space, a stray mark or a // comment", err)
 		case len(root.Content) == 0 || root.Content[0].ShortTag() == "!!null":
 		case w.Len() > 0:
 			return "", fmt.Errorf("a second document starts on line %d; keep one in a file", root.Content[0].Line)

@@ -72,7 +72,7 @@ tool, sends no alert and spends no tokens. It exits 1 if something is out of rea
 			// Servers are in process groups of their own, and must be closed.
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 			defer stop()
-			d := &doctor{app: a, project: p, timeout: timeout, diagnosis: diagnosis{Tools: []toolSummary{}, Writes: []config.Finding{}, Remarks: append(append([]string{}, p.Remarks...), p.Unenforced...)}}
+			d := &doctor{app: a, project: p, timeout: timeout, diagnosis: diagnosis{Tools: []toolSummary{}, Writes: []config.Finding{}, Remarks: append([]string{}, slices.Concat(p.Remarks, p.LeftOut, p.Unenforced)...)}}
 			if err := d.examine(ctx); ctx.Err() != nil {
 				return exitCode(exitInterrupted)
 			} else if err != nil {

@@ -57,8 +57,8 @@ func (d *doctor) printWrites() {
 				out.printf("    %s\n", harmless(strings.TrimSuffix(line, "\n")))
 			}
 		}
-		if f.PausesIf[0] == config.ReplyLost && len(f.Proposals) == 0 {
-			out.paragraph("  ", plain, "Nothing here could settle it. Give it a check, or a key_arg if its service takes a key.", 0)
+		if f.PausesIf[0] == config.ReplyLost && (len(f.Proposals) == 0 || f.Proposals[0].Kind == "undo") {
+			out.paragraph("  ", plain, "No key or check was found. If its service takes a key that it does not list, set key_header or key_arg.", 0)
 		}
 	}
 }

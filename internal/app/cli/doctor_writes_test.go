@@ -36,3 +36,10 @@ func TestAnOAuthTokenIsMaskedInAnyToolsResult(t *testing.T) {
 	wantInOrder(t, m.lastRequest(), "[masked]", "[masked]")
 	wantAbsent(t, m.lastRequest()+f.belay(0, "show", "r", "--json").out.String(), token)
 }
+
+func TestARunSaysWhichOperationsAreLeftOut(t *testing.T) {
+	t.Parallel()
+	f := configured(t, newModel(t, done), "openapi: {shop: {spec: shop.yaml, base_url: 'http://127.0.0.1:1'}}")
+	f.write("shop.yaml", "openapi: 3.1.0\npaths: {/a: {get: {}, put: {parameters: [{name: n, in: Query}]}}}")
+	wantInOrder(t, f.belay(0, "run", "Look.").err, "put_a is left out", `"in" must be`)
+}

@@ -73,6 +73,9 @@ func openEngine(ctx context.Context, where config.Store, settings belay.Config, 
 // openForWork is [openEngine] for a command that makes steps, with traces, logs and
 // alerts as they are configured.
 func (a *app) openForWork(ctx context.Context, p *project, create bool) (*engine, error) {
+	for _, operation := range p.LeftOut {
+		a.warn(operation)
+	}
 	settings := p.settings
 	flush := a.instrument(ctx, &settings)
 	e, err := openEngine(ctx, p.where, settings, create)

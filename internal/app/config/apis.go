@@ -78,6 +78,7 @@ func (b *builder) withOperations(agent *belay.Agent, spec *agentSpec) map[string
 			return nil // Each entry for one of its operations would seem a mistake too.
 		}
 		var leftOut problems
+		before := len(from)
 		for _, o := range a.Operations() {
 			entry := spec.Tools[o.Name]
 			if !o.Included || entry == nil && routed[o] || entry != nil && len(entry.Routes) > 0 {
@@ -92,10 +93,12 @@ func (b *builder) withOperations(agent *belay.Agent, spec *agentSpec) map[string
 			}
 		}
 		// If none is left, the cause is likely a setting that they all share.
-		if len(leftOut) > 0 && len(from) == 0 {
+		if len(leftOut) > 0 && len(from) == before {
 			b.problems = append(b.problems, leftOut[0])
 		}
-		b.remarks = append(b.remarks, leftOut...)
+		for _, p := range leftOut {
+			b.setup.LeftOut = append(b.setup.LeftOut, p.in(b.name))
+		}
 	}
 	for _, name := range sortedKeys(spec.Tools) {
 		if entries[name] != nil {

@@ -106,7 +106,7 @@ func (w *action) proposeEffect() *Proposal {
 		return &Proposal{"key", "the service drops repeats of one " + keyArgs[0], "effect: keyed\nroutes: [{" + w.route + ", key_arg: " + scalarYAML(keyArgs[0]) + "}]"}
 	case (w.method == "PUT" || w.method == "DELETE") && len(tool.Routes) == 1 && unguarded:
 		return &Proposal{"effect", "a second " + w.method + " changes nothing more, as HTTP intends", "effect: idempotent"}
-	case keyed.Validate() != nil:
+	case keyed.Validate() != nil, w.operation != nil: // Its document shows no key.
 		return nil
 	case w.method == "":
 		return &Proposal{"key", "the tool drops repeats of the key that its route gives it; otherwise this would repeat the write", "effect: keyed"}

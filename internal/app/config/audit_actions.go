@@ -15,6 +15,8 @@ import (
 // action is something that a service does: one of the agent's tools, or an operation that it is not offered.
 type action struct {
 	name string
+	// words are those of its name, in small letters.
+	words []string
 	// service is the same for the actions that can know of each other's work.
 	service string
 	// method and path are those of an HTTP request, and are empty for any other. Each variable of the path is {}.
@@ -61,11 +63,11 @@ func (b *builder) actions(agent *belay.Agent, tools []*belay.Tool) (found action
 			a.locate(tool, first)
 			found.all = append(found.all, a)
 		}
-		a.name, a.tool, a.entry = tool.Name, func() *belay.Tool { return tool }, entry
+		a.name, a.words, a.tool, a.entry = tool.Name, wordsOf(tool.Name), func() *belay.Tool { return tool }, entry
 		a.written = written.below("tools", tool.Name)
 		if routes := a.written.below("routes"); routes != nil && len(routes.children) > 0 {
 			a.stated, a.route = routes.children[0].value, ""
-			if service, _ := first.templates(); first.Static == nil && first.Agent == nil && service.lines != nil && !service.has("args") && !service.has("key_arg") && first.MCP == nil {
+			if service, _ := first.templates(); service.lines != nil && !service.has("args") && !service.has("key_arg") {
 				text := flowYAML(a.stated)
 				a.route = text[1 : len(text)-1]
 			}
@@ -90,7 +92,7 @@ func (n *node) below(keys ...string) *node {
 }
 
 func (a *api) action(o *openapi.Operation) *action {
-	found := &action{name: o.Name, service: "openapi:" + a.name, keyHeader: a.spec.KeyHeader, operation: o,
+	found := &action{name: o.Name, words: wordsOf(o.Name), service: "openapi:" + a.name, keyHeader: a.spec.KeyHeader, operation: o,
 		route: fmt.Sprintf("openapi: {api: %s, operation: %s}", scalarYAML(a.name), scalarYAML(o.Name)),
 		tool:  func() *belay.Tool { tool, _ := o.Tool(); return tool }}
 	found.setPath(o.Method, o.Path)
@@ -172,13 +174,9 @@ func wordsOf(name string) []string {
 	return words
 }
 
-func (a *action) has(verbs []string) bool {
-	return slices.ContainsFunc(wordsOf(a.name), func(w string) bool { return slices.Contains(verbs, w) })
-}
-
 // object returns the words that follow one of the verbs in the action's name, up to a "by".
 func (a *action) object(verbs []string) (object string, ok bool) {
-	words := wordsOf(a.name)
+	words := a.words
 	at := slices.IndexFunc(words, func(w string) bool { return slices.Contains(verbs, w) })
 	object, _, _ = strings.Cut(strings.Join(words[at+1:], "_"), "_by_")
 	return object, at >= 0
@@ -190,8 +188,7 @@ func (a *action) creates() bool {
 	if a.method != "" && (a.method != "POST" || strings.HasSuffix(a.path, "{}")) {
 		return false
 	}
-	words := wordsOf(a.name)
-	return len(words) > 0 && !slices.Contains(changing, words[0]) && !slices.Contains(undoing, words[0])
+	return len(a.words) > 0 && !slices.Contains(changing, a.words[0]) && !slices.Contains(undoing, a.words[0])
 }
 
 // thing names what a write makes: an order for create_order, and a charge for charge_card.
@@ -199,7 +196,7 @@ func (a *action) thing() string {
 	if object, ok := a.object(creating); ok && object != "" {
 		return singular(object)
 	}
-	return wordsOf(a.name)[0]
+	return a.words[0]
 }
 
 // collection names the thing by the end of the write's path.

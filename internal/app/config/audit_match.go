@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -44,8 +45,7 @@ func bind(w, other *action, byPath bool) (*binding, bool) {
 // write may lack is no use: without it, a search would find everything.
 func (b *binding) take(w *action, name, thing string) bool {
 	for _, own := range w.signature().Required {
-		// An id in the write's own path is that of a parent.
-		taken := slices.Contains(w.variables, own) && (name == "id" || slices.ContainsFunc(sortedKeys(b.from), func(n string) bool { return b.from[n] == own }))
+		taken := slices.Contains(slices.Collect(maps.Values(b.from)), own)
 		if !taken && (fold(own) == fold(name) || fold(own) == fold(thing+name)) {
 			b.from[name] = own
 			return true
@@ -78,7 +78,7 @@ func (b *binding) route(to *action, more string) string {
 }
 
 // likeUnique matches the arguments that commonly tell one thing from all others of its kind.
-var likeUnique = regexp.MustCompile(`(?i)(reference|^ref|external|key|email|name|slug|sku|code|number|invoice)([-_]?id)?$`)
+var likeUnique = regexp.MustCompile(`(?i)(reference|external|key|email|name|slug|sku|code|number|invoice)([-_]?id)?$`)
 
 // proposeCheck takes a read for a write's check if it looks the new thing up by something that is known before the write.
 func proposeCheck(w, read *action, byPath bool) *Proposal {
@@ -101,7 +101,10 @@ func proposeCheck(w, read *action, byPath bool) *Proposal {
 		} else if !b.take(w, name, thing) {
 			return false
 		}
-		by = append(by, name)
+		// What the write's own path names was there before it, and a search by a parent finds the siblings too.
+		if !slices.Contains(w.variables, b.from[name]) && (!searches || b.keyArg == name || likeUnique.MatchString(name)) {
+			by = append(by, name)
+		}
 		return true
 	}
 	for _, name := range b.open {
@@ -165,9 +168,13 @@ func proposeUndo(w, undo *action, byPath bool) *Proposal {
 		}
 	}
 	condition := undo.name + " takes back this call, and nothing else"
+	specific := false
 	for _, name := range b.open {
 		field, known := w.resultField(name, thing)
-		if !known && b.take(w, name, thing) {
+		// The result is the surer source, unless the write has an argument of this very name that means something else.
+		namesake := slices.Contains(w.variables, name) || fold(field) != fold(name) && slices.Contains(w.signature().Required, name)
+		if (!known || namesake) && b.take(w, name, thing) {
+			specific = specific || !slices.Contains(w.variables, b.from[name])
 			continue
 		}
 		if b.set != "" || field == "" {
@@ -177,7 +184,7 @@ func proposeUndo(w, undo *action, byPath bool) *Proposal {
 			condition += "; this call's result must have the " + field + " that it needs"
 		}
 	}
-	if len(b.open) == 0 {
+	if !specific && b.set == "" {
 		return nil
 	}
 	effect := ""
@@ -193,8 +200,11 @@ func (a *action) reverses(w *action, byPath bool) bool {
 		return under && (a.method == "DELETE" && rest == "" || a.method == "POST" && slices.Contains(undoing, singular(strings.TrimLeft(rest, "/:"))))
 	}
 	object, undoes := a.object(undoing)
-	refunds := a.has([]string{"refund", "refunds"}) && a.method != "GET" && w.has([]string{"charge", "charges", "pay"})
-	return refunds || undoes && object == w.thing()
+	if undoes && object == w.thing() {
+		return true
+	}
+	made, _ := a.object(creating)
+	return singular(made) == "refund" && slices.Contains([]string{"charge", "pay", "payment"}, w.thing())
 }
 
 var fieldName = regexp.MustCompile(`^\w+$`)

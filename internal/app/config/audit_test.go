@@ -55,7 +55,7 @@ func TestProposalsFromADocumentLoadAndWork(t *testing.T) {
 	url, send := recording(t)
 	findings, mended := audited(t, shopAPI("base_url: '"+url+"', exclude: [deleteOrder, listOrders]"))
 	same(t, "findings", findings, []string{
-		`createOrder reply_lost,undone | effect: keyed` +
+		`createOrder reply_lost,undone` +
 			` | check: {openapi: {api: shop, operation: listOrders}, args: {only: [reference]}} found_when: {path: "data.0.object", equals: "order"} settle_after: 5m` +
 			` | undo: {openapi: {api: shop, operation: deleteOrder}, args: {only: [], set: {id: "{$result.id}"}}}`,
 		"payments_charge attempts_spent,undone",
@@ -80,9 +80,13 @@ agents:
       refund: {effect: idempotent, routes: [{http: {url: "https://pay.example/refunds/{receipt}"}}]}
       get_order: {effect: read, routes: [{http: {method: GET, url: "https://pay.example/orders/{id}"}}]}
       ship_order: {effect: keyed, undo: none, routes: [{http: {url: "https://pay.example/orders/{id}/ship"}}]}
+      add_note: {effect: keyed, routes: [{http: {url: "https://pay.example/orders/{id}/note"}}]}
+      get_note: {effect: read, routes: [{http: {method: GET, url: "https://pay.example/notes-of/{id}"}}]}
+      remove_note: {effect: idempotent, routes: [{http: {url: "https://pay.example/orders/{id}/clear"}}]}
       safe: {undo: none, check: {command: [./look]}, routes: [{command: [./do]}]}
 `)
 	same(t, "findings", findings, []string{
+		"add_note attempts_spent,undone", // The order's id does not tell this note from another.
 		`charge reply_lost,undone | effect: keyed routes: [{http: {url: "https://pay.example/charges"}, key_arg: request_id}]` +
 			` | check: {http: {method: "GET", url: "https://pay.example/charges/{invoice}", headers: {Authorization: "${TOKEN}"}}, args: {only: [invoice]}} settle_after: 5m` +
 			` | undo: {http: {url: "https://pay.example/refunds/{receipt}"}, args: {only: [], set: {receipt: "{$result.receipt}"}}, effect: idempotent}`,

@@ -33,6 +33,8 @@ type Setup struct {
 	Alerts *notify.Config
 	// Remarks name what is allowed but has no effect.
 	Remarks []string
+	// LeftOut names the operations that are included, but can't be tools.
+	LeftOut []string
 	// Unenforced names, for a gateway, the safeguards that do not hold for its clients.
 	Unenforced []string
 	// Declared holds, for a gateway, what each entry without routes states. One

@@ -87,7 +87,7 @@ func (b *builder) describedByOperations(stated *toolSpec) *toolSpec {
 	}
 	differs := func(r *routeSpec) bool { return b.operationEffect(r) != tool.Effect && r.Static == nil }
 	if o, _ := b.operation(r); entry.Effect == "" && !slices.ContainsFunc(entry.Routes, differs) {
-		entry.Effect, entry.effectOrigin = string(tool.Effect), "the OpenAPI document: a "+o.Method+map[belay.Effect]string{
+		entry.Effect, entry.effectOrigin = string(tool.Effect), "its operation is a "+o.Method+map[belay.Effect]string{
 			belay.Keyed: " that takes a key", belay.Write: " that takes no key"}[tool.Effect]
 	}
 	return &entry
