@@ -19,10 +19,13 @@ import (
 // This file decides when a hosted run is undone, and by whom. While the run has a program, that is left to
 // the end of its start, when no more of its writes can be out. At any other time any host may do it.
 
-// ErrUndone refuses the requests of a run whose undoing is over.
-var ErrUndone = refuse.Usagef("the run is cancelled and its undoing is over, so it makes no other step; use another run id")
+// errUndone refuses the requests of a run whose undoing is over.
+var errUndone = refuse.Usagef("the run is cancelled and its undoing is over, so it makes no other step; use another run id")
 
 var errNotUndoing = refuse.Usagef("nobody has asked for the run to be undone")
+
+// IsUndoing reports whether an error refuses a request because its run is being undone, or has been.
+func IsUndoing(err error) bool { return errors.Is(err, step.ErrUndoing) || errors.Is(err, errUndone) }
 
 // Forward returns the error that refuses new work, if the run is being undone or has been.
 func (r *HostedRun) Forward() error {
@@ -31,7 +34,7 @@ func (r *HostedRun) Forward() error {
 		case !run.Undoing():
 			return nil
 		case run.Final():
-			return ErrUndone
+			return errUndone
 		}
 		return step.ErrUndoing
 	})

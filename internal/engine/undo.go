@@ -50,7 +50,7 @@ func checkUndoable(run *state.Run, from string) error {
 	case run.Rewound != nil:
 		return refuse.Usagef("run %q has been rewound, and run %q has taken over its writes; undo that one", run.ID, run.Rewound.To)
 	case from != "" && run.Start.Door == event.Gateway:
-		return refuse.Usagef("run %q was made through the gateway, so it cannot be rewound, and can only be undone as a whole", run.ID)
+		return refuse.Usagef("run %q was made through the gateway, and can only be undone as a whole", run.ID)
 	case from != "":
 		return checkRewindable(run, from)
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/belay/belay"
 	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/engine"
-	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/internal/wire/anthropic"
 	"github.com/belay/belay/internal/wire/chat"
@@ -115,7 +114,7 @@ func describe(err error) (status int, code, message string) {
 	if _, failed := errors.AsType[*belay.FailedError](err); failed {
 		return http.StatusBadRequest, "belay_failed", err.Error()
 	}
-	if errors.Is(err, step.ErrUndoing) || errors.Is(err, engine.ErrUndone) {
+	if engine.IsUndoing(err) {
 		return http.StatusBadRequest, "belay_undoing", err.Error()
 	}
 	if errors.Is(err, belay.ErrUsage) || errors.Is(err, belay.ErrNotFound) || errors.Is(err, belay.ErrCancelled) {
