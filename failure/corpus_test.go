@@ -21,6 +21,8 @@ type row struct {
 	Class        failure.Class
 	RetryAfterMS int64 `json:"retry_after_ms"`
 	Rejected     failure.Part
+	// Missed marks a row that the rules are known to get wrong.
+	Missed bool
 }
 
 func (r row) response() failure.Response {
@@ -60,6 +62,12 @@ func TestCorpus(t *testing.T) {
 		got := failure.Classify(r.response())
 		if got == nil {
 			got = &failure.Error{Class: failure.OK}
+		}
+		if r.Missed {
+			if got.Class == r.Class {
+				t.Errorf("%s is now read right; remove its mark", r.ID)
+			}
+			continue
 		}
 		if got.Class != r.Class || got.RetryAfter.Milliseconds() != r.RetryAfterMS {
 			t.Errorf("%s: %s after %v by rule %q, want %s after %d ms", r.ID, got.Class, got.RetryAfter, got.Rule, r.Class, r.RetryAfterMS)

@@ -1,6 +1,7 @@
 package failure
 
 import (
+	"cmp"
 	"regexp"
 
 	"github.com/tidwall/gjson"
@@ -19,7 +20,12 @@ var (
 	sideNames = names(`title reason details hint param parameter parameters field needed provided warning warnings
 		extensions metadata responsemetadata errortype errordetail errordetails errorid errorname erroruri
 		requestid reqid traceid correlationid logid timestamp time version apiversion retryafter retryable
-		documentation documentationurl docs docurl moreinfo help links servedby`)
+		documentation documentationurl docs docurl moreinfo help links servedby t tid`)
+	// noticeNames hold a message that is not called one.
+	noticeNames = names(`reason note notice information`)
+	// otherMessage and otherCode match the names that services coin, such as retMsg and resultCode.
+	otherMessage = regexp.MustCompile(`^(ret|return|res|resp|response|result|api)(msg|message|desc)$|^mensa(gem|je)`)
+	otherCode    = regexp.MustCompile(`^(ret|res|resp|result|info|sub|api)code$|^ret$|^codigo(retorno)?$`)
 	// recordNames show that an object is a thing that was read or made.
 	recordNames = names(`id uuid sid name url state count line level valid isvalid passed checked created started
 		finished attempts duration durationms exitcode lastseen firstseen`)
@@ -51,6 +57,15 @@ type envelope struct {
 	explained, coded bool
 	payload          []string // the members that a mere error would not have
 	record           bool
+	// members are those of the payload that are neither a state nor a notice.
+	members []member
+	// numbered is set if there is a code that is not a usual one for success, or a status of false.
+	numbered bool
+	// typed is set if the object calls itself an error, as an alert does too, and ended if
+	// its status is that of a failed job.
+	typed, ended bool
+	// said is the text of all messages.
+	said string
 }
 
 // inEnvelope finds an object that is an error rather than a result that holds
@@ -59,6 +74,14 @@ func inEnvelope(object gjson.Result) *report {
 	var e envelope
 	e.tally(object, 0)
 	e.erred = e.erred || e.worded && (e.denied || !e.cleared)
+	found := e.byShape(object)
+	if found == nil || found.tentative {
+		return cmp.Or(e.withoutResult(object), found)
+	}
+	return found
+}
+
+func (e *envelope) byShape(object gjson.Result) *report {
 	failed := e.denied || e.erred || e.coded && e.explained
 	if e.affirmed || e.record || !failed && !e.hinted {
 		return nil
@@ -83,8 +106,10 @@ func inEnvelope(object gjson.Result) *report {
 func (e *envelope) tally(object gjson.Result, depth int) {
 	object.ForEach(func(key, value gjson.Result) bool {
 		name := plain(key.Str)
+		e.listen(name, value)
 		switch {
 		case isEmpty(value):
+		case otherCode.MatchString(name) && !stateNames[name] && value.Type != gjson.JSON:
 		case flagNames[name] && value.Type != gjson.JSON && (value.Type != gjson.String || truthWords[plain(value.Str)]):
 			e.flag(value)
 		case errorNames[name]:
@@ -93,16 +118,39 @@ func (e *envelope) tally(object gjson.Result, depth int) {
 			e.tally(value, depth+1)
 		case (stateNames[name] || codeNames[name]) && value.Type != gjson.JSON:
 			e.state(name, value)
-		case messageNames[name]:
+		case messageNames[name], otherMessage.MatchString(name):
 			e.denied = e.denied || value.Str == "NOTOK"
 			e.announced = e.announced || announcesSuccess(value.Str)
 			e.explained = e.explained || name != "description" && name != "info"
 		case !sideNames[name]:
 			e.payload = append(e.payload, name)
+			if !noticeNames[name] || value.Type != gjson.String {
+				e.members = append(e.members, member{name, value})
+			}
 			e.record = e.record || isRecordName(key.Str)
 		}
-		return !e.affirmed && !e.record
+		return !e.affirmed && (!e.record || len(object.Raw) <= maxDoubtful)
 	})
+}
+
+// listen notes what a member says, if it is a message or a code.
+func (e *envelope) listen(name string, value gjson.Result) {
+	switch {
+	case isEmpty(value), value.IsArray():
+	case value.IsObject():
+		if errorNames[name] {
+			for key, inner := range value.ForEach {
+				if inner.Type != gjson.JSON {
+					e.listen(plain(key.Str), inner)
+				}
+			}
+		}
+	case codeNames[name] && (name != "status" || value.Type == gjson.Number) || otherCode.MatchString(name):
+		e.numbered = e.numbered || !isBenign(value) && value.Int()/100 != 2
+	case value.Type != gjson.String, name == "description", len(e.said) > maxRead:
+	case messageNames[name], errorNames[name], noticeNames[name], otherMessage.MatchString(name):
+		e.said += ends(value.Str) + "\n"
+	}
 }
 
 func (e *envelope) flag(value gjson.Result) {
@@ -135,6 +183,8 @@ func (e *envelope) error(name string, value gjson.Result) {
 
 func (e *envelope) state(name string, value gjson.Result) {
 	word, number := plain(value.String()), value.Int()
+	e.typed = e.typed || (name == "type" || name == "object") && badWords[word]
+	e.ended = e.ended || word == "failed" && name == "status"
 	switch {
 	case word == "failed", word == "failure" && name != "status": // Jobs and payments end so too.
 		e.hinted = true
@@ -143,6 +193,7 @@ func (e *envelope) state(name string, value gjson.Result) {
 	case word == "ok", word == "success", word == "true":
 		e.affirmed = true
 	case word == "false": // It is an answer, unless an error comes with it.
+		e.numbered = e.numbered || name == "status"
 	case !codeNames[name]:
 		e.payload = append(e.payload, name)
 	case name == "code" && word == "0", number/100 == 2:
@@ -166,7 +217,7 @@ func announcesSuccess(message string) bool {
 		return false
 	}
 	words := fold(message)
-	return workDone(words) && !notDone(words)
+	return workDone(words) && !notDone(words) || doneAbroad(words)
 }
 
 // hasErrorCode tells an API's own error from the prose that a failed test or job

@@ -5,7 +5,7 @@ package failure
 
 const (
 	exceeded   = `(exceed\w*|reached|exhausted|hit|spent|used up|depleted)`
-	credential = `(api ?key|api token|access token|auth\w* token|bearer token|security token|oauth token|access key( id)?|subscription key|credentials?|jwt)`
+	credential = `(api ?key|api token|access token|auth\w* token|bearer token|security token|oauth token|access key( id)?|subscription (key|token)|credentials?|jwt)`
 	unusable   = `(invalid|not valid|incorrect|wrong|bad|missing|expired|revoked|required|disabled|not found|unknown|malformed|leaked)`
 )
 
@@ -42,22 +42,24 @@ var (
 var (
 	anonymous    = says(`unauthenticated use`, `unregistered callers?`)
 	neverRefills = either(says(`insufficient quota`, `credit balance`, `billing hard limit`), all(says(`spend(ing)? (limit|cap)`), limitMet))
-	longLimit    = all(limitMet, aboutALimit, says(`per (day|month|week)`, `(daily|monthly|weekly|24 hour) ~ (limit|quota|cap|allowance|credits|exceeded)`, `(limit|quota) ~ (the|this) (day|month)`, `(calls|requests) (a )?(day|month)`,
+	longLimit    = all(limitMet, aboutALimit, not(says(`call frequency ~ per minute`)), says(`per (day|month|week)`, `(daily|monthly|weekly|24 hour) ~ (limit|quota|cap|allowance|credits|exceeded)`, `(limit|quota) ~ (the|this) (day|month)`, `(calls|requests) (a )?(day|month)`,
 		`usage (limits?|cap)`, `total requests limit`, `trial ~ (expired|ended|over)`, `plan limit`))
 	shortLimit  = all(limitMet, aboutALimit, says(`per (min|minute|second|sec|hour|\d+ seconds)`, `[rt]pm`, `qps`, `concurren\w+ (requests? )?limit`))
 	outOfCredit = says(`(insufficient|not enough|not have enough|no|out of|no more|low) (\w+ )?(credits?|balance)`, `(credits?|balance|budget) ~ (`+exceeded+`|insufficient|too low)`,
 		`(exceed\w*|depleted|exhausted|used all) ~ (credits|budget)`, `(doesnt|does not) have any credits`, `more credits`, `billing ~ (not active|disabled|not enabled|inactive|to be enabled)`,
-		`enable billing`, `payment required`, `arrearage`, `overdue`, `recharge`, `top up`)
-	overQuota = says(`quota (\w+ ){0,3}`+exceeded, exceeded+` ~ quota`, `(over|out of|insufficient) (\w+ ){0,2}quota`, `key exhausted`, `no more (requests|calls)`, `(storage|billing|key|account|total) limit`, `(usage|feature|model) (is )?not included`, `insufficient (space|storage)`)
-	throttled = either(all(says(`rate ?limit(ed|ing|s)?`), limitMet), says(`rate exceeded`, `throttl\w+`, `too many (\w+ )?(requests|calls)`, `slow down`, `over query limit`, `resource (has been )?exhausted`,
+		`enable billing`, `(subscription|plan) ~ (has|is) expired`, `premium (endpoint|feature)`, `payment required`, `arrearage`, `overdue`, `recharge`, `top up`)
+	overQuota = says(`quota (\w+ ){0,3}`+exceeded, exceeded+` ~ quota`, `(over|out of|insufficient) (\w+ ){0,2}quota`, `quota (is )?not enough`, `key exhausted`, `no more (requests|calls)`, `(storage|billing|key|account|total) limit`, `(usage|feature|model) (is )?not included`, `insufficient (space|storage)`)
+	throttled = either(all(says(`rate ?limit(ed|ing|s)?`), limitMet), says(`rate exceeded`, `throttl\w+`, `too many (\w+ )?(requests|calls|visits|queries)`, `wait a few (seconds|minutes) before`, `(frequency|concurrency) limit`, `higher api call`, `slow down`, `over query limit`, `resource (has been )?exhausted`,
 		`throughput exceeded`, `request limit`, `too many tokens please wait`, `call frequency`, `too (frequent\w*|fast|quickly)`, `flood wait`))
 	busy = says(`model not ready`, `(another|conflicting) operation`, `operation (is )?(already )?in progress`, `lock (wait )?time ?out`, `unable to lock`, `(could not|unable to|failed to) (obtain|acquire) ~ lock`, `deadlock\w*`, `database is locked`,
 		`serialization failure`, `could not serialize`, `transaction conflict`, `write conflict`, `contention`)
 	badKey     = says(unusable+` (\w+ ){0,2}`+credential, credential+` (\w+ ){0,4}`+unusable, `no `+credential, `authentication error`)
 	notAllowed = says(`unauthori[sz]ed`, `unauthenticated`, `(not|only) (authori[sz]ed|authenticated|authed|logged in)`, `auth\w* (failed|failure|required)`, `invalid (auth\w*|grant|client|session( id)?)`,
 		`(access|permission|request) denied`, `(insufficient|missing) (\w+ )?(scopes?|permissions?|privileges?|access)`, `(no|not have|dont have) (\w+ )?permissions?`,
-		`(expired|revoked) token`, `(token|session) (has |is |was )?(been )?(expired|revoked)`, `invalid token`, `signature (does not match|expired)`, `(invalid|incomplete) signature exception`, `unrecognized client`,
-		`(account|organi[sz]ation) (\w+ ){0,2}(inactive|suspended|disabled|deactivated|restricted|banned|terminated)`, `(account|organi[sz]ation) (must be|is not) verified`, `login required`, `authentication`, `permission error`)
+		`(expired|revoked) token`, `(token|session) (has |is |was )?(been )?(expired|revoked)`, `invalid token`, `signature (does not match|expired)`, `sign(ature)? (match|check|verification) fail\w*`, `sign invalid`, `permission deny`, `(invalid|incomplete) signature exception`, `unrecognized client`,
+		`(account|organi[sz]ation) (\w+ ){0,2}(inactive|suspended|disabled|deactivated|restricted|banned|terminated)`, `(account|organi[sz]ation) (must be|is not) verified`, `login required`, `please (log|sign) ?in`, `authentication`, `permission error`)
+	// badToken has no word before it, which might make it a page's token or a parser's.
+	badToken    = matcher(`(^|; )token (is )?(invalid|not valid|missing|does not exist)`)
 	outOfBounds = says(`outside ~ (allowed|permitted)`)
 	wrongRegion = says(`(country|region|location|territory) (\w+ ){0,3}not supported`, `unsupported (country|region)`, `not available in your (country|region)`)
 )
@@ -88,9 +90,11 @@ var (
 	badUpstream = says(`(invalid|malformed|empty|unexpected|no) (\w+ )?(response|reply)`, `(returned|sent|received) (an? )?(invalid|malformed)`, `invalid \w+ from`, `unexpected eof`)
 	outage      = either(lostContact, says(`overloaded`, `(server|service|system|backend) (is |was )?(too |temporarily |currently )?(busy|unavailable|down)`, `temporarily`, `temporary (error|failure|problem|issue|outage)`, `(try( again)?|retry) (later|soon|shortly)`,
 		`internal (server |service )?(error|exception|failure)`, `server (had an )?error`, `bad gateway`, `upstream (\w+ )?(fail\w+|error)`, `backend error`, `provider unavailable`,
-		`(for|under|undergoing) maintenance`, `(at|over|no|insufficient) capacity`, `(currently|still) loading`, `loading model`, `not ready`,
+		`(for|under|undergoing) maintenance`, `degraded (function|service|state)`, `(is|are) degraded`, `high (demand|load|traffic)`, `(at|over|no|insufficient) capacity`, `(currently|still) loading`, `loading model`, `not ready`,
 		`connection refused`, `econnrefused`, `enotfound`, `eai again`, `network (error|is unreachable)`, `fetch failed`, `(could not|unable to|failed to|cannot) (connect|resolve host)`, `no such host`))
-	wrongState = says(`already (been )?(\w+ed|exists?|paid|sent|taken|in \w+)`, `\w+ed already`, `duplicate\w*`, `archived`, `is deleted`, `condition(al)? (check|request) failed`, `failed precondition`, `precondition failed`,
+	// plainOutage holds even against a 403, whose "temporarily blocked" and "try again later" are about the caller.
+	plainOutage = says(`overloaded`, `(server|service|system|backend|model) (is )?(too |temporarily |currently )?(busy|unavailable)`, `(for|under|undergoing) maintenance`, `(at|over|no) capacity`)
+	wrongState  = says(`already (been )?(\w+ed|exists?|paid|sent|taken|in \w+)`, `\w+ed already`, `duplicate\w*`, `archived`, `is deleted`, `condition(al)? (check|request) failed`, `failed precondition`, `precondition failed`,
 		`(invalid|unexpected|wrong|current) state`, `not cancell?able`, `version conflict`, `no longer`, `unsubscribed`, `was blocked by`, `out of stock`, `not in channel`)
 	partlyDone = says(`partial(ly)? (write|success\w*|fail\w+|applied|complete\w*|processed)`, `(succeeded|completed|was \w+ed|was sent|was paid|successfully( \w+)?) but`,
 		`may have (been|succeeded|completed)`, `(outcome|result) (is )?unknown`, `some (\w+ )?(succeeded|were (created|written|sent|applied))`)

@@ -142,6 +142,7 @@ func (r *report) of(response Response) *report {
 			r.code = code
 		}
 	}
+	r.words = withGlosses(r.words)
 	r.wait = r.statedWait()
 	if len(r.Body) > maxWhole && strings.Contains(r.message, gap) {
 		r.message = string(r.Body) // A gap may have halved a secret, which could then not be masked.

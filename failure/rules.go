@@ -48,7 +48,7 @@ var builtin = []struct {
 	{is("throttled", RateLimited), throttled},
 	{is("quota", Quota), overQuota},
 	{is("throttled", RateLimited), either(status(420, 429), all(status(418), hasHeader("Retry-After")), all(status(403), either(hasHeader("Retry-After"), noneRemaining)))},
-	{is("bad-key", Auth), badKey},
+	{is("bad-key", Auth), either(badKey, func(r *report) bool { return badToken(r.words) })},
 	{is("region", Permanent), wrongRegion},
 	{is("credentials", Auth), either(status(401, 407, 511), all(not(serverSide), not(status(404)), not(outOfBounds), notAllowed))},
 
@@ -57,7 +57,7 @@ var builtin = []struct {
 	{is("told-to-retry", Transient), toldToRetry("true")},
 	{is("told-not-to-retry", Permanent), all(serverSide, toldToRetry("false"))},
 	{is("client-fault", InvalidRequest), either(says(`client fault`), all(fromModel, badHistory))},
-	{is("outage", Transient), all(not(status(403, 404)), not(serverSide), outage)},
+	{is("outage", Transient), either(all(not(status(403, 404)), not(serverSide), outage), all(status(403), plainOutage))},
 	{is("wrong-state", Permanent), all(not(fromModel), not(serverSide), wrongState)},
 
 	// The status.
