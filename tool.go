@@ -52,7 +52,10 @@ func Func[In, Out any](name string, fn func(context.Context, In) (Out, error)) r
 
 // SchemaOf derives a JSON Schema from a type. Fields have their JSON names and
 // are required unless tagged omitempty or omitzero; the tag jsonschema holds a
-// description. It panics on a type that JSON cannot hold.
+// description, or keywords as in "enum=a,enum=b,description=The unit". They are
+// enum, description, title, default, example, required, format, pattern, minLength,
+// maxLength, minimum, maximum, their exclusive forms, multipleOf, minItems, maxItems
+// and uniqueItems. It panics on another keyword, and on a type that JSON cannot hold.
 func SchemaOf[T any]() json.RawMessage {
 	derived, err := deriveSchema[T]()
 	if err != nil {
@@ -66,11 +69,16 @@ func deriveSchema[T any]() (json.RawMessage, error) {
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
-	derived, err := jsonschema.ForType(t, &jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
+	known := &jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
 		reflect.TypeFor[json.Number]():     {Type: "number"},
 		reflect.TypeFor[big.Int]():         {Type: "integer"},
 		reflect.TypeFor[json.RawMessage](): {},
-	}})
+	}}
+	var derived *jsonschema.Schema
+	err := deriveTagged(t, known, map[reflect.Type]bool{})
+	if err == nil {
+		derived, err = jsonschema.ForType(t, known)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("no schema can be derived from %v: %w", t, err)
 	}
