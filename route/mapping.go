@@ -20,12 +20,16 @@ type Mapping struct {
 	// tool's schema has not vetted it for that role.
 	Rename map[string]string
 	// Set fixes arguments, by the service's names, whatever the model passes. A string
-	// in a value may hold {$run}, {$session}, {$scope} and {$metadata.KEY}, and in an undo
+	// in a value may hold {$run}, {$session}, {$scope}, {$metadata.KEY} and {$state.a.b}, and in an undo
 	// {$result} or {$result.a.b}. A part of the result that stands alone keeps its JSON type.
 	Set map[string]json.RawMessage
 	// KeyArg names an argument that receives [Call.Key]. With it, any route can
 	// serve a keyed tool.
 	KeyArg string
+	// SetState sets members of the session's state once a call has succeeded. Its values are as those
+	// of Set, but {$result} is this call's, and {name} is one of the tool's arguments. A member is
+	// removed if its value is null or cannot be filled in.
+	SetState map[string]json.RawMessage
 }
 
 func (m Mapping) validate() error {
@@ -45,6 +49,11 @@ func (m Mapping) validate() error {
 			return fmt.Errorf("the fixed value of %q is not JSON; a string needs quotes", name)
 		}
 	}
+	for name, value := range m.SetState {
+		if !json.Valid(value) {
+			return fmt.Errorf("the value for the state's %q is not JSON; a string needs quotes", name)
+		}
+	}
 	return nil
 }
 
@@ -53,10 +62,11 @@ func Map(r Route, m Mapping) (Route, error) {
 	if err := m.validate(); err != nil {
 		return nil, err
 	}
-	if m.Only == nil && len(m.Rename) == 0 && len(m.Set) == 0 && m.KeyArg == "" {
+	if m.Only == nil && len(m.Rename) == 0 && len(m.Set) == 0 && m.KeyArg == "" && len(m.SetState) == 0 {
 		return r, nil
 	}
 	m.Only, m.Rename, m.Set = slices.Clone(m.Only), maps.Clone(m.Rename), maps.Clone(m.Set)
+	m.SetState = maps.Clone(m.SetState)
 	// Printing sorts the keys, so the digest is the same in every process.
 	digest := placeholder.Digest(fmt.Sprintf("%q %q %q", m.Rename, m.Set, m.KeyArg))
 	if m.Only != nil {
@@ -90,11 +100,14 @@ func (m *mapped) Call(ctx context.Context, call Call) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	args, err := m.mapping.apply(given, placeholder.Facts{Key: call.Key, Result: call.Undone, Run: call.Run})
+	args, err := m.mapping.apply(given, placeholder.Facts{Key: call.Key, Result: call.Undone, Run: call.Run, State: call.State})
 	if err != nil {
 		return Result{}, err
 	}
-	call.Arguments = args.Encode()
+	original := call.Arguments
+	if call.Arguments = args.Encode(); len(m.mapping.SetState) > 0 {
+		return m.callAndSetState(ctx, call, original)
+	}
 	return m.next.Call(ctx, call)
 }
 

@@ -86,6 +86,10 @@ type Call struct {
 	Log      func(Log)
 	// Run describes the run that the call belongs to.
 	Run Run
+	// State returns the state of the session as JSON, once no other call of the run is using it. SetState
+	// replaces it, which is committed with the call's result and lost with a failure. Both may be nil.
+	State    func() (json.RawMessage, error)
+	SetState func(json.RawMessage) error
 	// Undone is set for an undo and for its check. It is the result of the call that is being taken
 	// back, whose arguments are in Arguments.
 	Undone string
@@ -112,6 +116,9 @@ type Result struct {
 	// Blocks is the content of an MCP result that embeds or links to resources, for a client of the
 	// gateway. A block whose bytes are the next item of Media has "media": true in their place.
 	Blocks json.RawMessage
+	// Doubtful is set if the reply may be a failure after all, as [failure.Doubtful] says. The agent's
+	// interpreter then judges it, if there is one.
+	Doubtful bool
 }
 
 // Progress says how far a call has come.

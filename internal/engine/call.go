@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/belay/belay/belaytype"
+	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
@@ -175,6 +176,11 @@ func (o *owner) specWith(c *turn.Call, agent *belaytype.Agent, undone string) *s
 	forCode := o.door == event.Flow && !c.IsUndo() && (c.Digest != "" || !c.Begun())
 	sent := step.Call{Arguments: c.Input, Rules: tool.ErrorWhen, Timeout: timeoutOf(tool), Whole: forCode, KeepTokens: tool.KeepTokens, Undone: undone,
 		Extends: tool.Timeout == 0, Rich: o.door == event.Gateway || tool.Effect != belaytype.Read}
+	if agent.Interpreter != nil && !o.undoing() {
+		sent.Judge = func(ctx context.Context, n int, result string) *failure.Error {
+			return o.judge(ctx, agent, c, n, result)
+		}
+	}
 	spec := &step.Spec{ID: c.ID, Policy: policyOf(tool, agent), Changes: tool.Effect != belaytype.Read, Approval: c.ApprovedAt}
 	spec.Targets = lists.Map(tool.Routes, func(r route.Route) *step.Target { return o.x.RouteTarget(r, sent) })
 	if tool.Check != nil {

@@ -14,8 +14,10 @@ import (
 // Result is the name of the placeholder for the result that an undo takes back.
 const Result = "$result"
 
+const state = "$state"
+
 // fact matches the names that [Facts] has values for, other than [Key].
-const fact = `\$(?:run|scope|session|metadata\.[^{}\s]+|result(?:\.[^{}.\[\]\s]+|\[\d+\])*)`
+const fact = `\$(?:run|scope|session|metadata\.[^{}\s]+|(?:result|state)(?:\.[^{}.\[\]\s]+|\[\d+\])*)`
 
 // cutMark matches what [mask.Cut] leaves in the middle of a text.
 var cutMark = regexp.MustCompile(` \[… cut from \d+ bytes …\] `)
@@ -29,13 +31,18 @@ type Facts struct {
 		ID, Session, Scope string
 		Metadata           map[string]string
 	}
+	// State is called only for a placeholder that names it, since calls that use it take turns. It may be nil.
+	State func() (json.RawMessage, error)
 }
 
 // IsResult reports whether a placeholder names the result or a part of it.
 func IsResult(name string) bool { return strings.HasPrefix(name, Result) }
 
-// Value returns what a placeholder stands for, as JSON. A part of the result keeps its
-// type, and all else is a string.
+// IsState reports whether a placeholder names the state or a part of it.
+func IsState(name string) bool { return strings.HasPrefix(name, state) }
+
+// Value returns what a placeholder stands for, as JSON. The state, and a part of it or of the
+// result, keeps its type, and all else is a string.
 func (f Facts) Value(name string) (json.RawMessage, error) {
 	var value json.RawMessage
 	lack := "this run has no " + strings.TrimPrefix(name, "$")
@@ -50,6 +57,16 @@ func (f Facts) Value(name string) (json.RawMessage, error) {
 		value = String(f.Run.Scope)
 	case IsResult(name):
 		value, lack = pick(f.Result, name[len(Result):]), "the result that is to be undone has no such value"
+	case IsState(name):
+		if lack = "the state has no such value"; f.State == nil {
+			break
+		}
+		var err error
+		if value, err = f.State(); err != nil {
+			return nil, err
+		} else if name != state {
+			value = pick(string(value), name[len(state):])
+		}
 	default:
 		value = String(f.Run.Metadata[strings.TrimPrefix(name, "$metadata.")])
 	}
@@ -96,20 +113,33 @@ var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 
 // Fill fills in the facts, other than the key, that the strings in a JSON value name. A string
 // that is one placeholder and nothing else is replaced by that value, whatever its type.
-func (f Facts) Fill(value json.RawMessage) (filled json.RawMessage, err error) {
+func (f Facts) Fill(value json.RawMessage) (json.RawMessage, error) {
+	return f.fill(value, nil, factSyntax)
+}
+
+// FillWith is [Facts.Fill] for a value that may also name the key and arguments.
+func (f Facts) FillWith(value json.RawMessage, args Arguments) (json.RawMessage, error) {
+	return f.fill(value, args, fullSyntax)
+}
+
+func (f Facts) fill(value json.RawMessage, args Arguments, syntax *regexp.Regexp) (filled json.RawMessage, err error) {
 	end := 0
 	for _, at := range jsonString.FindAllIndex(value, -1) {
 		text, _ := Text(value[at[0]:at[1]])
-		template := parse(text, factSyntax)
+		template := parse(text, syntax)
 		isName := strings.HasPrefix(strings.TrimSpace(string(value[at[1]:min(len(value), at[1]+64)])), ":")
 		if len(template) == 1 || isName {
 			continue
 		}
 		var replacement json.RawMessage
 		if names := template.Names(); len(names) == 1 && text == "{"+names[0]+"}" {
-			replacement, err = f.Value(names[0])
+			if replacement = args[names[0]]; IsFact(names[0]) {
+				replacement, err = f.Value(names[0])
+			} else if replacement == nil {
+				replacement = json.RawMessage("null")
+			}
 		} else {
-			text, err = template.Expand(nil, f, func(_, value string) (string, error) { return value, nil })
+			text, err = template.Expand(args, f, func(_, value string) (string, error) { return value, nil })
 			replacement = String(text)
 		}
 		if err != nil {

@@ -30,7 +30,7 @@ func (e *endpoint) conclude(first *reply, rules []failure.Rule) (route.Result, *
 		return route.Result{}, failed
 	}
 	if first.Status != http.StatusSeeOther || first.next() == nil {
-		return first.result(), nil
+		return first.result(rules), nil
 	}
 	result, failed := e.follow(first, http.MethodGet, rules)
 	switch {
@@ -40,7 +40,7 @@ func (e *endpoint) conclude(first *reply, rules []failure.Rule) (route.Result, *
 		// The 303 led to a login or an error page, so it may have been a refusal.
 		return route.Result{}, failed
 	}
-	return first.result(), nil // The call ran, whatever became of its result.
+	return first.result(rules), nil // The call ran, whatever became of its result.
 }
 
 // follow goes through redirects within the origin and reads the last reply.
@@ -73,7 +73,7 @@ func (e *endpoint) follow(first *reply, method string, rules []failure.Rule) (ro
 		failed.NotRun = failed.NotRun && last == first
 		return route.Result{}, failed
 	}
-	return last.result(), nil
+	return last.result(rules), nil
 }
 
 // next returns where a redirect leads, or nil if it is none or leaves the origin.
@@ -91,7 +91,7 @@ func (r *reply) next() *url.URL {
 	return to
 }
 
-func (r *reply) result() route.Result {
+func (r *reply) result(rules []failure.Rule) route.Result {
 	status := fmt.Sprintf("HTTP %d %s", r.Status, http.StatusText(r.Status))
 	location := r.Header.Get("Location")
 	switch {
@@ -101,5 +101,7 @@ func (r *reply) result() route.Result {
 	case location != "" && (len(r.Body) == 0 || r.Status == http.StatusSeeOther):
 		return route.Result{Text: status + ": the call was accepted, and its result is at " + location}
 	}
-	return content.Result(r.Body, r.Header.Get("Content-Type"))
+	result := content.Result(r.Body, r.Header.Get("Content-Type"))
+	result.Doubtful = failure.Doubtful(r.Response, rules...)
+	return result
 }

@@ -108,7 +108,7 @@ Start with "belay init", then "belay doctor" and "belay run PROMPT".`,
 	flags.StringVar(&a.store, "store", "", "use the store at `ADDRESS`, not the configuration's")
 	flags.BoolVar(&a.json, "json", false, "print data as JSON")
 	root.AddCommand(
-		a.runCommand(), a.resumeCommand(), a.cancelCommand(), a.runsCommand(), a.showCommand(),
+		a.runCommand(), a.chatCommand(), a.resumeCommand(), a.cancelCommand(), a.runsCommand(), a.showCommand(),
 		a.resolveCommand(), a.approveCommand(), a.denyCommand(), a.stateCommand(), a.lessonsCommand(),
 		a.undoCommand(), a.rewindCommand(), a.signalCommand(), a.answerCommand(), a.releaseCommand(),
 		a.initCommand(), a.doctorCommand(), a.classifyCommand(), a.demoCommand(), a.versionCommand(),

@@ -4,8 +4,10 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"iter"
 	"os"
 	"os/signal"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -22,6 +24,8 @@ type runOptions struct {
 	cluster cluster
 	// goal is set if the run is to be undone.
 	goal *undoGoal
+	// chats is set if each line of stdin makes a run.
+	chats bool
 }
 
 func (o *runOptions) register(cmd *cobra.Command) {
@@ -47,7 +51,11 @@ type driver struct {
 	keyboard *bufio.Scanner
 	// deferred holds the steps that the person has left for later.
 	deferred map[string]bool
+	// current holds the driver of the run in progress, which between the lines of a chat is nil.
+	current *atomic.Pointer[driver]
 }
+
+type runStream = func(context.Context, *belay.Agent, belay.Input) iter.Seq2[belay.Event, error]
 
 func (a *app) drive(ctx context.Context, in belay.Input, options runOptions) error {
 	if options.stream && a.json {
@@ -62,14 +70,21 @@ func (a *app) drive(ctx context.Context, in belay.Input, options runOptions) err
 	}
 	in.State = p.State
 	d := &driver{app: a, runOptions: options, project: p, input: in, progress: a.newProgress(options),
-		keyboard: bufio.NewScanner(a.env.Stdin), deferred: map[string]bool{}}
+		keyboard: bufio.NewScanner(a.env.Stdin), deferred: map[string]bool{}, current: new(atomic.Pointer[driver])}
+	if !d.chats {
+		d.current.Store(d)
+	}
 
 	signals, ignore := listenForSignals()
 	defer ignore()
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	p.OnInvalid = stop
-	return supervise(inBackground(func() error { return d.run(ctx) }), signals, func() { stop(nil) }, d.announceInterruption)
+	return supervise(inBackground(func() error { return d.run(ctx) }), signals, func() { stop(nil) }, func(abandoned bool) {
+		if running := d.current.Load(); running != nil {
+			running.announceInterruption(abandoned)
+		}
+	})
 }
 
 func (d *driver) announceInterruption(abandoned bool) {
@@ -155,7 +170,7 @@ func (d *driver) howToContinue() string {
 func (d *driver) run(ctx context.Context) (err error) {
 	defer d.project.Close()
 	// Only a prompt can start a run, so without one there is no store to create.
-	if d.engine, err = d.openForWork(context.WithoutCancel(ctx), d.project, d.input.Prompt != ""); err != nil {
+	if d.engine, err = d.openForWork(context.WithoutCancel(ctx), d.project, d.input.Prompt != "" || d.chats); err != nil {
 		return err
 	}
 	defer d.engine.close()
@@ -180,6 +195,14 @@ func (d *driver) run(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	if d.chats {
+		return d.chat(ctx, stream)
+	}
+	return d.follow(ctx, stream)
+}
+
+// follow works on the run until it ends, or pauses and cannot be settled here.
+func (d *driver) follow(ctx context.Context, stream runStream) (err error) {
 	if !d.quiet || d.newID {
 		d.err.printf("%s %s\n", d.err.paint(dim, "run"), oneLine(d.input.RunID))
 	}

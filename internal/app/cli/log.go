@@ -15,7 +15,7 @@ import (
 
 // workers are the commands that make steps. Those that are true serve many runs, so
 // they log by default and belong to no caller's trace.
-var workers = map[string]bool{"run": false, "resume": false, "undo": false, "rewind": false, "exec": false, "serve": true, "worker": true}
+var workers = map[string]bool{"run": false, "chat": false, "resume": false, "undo": false, "rewind": false, "exec": false, "serve": true, "worker": true}
 
 var logLevels = map[string]slog.Level{"debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "error": slog.LevelError}
 

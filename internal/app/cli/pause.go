@@ -170,17 +170,22 @@ func (d *driver) choose(ctx context.Context, question string, choices ...string)
 
 func (d *driver) readLine(ctx context.Context, prompt string) (string, error) {
 	d.err.printf("%s ", prompt)
+	line, more, err := d.nextLine(ctx)
+	if err == nil && !more {
+		d.err.printf("\n")
+		return "", errLater
+	}
+	return line, err
+}
+
+func (d *driver) nextLine(ctx context.Context) (line string, more bool, err error) {
 	// A read can't be interrupted, so after Ctrl-C it is left to the exit.
 	typed := make(chan bool, 1)
 	go func() { typed <- d.keyboard.Scan() }()
 	select {
 	case <-ctx.Done():
-		return "", ctx.Err()
-	case ok := <-typed:
-		if !ok {
-			d.err.printf("\n")
-			return "", errLater
-		}
-		return strings.TrimSpace(d.keyboard.Text()), nil
+		return "", false, ctx.Err()
+	case more = <-typed:
+		return strings.TrimSpace(d.keyboard.Text()), more, nil
 	}
 }

@@ -200,7 +200,7 @@ func (b *builder) agent(name string, at place) *belay.Agent {
 }
 
 func (b *builder) configure(agent *belay.Agent, spec *agentSpec, outer *belay.Agent) {
-	agent.Description, agent.Instructions = spec.Description, spec.Instructions
+	agent.Description, agent.Instructions = spec.Description, b.instructions(spec)
 	if agent.Models = lists.Map(spec.Models, b.model); len(spec.Models) == 0 {
 		agent.Models = outer.Models
 	}

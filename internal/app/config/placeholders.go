@@ -22,6 +22,9 @@ func isMisspelt(stray string) bool {
 func (b *builder) checkPlaceholders(spec *routeSpec, parameters json.RawMessage, inUndo bool) {
 	b.noteHeaderArgs(spec, parameters)
 	service, templates := spec.templates()
+	if b.checkSetState(service, parameters); inUndo && spec.usesState() {
+		b.problems.add(service.place, "an undo can't use the state, which may have changed since its call; use {$result.FIELD} or the call's arguments")
+	}
 	supplied := slices.Concat([]string{service.KeyArg}, slices.Collect(maps.Values(service.Args.Rename)), sortedKeys(service.Args.Set))
 	for _, name := range service.Args.Only {
 		b.problems.addAny(unknownArgument(name, parameters, service.Args.at("only")))

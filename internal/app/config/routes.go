@@ -62,7 +62,7 @@ func (b *builder) service(spec *serviceSpec, r route.Route, err error) route.Rou
 }
 
 func (s *serviceSpec) mapping() route.Mapping {
-	return route.Mapping{Only: s.Args.only(), Rename: s.Args.Rename, Set: s.Args.Set, KeyArg: s.KeyArg}
+	return route.Mapping{Only: s.Args.only(), Rename: s.Args.Rename, Set: s.Args.Set, KeyArg: s.KeyArg, SetState: s.SetState}
 }
 
 // only is nil if all arguments are passed on.

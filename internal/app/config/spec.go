@@ -65,6 +65,7 @@ type agentSpec struct {
 	written
 	Description      string                 `key:"description"`
 	Instructions     string                 `key:"instructions"`
+	InstructionsFile string                 `key:"instructions_file"`
 	Models           []*modelSpec           `key:"models"`
 	Servers          map[string]*serverSpec `key:"mcpServers"`
 	APIs             map[string]*apiSpec    `key:"openapi"`
@@ -225,8 +226,9 @@ type routeSpec struct {
 // serviceSpec is what the routes to a service have in common.
 type serviceSpec struct {
 	written
-	Args   argsSpec `key:"args"`
-	KeyArg string   `key:"key_arg"`
+	Args     argsSpec           `key:"args"`
+	SetState map[string]rawJSON `key:"set_state"`
+	KeyArg   string             `key:"key_arg"`
 	paceSpec
 }
 

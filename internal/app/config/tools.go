@@ -113,6 +113,8 @@ func (b *builder) policy(entry *toolEntry) {
 	}
 	for _, r := range append(slices.Clip(spec.Routes), spec.Check) {
 		b.checkPlaceholders(r, tool.Parameters, false)
+		// A retry and a check must find the state as the first attempt did.
+		tool.Sequential = tool.Sequential || r.usesState()
 		b.checkOperation(r, tool.Parameters, r != spec.Check)
 	}
 	if spec.Check != nil {

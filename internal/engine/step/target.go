@@ -99,6 +99,8 @@ type Call struct {
 	KeepTokens bool
 	// Undone is as in [route.Call].
 	Undone string
+	// Judge, if set, returns the failure that a doubtful result stands for, or nil.
+	Judge func(ctx context.Context, attempt int, result string) *failure.Error
 }
 
 // RouteTarget prepares a route.
@@ -131,12 +133,18 @@ func (x *Executor) routeTarget(r route.Route, call Call, counts func(route.Resul
 		if err != nil {
 			return nil, &failure.Error{Class: failure.Permanent, Rule: "unstorable", NotRun: true, Err: err}
 		}
+		getState, setState := stateAccess(ctx)
 		reply, err := r.Call(ctx, route.Call{Arguments: json.RawMessage(call.Arguments), Key: req.key, Keyed: req.keyed,
 			Repeatable: !req.policy.Write || req.record.Check, HasCheck: req.policy.Write && req.policy.HasCheck && !req.record.Check,
 			Rules: call.Rules, Handle: req.handle, SaveHandle: req.saveHandle, Mask: x.Masker.AddPassing, Run: x.About, Undone: call.Undone,
-			Answers: answers, Unattended: x.Log.scratch, Progress: req.progress})
+			Answers: answers, State: getState, SetState: setState, Unattended: x.Log.scratch, Progress: req.progress})
 		if err = OrNil(err); err != nil || !counts(reply) {
 			return nil, err
+		}
+		if reply.Doubtful && call.Judge != nil && !req.record.Check {
+			if fault := call.Judge(ctx, req.step.Attempts+1, x.ErrorText(reply.Text)); fault != nil {
+				return nil, fault
+			}
 		}
 		result, err := x.routeResult(reply, call)
 		if err == nil && info.Degraded {
