@@ -6,7 +6,7 @@ MODULES = . bench internal/app/inspector/browsertest internal/wire/sdktest
 # The word host stands for this machine.
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
-.PHONY: build release dist test race lint crash harmless fuzz mutate bench interop interop-coding chaos real-model real-reflection
+.PHONY: build release dist test race lint crash harmless fuzz mutate bench interop interop-coding conformance chaos real-model real-reflection
 
 build:
 	go build -o bin/belay ./cmd/belay
@@ -80,6 +80,10 @@ interop:
 # The real Codex and Claude Code against a scripted model: see docs/interop.md.
 interop-coding:
 	interop/coding/run.sh
+
+# The official MCP conformance suite, with its reference server behind the gateway: see docs/mcp.md.
+conformance:
+	interop/conformance/run.sh
 
 # 1,000 runs under Temporal and PostgreSQL, while workers and the database die: see docs/temporal.md.
 chaos:

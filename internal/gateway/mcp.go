@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -14,18 +15,21 @@ import (
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/internal/tracecontext"
 	"github.com/belay/belay/route"
 )
 
 const (
+	sessionHeader  = "Mcp-Session-Id"
+	revisionHeader = "Mcp-Protocol-Version"
 	// statefulRevision is the last revision of MCP with a handshake.
 	statefulRevision = "2025-11-25"
-	// maxLogLevels is for how many runs a gateway remembers the level of logging.
+	// maxLogLevels is for how many clients a gateway remembers the level of logging.
 	maxLogLevels = 1024
 )
 
-// mcpHandler offers the gateway's tools. It keeps no sessions, so either revision of
+// mcpHandler offers the gateway's tools. No request depends on an earlier one, so either revision of
 // the protocol can reach any gateway with any request.
 func (g *Gateway) mcpHandler() func(http.ResponseWriter, *http.Request, string) {
 	type serverKey struct{}
@@ -38,8 +42,19 @@ func (g *Gateway) mcpHandler() func(http.ResponseWriter, *http.Request, string) 
 
 	return func(w http.ResponseWriter, r *http.Request, runID string) {
 		g.host.HeardMCP(runID)
+		// A session id only tells clients apart, for their levels of logging. Any gateway accepts any id.
+		session := r.Header.Get(sessionHeader)
+		client := schema.Digest(runID, session)
+		switch {
+		case session == "" && r.Header.Get(revisionHeader) <= statefulRevision:
+			w.Header().Set(sessionHeader, rand.Text())
+		case session != "" && r.Method == http.MethodDelete:
+			levels.Remove(client)
+			w.WriteHeader(http.StatusNoContent)
+			return
+		}
 		server := mcp.NewServer(&mcp.Implementation{Name: "belay", Version: "1"}, &mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{}})
-		server.AddReceivingMiddleware(g.passThrough, keepLogLevel(levels, runID), g.offer(server, runID, r.Header))
+		server.AddReceivingMiddleware(g.passThrough, keepLogLevel(levels, client), g.offer(server, runID, r.Header))
 		handler.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), serverKey{}, server)))
 	}
 }
@@ -65,20 +80,20 @@ func (g *Gateway) passThrough(next mcp.MethodHandler) mcp.MethodHandler {
 	}
 }
 
-// keepLogLevel applies to each call the level that the run's client has last set, which the older
+// keepLogLevel applies to each call the level that its client has last set, which the older
 // revision keeps in a session. The newer one sends it with each request.
 //
 //nolint:staticcheck // Logs are deprecated, and servers still send them.
-func keepLogLevel(levels *lru.Cache[string, string], runID string) mcp.Middleware {
+func keepLogLevel(levels *lru.Cache[string, string], client string) mcp.Middleware {
 	return func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
 			switch req := req.(type) {
 			case *mcp.ServerRequest[*mcp.SetLoggingLevelParams]:
 				if level := string(req.Params.Level); len(level) <= len("emergency") {
-					levels.Add(runID, level)
+					levels.Add(client, level)
 				}
 			case *mcp.CallToolRequest:
-				if level, ok := levels.Get(runID); ok {
+				if level, ok := levels.Get(client); ok {
 					_, _ = next(ctx, "logging/setLevel", &mcp.ServerRequest[*mcp.SetLoggingLevelParams]{
 						Session: req.Session, Params: &mcp.SetLoggingLevelParams{Level: mcp.LoggingLevel(level)}})
 				}
@@ -117,7 +132,7 @@ func (g *Gateway) offer(server *mcp.Server, runID string, header http.Header) mc
 					if err != nil {
 						return mcpFailure(err), nil
 					}
-					return g.mcpResult(tool, step, header.Get("Mcp-Protocol-Version")), nil
+					return g.mcpResult(tool, step, header.Get(revisionHeader)), nil
 				})
 			}
 			return next(ctx, method, req)

@@ -19,8 +19,9 @@
 //
 // A result's text blocks and text resources are joined by line breaks. Images,
 // audio and binary resources become media, and other blocks stay JSON.
-// Structured content is the text of a result that has no other. A tool's rules
-// are tried on the text, and then on the structured content.
+// Structured content is [route.Result.Structured], and also the text of a result
+// that has no other. A tool's rules are tried on the text, and then on the
+// structured content. Each tool has its server's instructions.
 //
 // # Failures
 //
@@ -30,7 +31,8 @@
 //	program)                                   new session
 //	An HTTP or JSON-RPC error                  as [failure.Classify] says; one that
 //	                                           it cannot place may have run
-//	A result with isError                      as [failure.FromText] says
+//	A result with isError                      as [failure.FromText] says; a guess is
+//	                                           unknown if the write has a check
 //	A result that is input_required, and       permanent; not run, unless it
 //	needs sampling or roots                    carries a requestState
 //	A timeout, a lost connection, a cut or     transient; outcome unknown
@@ -50,6 +52,11 @@
 // and once there is an answer the call is sent again from its start. The question
 // of a write says so. Unless the server has plainly stopped at the call's first
 // question, the write's outcome is unknown, and is settled before anybody is asked.
+//
+// # OAuth
+//
+// [Server.Login] obtains tokens, and keeps them in [Config.TokenFile]. They are
+// renewed when they expire, and once after a 401.
 //
 // # Programs
 //

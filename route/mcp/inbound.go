@@ -17,11 +17,11 @@ import (
 )
 
 const (
-	// maxReplies is how many replies to a server's requests may be on their way. Pings have as many
-	// again, so that a flood of them crowds out nothing else.
-	maxReplies   = 16
-	replyTimeout = 10 * time.Second
-	maxRequestID = 1 << 10
+	// maxSending is how many replies to a server's requests may be on their way, and maxWaiting how many may wait
+	// behind those. Pings have as many again, so that a flood of them crowds out nothing else.
+	maxSending, maxWaiting = 16, 1024
+	replyTimeout           = 10 * time.Second
+	maxRequestID           = 1 << 10
 )
 
 // inbound handles the requests and notifications of a server. The SDK would start a goroutine
@@ -29,9 +29,9 @@ const (
 type inbound struct {
 	link           sdk.Connection
 	onToolsChanged func()
-	pings, replies chan struct{}
 
-	mu sync.Mutex
+	mu             sync.Mutex
+	pings, replies outbox
 	// calls holds the tool calls in flight, by their numbers.
 	calls map[int64]*sending
 	// count numbers both calls and questions.
@@ -39,8 +39,7 @@ type inbound struct {
 }
 
 func newInbound(link sdk.Connection, onToolsChanged func()) *inbound {
-	return &inbound{link: link, onToolsChanged: onToolsChanged, calls: map[int64]*sending{},
-		pings: make(chan struct{}, maxReplies), replies: make(chan struct{}, maxReplies)}
+	return &inbound{link: link, onToolsChanged: onToolsChanged, calls: map[int64]*sending{}}
 }
 
 // track notes a call as in flight, until done is called.
@@ -69,11 +68,11 @@ func (in *inbound) handle(request *jsonrpc.Request) {
 		in.log(request)
 	case !request.IsCall():
 	case request.Method == "ping":
-		in.reply(in.pings, &jsonrpc.Response{ID: request.ID, Result: json.RawMessage("{}")})
+		in.reply(&in.pings, &jsonrpc.Response{ID: request.ID, Result: json.RawMessage("{}")})
 	case request.Method == elicitMethod:
-		in.reply(in.replies, in.elicit(request))
+		in.reply(&in.replies, in.elicit(request))
 	default:
-		in.reply(in.replies, &jsonrpc.Response{ID: request.ID, Error: &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "the client does not support this"}})
+		in.reply(&in.replies, &jsonrpc.Response{ID: request.ID, Error: &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "the client does not support this"}})
 	}
 }
 
@@ -123,20 +122,34 @@ func (in *inbound) elicit(request *jsonrpc.Request) *jsonrpc.Response {
 	return &jsonrpc.Response{ID: request.ID, Error: &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: asked.refusal}}
 }
 
-// reply sends a response if one of slots is free. A server that asks faster than it listens goes without.
-func (in *inbound) reply(slots chan struct{}, response *jsonrpc.Response) {
-	if id, _ := response.ID.Raw().(string); len(id) > maxRequestID {
+// outbox holds replies that have yet to be sent.
+type outbox struct {
+	waiting []*jsonrpc.Response
+	senders int
+}
+
+// reply queues a response if there is room. A server that asks faster than it listens goes without.
+func (in *inbound) reply(box *outbox, response *jsonrpc.Response) {
+	if id, _ := response.ID.Raw().(string); len(id) > maxRequestID || len(box.waiting) >= maxWaiting {
 		return
 	}
-	select {
-	case slots <- struct{}{}:
-	default:
-		return
+	if box.waiting = append(box.waiting, response); box.senders < maxSending {
+		box.senders++
+		go in.empty(box)
 	}
-	go func() {
-		defer func() { <-slots }()
+}
+
+func (in *inbound) empty(box *outbox) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	for len(box.waiting) > 0 {
+		response := box.waiting[0]
+		box.waiting = box.waiting[1:]
+		in.mu.Unlock()
 		ctx, cancel := context.WithTimeout(context.Background(), replyTimeout)
-		defer cancel()
 		_ = in.link.Write(ctx, response)
-	}()
+		cancel()
+		in.mu.Lock()
+	}
+	box.senders--
 }

@@ -10,6 +10,7 @@ import (
 	"strconv"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/httpx"
 )
@@ -58,9 +59,25 @@ func readLine(r *bufio.Reader) (line []byte, cut bool, err error) {
 	}
 }
 
+// decodePing returns nil for any other line. The SDK's decoder takes a large buffer for each message, with which
+// a flood of pings would hold up the responses behind it.
+func decodePing(line []byte) *jsonrpc.Request {
+	if len(line) > edge || !gjson.ValidBytes(line) || gjson.GetBytes(line, "method").Str != "ping" {
+		return nil
+	}
+	id, err := jsonrpc.MakeID(gjson.GetBytes(line, "id").Value())
+	if err != nil {
+		return nil
+	}
+	return &jsonrpc.Request{ID: id, Method: "ping"}
+}
+
 // decode returns nil for a line that is no message.
 func decode(line []byte, cut bool) jsonrpc.Message {
 	if !cut {
+		if ping := decodePing(line); ping != nil {
+			return ping
+		}
 		message, err := jsonrpc.DecodeMessage(line)
 		if err != nil {
 			return nil

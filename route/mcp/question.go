@@ -149,7 +149,7 @@ type interruption struct {
 
 const (
 	resendWarning = "The server asked this in the middle of a write, and the call had to be given up. An answer sends the call again " +
-		"from its start, so whatever the server did before it asked is done twice. If that must not happen, deny the call.\n"
+		"from its start, so whatever the server did before it asked is done twice. If that must not happen, deny the call.\nThe question is: "
 	restartQuestion = "The server no longer accepts the state of this write, which it had paused for an answer. Should the call be sent " +
 		"again from its start, with the same answers? Whatever the server did before it asked is then done twice. If that must not happen, deny the call."
 	restartForm = `{"type":"object","properties":{"send_again":{"type":"boolean","const":true}},"required":["send_again"]}`

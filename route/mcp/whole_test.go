@@ -120,8 +120,12 @@ func TestAFloodOfPingsGetsFewRepliesAtATime(t *testing.T) {
 		})}})
 		err := <-begin(t.Context(), server.Route("pay"))
 		synctest.Wait()
-		if close(deaf); err != nil || replies.Load() != 16 {
+		if err != nil || replies.Load() != 16 {
 			t.Errorf("%d replies were on their way, want 16; the call: %v", replies.Load(), err)
+		}
+		close(deaf)
+		if synctest.Wait(); replies.Load() < 1024 || replies.Load() > 1024+16 {
+			t.Errorf("%d replies in all, want those that had room to wait", replies.Load())
 		}
 	})
 }

@@ -1,0 +1,8 @@
+# The run fails if any other scenario fails, or if one of these passes. docs/mcp.md gives the reasons.
+server:
+  - tools-call-sampling
+  - tools-call-elicitation
+  - elicitation-sep1034-defaults
+  - elicitation-sep1330-enums
+  - resources-subscribe
+  - resources-unsubscribe
