@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"path"
 	"regexp"
 	"slices"
@@ -63,7 +64,7 @@ func (o *Operation) parse() (parsed *openapi3.Operation, err error) {
 			return nil, fmt.Errorf("its body: %w", err)
 		}
 		// Few documents mark a body as required, although the service can't do without it.
-		if taken["required"] == nil && o.Method != "DELETE" {
+		if taken["required"] == nil && o.Method != http.MethodDelete {
 			taken["required"] = json.RawMessage("true")
 		}
 		operation["requestBody"] = taken

@@ -149,9 +149,10 @@ func TestNamesFitAndABrokenOperationSpoilsNoOther(t *testing.T) {
 
 func TestDocumentsThatAreRefused(t *testing.T) {
 	t.Parallel()
-	bomb := "a0: &a0 [" + strings.Repeat("x", 1000) + "]\n"
+	var bomb strings.Builder
+	fmt.Fprintf(&bomb, "a0: &a0 [%s]\n", strings.Repeat("x", 1000))
 	for i := range 9 {
-		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 9))
+		fmt.Fprintf(&bomb, "a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 9))
 	}
 	for text, want := range map[string]string{
 		"swagger: '2.0'":            "Swagger 2.0",
@@ -166,7 +167,7 @@ func TestDocumentsThatAreRefused(t *testing.T) {
 		"openapi: 3.1.0\npaths: {/a: {get: {}}}":         "set base_url",
 		`{"openapi": "3.1.0", "paths": {}, "paths": {}}`: "appears twice",
 		"{\"openapi\": \"3.1.0\",\n// note\n\"x\": 1}":   "line 2 is not valid JSON",
-		bomb: "limit of 64 MiB",
+		bomb.String(): "limit of 64 MiB",
 	} {
 		_, err := only(t, openapi.Config{}, text)
 		wantError(t, err, want)

@@ -113,13 +113,13 @@ func TestEffectsAndKeys(t *testing.T) {
 		{"{/a: {get: {parameters: [{name: idempotency_key, in: query}]}}}", "Idempotency-Key", "read GET /a"},
 	} {
 		s, tool, _ := send(t, openapi.Config{KeyHeader: test.keyHeader}, test.paths, "{}")
-		got := fmt.Sprint(tool.Effect, " ", s.requests())
+		parts := []string{string(tool.Effect), s.requests()}
 		for name := range s.header {
 			if s.header.Get(name) == "k1" {
-				got += " " + name
+				parts = append(parts, name)
 			}
 		}
-		if got != test.want || tool.Effect == belay.Keyed && strings.Contains(string(tool.Parameters), "dempotency") {
+		if got := strings.Join(parts, " "); got != test.want || tool.Effect == belay.Keyed && strings.Contains(string(tool.Parameters), "dempotency") {
 			t.Errorf("%s: got %s, with %s", test.paths, got, tool.Parameters)
 		}
 	}

@@ -51,7 +51,7 @@ func TestArgumentsInHeaders(t *testing.T) {
 	config := rest.Config{URL: "/{id}", OptionalArgs: []string{"etag"}, Headers: map[string]string{
 		"X-Who": "{id} of {tenant} {$key}", "If-Match": "{etag}", "X-Text": `{"a":{other}} {{id}}`, "Cookie": "t={tenant}",
 	}}
-	s := serve(t, func(w http.ResponseWriter, req *http.Request) {
+	s := serve(t, func(_ http.ResponseWriter, req *http.Request) {
 		_, sent := req.Header["If-Match"]
 		if who, text := req.Header.Get("X-Who"), req.Header.Get("X-Text"); sent || who != "7 of {$key} k1" || text != `{"a":{other}} {{id}}` {
 			t.Errorf("the header is %v", req.Header)

@@ -167,8 +167,7 @@ func proposeUndo(w, undo *action, byPath bool) *Proposal {
 			b.open = append(b.open, name)
 		}
 	}
-	condition := undo.name + " takes back this call, and nothing else"
-	specific := false
+	specific, guessed := false, ""
 	for _, name := range b.open {
 		field, known := w.resultField(name, thing)
 		// The result is the surer source, unless the write has an argument of this very name that means something else.
@@ -181,7 +180,7 @@ func proposeUndo(w, undo *action, byPath bool) *Proposal {
 			return nil
 		}
 		if b.set = scalarYAML(name) + `: "{$result.` + field + `}"`; !known {
-			condition += "; this call's result must have the " + field + " that it needs"
+			guessed = "; this call's result must have the " + field + " that it needs"
 		}
 	}
 	if !specific && b.set == "" {
@@ -191,7 +190,7 @@ func proposeUndo(w, undo *action, byPath bool) *Proposal {
 	if undo.operation == nil && undo.tool().Effect != belay.Write && undo.tool().Routes[0].Info().Server == "" {
 		effect = ", effect: " + string(undo.tool().Effect)
 	}
-	return &Proposal{"undo", condition, "undo: " + b.route(undo, effect)}
+	return &Proposal{"undo", undo.name + " takes back this call, and nothing else" + guessed, "undo: " + b.route(undo, effect)}
 }
 
 func (a *action) reverses(w *action, byPath bool) bool {
