@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/belay/belay/internal/engine/event"
@@ -29,8 +30,7 @@ type revision struct {
 // It takes the oldest first, since those are the ones that raise alerts.
 func (c *causes) refresh(ctx context.Context, newestFirst []journal.Head) error {
 	known, deadline := make(map[revision]string, len(newestFirst)), time.Now().Add(readingTime)
-	for i := len(newestFirst) - 1; i >= 0; i-- {
-		head := newestFirst[i]
+	for _, head := range slices.Backward(newestFirst) {
 		at := revision{head.Serial, head.Length}
 		if cause, ok := c.known[at]; ok {
 			known[at] = cause
