@@ -91,7 +91,7 @@ func (f *Flow) Named(name string) *Flow {
 	}
 	if err != nil {
 		named.named = false // It must not replay the other's steps.
-		_ = f.halt(err) // The next step returns it.
+		_ = f.halt(err)     // The next step returns it.
 	}
 	return named
 }
