@@ -1,5 +1,7 @@
 package failure
 
+import "strings"
+
 // glosses put common messages of other languages into words that the rules know. The patterns are for
 // folded text in Chinese, Japanese, Korean, Russian, Spanish, Portuguese, French and German.
 var glosses = []struct {
@@ -30,11 +32,11 @@ var doneAbroad = matcher(`(^|[^不未])成功|성공|(^| )успешно|com suc
 
 // withGlosses adds to folded words what they say in English.
 func withGlosses(words string) string {
-	english := ""
+	var english strings.Builder
 	for _, gloss := range glosses {
 		if gloss.matches(words) {
-			english += gloss.english + " ; "
+			english.WriteString(gloss.english + " ; ")
 		}
 	}
-	return words + english
+	return words + english.String()
 }
