@@ -42,12 +42,12 @@ type desk struct {
 	paid    atomic.Int32
 }
 
-func newDesk(t *testing.T, transport string, pay func(*desk, context.Context, *sdk.CallToolRequest) (*sdk.CallToolResult, error)) *desk {
+func newDesk(t *testing.T, transport string, pay func(context.Context, *desk, *sdk.CallToolRequest) (*sdk.CallToolResult, error)) *desk {
 	t.Helper()
 	d := &desk{T: t}
 	server := sdk.NewServer(&sdk.Implementation{Name: "pay"}, nil)
 	server.AddTool(&sdk.Tool{Name: "pay", InputSchema: anyObject}, func(ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
-		return pay(d, ctx, req)
+		return pay(ctx, d, req)
 	})
 	d.server = connect(t, over(t, transport, server))
 	d.tool = &belay.Tool{Name: "pay", Effect: belay.Write, Routes: []route.Route{d.server.Route("pay")}}
@@ -134,7 +134,7 @@ func mention(t *testing.T, text string, mentions ...string) {
 func TestInputRequiredIsPutToAPersonOneQuestionAtATime(t *testing.T) {
 	t.Parallel()
 	var states []string
-	d := newDesk(t, "http stateless", func(d *desk, _ context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+	d := newDesk(t, "http stateless", func(_ context.Context, d *desk, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 		switch states = append(states, req.Params.RequestState); req.Params.RequestState {
 		case "":
 			return &sdk.CallToolResult{RequestState: "busy", InputRequests: sdk.InputRequestMap{}}, nil
@@ -163,7 +163,7 @@ func TestAStateThatHasExpiredRestartsAWriteOnlyIfAPersonSaysSo(t *testing.T) {
 	t.Parallel()
 	for _, effect := range []belay.Effect{belay.Write, belay.Read} {
 		starts := 0
-		d := newDesk(t, "http stateless", func(d *desk, _ context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+		d := newDesk(t, "http stateless", func(_ context.Context, d *desk, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 			switch req.Params.RequestState {
 			case "":
 				starts++
@@ -184,7 +184,7 @@ func TestAStateThatHasExpiredRestartsAWriteOnlyIfAPersonSaysSo(t *testing.T) {
 	}
 }
 
-func askThenPay(d *desk, ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+func askThenPay(ctx context.Context, d *desk, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 	answer, err := req.Session.Elicit(ctx, form("How much?"))
 	if err != nil {
 		return nil, err
@@ -204,13 +204,13 @@ func TestAQuestionInMidCallGivesTheCallUpAndSaysSo(t *testing.T) {
 	d := newDesk(t, "http", askThenPay)
 	d.pausesFor(belay.PendingQuestion)
 	d.ok(d.runtime.Deny(t.Context(), "r", "1.0", ""))
-	mention(t, fmt.Sprint(d.run().Warnings), "was not finished")
+	d.ends("was not finished", 0)
 }
 
 func TestAWriteThatMayHaveBeenMadeWithoutItsAnswerIsSettledFirst(t *testing.T) {
 	t.Parallel()
 	t.Run("it goes on with a default", func(t *testing.T) {
-		d := newDesk(t, "http", func(d *desk, ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+		d := newDesk(t, "http", func(ctx context.Context, d *desk, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 			_, _ = req.Session.Elicit(ctx, form("A tip?"))
 			d.paid.Add(1)
 			return text("paid with no tip"), nil
@@ -220,8 +220,8 @@ func TestAWriteThatMayHaveBeenMadeWithoutItsAnswerIsSettledFirst(t *testing.T) {
 		d.ends("rcpt-1", 1)
 	})
 	t.Run("it stops without an error", func(t *testing.T) {
-		d := newDesk(t, "http", func(d *desk, ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
-			if result, err := askThenPay(d, ctx, req); err == nil {
+		d := newDesk(t, "http", func(ctx context.Context, d *desk, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+			if result, err := askThenPay(ctx, d, req); err == nil {
 				return result, nil
 			}
 			return text("not confirmed"), nil
@@ -233,8 +233,8 @@ func TestAWriteThatMayHaveBeenMadeWithoutItsAnswerIsSettledFirst(t *testing.T) {
 		d.ends("paid 5", 1)
 	})
 	t.Run("it asks again after it has paid", func(t *testing.T) {
-		d := newDesk(t, "http", func(d *desk, ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
-			_, err := askThenPay(d, ctx, req)
+		d := newDesk(t, "http", func(ctx context.Context, d *desk, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+			_, err := askThenPay(ctx, d, req)
 			if err == nil {
 				_, err = req.Session.Elicit(ctx, form("How many receipts?"))
 			}
@@ -245,7 +245,7 @@ func TestAWriteThatMayHaveBeenMadeWithoutItsAnswerIsSettledFirst(t *testing.T) {
 		d.pausesFor(belay.PendingUnknown, "How many receipts?")
 	})
 	t.Run("its check finds it", func(t *testing.T) {
-		d := newDesk(t, "http", func(d *desk, ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+		d := newDesk(t, "http", func(ctx context.Context, d *desk, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 			d.paid.Add(1)
 			_, err := req.Session.Elicit(ctx, form("How many receipts?"))
 			return nil, err
@@ -258,7 +258,7 @@ func TestAWriteThatMayHaveBeenMadeWithoutItsAnswerIsSettledFirst(t *testing.T) {
 func TestAnAnswerGoesOnlyToTheQuestionThatWasAsked(t *testing.T) {
 	t.Parallel()
 	price := 0
-	d := newDesk(t, "http", func(d *desk, ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+	d := newDesk(t, "http", func(ctx context.Context, _ *desk, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 		price += 5
 		if _, err := req.Session.Elicit(ctx, form(fmt.Sprintf("How many at $%d?", price))); err != nil {
 			return nil, err
@@ -273,9 +273,9 @@ func TestAnAnswerGoesOnlyToTheQuestionThatWasAsked(t *testing.T) {
 func TestAQuestionOnASharedStreamIsNotTakenForAnotherCalls(t *testing.T) {
 	t.Parallel()
 	began, release := make(chan struct{}), make(chan struct{})
-	d := newDesk(t, "sse", func(d *desk, ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+	d := newDesk(t, "sse", func(ctx context.Context, d *desk, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 		if string(req.Params.Arguments) != "{}" {
-			return askThenPay(d, ctx, req)
+			return askThenPay(ctx, d, req)
 		}
 		close(began)
 		<-release

@@ -67,7 +67,9 @@ func errorIn(result route.Result, matched *failure.Error, call route.Call) *fail
 	}
 	// "Failed to create the workflow" may come from a handler that had created it. Without a check,
 	// to doubt every such error would page a person for each refusal.
-	failed.NotRun = failed.NotRun && !(failed.Guessed && call.HasCheck)
+	if failed.Guessed && call.HasCheck {
+		failed.NotRun = false
+	}
 	return failed
 }
 

@@ -22,7 +22,7 @@ import (
 
 func TestDataBesideATextReachesTheModelAndTheUndo(t *testing.T) {
 	t.Parallel()
-	d := newDesk(t, "http", func(d *desk, _ context.Context, _ *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+	d := newDesk(t, "http", func(_ context.Context, d *desk, _ *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 		d.paid.Add(1)
 		result := text("Paid, as rcpt-1.")
 		result.StructuredContent = map[string]any{"receipt": "rcpt-1", "fee": 30}
@@ -67,7 +67,7 @@ func TestAVagueErrorOfAWriteIsPutToItsCheck(t *testing.T) {
 	t.Parallel()
 	for paid, told := range []string{"Error: Failed to create the payment", "rcpt-1"} {
 		calls := 0
-		d := newDesk(t, "http", func(d *desk, _ context.Context, _ *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+		d := newDesk(t, "http", func(_ context.Context, d *desk, _ *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 			calls++
 			d.paid.Add(int32(paid))
 			result := text("Failed to create the payment")

@@ -111,7 +111,7 @@ Start with "belay init", then "belay doctor" and "belay run PROMPT".`,
 		a.runCommand(), a.chatCommand(), a.resumeCommand(), a.cancelCommand(), a.runsCommand(), a.showCommand(),
 		a.resolveCommand(), a.approveCommand(), a.denyCommand(), a.stateCommand(), a.lessonsCommand(),
 		a.undoCommand(), a.rewindCommand(), a.signalCommand(), a.answerCommand(), a.releaseCommand(),
-		a.initCommand(), a.doctorCommand(), a.classifyCommand(), a.demoCommand(), a.versionCommand(),
+		a.initCommand(), a.loginCommand(), a.doctorCommand(), a.classifyCommand(), a.demoCommand(), a.versionCommand(),
 		a.workerCommand(), a.statsCommand(), a.pruneCommand(), a.exportCommand(), a.importCommand(),
 		a.serveCommand(), a.execCommand(), a.watchdogCommand(),
 	)

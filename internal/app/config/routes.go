@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/route/a2a"
 	"github.com/belay/belay/route/command"
 	"github.com/belay/belay/route/grpc"
+	"github.com/belay/belay/route/mcp"
 )
 
 // route builds one of a tool's routes, or a check or an undo if tool is empty. After a
@@ -98,12 +99,13 @@ func (b *builder) mcpRoute(spec *mcpSpec, tool string) route.Route {
 	case spec.Tool == "" && tool == "":
 		b.problems.add(spec.place, `"tool" is missing; name the server's tool that is to be called`)
 	default:
-		return paced{server.Route(cmp.Or(spec.Tool, tool)), spec.limits()}
+		r, _ := server.RouteWith(cmp.Or(spec.Tool, tool), mcp.RouteConfig{NotRun: codes(spec.NotRun), Limits: spec.limits()}) // The codes have been checked.
+		return r
 	}
 	return nil
 }
 
-// paced is a route whose own limits override those of its MCP server or its API.
+// paced is a route whose own limits override those of its API.
 type paced struct {
 	route.Route
 	limits route.Limits

@@ -30,8 +30,16 @@ func (b *builder) addServer(name string, spec *serverSpec) {
 	}
 	config := mcp.Config{
 		Name: name, Command: spec.Command, Args: spec.Args, Env: spec.Env, Dir: b.beside(spec.Cwd),
-		URL: cmp.Or(spec.URL, spec.ServerURL, spec.HTTPURL), Headers: spec.Headers,
-		TrustAnnotations: spec.TrustAnnotations, Limits: spec.limits(),
+		URL: spec.address(), Headers: spec.Headers, TokenFile: b.tokenFile(name, spec, spec.address()),
+		TrustAnnotations: spec.TrustAnnotations, Limits: spec.limits(), NotRun: codes(spec.NotRun),
+		NoInstructions: spec.has("use_instructions") && !spec.UseInstructions,
+		NoElicitation:  spec.has("use_elicitation") && !spec.UseElicitation,
+	}
+	switch login := spec.Login; {
+	case config.Command != "" && spec.has("oauth_login"):
+		b.problems.add(spec.at("oauth_login"), "only a server with a url has a login; give a command its credentials in env")
+	case login.ClientSecret != "" && login.ClientID == "":
+		b.problems.add(login.at("client_secret"), `"client_id" is missing; add it`)
 	}
 	if config.Command != "" && spec.has("trust_annotations") && !spec.TrustAnnotations {
 		b.problems.add(spec.at("trust_annotations"), "a command's annotations are always trusted; state effect: write for its tools instead")
@@ -53,6 +61,8 @@ func (b *builder) addServer(name string, spec *serverSpec) {
 	b.setup.Servers = append(b.setup.Servers, server)
 	b.setup.closers = append(b.setup.closers, server)
 }
+
+func (s *serverSpec) address() string { return cmp.Or(s.URL, s.ServerURL, s.HTTPURL) }
 
 // names reports whether name is how the server, or its listing, names tool.
 func (s *Server) names(tool *belay.Tool, name string) bool {

@@ -146,6 +146,7 @@ type serverSpec struct {
 	DisabledTools    []string          `key:"disabledTools"`
 	TrustAnnotations bool              `key:"trust_annotations"`
 	Sequential       bool              `key:"sequential"`
+	serverOptions
 	paceSpec
 }
 
@@ -251,8 +252,9 @@ type httpSpec struct {
 }
 
 type mcpSpec struct {
-	Server string `key:"server,required"`
-	Tool   string `key:"tool"`
+	Server string      `key:"server,required"`
+	Tool   string      `key:"tool"`
+	NotRun []errorCode `key:"not_run"`
 	serviceSpec
 }
 
