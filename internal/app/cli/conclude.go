@@ -18,11 +18,12 @@ func (d *driver) printStatus(result *belay.Result) {
 	line := d.err.paint(colourOf(result.Status), "The run "+map[belay.Status]string{
 		belay.StatusPaused: "is paused", belay.StatusFailed: "failed", belay.StatusCancelled: "was cancelled",
 	}[result.Status])
-	if result.Status == belay.StatusCancelled && (result.RewoundTo != "" || result.Undoing && !wasCutShort(result)) {
+	switch {
+	case result.Status == belay.StatusCancelled && (result.RewoundTo != "" || result.Undoing && !wasCutShort(result)):
 		d.err.printf("%s: %s\n", d.err.paint(red, "The run is over"), oneLine(result.Reason))
-	} else if result.Status == belay.StatusFailed || result.Status == belay.StatusPaused && len(result.Pending) == 0 {
+	case result.Status == belay.StatusFailed || result.Status == belay.StatusPaused && len(result.Pending) == 0:
 		d.err.printf("%s: %s\n", line, oneLine(result.Reason))
-	} else {
+	default:
 		d.err.printf("%s.\n", line)
 	}
 }

@@ -55,11 +55,12 @@ func (p *progress) show(e belay.Event) {
 			p.err.printf("%s\n", p.err.paint(yellow, "The text above broke off, and is withdrawn."))
 		}
 	case belay.EventStepStarted:
-		if e.Step.Kind == belay.KindUndo { // It may turn out to need a person, and send nothing.
+		switch {
+		case e.Step.Kind == belay.KindUndo: // It may turn out to need a person, and send nothing.
 			p.line(e.Step, plain, "starting", e.Step.Arguments, "")
-		} else if e.Step.Tool != "" {
+		case e.Step.Tool != "":
 			p.line(e.Step, plain, "calling", e.Step.Arguments, "")
-		} else {
+		default:
 			p.line(e.Step, dim, "asking", "", "")
 		}
 	case belay.EventAttempt:

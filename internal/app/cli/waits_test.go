@@ -13,7 +13,7 @@ func TestASignalEndsAWait(t *testing.T) {
 	p := f.prepare("run", "--run-id", "r", "--wait", "Go.").start()
 	p.err.await(t, "belay signal r paid JSON")
 	wantInOrder(t, f.belay(2, "signal", "r", "paid", "rcpt-9").err, "not JSON")
-	wantInOrder(t, f.belay(0, "signal", "r", "payed").err, `waits for the signal "paid"`)
+	wantInOrder(t, f.belay(0, "signal", "r", "pay").err, `waits for the signal "paid"`)
 	f.piped(`"rcpt-9"`, 0, "signal", "r", "paid", "-", "--id", "e1")
 	p.exits(0)
 	wantInOrder(t, m.lastRequest(), "rcpt-9")
