@@ -26,6 +26,8 @@ var (
 	// otherMessage and otherCode match the names that services coin, such as retMsg and resultCode.
 	otherMessage = regexp.MustCompile(`^(ret|return|res|resp|response|result|api)(msg|message|desc)$|^mensa(gem|je)`)
 	otherCode    = regexp.MustCompile(`^(ret|res|resp|result|info|sub|api)code$|^ret$|^codigo(retorno)?$`)
+	// requestID matches the names under which services identify a request.
+	requestID = regexp.MustCompile(`(request|req|trace|span|ray|correlation|debug)(uu)?id$`)
 	// recordNames show that an object is a thing that was read or made.
 	recordNames = names(`id uuid sid name url state count line level valid isvalid passed checked created started
 		finished attempts duration durationms exitcode lastseen firstseen`)
@@ -46,6 +48,7 @@ var (
 type envelope struct {
 	affirmed bool // a flag or a state says that the call succeeded
 	denied   bool // one says that it failed
+	flagged  bool // it was a flag, since a job or a payment has a state too
 	erred    bool // there is an error member
 	// cleared is set if a code says that there was no error, and worded if there
 	// is an error message, which some services fill on success too.
@@ -66,6 +69,8 @@ type envelope struct {
 	typed, ended bool
 	// said is the text of all messages.
 	said string
+	// addressed is set if one of them is not called an error, as a record's would be.
+	addressed bool
 }
 
 // inEnvelope finds an object that is an error rather than a result that holds
@@ -76,7 +81,7 @@ func inEnvelope(object gjson.Result) *report {
 	e.erred = e.erred || e.worded && (e.denied || !e.cleared)
 	found := e.byShape(object)
 	if found == nil || found.tentative {
-		return cmp.Or(e.withoutResult(object), found)
+		return cmp.Or(e.withoutResult(object), found, e.inData(object))
 	}
 	return found
 }
@@ -127,7 +132,7 @@ func (e *envelope) tally(object gjson.Result, depth int) {
 			if !noticeNames[name] || value.Type != gjson.String {
 				e.members = append(e.members, member{name, value})
 			}
-			e.record = e.record || isRecordName(key.Str)
+			e.record = e.record || isRecordName(key.Str) && !requestID.MatchString(name)
 		}
 		return !e.affirmed && (!e.record || len(object.Raw) <= maxDoubtful)
 	})
@@ -141,7 +146,9 @@ func (e *envelope) listen(name string, value gjson.Result) {
 		if errorNames[name] {
 			for key, inner := range value.ForEach {
 				if inner.Type != gjson.JSON {
+					addressed := e.addressed
 					e.listen(plain(key.Str), inner)
+					e.addressed = addressed
 				}
 			}
 		}
@@ -150,6 +157,7 @@ func (e *envelope) listen(name string, value gjson.Result) {
 	case value.Type != gjson.String, name == "description", len(e.said) > maxRead:
 	case messageNames[name], errorNames[name], noticeNames[name], otherMessage.MatchString(name):
 		e.said += ends(value.Str) + "\n"
+		e.addressed = e.addressed || !errorNames[name]
 	}
 }
 
@@ -160,14 +168,14 @@ func (e *envelope) flag(value gjson.Result) {
 	case value.Type == gjson.Number: // It may be a count.
 		e.hinted = true
 	default:
-		e.denied = true
+		e.denied, e.flagged = true, true
 	}
 }
 
 func (e *envelope) error(name string, value gjson.Result) {
 	switch {
 	case value.Type == gjson.True:
-		e.denied = true
+		e.denied, e.flagged = true, true
 	case value.Type == gjson.False, isBenign(value):
 		e.cleared = true
 	case messageNames[name]:
