@@ -100,7 +100,7 @@ func (m *mapped) Call(ctx context.Context, call Call) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	args, err := m.mapping.apply(given, placeholder.Facts{Key: call.Key, Result: call.Undone, Run: call.Run, State: call.State})
+	args, err := m.mapping.apply(given, placeholder.Facts{Key: call.Key, Result: call.Undone, Found: call.UndoneFound, Run: call.Run, State: call.State})
 	if err != nil {
 		return Result{}, err
 	}

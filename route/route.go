@@ -93,6 +93,8 @@ type Call struct {
 	// Undone is set for an undo and for its check. It is the result of the call that is being taken
 	// back, whose arguments are in Arguments.
 	Undone string
+	// UndoneFound is set if that call's reply was lost, so that Undone is what its check answered.
+	UndoneFound bool
 	// Answers are those to the [Question]s that earlier attempts returned, oldest first.
 	Answers []Answer
 	// Unattended is set for a call outside any run, which cannot pause for a [Question].

@@ -167,15 +167,15 @@ func (o *owner) leadsToAgent(c *turn.Call) error {
 
 // specOf says how to make a call, whether a model or a flow asked for it.
 func (o *owner) specOf(c *turn.Call, agent *belaytype.Agent) *step.Spec {
-	return o.specWith(c, agent, "")
+	return o.specWith(c, agent, "", false)
 }
 
 // specWith is specOf for a call that may be an undo, which is given the result that it takes back.
-func (o *owner) specWith(c *turn.Call, agent *belaytype.Agent, undone string) *step.Spec {
+func (o *owner) specWith(c *turn.Call, agent *belaytype.Agent, undone string, found bool) *step.Spec {
 	tool := c.Definition
 	forCode := o.door == event.Flow && !c.IsUndo() && (c.Digest != "" || !c.Begun())
-	sent := step.Call{Arguments: c.Input, Rules: tool.ErrorWhen, Timeout: timeoutOf(tool), Whole: forCode, KeepTokens: tool.KeepTokens, Undone: undone,
-		Extends: tool.Timeout == 0, Rich: o.door == event.Gateway || tool.Effect != belaytype.Read}
+	sent := step.Call{Arguments: c.Input, Rules: tool.ErrorWhen, Timeout: timeoutOf(tool), Whole: forCode, KeepTokens: tool.KeepTokens,
+		Undone: undone, UndoneFound: found, Extends: tool.Timeout == 0, Rich: o.door == event.Gateway || tool.Effect != belaytype.Read}
 	if agent.Interpreter != nil && !o.undoing() {
 		sent.Judge = func(ctx context.Context, n int, result string) *failure.Error {
 			return o.judge(ctx, agent, c, n, result)

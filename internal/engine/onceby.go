@@ -83,7 +83,7 @@ func editOf(s state.Step, nonce string) string {
 }
 
 func keptResult(result *event.Result) *event.Result {
-	return &event.Result{Outcome: result.Outcome, Sealed: result.Sealed, Media: result.Media, Rich: result.Rich, Reported: result.Reported}
+	return &event.Result{Outcome: result.Outcome, Sealed: result.Sealed, Media: result.Media, Rich: result.Rich, Reported: result.Reported, Found: result.Found}
 }
 
 func (o *owner) reservationLog(c *turn.Call) journal.Log { return reservationLog(c, o.x.About.Scope) }

@@ -169,7 +169,7 @@ func planFor(c *turn.Call) (belaytype.UndoAction, string) {
 
 // undoSpec says how to make an undo. It is a tool of its own, with the timing of the one that it undoes.
 func (o *owner) undoSpec(c *turn.Call, undo state.Step, result string) *step.Spec {
-	spec := o.specWith(&turn.Call{Step: undo, Definition: c.Definition.UndoTool(), Input: c.Input}, o.agent, result)
+	spec := o.specWith(&turn.Call{Step: undo, Definition: c.Definition.UndoTool(), Input: c.Input}, o.agent, result, c.Result.Found)
 	spec.Policy.Undo = true
 	return spec
 }

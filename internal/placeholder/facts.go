@@ -27,7 +27,9 @@ type Facts struct {
 	Key string
 	// Result is that of the call which an undo takes back.
 	Result string
-	Run    struct {
+	// Found is set if the result is what that call's check answered.
+	Found bool
+	Run   struct {
 		ID, Session, Scope string
 		Metadata           map[string]string
 	}
@@ -57,6 +59,9 @@ func (f Facts) Value(name string) (json.RawMessage, error) {
 		value = String(f.Run.Scope)
 	case IsResult(name):
 		value, lack = pick(f.Result, name[len(Result):]), "the result that is to be undone has no such value"
+		if f.Found {
+			value, lack = pickFound(f.Result, name[len(Result):]), "the check that found the call did not answer with exactly one such value"
+		}
 	case IsState(name):
 		if lack = "the state has no such value"; f.State == nil {
 			break

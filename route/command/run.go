@@ -31,7 +31,7 @@ func (p *program) Call(ctx context.Context, call route.Call) (route.Result, erro
 	if err != nil {
 		return route.Result{}, err
 	}
-	facts := placeholder.Facts{Key: call.Key, Result: call.Undone, Run: call.Run, State: call.State}
+	facts := placeholder.Facts{Key: call.Key, Result: call.Undone, Found: call.UndoneFound, Run: call.Run, State: call.State}
 	env, err := p.environment(facts)
 	if err != nil {
 		return route.Result{}, err

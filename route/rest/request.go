@@ -66,7 +66,7 @@ func (e *endpoint) request(ctx context.Context, call route.Call) (*http.Request,
 	if e.layout != nil {
 		place = e.byLayout
 	}
-	target, header, body, err := place(args, placeholder.Facts{Key: call.Key, Result: call.Undone, Run: call.Run, State: call.State}, call.Keyed)
+	target, header, body, err := place(args, placeholder.Facts{Key: call.Key, Result: call.Undone, Found: call.UndoneFound, Run: call.Run, State: call.State}, call.Keyed)
 	if err != nil {
 		return nil, err
 	}

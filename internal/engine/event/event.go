@@ -314,6 +314,8 @@ type Result struct {
 	State *mask.Sealed `json:"state,omitempty"`
 	// Changed is set if the step may have changed something outside the run.
 	Changed bool `json:"changed,omitempty"`
+	// Found is set if the result is the answer of the write's check.
+	Found bool `json:"found,omitempty"`
 	// Fatal fails the try once the turn is over.
 	Fatal bool `json:"fatal,omitempty"`
 	// Required is set on the failure of a tool that the run may not end without.

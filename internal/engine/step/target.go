@@ -97,8 +97,9 @@ type Call struct {
 	Whole bool
 	// KeepTokens leaves alone text in the result that is only shaped like a token.
 	KeepTokens bool
-	// Undone is as in [route.Call].
-	Undone string
+	// Undone and UndoneFound are as in [route.Call].
+	Undone      string
+	UndoneFound bool
 	// Judge, if set, returns the failure that a doubtful result stands for, or nil.
 	Judge func(ctx context.Context, attempt int, result string) *failure.Error
 }
@@ -136,7 +137,7 @@ func (x *Executor) routeTarget(r route.Route, call Call, counts func(route.Resul
 		getState, setState := stateAccess(ctx)
 		reply, err := r.Call(ctx, route.Call{Arguments: json.RawMessage(call.Arguments), Key: req.key, Keyed: req.keyed,
 			Repeatable: !req.policy.Write || req.record.Check, HasCheck: req.policy.Write && req.policy.HasCheck && !req.record.Check,
-			Rules: call.Rules, Handle: req.handle, SaveHandle: req.saveHandle, Mask: x.Masker.AddPassing, Run: x.About, Undone: call.Undone,
+			Rules: call.Rules, Handle: req.handle, SaveHandle: req.saveHandle, Mask: x.Masker.AddPassing, Run: x.About, Undone: call.Undone, UndoneFound: call.UndoneFound,
 			Answers: answers, State: getState, SetState: setState, Unattended: x.Log.scratch, Progress: req.progress})
 		if err = OrNil(err); err != nil || !counts(reply) {
 			return nil, err
@@ -147,6 +148,9 @@ func (x *Executor) routeTarget(r route.Route, call Call, counts func(route.Resul
 			}
 		}
 		result, err := x.routeResult(reply, call)
+		if err == nil {
+			result.Found = req.record.Check
+		}
 		if err == nil && info.Degraded {
 			result.Outcome = event.Degraded
 		}
