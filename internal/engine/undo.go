@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/belay/belay/belaytype"
@@ -169,7 +170,9 @@ func planFor(c *turn.Call) (belaytype.UndoAction, string) {
 
 // undoSpec says how to make an undo. It is a tool of its own, with the timing of the one that it undoes.
 func (o *owner) undoSpec(c *turn.Call, undo state.Step, result string) *step.Spec {
-	spec := o.specWith(&turn.Call{Step: undo, Definition: c.Definition.UndoTool(), Input: c.Input}, o.agent, result, c.Result.Found)
+	tool := c.Definition.UndoTool()
+	tool.ErrorWhen = append(slices.Clip(tool.ErrorWhen), failedUndo(result))
+	spec := o.specWith(&turn.Call{Step: undo, Definition: tool, Input: c.Input}, o.agent, result, c.Result.Found)
 	spec.Policy.Undo = true
 	return spec
 }

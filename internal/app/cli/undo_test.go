@@ -32,6 +32,12 @@ func newShop(t *testing.T) *shop {
 			http.Error(w, `{"error":{"code":"card_declined"}}`, http.StatusPaymentRequired)
 		case "/refuse":
 			fmt.Fprint(w, `{"outcome":"no"}`)
+		case "/botch":
+			fmt.Fprint(w, `{"id":"re_1","status":"failed"}`)
+		case "/lose":
+			w.WriteHeader(http.StatusBadGateway)
+		case "/search":
+			fmt.Fprint(w, `{"object":"list","data":[{"receipt":"found"}]}`)
 		default:
 			fmt.Fprint(w, `{"receipt":"a/1"}`)
 		}
@@ -66,6 +72,29 @@ func TestAFinalFailureIsUndoneAndStillExitsWithOne(t *testing.T) {
 	wantInOrder(t, f.belay(0, "undo", "r", "--json").out, `"status":"cancelled"`, `"undone":[{"step":"2.0"`)
 	wantInOrder(t, f.belay(0, "show", "r").out, "ship", "2.0.undo", "undo charge", "1.0.undo", "undone: step 2.0")
 	s.want(t, "/reserve", "/charge", "/ship", "/refund/a%2F1", "/free")
+}
+
+func TestTheRecordOfAFailedUndoLeavesItInDoubt(t *testing.T) {
+	t.Parallel()
+	for undo, sent := range map[string][]string{
+		`{http: {url: SHOP/botch}}`: {"/botch"},
+		`{command: [echo, '{"success": false, "message": "Refund failed"}']}`: nil,
+	} {
+		s := newShop(t)
+		f := s.folder(t, "on_failure: undo", "undo: "+undo)
+		wantInOrder(t, f.belay(3, "run", "--json", "Order.").out, `"step":"2.0.undo"`, `"kind":"unknown"`)
+		s.want(t, append([]string{"/reserve", "/charge", "/ship"}, sent...)...)
+	}
+}
+
+func TestAWriteThatASearchHasFoundIsUndone(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	m := newModel(t, reply{tool: "charge", arguments: "{}"}, done)
+	f := configured(t, m, strings.ReplaceAll("tools: {charge: {routes: [{http: {url: SHOP/lose}}], check: {http: {url: SHOP/search}}, "+refunds+"}}\n", "SHOP", s.url))
+	f.belay(0, "run", "--run-id", "r", "Order.")
+	f.belay(0, "undo", "r")
+	s.want(t, "/lose", "/search", "/refund/found")
 }
 
 func TestADryRunChangesNothing(t *testing.T) {
