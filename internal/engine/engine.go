@@ -53,8 +53,8 @@ type Engine struct {
 	verdicts  cache.Cache[failure.Class]
 	observers observers
 	nudges    nudges
-	// toolsets stand in for those of any agent while a recorded run is being played.
-	toolsets []belaytype.Toolset
+	// recorded stands in for the toolsets of any agent while a recorded run is being played.
+	recorded belaytype.Toolset
 }
 
 // New returns an engine.

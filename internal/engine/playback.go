@@ -51,7 +51,7 @@ func (eng *Engine) Replay(ctx context.Context, agent *belaytype.Agent, runID str
 		return nil, err
 	}
 	stage := New(Options{Store: journal.NewMemory()})
-	stage.shared.Playback, stage.toolsets = p.play, []belaytype.Toolset{p}
+	stage.shared.Playback, stage.recorded = p.play, p
 	p.standInForToolsets()
 
 	// The secrets are not at hand, so what was masked stays so, and counts as plain text.

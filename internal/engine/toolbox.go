@@ -27,8 +27,8 @@ func (eng *Engine) Tools(ctx context.Context, agent *belaytype.Agent) ([]*belayt
 
 func (eng *Engine) gather(ctx context.Context, agent *belaytype.Agent) (tools []*belaytype.Tool, unlisted, invalid error) {
 	toolsets := agent.Toolsets
-	if len(toolsets) > 0 && eng.toolsets != nil {
-		toolsets = eng.toolsets
+	if len(toolsets) > 0 && eng.recorded != nil {
+		toolsets = []belaytype.Toolset{eng.recorded}
 	}
 	listed, errs := make([][]*belaytype.Tool, len(toolsets)), make([]error, len(toolsets))
 	var wg sync.WaitGroup
