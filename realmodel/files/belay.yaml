@@ -1,5 +1,7 @@
 name: editor
-instructions: You edit files by calling functions. When the edit is made, say so in one sentence.
+instructions: >-
+  You edit files by calling functions. Make exactly one call in each answer, and wait for its result.
+  When the edit is made, say so in one sentence.
 models:
   - provider: openai
     model: ${REAL_MODEL}

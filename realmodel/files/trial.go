@@ -21,7 +21,7 @@ const (
 	editTool = "edit_file"
 
 	runID  = "edit"
-	prompt = `Read the file list.txt. Then edit it once: replace "milk" with "milk and eggs". Then say "Done".`
+	prompt = `Read the file list.txt. When you have seen it, call edit_file once to replace "milk" with "milk and eggs".`
 	// The edit keeps the text that it looks for, so a second one would show.
 	original = "milk\n"
 	edited   = "milk and eggs\n"
