@@ -121,7 +121,6 @@ const (
 	ReflectInline = belaytype.ReflectInline
 	ReflectOff    = belaytype.ReflectOff
 	ReflectStep   = belaytype.ReflectStep
-	ReflectFresh  = belaytype.ReflectFresh
 )
 
 // The values of [Effect]. Package belaytype says what each means.

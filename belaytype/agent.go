@@ -47,8 +47,7 @@ type Agent struct {
 	OnFailure OnFailure
 
 	Reflect Reflect
-	// ReflectModels write the diagnoses of [ReflectStep] and [ReflectFresh].
-	// The default is Models.
+	// ReflectModels write the diagnoses of [ReflectStep]. The default is Models.
 	ReflectModels []model.Model
 	// Interpreter, if set, classifies tool failures that no rule recognises.
 	Interpreter model.Model
@@ -89,10 +88,6 @@ const (
 	// ReflectStep first makes a request that allows no call, and adds its
 	// diagnosis to the history.
 	ReflectStep Reflect = "step"
-	// ReflectFresh asks for a diagnosis as ReflectStep does, and puts it in the
-	// place of the rejected calls, so that the model tries again without them
-	// in view. An answer of which any call had a result or an effect stays.
-	ReflectFresh Reflect = "fresh"
 )
 
 // Retry is the budget and the pace of a step's attempts.

@@ -45,8 +45,8 @@ func (a *Agent) validate() error {
 	case slices.Contains(a.Models, nil), slices.Contains(a.ReflectModels, nil), slices.Contains(a.Tools, nil),
 		slices.Contains(a.Toolsets, nil), slices.Contains(a.Handoffs, nil):
 		return errors.New("one of its models, tools, toolsets or handoffs is nil")
-	case !slices.Contains([]Reflect{"", ReflectInline, ReflectOff, ReflectStep, ReflectFresh}, a.Reflect):
-		return fmt.Errorf("reflect is %q; use inline, step, fresh or off", a.Reflect)
+	case !slices.Contains([]Reflect{"", ReflectInline, ReflectOff, ReflectStep}, a.Reflect):
+		return fmt.Errorf("reflect is %q; use inline, step or off", a.Reflect)
 	}
 	if err := a.validateLimits(); err != nil {
 		return err

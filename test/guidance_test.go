@@ -144,10 +144,12 @@ func TestADiagnosisIsAStepOfItsOwn(t *testing.T) {
 		r.equal("diagnoses, whether calls were forbidden", []any{len(critic.Requests()), critic.Requests()[0].NoCalls}, []any{1, true})
 
 		r.in.RunID = "with the critic down"
-		m = looks(1)
-		agent = agentOf(m, replying(invalid).tool("look", belay.Read))
-		agent.Reflect, agent.ReflectModels = belay.ReflectStep, []model.Model{script(belaytest.RateLimit(time.Hour)).Named("busy")}
+		m, critic = turns(call("look", `{"page": one}`), done), script(belaytest.RateLimit(time.Hour)).Named("busy")
+		agent = agentOf(m, new(service).tool("look", belay.Read))
+		agent.Reflect, agent.ReflectModels = belay.ReflectStep, []model.Model{critic}
 		r.run(agent, belay.StatusSucceeded)
+		r.contains(lastSeen(critic), "Call no tool now", `You sent: {"page": one}`)
+		r.lacks(lastSeen(critic), "answer with a corrected call")
 		r.contains(lastSeen(m), "Work out why")
 	})
 }

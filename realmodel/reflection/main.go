@@ -37,7 +37,7 @@ type comparison struct {
 func main() {
 	log.SetFlags(0)
 	set := flag.String("cases", "heldout", "the `set` of cases: heldout or tuning")
-	modes := flag.String("modes", "off,inline,step,fresh", "the `values` of reflect, each of which is compared with the first")
+	modes := flag.String("modes", "off,inline,step", "the `values` of reflect, each of which is compared with the first")
 	parallel := flag.Int("parallel", 8, "how many cases to try at once")
 	records := flag.String("records", ".", "the `folder` that keeps every trial's steps")
 	flag.Parse()

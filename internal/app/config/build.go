@@ -206,8 +206,8 @@ func (b *builder) configure(agent *belay.Agent, spec *agentSpec, outer *belay.Ag
 	}
 	agent.Retry, agent.Limits = spec.Retry.over(outer.Retry), spec.Limits.over(outer.Limits)
 	agent.Reflect, agent.ReflectModels, agent.Lessons = belay.Reflect(spec.Reflect), lists.Map(spec.ReflectModels, b.model), spec.Lessons
-	if len(spec.ReflectModels) > 0 && agent.Reflect != belay.ReflectStep && agent.Reflect != belay.ReflectFresh {
-		b.remarks.add(spec.at("reflect_models"), "these are used only with reflect: step or fresh")
+	if len(spec.ReflectModels) > 0 && agent.Reflect != belay.ReflectStep {
+		b.remarks.add(spec.at("reflect_models"), "these are used only with reflect: step")
 	}
 	if spec.Interpreter != nil {
 		agent.Interpreter = b.model(spec.Interpreter)

@@ -76,7 +76,7 @@ type agentSpec struct {
 	OutputGuardrails []*guardrailSpec       `key:"output_guardrails"`
 	Retry            retrySpec              `key:"retry"`
 	Limits           limitsSpec             `key:"limits"`
-	Reflect          string                 `key:"reflect" oneof:"inline off step fresh"`
+	Reflect          string                 `key:"reflect" oneof:"inline off step"`
 	ReflectModels    []*modelSpec           `key:"reflect_models"`
 	Interpreter      *modelSpec             `key:"interpreter"`
 	Lessons          bool                   `key:"lessons"`

@@ -325,8 +325,6 @@ type Result struct {
 	Invented bool `json:"invented,omitempty"`
 	// Handoff names the agent that takes over.
 	Handoff string `json:"handoff,omitempty"`
-	// Replaces is set on a diagnosis that takes the place of its turn's calls in the history.
-	Replaces bool `json:"replaces,omitempty"`
 	// Lesson is what fixed this error in an earlier run.
 	Lesson string `json:"lesson,omitempty"`
 	// Write is set on the failure of a call whose tool is stated to be a write.

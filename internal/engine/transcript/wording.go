@@ -3,7 +3,6 @@ package transcript
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/engine/event"
@@ -22,7 +21,6 @@ const (
 	reflectOnFailure = "Work out why this failed and what to change. If nothing can help, say so plainly."
 	diagnoseFailure  = "Call no tool now. In a few sentences, work out why that failed and what exactly you will change."
 	diagnoseMistake  = "Call no tool now. In one or two sentences, say why that failed and which exact arguments would do what the user asked."
-	callAfresh       = "Now make the corrected call. If none can do what the user asked, say so."
 	loopWarning      = "You have made the same calls with the same results three times. Do something different, " +
 		"or give your final answer. One more repetition ends the run."
 	stuckWarning = "Your last five turns have all ended in the same error, whatever the arguments. Do something different, " +
@@ -149,15 +147,6 @@ func diagnosisRequest(t state.Turn) string {
 
 func afterFailure(diagnosis string) string {
 	return "Your diagnosis of that failure:\n" + diagnosis + "\n\nNow act on it."
-}
-
-// inPlaceOf returns the note that stands for an answer whose calls were all rejected.
-func inPlaceOf(rejected []result, diagnosis string) string {
-	var lines []string
-	for _, r := range rejected {
-		lines = append(lines, "An earlier call of "+r.Name+" failed: "+r.Text+r.advice)
-	}
-	return strings.Join(slices.Compact(lines), "\n") + "\nDiagnosis: " + diagnosis + "\n" + callAfresh
 }
 
 // Resolved tells the model what a person found after its request had failed, in the middle of
