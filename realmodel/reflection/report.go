@@ -32,30 +32,30 @@ func report(trials []trial, modes []belay.Reflect) string {
 }
 
 func modeTable(results []result, modes []belay.Reflect) string {
-	text := heading("`reflect`", "Recovered", "Wrong value", "Stopped calling", "Hit a limit", "Requests", "Input tokens", "Output tokens")
+	text := newTable("`reflect`", "Recovered", "Wrong value", "Stopped calling", "Hit a limit", "Requests", "Input tokens", "Output tokens")
 	for _, mode := range modes {
 		t := tallyOf(results, mode)
-		text += fmt.Sprintf("| %s | %d of %d (%.0f%%) | %d | %d | %d | %d | %d | %d |\n", mode,
+		fmt.Fprintf(text, "| %s | %d of %d (%.0f%%) | %d | %d | %d | %d | %d | %d |\n", mode,
 			t.ended[recovered], len(results), 100*float64(t.ended[recovered])/float64(len(results)),
 			t.ended[wrongValue], t.ended[stopped], t.ended[exhausted], t.requests, t.usage.InputTokens, t.usage.OutputTokens)
 	}
-	return text
+	return text.String()
 }
 
 // pairTable compares each mode with the first, case by case.
 func pairTable(results []result, modes []belay.Reflect) string {
 	base := string(modes[0])
-	text := heading("Against "+base, "Both recovered", "Only this", "Only "+base, "Neither", "Difference in points", "95% interval", "p")
+	text := newTable("Against "+base, "Both recovered", "Only this", "Only "+base, "Neither", "Difference in points", "95% interval", "p")
 	for _, mode := range modes[1:] {
 		var p pairs
 		for _, r := range results {
 			p.add(r[mode].Outcome == recovered, r[modes[0]].Outcome == recovered)
 		}
 		low, high := p.interval()
-		text += fmt.Sprintf("| %s | %d | %d | %d | %d | %+.1f | %+.1f to %+.1f | %.2g |\n", mode,
+		fmt.Fprintf(text, "| %s | %d | %d | %d | %d | %+.1f | %+.1f to %+.1f | %.2g |\n", mode,
 			p.both, p.onlyMode, p.onlyBase, p.neither, 100*p.difference(), 100*low, 100*high, p.mcNemar())
 	}
-	return text
+	return text.String()
 }
 
 func kindTable(results []result, modes []belay.Reflect) string {
@@ -68,19 +68,22 @@ func kindTable(results []result, modes []belay.Reflect) string {
 	for _, mode := range modes {
 		columns = append(columns, string(mode))
 	}
-	text := heading(columns...)
+	text := newTable(columns...)
 	for _, kind := range slices.Sorted(maps.Keys(byKind)) {
-		text += fmt.Sprintf("| %s | %d |", kind, len(byKind[kind]))
+		fmt.Fprintf(text, "| %s | %d |", kind, len(byKind[kind]))
 		for _, mode := range modes {
-			text += fmt.Sprintf(" %d |", tallyOf(byKind[kind], mode).ended[recovered])
+			fmt.Fprintf(text, " %d |", tallyOf(byKind[kind], mode).ended[recovered])
 		}
-		text += "\n"
+		text.WriteString("\n")
 	}
-	return text
+	return text.String()
 }
 
-func heading(columns ...string) string {
-	return "| " + strings.Join(columns, " | ") + " |\n" + strings.Repeat("|---", len(columns)) + "|\n"
+// newTable returns a table that has its heading.
+func newTable(columns ...string) *strings.Builder {
+	text := new(strings.Builder)
+	fmt.Fprintf(text, "| %s |\n%s|\n", strings.Join(columns, " | "), strings.Repeat("|---", len(columns)))
+	return text
 }
 
 type tally struct {
