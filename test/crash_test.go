@@ -47,6 +47,9 @@ var doors = []door{
 // there and at random appends later on. In a saga, the first run is also rewound and undone. Each subtest is named by its door and its seed.
 func TestCrashAtEveryAppend(t *testing.T) {
 	for _, door := range doors {
+		if testing.Short() {
+			door.seeds = 1
+		}
 		for seed := range uint64(cmp.Or(*worlds, door.seeds)) {
 			t.Run(fmt.Sprint(door.name, "/", seed), func(t *testing.T) {
 				t.Parallel()

@@ -20,6 +20,9 @@ var seeds = flag.Uint64("seeds", 60, "how many programs each property test gener
 func forEachProgram(t *testing.T, test func(t *testing.T, p *program, seed uint64)) {
 	t.Parallel()
 	for seed := range *seeds {
+		if testing.Short() && seed >= 10 {
+			break
+		}
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
 			synctest.Test(t, func(t *testing.T) { test(t, drawProgram(rand.New(rand.NewPCG(seed, 0))), seed) })
