@@ -68,12 +68,12 @@ func (w *world) liveSaga(crash func(journal.Store, int) journal.Store, at int) (
 		w.allow("", worldAttempts)
 	}
 
-	id := w.in.RunID
+	id, first := w.in.RunID, w.saga
 	interruption := time.AfterFunc(time.Duration(dice.IntN(4000))*time.Millisecond+time.Microsecond, func() {
-		if w.saga.interrupted && w.Undo(w.Context(), id) == nil {
+		if first.interrupted && w.Undo(w.Context(), id) == nil {
 			w.mu.Lock()
 			defer w.mu.Unlock()
-			w.saga.askedAt = time.Now()
+			first.askedAt = time.Now()
 		}
 	})
 	result := w.finish()

@@ -3,6 +3,7 @@ package test
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -98,9 +99,9 @@ func TestAPauseThatCancelsTheStepsBesideItIsStillAPause(t *testing.T) {
 
 func TestAWaitThatItsFlowDoesNotReachKeepsNoWorkerBusy(t *testing.T) {
 	scenario(t, func(r *rig) {
-		starts, asks := 0, false
+		starts, asks := new(atomic.Int64), false
 		flow := belay.NewWorkflow("billing", func(ctx context.Context, flow *belay.Flow, _ order) (string, error) {
-			if starts++; asks {
+			if starts.Add(1); asks {
 				if _, err := flow.Ask(ctx, "Go on?", 0); err != nil {
 					return "", err
 				}
@@ -112,7 +113,7 @@ func TestAWaitThatItsFlowDoesNotReachKeepsNoWorkerBusy(t *testing.T) {
 		asks = true // The code has been edited.
 		r.work(flow.Agent)
 		time.Sleep(time.Hour)
-		r.equal("fewer than twenty starts in an hour", starts < 20, true)
+		r.equal("fewer than twenty starts in an hour", starts.Load() < 20, true)
 		r.ok(r.Answer(r.Context(), "r1", "1", "yes"))
 		time.Sleep(time.Second)
 		r.equal("the status", r.show().Status, belay.StatusSucceeded)
