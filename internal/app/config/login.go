@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/placeholder"
@@ -55,7 +56,7 @@ type loopbackURL string
 
 func (l *loopbackURL) parse(text string) error {
 	address, err := url.Parse(text)
-	if err != nil || address.Scheme != "http" || address.Port() == "" || !strings.Contains(" localhost 127.0.0.1 ::1 ", " "+address.Hostname()+" ") {
+	if err != nil || address.Scheme != "http" || address.Port() == "" || !slices.Contains([]string{"localhost", "127.0.0.1", "::1"}, address.Hostname()) {
 		return errors.New("write an address on this machine, with a port, such as http://127.0.0.1:8976/callback")
 	}
 	*l = loopbackURL(text)
