@@ -118,7 +118,7 @@ func (p *stepProgram) settle(rt *belay.Runtime) {
 
 func TestNoWriteRunsTwiceAmongSteps(t *testing.T) {
 	t.Parallel()
-	for seed := range *seeds {
+	for seed := range seedCount() {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				p, equal := &stepProgram{T: t, random: rand.New(rand.NewPCG(seed, 0)), keys: map[string]int{}, made: make([]int, 8)}, map[string]int{}

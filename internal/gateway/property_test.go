@@ -17,12 +17,16 @@ import (
 //	go test ./internal/gateway -run 'TestNoWriteRunsTwice/seed=1234$' -seeds 1235
 var seeds = flag.Uint64("seeds", 60, "how many programs each property test generates")
 
+func seedCount() uint64 {
+	if testing.Short() {
+		return min(*seeds, 10)
+	}
+	return *seeds
+}
+
 func forEachProgram(t *testing.T, test func(t *testing.T, p *program, seed uint64)) {
 	t.Parallel()
-	for seed := range *seeds {
-		if testing.Short() && seed >= 10 {
-			break
-		}
+	for seed := range seedCount() {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
 			synctest.Test(t, func(t *testing.T) { test(t, drawProgram(rand.New(rand.NewPCG(seed, 0))), seed) })

@@ -84,7 +84,7 @@ func TestAClientMayDropTheProvidersIDs(t *testing.T) {
 // an older history, and may keep only its last exchanges.
 func TestAChatOfEqualCallsIsAsItIsWithoutAGateway(t *testing.T) {
 	t.Parallel()
-	for seed := range *seeds {
+	for seed := range seedCount() {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
 			r := newRig(t, bareGemini, seed%2 == 0)
