@@ -33,6 +33,8 @@ test:
 race:
 	go test -race $(RACE)
 
+# The linter's cache records absolute paths, so one that is shared with another checkout gives false reports.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/.cache/golangci-lint
 lint:
 	for module in $(MODULES); do (cd $$module && golangci-lint run ./...) || exit 1; done
 
