@@ -19,7 +19,7 @@ linters:
     - usetesting
   settings:
     depguard:
-      # Imports point down the layers that docs/architecture.md lists. Each rule names what lies above a layer.
+      # Imports point down the layers that ARCHITECTURE.md lists. Each rule names what lies above a layer.
       rules:
         gateway:
           # The gateway commits no event itself, so it has no use for the executor or for leases.

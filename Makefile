@@ -22,7 +22,7 @@ release:
 	done
 	cd dist && shasum -a 256 belay-* >SHA256SUMS
 
-# Beside those, the wheels and npm packages that carry them, and a Docker context: see docs/install.md.
+# Beside those, the wheels and npm packages that carry them, and a Docker context: see docs/guides/install.md.
 dist: release
 	packaging/build.sh dist
 	cd dist && shasum -a 256 belay[-_]* >SHA256SUMS
@@ -75,23 +75,23 @@ mutate:
 bench:
 	go test -run '^$$' -bench . ./...
 
-# Eleven frameworks, with and without Belay: see docs/interop.md.
+# Eleven frameworks, with and without Belay: see docs/guides/frameworks.md.
 interop:
 	interop/run.sh
 
-# The real Codex and Claude Code against a scripted model: see docs/interop.md.
+# The real Codex and Claude Code against a scripted model: see docs/guides/frameworks.md.
 interop-coding:
 	interop/coding/run.sh
 
-# The official MCP conformance suite, with its reference server behind the gateway: see docs/mcp.md.
+# The official MCP conformance suite, with its reference server behind the gateway: see docs/guides/mcp.md.
 conformance:
 	interop/conformance/run.sh
 
-# 1,000 runs under Temporal and PostgreSQL, while workers and the database die: see docs/temporal.md.
+# 1,000 runs under Temporal and PostgreSQL, while workers and the database die: see docs/guides/temporal.md.
 chaos:
 	go run ./test/chaos
 
-# These two download and run a small language model: see docs/real-model.md.
+# These two download and run a small language model: see realmodel/README.md.
 real-model:
 	realmodel/run.sh files
 

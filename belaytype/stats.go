@@ -16,7 +16,7 @@ type StatsFilter struct {
 	Limit int
 }
 
-// Stats is how tools and models have fared. docs/metrics.md defines each figure.
+// Stats is how tools and models have fared. docs/reference/metrics.md defines each figure.
 type Stats struct {
 	// Since and Until are the window. Without [StatsFilter.Since] it begins with the
 	// oldest run that was read.

@@ -1,5 +1,5 @@
 // Package metrics exposes what a [belay.Runtime] does as Prometheus metrics named
-// belay_*. It registers nothing by itself. docs/metrics.md lists the metrics.
+// belay_*. It registers nothing by itself. docs/reference/metrics.md lists the metrics.
 package metrics
 
 import (

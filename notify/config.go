@@ -61,7 +61,7 @@ type Format string
 
 // The formats.
 const (
-	// JSON is for programs. Its fields are listed in docs/alerts.md.
+	// JSON is for programs. Its fields are listed in docs/guides/alerts.md.
 	JSON Format = "json"
 	// Slack is for one of Slack's incoming webhooks.
 	Slack Format = "slack"

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs Belay against a real model. See docs/real-model.md.
+# Runs Belay against a real model. See realmodel/README.md.
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)

@@ -18,7 +18,7 @@ import (
 )
 
 // This file serves a client's wrapped functions, each of which claims its call before it runs, and
-// reports afterwards. See docs/protocol.md.
+// reports afterwards. See clients/PROTOCOL.md.
 
 // maxName is the most bytes in the name of a function, and maxNames the most names in a list of a policy.
 const maxName, maxNames = 200, 32

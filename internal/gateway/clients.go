@@ -16,7 +16,7 @@ import (
 	"github.com/belay/belay/internal/wire/chat"
 )
 
-// This file has what the requests of Belay's own clients have in common. See docs/protocol.md.
+// This file has what the requests of Belay's own clients have in common. See clients/PROTOCOL.md.
 
 // waitPoll is how often a request that waits for others of its run is tried again.
 const waitPoll = 25 * time.Millisecond

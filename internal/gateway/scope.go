@@ -15,7 +15,7 @@ import (
 	"github.com/belay/belay/route"
 )
 
-// This file serves a client's run scopes, as docs/protocol.md describes them.
+// This file serves a client's run scopes, as clients/PROTOCOL.md describes them.
 
 // scopeHeartbeat is how often a scope's connection gets an empty line, so that no proxy takes it for idle.
 const scopeHeartbeat = 10 * time.Second

@@ -12,7 +12,7 @@ import (
 	"github.com/belay/belay/internal/schema"
 )
 
-// This file serves the undoing of runs. See docs/protocol.md for a client's part in it.
+// This file serves the undoing of runs. See clients/PROTOCOL.md for a client's part in it.
 
 // Undo carries out the undoing that [belay.Runtime.Undo] has asked for, as far as it goes without the
 // run's program. It returns what [belay.Runtime.Run] would.

@@ -12,7 +12,7 @@ import (
 	"github.com/belay/belay/route"
 )
 
-// This file serves a client's waits, which are standalone steps with no function. See docs/protocol.md.
+// This file serves a client's waits, which are standalone steps with no function. See clients/PROTOCOL.md.
 
 type waitRequest struct {
 	Kind route.WaitKind `json:"kind"`

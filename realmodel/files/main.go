@@ -1,6 +1,6 @@
 // Files has the belay command and a real model edit a file through the reference
 // MCP filesystem server. It kills the command midway, continues the run, and
-// checks that nothing was done twice. See docs/real-model.md.
+// checks that nothing was done twice. See realmodel/README.md.
 package main
 
 import (

@@ -1,5 +1,5 @@
 // Reflection compares the settings of Agent.Reflect on a real model, by how often
-// it puts a rejected call right and at what cost. See docs/real-model.md.
+// it puts a rejected call right and at what cost. See realmodel/README.md.
 package main
 
 import (

@@ -15,7 +15,7 @@ import (
 // All that Belay itself says to a model about a failure is in this file.
 const (
 	// A small model that is asked only to think and try again explains the mistake and stops, so
-	// reflectOnCall asks for the call itself. docs/real-model.md says how to measure a new wording.
+	// reflectOnCall asks for the call itself. realmodel/README.md says how to measure a new wording.
 	reflectOnCall    = "Work out why, and answer with a corrected call that does what the user asked. If none can, say so."
 	reflectOnAnswer  = "Work out why this failed and what to change, then try again."
 	reflectOnFailure = "Work out why this failed and what to change. If nothing can help, say so plainly."

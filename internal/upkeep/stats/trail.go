@@ -1,5 +1,5 @@
 // Package stats reads from one run's journal what became of each of its calls.
-// docs/metrics.md defines the figures that are summed from them.
+// docs/reference/metrics.md defines the figures that are summed from them.
 package stats
 
 import (
