@@ -52,6 +52,8 @@ type (
 	Problem = belaytype.Problem
 	// Pending is a step that a run is paused on.
 	Pending = belaytype.Pending
+	// PendingCause says why a step is paused.
+	PendingCause = belaytype.PendingCause
 	// PendingKind says what a step is paused for.
 	PendingKind = belaytype.PendingKind
 	// PausedError is the error of a run that waits for a person or for a time.
@@ -169,6 +171,13 @@ const (
 	PendingEscalated = belaytype.PendingEscalated
 	PendingSignal    = belaytype.PendingSignal
 	PendingQuestion  = belaytype.PendingQuestion
+)
+
+// The values of [PendingCause]. Package belaytype says what each means.
+const (
+	CausePolicy = belaytype.CausePolicy
+	CauseFailed = belaytype.CauseFailed
+	CauseNoUndo = belaytype.CauseNoUndo
 )
 
 // The values of [EventKind]. Package belaytype says what each means.

@@ -59,6 +59,8 @@ type Result struct {
 	Unrecovered []Problem `json:"unrecovered"`
 	// Undoing is set from when somebody has asked for the run to be undone.
 	Undoing bool `json:"undoing,omitempty"`
+	// UndoCutShort is set if the run was cancelled in the middle of its undoing.
+	UndoCutShort bool `json:"undo_cut_short,omitempty"`
 	// Undone lists the calls that have been taken back, in that order, and Standing those that undoing has
 	// had to leave as they are.
 	Undone   []Problem `json:"undone"`
@@ -74,6 +76,10 @@ type Result struct {
 	Usage    model.Usage `json:"usage"`
 	// Try counts from 1.
 	Try int `json:"try"`
+	// OutOfTries is set on a failed run that had used up [Limits.Tries], and Stopped on one that a
+	// guardrail or a tool has stopped behind the gateway. [Input.Force] grants either another try.
+	OutOfTries bool `json:"out_of_tries,omitempty"`
+	Stopped    bool `json:"stopped,omitempty"`
 	// Corrections counts the turns in which the model was corrected, over all tries.
 	Corrections int `json:"corrections"`
 	// State is what the run's tools have made of the belay.State, if there is one.
@@ -94,11 +100,15 @@ type Pending struct {
 	Tool   string      `json:"tool"`
 	Kind   PendingKind `json:"kind"`
 	Reason string      `json:"reason"`
+	// Cause tells apart the reasons for one kind of pause, where what helps differs. It may be empty.
+	Cause PendingCause `json:"cause,omitempty"`
 	// Arguments and Key identify a call to the service that may have run it.
 	Arguments string `json:"arguments,omitempty"`
 	Key       string `json:"key,omitempty"`
 	// Attempts counts those that have failed. See belay.Runtime.ResolveNotRun.
 	Attempts int `json:"attempts"`
+	// Decisions counts those that people have made on the step before.
+	Decisions int `json:"decisions,omitempty"`
 	// HasRun is set on a flow's [PendingEscalated] step that has run, but that the flow's code has
 	// ended without replaying. Restore the code, or let the run end with belay.Runtime.ResolveDone.
 	HasRun bool `json:"has_run,omitempty"`
@@ -136,6 +146,19 @@ const (
 	// PendingProgram is an undo that is a function of the program behind the gateway, and awaits that
 	// program's next start. belay.Runtime.ResolveDone and belay.Runtime.Deny also settle it.
 	PendingProgram PendingKind = "program"
+)
+
+// PendingCause says why a step is paused.
+type PendingCause string
+
+// The causes.
+const (
+	// CausePolicy is that of a [PendingApproval] step whose tool asks for approval, with no other reason.
+	CausePolicy PendingCause = "policy"
+	// CauseFailed is that of a [PendingEscalated] step that its service has turned down.
+	CauseFailed PendingCause = "failed"
+	// CauseNoUndo is that of a [PendingEscalated] undo whose tool has none that could be sent.
+	CauseNoUndo PendingCause = "no_undo"
 )
 
 // Decode unmarshals the output of an agent that has an [Agent.Output] schema.

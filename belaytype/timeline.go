@@ -13,6 +13,15 @@ type Timeline struct {
 	Prompt  string    `json:"prompt"`
 	Created time.Time `json:"created"`
 	Updated time.Time `json:"updated"`
+	// ProgramHeard is when the program behind the gateway last had a request or a call under way. It is
+	// zero if the program's start has ended since, or if the run has.
+	ProgramHeard time.Time `json:"program_heard,omitzero"`
+	// ProgramAnswered is set if all that the program has out are calls that carry its typed output. It
+	// need not come back from those.
+	ProgramAnswered bool `json:"program_answered,omitempty"`
+	// Out lists the writes that such a program has been handed and has not reported on, unless they
+	// are pending. If the program has died, settle them as [PendingUnknown] ones.
+	Out []Pending `json:"out,omitempty"`
 	// Steps are in the order of their positions.
 	Steps []Step `json:"steps"`
 	Marks []Mark `json:"marks"`
@@ -48,6 +57,9 @@ type Attempt struct {
 	// Check is set when the tool's check was asked, and not the tool.
 	Check   bool      `json:"check,omitempty"`
 	Started time.Time `json:"started"`
+	// QueuedMS is how long the attempt had waited for its turn by then, in milliseconds: behind its route's
+	// open breaker, or for the route's limits on rate and concurrency.
+	QueuedMS int64 `json:"queued_ms,omitempty"`
 	// Ended is zero while a write is in flight.
 	Ended time.Time `json:"ended,omitzero"`
 	// Class is [failure.OK] for a success, and empty while in flight.

@@ -40,9 +40,11 @@ func (o *owner) status() event.Status {
 
 // reopen has a gateway run go on that was paused or had succeeded. With newTry, it also
 // starts the next try of one that has failed, if it has tries left or force is set.
-func (o *owner) reopen(newTry, force bool) error {
+func (o *owner) reopen(newTry, force bool) error { return o.reopenBy("", newTry, force) }
+
+func (o *owner) reopenBy(source string, newTry, force bool) error {
 	errAsItIs := errors.New("the run needs no event")
-	e := &event.Event{Unowned: true}
+	e := &event.Event{Unowned: true, Source: source}
 	err := o.log.CommitIf(func(run *state.Run) error {
 		switch spent := turn.OutOfTries(run, o.limits); {
 		case run.Status == event.StatusCancelled:
@@ -66,8 +68,8 @@ func (o *owner) reopen(newTry, force bool) error {
 	return err
 }
 
-// grantTry gives a gateway run that has failed another try, for its program to use.
-func (eng *Engine) grantTry(ctx context.Context, runID string) error {
+// GrantTry gives a gateway run that has failed another try, for its program to use.
+func (eng *Engine) GrantTry(ctx context.Context, runID string) error {
 	held, err := lease.Wait(ctx, eng.store, step.LogOf(runID))
 	if err != nil {
 		return err
@@ -77,13 +79,13 @@ func (eng *Engine) grantTry(ctx context.Context, runID string) error {
 	if o.log, err = eng.shared.Own(ctx, held, func(error) {}); err != nil {
 		return err
 	}
-	if err = o.reopen(true, true); errors.Is(err, step.ErrCancelled) {
+	if err = o.reopenBy(eng.sourceOf(ctx), true, true); errors.Is(err, step.ErrCancelled) {
 		err = ErrorOf(o.result())
 	}
 	if err != nil {
 		return fmt.Errorf("grant a try: %w", err)
 	}
-	return refuse.Usagef("run %q was made through the gateway, and may now go on; start its agent again with the same run id", runID)
+	return nil
 }
 
 // reviewPause returns [step.ErrPaused] for a paused run, unless its holds have been lifted:

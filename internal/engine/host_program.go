@@ -193,7 +193,7 @@ func (s Start) findings(run *state.Run) Findings {
 func (r *HostedRun) recordExit(start Start, exit Exit, found Findings) error {
 	awaited, err := r.reviewOpenCalls(start, exit.Failure == "" && !exit.Interrupted && r.status() == event.StatusRunning)
 	run, err := View(r, copyOf), cmp.Or(err, r.heedTripwire())
-	end := &event.Event{Type: event.Ended, Status: event.StatusFailed, Exited: true}
+	end := &event.Event{Type: event.Ended, Status: event.StatusFailed, Exited: true, Tries: r.limits.Tries}
 	if start.scope {
 		end.Scope = start.Name
 	}

@@ -117,7 +117,7 @@ func (o *owner) storedOutcome(run *state.Run) *belaytype.Result {
 	case result.Status == belaytype.StatusPaused && len(result.Pending) == 0 && !submitted:
 		return nil
 	case spent && !witnessed:
-		result.Reason += outOfTries
+		result.Reason, result.OutOfTries = result.Reason+outOfTries, true
 	}
 	return result
 }
@@ -210,7 +210,7 @@ func (o *owner) leave(output string, err error) (*belaytype.Result, error) {
 			case failed && o.isFinal(failure, run):
 				e.Type, e.Reason, e.Unowned, again = event.UndoAsked, o.masker.All(failure.Reason), true, true
 			case failed:
-				e.Type, e.Status, e.Step, e.Reason = event.Ended, event.StatusFailed, failure.Step, o.masker.All(failure.Reason)
+				e.Type, e.Status, e.Step, e.Reason, e.Tries = event.Ended, event.StatusFailed, failure.Step, o.masker.All(failure.Reason), o.limits.Tries
 			case paused:
 				pending := pendingOf(run)
 				e.Type, e.Reason, e.Wake = event.Paused, pauseReason(pending), wakeOf(o.putOffUnreached(pending, e.At), e.At)

@@ -44,6 +44,9 @@ func (eng *Engine) ResolveDone(ctx context.Context, runID, stepID, result string
 	if len(result) > event.MaxResult {
 		return refuse.Usagef("the result has %d bytes; the limit is %d KiB", len(result), event.MaxResult>>10)
 	}
+	if result != "" && strings.TrimSpace(result) == "" {
+		return refuse.Usagef("the result is only white space; give what the service answered, or say what you found")
+	}
 	done := &event.Result{Outcome: event.Succeeded, Changed: true, Sealed: mask.Sealed{Text: eng.masker.All(result)}}
 	decision := &event.Event{Type: event.Resolved, Step: stepID, Reason: "done", Result: done}
 	return eng.settle(ctx, runID, decision, func(run *state.Run) error {
@@ -138,6 +141,9 @@ func (eng *Engine) settle(ctx context.Context, runID string, decision *event.Eve
 		}
 		decision.At = time.Time{}
 		err = log.CommitIf(func(run *state.Run) error {
+			if err := checkNotOvertaken(ctx, run, decision); err != nil {
+				return err
+			}
 			if s := run.Step(decision.Step); !owned && (s.Hold == nil || s.InFlight) && s.Result == nil {
 				return errNotHeld
 			}
@@ -223,6 +229,9 @@ func checkPending(run *state.Run, stepID string, kinds []belaytype.PendingKind) 
 			return nil
 		}
 		return refuse.Usagef("step %s of run %q %s", stepID, run.ID, remedies[p.Kind])
+	}
+	if err := overtaken(run, stepID); err != nil {
+		return err
 	}
 	if len(others) == 0 {
 		return refuse.Usagef("step %q is not pending: run %q is %s, and waits for no decision", stepID, run.ID, run.Status)

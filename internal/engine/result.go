@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/belaytype"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/turn"
 	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/refuse"
 )
@@ -38,6 +39,9 @@ func resultOf(run *state.Run) *belaytype.Result {
 		Corrections: run.Corrections(),
 	}
 	result.Undone, result.Standing = undoneOf(run)
+	result.UndoCutShort = run.Undoing() && run.Status == event.StatusCancelled && run.Rewound == nil && !run.UndoEnded
+	result.OutOfTries = run.Tries > 0 && turn.OutOfTries(run, belaytype.Limits{Tries: run.Tries}) != ""
+	result.Stopped = run.Status == event.StatusFailed && run.Start.Door == event.Gateway && run.Tripped != ""
 	if from := run.Start.Rewind; from != nil {
 		result.RewoundFrom = from.From
 		for _, s := range run.LeftOvers() {
@@ -63,12 +67,15 @@ func resultOf(run *state.Run) *belaytype.Result {
 	return result
 }
 
-func pendingOf(run *state.Run) []belaytype.Pending {
+func pendingOf(run *state.Run) []belaytype.Pending { return describeHeld(run, run.Pending()) }
+
+// describeHeld says what each of the steps waits for.
+func describeHeld(run *state.Run, steps []state.Step) []belaytype.Pending {
 	list := []belaytype.Pending{}
-	for _, step := range run.Pending() {
+	for _, step := range steps {
 		hold := step.Blocker()
 		pending := belaytype.Pending{Step: step.ID, Tool: step.Tool, Kind: belaytype.PendingKind(hold.Kind), Reason: hold.Reason, Attempts: step.Attempts, Until: hold.Until, HasRun: step.Result != nil,
-			Signal: hold.Name, Editable: isEditable(step), Undoes: step.Undoes()}
+			Signal: hold.Name, Editable: isEditable(step), Undoes: step.Undoes(), Cause: belaytype.PendingCause(hold.Cause), Decisions: run.Decided(step.ID).Count}
 		if asked := step.Heard().Questions; hold.Kind == event.ForAnswer && len(asked) > 0 {
 			pending.Schema = string(asked[len(asked)-1].Schema)
 		}

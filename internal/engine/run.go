@@ -195,7 +195,8 @@ func (eng *Engine) peek(ctx context.Context, j *job) (*belaytype.Result, error) 
 		return nil, refuse.Busyf("run %q was made through the gateway, which is left to undo it", j.in.RunID)
 	}
 	if start.Door == event.Gateway && j.in.Force {
-		return nil, eng.grantTry(ctx, j.in.RunID)
+		return nil, cmp.Or(eng.GrantTry(ctx, j.in.RunID),
+			refuse.Usagef("run %q was made through the gateway, and may now go on; start its agent again with the same run id", j.in.RunID))
 	}
 	if err := j.fits(start); err != nil {
 		return nil, err

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/belay/belay/belaytype"
@@ -16,7 +17,7 @@ func (eng *Engine) Show(ctx context.Context, runID string) (*belaytype.Timeline,
 	timeline := &belaytype.Timeline{Steps: []belaytype.Step{}, Marks: []belaytype.Mark{}}
 	attempts := map[string][]belaytype.Attempt{}
 	run, err := eng.Load(ctx, runID, func(run *state.Run, e *event.Event) {
-		timeline.Updated = e.At
+		timeline.Updated, timeline.ProgramHeard = e.At, heardAfter(e, timeline.ProgramHeard)
 		if mark, ok := markOf(e); ok && mark.Kind != belaytype.MarkStarted {
 			timeline.Marks = append(timeline.Marks, mark)
 		}
@@ -33,6 +34,13 @@ func (eng *Engine) Show(ctx context.Context, runID string) (*belaytype.Timeline,
 		return eng.showDamaged(ctx, runID, err)
 	}
 	timeline.Result, timeline.Prompt, timeline.Created = *resultOf(run), model.Text(run.Start.Prompt), run.Created
+	if run.Start.Door == event.Gateway && !run.Ended() {
+		open := run.Open()
+		timeline.ProgramAnswered = len(open) > 0 && !slices.ContainsFunc(open, func(s state.Step) bool { return !s.Forced })
+		timeline.Out = outOf(run, timeline.Pending)
+	} else {
+		timeline.ProgramHeard = time.Time{}
+	}
 	for _, step := range run.Steps() {
 		row := stepOf(run, step)
 		row.Attempts = append(row.Attempts, attempts[step.ID]...)
@@ -45,6 +53,28 @@ func (eng *Engine) Show(ctx context.Context, runID string) (*belaytype.Timeline,
 		timeline.Steps = append(timeline.Steps, row)
 	}
 	return timeline, nil
+}
+
+// heardAfter returns the [belaytype.Timeline.ProgramHeard] that follows an event.
+func heardAfter(e *event.Event, before time.Time) time.Time {
+	switch e.Type {
+	case event.Interrupted, event.Paused, event.Ended:
+		return time.Time{}
+	case event.Started, event.Requested, event.Served, event.Entered, event.Claimed, event.Intended, event.Attempted, event.Finished:
+		return e.At
+	}
+	return before
+}
+
+// outOf returns the [belaytype.Timeline.Out] of a gateway run. A forced call only carries typed output.
+func outOf(run *state.Run, pending []belaytype.Pending) []belaytype.Pending {
+	out := slices.DeleteFunc(run.Unsettled(), func(s state.Step) bool {
+		return s.Forced || !s.Exposed && !s.Claimed() || slices.ContainsFunc(pending, func(p belaytype.Pending) bool { return p.Step == s.ID })
+	})
+	if len(out) == 0 {
+		return nil
+	}
+	return describeHeld(run, out)
 }
 
 func stepOf(run *state.Run, step state.Step) belaytype.Step {
@@ -69,7 +99,7 @@ func stepOf(run *state.Run, step state.Step) belaytype.Step {
 
 func attemptOf(a *event.Attempt, ended time.Time) belaytype.Attempt {
 	attempt := belaytype.Attempt{Route: a.Route, Check: a.Check, Started: a.Started, Ended: ended, Class: failure.OK,
-		Decision: belaytype.Decision(a.Decision), WaitMS: a.Wait.Duration().Milliseconds()}
+		Decision: belaytype.Decision(a.Decision), WaitMS: a.Wait.Duration().Milliseconds(), QueuedMS: a.Queued.Duration().Milliseconds()}
 	if a.Usage != nil {
 		attempt.Usage = *a.Usage
 	}

@@ -136,7 +136,11 @@ func (o *owner) takeBack(ctx context.Context, c *turn.Call) error {
 	if obstacles == nil {
 		return o.x.Run(ctx, o.undoSpec(c, undo, result))
 	}
-	return o.x.Hold(undo, event.Hold{Kind: event.Escalated, Reason: fmt.Sprintf("step %s cannot be undone without you: %s", c.ID, strings.Join(obstacles, "; and "))})
+	hold := event.Hold{Kind: event.Escalated, Reason: fmt.Sprintf("step %s cannot be undone without you: %s", c.ID, strings.Join(obstacles, "; and "))}
+	if c.Definition != nil && c.Definition.Undo == nil {
+		hold.Cause = event.NoUndo
+	}
+	return o.x.Hold(undo, hold)
 }
 
 func isFunc(r route.Route) bool {

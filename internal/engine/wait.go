@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/belay/belay/belaytype"
@@ -117,6 +118,9 @@ func (eng *Engine) sealFor(code bool, text string, run *state.Run) mask.Sealed {
 func (eng *Engine) Answer(ctx context.Context, runID, stepID, answer string) error {
 	if len(answer) > event.MaxResult {
 		return refuse.Usagef("the answer has %d bytes; the limit is %d KiB", len(answer), event.MaxResult>>10)
+	}
+	if answer != "" && strings.TrimSpace(answer) == "" {
+		return refuse.Usagef("the answer is only white space; give one, or deny the question")
 	}
 	decision := &event.Event{Type: event.Answered, Step: stepID, Reason: mask.Cut(eng.masker.All(answer), event.MaxError)}
 	return eng.settle(ctx, runID, decision, func(run *state.Run) error {

@@ -25,6 +25,8 @@ type Server interface {
 	// Head returns a zero head if the log does not exist.
 	Head(ctx context.Context, log journal.Log) (journal.Head, error)
 	List(ctx context.Context, query journal.Query) ([]journal.Head, error)
+	// Held reports whether the log has a lease whose term has not passed.
+	Held(ctx context.Context, log journal.Log) (bool, error)
 	Warnings(ctx context.Context) ([]string, error)
 	// Diagnose adds the fix to an error of the other methods, and tells whether
 	// it may pass by itself.

@@ -1,6 +1,10 @@
 package journaltest
 
-import "github.com/belay/belay/journal"
+import (
+	"errors"
+
+	"github.com/belay/belay/journal"
+)
 
 var leaseChecks = checks{
 	"does not create the log": func(h *handle) {
@@ -21,6 +25,24 @@ var leaseChecks = checks{
 		other.acquire(bystander)
 		other.acquire(journal.Log{Kind: "session", Name: subject.Name})
 		h.append(ownerBatch(lease, 0, "a"))
+	},
+
+	"can be watched without being taken": func(h *handle) {
+		other := h.another()
+		wantWatched := func(want bool) {
+			held, err := journal.Held(h.Context(), other.store, subject)
+			if !errors.Is(err, errors.ErrUnsupported) && (err != nil || held != want) {
+				h.Errorf("Held is %v, %v; want %v", held, err, want)
+			}
+		}
+		wantWatched(false)
+		lease := h.acquire(subject)
+		wantWatched(true)
+		h.release(lease)
+		wantWatched(false)
+		h.acquire(subject)
+		h.die()
+		wantWatched(false)
 	},
 
 	"passes on when released": func(h *handle) {

@@ -156,6 +156,7 @@ func Next(step *state.Step, policy *Policy, world *World) Decision {
 		d = Decision{Action: event.Pause, Hold: *policy.Wait}
 	case ok && (policy.Undo || policy.EscalatePermanent && action == event.Tell && !step.Last().Stop):
 		d = pause(event.Escalated, "it has failed for good: "+step.Last().Message)
+		d.Hold.Cause = event.FailedForGood
 	case ok:
 		d.Action = action
 	default:
@@ -185,7 +186,7 @@ func KeepBack(step *state.Step, policy *Policy, world *World) (Decision, bool) {
 	case world.Diverges != "":
 		return Decision{Action: event.Pause, Hold: event.Hold{Kind: event.Approval, Reason: world.Diverges, Diverged: true}}, true
 	case policy.NeedsApproval:
-		return pause(event.Approval, "the tool requires approval"), true
+		return Decision{Action: event.Pause, Hold: event.Hold{Kind: event.Approval, Reason: "the tool requires approval", Cause: event.ByPolicy}}, true
 	}
 	return Decision{}, false
 }

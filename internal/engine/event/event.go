@@ -110,6 +110,8 @@ type Event struct {
 	Status Status `json:"status,omitempty"`
 	Output string `json:"output,omitempty"`
 	Reason string `json:"reason,omitempty"`
+	// Tries is the limit on tries under which this one has failed.
+	Tries int `json:"tries,omitempty"`
 	// Wake is when a paused run can go on by itself, if it can.
 	Wake *time.Time `json:"wake,omitempty"`
 	// Exited is set if the run ended or paused with the exit of the program behind the gateway.
@@ -204,7 +206,9 @@ type Handle struct {
 type Attempt struct {
 	Route   string    `json:"route"`
 	Started time.Time `json:"started"`
-	Failure *Failure  `json:"failure,omitempty"`
+	// Queued is how long the attempt had waited for its route by then.
+	Queued  Nanoseconds `json:"queued,omitempty"`
+	Failure *Failure    `json:"failure,omitempty"`
 	// Usage is what a model request cost although it failed.
 	Usage *model.Usage `json:"usage,omitempty"`
 
@@ -364,10 +368,21 @@ const (
 	ForAnswer HoldKind = "question"
 )
 
+// Cause tells apart the reasons for one kind of hold.
+type Cause string
+
+// The causes.
+const (
+	ByPolicy      Cause = "policy"  // the tool always asks for approval
+	FailedForGood Cause = "failed"  // the service has turned the call down
+	NoUndo        Cause = "no_undo" // the write's tool has no undo
+)
+
 // Hold is why a step cannot go on.
 type Hold struct {
 	Kind   HoldKind  `json:"kind"`
 	Reason string    `json:"reason"`
+	Cause  Cause     `json:"cause,omitempty"`
 	Until  time.Time `json:"until"`
 	// Diverged is set if approval is needed because the run already has other writes of this tool.
 	Diverged bool `json:"diverged,omitempty"`

@@ -33,6 +33,8 @@ type Run struct {
 	// Crashes counts dead owners since a step last finished.
 	Crashes int
 	Try     int
+	// Tries is the limit under which the last try failed, or zero if that is not known.
+	Tries int
 	// TryBegan and Stopped are the indexes of the events that last began a try,
 	// and last paused or ended one.
 	TryBegan, Stopped int
@@ -56,6 +58,8 @@ type Run struct {
 	// that event's step to begin at, and UndoCause the failure that led to the undoing, if one did.
 	UndoAsked           int
 	UndoFrom, UndoCause string
+	// UndoEnded is set once the undoing that was last asked for has come to its end.
+	UndoEnded bool
 	// Rewound is set once another run has taken this one's place.
 	Rewound *event.Rewind
 	// Trusted is set once a person has approved a write that might have repeated a left-over one.
@@ -76,8 +80,10 @@ type Run struct {
 	writes  writes
 	signals signals
 	left    leftOvers
-	lastAt  time.Time
-	culprit string // the step that failed the last try
+	// decisions is by step, and nil until a person has made one.
+	decisions map[string]Decision
+	lastAt    time.Time
+	culprit   string // the step that failed the last try
 }
 
 // New returns the state of a run with no events.
@@ -143,6 +149,7 @@ func (r *Run) Apply(e *event.Event) error {
 	}
 	r.lastAt, r.Trace = e.At, cmp.Or(e.Trace, r.Trace)
 	phase := r.PhaseAfter(e)
+	r.noteDecision(e)
 
 	switch e.Type {
 	case event.Started:
@@ -169,6 +176,7 @@ func (r *Run) Apply(e *event.Event) error {
 		r.Owned, r.Gateway.LastExit = false, r.Length
 	case event.Paused, event.Ended:
 		r.Owned, r.Stopped, r.Output, r.Reason = false, r.Length, e.Output, e.Reason
+		r.Tries, r.UndoEnded = e.Tries, e.Status == event.StatusCancelled
 		if r.Exited = e.Exited; e.Exited {
 			r.programExited(e)
 		}
@@ -182,7 +190,7 @@ func (r *Run) Apply(e *event.Event) error {
 	case event.Rewound:
 		r.Rewound, r.Reason = e.Rewind, e.Reason
 	case event.UndoAsked:
-		r.UndoAsked, r.UndoFrom, r.UndoCause = r.Length, e.From, cmp.Or(r.UndoCause, e.Reason)
+		r.UndoAsked, r.UndoFrom, r.UndoCause, r.UndoEnded = r.Length, e.From, cmp.Or(r.UndoCause, e.Reason), false
 		r.Owned, r.Exited, r.Output, r.Reason, r.Crashes = r.Owned && !e.Unowned, false, "", "", 0
 		for _, step := range r.open {
 			step.Overruled = false // More may speak against an undo by now.

@@ -19,6 +19,9 @@ import (
 // errOvertaken means that a replaced owner has reported on the step since the decision to send it.
 var errOvertaken = errors.New("the step has changed")
 
+// leastQueue is the shortest wait for a route that is journaled. A shorter one may be only the scheduler's.
+const leastQueue = 50 * time.Millisecond
+
 // attempt is one sending of a step, or one check on it.
 type attempt struct {
 	*Executor
@@ -58,6 +61,9 @@ func (x *Executor) attempt(ctx context.Context, spec *Spec, step *state.Step, d 
 	since := cmp.Or(spec.queued, time.Now())
 	pass, err := a.target.breaker.Enter(ctx, d.Only || a.record.Check, spec.Policy.Retry, since)
 	spec.queued = time.Time{}
+	if queued := time.Since(since); queued >= leastQueue {
+		a.record.Queued, a.record.Started = event.Nanoseconds(queued), x.Log.Now()
+	}
 	switch {
 	case errors.Is(err, breaker.ErrProbed):
 		spec.queued = since

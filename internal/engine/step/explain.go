@@ -19,7 +19,7 @@ var advice = map[failure.Class]string{
 	failure.Permanent:       "check the model's name and base_url",
 }
 
-// explain gives the reason why a step fails its run.
+// explain gives the reason why a step fails its run, with a line for each route.
 func explain(spec *Spec, step *state.Step) string {
 	last := step.Last()
 	switch {
@@ -45,5 +45,5 @@ func explain(spec *Spec, step *state.Step) string {
 		}
 		reasons = append(reasons, reason)
 	}
-	return strings.Join(reasons, "; ")
+	return strings.Join(reasons, ";\n")
 }
