@@ -10,8 +10,8 @@ python_env check --requirement "$root/clients/requirements.txt" --reinstall-pack
 PATH=$cache/check/bin:$PATH
 cd "$root"
 
-ruff check --no-cache clients examples interop packaging
-ruff format --no-cache --check clients examples interop packaging
+ruff check --no-cache clients examples interop packaging test/tutorials
+ruff format --no-cache --check clients examples interop packaging test/tutorials
 mypy --strict --python-version 3.10 --cache-dir "$cache/mypy" clients/python/src
 mypy --strict --ignore-missing-imports --cache-dir "$cache/mypy-example" examples/memory/remember.py
 mypy --strict --cache-dir "$cache/mypy-example" examples/order-python
@@ -20,4 +20,4 @@ clients/typescript/check.sh
 
 # The tests start many programs, which would otherwise compile the frameworks anew each time.
 export PYTHONDONTWRITEBYTECODE='' PYTHONPYCACHEPREFIX=$cache/bytecode
-pytest --quiet --tb short -p no:cacheprovider clients/python/tests
+pytest --quiet --tb short -p no:cacheprovider clients/python/tests test/tutorials
