@@ -1,6 +1,6 @@
 """Follows each tutorial as a reader does, with the code and the commands that stand on its page.
 
-A block that begins with a file's name in a comment is saved as that file, and a diff is applied to the file that it fits.
+A block that begins with a file's name in a comment is saved as that file. A diff is applied to the file that it fits.
 Each command of a console block is run, and must print what the page shows. There, "..." stands for any text.
 """
 
