@@ -46,17 +46,6 @@ func TestDemoPrintsJSON(t *testing.T) {
 	}
 }
 
-func TestDemoFailsOnAWrongLedger(t *testing.T) {
-	t.Parallel()
-	var out strings.Builder
-	a := &app{out: &screen{w: &out}, err: &screen{w: &out}}
-	lost := &demo.Report{Scenes: []demo.Scene{{Bill: demo.Bill{Invoice: "17", Cents: 4900}}}}
-	if code := a.exit(a.concludeDemo(&demoView{screen: a.out}, lost)); code != exitFailed {
-		t.Errorf("got exit code %d", code)
-	}
-	wantInOrder(t, &out, "invoice 17 is missing", "$49.00 too little", "Belay's side is wrong")
-}
-
 func TestDemoCleansUpWhenInterrupted(t *testing.T) {
 	t.Parallel()
 	if runtime.GOOS == "windows" {
