@@ -23,6 +23,7 @@ func NewMemory() Store {
 type memory struct {
 	mu         sync.RWMutex
 	logs       map[Log]*memoryLog
+	bySerial   []*memoryLog
 	leases     map[Log]int64 // the epoch of each lease that is held
 	lastSerial int64
 	lastEpoch  int64
@@ -32,6 +33,7 @@ type memoryLog struct {
 	head    Head
 	records [][]byte
 	batches map[int]string // each batch's ID, by the index of its first record
+	entry   *Entry         // nil unless it is for the log's present length
 }
 
 func (m *memory) Append(ctx context.Context, batch Batch) error {
@@ -55,7 +57,7 @@ func (m *memory) Append(ctx context.Context, batch Batch) error {
 	if log == nil {
 		m.lastSerial++
 		log = &memoryLog{head: Head{Log: batch.Log, Serial: m.lastSerial, Created: now}, batches: map[int]string{}}
-		m.logs[batch.Log] = log
+		m.logs[batch.Log], m.bySerial = log, append(m.bySerial, log)
 	}
 	log.batches[batch.Length] = batch.ID
 	for _, record := range batch.Records {
@@ -65,6 +67,9 @@ func (m *memory) Append(ctx context.Context, batch Batch) error {
 	log.head.Wake = batch.Summary.Wake.Truncate(time.Millisecond)
 	log.head.Length = len(log.records)
 	log.head.Updated = now
+	if log.entry = nil; batch.Entry != nil {
+		log.entry = new(*batch.Entry)
+	}
 	return nil
 }
 
@@ -101,31 +106,62 @@ func (m *memory) Head(ctx context.Context, log Log) (Head, error) {
 }
 
 func (m *memory) List(ctx context.Context, query Query) ([]Head, error) {
+	hits, err := m.Search(ctx, query, nil)
+	var heads []Head
+	for _, hit := range hits {
+		heads = append(heads, hit.Head)
+	}
+	return heads, err
+}
+
+func (m *memory) Search(ctx context.Context, query Query, terms []string) ([]Hit, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 
-	var heads []Head
-	for _, log := range m.logs {
-		if query.matches(log.head) {
-			heads = append(heads, log.head)
+	var hits []Hit
+	for _, log := range slices.Backward(m.bySerial[:m.position(cmp.Or(query.Before, m.lastSerial+1))]) {
+		if !query.matches(log.head) || log.entry != nil && !log.entry.Matches(terms) {
+			continue
+		}
+		if hits = append(hits, Hit{Head: log.head, Brief: cmp.Or(log.entry, &Entry{}).Brief}); len(hits) == query.Limit {
+			break
 		}
 	}
-	slices.SortFunc(heads, func(a, b Head) int { return cmp.Compare(b.Serial, a.Serial) })
-	if query.Limit > 0 && len(heads) > query.Limit {
-		heads = heads[:query.Limit]
-	}
-	return heads, nil
+	return hits, nil
+}
+
+// position returns how many logs have a lower serial.
+func (m *memory) position(serial int64) int {
+	i, _ := slices.BinarySearchFunc(m.bySerial, serial, func(log *memoryLog, serial int64) int { return cmp.Compare(log.head.Serial, serial) })
+	return i
 }
 
 func (q Query) matches(head Head) bool {
 	return head.Log.Kind == q.Kind &&
 		(q.Status == "" || head.Status == q.Status) &&
 		(q.Label == "" || head.Label == q.Label) &&
-		(q.DueBy.IsZero() || !head.Wake.IsZero() && !head.Wake.After(q.DueBy)) &&
-		(q.Before == 0 || head.Serial < q.Before)
+		(q.DueBy.IsZero() || !head.Wake.IsZero() && !head.Wake.After(q.DueBy))
+}
+
+func (m *memory) Index(ctx context.Context, logs []Indexed) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+
+	for _, indexed := range logs {
+		if err := indexed.Entry.Validate(); err != nil {
+			return err
+		}
+		if log := m.logs[indexed.Head.Log]; log != nil && log.head.Serial == indexed.Head.Serial && log.head.Length == indexed.Head.Length {
+			log.entry = &indexed.Entry
+		}
+	}
+	return nil
 }
 
 func (m *memory) Delete(ctx context.Context, lease Lease) error {
@@ -138,7 +174,11 @@ func (m *memory) Delete(ctx context.Context, lease Lease) error {
 	if !m.holds(lease.Log, lease.Epoch) {
 		return ErrFenced
 	}
-	delete(m.logs, lease.Log)
+	if log := m.logs[lease.Log]; log != nil {
+		i := m.position(log.head.Serial)
+		m.bySerial = slices.Delete(m.bySerial, i, i+1)
+		delete(m.logs, lease.Log)
+	}
 	return nil
 }
 

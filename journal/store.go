@@ -35,7 +35,8 @@ var (
 // Store holds logs. It is safe for concurrent use. A method whose context is
 // already done fails with the context's error and changes nothing.
 //
-// The interface will gain no method. What is optional is found as [Warnings] finds it.
+// The interface will gain no method. What is optional is found by a type assertion:
+// see [Searcher], [Scrub] and [Warnings].
 type Store interface {
 	// Append commits a batch, whole or not at all, and returns once it would
 	// survive a power cut. Repeating a batch that was committed succeeds and
@@ -118,6 +119,9 @@ type Batch struct {
 	Records [][]byte
 	// Summary replaces the log's summary in the same commit.
 	Summary Summary
+	// Entry, if set, describes the log as this batch leaves it, and is stored in the same commit.
+	// It is only ever set for a [Searcher].
+	Entry *Entry
 }
 
 // Summary is what a log can be found by. Its text is limited as a Log's is.

@@ -35,6 +35,7 @@ func (b Batch) Validate() error {
 	}
 	return errors.Join(
 		b.Log.Validate(),
+		b.Entry.Validate(),
 		validateText("a batch's ID", b.ID),
 		validateText("a log's status", b.Summary.Status),
 		validateText("a log's label", b.Summary.Label),
