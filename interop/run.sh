@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs real agent frameworks against Belay, and prints the tables of docs/guides/frameworks.md. See --help.
+# Runs real agent frameworks against Belay, and prints the tables of interop/README.md. See --help.
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the real Codex and Claude Code against a scripted model, and prints the table of docs/guides/frameworks.md. See --help.
+# Runs the real Codex and Claude Code against a scripted model, and prints the table of interop/README.md. See --help.
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/../.." && pwd)

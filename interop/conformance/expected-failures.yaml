@@ -1,4 +1,4 @@
-# The run fails if any other scenario fails, or if one of these passes. docs/guides/mcp.md gives the reasons.
+# The run fails if any other scenario fails, or if one of these passes. interop/README.md gives the reasons.
 server:
   - tools-call-sampling
   - tools-call-elicitation

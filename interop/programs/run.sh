@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs whole programs in a run scope, and prints their table of docs/guides/frameworks.md. See --help.
+# Runs whole programs in a run scope, and prints their table of interop/README.md. See --help.
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/../.." && pwd)

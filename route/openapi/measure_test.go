@@ -12,7 +12,7 @@ import (
 )
 
 // TestRealDocuments makes a tool of every operation in the files that BELAY_OPENAPI_DOCUMENTS
-// lists, as PATH lists folders, and logs the figures for docs/guides/openapi.md.
+// lists, as PATH lists folders, and logs the figures for bench/README.md.
 func TestRealDocuments(t *testing.T) {
 	files := filepath.SplitList(os.Getenv("BELAY_OPENAPI_DOCUMENTS"))
 	if len(files) == 0 {
