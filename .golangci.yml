@@ -117,7 +117,7 @@ linters:
           # Leaves know nothing above them.
           files:
             - "${base-path}/{belaytype,failure,journal,model,route}/*.go"
-            - "${base-path}/internal/{httpx,mask,picture,placeholder,proc,refuse,schema,shell,sse,stopreason,tracecontext}/*.go"
+            - "${base-path}/internal/{access,httpx,mask,picture,placeholder,proc,refuse,schema,shell,sse,stopreason,tracecontext}/*.go"
             - "!$test"
           deny:
             - pkg: github.com/belay/belay/internal/app

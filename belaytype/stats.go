@@ -14,6 +14,8 @@ type StatsFilter struct {
 	Since time.Time
 	// Limit is the most runs to read, newest first. The default is 10,000.
 	Limit int
+	// Scope selects the runs of one scope.
+	Scope string
 }
 
 // Stats is how tools and models have fared. docs/reference/metrics.md defines each figure.

@@ -55,12 +55,13 @@ type Host struct {
 	ctx  context.Context
 	stop context.CancelCauseFunc
 
-	mu      sync.Mutex
-	runs    map[string]*ownership
-	folds   *lru.Cache[string, fold]
-	clients *lru.Cache[string, client]
-	scopes  map[scopeKey]*Scope
-	busy    sync.WaitGroup
+	mu       sync.Mutex
+	runs     map[string]*ownership
+	folds    *lru.Cache[string, fold]
+	clients  *lru.Cache[string, client]
+	admitted *lru.Cache[admission, struct{}]
+	scopes   map[scopeKey]*Scope
+	busy     sync.WaitGroup
 }
 
 // fold is a run's state as its last request left it. The serial is that of the run's log, and
@@ -128,6 +129,7 @@ func (eng *Engine) NewHost(config HostConfig) (*Host, error) {
 	h := &Host{HostConfig: config, engine: eng, runs: map[string]*ownership{}, scopes: map[scopeKey]*Scope{}}
 	h.folds, _ = lru.New[string, fold](maxFolds)
 	h.clients, _ = lru.New[string, client](maxClients)
+	h.admitted, _ = lru.New[admission, struct{}](maxClients)
 	h.ctx, h.stop = context.WithCancelCause(context.Background())
 	return h, nil
 }
@@ -214,7 +216,7 @@ func (r *HostedRun) open(ctx context.Context) (err error) {
 	}
 	if run := View(r, copyOf); run.Length == 0 {
 		tenancy, _ := TenancyOf(ctx)
-		r.in.Scope, r.in.Metadata = tenancy.Scope, tenancy.Metadata
+		r.in.Scope, r.in.Metadata, r.holder = tenancy.Scope, tenancy.Metadata, tenancy.Caller.Name
 		err = r.takeUp(r.ctx, run)
 	} else {
 		r.undoAsked, r.rewound, err = run.UndoAsked, run.Start.Rewind != nil, r.fits(run.Start)

@@ -1,12 +1,17 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"errors"
 
 	"github.com/belay/belay/belaytype"
+	"github.com/belay/belay/internal/access"
+	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/refuse"
+	"github.com/belay/belay/journal"
 	"github.com/belay/belay/route"
 )
 
@@ -17,6 +22,8 @@ type Tenancy struct {
 	Metadata map[string]string
 	// Binding is set if the request has named the scope itself, or begins a start of the run's program.
 	Binding bool
+	// Caller has sent the request.
+	Caller access.Caller
 }
 
 type tenancyKey struct{}
@@ -36,10 +43,52 @@ func TenancyOf(ctx context.Context) (Tenancy, bool) {
 // whose program has named that on entering, since an SDK may be given nothing but the run's URL.
 func (r *HostedRun) checkTenancy(ctx context.Context) error {
 	tenancy, stated := TenancyOf(ctx)
+	if err := View(r, func(run *state.Run) error { return checkCaller(tenancy.Caller, r.ID, run.Start) }); err != nil {
+		return err
+	}
 	if !stated || tenancy.Scope == r.x.About.Scope || !tenancy.Binding && View(r, func(run *state.Run) bool { return len(run.Gateway.Scopes) > 0 }) {
 		return nil
 	}
-	return refuse.Usagef("run %q belongs to another scope; use another run id", r.ID)
+	return errOtherScope(r.ID)
+}
+
+func errOtherScope(runID string) error {
+	return refuse.Usagef("run %q belongs to another scope; use another run id", runID)
+}
+
+// checkCaller keeps a caller to its scope, and an agent to its own runs. A gateway run that was begun
+// under no name is any agent's, so that runs in flight can go on when tokens are first given out.
+func checkCaller(caller access.Caller, runID string, start event.Start) error {
+	switch {
+	case caller.Scope != "" && caller.Scope != start.Scope:
+		return errOtherScope(runID)
+	case caller.Role == access.Agent && (start.Door != event.Gateway || start.Holder != "" && start.Holder != caller.Name):
+		return refuse.Usagef("run %q was not begun with the token %q; use the token that began it, or another run id", runID, caller.Name)
+	}
+	return nil
+}
+
+// admission is a caller's leave to enter a run. It never lapses, since a run's start does not change.
+type admission struct {
+	caller access.Caller
+	runID  string
+}
+
+// Admit refuses a run that is out of a caller's reach. [Host.Enter] does so too, but only once it has waited
+// for the run's lease, and has put right what a dead owner has left.
+func (h *Host) Admit(ctx context.Context, runID string, caller access.Caller) error {
+	key := admission{caller, runID}
+	if runID == "" || caller.Scope == "" && caller.Role != access.Agent || h.admitted.Contains(key) {
+		return nil
+	}
+	start, err := step.ReadStart(ctx, h.engine.store, runID)
+	if errors.Is(err, journal.ErrNotFound) {
+		return nil
+	}
+	if err = cmp.Or(err, checkCaller(caller, runID, start)); err == nil {
+		h.admitted.Add(key, struct{}{})
+	}
+	return err
 }
 
 // About returns what the run's tools are told about it.

@@ -83,6 +83,8 @@ type job struct {
 	promptless bool
 	// listed is set if the store has just listed the run as due, so that a look at it before its lease is taken would be wasted.
 	listed bool
+	// holder is as in [event.Start].
+	holder string
 	// seen is the length of the run's log when the job arrived.
 	seen int
 }
@@ -295,7 +297,7 @@ func (j *job) tell(e belaytype.Event) {
 
 // newStart returns the first record of the job's run.
 func (o *owner) newStart() (*event.Start, error) {
-	start := &event.Start{Agent: o.agent.Name, Door: o.door, Nonce: rand.Text(), Session: o.in.Session, Scope: o.in.Scope}
+	start := &event.Start{Agent: o.agent.Name, Door: o.door, Nonce: rand.Text(), Session: o.in.Session, Scope: o.in.Scope, Holder: o.holder}
 	for key, value := range o.in.Metadata {
 		if start.Metadata == nil {
 			start.Metadata = map[string]string{}

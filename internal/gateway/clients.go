@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/sjson"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/access"
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/internal/wire/chat"
@@ -64,7 +65,8 @@ func serveOutside[In any](serve func(ctx context.Context, runID string, in *In) 
 		if !readJSON(w, req, runID, &in) {
 			return
 		}
-		if err := serve(belay.WithSource(req.Context(), "a client of the gateway"), runID, &in); err != nil {
+		source := access.From(req.Context()).Source("a client of the gateway")
+		if err := serve(belay.WithSource(req.Context(), source), runID, &in); err != nil {
 			writeRefusal(w, err)
 			return
 		}

@@ -17,6 +17,7 @@ import (
 	"sync/atomic"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/access"
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/engine/spans"
 	"github.com/belay/belay/internal/engine/turn"
@@ -63,6 +64,8 @@ type Config struct {
 	// Scope and Metadata stand for the headers Belay-Scope and Belay-Metadata in a request that lacks them.
 	Scope    string
 	Metadata map[string]string
+	// Caller stands for the sender of a request that bears no named token.
+	Caller access.Caller
 	// Private is set if the gateway is shut down only when its program has gone. Scopes that are still open are then over.
 	Private bool
 	// OnDiverge is the setting on_diverge: "ask", "refuse" or empty.
@@ -71,7 +74,8 @@ type Config struct {
 	Extras turn.Extras
 }
 
-// Gateway is an [http.Handler]. It authenticates nobody.
+// Gateway is an [http.Handler]. It authenticates nobody, and keeps each request to what its
+// [access.Caller] may reach.
 type Gateway struct {
 	Config
 	host      *engine.Host
@@ -164,7 +168,7 @@ func (g *Gateway) handle(pattern string, handler func(http.ResponseWriter, *http
 	g.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 		inPath, inHeader := r.PathValue("run"), r.Header.Get(runHeader)
 		runID := cmp.Or(inPath, inHeader, g.Program)
-		tenancy, err := g.tenancyOf(r.Header)
+		tenancy, err := g.tenancyOf(r)
 		switch {
 		case err != nil:
 		case inHeader != "" && inHeader != runID:
@@ -174,6 +178,11 @@ func (g *Gateway) handle(pattern string, handler func(http.ResponseWriter, *http
 		}
 		if err != nil {
 			WriteError(w, r, http.StatusBadRequest, err.Error())
+			return
+		}
+		if err := g.host.Admit(r.Context(), runID, tenancy.Caller); err != nil {
+			status, code, message := describe(err)
+			writeError(w, familyOf(r), status, code, message)
 			return
 		}
 		if runID != g.Program {

@@ -54,7 +54,7 @@ func (g *Gateway) mcpHandler() func(http.ResponseWriter, *http.Request, string) 
 			return
 		}
 		server := mcp.NewServer(&mcp.Implementation{Name: "belay", Version: "1"}, &mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{}})
-		server.AddReceivingMiddleware(g.passThrough, keepLogLevel(levels, client), g.offer(server, runID, r.Header))
+		server.AddReceivingMiddleware(g.passThrough, keepLogLevel(levels, client), g.offer(server, runID, r))
 		handler.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), serverKey{}, server)))
 	}
 }
@@ -104,7 +104,7 @@ func keepLogLevel(levels *lru.Cache[string, string], client string) mcp.Middlewa
 }
 
 // offer adds the tools when a request needs them, and not for a handshake.
-func (g *Gateway) offer(server *mcp.Server, runID string, header http.Header) mcp.Middleware {
+func (g *Gateway) offer(server *mcp.Server, runID string, r *http.Request) mcp.Middleware {
 	return func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
 			if !strings.HasPrefix(method, "tools/") {
@@ -124,7 +124,7 @@ func (g *Gateway) offer(server *mcp.Server, runID string, header http.Header) mc
 						value, _ := call.Params.Meta[field].(string)
 						return value
 					})
-					tenancy, _ := g.tenancyOf(header) // It has been checked.
+					tenancy, _ := engine.TenancyOf(r.Context())
 					ctx = engine.WithTenancy(ctx, tenancy)
 					overheard, passed := g.overhear(ctx, call, tool)
 					defer passed()
@@ -132,7 +132,7 @@ func (g *Gateway) offer(server *mcp.Server, runID string, header http.Header) mc
 					if err != nil {
 						return mcpFailure(err), nil
 					}
-					return g.mcpResult(tool, step, header.Get(revisionHeader)), nil
+					return g.mcpResult(tool, step, r.Header.Get(revisionHeader)), nil
 				})
 			}
 			return next(ctx, method, req)

@@ -6,10 +6,12 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/access"
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/internal/wire/gemini"
 )
@@ -85,7 +87,22 @@ func (g *Gateway) passUnjournaled(w http.ResponseWriter, r *http.Request, to tar
 	g.proxy(w, r, to, to.path(d))
 }
 
+var modelsPath = regexp.MustCompile(`/models(/[^/]+)?$`)
+
+// browses reports whether a request may list, read or delete what a provider stores, such as files and answers.
+func browses(r *http.Request, path string) bool {
+	if r.Method == http.MethodGet {
+		return !modelsPath.MatchString(path) && !livePath.MatchString(r.URL.Path)
+	}
+	return r.Method != http.MethodPost
+}
+
 func (g *Gateway) proxy(w http.ResponseWriter, r *http.Request, to target, path string) {
+	if caller := access.From(r.Context()); !to.clients && (caller.Scope != "" || caller.Role == access.Agent) && browses(r, path) {
+		WriteError(w, r, http.StatusForbidden, "what the provider stores under the gateway's key is shared by all runs, so this token may not browse it; "+
+			"send this request to the provider, with a key of your own")
+		return
+	}
 	address, err := url.Parse(to.URL(path + "?" + to.query(r.URL.RawQuery)))
 	if err != nil {
 		WriteError(w, r, http.StatusBadRequest, "the request's query cannot be passed on")

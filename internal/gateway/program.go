@@ -16,7 +16,7 @@ import (
 // returns the run's result: the program has succeeded before, or the run is
 // cancelled, out of tries or still paused.
 func (g *Gateway) Begin(ctx context.Context, force bool) (*belay.Result, error) {
-	ctx = engine.WithTenancy(ctx, engine.Tenancy{Scope: g.Scope, Metadata: g.Metadata, Binding: true})
+	ctx = engine.WithTenancy(ctx, under(g.Caller, engine.Tenancy{Scope: g.Scope, Metadata: g.Metadata, Binding: true}))
 	return g.host.BeginProgram(ctx, force, func(r *engine.HostedRun) {
 		g.began = engine.View(r, func(run *state.Run) int { return run.Length })
 		g.trace.Store(engine.View(r, func(run *state.Run) *programTrace {

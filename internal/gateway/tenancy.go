@@ -1,11 +1,13 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
 	"net/url"
 
+	"github.com/belay/belay/internal/access"
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/route"
 )
@@ -17,9 +19,23 @@ const (
 	metadataHeader = "Belay-Metadata"
 )
 
-// tenancyOf returns what a request's headers say about whose run it is for.
-func (g *Gateway) tenancyOf(header http.Header) (t engine.Tenancy, err error) {
-	t = engine.Tenancy{Scope: g.Scope, Metadata: g.Metadata}
+// callerOf returns who has sent a request.
+func (g *Gateway) callerOf(r *http.Request) access.Caller {
+	if caller := access.From(r.Context()); caller.Name != "" {
+		return caller
+	}
+	return g.Caller
+}
+
+// under returns a tenancy as it is for a caller, whose scope overrides any other.
+func under(caller access.Caller, t engine.Tenancy) engine.Tenancy {
+	t.Caller, t.Scope, t.Binding = caller, cmp.Or(caller.Scope, t.Scope), t.Binding || caller.Scope != ""
+	return t
+}
+
+// tenancyOf returns what a request's token and headers say about whose run it is for.
+func (g *Gateway) tenancyOf(r *http.Request) (t engine.Tenancy, err error) {
+	t, header := engine.Tenancy{Scope: g.Scope, Metadata: g.Metadata}, r.Header
 	scope, metadata := header.Get(scopeHeader), header.Get(metadataHeader)
 	if len(header[scopeHeader]) > 1 || len(header[metadataHeader]) > 1 {
 		return t, fmt.Errorf("send the headers %s and %s only once", scopeHeader, metadataHeader)
@@ -39,7 +55,7 @@ func (g *Gateway) tenancyOf(header http.Header) (t engine.Tenancy, err error) {
 			t.Metadata[key] = values[len(values)-1]
 		}
 	}
-	return t, engine.ValidateScope(t.Scope, t.Metadata)
+	return under(g.callerOf(r), t), engine.ValidateScope(t.Scope, t.Metadata)
 }
 
 // starting marks a request that begins a start or an undoing, and so must be of its run's own scope.

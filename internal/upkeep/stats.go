@@ -22,7 +22,7 @@ func (k *Keeper) Stats(ctx context.Context, filter belaytype.StatsFilter) (*bela
 		return nil, refuse.Usagef("the number of runs to read cannot be negative")
 	}
 	sum, left := newStatsSum(filter.Since, time.Now()), cmp.Or(filter.Limit, defaultStatsRuns)
-	for head, err := range k.Runs(ctx, belaytype.RunFilter{Agent: filter.Agent}) {
+	for head, err := range k.Runs(ctx, belaytype.RunFilter{Agent: filter.Agent, Scope: filter.Scope}) {
 		if err != nil {
 			return nil, err
 		}

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/belay/belay/internal/access"
 	"github.com/belay/belay/internal/app/server"
 	"github.com/belay/belay/notify"
 )
@@ -54,7 +55,7 @@ func (d *doctor) examineAlerts() {
 	if u, err := url.Parse(settings.URL); err == nil && u.Scheme == "http" && !server.IsLoopback(u.Hostname()) {
 		d.Remarks = append(d.Remarks, "alerts go over plain HTTP; unless the network is trusted, give notify an https URL")
 	}
-	if n := len(settings.Secret); n > 0 && n < shortToken {
+	if n := len(settings.Secret); n > 0 && n < access.MinToken {
 		d.Remarks = append(d.Remarks, `the secret of notify is short enough to guess; make one with echo "whsec_$(openssl rand -base64 32)"`)
 	}
 }

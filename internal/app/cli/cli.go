@@ -40,6 +40,8 @@ type app struct {
 	// secrets masks the messages that do not come out of the journal.
 	secrets mask.Masker
 	logs    logs
+	// withheld holds the variables that have been taken out of the environment.
+	withheld map[string]string
 
 	// fleetFlags name the Temporal that the command uses, if it uses one.
 	fleetFlags []string

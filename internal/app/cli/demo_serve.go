@@ -52,7 +52,7 @@ func (a *app) serveDemo(ctx context.Context, at *demoSite, stage *demo.Stage, re
 	})()
 	api := server.NewAPI(server.APIConfig{Runtime: e.Runtime, Store: e.store, Agent: encore.Agent, Log: a.note})
 	defer at.Shutdown(api.Close)
-	failed := inBackground(func() error { return at.Serve(site(api, metrics, http.NotFoundHandler())) })
+	failed := inBackground(func() error { return at.Serve(api.Site(metrics, http.NotFoundHandler(), gateway.WriteError)) })
 
 	if a.json {
 		_ = a.out.printJSON(struct {

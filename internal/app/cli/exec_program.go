@@ -32,7 +32,7 @@ const placeholderKey = "belay-has-the-key"
 // environment returns the program's variables. Of two with one name, the last counts.
 func (x *execution) environment() []string {
 	base := x.host.server.URL() + "/runs/" + url.PathEscape(x.runID)
-	env := append(slices.Concat(os.Environ(), x.trace),
+	env := append(slices.Concat(os.Environ(), x.programsTokens(x.host.tokens), x.trace),
 		"OPENAI_BASE_URL="+base+"/v1", "OPENAI_API_BASE="+base+"/v1", "ANTHROPIC_BASE_URL="+base, "ANTHROPIC_API_URL="+base,
 		"GOOGLE_GEMINI_BASE_URL="+base,
 		"BELAY_URL="+base, "BELAY_MCP_URL="+base+"/mcp", "BELAY_RUN_ID="+x.runID, "BELAY_PROGRAM_KEY="+x.host.gateway.ProgramKey,

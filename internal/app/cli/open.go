@@ -27,6 +27,7 @@ func (a *app) load() (*config.File, error) {
 		return nil, err
 	}
 	a.secrets.Add(file.Runtime().Secrets...)
+	a.withholdTokens(file)
 	return file, nil
 }
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"net/http"
 	"os"
 	"strings"
 	"sync"
@@ -14,15 +13,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/access"
 	"github.com/belay/belay/internal/app/inspector"
 	"github.com/belay/belay/internal/app/server"
+	"github.com/belay/belay/internal/gateway"
 )
 
 // defaultListen has the port that spells BELAY on a telephone.
 const defaultListen = "127.0.0.1:23529"
-
-// shortToken is the length below which a token could be guessed.
-const shortToken = 16
 
 type serveOptions struct {
 	server.Config
@@ -41,8 +39,9 @@ runs of the configured agent. Runs of that agent that are due, or whose process
 died, are continued. The inspector, a web page that shows and settles runs, is
 at /, and Prometheus metrics are at /metrics.
 
-An address that is not on loopback needs a token, from BELAY_TOKEN or
---token-file. A signal lets writes in flight finish; a second stops at once.`,
+An address that is not on loopback needs a token: one from BELAY_TOKEN or
+--token-file, which may do everything, or those under tokens in belay.yaml, which
+have roles. A signal lets writes in flight finish; a second stops at once.`,
 		Args: operands(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if min(o.MaxRequests, o.concurrency) < 1 {
@@ -89,7 +88,7 @@ func (a *app) serve(ctx context.Context, o serveOptions) (err error) {
 		PlanGatewayUndo: h.gateway.PlanUndo, Secrets: &a.secrets, Log: func(line string) { fmt.Fprintln(reports, oneLine(line)) },
 	})
 	failed := make(chan error, 1)
-	go func() { failed <- h.server.Serve(site(api, metrics, h.gateway)) }()
+	go func() { failed <- h.server.Serve(api.Site(metrics, h.gateway, gateway.WriteError)) }()
 	go h.gateway.Tend(func(err error) { fmt.Fprintln(reports, oneLine(a.secrets.All(err.Error()))) })
 	a.announce(h, o.Token)
 	h.listTools(ctx)
@@ -111,32 +110,17 @@ func (a *app) serve(ctx context.Context, o serveOptions) (err error) {
 	}))
 }
 
-// site serves the inspector, the run API and the metrics, and leaves the other paths
-// to rest.
-func site(api, metrics, rest http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch {
-		case r.URL.Path == "/api" || strings.HasPrefix(r.URL.Path, "/api/"):
-			api.ServeHTTP(w, r)
-		case r.URL.Path == "/metrics":
-			metrics.ServeHTTP(w, r)
-		case !inspector.Serve(w, r):
-			rest.ServeHTTP(w, r)
-		}
-	})
-}
-
 // token returns what clients must send, or nothing. It is never a flag's value,
 // which any user of the machine can read.
 func (a *app) token(file string) (string, error) {
 	if file == "" {
-		return strings.TrimSpace(a.getenv("BELAY_TOKEN")), nil
+		return strings.TrimSpace(a.getenv(tokenVariable)), nil
 	}
 	f, err := os.Open(file)
 	var data []byte
 	if err == nil {
 		defer f.Close()
-		data, err = io.ReadAll(io.LimitReader(withoutBOM(f), 2*server.MaxToken))
+		data, err = io.ReadAll(io.LimitReader(withoutBOM(f), 2*access.MaxToken))
 	}
 	if err != nil {
 		// The name is left out, in case it is the token itself.
@@ -168,7 +152,13 @@ func (a *app) announce(h *host, token string) {
 	if len(h.Agent().Models) == 0 {
 		a.note("no models are configured, so each client's own model and key go to its provider")
 	}
-	if token != "" {
+	switch _, named := h.tokens.Find(token); {
+	case len(h.tokens) > 0 && token != "" && !named:
+		a.note("the token from BELAY_TOKEN or --token-file may do everything, under no name; remove it once every client has a named token")
+		fallthrough
+	case len(h.tokens) > 0:
+		a.note("clients must send their token, in the header Belay-Token or as their API key; the inspector asks for it")
+	case token != "":
 		a.note("clients must send the token, in the header Belay-Token or as their API key; the inspector asks for it")
 	}
 	a.noteExposure(h.server, token)
@@ -177,7 +167,7 @@ func (a *app) announce(h *host, token string) {
 func (a *app) noteExposure(s *server.Server, token string) {
 	if s.Exposed() {
 		a.note("other machines can connect, over plain HTTP; unless the network is trusted, put a TLS proxy in front")
-		if len(token) < shortToken {
+		if token != "" && len(token) < access.MinToken {
 			a.note("the token is short enough to guess; make one with openssl rand -hex 32")
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/access"
 	"github.com/belay/belay/internal/app/config"
 	"github.com/belay/belay/internal/app/server"
 	"github.com/belay/belay/internal/gateway"
@@ -26,6 +27,7 @@ type host struct {
 	engine  *engine
 	server  *server.Server
 	gateway *gateway.Gateway
+	tokens  access.Tokens
 	// stopListing abandons what listTools began, and waits for it.
 	stopListing func()
 }
@@ -34,7 +36,11 @@ type host struct {
 // [gateway.Config].
 func (a *app) openHost(ctx context.Context, listen server.Config, program belay.Input, programKey string) (_ *host, err error) {
 	h := &host{stopListing: func() {}}
-	if h.project, err = a.gatewayProject(listen.Token, listen.Pass, programKey, a.getenv("OPENAI_API_KEY"), a.getenv("ANTHROPIC_API_KEY"),
+	file, err := a.gatewayFile()
+	if err != nil {
+		return nil, err
+	}
+	if h.project, err = a.gatewayProject(file, listen.Token, listen.Pass, programKey, a.getenv("OPENAI_API_KEY"), a.getenv("ANTHROPIC_API_KEY"),
 		a.getenv("GEMINI_API_KEY"), a.getenv("AZURE_OPENAI_API_KEY")); err != nil {
 		return nil, err
 	}
@@ -43,13 +49,20 @@ func (a *app) openHost(ctx context.Context, listen server.Config, program belay.
 			h.close(func() {})
 		}
 	}()
+	// A gateway that has a program of its own opens the store for that program, and has no use for roles.
+	caller := access.Unnamed
+	if h.tokens, err = file.Tokens(); programKey != "" {
+		listen.Withheld, caller = h.tokens, a.programsCaller(file)
+	} else if listen.Tokens = h.tokens; err != nil {
+		return nil, err
+	}
 	listen.Refuse, listen.Log = gateway.WriteError, serverLog{a}
 	if h.server, err = server.Listen(listen); err != nil {
 		return nil, err
 	}
 	settings := gateway.Config{Agent: h.Agent(), Declared: h.Declared, OnDiverge: h.OnDiverge, Extras: h.Extras, Upstreams: h.Upstreams,
 		Fallbacks: h.Fallbacks, ClientLimits: h.ClientLimits, Program: program.RunID, Scope: program.Scope, Metadata: program.Metadata,
-		ProgramKey: programKey, Private: programKey != ""}
+		Caller: caller, ProgramKey: programKey, Private: programKey != ""}
 	if program.RunID != "" {
 		settings.ProgramURL = h.server.URL()
 	}
@@ -86,16 +99,17 @@ func (a *app) openHost(ctx context.Context, listen server.Config, program belay.
 	return h, nil
 }
 
-// gatewayProject is [app.project] for a gateway, which needs no file.
-func (a *app) gatewayProject(credentials ...string) (*project, error) {
-	dir, err := os.Getwd()
-	file := config.Blank(dir)
+// gatewayFile is [app.load] for a gateway, which needs no file.
+func (a *app) gatewayFile() (*config.File, error) {
 	if _, found := config.Find(); found || a.file != "" {
-		file, err = a.load()
+		return a.load()
 	}
-	if err != nil {
-		return nil, err
-	}
+	dir, err := os.Getwd()
+	return config.Blank(dir), err
+}
+
+// gatewayProject is [app.project] for a gateway.
+func (a *app) gatewayProject(file *config.File, credentials ...string) (_ *project, err error) {
 	p := &project{settings: file.Runtime()}
 	for _, credential := range credentials {
 		if credential = strings.TrimSpace(credential); !mask.IsDummy(credential) && credential != placeholderKey {

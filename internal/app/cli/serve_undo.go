@@ -34,7 +34,11 @@ func (a *app) planGatewayUndo(ctx context.Context, runID string) ([]belay.UndoSt
 // openQuietHost readies a gateway that has the configuration's tools, and no port.
 func (a *app) openQuietHost(ctx context.Context) (h *host, err error) {
 	h = &host{stopListing: func() {}}
-	if h.project, err = a.gatewayProject(); err != nil {
+	file, err := a.gatewayFile()
+	if err != nil {
+		return nil, err
+	}
+	if h.project, err = a.gatewayProject(file); err != nil {
 		return nil, err
 	}
 	if h.engine, err = a.openForWork(ctx, h.project, false); err == nil {

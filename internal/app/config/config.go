@@ -20,6 +20,7 @@ import (
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/access"
 )
 
 // DefaultName is the file that is read when none is named.
@@ -34,6 +35,9 @@ type File struct {
 	problems  problems
 	ignored   problems
 	secrets   []string
+
+	tokens        access.Tokens
+	tokenProblems problems
 }
 
 // Find returns the name of the working directory's configuration, if it has one.
@@ -88,6 +92,7 @@ func read(data []byte, name, dir string, getenv func(string) (string, bool)) (*F
 	d := decoder{getenv: getenv, dir: dir}
 	d.decode(root, reflect.ValueOf(&f.spec).Elem(), place{}, "")
 	f.problems, f.ignored, f.secrets = d.problems, d.ignored, d.secrets
+	f.readTokens()
 	models := slices.Concat(slices.Collect(maps.Values(f.spec.Fallbacks))...)
 	for _, agent := range f.agents() {
 		models = append(models, agent.allModels()...)

@@ -39,6 +39,7 @@ type fileSpec struct {
 	OnDiverge    string                  `key:"on_diverge" oneof:"ask refuse"`
 	Fallbacks    map[string][]*modelSpec `key:"fallbacks"`
 	GatewayRules []string                `key:"gateway_rules" oneof:"loops reflection lessons guardrails required must_call output non_answers"`
+	Tokens       map[string]*tokenSpec   `key:"tokens"`
 	Upstreams    []baseURL               `key:"upstreams"`
 	ClientModels clientModelsSpec        `key:"client_models"`
 }

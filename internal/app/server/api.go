@@ -5,11 +5,8 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"maps"
-	"net"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -17,6 +14,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/access"
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/mask"
@@ -66,29 +64,10 @@ type API struct {
 // NewAPI returns an API that has begun to continue the runs that are due. Close it.
 func NewAPI(config APIConfig) *API {
 	config.MaxRuns, config.Secrets = cmp.Or(config.MaxRuns, DefaultMaxRuns), cmp.Or(config.Secrets, new(mask.Masker))
-	a := &API{APIConfig: config, mux: http.NewServeMux(), runner: newRunner(config), summing: make(chan struct{}, 1)}
+	a := &API{APIConfig: config, runner: newRunner(config), summing: make(chan struct{}, 1)}
 	a.waiting, _ = lru.New[revision, []inboxItem](inboxRuns)
 	a.summed, _ = lru.New[window, keptStats](statsKept)
-	a.handle("/api/runs", methods{http.MethodGet: a.list, http.MethodPost: a.start})
-	a.handleRun("", http.MethodGet, a.get)
-	a.handleRun("/events", http.MethodGet, a.events)
-	a.handleRun("/resolve", http.MethodPost, a.resolve)
-	a.handleRun("/approve", http.MethodPost, a.approve)
-	a.handleRun("/deny", http.MethodPost, a.deny)
-	a.handleRun("/cancel", http.MethodPost, a.cancel)
-	a.handleRun("/answer", http.MethodPost, a.answer)
-	a.handleRun("/signal", http.MethodPost, a.signal)
-	a.handleRun("/signals/{name}", http.MethodPost, a.webhook)
-	a.handleRun("/undo", http.MethodPost, a.undo)
-	a.handleRun("/rewind", http.MethodPost, a.rewind)
-	a.handle("/api/release", methods{http.MethodPost: a.release})
-	a.handle("/api/inbox", methods{http.MethodGet: a.inbox})
-	a.handle("/api/health", methods{http.MethodGet: a.health})
-	a.handle("/api/stats", methods{http.MethodGet: a.stats})
-	a.handle("/api/server", methods{http.MethodGet: a.server})
-	a.mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		a.fail(w, refusef(http.StatusNotFound, "there is no such path; the API starts at /api/runs, and a run's id must be escaped"))
-	})
+	a.mux = a.newMux(a.routes())
 	return a
 }
 
@@ -100,45 +79,6 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // Close interrupts the runs in the background, waits for their writes in flight,
 // and ends the streams of events. The next API on the store continues those runs.
 func (a *API) Close() { a.runner.close() }
-
-type handler func(http.ResponseWriter, *http.Request) error
-
-type methods map[string]handler
-
-func (a *API) handle(path string, by methods) {
-	allowed := strings.Join(slices.Sorted(maps.Keys(by)), ", ")
-	a.mux.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) {
-		if serve := by[r.Method]; serve == nil {
-			w.Header().Set("Allow", allowed)
-			a.fail(w, refusef(http.StatusMethodNotAllowed, "this path takes %s", allowed))
-		} else if err := serve(w, r.WithContext(belay.WithSource(r.Context(), sourceOf(r)))); err != nil {
-			a.fail(w, err)
-		}
-	})
-}
-
-// handleRun serves a request about one run, whose id is in the path or in the query.
-// No path can hold the id "..", since browsers and proxies resolve it.
-func (a *API) handleRun(action, method string, serve handler) {
-	by := methods{method: func(w http.ResponseWriter, r *http.Request) error {
-		if err := takeRunID(r); err != nil {
-			return err
-		}
-		return serve(w, r)
-	}}
-	a.handle("/api/runs/{id}"+action, by)
-	a.handle("/api/run"+action, by)
-}
-
-// sourceOf names who sent a request, for the journal. A browser gives an Origin with
-// each POST, and the guard lets only the inspector's through.
-func sourceOf(r *http.Request) string {
-	address, _, _ := net.SplitHostPort(r.RemoteAddr)
-	if r.Header.Get("Origin") != "" {
-		return "inspector " + address
-	}
-	return "api " + address
-}
 
 func (a *API) fail(w http.ResponseWriter, err error) {
 	status := http.StatusInternalServerError
@@ -176,7 +116,7 @@ func (a *API) start(w http.ResponseWriter, r *http.Request) error {
 	in := belay.Input{State: a.State}
 	var runID, session, scope *string
 	err := fields{"prompt": &in.Prompt, "run_id": &runID, "session": &session, "scope": &scope, "metadata": &in.Metadata}.read(w, r)
-	in.Scope = *cmp.Or(scope, new(""))
+	in.Scope = cmp.Or(access.From(r.Context()).Scope, *cmp.Or(scope, new("")))
 	badMetadata := engine.ValidateScope("", in.Metadata)
 	switch err = cmp.Or(err, checkID("run_id", runID), checkID("session", session), checkID("scope", scope)); {
 	case err != nil:
@@ -191,6 +131,9 @@ func (a *API) start(w http.ResponseWriter, r *http.Request) error {
 		return refusef(http.StatusConflict, "this server starts no runs, since its configuration has no models")
 	}
 	in.RunID, in.Session = *cmp.Or(runID, new("run-"+strings.ToLower(rand.Text()[:16]))), *cmp.Or(session, new(""))
+	if err := a.checkNewID(r.Context(), in.RunID); err != nil {
+		return err
+	}
 	result, err := a.runner.start(tracecontext.FromHeader(r.Context(), r.Header), in)
 	if err == nil {
 		writeStarted(w, result)

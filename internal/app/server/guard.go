@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"net/netip"
@@ -14,19 +15,16 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay/belay/internal/access"
 	"github.com/belay/belay/internal/refuse"
-)
-
-const (
-	tokenHeader = "Belay-Token"
-	// MaxToken is the most bytes that a token may have.
-	MaxToken = 1 << 10
 )
 
 // guard decides which requests are served.
 type guard struct {
 	Config
 	exposed bool
+	// callers holds all the tokens that let a request in.
+	callers access.Tokens
 	// names are the hosts, beside loopback, that a request may be addressed to.
 	names    []string
 	slots    chan struct{}
@@ -38,12 +36,17 @@ func newGuard(config Config) (*guard, error) {
 	if _, badPort := strconv.ParseUint(port, 10, 16); err != nil || badPort != nil {
 		return nil, refuse.Usagef("%q is not an address to listen on; write HOST:PORT, such as 127.0.0.1:8080", config.Address)
 	}
-	g := &guard{Config: config, exposed: !IsLoopback(host), patience: readPatience}
+	g := &guard{Config: config, exposed: !IsLoopback(host), patience: readPatience, callers: access.Tokens{}}
+	if config.Token != "" {
+		g.callers.Add(config.Token, access.Unnamed)
+	}
+	// A named token keeps its role even if it is also in BELAY_TOKEN, where a client in the same shell needs it.
+	maps.Copy(g.callers, config.Tokens)
 	switch {
-	case g.exposed && config.Token == "":
+	case g.exposed && len(g.callers) == 0:
 		return nil, refuse.Usagef("other machines may reach %s, so it needs a token; set BELAY_TOKEN or give --token-file, or listen on 127.0.0.1:%s", config.Address, port)
-	case len(config.Token) > MaxToken || strings.ContainsFunc(config.Token, func(r rune) bool { return r <= ' ' || r > '~' }):
-		return nil, refuse.Usagef("the token must be at most %d characters of ASCII without spaces; make one with openssl rand -hex 32", MaxToken)
+	case !access.FitsHeader(config.Token):
+		return nil, refuse.Usagef("the token must be at most %d characters of ASCII without spaces; make one with openssl rand -hex 32", access.MaxToken)
 	case config.MaxRequests < 0:
 		return nil, refuse.Usagef("the limit on requests cannot be negative")
 	}
@@ -69,20 +72,21 @@ func (g *guard) around(health, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		r = r.WithContext(r.Context()) // A copy, whose URL and body can be replaced.
-		switch passed := g.takePass(r); {
+		passed := g.takePass(r)
+		switch caller, known := g.takeTokens(r); {
 		case !g.knowsHost(r.Host):
 			g.refuse(w, r, http.StatusForbidden, "this server does not answer to the host %.100q; if that is its name, start it with --allow-host", r.Host)
 		case g.isForeign(r):
 			g.refuse(w, r, http.StatusForbidden, "requests from the pages of other sites are refused; behind a proxy, name the public host with --allow-host")
 		case r.URL.Path == "/healthz":
 			health.ServeHTTP(w, r)
-		case !g.takeToken(r) && !passed:
+		case !known && !passed:
 			w.Header().Set("WWW-Authenticate", `Bearer realm="belay"`)
 			if g.Anonymous == nil || !g.Anonymous(w, r) {
 				g.refuse(w, r, http.StatusUnauthorized, "Belay's token is missing or wrong; send it in the header %s, or as the API key", tokenHeader)
 			}
 		default:
-			g.admit(w, r, next)
+			g.admit(w, r.WithContext(access.With(r.Context(), caller)), next)
 		}
 	})
 }
@@ -128,30 +132,6 @@ func (g *guard) isForeign(r *http.Request) bool {
 	scheme, host, _ := strings.Cut(origins[0], "://")
 	same := func(ours string) bool { return strings.EqualFold(ours, host) }
 	return len(origins) > 1 || scheme != "http" && scheme != "https" || !same(r.Host) && !slices.ContainsFunc(g.AllowHosts, same)
-}
-
-// takeToken reports whether r may be served, and removes each header that holds
-// the token, so that none is passed on to a provider.
-func (g *guard) takeToken(r *http.Request) bool {
-	defer r.Header.Del(tokenHeader)
-	if g.Token == "" {
-		return true
-	}
-	found := false
-	for _, header := range []string{tokenHeader, "Authorization", "X-Api-Key", "Api-Key", "X-Goog-Api-Key"} {
-		if slices.ContainsFunc(r.Header.Values(header), g.isToken) {
-			r.Header.Del(header)
-			found = true
-		}
-	}
-	return found
-}
-
-func (g *guard) isToken(value string) bool {
-	if scheme, rest, ok := strings.Cut(value, " "); ok && strings.EqualFold(scheme, "Bearer") {
-		value = strings.TrimSpace(rest)
-	}
-	return sameSecret(value, g.Token)
 }
 
 // takePass reports whether r's path starts with the pass, and removes it.

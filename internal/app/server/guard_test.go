@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/access"
 )
 
 const testToken = "token-0123456789abcdef"
@@ -57,7 +58,7 @@ func TestBadSettingsAreRefused(t *testing.T) {
 	const at = "127.0.0.1:0"
 	for _, config := range []Config{
 		{Address: "8080"}, {Address: "http://127.0.0.1:80"}, {Address: "127.0.0.1:"}, {Address: "127.0.0.1:70000"},
-		{Address: at, Token: "hunter2 two"}, {Address: at, Token: strings.Repeat("hunter2", MaxToken)},
+		{Address: at, Token: "hunter2 two"}, {Address: at, Token: strings.Repeat("hunter2", access.MaxToken)},
 		{Address: at, AllowHosts: []string{"*"}}, {Address: at, AllowHosts: []string{"https://a.example"}}, {Address: at, AllowHosts: []string{""}},
 	} {
 		if _, err := newGuard(config); !errors.Is(err, belay.ErrUsage) || strings.Contains(err.Error(), "hunter2") {

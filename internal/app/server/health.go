@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/access"
 	"github.com/belay/belay/internal/app/elapsed"
 )
 
@@ -23,15 +24,19 @@ func (a *API) server(w http.ResponseWriter, _ *http.Request) error {
 	return nil
 }
 
-func (a *API) health(w http.ResponseWriter, _ *http.Request) error {
-	writeJSON(w, http.StatusOK, map[string][]belay.RouteHealth{"routes": a.Runtime.Health()})
+func (a *API) health(w http.ResponseWriter, r *http.Request) error {
+	routes := []belay.RouteHealth{}
+	if access.From(r.Context()).Scope == "" { // The calls of every scope count towards a route's health.
+		routes = a.Runtime.Health()
+	}
+	writeJSON(w, http.StatusOK, map[string][]belay.RouteHealth{"routes": routes})
 	return nil
 }
 
 // window selects the figures of a time that ends now.
 type window struct {
-	agent  string
-	length time.Duration
+	agent, scope string
+	length       time.Duration
 }
 
 type keptStats struct {
@@ -48,7 +53,7 @@ func (a *API) stats(w http.ResponseWriter, r *http.Request) error {
 	if err != nil || length <= 0 {
 		return badRequestf("since must be how far to look back, such as 15m, 24h or 7d")
 	}
-	stats, err := a.statsOf(r.Context(), window{agent, length})
+	stats, err := a.statsOf(r.Context(), window{agent, access.From(r.Context()).Scope, length})
 	if err == nil {
 		writeJSON(w, http.StatusOK, stats)
 	}
@@ -68,7 +73,7 @@ func (a *API) statsOf(ctx context.Context, of window) (*belay.Stats, error) {
 	if kept, ok := a.summed.Get(of); ok && began.Before(kept.until) {
 		return kept.Stats, nil
 	}
-	stats, err := a.Runtime.Stats(ctx, belay.StatsFilter{Agent: of.agent, Since: began.Add(-of.length)})
+	stats, err := a.Runtime.Stats(ctx, belay.StatsFilter{Agent: of.agent, Scope: of.scope, Since: began.Add(-of.length)})
 	if err == nil {
 		a.summed.Add(of, keptStats{stats, restFrom(began, stalestStats)})
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/access"
 	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/journal"
 )
@@ -37,6 +38,7 @@ func readListing(r *http.Request) (listing, error) {
 	if err = cmp.Or(err, checkFilter("agent", l.Label), checkFilter("scope", l.scope)); err != nil {
 		return l, err
 	}
+	l.scope = cmp.Or(access.From(r.Context()).Scope, l.scope)
 	if l.Status != "" && !slices.Contains(statuses, belay.Status(l.Status)) {
 		return l, badRequestf("%.40q is not a status; write running, paused, succeeded, failed or cancelled", l.Status)
 	}

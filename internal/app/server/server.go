@@ -18,6 +18,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/belay/belay/internal/access"
 	"github.com/belay/belay/internal/refuse"
 )
 
@@ -39,9 +40,12 @@ const (
 type Config struct {
 	// Address is a host and a port. Port 0 picks a free one.
 	Address string
-	// Token, if set, is required of every request but /healthz. An Address that is
-	// not on loopback must have one.
-	Token string
+	// Token is an operator's that has no name, and Tokens are those that have one. If there
+	// is any, every request but /healthz needs one. An Address that is not on loopback must have one.
+	Token  string
+	Tokens access.Tokens
+	// Withheld are another server's tokens. They let nobody in, and are taken out of requests all the same.
+	Withheld access.Tokens
 	// Pass, if set, is a secret first segment of the path that stands in for the
 	// token, for a client that can be given nothing but a URL.
 	Pass string
@@ -51,11 +55,13 @@ type Config struct {
 	// AllowHosts are further names by which the server may be reached.
 	AllowHosts  []string
 	MaxRequests int
-	// Refuse writes an error in the shape that the request's client reads.
-	Refuse func(w http.ResponseWriter, r *http.Request, status int, message string)
+	Refuse      Refuser
 	// Log receives what the HTTP server has to report.
 	Log io.Writer
 }
+
+// Refuser writes an error in the shape that the request's client reads.
+type Refuser func(w http.ResponseWriter, r *http.Request, status int, message string)
 
 // Server is a guarded listener.
 type Server struct {

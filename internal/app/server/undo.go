@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/access"
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/step"
@@ -86,6 +87,9 @@ func (a *API) rewind(w http.ResponseWriter, r *http.Request) error {
 	case to == "":
 		return badRequestf(`"to" is missing; give the first step to make anew, such as "2"`)
 	}
+	if err := a.checkNewID(r.Context(), *cmp.Or(newID, new(""))); err != nil {
+		return err
+	}
 	rewind := a.Runtime.Rewind
 	if undo {
 		rewind = a.undoAndRewind
@@ -142,7 +146,7 @@ func (a *API) release(w http.ResponseWriter, r *http.Request) error {
 	if json.Unmarshal(values, &object) != nil || len(object) == 0 {
 		return badRequestf(`"values" must be an object with the tool's once_by arguments, such as {"invoice": "17"}`)
 	}
-	err := a.Runtime.ReleaseOnce(r.Context(), *cmp.Or(scope, new("")), tool, values)
+	err := a.Runtime.ReleaseOnce(r.Context(), cmp.Or(access.From(r.Context()).Scope, *cmp.Or(scope, new(""))), tool, values)
 	if err == nil {
 		writeJSON(w, http.StatusOK, map[string]bool{"released": true})
 	}

@@ -155,6 +155,8 @@ type Start struct {
 	Spots    []mask.Spot       `json:"spots,omitempty"`
 	Scope    string            `json:"scope,omitempty"`
 	Metadata map[string]string `json:"metadata,omitempty"`
+	// Holder names the token with which a gateway run was begun. No other agent's token may enter the run.
+	Holder string `json:"holder,omitempty"`
 	// Rewind is set if the run has taken the place of another.
 	Rewind *Rewind `json:"rewind,omitempty"`
 }
