@@ -40,6 +40,15 @@ func runFlow(ctx context.Context, rt *belay.Runtime, runID string, effect belay.
 	return err
 }
 
+// agentContender makes runs of ten turns, each an answer and a result. The final answer is not counted as a step.
+func agentContender(rt *belay.Runtime, effect belay.Effect) contender {
+	talker := talkerOf(counter{last: stepsInRun, text: payload}, effect, work)
+	return func(ctx context.Context, id string) error {
+		_, err := rt.Run(ctx, talker, belay.Input{RunID: id, Prompt: "Work."})
+		return err
+	}
+}
+
 func dbosWorkflow(ctx dbos.Context, _ string) (string, error) {
 	for n := range stepsInRun {
 		if err := checkResult(dbos.RunAsStep(ctx, func(ctx context.Context) (string, error) { return work(ctx, n) })); err != nil {
@@ -76,6 +85,8 @@ func raceOn(ctx context.Context, o options, r *report, database string, store jo
 	return race(ctx, o, r, database, map[string]contender{
 		belayReads:  func(ctx context.Context, id string) error { return runFlow(ctx, rt, id, belay.Read, stepsInRun, work) },
 		belayWrites: func(ctx context.Context, id string) error { return runFlow(ctx, rt, id, belay.Write, stepsInRun, work) },
+		agentReads:  agentContender(rt, belay.Read),
+		agentWrites: agentContender(rt, belay.Write),
 		dbosSteps: func(_ context.Context, id string) error {
 			handle, err := dbos.RunWorkflow(peer, dbosWorkflow, "", dbos.WithWorkflowID(id))
 			if err == nil {

@@ -27,7 +27,7 @@ func measureCrowd(ctx context.Context, o options, r *report) (err error) {
 	if err != nil {
 		return err
 	}
-	talker := talkerOf(counter{last: stepsInRun}, gathering())
+	talker := talkerOf(counter{last: stepsInRun}, belay.Read, gathering())
 	r.Crowd.AgentPeakMiB, err = peakOf(ctx, filepath.Join(o.dir, "agents.db"), func(ctx context.Context, rt *belay.Runtime) error {
 		_, err := rt.Run(ctx, talker, belay.Input{Prompt: "Work."})
 		return err

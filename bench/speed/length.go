@@ -40,7 +40,7 @@ func longFlow(ctx context.Context, rt *belay.Runtime, step func(context.Context,
 // longConversation has a scripted model make one call a turn, so every second step
 // is a call.
 func longConversation(ctx context.Context, rt *belay.Runtime, step func(context.Context, int) (string, error)) error {
-	_, err := rt.Run(ctx, talkerOf(counter{last: math.MaxInt}, step), belay.Input{RunID: "long", Prompt: "Work."})
+	_, err := rt.Run(ctx, talkerOf(counter{last: math.MaxInt}, belay.Read, step), belay.Input{RunID: "long", Prompt: "Work."})
 	return err
 }
 

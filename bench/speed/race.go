@@ -24,12 +24,14 @@ const (
 const (
 	belayReads  = "belay_reads"
 	belayWrites = "belay_writes"
+	agentReads  = "agent_reads"
+	agentWrites = "agent_writes"
 	dbosSteps   = "dbos"
 	bareInserts = "bare_inserts"
 )
 
 var (
-	contenders = []string{belayReads, belayWrites, dbosSteps, bareInserts}
+	contenders = []string{belayReads, belayWrites, agentReads, agentWrites, dbosSteps, bareInserts}
 	crowds     = []int{1, 64, 1000}
 )
 

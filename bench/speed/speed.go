@@ -73,7 +73,7 @@ func Main(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	return encoder.Encode(r)
 }
 
-var parts = []string{"sqlite", "postgres", "temporal", "crowd", "length"}
+var parts = []string{"sqlite", "postgres", "temporal", "crowd", "length", "session"}
 
 func names() []string { return slices.Concat(parts, contenders, []string{"1", "64", "1000"}) }
 
@@ -99,7 +99,7 @@ func measure(ctx context.Context, o options) (r *report, err error) {
 	for _, part := range []struct {
 		name    string
 		measure func(context.Context, options, *report) error
-	}{{"crowd", measureCrowd}, {"length", measureLength}, {"sqlite", onSQLite}, {"postgres", onPostgres}, {"temporal", onTemporal}} {
+	}{{"crowd", measureCrowd}, {"length", measureLength}, {"session", measureSession}, {"sqlite", onSQLite}, {"postgres", onPostgres}, {"temporal", onTemporal}} {
 		if !o.wants(part.name, parts...) {
 			continue
 		}
