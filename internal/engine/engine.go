@@ -53,6 +53,7 @@ type Engine struct {
 	verdicts  cache.Cache[failure.Class]
 	observers observers
 	nudges    nudges
+	pasts     *pasts
 	// recorded stands in for the toolsets of any agent while a recorded run is being played.
 	recorded belaytype.Toolset
 }
@@ -68,6 +69,7 @@ func New(options Options) *Engine {
 		store:    options.Store,
 		masker:   shared.Masker,
 		shared:   shared,
+		pasts:    newPasts(),
 		cooldown: options.Breaker.Cooldown,
 		lessons:  cache.Cache[belaytype.Lesson]{Store: options.Store, Kind: "lesson", Max: maxLessons},
 		verdicts: cache.Cache[failure.Class]{Store: options.Store, Kind: "verdict", Max: maxVerdicts},

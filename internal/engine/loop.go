@@ -36,8 +36,8 @@ func converse(ctx context.Context, o *owner) (string, error) {
 		tools.add(o.agent)
 		return "", o.unwind(ctx, tools.find)
 	}
-	talk := o.session.history()
-	o.x.Inherited = o.session.edits()
+	talk, edits := o.session.history()
+	o.x.Inherited = edits
 	prompt := step.View(o.log, func(run *state.Run) []model.Part { return run.Start.Prompt })
 	return (&loop{owner: o, talk: talk}).run(ctx, o.agent, prompt)
 }

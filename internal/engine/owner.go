@@ -155,6 +155,9 @@ func (o *owner) takeUp(ctx context.Context, run *state.Run) error {
 		}
 		e.Type, e.Source, notice = event.Retried, o.sourceOf(ctx), fmt.Sprintf("starting try %d", run.Try+1)
 	case o.undoing():
+		if err := o.session.revisit(ctx, run.ID); err != nil {
+			return err
+		}
 		notice = "undoing"
 	case run.Crashes > 0 && run.Lapsed:
 		notice = "continuing after a crash, or a stall that cost the last process its lease"

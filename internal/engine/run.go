@@ -314,9 +314,7 @@ func (o *owner) newStart() (*event.Start, error) {
 		}
 		start.Prompt, start.Masked = []model.Part{{Text: prompt.Text}}, prompt.Hides() && o.door != event.Flow
 	}
-	if s := o.session; s != nil && len(s.runs) > 0 && o.door != event.Flow {
-		start.Masked = start.Masked || s.runs[len(s.runs)-1].MaskedFrom > 0
-	}
+	start.Masked = start.Masked || o.session.masked() && o.door != event.Flow
 	for _, media := range o.in.Media {
 		start.Prompt = append(start.Prompt, model.Part{Media: &media})
 	}

@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/lease"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
-	"github.com/belay/belay/internal/engine/transcript"
 	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/refuse"
 	"github.com/belay/belay/internal/schema"
@@ -22,13 +20,16 @@ import (
 type session struct {
 	id   string
 	held *lease.Held
-	// length is that of the session's log, and runs are the runs in it that did start.
-	length int
-	runs   []*state.Run
+	head journal.Head
+	// last is the latest run that did start, or nil, and lastAt is the index of its pointer.
+	last   *state.Run
+	lastAt int
+	// past is what came before that run. It is read only for Belay's own loop.
+	past *past
 }
 
 // SessionPointer is written before its run starts. It counts only if that run did start,
-// which the nonce tells.
+// which the nonce tells. One with no nonce only says that an earlier run is about to change.
 type SessionPointer struct {
 	Run   string `json:"run"`
 	Nonce string `json:"nonce"`
@@ -46,7 +47,7 @@ func (eng *Engine) SessionState(ctx context.Context, id string, v any) error {
 	if err != nil {
 		return err
 	}
-	if len(s.runs) == 0 {
+	if s.last == nil {
 		return refuse.NotFoundf("there is no session %q in this store", id)
 	}
 	if text, ok := s.state(eng.masker); ok {
@@ -64,6 +65,9 @@ func (eng *Engine) enterSession(ctx context.Context, j *job) (*session, error) {
 		return nil, err
 	}
 	s, err := eng.readSession(ctx, j.in.Session)
+	if err == nil && s.last != nil && j.door == event.Agent {
+		s.past, err = eng.readPast(ctx, s)
+	}
 	if err != nil {
 		held.Release()
 		return nil, err
@@ -72,35 +76,46 @@ func (eng *Engine) enterSession(ctx context.Context, j *job) (*session, error) {
 	return s, nil
 }
 
+// readSession finds the latest run of a session. It takes the same time however many came before.
 func (eng *Engine) readSession(ctx context.Context, id string) (*session, error) {
-	pointers, err := step.ReadAll[SessionPointer](ctx, eng.store, SessionLog(id))
-	if err != nil {
+	head, err := eng.store.Head(ctx, SessionLog(id))
+	if err != nil && !errors.Is(err, journal.ErrNotFound) {
 		return nil, err
 	}
-	s := &session{id: id, length: len(pointers)}
-	for _, p := range pointers {
-		switch run, err := eng.Load(ctx, p.Run, nil); {
-		case errors.Is(err, refuse.ErrNotFound):
-		case err != nil:
+	s := &session{id: id, head: head}
+	for at := head.Length - 1; at >= 0 && s.last == nil; at-- {
+		pointers, err := step.ReadFrom[SessionPointer](ctx, eng.store, head.Log, at)
+		if err == nil && len(pointers) > 0 {
+			s.last, err = eng.follow(ctx, pointers[0])
+		}
+		if s.lastAt = at; err != nil {
 			return nil, err
-		case run.Start.Nonce == p.Nonce:
-			// A run that was rewound gives way to the one that has its history, and may have been pointed at twice.
-			s.runs = append(slices.DeleteFunc(s.runs, func(old *state.Run) bool { return old.Start.Nonce == p.Nonce }), run)
 		}
 	}
 	return s, nil
 }
 
-// admit checks that it is this run's turn, and leaves in s.runs only the runs before it. The
-// nonce is empty for a run that has yet to start.
+// follow loads the run that a pointer names, or returns nil if that run did not start.
+func (eng *Engine) follow(ctx context.Context, p SessionPointer) (*state.Run, error) {
+	if p.Nonce == "" {
+		return nil, nil
+	}
+	run, err := eng.Load(ctx, p.Run, nil)
+	if errors.Is(err, refuse.ErrNotFound) || err == nil && run.Start.Nonce != p.Nonce {
+		return nil, nil
+	}
+	return run, err
+}
+
+// admit checks that it is this run's turn, and forgets the last run if that is the same. The nonce
+// is empty for a run that has yet to start.
 func (s *session) admit(runID, nonce, scope string) error {
-	if s == nil || len(s.runs) == 0 {
+	if s == nil || s.last == nil {
 		return nil
 	}
-	last := s.runs[len(s.runs)-1]
-	switch {
+	switch last := s.last; {
 	case last.Start.Nonce == nonce:
-		s.runs = s.runs[:len(s.runs)-1]
+		s.last = nil
 	case last.Start.Scope != scope:
 		return refuse.Usagef("session %q belongs to another scope; use another session id", s.id)
 	case nonce != "":
@@ -118,25 +133,34 @@ func (s *session) admit(runID, nonce, scope string) error {
 
 // checkLast refuses to rewind a run on whose history later ones have built.
 func (s *session) checkLast(runID string) error {
-	if s == nil || len(s.runs) == 0 || s.runs[len(s.runs)-1].ID == runID {
+	if s == nil || s.last == nil || s.last.ID == runID {
 		return nil
 	}
-	return refuse.Usagef("run %q cannot be rewound: its session %q has moved on to run %q", runID, s.id, s.runs[len(s.runs)-1].ID)
+	return refuse.Usagef("run %q cannot be rewound: its session %q has moved on to run %q", runID, s.id, s.last.ID)
 }
 
 func (s *session) add(ctx context.Context, runID, nonce string) error {
 	if s == nil {
 		return nil
 	}
-	return s.held.Append(ctx, s.length, journal.Summary{}, SessionPointer{runID, nonce})
+	return s.held.Append(ctx, s.head.Length, journal.Summary{}, SessionPointer{runID, nonce})
+}
+
+// revisit tells all processes that a run is about to change although later ones have built on it, as
+// when it is undone. The history that they have kept of the session is then out of date.
+func (s *session) revisit(ctx context.Context, runID string) error {
+	if s.checkLast(runID) == nil {
+		return nil
+	}
+	return s.add(ctx, runID, "")
 }
 
 // state returns the JSON that the last run left, if any.
 func (s *session) state(masker *mask.Masker) (text string, ok bool) {
-	if s == nil || len(s.runs) == 0 || s.runs[len(s.runs)-1].State == nil {
+	if s == nil || s.last == nil || s.last.State == nil {
 		return "", false
 	}
-	last := s.runs[len(s.runs)-1]
+	last := s.last
 	text, err := masker.Unseal(*last.State, last.Start.Nonce)
 	if err != nil {
 		return last.State.Text, true // A secret that has been retired stays masked.
@@ -144,23 +168,5 @@ func (s *session) state(masker *mask.Masker) (text string, ok bool) {
 	return text, true
 }
 
-// history returns the conversation of the earlier runs.
-func (s *session) history() *transcript.Transcript {
-	talk := new(transcript.Transcript)
-	if s != nil {
-		for _, run := range s.runs {
-			talk.Replay(run)
-		}
-	}
-	return talk
-}
-
-// edits returns the repairs that the earlier runs' histories have needed.
-func (s *session) edits() (edits map[string]event.Edits) {
-	if s != nil {
-		for _, run := range s.runs {
-			edits = state.AddEdits(edits, run.Edits)
-		}
-	}
-	return edits
-}
+// masked reports whether a value was masked in the history that a new run gets.
+func (s *session) masked() bool { return s != nil && s.last != nil && s.last.MaskedFrom > 0 }

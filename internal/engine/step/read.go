@@ -61,8 +61,13 @@ func apply(run *state.Run, record []byte, visit func(*state.Run, *event.Event)) 
 
 // ReadAll decodes a log that is not a run's.
 func ReadAll[T any](ctx context.Context, store journal.Store, log journal.Log) ([]T, error) {
+	return ReadFrom[T](ctx, store, log, 0)
+}
+
+// ReadFrom is [ReadAll] for the records from an index on.
+func ReadFrom[T any](ctx context.Context, store journal.Store, log journal.Log, from int) ([]T, error) {
 	var values []T
-	for record, err := range store.Read(ctx, log, 0) {
+	for record, err := range store.Read(ctx, log, from) {
 		var value T
 		if err == nil {
 			err = event.Decode(record, &value)

@@ -6,6 +6,7 @@ package transcript
 
 import (
 	"encoding/json"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -32,6 +33,8 @@ type Transcript struct {
 	}
 	// promptAt indexes the prompt of the current run among the entries.
 	promptAt int
+	// bytes is about how much memory the entries take.
+	bytes int
 	turn.Progress
 }
 
@@ -60,6 +63,14 @@ type mistake struct{ tool, text string }
 
 // Messages returns the history. The caller must not change it.
 func (tr *Transcript) Messages() []model.Message { return slices.Clip(tr.messages) }
+
+// Bytes returns about how much memory the history takes.
+func (tr *Transcript) Bytes() int { return tr.bytes }
+
+// Clone returns a history that can go on, from its next prompt, without changing this one.
+func (tr *Transcript) Clone() Transcript {
+	return Transcript{entries: slices.Clip(tr.entries), messages: slices.Clip(tr.messages), told: maps.Clone(tr.told), bytes: tr.bytes}
+}
 
 // Prompt starts a run: the history goes on, and the counts start afresh.
 func (tr *Transcript) Prompt(parts []model.Part) {
@@ -130,11 +141,28 @@ func isObject(text string, vetted bool) bool {
 }
 
 func (tr *Transcript) push(e entry) {
-	tr.entries = append(tr.entries, e)
+	tr.entries, tr.bytes = append(tr.entries, e), tr.bytes+e.bytes()
 	tr.messages = append(tr.messages, e.message)
 	if len(e.results) == 0 {
 		return
 	}
 	parts := lists.Map(e.results, func(r result) model.Part { return model.Part{Result: tr.tell(r)} })
 	tr.messages = append(tr.messages, model.Message{Role: model.ToolResults, Parts: parts})
+}
+
+// bytes counts media in full, which [entry.size] does not, and allows for the structures around the content.
+func (e entry) bytes() int {
+	const structures = 512
+	bytes := structures + e.size()
+	for _, part := range e.message.Parts {
+		if part.Media != nil {
+			bytes += len(part.Media.Data)
+		}
+	}
+	for _, r := range e.results {
+		for _, media := range r.Media {
+			bytes += len(media.Data)
+		}
+	}
+	return bytes
 }
