@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -204,7 +205,7 @@ func TestNothingRunsOnceTheJournalFails(t *testing.T) {
 type slowIntents struct{ journal.Store }
 
 func (s slowIntents) Append(ctx context.Context, batch journal.Batch) error {
-	if strings.Contains(string(batch.Records[0]), `"intended"`) {
+	if strings.Contains(string(slices.Concat(batch.Records...)), `"intended"`) {
 		time.Sleep(time.Minute)
 	}
 	return s.Store.Append(ctx, batch)

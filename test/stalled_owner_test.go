@@ -2,6 +2,7 @@ package test
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -44,7 +45,7 @@ func (s *stalling) Acquire(ctx context.Context, log journal.Log) (journal.Lease,
 func (s *stalling) Append(ctx context.Context, batch journal.Batch) error {
 	err := s.Store.Append(ctx, batch)
 	first := false
-	if s.inCommit && strings.Contains(string(batch.Records[0]), `"intent"`) {
+	if s.inCommit && strings.Contains(string(slices.Concat(batch.Records...)), `"intent"`) {
 		s.once.Do(func() { first = true })
 	}
 	if first {

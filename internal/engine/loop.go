@@ -136,7 +136,25 @@ func (l *loop) ask(ctx context.Context, id string) error {
 		Targets:   l.x.ModelTargets(agent.Models, prompt),
 		CanShrink: l.talk.CanShrink,
 		Demoted:   l.talk.Demoted(),
+		Rides:     l.rides,
 	})
+}
+
+// rides reports whether an answer can share the commit of the event that follows it: the end of the run, or the
+// intent of its one write. No code of the user's may come between the two, since that could act on the answer.
+// A listener is such code, as it can stop the run at any event.
+func (l *loop) rides(answer *model.Answer) bool {
+	if l.parent != "" || l.emit != nil {
+		return false
+	}
+	switch calls := model.Calls(answer.Parts); len(calls) {
+	case 0:
+		return len(l.tools.agent.OutputGuardrails) == 0 && l.tools.unlisted == nil
+	case 1:
+		tool := l.tools.byName[calls[0].Name]
+		return tool != nil && tool.Effect.Writes() && len(tool.Guardrails) == 0 && tool.NeedsApproval == nil && len(tool.OnceBy) == 0
+	}
+	return false
 }
 
 // streams reports whether text is passed on as the model writes it.

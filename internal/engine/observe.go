@@ -72,8 +72,10 @@ func (o *owner) observe(spec *step.Spec, e *event.Event) {
 	}
 	report := func(kind belaytype.EventKind, attempt *belaytype.Attempt) {
 		e := belaytype.Event{Kind: kind, RunID: o.in.RunID, Agent: o.agent.Name, Step: &row, Attempt: attempt}
-		o.observers.tell(e)
-		o.tell(e)
+		o.log.Tell(func() {
+			o.observers.tell(e)
+			o.tell(e)
+		})
 	}
 	if e == nil {
 		report(belaytype.EventStepStarted, nil)

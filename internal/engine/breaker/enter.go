@@ -48,6 +48,13 @@ func (b *Breaker) Enter(ctx context.Context, only bool, retry decide.Retry, sinc
 	}
 }
 
+// AdmitsAtOnce reports whether [Breaker.Enter] would not wait, as things stand.
+func (b *Breaker) AdmitsAtOnce() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.recovered == nil && b.settings.Rate == 0 && b.settings.Concurrency == 0
+}
+
 // blockage is what a caller at an open breaker waits for.
 type blockage struct {
 	probe, recovered <-chan struct{}

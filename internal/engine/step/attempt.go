@@ -30,6 +30,8 @@ type attempt struct {
 	target *Target
 	record event.Attempt
 	scope  *Scope
+	// early and only are as in [decide.Decision].
+	early, only bool
 	// late is the intent of a call that was made without one. It goes into the
 	// same commit as the outcome.
 	late *event.Intent
@@ -39,34 +41,45 @@ type attempt struct {
 	question *event.Question
 }
 
-// attempt carries out a decision to send or to check, and journals the outcome.
-func (x *Executor) attempt(ctx context.Context, spec *Spec, step *state.Step, d decide.Decision) error {
-	a := &attempt{Executor: x, spec: spec, step: step, target: spec.Check}
+// newAttempt prepares to carry out a decision to send or to check, if the step is admitted.
+func (x *Executor) newAttempt(spec *Spec, step *state.Step, d decide.Decision) (*attempt, error) {
+	if spec.Admit != nil {
+		if err := spec.Admit(); err != nil {
+			return nil, err
+		}
+	}
+	if !spec.announced {
+		spec.announced = true
+		x.Observe(spec, nil)
+	}
+	a := &attempt{Executor: x, spec: spec, step: step, target: spec.Check, early: d.Early, only: d.Only}
 	if a.record.Check = d.Action == event.Check; !a.record.Check {
 		a.target = spec.Targets[d.Route]
 	}
 	a.record.Route, a.record.Started = a.target.id, x.Log.Now()
+	return a, nil
+}
+
+// make makes the attempt, and journals its outcome.
+func (a *attempt) make(ctx context.Context) error {
+	// Only a write that leaves at once brings a commit, that of its intent, before anything else happens.
+	if !a.spec.Policy.Write || a.record.Check || a.target.nested != nil || !a.target.breaker.AdmitsAtOnce() {
+		if err := a.Log.commitRider(); err != nil {
+			return err
+		}
+	}
 	if a.target.nested != nil {
 		return a.runNested(ctx)
 	}
-	a.scope = x.newScope(spec, step)
+	a.scope = a.newScope(a.spec, a.step)
 	defer a.scope.close()
 	if fault := a.target.unfit(); fault != nil { // Nothing is sent, so its breaker learns nothing.
 		return a.fail(ctx, fault)
 	}
 
-	if d.Early {
-		a.target.breaker.Lift()
-	}
-	since := cmp.Or(spec.queued, time.Now())
-	pass, err := a.target.breaker.Enter(ctx, d.Only || a.record.Check, spec.Policy.Retry, since)
-	spec.queued = time.Time{}
-	if queued := time.Since(since); queued >= leastQueue {
-		a.record.Queued, a.record.Started = event.Nanoseconds(queued), x.Log.Now()
-	}
+	pass, err := a.enter(ctx)
 	switch {
 	case errors.Is(err, breaker.ErrProbed):
-		spec.queued = since
 		return nil
 	case errors.Is(err, breaker.ErrChanged):
 		return a.awaitCheck(ctx)
@@ -90,6 +103,22 @@ func (x *Executor) attempt(ctx context.Context, spec *Spec, step *state.Step, d 
 		return err
 	}
 	return a.end(ctx, result, fault)
+}
+
+// enter waits for the route's breaker to let the attempt pass.
+func (a *attempt) enter(ctx context.Context) (*breaker.Pass, error) {
+	if a.early {
+		a.target.breaker.Lift()
+	}
+	since := cmp.Or(a.spec.queued, time.Now())
+	pass, err := a.target.breaker.Enter(ctx, a.only || a.record.Check, a.spec.Policy.Retry, since)
+	if a.spec.queued = (time.Time{}); errors.Is(err, breaker.ErrProbed) {
+		a.spec.queued = since
+	}
+	if queued := time.Since(since); queued >= leastQueue {
+		a.record.Queued, a.record.Started = event.Nanoseconds(queued), a.Log.Now()
+	}
+	return pass, err
 }
 
 // end journals what a route has answered. A check that has not found its write has no result.

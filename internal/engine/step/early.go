@@ -3,7 +3,6 @@ package step
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -19,26 +18,66 @@ const earlyFor = 5 * time.Millisecond
 // comes sooner. So a gateway's model request need not wait for a sync. It is only for events whose
 // loss in a crash does no harm. No effect can rest on one, since every effect follows a commit.
 func (l *Log) CommitSoon(e *event.Event) error {
-	return l.announce(e, func(run *state.Run) error {
-		e.At = l.Now()
-		record, err := e.AppendTo(nil)
-		if err = cmp.Or(l.broken, err); err != nil {
-			return err
-		}
-		if l.early = append(l.early, record); len(l.early) == 1 {
+	p := &proposal{event: e}
+	return l.settle(p, func() {
+		if p.err = l.applyEarly(e); len(l.early) == 1 {
 			time.AfterFunc(earlyFor, func() { _ = l.Sync() }) // A failure halts the work.
 		}
-		return run.Apply(e)
 	})
+}
+
+// commitWithNext applies an event at once, and leaves it to be committed with the next one. It is for a
+// model's answer that only leads to another event, such as the intent of the write that it asks for.
+// Until then nothing may act on it, and nobody is told of it: see [Log.Tell] and [Log.commitRider].
+func (l *Log) commitWithNext(e *event.Event) error {
+	return View(l, func(*state.Run) error {
+		l.riding = true
+		return l.applyEarly(e)
+	})
+}
+
+func (l *Log) applyEarly(e *event.Event) error {
+	e.At = l.Now()
+	record, err := e.AppendTo(nil)
+	if err = cmp.Or(l.broken, err); err != nil {
+		return err
+	}
+	l.early = append(l.early, record)
+	return l.run.Apply(e)
+}
+
+// Tell calls a function that tells of what has happened, as soon as all of that has been committed.
+func (l *Log) Tell(tell func()) {
+	l.turn <- struct{}{}
+	later := l.riding
+	if later {
+		l.untold = append(l.untold, tell)
+	}
+	if <-l.turn; !later {
+		tell()
+	}
+}
+
+// takeUntold returns what can now be told.
+func (l *Log) takeUntold() (untold []func()) {
+	if l.early == nil {
+		untold, l.untold, l.riding = l.untold, nil, false
+	}
+	return untold
+}
+
+// commitRider commits an event that is waiting for the next, because that is not coming at once after all.
+func (l *Log) commitRider() error {
+	if !View(l, func(*state.Run) bool { return l.riding }) {
+		return nil
+	}
+	return l.Sync()
 }
 
 func (l *Log) commitEarly() {
 	for l.early != nil && l.broken == nil {
-		switch err := l.store(l.run.Phase, l.run.Start.Agent); {
-		case errors.Is(err, journal.ErrConflict):
-			l.catchUp()
-		case err != nil:
-			l.fail(fmt.Errorf("record run %q: %w", l.run.ID, err))
+		if err := l.store(l.run.Phase, l.run.Start.Agent, nil); err != nil {
+			l.recoverFrom(err)
 		}
 	}
 }
@@ -65,11 +104,12 @@ func (l *Log) reread() error {
 	return err
 }
 
-// Sync commits the events that [Log.CommitSoon] has applied.
+// Sync commits the events that have been applied early.
 func (l *Log) Sync() error {
-	return View(l, func(*state.Run) error {
+	p := new(proposal)
+	return l.settle(p, func() {
 		l.commitEarly()
-		return l.broken
+		p.err = l.broken
 	})
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/belay/belay/internal/engine/spans"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/mask"
+	"github.com/belay/belay/model"
 	"github.com/belay/belay/route"
 )
 
@@ -76,6 +77,8 @@ type Spec struct {
 	// CanShrink reports whether a request that overflowed can be halved. It
 	// reads the whole history, so it is asked only then.
 	CanShrink func(state.Step) bool
+	// Rides reports whether an answer leads straight to another event, and so can share its commit. It may be nil.
+	Rides func(*model.Answer) bool
 	// Demoted names the routes of the models that have used up their corrections.
 	Demoted []string
 	// Interpret may change the class of a failure that no rule recognised.
@@ -84,6 +87,8 @@ type Spec struct {
 	Lesson func(ctx context.Context, message string) string
 
 	span *spans.Span
+	// announced is set once the observer has been told that the step has started.
+	announced bool
 	// queued is when the step began to queue at open breakers, while it does.
 	queued time.Time
 	// blank is an empty answer that was set aside, so that the next model could be asked.
@@ -97,6 +102,12 @@ func (s *Spec) In(run *state.Run) state.Step {
 		return step.After(&event.Event{Call: s.Call})
 	}
 	return step
+}
+
+// rides reports whether an event can wait for the next one's commit. The answer to a request that is a write never does.
+func (s *Spec) rides(e *event.Event) bool {
+	return s.Rides != nil && e.Result != nil && e.Result.Answer != nil && s.Rides(e.Result.Answer) &&
+		!slices.ContainsFunc(s.Targets, func(t *Target) bool { return t.hosted })
 }
 
 // Once says what has become of a write's once_by value, if it has one.
@@ -146,61 +157,66 @@ func (x *Executor) Run(ctx context.Context, spec *Spec) (err error) {
 	if spec.Check != nil {
 		x.bind(x.About.Scope, spec.Check)
 	}
-	for announced := false; err == nil; {
-		step := x.Log.unfinished(spec.ID)
-		if step == nil {
-			return nil
-		}
-		if a := x.outInClient(spec, step); a != nil {
-			err = a.conclude(ctx)
-			continue
-		}
-		if err := context.Cause(ctx); err != nil {
-			return err
-		}
-		if step.Edited && !sameTime(step.ApprovedAt, spec.Approval) {
-			return ErrPaused // A guest has changed the arguments since, so the owner must come to the step anew.
-		}
-		for _, target := range spec.Targets {
-			x.listenForWait(ctx, target, x.Log.Now())
-		}
-
-		switch d := x.decide(spec, step); {
-		case x.Playback != nil:
-			err = x.play(ctx, spec, step, d)
-		case spec.leftToClient(d):
-			return ErrReady
-		case d.At.After(x.Log.Now()):
-			err = breaker.Sleep(ctx, d.At.Sub(x.Log.Now()))
-		case d.Action == event.Pause:
-			// A wait that has just begun may be over already, as when its signal has come early.
-			if err = x.hold(spec, step, d.Hold); step.Hold == nil && d.Hold.IsWait() && errors.Is(err, ErrPaused) {
-				err = nil
-			}
-		case d.Action == event.Wake:
-			err = x.wake(spec, step)
-		case d.Action == event.Fail:
-			return &Failure{Step: step.ID, Reason: explain(spec, step), Final: step.Last().Stop}
-		case d.Action == event.Mend:
-			err = x.repair(spec, step, spec.Targets[d.Route])
-		case d.Action == event.Skip:
-			err = x.skip(spec, step)
-		case d.Action == event.Correct, d.Action == event.Tell:
-			err = x.commit(spec, nil, &event.Event{Type: event.Finished, Result: x.failedResult(ctx, spec, step, d)})
-		default:
-			if spec.Admit != nil {
-				if err := spec.Admit(); err != nil {
-					return err
-				}
-			}
-			if !announced {
-				announced = true
-				x.Observe(spec, nil)
-			}
-			err = x.attempt(ctx, spec, step, d)
+	spec.announced = false
+	for over := false; !over && err == nil; {
+		var a *attempt
+		if a, over, err = x.advance(ctx, spec); a != nil {
+			err = a.make(ctx)
 		}
 	}
 	return err
+}
+
+// advance carries out the next decision on a step, and reports whether the step already has its result.
+// If the decision is to send, it only returns the attempt, so that its large frame is off the stack
+// while the call lasts.
+func (x *Executor) advance(ctx context.Context, spec *Spec) (_ *attempt, over bool, err error) {
+	step := x.Log.unfinished(spec.ID)
+	if step == nil {
+		return nil, true, nil
+	}
+	if a := x.outInClient(spec, step); a != nil {
+		return nil, false, a.conclude(ctx)
+	}
+	if err := context.Cause(ctx); err != nil {
+		return nil, false, err
+	}
+	if step.Edited && !sameTime(step.ApprovedAt, spec.Approval) {
+		return nil, false, ErrPaused // A guest has changed the arguments since, so the owner must come to the step anew.
+	}
+	for _, target := range spec.Targets {
+		x.listenForWait(ctx, target, x.Log.Now())
+	}
+
+	switch d := x.decide(spec, step); {
+	case x.Playback != nil:
+		err = x.play(ctx, spec, step, d)
+	case spec.leftToClient(d):
+		err = ErrReady
+	case d.At.After(x.Log.Now()):
+		if err = x.Log.commitRider(); err == nil {
+			err = breaker.Sleep(ctx, d.At.Sub(x.Log.Now()))
+		}
+	case d.Action == event.Pause:
+		// A wait that has just begun may be over already, as when its signal has come early.
+		if err = x.hold(spec, step, d.Hold); step.Hold == nil && d.Hold.IsWait() && errors.Is(err, ErrPaused) {
+			err = nil
+		}
+	case d.Action == event.Wake:
+		err = x.wake(spec, step)
+	case d.Action == event.Fail:
+		err = &Failure{Step: step.ID, Reason: explain(spec, step), Final: step.Last().Stop}
+	case d.Action == event.Mend:
+		err = x.repair(spec, step, spec.Targets[d.Route])
+	case d.Action == event.Skip:
+		err = x.skip(spec, step)
+	case d.Action == event.Correct, d.Action == event.Tell:
+		err = x.commit(spec, nil, &event.Event{Type: event.Finished, Result: x.failedResult(ctx, spec, step, d)})
+	default:
+		a, err := x.newAttempt(spec, step, d)
+		return a, false, err
+	}
+	return nil, false, err
 }
 
 func sameTime(a, b *time.Time) bool { return a == b || a != nil && b != nil && a.Equal(*b) }
@@ -345,12 +361,17 @@ func (x *Executor) hold(spec *Spec, step *state.Step, hold event.Hold) error {
 }
 
 // commit journals an event of the spec's step, and reports it.
-func (x *Executor) commit(spec *Spec, check func(*state.Run) error, e *event.Event) error {
+func (x *Executor) commit(spec *Spec, check func(*state.Run) error, e *event.Event) (err error) {
 	e.Step, e.Next, e.Agent, e.Trace = spec.ID, spec.Next, spec.Agent, spec.span.Reference()
 	if spec.Call != nil && !x.Log.Begun(spec.ID) {
 		e.Call = spec.Call
 	}
-	if err := x.Log.CommitIf(check, e); err != nil {
+	if spec.rides(e) {
+		err = x.Log.commitWithNext(e)
+	} else {
+		err = x.Log.commitShared(check, e)
+	}
+	if err != nil {
 		return err
 	}
 	spec.span.Record(e)

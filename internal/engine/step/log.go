@@ -1,13 +1,9 @@
 package step
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
-	"slices"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -26,7 +22,7 @@ var ErrCancelled = errors.New("the run was cancelled")
 var ErrUndoing = refuse.Usagef("the run is being undone, and makes no other step")
 
 // Log is a run's state, kept in step with its journal: an event is applied only
-// once it is committed, but for [Log.CommitSoon]. It is safe for concurrent use.
+// once it is committed, but for those in early.go. It is safe for concurrent use.
 type Log struct {
 	shared *Shared
 	held   *lease.Held // nil for a guest
@@ -43,8 +39,15 @@ type Log struct {
 	broken error
 	// early holds the records of the events that are applied and not yet committed.
 	early [][]byte
+	// riding is set while one of those waits for the next event, and untold holds what is to be said after that.
+	riding bool
+	untold []func()
 	// expected is the length that the log has, or will have after the commit in progress.
 	expected atomic.Int64
+
+	queueMu sync.Mutex
+	// queue holds the events of steps that are waiting for their turn, and will share a commit.
+	queue []*proposal
 }
 
 // Visit opens a run's log as a guest, who may append but start nothing.
@@ -145,87 +148,6 @@ func (l *Log) Begun(id string) bool {
 // Turn returns a snapshot of a turn.
 func (l *Log) Turn(id string) state.Turn {
 	return View(l, func(run *state.Run) state.Turn { return run.Turn(id) })
-}
-
-// Commit appends an event durably.
-func (l *Log) Commit(e *event.Event) error { return l.CommitIf(nil, e) }
-
-// CommitIf appends an event unless check, which sees everything that precedes
-// the event in the log, returns an error. It takes no context: a commit that is
-// abandoned half-way would leave the state unknown.
-func (l *Log) CommitIf(check func(*state.Run) error, e *event.Event) error {
-	return l.announce(e, func(*state.Run) error { return l.commit(check, e) })
-}
-
-// announce has an event applied, and then tells of it with the log unlocked.
-func (l *Log) announce(e *event.Event, apply func(*state.Run) error) error {
-	var runID, agent string
-	err := View(l, func(run *state.Run) error {
-		err := apply(run)
-		runID, agent = run.ID, run.Start.Agent
-		return err
-	})
-	if err == nil && l.shared.OnCommit != nil {
-		l.shared.OnCommit(runID, agent, e)
-	}
-	return err
-}
-
-func (l *Log) commit(check func(*state.Run) error, e *event.Event) error {
-	if e.At.IsZero() {
-		e.At = l.Now()
-	}
-	for l.broken == nil {
-		if check != nil {
-			if err := check(l.run); err != nil {
-				return err
-			}
-		}
-		switch err := l.append(e); {
-		case err == nil:
-			return l.run.Apply(e)
-		case errors.Is(err, journal.ErrConflict):
-			l.catchUp()
-		default:
-			l.fail(fmt.Errorf("record run %q: %w", l.run.ID, err))
-		}
-	}
-	return l.broken
-}
-
-var records = sync.Pool{New: func() any { return new([]byte) }}
-
-func (l *Log) append(e *event.Event) (err error) {
-	record := records.Get().(*[]byte)
-	defer records.Put(record)
-	if *record, err = e.AppendTo((*record)[:0]); err != nil {
-		return err
-	}
-	return l.store(l.run.PhaseAfter(e), cmp.Or(e.Start, &l.run.Start).Agent, *record)
-}
-
-// newBatchID returns 64 random bits, which tell apart the batches for one place in one log. They
-// need not be secret, and this generator is seeded by the system and is much quicker than crypto/rand.
-func newBatchID() string { return strconv.FormatUint(rand.Uint64(), 36) }
-
-// store commits the records that follow those applied.
-func (l *Log) store(phase state.Phase, agent string, records ...[]byte) error {
-	batch := journal.Batch{Log: LogOf(l.run.ID), ID: newBatchID(), Length: l.run.Length, Records: records,
-		Summary: journal.Summary{Status: string(phase.Status), Label: agent, Wake: phase.Wake}}
-	if l.early != nil {
-		batch.Length, batch.Records = l.run.Length-len(l.early), slices.Concat(l.early, records)
-	}
-	if l.held != nil {
-		batch.Epoch = l.held.Epoch
-	}
-	l.expected.Store(int64(batch.Length + len(batch.Records)))
-	if err := l.shared.Store.Append(context.Background(), batch); err != nil {
-		return err
-	}
-	if l.early = nil; l.held != nil {
-		l.held.Extended()
-	}
-	return nil
 }
 
 // catchUp applies what guests have appended.
