@@ -15,7 +15,7 @@ import (
 // and return, so that there is no such wait.
 func (g *Gateway) Undo(ctx context.Context, runID string) (*belay.Result, error) {
 	// The plan refuses a run that is not this gateway's, before anything is asked of it.
-	if _, err := g.core.PlanUndo(ctx, runID); err != nil {
+	if _, err := g.core.PlanUndo(ctx, runID, ""); err != nil {
 		return nil, err
 	}
 	if err := g.core.Runtime.Undo(ctx, runID); err != nil {
@@ -26,5 +26,5 @@ func (g *Gateway) Undo(ctx context.Context, runID string) (*belay.Result, error)
 
 // PlanUndo lists what [Gateway.Undo] would do, and changes nothing.
 func (g *Gateway) PlanUndo(ctx context.Context, runID string) ([]belay.UndoStep, error) {
-	return g.core.PlanUndo(ctx, runID)
+	return g.core.PlanUndo(ctx, runID, "")
 }

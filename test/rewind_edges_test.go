@@ -141,7 +141,7 @@ func TestASessionWaitsForARewindThatWasCutShort(t *testing.T) {
 		agent := new(shop).orders()
 		r.in.Session = "s"
 		r.run(agent, belay.StatusSucceeded)
-		_, err := r.process(belaytest.CrashAfter(r.store, 1)).Rewind(r.Context(), "r1", "2", "r2")
+		_, err := r.process(belaytest.CrashAfter(r.store, 2)).Rewind(r.Context(), "r1", "2", "r2")
 		r.refused(err, belaytest.ErrCrashed)
 		_, err = r.Runtime.Run(r.Context(), agent, belay.Input{Prompt: "Next.", Session: "s"})
 		r.refused(err, belay.ErrBusy, "rewind it again")
@@ -228,5 +228,30 @@ func TestALeftOverIsUndoneWithTheInputThatWasApproved(t *testing.T) {
 		r.undo()
 		r.runFlow(belay.StatusCancelled, code)
 		r.equal("the ledger", s.String(), "charge B2, refund B2")
+	})
+}
+
+func TestALeftOverBehindStepsThatAreMadeAnewIsUndoneAsPlanned(t *testing.T) {
+	scenario(t, func(r *rig) {
+		s, looks := new(shop), 0
+		code := func(ctx context.Context, flow *belay.Flow) (string, error) {
+			found, err := belay.Do(ctx, flow, belay.Task{Name: "look", Effect: belay.Read}, order{}, func(context.Context, order) (order, error) {
+				looks++
+				return order{fmt.Sprint("A", looks)}, nil
+			})
+			if err != nil {
+				return "", err
+			}
+			return belay.Do(ctx, flow, s.task("charge"), found, s.do("charge"))
+		}
+		r.runFlow(belay.StatusSucceeded, code)
+		r.rewind("1", "r2")
+		r.equal("the steps of the new run", len(r.show().Steps), 1)
+		plan, err := r.PlanUndo(r.Context(), nil, "r2", "")
+		r.ok(err)
+		r.equal("the plan", plan[0].Action, belay.UndoSend)
+		r.undo()
+		r.runFlow(belay.StatusCancelled, code)
+		r.equal("the ledger and the reads", []any{s.String(), looks}, []any{"charge A1, undo charge-A1", 1})
 	})
 }

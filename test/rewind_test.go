@@ -115,7 +115,7 @@ func TestARewindIsRefusedUntilTheWritesAreKnown(t *testing.T) {
 
 func TestARewindThatIsCutShortIsFinishedByAskingAgain(t *testing.T) {
 	t.Parallel()
-	for crash := 1; crash <= 3; crash++ {
+	for crash := 1; crash <= 4; crash++ {
 		t.Run(fmt.Sprint(crash), func(t *testing.T) {
 			scenario(t, func(r *rig) {
 				s, m := new(shop), script(call("charge", a1), say("first"), say("second"))

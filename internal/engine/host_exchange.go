@@ -8,7 +8,6 @@ import (
 
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
-	"github.com/belay/belay/internal/engine/transcript"
 	"github.com/belay/belay/internal/refuse"
 	"github.com/belay/belay/model"
 )
@@ -106,7 +105,7 @@ func (q *Request) Place(at event.Place, prompts string) (string, error) {
 		}
 	}
 	if at.Prompt != "" {
-		at.Note = transcript.EarlierWrites(slices.DeleteFunc(q.leftOvers(), func(write state.Step) bool { return !q.offers(write.Tool) }))
+		at.Note = q.noteOf(q.leftOvers())
 	}
 	id := q.newTurnID()
 	return id, q.join(id, &at)

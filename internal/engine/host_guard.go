@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/internal/engine/transcript"
 	"github.com/belay/belay/internal/engine/turn"
 	"github.com/belay/belay/internal/mask"
 )
@@ -26,14 +27,25 @@ func guarded(tool *belaytype.Tool) bool {
 // unshown reports whether a call is a write of another exchange that the request's history lacks.
 func (q *Request) unshown(run *state.Run, write state.Step) bool {
 	id := state.TurnOf(write.ID)
-	return !q.Shown[id] && run.Step(id).Exchange != q.exchange && write.Wrote()
+	return (write.IsLeftOver() || !q.Shown[id] && run.Step(id).Exchange != q.exchange) && write.Wrote()
 }
 
 // leftOver reports whether an unshown write belongs only to exchanges that are adrift: its own, and
-// those that have been given its result. The caller holds placing.
+// those that have been given its result. One from before a rewind has no exchange of its own, and is
+// left over even if the start is unknown. The caller holds placing.
 func (q *Request) leftOver(run *state.Run, write state.Step) bool {
-	return q.Start != "" && q.adrift(run, run.Step(state.TurnOf(write.ID)).Exchange) &&
+	return isUntaken(run, write) || (q.Start != "" || write.IsLeftOver()) && q.adrift(run, run.Step(state.TurnOf(write.ID)).Exchange) &&
 		!slices.ContainsFunc(run.Gateway.Told[write.Signature], func(exchange string) bool { return exchange == q.exchange || !q.adrift(run, exchange) })
+}
+
+// isUntaken reports whether a write is from before a rewind, and no call has got its result since.
+func isUntaken(run *state.Run, write state.Step) bool {
+	return write.IsLeftOver() && !run.IsTaken(write.ID)
+}
+
+// noteOf returns what tells the model of those of some writes whose tools the request offers.
+func (q *Request) noteOf(writes []state.Step) string {
+	return transcript.EarlierWrites(slices.DeleteFunc(writes, func(write state.Step) bool { return !q.offers(write.Tool) }))
 }
 
 // leftOvers returns the request's left-over writes, oldest first. The caller holds placing.
@@ -100,7 +112,7 @@ func (q *Request) equalWrite(call state.Step, signature string, declared bool) s
 		newWork := run.Gateway.Exchanges[q.exchange].NewWork && call.Served == 0
 		for _, id := range slices.Backward(equal) {
 			write := run.Step(id)
-			if q.unshown(run, write) && (q.leftOver(run, write) || !newWork && (wary || q.mayResend(run, write))) {
+			if q.unshown(run, write) && !isUntaken(run, write) && (q.leftOver(run, write) || !newWork && (wary || q.mayResend(run, write))) {
 				return write
 			}
 		}
@@ -127,16 +139,22 @@ func (q *Request) guard(t state.Turn) error {
 	var errs []error
 	q.behind = map[string]string{}
 	for _, call := range t.Calls {
-		if call.Result == nil && guarded(q.toolOf(call)) {
-			errs = append(errs, q.guardCall(t, call.ID))
+		if call.Result != nil || !guarded(q.toolOf(call)) {
+			continue
 		}
+		settled, err := q.meetLeftOver(call.ID)
+		if !settled {
+			err = q.guardCall(t, call.ID)
+		}
+		errs = append(errs, err)
 	}
 	return firstStop(errs)
 }
 
 func (q *Request) guardCall(t state.Turn, id string) error {
 	call := q.Step(id)
-	signature, declared := state.SignatureOf(call), q.declared(call.Tool)
+	signature := state.SignatureOf(call)
+	declared := q.declared(call.Tool) || View(q.HostedRun, func(run *state.Run) bool { return run.HasBrought(call.Tool) })
 	// Of two equal calls in one answer, the second does not insist: the model has not been told yet.
 	var earlier state.Step
 	for _, twin := range q.Turn(t.Answer.ID).Calls {
@@ -190,6 +208,9 @@ func (q *Request) guardCall(t state.Turn, id string) error {
 
 // madeForOtherWork returns the result of a call that equals a finished write of another exchange.
 func madeForOtherWork(earlier state.Step) *event.Result {
+	if earlier.IsLeftOver() {
+		return madeBeforeRewind(earlier)
+	}
 	result := step.Skipped(earlier.Result)
 	result.Earlier, result.Warning = earlier.ID, fmt.Sprintf("it was not run, because step %s has made an equal call for other work; "+
 		"set on_repeat: run on the tool if each job must make its own", earlier.ID)

@@ -107,6 +107,7 @@ func (q *Request) TurnAfter(place *event.Place) (string, error) {
 	if place.Note, err = q.judge(place.After); err != nil {
 		return "", err
 	}
+	q.noteAfter(place)
 	if q.asked && q.Connection.Err() != nil {
 		return "", ErrGone // Nobody is waiting, so another answer would only cost tokens.
 	}

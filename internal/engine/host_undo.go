@@ -76,13 +76,13 @@ func (h *Host) AskUndo(ctx context.Context, runID string) error {
 }
 
 // PlanUndo is [Engine.PlanUndo] for a hosted run.
-func (h *Host) PlanUndo(ctx context.Context, runID string) ([]belaytype.UndoStep, error) {
+func (h *Host) PlanUndo(ctx context.Context, runID, from string) ([]belaytype.UndoStep, error) {
 	r, err := h.visit(ctx, runID)
 	if err != nil {
 		return nil, err
 	}
 	run := View(r, func(run *state.Run) *state.Run { return run }) // Nobody else has a guest's state.
-	plan, err := h.engine.plan(ctx, run, "", r.newUnwinding(nil).find)
+	plan, err := h.engine.plan(ctx, run, from, r.newUnwinding(nil).find)
 	return slices.DeleteFunc(plan, func(planned belaytype.UndoStep) bool { return run.OnlyCarriedOutput(run.Step(planned.Step)) }), err
 }
 

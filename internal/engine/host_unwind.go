@@ -56,7 +56,7 @@ func (r *HostedRun) Unwind(program *Undoer) (*Errand, *belaytype.Result, error) 
 		return errand, nil, err
 	}
 	if View(r, func(run *state.Run) bool {
-		return !run.Undoing() || run.Final() && len(run.ToUndo(""))+len(run.Unsettled()) > 0
+		return !run.Undoing() || run.Final() && len(run.ToUndo(run.UndoFrom))+len(run.Unsettled()) > 0
 	}) {
 		return nil, nil, cmp.Or(ErrorOf(r.result()), errNotUndoing)
 	}
@@ -132,7 +132,7 @@ func (u *unwinding) prepare() error {
 		}
 	}
 	// A function may have been given its undo since it made the write.
-	for _, write := range View(u.HostedRun, func(run *state.Run) []state.Step { return run.ToUndo("") }) {
+	for _, write := range View(u.HostedRun, func(run *state.Run) []state.Step { return run.ToUndo(run.UndoFrom) }) {
 		if undo := u.offeredFor(write).Undo; undo != nil && write.Claim.Policy.Undo == nil {
 			claim := *write.Claim
 			claim.Policy.Undo = undo
@@ -156,7 +156,7 @@ func (u *unwinding) offeredFor(call state.Step) Companions {
 
 // find is the [finder] of a hosted run.
 func (u *unwinding) find(ctx context.Context, s state.Step) *turn.Call {
-	if state.Parent(s.ID) != "" && !s.IsLeftOver() {
+	if state.Parent(state.Original(s.ID)) != "" {
 		return u.inner.find(ctx, s)
 	}
 	if inClient := s.Claim != nil || s.Exposed || s.RanUnclaimed(); !inClient && (s.Intent != nil || u.OwnTool(s.Tool) != nil) {

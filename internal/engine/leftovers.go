@@ -22,13 +22,10 @@ func (o *owner) guardLeftOvers(ctx context.Context, c *turn.Call, spec *step.Spe
 	o.takingLeftOver.Lock() // Equal calls beside each other take one each.
 	defer o.takingLeftOver.Unlock()
 	if left := step.View(o.log, func(run *state.Run) state.Step { return run.EqualLeftOver(digest) }); left.Begun() {
-		result := step.Skipped(left.Result)
-		result.Earlier = left.ID
-		result.Warning = fmt.Sprintf("it was not run, because the run that was rewound had already made this write (step %s)", left.ID)
 		if err := o.x.Begin(c.ID, spec.Call); err != nil {
 			return err
 		}
-		return o.x.Finish(ctx, c.ID, result)
+		return o.takeLeftOver(ctx, c.Step, left)
 	}
 	spec.Diverges = step.View(o.log, func(run *state.Run) string {
 		// A flow's code may make one write twice, but a model that insists may not have understood.
@@ -42,6 +39,27 @@ func (o *owner) guardLeftOvers(ctx context.Context, c *turn.Call, spec *step.Spe
 		return divergence(mask.Cut(o.masker.Known(c.Input), event.MaxResult), left)
 	})
 	return nil
+}
+
+// takeLeftOver gives a call the result of the left-over write that it equals. If that write comes with a
+// reason to make it again, a person decides, and a call that has been approved is left to be made.
+func (o *owner) takeLeftOver(ctx context.Context, call, left state.Step) error {
+	switch {
+	case left.Result.Warning == "":
+		return o.x.Finish(ctx, call.ID, madeBeforeRewind(left))
+	case call.Approved:
+		return nil
+	}
+	return o.x.Hold(call, event.Hold{Kind: event.Approval, Fixed: true, Earlier: left.ID, Reason: fmt.Sprintf(
+		"it equals step %s, and %s; approve to make the call again, or deny to keep its earlier result", left.ID, left.Result.Warning)})
+}
+
+// madeBeforeRewind returns the result of a call that equals a left-over write.
+func madeBeforeRewind(left state.Step) *event.Result {
+	result := step.Skipped(left.Result)
+	result.Earlier = left.ID
+	result.Warning = fmt.Sprintf("it was not run, because the run that was rewound had already made this write (step %s)", left.ID)
+	return result
 }
 
 // noteLeftOvers tells the model of the left-over writes of its tools, before its first turn after the rewind.

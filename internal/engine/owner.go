@@ -134,6 +134,9 @@ func (o *owner) takeUp(ctx context.Context, run *state.Run) error {
 		if err == nil {
 			err = o.checkNotPruned(ctx, run.ID)
 		}
+		if err == nil && o.door != event.Agent { // An agent's new run is resumed, which fails if it is not there.
+			err = o.checkNotSuccessor(ctx, run.ID)
+		}
 		if err == nil {
 			err = o.session.add(ctx, run.ID, start.Nonce)
 		}

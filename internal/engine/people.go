@@ -14,7 +14,6 @@ import (
 	"github.com/belay/belay/internal/engine/lease"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
-	"github.com/belay/belay/internal/engine/turn"
 	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/refuse"
 	"github.com/belay/belay/internal/schema"
@@ -52,7 +51,7 @@ func (eng *Engine) ResolveDone(ctx context.Context, runID, stepID, result string
 	return eng.settle(ctx, runID, decision, func(run *state.Run) error {
 		// A write that is still with a program has no intent yet, and a repeat is recognised by that.
 		if s := run.Step(stepID); s.Exposed && s.Intent == nil {
-			c := turn.NewCall(s, nil, func(sealed mask.Sealed) (string, error) { return eng.masker.Unseal(sealed, run.Start.Nonce) })
+			c := eng.callOf(s, nil, run.Start.Nonce)
 			decision.Intent = &event.Intent{Route: event.InClient, Signature: signature(run.Start.Nonce, s.Tool, c), After: s.Asked}
 		}
 		if run.IsFlowStep(stepID) { // Code will read it, and must get it as it was given.
@@ -119,6 +118,8 @@ func (eng *Engine) Deny(ctx context.Context, runID, stepID, reason string) error
 		if s := run.Step(stepID); len(s.Heard().Questions) > 0 && s.Intent != nil { // It is a write, and has been sent.
 			denial.Warning = "A person declined to answer the question of " + s.Tool + ", so the call was not finished. " +
 				"Whatever the tool did before it asked stands. Do not repeat the call."
+		} else if s.Hold != nil && s.Hold.Earlier != "" {
+			*denial = *madeBeforeRewind(run.Step(s.Hold.Earlier))
 		}
 		return nil
 	}, belaytype.PendingApproval, belaytype.PendingEscalated, belaytype.PendingQuestion, belaytype.PendingProgram)

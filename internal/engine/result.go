@@ -45,7 +45,7 @@ func resultOf(run *state.Run) *belaytype.Result {
 	if from := run.Start.Rewind; from != nil {
 		result.RewoundFrom = from.From
 		for _, s := range run.LeftOvers() {
-			if run.Ended() && !run.Undoing() {
+			if run.Ended() && !run.Undoing() && !s.Failed() {
 				result.Warnings = append(result.Warnings, fmt.Sprintf("step %s, %s(%s), was made before the rewind, and still stands",
 					s.ID, s.Tool, mask.Cut(s.Arguments.Text, maxQuoted)))
 			}
@@ -133,6 +133,9 @@ func ErrorOf(r *belaytype.Result) error {
 	case belaytype.StatusFailed:
 		return &belaytype.FailedError{RunID: r.RunID, Reason: r.Reason}
 	case belaytype.StatusCancelled:
+		if r.RewoundTo != "" {
+			return fmt.Errorf("run %q was %w by a rewind, and goes on as run %q", r.RunID, refuse.ErrCancelled, r.RewoundTo)
+		}
 		return fmt.Errorf("run %q was %w", r.RunID, refuse.ErrCancelled)
 	}
 	return nil

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
-	"time"
 
 	"github.com/belay/belay/belaytype"
 	"github.com/belay/belay/internal/engine/event"
@@ -26,15 +24,13 @@ func (eng *Engine) Rewind(ctx context.Context, runID, stepID, newID string) (*be
 	if newID == "" {
 		newID = newRunID()
 	}
-	if err := cmp.Or(eng.exists(ctx, runID), refuse.BadID("new run id", newID), eng.checkNotPruned(ctx, newID)); err != nil {
+	if err := cmp.Or(eng.exists(ctx, runID), eng.checkNewID(ctx, runID, newID)); err != nil {
 		return nil, err
 	}
 	start, err := step.ReadStart(ctx, eng.store, runID)
 	switch {
 	case err != nil:
 		return nil, err
-	case newID == runID:
-		return nil, refuse.Usagef("the new run needs an id of its own")
 	case start.Door == event.Gateway:
 		program, err := eng.excludeProgram(ctx, runID)
 		if err != nil {
@@ -85,11 +81,11 @@ func (eng *Engine) rewind(ctx context.Context, old, fresh *lease.Held, series *s
 	if done := run.Rewound; done != nil && done.To == fresh.Log.Name && done.Step == stepID && fresh.Length > 0 {
 		return nil
 	}
-	if err := cmp.Or(eng.checkNotRewound(ctx, run), checkHostedRewindable(run), checkRewindable(run, stepID), checkAtRest(run, log.Now()), series.checkLast(run.ID)); err != nil {
+	if err := cmp.Or(eng.checkNotRewound(ctx, run), checkRewindable(run, stepID), checkAtRest(run, log.Now()), series.checkLast(run.ID)); err != nil {
 		return err
 	}
 	if fresh.Length > 0 {
-		return refuse.Usagef("there is already a run %q; give the new run another id", fresh.Log.Name)
+		return errIDInUse(fresh.Log.Name)
 	}
 
 	copies := eng.copiesBefore(run, events, stepID)
@@ -110,6 +106,11 @@ func (eng *Engine) rewind(ctx context.Context, old, fresh *lease.Held, series *s
 		return refuse.Usagef("run %q cannot be rewound to step %s: %w; choose an earlier step", run.ID, stepID, err)
 	}
 
+	mark, err := eng.markSuccessor(ctx, start.Rewind)
+	if err != nil {
+		return err
+	}
+	defer mark.Release()
 	closing := &event.Event{Type: event.Rewound, Rewind: start.Rewind, Source: source,
 		Reason: fmt.Sprintf("it was rewound to step %s, and goes on as run %q", stepID, fresh.Log.Name)}
 	if err := log.CommitIf(func(now *state.Run) error {
@@ -126,51 +127,9 @@ func (eng *Engine) rewind(ctx context.Context, old, fresh *lease.Held, series *s
 	if err := eng.store.Append(context.WithoutCancel(ctx), batch); err != nil {
 		return fmt.Errorf("run %q is closed, but run %q could not be made; rewind it again: %w", run.ID, fresh.Log.Name, err)
 	}
+	_ = eng.store.Delete(ctx, mark.Lease) // Nobody reads it once the run exists.
 	eng.onCommit(fresh.Log.Name, start.Agent, started)
 	return nil
 }
 
 func generationOf(run *state.Run) int { return cmp.Or(run.Start.Rewind, new(event.Rewind)).Generation }
-
-// checkNotRewound passes a run that is open, and one whose rewind was cut short before it made the new run.
-func (eng *Engine) checkNotRewound(ctx context.Context, run *state.Run) error {
-	if run.Rewound == nil {
-		return nil
-	}
-	next, err := step.ReadStart(ctx, eng.store, run.Rewound.To)
-	missing := errors.Is(err, journal.ErrNotFound) && eng.checkNotPruned(ctx, run.Rewound.To) == nil
-	if missing || err == nil && (next.Rewind == nil || next.Rewind.KeyNonce != run.Rewound.KeyNonce) {
-		return nil
-	}
-	return refuse.Usagef("run %q has already been rewound; rewind run %q, which has taken its place", run.ID, run.Rewound.To)
-}
-
-// checkRewindable refuses a step that a run cannot be taken back to.
-func checkRewindable(run *state.Run, stepID string) error {
-	if s := run.Step(stepID); !s.Begun() || s.IsLeftOver() || s.Kind() != "model" && s.Kind() != "tool" {
-		return refuse.Usagef("run %q has no model request or call %q to go back to; `belay show` lists its steps", run.ID, stepID)
-	}
-	for _, write := range run.Made() {
-		if run.IsUndone(write.ID) && run.Precedes(write, stepID) {
-			return refuse.Usagef("step %s (%s) of run %q has been undone, but the history before step %s says that it stands; go back to that step or further",
-				write.ID, write.Tool, run.ID, stepID)
-		}
-	}
-	return nil
-}
-
-// checkAtRest refuses a run of which it is not yet known which writes stand.
-func checkAtRest(run *state.Run, now time.Time) error {
-	if doubts := run.Unsettled(); len(doubts) > 0 {
-		return refuse.Usagef("step %s of run %q may or may not have run; resolve it first", doubts[0].ID, run.ID)
-	}
-	if run.Undoing() && !run.Final() {
-		return refuse.Usagef("run %q is being undone; let that finish, or cancel it", run.ID)
-	}
-	for _, s := range run.Open() {
-		if now.Before(s.NotBefore) {
-			return refuse.Busyf("a process that lost its lease can send step %s of run %q until %s; rewind it after that", s.ID, run.ID, s.NotBefore.Format(time.RFC3339))
-		}
-	}
-	return nil
-}

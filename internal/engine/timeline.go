@@ -41,7 +41,7 @@ func (eng *Engine) Show(ctx context.Context, runID string) (*belaytype.Timeline,
 	} else {
 		timeline.ProgramHeard = time.Time{}
 	}
-	for _, step := range run.Steps() {
+	for _, step := range slices.DeleteFunc(run.Steps(), state.Step.IsWaypoint) {
 		row := stepOf(run, step)
 		row.Attempts = append(row.Attempts, attempts[step.ID]...)
 		if step.Failed() {

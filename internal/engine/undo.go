@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,10 +51,10 @@ func checkUndoable(run *state.Run, from string) error {
 	switch {
 	case run.Rewound != nil:
 		return refuse.Usagef("run %q has been rewound, and run %q has taken over its writes; undo that one", run.ID, run.Rewound.To)
-	case from != "" && run.Start.Door == event.Gateway:
-		return refuse.Usagef("run %q was made through the gateway, and can only be undone as a whole", run.ID)
 	case from != "":
-		return checkRewindable(run, from)
+		later := run.ToUndo(from)
+		slices.Reverse(later)
+		return cmp.Or(checkRewindable(run, from), checkUndoneAlone(run, from, later))
 	}
 	return nil
 }

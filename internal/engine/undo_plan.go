@@ -28,7 +28,7 @@ func (eng *Engine) PlanUndo(ctx context.Context, agent *belaytype.Agent, runID, 
 		tools.add(agent)
 	}
 	return eng.plan(ctx, run, from, func(ctx context.Context, s state.Step) *turn.Call {
-		if run.IsFlowStep(s.ID) { // Only its code could say more than it has journaled.
+		if run.IsFlowStep(s.ID) && s.Agent == "" { // Only its code could say more than it has journaled.
 			return &turn.Call{Step: s, Definition: journaledTool(s)}
 		}
 		return tools.find(ctx, s)
@@ -54,6 +54,8 @@ func (eng *Engine) plan(ctx context.Context, run *state.Run, from string, find f
 			}
 			if last.TakenBy != "" {
 				action, reason = belaytype.UndoEscalate, takenBy(last.TakenBy)
+			} else if run.IsFlowStep(s.ID) && isUntaken(run, s) {
+				reason += ", if the flow's code still comes to this step"
 			}
 		}
 		plan = append(plan, belaytype.UndoStep{Step: s.ID, Tool: s.Tool, Arguments: s.Arguments.Text, Action: action, Reason: eng.masker.Known(reason)})
@@ -115,7 +117,12 @@ func (x *toolIndex) find(ctx context.Context, s state.Step) *turn.Call {
 	if len(found) != 1 {
 		found = []*belaytype.Tool{nil}
 	}
-	return turn.NewCall(s, found[0], func(sealed mask.Sealed) (string, error) { return x.eng.masker.Unseal(sealed, x.nonce) })
+	return x.eng.callOf(s, found[0], x.nonce)
+}
+
+// callOf returns a step of the run with this nonce as a call of a tool, for those who have no executor.
+func (eng *Engine) callOf(s state.Step, tool *belaytype.Tool, nonce string) *turn.Call {
+	return turn.NewCall(s, tool, func(sealed mask.Sealed) (string, error) { return eng.masker.Unseal(sealed, nonce) })
 }
 
 func (x *toolIndex) toolsOf(ctx context.Context, agent *belaytype.Agent) []*belaytype.Tool {

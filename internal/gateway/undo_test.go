@@ -131,7 +131,7 @@ func TestAnUndoInTheProgramWaitsForItsNextStart(t *testing.T) {
 	l.step(b.write("charge", undoable), bill(2))
 	l.leaves(obj{}, belay.StatusSucceeded)
 
-	plan, err := r.gateways[0].PlanUndo(r.Context(), "r1")
+	plan, err := r.gateways[0].PlanUndo(r.Context(), "r1", "")
 	r.ok(err)
 	r.equal("the plan", gjson.Get(text(plan), "#.action").Raw, `["undo","undo","escalate"]`)
 	r.waitsOn(r.undo(), "2.undo", belay.PendingProgram)

@@ -28,7 +28,7 @@ func (a *app) planGatewayUndo(ctx context.Context, runID string) ([]belay.UndoSt
 	}
 	defer h.close(func() {})
 	defer h.gateway.Shutdown()
-	return h.gateway.PlanUndo(ctx, runID)
+	return h.gateway.PlanUndo(ctx, runID, "")
 }
 
 // openQuietHost readies a gateway that has the configuration's tools, and no port.

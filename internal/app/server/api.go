@@ -43,7 +43,7 @@ type APIConfig struct {
 	State   any
 	MaxRuns int
 	// PlanGatewayUndo plans the undoing of one of the agent's gateway runs. It is nil if no gateway is served.
-	PlanGatewayUndo func(ctx context.Context, runID string) ([]belay.UndoStep, error)
+	PlanGatewayUndo func(ctx context.Context, runID, from string) ([]belay.UndoStep, error)
 	// Secrets masks errors, and may be nil.
 	Secrets *mask.Masker
 	// Log is told why runs in the background cannot be continued, and may be nil.

@@ -56,8 +56,8 @@ func (a *API) undo(w http.ResponseWriter, r *http.Request) error {
 func (a *API) planUndo(ctx context.Context, runID, from string) ([]belay.UndoStep, error) {
 	start, _ := step.ReadStart(ctx, a.Store, runID) // If this fails, PlanUndo does too, and explains it better.
 	switch {
-	case start.Agent == a.Agent.Name && start.Door == event.Gateway && a.PlanGatewayUndo != nil && from == "":
-		return a.PlanGatewayUndo(ctx, runID)
+	case start.Agent == a.Agent.Name && start.Door == event.Gateway && a.PlanGatewayUndo != nil:
+		return a.PlanGatewayUndo(ctx, runID, from)
 	case start.Agent == a.Agent.Name:
 		return a.Runtime.PlanUndo(ctx, a.Agent, runID, from)
 	case start.Door == event.Agent, start.Door == event.Gateway:

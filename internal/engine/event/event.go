@@ -388,6 +388,8 @@ type Hold struct {
 	Until  time.Time `json:"until"`
 	// Diverged is set if approval is needed because the run already has other writes of this tool.
 	Diverged bool `json:"diverged,omitempty"`
+	// Earlier names the left-over write whose result the call is to get if its approval is denied.
+	Earlier string `json:"earlier,omitempty"`
 	// Fixed is set if the call could not be made with other arguments than those it has.
 	Fixed bool `json:"fixed,omitempty"`
 	// Sleep is set if waiting is all that the call is for, and Name is that of the signal it waits for.

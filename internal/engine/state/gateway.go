@@ -189,7 +189,7 @@ func (g *GatewayIndex) amend(turn *Step) {
 func (r *Run) addToIndex(step *Step, e *event.Event) {
 	g := &r.Gateway
 	if step.IsLeftOver() {
-		step.Claim = e.Claim
+		r.indexLeftOver(step, e)
 		return
 	}
 	if step.Standalone() {
@@ -244,12 +244,26 @@ func (r *Run) addToIndex(step *Step, e *event.Event) {
 	}
 }
 
-func (r *Run) noteWrite(call *Step) {
-	g := &r.Gateway
-	if g.Wrote[call.Tool] = true; call.Signature == "" && Parent(call.ID) == "" {
-		call.Signature = SignatureOf(*call)
-		g.Writes, g.EqualWrites[call.Signature] = append(g.Writes, call.ID), append(g.EqualWrites[call.Signature], call.ID)
+// indexLeftOver lists a write from before a rewind with the run's own. It belongs to no exchange.
+func (r *Run) indexLeftOver(call *Step, e *event.Event) {
+	g, id := &r.Gateway, Original(call.ID)
+	if call.Claim = e.Claim; e.Claim != nil && TurnOf(id) != id { // A model has called it, and its policy is needed before it is served again.
+		g.Wrapped[call.Tool] = e.Claim
 	}
+	if call.Intent != nil {
+		g.addWrite(call)
+	}
+}
+
+func (r *Run) noteWrite(call *Step) {
+	if r.Gateway.Wrote[call.Tool] = true; call.Signature == "" && Parent(call.ID) == "" {
+		r.Gateway.addWrite(call)
+	}
+}
+
+func (g *GatewayIndex) addWrite(call *Step) {
+	call.Signature = SignatureOf(*call)
+	g.Writes, g.EqualWrites[call.Signature] = append(g.Writes, call.ID), append(g.EqualWrites[call.Signature], call.ID)
 }
 
 func (r *Run) applyToTurn(e *event.Event) {

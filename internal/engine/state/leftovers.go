@@ -3,7 +3,7 @@ package state
 // leftOvers indexes the calls that a run has taken over from after the step to which it was rewound.
 type leftOvers struct {
 	ids []string
-	// taken holds the step that has got the result of each.
+	// taken holds the first step that has got the result of each.
 	taken map[string]string
 	// byDigest and byTool hold the writes among them, in order. Neither the first for a digest nor the
 	// last for a tool has been taken.
@@ -24,7 +24,7 @@ func (r *Run) noteRewound(step *Step) {
 		}
 	}
 	write := r.steps[step.Result.Earlier]
-	if write == nil {
+	if write == nil || !write.IsLeftOver() || l.taken[write.ID] != "" {
 		return
 	}
 	l.taken[write.ID], l.takenByDigest[write.Digest] = step.ID, write.ID
@@ -82,6 +82,15 @@ func (r *Run) LastLeftOver(tool string) Step {
 
 // TakenLeftOver is the same for one with this digest whose result a step has got.
 func (r *Run) TakenLeftOver(digest string) Step { return r.Step(r.left.takenByDigest[digest]) }
+
+// IsTaken reports whether a step has got the result of a left-over write.
+func (r *Run) IsTaken(id string) bool { return r.left.taken[id] != "" }
+
+// HasBrought reports whether the run has ever had a left-over write of a tool.
+func (r *Run) HasBrought(tool string) bool {
+	_, ok := r.left.byTool[tool]
+	return ok
+}
 
 // IsAccountedFor reports whether a flow's code has been told of a step through another: one that has got
 // its result as a left-over, or the call of the agent that has made it.

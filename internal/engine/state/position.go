@@ -39,6 +39,10 @@ func LeftOverID(generation int, id string) string {
 // IsLeftOver reports whether the step is such a write.
 func (s Step) IsLeftOver() bool { return strings.HasPrefix(s.ID, earlier) && !s.IsUndo() }
 
+// IsWaypoint reports whether the step is no write, and has come with the left-overs only so that a flow's
+// code can be taken past it to their undos.
+func (s Step) IsWaypoint() bool { return s.IsLeftOver() && s.Intent == nil && !s.Result.Changed }
+
 // Original returns the id that a step had in the run which made it.
 func Original(id string) string {
 	if strings.HasPrefix(id, earlier) {

@@ -74,7 +74,7 @@ func (r *Run) Degraded() []Step {
 func (r *Run) Unrecovered() []Step { return pick(r.steps, r.unrecovered) }
 
 func (r *Run) unrecovered(s *Step) bool {
-	return s.Tool != "" && !s.IsUndo() && r.succeeded[s.Tool] <= s.Asked && (s.Failed() && !s.Result.Invented || s.GaveUp != "")
+	return s.Tool != "" && !s.IsUndo() && !s.IsLeftOver() && r.succeeded[s.Tool] <= s.Asked && (s.Failed() && !s.Result.Invented || s.GaveUp != "")
 }
 
 // LeftUnmade returns the writes and the approved calls that failed and were never made with the

@@ -77,3 +77,17 @@ func (r *Run) Precedes(s Step, other string) bool {
 	}
 	return s.Done <= r.Step(other).Asked
 }
+
+// MayEnclose reports whether a step may have been made inside a call that the program behind the gateway ran
+// itself, as a sub-agent's steps are. Only the program knows, so this goes by the order of events: the step's
+// exchange began after the call was asked for, and the step was over before the call was.
+func (r *Run) MayEnclose(call, s Step) bool {
+	if call.Result == nil || call.Claim == nil && !call.RanUnclaimed() || call.IsLeftOver() || s.IsLeftOver() {
+		return false
+	}
+	first := r.Step(outermostTurn(&s))
+	if first.Exchange != "" {
+		first = r.Step(first.Exchange)
+	}
+	return call.Asked < first.Asked && max(s.Asked, s.Done) < call.Done
+}

@@ -1,0 +1,48 @@
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/lease"
+	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/internal/refuse"
+	"github.com/belay/belay/journal"
+)
+
+// A rewind that is cut short may have closed the old run, and not made the new one. A program that was then
+// started with the new id would begin an empty run, and make every write again. So while a rewind is under way,
+// a log with the new id's name points at the old run.
+
+func successorLog(newID string) journal.Log { return journal.Log{Kind: "rewind", Name: newID} }
+
+// markSuccessor writes that pointer. The caller must release the lease.
+func (eng *Engine) markSuccessor(ctx context.Context, link *event.Rewind) (*lease.Held, error) {
+	held, err := lease.Wait(ctx, eng.store, successorLog(link.To))
+	if err != nil {
+		return nil, err
+	}
+	if err := held.Append(ctx, held.Length, journal.Summary{}, link); err != nil {
+		held.Release()
+		return nil, err
+	}
+	return held, nil
+}
+
+// checkNotSuccessor refuses to start a run afresh under an id that a closed run has named as its successor.
+func (eng *Engine) checkNotSuccessor(ctx context.Context, runID string) error {
+	links, err := step.ReadAll[event.Rewind](ctx, eng.store, successorLog(runID))
+	if err != nil || len(links) == 0 {
+		return err
+	}
+	old, err := eng.Load(ctx, links[len(links)-1].From, nil)
+	switch {
+	case errors.Is(err, refuse.ErrNotFound):
+		return nil
+	case err != nil || old.Rewound == nil || old.Rewound.To != runID:
+		return err
+	}
+	return refuse.Usagef("run %q is to take the place of run %q, but that rewind was cut short; first rewind run %[2]q to step %s again, with this new id",
+		runID, old.ID, old.Rewound.Step)
+}
