@@ -65,6 +65,8 @@ type Result struct {
 	// had to leave as they are.
 	Undone   []Problem `json:"undone"`
 	Standing []Problem `json:"standing,omitempty"`
+	// UndoFrom is set if only the writes from this step on are to be undone, as ahead of a rewind.
+	UndoFrom string `json:"undo_from,omitempty"`
 	// RewoundFrom names the run whose place this one has taken, and RewoundTo the one that has taken this one's.
 	RewoundFrom string `json:"rewound_from,omitempty"`
 	RewoundTo   string `json:"rewound_to,omitempty"`

@@ -166,3 +166,18 @@ func TestAnOwnerThatIsCancelledAndThenAskedToUndoDoesSo(t *testing.T) {
 		r.equal("the ledger", s.String(), "reserve A1, charge A1, undo charge-A1, undo reserve-A1")
 	})
 }
+
+func TestARunThatOnlyTookAnothersResultDoesNotSayThatItWasUndone(t *testing.T) {
+	scenario(t, func(r *rig) {
+		s := new(shop)
+		agent := agentOf(turns(call("charge", a1), done), with(s.tool("charge"), func(tool *belay.Tool) { tool.OnceBy = []string{"order"} }))
+		r.run(agent, belay.StatusSucceeded)
+		r.in.RunID = "r2"
+		r.run(agent, belay.StatusSucceeded)
+		r.undo()
+		result := r.run(agent, belay.StatusCancelled)
+		r.equal("the reason", result.Reason, "no call of it was undone, since it had none to take back")
+		r.contains(strings.Join(result.Warnings, "\n"), `step 1.0 was not undone: it only got the result of step 1.0 of run "r1"`)
+		r.equal("the ledger", s.String(), "charge A1")
+	})
+}

@@ -173,7 +173,7 @@ func (o *owner) specOf(c *turn.Call, agent *belaytype.Agent) *step.Spec {
 // specWith is specOf for a call that may be an undo, which is given the result that it takes back.
 func (o *owner) specWith(c *turn.Call, agent *belaytype.Agent, undone string, found bool) *step.Spec {
 	tool := c.Definition
-	forCode := o.door == event.Flow && !c.IsUndo() && (c.Digest != "" || !c.Begun())
+	forCode := o.door == event.Flow && !c.IsUndo() && step.View(o.log, func(run *state.Run) bool { return run.IsFlowStep(c.ID) })
 	sent := step.Call{Arguments: c.Input, Rules: tool.ErrorWhen, Timeout: timeoutOf(tool), Whole: forCode, KeepTokens: tool.KeepTokens,
 		Undone: undone, UndoneFound: found, Extends: tool.Timeout == 0, Rich: o.door == event.Gateway || tool.Effect != belaytype.Read}
 	if agent.Interpreter != nil && !o.undoing() {

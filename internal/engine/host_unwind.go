@@ -5,11 +5,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/belay/belay/belaytype"
+	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
@@ -234,5 +236,11 @@ func (r *HostedRun) followUndo(undo state.Step, client *step.Client) error {
 		c.Definition.Undo = &belaytype.Undo{Route: client.Helper(c.Tool, undoHelper)}
 	}
 	result, _ := r.x.Unseal(c.Result.Sealed) // It was readable when the undo was claimed.
+	// A function may return its service's record of an undo that has failed, and raise nothing.
+	if report := client.Report; report != nil && report.Err == nil && report.CheckFrom.IsZero() {
+		if fault := failure.Match(failure.Response{From: failure.Tool, Status: http.StatusOK, Body: []byte(report.Text)}, failure.FailedUndo(result)); fault != nil {
+			report.Err = fault
+		}
+	}
 	return r.x.Run(r.ctx, r.undoSpec(c, undo, result))
 }

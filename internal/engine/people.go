@@ -135,11 +135,13 @@ var errNotHeld = errors.New("the step is not held")
 func (eng *Engine) settle(ctx context.Context, runID string, decision *event.Event, check func(*state.Run) error, kinds ...belaytype.PendingKind) error {
 	decision.Source = eng.sourceOf(ctx)
 	deadline := time.Now().Add(ownerPatience)
+	var visited *step.Log
 	for pause := 2 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
-		log, owned, leave, err := eng.open(ctx, runID)
+		log, owned, leave, err := eng.open(ctx, runID, visited)
 		if err != nil {
 			return err
 		}
+		visited = log // Only a guest comes round again.
 		decision.At = time.Time{}
 		err = log.CommitIf(func(run *state.Run) error {
 			if err := checkNotOvertaken(ctx, run, decision); err != nil {
@@ -167,12 +169,15 @@ func (eng *Engine) settle(ctx context.Context, runID string, decision *event.Eve
 }
 
 // open returns a run's log for one event: as its owner, or as a guest if it has a live one. The
-// caller must then call leave.
-func (eng *Engine) open(ctx context.Context, runID string) (log *step.Log, owned bool, leave func(), err error) {
+// caller must then call leave. A guest that has visited before reads only what is new.
+func (eng *Engine) open(ctx context.Context, runID string, visited *step.Log) (log *step.Log, owned bool, leave func(), err error) {
 	if err := eng.exists(ctx, runID); err != nil {
 		return nil, false, nil, err
 	}
 	held, err := lease.Try(ctx, eng.store, step.LogOf(runID))
+	if errors.Is(err, journal.ErrHeld) && visited != nil {
+		return visited, false, func() {}, visited.CatchUp(ctx)
+	}
 	if errors.Is(err, journal.ErrHeld) {
 		log, err = eng.shared.Visit(ctx, runID)
 		return log, false, func() {}, err
@@ -189,7 +194,7 @@ func (eng *Engine) open(ctx context.Context, runID string) (log *step.Log, owned
 
 // post commits an event that may come at any time, whether the run has an owner or not.
 func (eng *Engine) post(ctx context.Context, runID string, check func(*state.Run) error, e *event.Event) error {
-	log, _, leave, err := eng.open(ctx, runID)
+	log, _, leave, err := eng.open(ctx, runID, nil)
 	if err != nil {
 		return err
 	}

@@ -26,6 +26,7 @@ func resultOf(run *state.Run) *belaytype.Result {
 		Session:     run.Start.Session,
 		Scope:       run.Start.Scope,
 		Metadata:    maps.Clone(run.Start.Metadata),
+		UndoFrom:    run.UndoFrom,
 		Undoing:     run.Undoing(),
 		Status:      belaytype.Status(run.Status),
 		Output:      run.Output,

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/belaytype"
+	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
@@ -81,7 +82,10 @@ func (o *owner) unwind(ctx context.Context, find finder) error {
 			return err
 		}
 	}
-	return o.warnOfUnknowns(ctx, find)
+	if err := o.warnOfUnknowns(ctx, find); err != nil {
+		return err
+	}
+	return o.warnOfBorrowed(ctx)
 }
 
 // abandon finds out whether a write has run, by its check or from a person. It is not sent again, even
@@ -176,87 +180,8 @@ func planFor(c *turn.Call) (belaytype.UndoAction, string) {
 // undoSpec says how to make an undo. It is a tool of its own, with the timing of the one that it undoes.
 func (o *owner) undoSpec(c *turn.Call, undo state.Step, result string) *step.Spec {
 	tool := c.Definition.UndoTool()
-	tool.ErrorWhen = append(slices.Clip(tool.ErrorWhen), failedUndo(result))
+	tool.ErrorWhen = append(slices.Clip(tool.ErrorWhen), failure.FailedUndo(result))
 	spec := o.specWith(&turn.Call{Step: undo, Definition: tool, Input: c.Input}, o.agent, result, c.Result.Found)
 	spec.Policy.Undo = true
 	return spec
-}
-
-// warnOfUnknowns lists the calls that may have changed something, and that are not undone because
-// they never had a result.
-func (o *owner) warnOfUnknowns(ctx context.Context, find finder) error {
-	crashed := step.View(o.log, (*state.Run).HasCrashed)
-	for _, s := range step.View(o.log, (*state.Run).Steps) {
-		var doubt string
-		switch {
-		case s.IsUndo() || o.insideAgent(s.ID):
-		case s.Tool == "" && s.Intent != nil && s.Result != nil:
-			doubt = "the provider may have run tools that write during this request"
-		case s.Failed() && s.Result.Changed:
-			doubt = "it reported an error, which does not prove that it had no effect"
-		case s.Tool != "" && (s.Result == nil && s.Hold == nil && crashed || s.Unsure && (s.Result == nil || s.Result.Outcome != event.Succeeded)):
-			if tool := find(ctx, s).Definition; tool != nil && tool.Effect == belaytype.Idempotent {
-				doubt = mayBeMade
-			}
-		}
-		if doubt != "" {
-			if err := o.warnNotUndone(s.ID, doubt); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-const mayBeMade = "it is idempotent and had no result, so it may have been made"
-
-func (o *owner) warnNotUndone(id, why string) error {
-	return o.warn(fmt.Sprintf("step %s was not undone: %s", id, why))
-}
-
-// undoneReason says how the undoing of a run has ended.
-func undoneReason(run *state.Run) string {
-	reason := "it was undone"
-	if run.UndoFrom != "" {
-		reason += " from step " + run.UndoFrom + " on"
-	}
-	if _, standing := undoneOf(run); len(standing) > 0 {
-		reason += fmt.Sprintf(", but for %d of its calls", len(standing))
-	}
-	if run.UndoCause != "" {
-		reason += ", after it had failed: " + run.UndoCause
-	}
-	return reason
-}
-
-// undoneOf lists the calls that have been taken back, and those that undoing has left standing.
-func undoneOf(run *state.Run) (undone, standing []belaytype.Problem) {
-	undone = []belaytype.Problem{}
-	for _, undo := range run.Undos() {
-		listed := belaytype.Problem{Step: undo.Undoes(), Tool: undo.Tool, Message: mask.Cut(undo.Result.Text, maxQuoted)}
-		switch result := undo.Result; {
-		case result.Outcome == event.Succeeded:
-			undone = append(undone, listed)
-		case result.Outcome == event.Denied:
-			listed.Message = "a person has left it standing" + colon(listed.Message)
-			fallthrough
-		case result.Code != event.NothingToUndo:
-			standing = append(standing, listed)
-		}
-	}
-	if run.Undoing() && run.Ended() && run.Rewound == nil {
-		for _, write := range run.ToUndo(run.UndoFrom) {
-			if !run.Step(state.UndoID(write.ID)).MayHaveRun() { // That one is pending.
-				standing = append(standing, belaytype.Problem{Step: write.ID, Tool: write.Tool, Message: "the run has ended before it was undone"})
-			}
-		}
-	}
-	return undone, standing
-}
-
-func colon(text string) string {
-	if text == "" {
-		return ""
-	}
-	return ": " + text
 }

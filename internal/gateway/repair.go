@@ -142,9 +142,9 @@ func (e editor) arguments(call gjson.Result) string {
 		return call.Raw
 	}
 	if arguments.Type == gjson.String {
-		return wire.Set(call.Raw, path, repair.Abridged(text))
+		return wire.Set(call.Raw, path, repair.Abridged(text, repair.KeptArguments))
 	}
-	return wire.Set(call.Raw, path, wire.Raw(repair.Abridged(text)))
+	return wire.Set(call.Raw, path, wire.Raw(repair.Abridged(text, repair.KeptArguments)))
 }
 
 // mediaShape is where a part keeps its media.

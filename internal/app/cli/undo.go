@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -207,5 +206,5 @@ func (a *app) planUndo(ctx context.Context, runID string) error {
 
 // wasCutShort reports whether a run was cancelled in the middle of its undoing.
 func wasCutShort(result *belay.Result) bool {
-	return result.Undoing && result.Status == belay.StatusCancelled && result.RewoundTo == "" && !strings.HasPrefix(result.Reason, "it was undone")
+	return result.UndoCutShort
 }

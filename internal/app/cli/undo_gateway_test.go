@@ -37,9 +37,9 @@ func TestAGatewayRunIsUndoneThroughItsDeclaredTool(t *testing.T) {
 
 	wantInOrder(t, f.belay(0, "undo", "r", "--dry-run").out, "charge", "undo it through")
 	refund.wantCharges(t, 0)
-	f.belay(2, "rewind", "r", "--to", "1", "--undo")
+	wantInOrder(t, f.belay(0, "rewind", "r", "--to", "1", "--run-id", "r2").err, "run r2 takes its place")
 	for range 2 {
-		wantInOrder(t, f.belay(0, "undo", "r").err, "1 call undone")
+		wantInOrder(t, f.belay(0, "undo", "r2").err, "1 call undone")
 	}
 	refund.wantCharges(t, 1)
 }

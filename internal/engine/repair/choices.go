@@ -108,7 +108,7 @@ func argumentChoices(pieces []Piece) []event.Edits {
 		largest = max(largest, len(p.Text))
 	}
 	longer := func(limit int) event.Edits {
-		return each(only(pieces, func(p Piece) bool { return len(p.Text) > max(limit, 2*keptArguments) }), event.CutArguments)
+		return each(only(pieces, func(p Piece) bool { return len(p.Text) > max(limit, 2*KeptArguments) }), event.CutArguments)
 	}
 	malformed := only(pieces, func(p Piece) bool { return !gjson.Valid(p.Text) || !gjson.Parse(p.Text).IsObject() })
 	return []event.Edits{each(malformed, event.CutArguments), longer(largest - 1), longer(largest / 4), longer(0)}

@@ -17,13 +17,15 @@ const (
 	LeftOut = "[An image or a document was left out here, because your provider rejected it. You have not seen it; say so if it matters.]"
 	// NoReasoning fills a field for reasoning. Some servers take an empty text for a missing one.
 	NoReasoning = " "
-	// keptArguments is how many bytes remain of arguments that are cut, and keptSchema of a schema.
-	keptArguments, keptSchema = 200, 700
+	// KeptArguments is how many bytes remain of arguments that a repair cuts.
+	KeptArguments = 200
+	// keptSchema is the same for a schema.
+	keptSchema = 700
 )
 
-// Abridged returns the arguments that stand in the history for some that were cut.
-func Abridged(arguments string) string {
-	abridged, _ := json.Marshal(map[string]string{"abridged": mask.Cut(arguments, keptArguments)})
+// Abridged returns the arguments that stand in the history for some that were cut to a limit.
+func Abridged(arguments string, limit int) string {
+	abridged, _ := json.Marshal(map[string]string{"abridged": mask.Cut(arguments, limit)})
 	return string(abridged)
 }
 
@@ -76,7 +78,7 @@ func editMessage(message model.Message, where Piece, visit Visitor) model.Messag
 			part.Result = editResult(*part.Result, where, visit)
 		case part.Call != nil:
 			if call := *part.Call; visit(Piece{Part: failure.Arguments, Key: schema.Digest(call.ID, call.Arguments), Text: call.Arguments}) != "" {
-				part.Call = &model.Call{ID: call.ID, Name: call.Name, Arguments: Abridged(call.Arguments)}
+				part.Call = &model.Call{ID: call.ID, Name: call.Name, Arguments: Abridged(call.Arguments, KeptArguments)}
 			}
 		}
 		// An adapter sends an answer's opaque data only to the model that is its origin.

@@ -79,3 +79,6 @@ func ReadFrom[T any](ctx context.Context, store journal.Store, log journal.Log, 
 	}
 	return values, nil
 }
+
+// CatchUp reads what has been appended since [Shared.Visit] returned the log, which nobody else may be using.
+func (l *Log) CatchUp(ctx context.Context) error { return Read(ctx, l.shared.Store, l.run, nil) }

@@ -24,7 +24,7 @@ func (p *Prompt) edited(m model.Model, step *state.Step, visit repair.Visitor) (
 // editsFor returns the visitor that makes a model's edits, or nil if it has none. They are those that
 // have worked in this run or earlier in its session, and then those of the repairs given.
 func (x *Executor) editsFor(route string, pending []*event.Repair) repair.Visitor {
-	sets := []event.Edits{x.Inherited[route], View(x.Log, func(run *state.Run) event.Edits { return maps.Clone(run.Edits[route]) })}
+	sets := []event.Edits{x.Inherited[route], x.learnedEdits(route)}
 	if len(pending) > 0 {
 		sets = append(sets, pending[len(pending)-1].Edits)
 	} else if len(sets[0])+len(sets[1]) == 0 {
@@ -33,18 +33,37 @@ func (x *Executor) editsFor(route string, pending []*event.Repair) repair.Visito
 	return repair.Applying(sets...)
 }
 
+// plannedRepair is a target's latest plan, with all that it was made from. One rejection is decided on when it
+// is recorded and again before the repair, and each plan walks the whole request.
+type plannedRepair struct {
+	rejection      event.Failure
+	tried, shrinks int
+	learned        event.Edits
+
+	repair     *event.Repair
+	lastResort bool
+}
+
 // planRepair returns the next repair for a target that has rejected a part of the step's request, or nil.
 func (x *Executor) planRepair(target *Target, step *state.Step) (planned *event.Repair, lastResort bool) {
 	rejection := step.Round[target.id].Failure
 	if len(repair.Suspects(rejection)) == 0 || target.walk == nil {
 		return nil, false
 	}
-	standing := x.editsFor(target.id, nil)
-	if standing == nil {
-		standing = repair.Applying()
+	tried, learned := step.RepairsFor(target.id), x.learnedEdits(target.id)
+	p := target.planned
+	if p == nil || p.rejection != rejection || p.tried != len(tried) || p.shrinks != step.Shrinks || !maps.Equal(p.learned, learned) {
+		p = &plannedRepair{rejection: rejection, tried: len(tried), shrinks: step.Shrinks, learned: learned}
+		p.repair, p.lastResort = repair.Plan(repair.Case{Route: target.id, Rejection: rejection, Tried: tried,
+			Standing: repair.Applying(x.Inherited[target.id], learned), Walk: func(visit repair.Visitor) { target.walk(step, visit) }})
+		target.planned = p
 	}
-	return repair.Plan(repair.Case{Route: target.id, Rejection: rejection, Standing: standing, Tried: step.RepairsFor(target.id),
-		Walk: func(visit repair.Visitor) { target.walk(step, visit) }})
+	return p.repair, p.lastResort
+}
+
+// learnedEdits returns the edits with which a model has answered in this run.
+func (x *Executor) learnedEdits(route string) event.Edits {
+	return View(x.Log, func(run *state.Run) event.Edits { return maps.Clone(run.Edits[route]) })
 }
 
 // repair journals a target's next repair. There is none if another agent of the run has just made the same one.

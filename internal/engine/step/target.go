@@ -38,7 +38,8 @@ type Target struct {
 	nested func(context.Context) (string, error)
 	client *clientRoute
 	// walk shows a visitor the pieces of a model's request. It is nil for a tool.
-	walk func(*state.Step, repair.Visitor)
+	walk    func(*state.Step, repair.Visitor)
+	planned *plannedRepair
 	// relay is set for a model behind the gateway.
 	relay Relay
 	// keepTokens is that of the [Call], for a result that the client reports.

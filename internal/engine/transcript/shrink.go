@@ -1,10 +1,10 @@
 package transcript
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 
+	"github.com/belay/belay/internal/engine/repair"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/model"
@@ -171,21 +171,17 @@ func (e entry) abridged(limit int) entry {
 	for _, part := range e.message.Parts {
 		switch {
 		case part.Call != nil:
-			parts = append(parts, model.Part{Call: abridgedCall(*part.Call, limit)})
+			call := *part.Call
+			if len(call.Arguments) > limit {
+				call.Arguments = repair.Abridged(call.Arguments, limit)
+			}
+			parts = append(parts, model.Part{Call: &call})
 		case part.Text != "":
 			parts = append(parts, model.Part{Text: mask.Cut(part.Text, limit)})
 		}
 	}
 	e.message = model.Message{Role: e.message.Role, Parts: parts}
 	return e
-}
-
-func abridgedCall(call model.Call, limit int) *model.Call {
-	if len(call.Arguments) > limit {
-		arguments, _ := json.Marshal(map[string]string{"abridged": mask.Cut(call.Arguments, limit)})
-		call.Arguments = string(arguments)
-	}
-	return &call
 }
 
 func (e entry) size() (size int) {
