@@ -200,6 +200,7 @@ func (o *owner) request(ctx context.Context, spec *step.Spec) error {
 		}
 		return nil
 	}
+	defer o.openDraft(spec.ID)()
 	return o.x.Run(ctx, spec)
 }
 

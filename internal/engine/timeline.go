@@ -14,25 +14,43 @@ import (
 
 // Show implements the method of belay.Runtime that has this name.
 func (eng *Engine) Show(ctx context.Context, runID string) (*belaytype.Timeline, error) {
-	timeline := &belaytype.Timeline{Steps: []belaytype.Step{}, Marks: []belaytype.Mark{}}
-	attempts := map[string][]belaytype.Attempt{}
-	run, err := eng.Load(ctx, runID, func(run *state.Run, e *event.Event) {
-		timeline.Updated, timeline.ProgramHeard = e.At, heardAfter(e, timeline.ProgramHeard)
-		if mark, ok := markOf(e); ok && mark.Kind != belaytype.MarkStarted {
-			timeline.Marks = append(timeline.Marks, mark)
-		}
-		if e.Attempt != nil {
-			attempts[e.Step] = append(attempts[e.Step], attemptOf(e.Attempt, e.At))
-		}
-		if e.Type == event.Crashed {
-			for _, step := range run.Orphans() {
-				attempts[step.ID] = append(attempts[step.ID], attemptOf(state.CrashAttempt(step.Intent, e.Lapsed), e.At))
-			}
-		}
-	})
+	past := newHistory()
+	run, err := eng.Load(ctx, runID, past.add)
 	if err != nil {
 		return eng.showDamaged(ctx, runID, err)
 	}
+	return past.timelineOf(run), nil
+}
+
+// history is what a timeline shows of a run's events, beyond the state that they fold to.
+type history struct {
+	timeline belaytype.Timeline
+	attempts map[string][]belaytype.Attempt
+}
+
+func newHistory() *history {
+	return &history{timeline: belaytype.Timeline{Steps: []belaytype.Step{}, Marks: []belaytype.Mark{}}, attempts: map[string][]belaytype.Attempt{}}
+}
+
+// add takes an event before it is applied to the run.
+func (h *history) add(run *state.Run, e *event.Event) {
+	h.timeline.Updated, h.timeline.ProgramHeard = e.At, heardAfter(e, h.timeline.ProgramHeard)
+	if mark, ok := markOf(e); ok && mark.Kind != belaytype.MarkStarted {
+		h.timeline.Marks = append(h.timeline.Marks, mark)
+	}
+	if e.Attempt != nil {
+		h.attempts[e.Step] = append(h.attempts[e.Step], attemptOf(e.Attempt, e.At))
+	}
+	if e.Type == event.Crashed {
+		for _, step := range run.Orphans() {
+			h.attempts[step.ID] = append(h.attempts[step.ID], attemptOf(state.CrashAttempt(step.Intent, e.Lapsed), e.At))
+		}
+	}
+}
+
+// timelineOf reads no clock and no store, since the ids of a stream's events rest on that.
+func (h *history) timelineOf(run *state.Run) *belaytype.Timeline {
+	timeline := new(h.timeline)
 	timeline.Result, timeline.Prompt, timeline.Created = *resultOf(run), model.Text(run.Start.Prompt), run.Created
 	if run.Start.Door == event.Gateway && !run.Ended() {
 		open := run.Open()
@@ -43,7 +61,7 @@ func (eng *Engine) Show(ctx context.Context, runID string) (*belaytype.Timeline,
 	}
 	for _, step := range slices.DeleteFunc(run.Steps(), state.Step.IsWaypoint) {
 		row := stepOf(run, step)
-		row.Attempts = append(row.Attempts, attempts[step.ID]...)
+		row.Attempts = append(row.Attempts, h.attempts[step.ID]...)
 		if step.Failed() {
 			row.Diagnosis = run.Diagnosis(step.ID)
 		}
@@ -52,7 +70,7 @@ func (eng *Engine) Show(ctx context.Context, runID string) (*belaytype.Timeline,
 		}
 		timeline.Steps = append(timeline.Steps, row)
 	}
-	return timeline, nil
+	return timeline
 }
 
 // heardAfter returns the [belaytype.Timeline.ProgramHeard] that follows an event.

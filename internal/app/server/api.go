@@ -64,6 +64,7 @@ type API struct {
 // NewAPI returns an API that has begun to continue the runs that are due. Close it.
 func NewAPI(config APIConfig) *API {
 	config.MaxRuns, config.Secrets = cmp.Or(config.MaxRuns, DefaultMaxRuns), cmp.Or(config.Secrets, new(mask.Masker))
+	draftsOf(config.Runtime).Keep()
 	a := &API{APIConfig: config, runner: newRunner(config), summing: make(chan struct{}, 1)}
 	a.waiting, _ = lru.New[revision, []inboxItem](inboxRuns)
 	a.summed, _ = lru.New[window, keptStats](statsKept)

@@ -65,7 +65,7 @@ var whoMay = map[string]struct{ want, body string }{
 }
 
 const (
-	claimStep = `{"tool": "wire", "effect": "write", "arguments": {"invoice": "hush"}, "occurrence": 1, "process": "p", "policy": {"approve": true}}`
+	claimStep = `{"tool": "wire", "effect": "write", "arguments": {"invoice": "inv-17"}, "occurrence": 1, "process": "p", "policy": {"approve": true}}`
 	listTools = `{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}`
 	askModel  = `{"model": "m", "messages": [{"role": "user", "content": "Hello."}]}`
 )
@@ -280,7 +280,7 @@ func TestAnAgentReachesOnlyItsOwnRuns(t *testing.T) {
 				s.as(name, "POST /runs/"+id+"/"+path, body, "Belay-Scope: acme", "Belay-Start: s"),
 				s.as(name, "POST /"+path, body, "Belay-Run-Id: "+id, "Belay-Start: s"),
 			} {
-				if wantParts(t, reply, "400", "another run id"); strings.Contains(reply, "hush") || strings.Contains(reply, "billing") {
+				if wantParts(t, reply, "400", "another run id"); strings.Contains(reply, "inv-17") || strings.Contains(reply, "billing") {
 					t.Errorf("%s as %s: got %s", path, name, reply)
 				}
 			}

@@ -20,17 +20,23 @@ import (
 	"github.com/belay/belay/journal"
 )
 
-// slowStore counts the readings of journals, each of which takes a delay.
+// slowStore counts the readings of journals, each of which takes a delay, and their records.
 type slowStore struct {
 	journal.Store
-	delay time.Duration
-	reads atomic.Int32
+	delay          time.Duration
+	reads, records atomic.Int32
 }
 
 func (s *slowStore) Read(ctx context.Context, log journal.Log, from int) iter.Seq2[[]byte, error] {
 	s.reads.Add(1)
 	time.Sleep(s.delay)
-	return s.Store.Read(ctx, log, from)
+	return func(yield func([]byte, error) bool) {
+		for record, err := range s.Store.Read(ctx, log, from) {
+			if s.records.Add(1); !yield(record, err) {
+				return
+			}
+		}
+	}
 }
 
 // watcher is an API that runs nothing, beside the runtime of another process.

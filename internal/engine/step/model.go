@@ -56,7 +56,7 @@ func (x *Executor) ModelTargets(models []model.Model, prompt Prompt) []*Target {
 		send := func(ctx context.Context, r request) (*event.Result, error) {
 			m, req := prompt.edited(m, r.step, x.editsFor(r.record.Route, r.step.RepairsFor(r.record.Route)))
 			spans.From(ctx).Asking(info, req)
-			answer, usage, err := x.listen(ctx, m, req, prompt, cmp.Or(info.Limits.IdleTimeout, defaultIdleTimeout))
+			answer, usage, err := x.listen(ctx, m, req, x.drafting(prompt, r.step.ID), cmp.Or(info.Limits.IdleTimeout, defaultIdleTimeout))
 			if err != nil {
 				if usage != (model.Usage{}) {
 					r.record.Usage = new(usage)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/belay/belay/internal/engine/breaker"
 	"github.com/belay/belay/internal/engine/cache"
+	"github.com/belay/belay/internal/engine/draft"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/lease"
 	"github.com/belay/belay/internal/engine/spans"
@@ -39,6 +40,8 @@ type Shared struct {
 	OnBreaker func(breaker.Health)
 	// Playback is nil unless a recorded run is being played.
 	Playback Playback
+	// Drafts holds the answers that models are writing.
+	Drafts *draft.Board
 
 	clock    *lease.Clock
 	settings breaker.Settings
@@ -60,6 +63,7 @@ func NewShared(store journal.Store, settings breaker.Settings) *Shared {
 	return &Shared{
 		Store:    store,
 		Masker:   new(mask.Masker),
+		Drafts:   new(draft.Board),
 		clock:    &lease.Clock{Store: store},
 		settings: settings,
 		breakers: breakers,
