@@ -1,6 +1,9 @@
 package belay
 
-import "github.com/belay/belay/internal/refuse"
+import (
+	"github.com/belay/belay/internal/refuse"
+	"github.com/belay/belay/internal/seal"
+)
 
 // Errors of the runtime, to be matched with [errors.Is].
 var (
@@ -15,4 +18,7 @@ var (
 	ErrBusy = refuse.ErrBusy
 	// ErrCancelled is the error of a run that was cancelled.
 	ErrCancelled = refuse.ErrCancelled
+	// ErrSealKey marks a store, a run or an export that is sealed with a key
+	// which is not among [Config.SealKeys].
+	ErrSealKey = seal.ErrKey
 )

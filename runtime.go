@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/engine/breaker"
 	"github.com/belay/belay/internal/refuse"
+	"github.com/belay/belay/internal/seal"
 	"github.com/belay/belay/journal"
 )
 
@@ -20,7 +21,12 @@ type Config struct {
 	// Secrets are values to keep out of the journal and from models, beside the
 	// credentials that models and routes declare.
 	Secrets []string
-	Breaker Breaker
+	// SealKeys, if there are any, encrypt what is written to the store and to exports. The first
+	// seals, and all of them open, so to rotate, put a new key before the old. A key is 32 random
+	// bytes in base64 or hex, as from "openssl rand -base64 32". An item may be a whole file, with a
+	// key on each line. Once a store is sealed, a runtime without its key gets [ErrSealKey].
+	SealKeys []string
+	Breaker  Breaker
 	// Logger is told what runs do: failures, decisions and pauses from level Info
 	// up, and each step at Debug. Nil logs nothing.
 	Logger  *slog.Logger
@@ -63,8 +69,13 @@ func New(config Config) (*Runtime, error) {
 	case config.Breaker.Failures < 0 || config.Breaker.Cooldown < 0:
 		return nil, refuse.Usagef("the breaker's failures and cooldown cannot be negative")
 	}
+	keys, err := seal.ParseKeys(config.SealKeys...)
+	if err != nil {
+		return nil, refuse.Usagef("Config.SealKeys: %w", err)
+	}
 	return (*Runtime)(engine.New(engine.Options{
-		Store: config.Store, Secrets: config.Secrets, Logger: config.Logger, Traces: config.Tracing.Provider, TraceContent: config.Tracing.Content,
+		Store: &seal.Store{Store: config.Store, Keys: keys}, Secrets: append(keys.Secrets(), config.Secrets...),
+		Logger: config.Logger, Traces: config.Tracing.Provider, TraceContent: config.Tracing.Content,
 		Breaker: breaker.Settings{Failures: cmp.Or(config.Breaker.Failures, 3), Cooldown: cmp.Or(config.Breaker.Cooldown, 30*time.Second)},
 	})), nil
 }

@@ -106,7 +106,13 @@ type (
 	PruneOptions = belaytype.PruneOptions
 	// PruneReport is what [Runtime.Prune] has done.
 	PruneReport = belaytype.PruneReport
-	// KeptRun is a run that could not be pruned.
+	// ForgetOptions says what [Runtime.Forget] erases.
+	ForgetOptions = belaytype.ForgetOptions
+	// ForgetReport is what [Runtime.Forget] has done.
+	ForgetReport = belaytype.ForgetReport
+	// ForgottenRun is a run that has been erased.
+	ForgottenRun = belaytype.ForgottenRun
+	// KeptRun is a run that could not be pruned or forgotten.
 	KeptRun = belaytype.KeptRun
 	// ExportReport counts what [Runtime.Export] or [Runtime.Import] has moved.
 	ExportReport = belaytype.ExportReport

@@ -19,9 +19,24 @@ func (rt *Runtime) Prune(ctx context.Context, options PruneOptions) (*PruneRepor
 	return upkeep.Of(rt.engine()).Prune(ctx, options)
 }
 
+// Forget erases a run, a session or a scope, also if it has been pruned, with the copies in reservations,
+// lessons and stored alerts. Other runs that hold a copy are erased too: those that it was rewound from or
+// to, those that took its result through [Tool.OnceBy], and the later runs of its session.
+//
+// A run's id and its OnceBy values stay as digests, and still cannot run again. A later call with such a
+// value is told that the write was made and its result erased. In a flow it fails with a [StepError]
+// whose code is "erased".
+//
+// A run stays if [Runtime.Prune] would keep it, or one that holds a copy, at any age. The report then comes
+// with an error that matches [ErrBusy]. If Forget is cut short, repeating it finishes the job.
+func (rt *Runtime) Forget(ctx context.Context, options ForgetOptions) (*ForgetReport, error) {
+	return upkeep.Of(rt.engine()).Forget(ctx, options)
+}
+
 // Export writes runs to w for [Runtime.Import], or the whole store if none is
 // named. A run brings its session, with the other runs of that, and its
-// [Tool.OnceBy] reservations. A pruned one brings its tombstone.
+// [Tool.OnceBy] reservations. A pruned or forgotten one brings its tombstone. With
+// [Config.SealKeys], the export is sealed, and importing it takes the key.
 //
 // A damaged run does not fail the export. A tombstone takes its place, and the
 // report names it in [ExportReport.LeftOut].

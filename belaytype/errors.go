@@ -33,7 +33,8 @@ type StepError struct {
 	// [failure.Permanent] or [failure.Refused], and one whose service is down [failure.Transient].
 	Class failure.Class
 	// Code is the [failure.Error.Code] of that failure, if it had one. Belay's own codes are
-	// "denied", for a step that a person denied, "timeout", for a wait that has timed out, and "once_by_mismatch": see [Task.OnceByStrict].
+	// "denied", for a step that a person denied, "timeout", for a wait that has timed out,
+	// "erased", for a write that a run which has been forgotten has already made, and "once_by_mismatch": see [Task.OnceByStrict].
 	Code string
 }
 

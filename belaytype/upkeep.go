@@ -19,7 +19,7 @@ type PruneReport struct {
 	Kept []KeptRun `json:"kept"`
 }
 
-// KeptRun is a run that could not be pruned.
+// KeptRun is a run that could not be pruned or forgotten.
 type KeptRun struct {
 	RunID  string `json:"run_id"`
 	Reason string `json:"reason"`

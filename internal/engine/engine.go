@@ -49,7 +49,7 @@ type Engine struct {
 	masker    *mask.Masker
 	shared    *step.Shared
 	cooldown  time.Duration
-	lessons   cache.Cache[belaytype.Lesson]
+	lessons   cache.Cache[storedLesson]
 	verdicts  cache.Cache[failure.Class]
 	observers observers
 	nudges    nudges
@@ -71,7 +71,7 @@ func New(options Options) *Engine {
 		shared:   shared,
 		pasts:    newPasts(),
 		cooldown: options.Breaker.Cooldown,
-		lessons:  cache.Cache[belaytype.Lesson]{Store: options.Store, Kind: "lesson", Max: maxLessons},
+		lessons:  cache.Cache[storedLesson]{Store: options.Store, Kind: "lesson", Max: maxLessons},
 		verdicts: cache.Cache[failure.Class]{Store: options.Store, Kind: "verdict", Max: maxVerdicts},
 	}
 	shared.OnCommit, shared.OnBreaker = eng.onCommit, eng.onBreaker
@@ -154,7 +154,7 @@ func (eng *Engine) checkNotPruned(ctx context.Context, runID string) error {
 	case err == nil:
 		return refuse.NotFoundf("run %q has been pruned, and its id cannot be used again; use another run id", runID)
 	case errors.Is(err, journal.ErrNotFound):
-		return nil
+		return eng.checkNotForgotten(ctx, runID)
 	}
 	return err
 }

@@ -41,6 +41,10 @@ func (r *flowRun) collect(id, name string) (string, error) {
 		}
 		return "", err
 	}
+	if result.Code == event.Erased {
+		r.failed.Store(&id)
+		return "", &belaytype.StepError{Step: id, Name: name, Message: ErasedMessage, Class: failure.Permanent, Code: event.Erased}
+	}
 	r.failed.Store(nil)
 	text, err := r.x.Unseal(result.Sealed)
 	if err != nil {

@@ -16,9 +16,21 @@ import (
 // maxLessons is how many an agent keeps; the oldest make room.
 const maxLessons = 100
 
+// storedLesson is a lesson with its origin, by which it is found when that run is forgotten.
+type storedLesson struct {
+	belaytype.Lesson
+	// From is the name that [ForgottenOf] gives the run.
+	From string `json:"from,omitempty"`
+}
+
 // Lessons implements the method of belay.Runtime that has this name.
 func (eng *Engine) Lessons(ctx context.Context, agent string) ([]belaytype.Lesson, error) {
-	return eng.lessons.List(ctx, agent)
+	stored, err := eng.lessons.List(ctx, agent)
+	lessons := make([]belaytype.Lesson, len(stored))
+	for i, found := range stored {
+		lessons[i] = found.Lesson
+	}
+	return lessons, err
 }
 
 // DeleteLesson implements the method of belay.Runtime that has this name.
@@ -55,7 +67,7 @@ func (o *owner) learn(ctx context.Context, agent *belaytype.Agent, recoveries []
 		learned := o.lessonOn(agent, r.Rejected, r.Rejected.Result.Text)
 		learned.Change, learned.Learned = lesson.Change(r.Rejected.Arguments.Text, r.Accepted.Arguments.Text), o.log.Now()
 		if learned.Change != "" {
-			_ = o.lessons.Put(ctx, agent.Name, learned.ID, learned)
+			_ = o.lessons.Put(ctx, agent.Name, learned.ID, storedLesson{learned, ForgottenOf(o.in.RunID).Name})
 		}
 	}
 }

@@ -83,21 +83,39 @@ func editOf(s state.Step, nonce string) string {
 }
 
 func keptResult(result *event.Result) *event.Result {
-	return &event.Result{Outcome: result.Outcome, Sealed: result.Sealed, Media: result.Media, Rich: result.Rich, Reported: result.Reported, Found: result.Found}
+	return &event.Result{Outcome: result.Outcome, Sealed: result.Sealed, Media: result.Media, Rich: result.Rich, Reported: result.Reported, Found: result.Found,
+		Code: result.ErasedCode()}
 }
 
 func (o *owner) reservationLog(c *turn.Call) journal.Log { return reservationLog(c, o.x.About.Scope) }
 
 func reservationLog(c *turn.Call, scope string) journal.Log {
+	return valueLog(c.Definition.Name, c.Definition.OnceBy, c.Values, scope)
+}
+
+func valueLog(tool string, onceBy []string, values map[string]any, scope string) journal.Log {
 	key := map[string]any{}
-	for _, name := range c.Definition.OnceBy {
-		key[name] = c.Values[name]
+	for _, name := range onceBy {
+		key[name] = values[name]
 		// The number 17 and the string "17" name the same invoice.
 		if number, ok := key[name].(json.Number); ok {
 			key[name] = schema.Exact(number)
 		}
 	}
-	return journal.Log{Kind: ReservationKind, Name: c.Definition.Name + "/" + schema.Digest(inScope(scope, key)...)}
+	return journal.Log{Kind: ReservationKind, Name: tool + "/" + schema.Digest(inScope(scope, key)...)}
+}
+
+// holdValue waits for the lease of a once_by value.
+func (eng *Engine) holdValue(ctx context.Context, log journal.Log) (*lease.Held, error) {
+	held, err := lease.Wait(ctx, eng.store, log)
+	if err != nil {
+		return nil, err
+	}
+	if err := held.Restore(ctx); err != nil {
+		held.Release()
+		return nil, err
+	}
+	return held, nil
 }
 
 // otherArguments returns the [Reservation.Digest] of a call, for the run with this nonce.
@@ -135,7 +153,7 @@ const clientPoll = 50 * time.Millisecond
 
 // executeOnce is a function of its own so that its large frame is not on the stack of every other step.
 func (o *owner) executeOnce(ctx context.Context, c *turn.Call, spec *step.Spec, strict bool) error {
-	held, err := lease.Wait(ctx, o.store, o.reservationLog(c))
+	held, err := o.holdValue(ctx, o.reservationLog(c))
 	if err != nil {
 		return err
 	}
@@ -174,7 +192,7 @@ func (o *owner) executeOnce(ctx context.Context, c *turn.Call, spec *step.Spec, 
 		spec.Once.Result.Once = held.Log.Name
 	}
 	// The write's own run must know this before it undoes the write.
-	if last.Result != nil && last.TakenBy == "" && last.Nonce != mine.Nonce && spec.Once.Result.Outcome.OK() {
+	if last.Result != nil && last.TakenBy == "" && last.Nonce != mine.Nonce && last.Run != ForgottenRun && spec.Once.Result.Outcome.OK() {
 		last.TakenBy = mine.Run
 		if err := record(last); err != nil {
 			return err
@@ -192,6 +210,9 @@ func (o *owner) executeOnce(ctx context.Context, c *turn.Call, spec *step.Spec, 
 
 // standIn returns the result of a call whose once_by value has had its success.
 func (o *owner) standIn(c *turn.Call, earlier, mine Reservation, strict bool) *event.Result {
+	if earlier.Result.Code == event.Erased {
+		return erasedResult()
+	}
 	result := step.Skipped(earlier.Result)
 	result.Repeat = false // No setting of on_repeat would have let it run.
 	// The secrets in the result were sealed for the other run. One that is gone stays masked.
@@ -226,7 +247,7 @@ func (o *owner) holdReservations(ctx context.Context, calls []*turn.Call) (relea
 	// Every process takes them in the same order, so that none can wait for another in a circle.
 	slices.SortFunc(calls, func(a, b *turn.Call) int { return strings.Compare(o.reservationLog(a).Name, o.reservationLog(b).Name) })
 	for _, c := range calls {
-		held, err := lease.Wait(ctx, o.store, o.reservationLog(c))
+		held, err := o.holdValue(ctx, o.reservationLog(c))
 		if err != nil {
 			return release, false, err
 		}
@@ -244,6 +265,9 @@ func (o *owner) holdReservations(ctx context.Context, calls []*turn.Call) (relea
 func (o *owner) lookUp(ctx context.Context, last Reservation) (_ Reservation, inDoubt string, err error) {
 	if last.Run == "" {
 		return last, "", nil
+	}
+	if last.Run == ForgottenRun {
+		return last, "a run that has been forgotten", nil
 	}
 	run, err := o.Load(ctx, last.Run, nil)
 	if errors.Is(err, refuse.ErrNotFound) || err == nil && run.Start.Nonce != last.Nonce {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/belay/belay/belaytype"
 	"github.com/belay/belay/internal/engine/event"
-	"github.com/belay/belay/internal/engine/lease"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/engine/turn"
@@ -58,7 +57,7 @@ func (o *owner) reopenReservation(ctx context.Context, c *turn.Call) (takenBy st
 	if !reserved {
 		return "", nil
 	}
-	held, err := lease.Wait(ctx, o.store, log)
+	held, err := o.holdValue(ctx, log)
 	if err != nil {
 		return "", err
 	}
@@ -82,7 +81,7 @@ func (eng *Engine) ReleaseOnce(ctx context.Context, scope, tool string, values j
 		return err
 	}
 	c := &turn.Call{Values: object, Definition: &belaytype.Tool{Name: tool, OnceBy: slices.Collect(maps.Keys(object))}}
-	held, err := lease.Wait(ctx, eng.store, reservationLog(c, scope))
+	held, err := eng.holdValue(ctx, reservationLog(c, scope))
 	if err != nil {
 		return err
 	}

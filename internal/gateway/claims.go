@@ -156,6 +156,9 @@ func permit(r *engine.HostedRun, s state.Step, checkFrom time.Time) claimReply {
 
 // replay returns the reply to the claim of a call that has finished.
 func replay(r *engine.HostedRun, call state.Step) (claimReply, error) {
+	if call.Standalone() && call.Result.Code == event.Erased { // Code would take the note for the function's value.
+		return claimReply{}, refusef("step %s (%s): %s", call.ID, call.Tool, engine.ErasedMessage)
+	}
 	reply := claimReply{Action: "replay", Step: call.ID}
 	text, err := r.Unseal(call.Result.Sealed)
 	if !call.Result.Outcome.OK() {

@@ -18,14 +18,18 @@ import (
 	"github.com/belay/belay/journal"
 )
 
+const lessonKind = "lesson"
+
 var (
+	forgottenKind = engine.ForgottenOf("").Kind
 	sessionKind   = engine.SessionLog("").Kind
 	tombstoneKind = step.TombstoneOf("").Kind
 	// cacheKinds are the logs that no run points at.
-	cacheKinds = []string{"tool-names", "lesson", "verdict", "wait"}
-	// exportKinds are in the order of an export. Runs come last, so that an import which stops
-	// half-way leaves no run without its reservations and its session.
-	exportKinds = slices.Concat(cacheKinds, []string{tombstoneKind, engine.ReservationKind, sessionKind, step.RunKind})
+	cacheKinds = []string{"tool-names", lessonKind, "verdict", "wait"}
+	// exportKinds are in the order of an export. Runs come late, so that an import which stops
+	// half-way leaves no run without its reservations and its session. What is forgotten comes last,
+	// or an import would drop the reservations that a forgetting which was cut short has yet to rewrite.
+	exportKinds = slices.Concat(cacheKinds, []string{tombstoneKind, engine.ReservationKind, sessionKind, step.RunKind, forgottenKind})
 )
 
 func count(t *belaytype.ExportReport, kind string) {
@@ -36,7 +40,7 @@ func count(t *belaytype.ExportReport, kind string) {
 		t.Sessions++
 	case engine.ReservationKind:
 		t.Claims++
-	case tombstoneKind:
+	case tombstoneKind, forgottenKind:
 		t.Tombstones++
 	default:
 		t.Others++
@@ -46,7 +50,7 @@ func count(t *belaytype.ExportReport, kind string) {
 // Export implements the method of belay.Runtime that has this name.
 func (k *Keeper) Export(ctx context.Context, w io.Writer, runIDs ...string) (belaytype.ExportReport, error) {
 	var moved belaytype.ExportReport
-	upkeep, err := lease.Wait(ctx, k.store, upkeepLog)
+	upkeep, err := k.begin(ctx)
 	if err != nil {
 		return moved, err
 	}
@@ -65,7 +69,7 @@ func (k *Keeper) Export(ctx context.Context, w io.Writer, runIDs ...string) (bel
 		return cmp.Or(slices.Index(exportKinds, a.Log.Kind)-slices.Index(exportKinds, b.Log.Kind), cmp.Compare(a.Serial, b.Serial))
 	})
 
-	out := newExportWriter(w)
+	out := newExportWriter(w, k.keys())
 	for _, head := range heads {
 		p, err := k.copyLog(ctx, head)
 		// A garbled record passes the store's checks, and would make Import refuse the whole file.
@@ -159,7 +163,11 @@ func (s *selection) addRun(ctx context.Context, runID string) error {
 	if err != nil {
 		return err
 	}
-	if exists, err := s.add(ctx, step.LogOf(runID)); err != nil || pruned && !exists {
+	forgotten, err := s.add(ctx, engine.ForgottenOf(runID))
+	if err != nil {
+		return err
+	}
+	if exists, err := s.add(ctx, step.LogOf(runID)); err != nil || (pruned || forgotten) && !exists {
 		return err
 	}
 	switch run, err := s.Load(ctx, runID, nil); {

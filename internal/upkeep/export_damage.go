@@ -36,7 +36,7 @@ func (k *Keeper) replaceDamaged(ctx context.Context, head journal.Head, report *
 		leftOut().Runs = append(leftOut().Runs, head.Log.Name)
 		p.Log, p.summary = step.TombstoneOf(head.Log.Name), journal.Summary{Status: head.Status, Label: head.Label}
 		fallthrough
-	case tombstoneKind:
+	case tombstoneKind, forgottenKind:
 		values = append(values, tombstone{Length: head.Length, Pruned: head.Updated.UTC()})
 	case engine.ReservationKind:
 		leftOut().Reservations = append(leftOut().Reservations, head.Log.Name)

@@ -15,19 +15,22 @@ import (
 
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/refuse"
+	"github.com/belay/belay/internal/seal"
 	"github.com/belay/belay/journal"
 )
 
 // An export is lines of text. The first is a header. Each log then has a line that names it, a
 // line of base64 for each record, and a checksum, and one more checksum ends the file. A checksum
 // is the SHA-256 of all lines before it, so the reader can verify a log before it uses it.
+//
+// With a key, the records are sealed as a store's are, and so is the line that names their log.
 const (
 	exportFormat = event.Format
 	// maxLogBytes is the most that a store commits at once. Import writes a log in one commit,
 	// because a run that arrived without its last intent could repeat that write.
 	maxLogBytes = 256 << 20
-	// recordOverhead is counted for each record, so that tiny ones are bounded too.
-	recordOverhead = 32
+	// recordOverhead is counted for each record, so that tiny ones are bounded too, and a log still fits once it is sealed.
+	recordOverhead = seal.Overhead
 	maxFrame       = 64 << 10
 )
 
@@ -40,10 +43,15 @@ type frame struct {
 	Status  string `json:"status,omitempty"`
 	Label   string `json:"label,omitempty"`
 	Records int    `json:"records,omitempty"`
+	// Sealed holds another frame, which has those.
+	Sealed []byte `json:"sealed,omitempty"`
 
 	Checksum string `json:"sha256,omitempty"`
 	End      bool   `json:"end,omitempty"`
 }
+
+// framesLog is what the frames of an export are sealed for.
+var framesLog = journal.Log{Kind: "export"}
 
 // logCopy is a whole log, on its way between stores.
 type logCopy struct {
@@ -62,12 +70,13 @@ func (p *logCopy) add(record []byte) error {
 }
 
 type exportWriter struct {
-	out *bufio.Writer
-	sum hash.Hash
+	out  *bufio.Writer
+	sum  hash.Hash
+	keys seal.Keys
 }
 
-func newExportWriter(w io.Writer) *exportWriter {
-	e := &exportWriter{bufio.NewWriter(w), sha256.New()}
+func newExportWriter(w io.Writer, keys seal.Keys) *exportWriter {
+	e := &exportWriter{bufio.NewWriter(w), sha256.New(), keys}
 	_ = e.frame(frame{Format: exportFormat}) // The buffer repeats its first error.
 	return e
 }
@@ -85,9 +94,15 @@ func (e *exportWriter) frame(f frame) error {
 }
 
 func (e *exportWriter) write(p *logCopy) error {
-	_ = e.frame(frame{Kind: p.Kind, Name: p.Name, Status: p.summary.Status, Label: p.summary.Label, Records: len(p.records)})
-	for _, record := range p.records {
-		_ = e.line(base64.StdEncoding.AppendEncode(nil, record))
+	opening := frame{Kind: p.Kind, Name: p.Name, Status: p.summary.Status, Label: p.summary.Label, Records: len(p.records)}
+	if e.keys.Seals() {
+		text, _ := json.Marshal(opening) // It holds only text and numbers.
+		opening = frame{Sealed: e.keys.For(framesLog).Seal(0, text)}
+	}
+	_ = e.frame(opening)
+	cipher := e.keys.For(p.Log)
+	for i, record := range p.records {
+		_ = e.line(base64.StdEncoding.AppendEncode(nil, cipher.Seal(i, record)))
 	}
 	return e.frame(frame{Checksum: hex.EncodeToString(e.sum.Sum(nil))})
 }
@@ -98,8 +113,8 @@ func (e *exportWriter) close() error {
 
 // readExport visits the logs of an export, each once its checksum has been checked and it has
 // been inspected. Unless the file is whole, it ends with an error.
-func readExport(r io.Reader, visit func(*logCopy) error) error {
-	e := &exportReader{in: bufio.NewReader(r), sum: sha256.New()}
+func readExport(r io.Reader, keys seal.Keys, visit func(*logCopy) error) error {
+	e := &exportReader{in: bufio.NewReader(r), sum: sha256.New(), keys: keys}
 	if err := e.header(); err != nil {
 		return err
 	}
@@ -121,6 +136,7 @@ type exportReader struct {
 	in    *bufio.Reader
 	sum   hash.Hash
 	lines int
+	keys  seal.Keys
 }
 
 func (e *exportReader) damaged(how string) error {
@@ -175,9 +191,26 @@ func (e *exportReader) header() error {
 	return nil
 }
 
+func (e *exportReader) open(cipher *seal.Cipher, index int, record []byte) ([]byte, error) {
+	switch plain, err := cipher.Open(index, record); {
+	case errors.Is(err, journal.ErrDamaged):
+		return nil, e.damaged("what is sealed there has been changed")
+	case err != nil:
+		return nil, refuse.Usagef("the export cannot be read: %w", err)
+	default:
+		return plain, nil
+	}
+}
+
 // next reads the next log. It returns nil if the export ends here, and is whole.
 func (e *exportReader) next() (*logCopy, error) {
 	f, err := e.frame()
+	if err == nil && f.Sealed != nil {
+		var text []byte
+		if text, err = e.open(e.keys.For(framesLog), 0, f.Sealed); err == nil && json.Unmarshal(text, &f) != nil {
+			err = e.damaged("the line is not what should come here")
+		}
+	}
 	switch {
 	case err != nil:
 		return nil, err
@@ -190,7 +223,8 @@ func (e *exportReader) next() (*logCopy, error) {
 		return nil, e.damaged("a log should begin here")
 	}
 	p := &logCopy{Log: journal.Log{Kind: f.Kind, Name: f.Name}, summary: journal.Summary{Status: f.Status, Label: f.Label}}
-	for range f.Records {
+	cipher := e.keys.For(p.Log)
+	for i := range f.Records {
 		text, err := e.line(base64.StdEncoding.EncodedLen(maxLogBytes-p.size) + len("\r\n"))
 		if err != nil {
 			return nil, err
@@ -198,6 +232,9 @@ func (e *exportReader) next() (*logCopy, error) {
 		record, err := base64.StdEncoding.AppendDecode(nil, text)
 		if err != nil || len(record) == 0 {
 			return nil, e.damaged("a record should be here")
+		}
+		if record, err = e.open(cipher, i, record); err != nil {
+			return nil, err
 		}
 		if err := p.add(record); err != nil {
 			return nil, err

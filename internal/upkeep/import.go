@@ -13,7 +13,6 @@ import (
 	"github.com/belay/belay/belaytype"
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/engine/event"
-	"github.com/belay/belay/internal/engine/lease"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/refuse"
@@ -27,25 +26,32 @@ func (k *Keeper) Import(ctx context.Context, r io.ReadSeeker) (belaytype.ExportR
 	if err != nil {
 		return moved, refuse.Usagef("an export is read twice, so it must be in a file: %w", err)
 	}
-	upkeep, err := lease.Wait(ctx, k.store, upkeepLog)
+	upkeep, err := k.begin(ctx)
 	if err != nil {
 		return moved, err
 	}
 	defer upkeep.Release()
 
-	if err := readExport(r, func(p *logCopy) error {
-		_, err := k.missing(ctx, p)
+	in := &importer{Keeper: k}
+	if err := readExport(r, k.keys(), func(p *logCopy) error {
+		_, err := in.missing(ctx, p)
 		return err
 	}); err != nil {
 		return moved, fmt.Errorf("nothing was imported: %w", err)
 	}
 	if _, err = r.Seek(start, io.SeekStart); err == nil {
-		err = readExport(r, func(p *logCopy) error { return k.importLog(ctx, p, &moved) })
+		err = readExport(r, k.keys(), func(p *logCopy) error { return in.importLog(ctx, p, &moved) })
 	}
 	if err != nil {
 		return moved, fmt.Errorf("the import stopped half-way; import again before using the store: %w", err)
 	}
 	return moved, nil
+}
+
+type importer struct {
+	*Keeper
+	// runs holds the ids of the store's runs, by the names that their tombstones would have if they were forgotten.
+	runs map[string]string
 }
 
 // inspect checks that this version can read the log. For a run it also works out the summary
@@ -60,7 +66,7 @@ func (p *logCopy) inspect() (err error) {
 		err = decodeEach(p, func(next *engine.SessionPointer) error { return refuse.BadID("run id", next.Run) })
 	case engine.ReservationKind:
 		err = decodeEach(p, func(*engine.Reservation) error { return nil })
-	case tombstoneKind:
+	case tombstoneKind, forgottenKind:
 		err = decodeEach(p, func(*tombstone) error { return nil })
 	default:
 		if !slices.Contains(cacheKinds, p.Kind) {
@@ -91,7 +97,7 @@ func (p *logCopy) batch(from int) journal.Batch {
 }
 
 // importLog appends what the store lacks of a log, in one commit.
-func (k *Keeper) importLog(ctx context.Context, p *logCopy, moved *belaytype.ExportReport) error {
+func (k *importer) importLog(ctx context.Context, p *logCopy, moved *belaytype.ExportReport) error {
 	lacks, err := k.missing(ctx, p)
 	if err != nil {
 		return err
@@ -120,12 +126,15 @@ func (k *Keeper) importLog(ctx context.Context, p *logCopy, moved *belaytype.Exp
 
 // missing returns how many of a log's last records the store lacks. Of the two
 // copies, one must be the start of the other.
-func (k *Keeper) missing(ctx context.Context, p *logCopy) (int, error) {
-	if slices.Contains(cacheKinds, p.Kind) {
+func (k *importer) missing(ctx context.Context, p *logCopy) (int, error) {
+	if err := k.dropForgotten(ctx, p); err != nil || len(p.records) == 0 {
+		return 0, err
+	}
+	if p.Kind == forgottenKind || slices.Contains(cacheKinds, p.Kind) {
 		if _, err := k.store.Head(ctx, p.Log); !errors.Is(err, journal.ErrNotFound) {
 			return 0, err
 		}
-		return len(p.records), nil
+		return len(p.records), k.checkNotHere(ctx, p)
 	}
 	if p.Kind == tombstoneKind {
 		return k.missingTombstone(ctx, p)
@@ -148,7 +157,7 @@ func (k *Keeper) missing(ctx context.Context, p *logCopy) (int, error) {
 		shared++
 	}
 	if shared == 0 && p.Kind == step.RunKind {
-		if pruned, err := k.prunedHere(ctx, p); pruned || err != nil {
+		if pruned, err := k.endedHere(ctx, p, step.TombstoneOf(p.Name)); pruned || err != nil {
 			return 0, err
 		}
 	}
@@ -162,6 +171,10 @@ func (p *logCopy) conflict(index int) error {
 	case p.Kind == engine.ReservationKind:
 		var theirs engine.Reservation
 		_ = event.Decode(p.records[index], &theirs) // It has been inspected.
+		if theirs.Run == engine.ForgottenRun {
+			return refuse.Usagef("the run of the once_by reservation %q has been forgotten where it was exported, "+
+				"and this store still has a run's reservation of that value; if that is the same run, forget it here first", p.Name)
+		}
 		return refuse.Usagef("the once_by reservation %q of run %q conflicts with one in this store, so the write may have been made in both; %s",
 			p.Name, theirs.Run, fix)
 	case index > 0:
@@ -170,9 +183,9 @@ func (p *logCopy) conflict(index int) error {
 	return refuse.Usagef("this store has a different %s under the id %q; %s", p.Kind, p.Name, fix)
 }
 
-// prunedHere reports whether the store has had the run and has pruned it.
-func (k *Keeper) prunedHere(ctx context.Context, p *logCopy) (bool, error) {
-	stones, err := step.ReadAll[tombstone](ctx, k.store, step.TombstoneOf(p.Name))
+// endedHere reports whether the store has had the run, and has this tombstone of it.
+func (k *Keeper) endedHere(ctx context.Context, p *logCopy, log journal.Log) (bool, error) {
+	stones, err := step.ReadAll[tombstone](ctx, k.store, log)
 	if err != nil || len(stones) == 0 {
 		return false, err
 	}
@@ -200,7 +213,7 @@ func (k *Keeper) sessionPrunedHere(ctx context.Context, p *logCopy) (bool, error
 	return slices.ContainsFunc(stones, func(t tombstone) bool { return t.Nonce == last.Nonce }), err
 }
 
-// missingTombstone is [Keeper.missing] for a tombstone. It refuses the tombstone if the store has
+// missingTombstone is [importer.missing] for a tombstone. It refuses the tombstone if the store has
 // another run under that id, or an unfinished copy of the same run, which would do the rest again.
 func (k *Keeper) missingTombstone(ctx context.Context, p *logCopy) (int, error) {
 	var theirs tombstone

@@ -23,7 +23,7 @@ func (k *Keeper) Prune(ctx context.Context, options belaytype.PruneOptions) (*be
 	if options.OlderThan < 0 {
 		return nil, refuse.Usagef("the age of the runs to prune cannot be negative")
 	}
-	upkeep, err := lease.Wait(ctx, k.store, upkeepLog)
+	upkeep, err := k.begin(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -42,7 +42,10 @@ func (k *Keeper) Prune(ctx context.Context, options belaytype.PruneOptions) (*be
 			return p.report, err
 		}
 	}
-	return p.report, nil
+	if p.dryRun {
+		return p.report, nil
+	}
+	return p.report, journal.Scrub(ctx, k.store)
 }
 
 // tombstone is the record that stays when a run is pruned, so that its id cannot start afresh.
@@ -53,6 +56,9 @@ type tombstone struct {
 	Pruned time.Time `json:"pruned"`
 	// Closed is set if the run had been undone or rewound, so that its writes were no longer its to take back.
 	Closed bool `json:"closed,omitempty"`
+	// Scope and Session are digests, by which the run is found when one of the two is forgotten.
+	Scope   string `json:"scope,omitempty"`
+	Session string `json:"session,omitempty"`
 }
 
 // mayBeOf reports whether the tombstone can be that of the run with this nonce.
@@ -81,7 +87,7 @@ func (p *pruner) consider(ctx context.Context, runID string) error {
 	for _, id := range ids {
 		p.judged[id] = true
 	}
-	if _, broken := errors.AsType[*writeError](err); broken || err != nil && (ctx.Err() != nil || errors.Is(err, journal.ErrUnavailable)) {
+	if isFatal(ctx, err) {
 		return fmt.Errorf("prune run %q: %w", runID, err)
 	}
 	if err != nil {
@@ -94,6 +100,12 @@ func (p *pruner) consider(ctx context.Context, runID string) error {
 type writeError struct{ error }
 
 func (e *writeError) Unwrap() error { return e.error }
+
+// isFatal tells a failure of the store from a reason why a run must stay.
+func isFatal(ctx context.Context, err error) bool {
+	_, broken := errors.AsType[*writeError](err)
+	return broken || err != nil && (ctx.Err() != nil || errors.Is(err, journal.ErrUnavailable))
+}
 
 // prune deletes a run together with the other runs of its session, or says why they must all
 // stay. Either way it returns their ids.
@@ -172,24 +184,13 @@ func (p *pruner) examine(ctx context.Context, held *leases, runID string) (r del
 	}
 	r.length = head.Length
 	run := state.New(runID)
-	switch err := step.Read(ctx, p.store, run, nil); {
-	case errors.Is(err, journal.ErrDamaged) && event.Status(head.Status) == event.StatusFailed:
-		return r, errors.New("its journal is damaged, and may hide a write in doubt; cancel it first")
-	case errors.Is(err, journal.ErrDamaged):
-		// Nothing shows what became of its writes, so its reservations stay as they are. One
-		// that has no result then blocks its value, like any whose run is not in the store.
-	case err != nil:
+	unread := step.Read(ctx, p.store, run, nil)
+	if err := p.checkSettled(ctx, head, run, unread); err != nil {
 		return r, err
-	// Only a run of format 1 can have succeeded with a call out, and that call is usually typed output.
-	case len(run.Pending()) > 0 && run.Status != event.StatusSucceeded:
-		write := run.Pending()[0]
-		return r, fmt.Errorf("step %s (%s) may or may not have run; resolve it first", write.ID, cmp.Or(write.Tool, "model"))
-	case run.Undoing() && !run.Final():
-		return r, errors.New("its undoing has not finished; resume or cancel it first")
-	default:
-		if err := p.checkTakenOver(ctx, run); err != nil {
-			return r, err
-		}
+	}
+	// Nothing shows what became of a damaged run's writes, so its reservations stay as they are. One
+	// that has no result then blocks its value, like any whose run is not in the store.
+	if unread == nil {
 		if r.records, err = p.closeReservations(ctx, held, run); err != nil {
 			return r, err
 		}
@@ -200,7 +201,8 @@ func (p *pruner) examine(ctx context.Context, held *leases, runID string) (r del
 	if err != nil {
 		return r, err
 	}
-	mine := tombstone{Nonce: run.Start.Nonce, Length: head.Length, Pruned: tombstones.Now.UTC(), Closed: run.Undoing() || run.Rewound != nil}
+	mine := tombstone{Nonce: run.Start.Nonce, Length: head.Length, Pruned: tombstones.Now.UTC(), Closed: run.Undoing() || run.Rewound != nil,
+		Scope: digestOf(run.Start.Scope), Session: digestOf(run.Start.Session)}
 	earlier, err := step.ReadAll[tombstone](ctx, p.store, tombstones.Log)
 	if errors.Is(err, journal.ErrDamaged) {
 		return r, nil
@@ -211,27 +213,13 @@ func (p *pruner) examine(ctx context.Context, held *leases, runID string) (r del
 	return r, err
 }
 
-// checkTakenOver fails for a run whose rewind was cut short, since no other run knows of its writes yet.
-func (p *pruner) checkTakenOver(ctx context.Context, run *state.Run) error {
-	if run.Rewound == nil {
-		return nil
-	}
-	if made, err := p.hasOrHad(ctx, run.Rewound.To); made || err != nil {
-		return err
-	}
-	return fmt.Errorf("its rewind was cut short before it made run %q; rewind it again", run.Rewound.To)
-}
-
 // checkExpired returns a run's head, and fails unless the run has ended and is old enough.
 func (p *pruner) checkExpired(ctx context.Context, runID string) (journal.Head, error) {
 	head, err := p.store.Head(ctx, step.LogOf(runID))
-	switch status := event.Status(head.Status); {
-	case err != nil || p.expired(head):
+	if err != nil || p.expired(head) {
 		return head, err
-	case status == event.StatusRunning || status == event.StatusPaused:
-		return head, fmt.Errorf("it is %s", status)
 	}
-	return head, errors.New("it is not old enough")
+	return head, cmp.Or(checkEnded(head), errors.New("it is not old enough"))
 }
 
 var errChanged = errors.New("it has changed while it was being pruned")

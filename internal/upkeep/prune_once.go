@@ -3,7 +3,6 @@ package upkeep
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/engine/state"
@@ -15,8 +14,6 @@ import (
 type holder struct{ run, nonce string }
 
 // closeReservations returns the records that make a run's reservations independent of the run.
-// If a write was made, its reservation gets a copy of the result. If not, an empty reservation
-// frees the value.
 func (p *pruner) closeReservations(ctx context.Context, held *leases, run *state.Run) (records []unwritten, err error) {
 	for _, log := range p.open[holder{run.ID, run.Start.Nonce}] {
 		mine, err := held.take(ctx, p.store, log)
@@ -31,12 +28,8 @@ func (p *pruner) closeReservations(ctx context.Context, held *leases, run *state
 		if last.Nonce != run.Start.Nonce || last.Run != run.ID || last.Result != nil {
 			continue
 		}
-		last, open := last.Outcome(run)
-		if open {
-			return nil, fmt.Errorf("step %s (%s) has a once_by reservation, and its write may have been made outside Belay", last.Step, run.Step(last.Step).Tool)
-		}
-		if last.Result == nil {
-			last = engine.Reservation{}
+		if last, err = closed(last, run); err != nil {
+			return nil, err
 		}
 		records = append(records, unwritten{held: mine, length: len(reservations), value: last})
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/journal"
 )
 
@@ -34,9 +35,15 @@ func (k *Keeper) sessionOf(ctx context.Context, runID string) (string, error) {
 	return "", nil
 }
 
-// sessionRuns returns the ids of a session's runs, oldest first. A pointer counts only if its
-// run did start, which the nonce shows. A run whose first record is damaged is taken to have.
-func (k *Keeper) sessionRuns(ctx context.Context, session string) (ids []string, err error) {
+// sessionRuns returns the ids of a session's runs, oldest first.
+func (k *Keeper) sessionRuns(ctx context.Context, session string) ([]string, error) {
+	pointers, err := k.sessionPointers(ctx, session)
+	return lists.Map(pointers, func(p engine.SessionPointer) string { return p.Run }), err
+}
+
+// sessionPointers returns those of a session's pointers that count. One counts only if its run did
+// start, which the nonce shows. A run whose first record is damaged is taken to have.
+func (k *Keeper) sessionPointers(ctx context.Context, session string) (valid []engine.SessionPointer, err error) {
 	pointers, err := step.ReadAll[engine.SessionPointer](ctx, k.store, engine.SessionLog(session))
 	if errors.Is(err, journal.ErrDamaged) {
 		pointers, err = k.rebuildSession(ctx, session)
@@ -44,16 +51,17 @@ func (k *Keeper) sessionRuns(ctx context.Context, session string) (ids []string,
 	if err != nil {
 		return nil, err
 	}
+	seen := map[string]bool{}
 	for _, p := range pointers {
 		switch start, err := step.ReadStart(ctx, k.store, p.Run); {
-		case slices.Contains(ids, p.Run): // A rewind that was cut short and made again points at its run twice.
+		case seen[p.Run]: // A rewind that was cut short and made again points at its run twice.
 		case err == nil && start.Nonce == p.Nonce, errors.Is(err, journal.ErrDamaged):
-			ids = append(ids, p.Run)
+			valid, seen[p.Run] = append(valid, p), true
 		case err != nil && !errors.Is(err, journal.ErrNotFound) && !errors.Is(err, journal.ErrDamaged):
 			return nil, err
 		}
 	}
-	return ids, nil
+	return valid, nil
 }
 
 // rebuildSession works out what a damaged session log held, from the first record of every run.

@@ -114,7 +114,7 @@ Start with "belay init", then "belay doctor" and "belay run PROMPT".`,
 		a.resolveCommand(), a.approveCommand(), a.denyCommand(), a.stateCommand(), a.lessonsCommand(),
 		a.undoCommand(), a.rewindCommand(), a.signalCommand(), a.answerCommand(), a.releaseCommand(),
 		a.initCommand(), a.loginCommand(), a.doctorCommand(), a.classifyCommand(), a.demoCommand(), a.versionCommand(),
-		a.workerCommand(), a.statsCommand(), a.pruneCommand(), a.exportCommand(), a.importCommand(),
+		a.workerCommand(), a.statsCommand(), a.pruneCommand(), a.forgetCommand(), a.exportCommand(), a.importCommand(),
 		a.serveCommand(), a.execCommand(), a.watchdogCommand(),
 	)
 	for _, command := range root.Commands() {
@@ -186,7 +186,7 @@ func (a *app) exit(err error) int {
 	} else {
 		a.err.printf("%s %s\n", a.err.paint(red, "belay:"), text)
 	}
-	if errors.Is(err, belay.ErrUsage) || errors.Is(err, belay.ErrBusy) || errors.Is(err, config.ErrInvalid) {
+	if errors.Is(err, belay.ErrUsage) || errors.Is(err, belay.ErrBusy) || errors.Is(err, belay.ErrSealKey) || errors.Is(err, config.ErrInvalid) {
 		return exitUsage
 	}
 	return exitFailed

@@ -19,6 +19,7 @@ import (
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/app/config"
 	"github.com/belay/belay/internal/mask"
+	"github.com/belay/belay/internal/seal"
 	"github.com/belay/belay/journal"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/route"
@@ -138,6 +139,9 @@ func (d *doctor) examine(ctx context.Context) error {
 		defer e.close()
 		p.Names = unrecorded{e.store}
 		d.Remarks = append(d.Remarks, journal.Warnings(ctx, e.store)...)
+		if keys := seal.Of(e.store).Keys; keys.Seals() {
+			d.check(ctx, "seal", keys.String(), func(context.Context) error { return nil }) // Opening the store has checked them.
+		}
 	}
 	defer d.probes.Wait()
 	p.OnInvalid = func(err error) { d.invalid = errors.Join(d.invalid, err) }

@@ -44,6 +44,7 @@ func (a *app) login(ctx context.Context, name string, browse bool) error {
 	if err != nil {
 		return err
 	}
+	_, _ = a.sealKeys(file) // A login needs none, and its browser must not inherit one.
 	login, err := file.Login(name)
 	if err != nil {
 		return err

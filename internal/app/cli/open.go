@@ -10,6 +10,8 @@ import (
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/app/config"
+	core "github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/seal"
 	"github.com/belay/belay/journal"
 )
 
@@ -31,8 +33,16 @@ func (a *app) load() (*config.File, error) {
 	return file, nil
 }
 
-// locate returns the store that --store names, or else the file's.
+// locate returns the store that --store names, or else the file's, with its keys.
 func (a *app) locate(file *config.File) (config.Store, error) {
+	where, err := a.address(file)
+	if err == nil {
+		where.SealKeys, err = a.sealKeys(file)
+	}
+	return where, err
+}
+
+func (a *app) address(file *config.File) (config.Store, error) {
 	if a.store == "" {
 		return file.Store()
 	}
@@ -64,7 +74,12 @@ func openEngine(ctx context.Context, where config.Store, settings belay.Config, 
 		return nil, err
 	}
 	settings.Store, settings.Secrets = e.store, slices.Concat(settings.Secrets, where.Secrets)
-	if e.Runtime, err = belay.New(settings); err != nil {
+	settings.SealKeys = where.SealKeys
+	if e.Runtime, err = belay.New(settings); err == nil {
+		e.store = (*core.Engine)(e.Runtime).Shared().Store
+		err = seal.Of(e.store).Check(ctx)
+	}
+	if err != nil {
 		e.close()
 		return nil, err
 	}
@@ -91,7 +106,7 @@ func (a *app) openForWork(ctx context.Context, p *project, create bool) (*engine
 		return nil, err
 	}
 	e.stops = append(e.stops, stopAlerts)
-	a.heedStore(ctx, e.store)
+	a.heedStore(ctx, seal.Of(e.store).Store)
 	return e, nil
 }
 

@@ -31,6 +31,7 @@ type fileSpec struct {
 	agentSpec
 	Agents       map[string]*agentSpec   `key:"agents"`
 	Store        string                  `key:"store" secret:"url"`
+	Seal         *sealSpec               `key:"seal"`
 	Breaker      breakerSpec             `key:"breaker"`
 	Secrets      []variableName          `key:"secrets"`
 	State        rawJSON                 `key:"state"`

@@ -27,6 +27,8 @@ type Store struct {
 	Address string
 	// Secrets are the passwords that Address leaves out.
 	Secrets []string
+	// SealKeys are set by whoever has read them with [File.SealKeys].
+	SealKeys []string
 	// Path is the store's file, if it has one.
 	Path string
 	// Volatile is set if the store ends with the process.

@@ -42,6 +42,7 @@ var whoMay = map[string]struct{ want, body string }{
 
 	"POST /api/runs":                     {"--Y --Y --Y Y!", `{"prompt": "Hello."}`},
 	"POST /api/release":                  {"--Y --Y --Y Y!", `{"tool": "charge", "values": {"invoice": "0"}}`},
+	"POST /api/forget":                   {"--Y --Y --Y Y!", `{"session": "none"}`},
 	"POST /api/runs/{id}/resolve":        {"--Y --Y --? Y!", `{"step": "1.0", "not_run": true}`},
 	"POST /api/runs/{id}/approve":        {"--Y --Y --? Y!", `{"step": "1.0"}`},
 	"POST /api/runs/{id}/deny":           {"--Y --Y --? Y!", `{"step": "1.0"}`},

@@ -67,6 +67,7 @@ func (a *API) routes() []endpoint {
 
 		{"POST /api/runs", operators, ownScope, a.start},
 		{"POST /api/release", operators, ownScope, a.release},
+		{"POST /api/forget", operators, ownScope, a.forget},
 		{"POST /api/runs/{id}/resolve", operators, oneRun, a.resolve},
 		{"POST /api/runs/{id}/approve", operators, oneRun, a.approve},
 		{"POST /api/runs/{id}/deny", operators, oneRun, a.deny},

@@ -329,7 +329,8 @@ func (x *Executor) skip(spec *Spec, step *state.Step) error {
 
 // Skipped returns the result of a write that is not run, because an earlier one stands in for it.
 func Skipped(earlier *event.Result) *event.Result {
-	return &event.Result{Outcome: event.Skipped, Sealed: earlier.Sealed, Media: earlier.Media, Rich: earlier.Rich, Changed: true, Repeat: true}
+	return &event.Result{Outcome: event.Skipped, Sealed: earlier.Sealed, Media: earlier.Media, Rich: earlier.Rich, Changed: true, Repeat: true,
+		Code: earlier.ErasedCode()}
 }
 
 func (x *Executor) failedResult(ctx context.Context, spec *Spec, step *state.Step, d decide.Decision) *event.Result {

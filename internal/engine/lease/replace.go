@@ -1,0 +1,115 @@
+package lease
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/schema"
+	"github.com/belay/belay/journal"
+)
+
+// A store can take records out of a log only by deleting all of it. So the records that are to stay
+// are first saved in a spare log, whose first record names the real one. If a process dies while the
+// real log is empty, whoever holds its lease next puts them back.
+
+const spareKind = "spare"
+
+func spareOf(log journal.Log) journal.Log {
+	return journal.Log{Kind: spareKind, Name: schema.Digest(log.Kind, log.Name)}
+}
+
+// Replace makes these values the only records of the log. It is safe to kill at any point, provided
+// that all who take the log's lease call [Held.Restore].
+func Replace[T any](ctx context.Context, h *Held, summary journal.Summary, values []T) error {
+	if err := h.dropSpare(ctx); err != nil {
+		return err
+	}
+	if len(values) == 0 {
+		return h.store.Delete(ctx, h.Lease)
+	}
+	records := make([][]byte, 1+len(values))
+	var err error
+	records[0], err = event.Encode(h.Log)
+	for i := 0; i < len(values) && err == nil; i++ {
+		records[1+i], err = event.Encode(values[i])
+	}
+	if err == nil {
+		err = h.store.Append(ctx, journal.Batch{Log: spareOf(h.Log), ID: rand.Text(), Records: records, Summary: summary})
+	}
+	if err == nil {
+		err = h.store.Delete(ctx, h.Lease)
+	}
+	if err != nil {
+		return err
+	}
+	h.Length = 0
+	return h.Restore(ctx)
+}
+
+// Restore finishes a [Replace] that was cut short. It must come before the first use of the lease.
+func (h *Held) Restore(ctx context.Context) error {
+	if h.Length > 0 {
+		return nil
+	}
+	spare, err := h.store.Head(ctx, spareOf(h.Log))
+	if errors.Is(err, journal.ErrNotFound) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	batch := journal.Batch{Log: h.Log, ID: rand.Text(), Epoch: h.Epoch, Summary: spare.Summary}
+	for record, err := range h.store.Read(ctx, spare.Log, 1) {
+		if err != nil {
+			return err
+		}
+		batch.Records = append(batch.Records, record)
+	}
+	if err := h.store.Append(ctx, batch); err != nil {
+		return err
+	}
+	h.Length = len(batch.Records)
+	return h.dropSpare(ctx)
+}
+
+func (h *Held) dropSpare(ctx context.Context) error {
+	spare, err := Wait(ctx, h.store, spareOf(h.Log))
+	if err != nil {
+		return err
+	}
+	defer spare.Release()
+	return h.store.Delete(ctx, spare.Lease)
+}
+
+// RestoreAll finishes every [Replace] that was cut short, for those who list or delete logs.
+func RestoreAll(ctx context.Context, store journal.Store) error {
+	spares, err := store.List(ctx, journal.Query{Kind: spareKind})
+	for _, spare := range spares {
+		err = cmp.Or(err, restoreFrom(ctx, store, spare.Log))
+	}
+	return err
+}
+
+func restoreFrom(ctx context.Context, store journal.Store, spare journal.Log) error {
+	var log journal.Log
+	for record, err := range store.Read(ctx, spare, 0) {
+		if err = cmp.Or(err, event.Decode(record, &log)); err != nil {
+			return err
+		}
+		break
+	}
+	if log.Kind == "" {
+		return nil // The log's owner has just done it.
+	}
+	h, err := Wait(ctx, store, log)
+	if err != nil {
+		return err
+	}
+	defer h.Release()
+	if err := h.Restore(ctx); err != nil {
+		return err
+	}
+	return h.dropSpare(ctx)
+}

@@ -1,0 +1,298 @@
+package upkeep
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/belay/belay/belaytype"
+	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/internal/refuse"
+	"github.com/belay/belay/internal/schema"
+	"github.com/belay/belay/journal"
+)
+
+// planKind is that of the logs which list the runs that are about to be forgotten. Erasing destroys
+// the links by which those were found, so a forgetting that is cut short leaves its plan for the next.
+const planKind = "forgetting"
+
+// Forget implements the method of belay.Runtime that has this name.
+func (k *Keeper) Forget(ctx context.Context, options belaytype.ForgetOptions) (*belaytype.ForgetReport, error) {
+	if err := checkForgetOptions(options); err != nil {
+		return nil, err
+	}
+	upkeep, err := k.begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer upkeep.Release()
+	began := time.Now()
+	f := &forgetter{Keeper: k, ForgetOptions: options, now: func() time.Time { return upkeep.Now.Add(time.Since(began)) },
+		erased: map[string]bool{}, kept: map[string]bool{}, rewritten: map[journal.Log]bool{},
+		report: &belaytype.ForgetReport{Forgotten: []belaytype.ForgottenRun{}, Kept: []belaytype.KeptRun{}}}
+	if f.catalog, err = k.newCatalog(ctx, f.now()); err != nil {
+		return nil, err
+	}
+	if f.learned, err = k.Learned(ctx, options.DryRun); err != nil {
+		return nil, err
+	}
+	targets, err := f.findTargets(ctx)
+	if err != nil {
+		return nil, err
+	}
+	err = f.forget(ctx, targets)
+	f.report.Lessons, f.report.Verdicts = len(f.learned.Lessons), len(f.learned.Verdicts)
+	switch kept := f.report.Kept; {
+	case err != nil:
+		return f.report, fmt.Errorf("the forgetting is not finished; repeat it: %w", err)
+	case len(kept) == 1:
+		return f.report, refuse.Busyf("run %q was not forgotten: %s", kept[0].RunID, kept[0].Reason)
+	case len(kept) > 1:
+		return f.report, refuse.Busyf("%d runs were not forgotten; the first is %q: %s", len(kept), kept[0].RunID, kept[0].Reason)
+	}
+	return f.report, nil
+}
+
+func checkForgetOptions(o belaytype.ForgetOptions) error {
+	switch all := o.RunID + o.Session + o.Scope; {
+	case all == "" || !slices.Contains([]string{o.RunID, o.Session, o.Scope}, all):
+		return refuse.Usagef("name one run, one session or one scope to forget")
+	case o.Scope != "" && o.Within != "" && o.Scope != o.Within:
+		return refuse.NotFoundf("there is no scope %q within the scope %q", o.Scope, o.Within)
+	}
+	return cmp.Or(refuse.BadID("run id", cmp.Or(o.RunID, "none")), refuse.BadID("session id", cmp.Or(o.Session, "none")), refuse.BadID("scope", cmp.Or(o.Scope, "none")))
+}
+
+type forgetter struct {
+	*Keeper
+	belaytype.ForgetOptions
+	// now tells the time by the store's clock.
+	now     func() time.Time
+	catalog *catalog
+	learned *engine.Learned
+	// plans are the logs of this forgetting, and of those that it finishes.
+	plans []journal.Log
+	// erased and kept hold the ids of the runs in the report, and rewritten the logs that it counts.
+	erased, kept map[string]bool
+	rewritten    map[journal.Log]bool
+	report       *belaytype.ForgetReport
+}
+
+// target is a run to forget. The reason is empty if it is one of those that were asked for.
+type target struct {
+	*listing
+	reason string
+}
+
+// findTargets returns the runs that were asked for, oldest first, and then those of unfinished plans.
+func (f *forgetter) findTargets(ctx context.Context) (targets []target, err error) {
+	unfinished, err := f.readPlans(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var asked []*listing
+	switch {
+	case f.RunID != "":
+		asked, err = f.namedRun(ctx)
+	case f.Session != "":
+		asked, err = f.catalog.inSession(ctx, f.Session)
+	default:
+		asked, err = f.catalog.all(ctx)
+	}
+	for _, e := range asked {
+		switch {
+		case f.reaches(e):
+			targets = append(targets, target{listing: e})
+		case e.startLost && f.Scope != "" && f.Within == "":
+			f.keep(e.ID, "its first record is damaged, so it may belong to the scope; cancel it, and forget it by its id")
+		}
+	}
+	return append(targets, unfinished...), err
+}
+
+// reaches reports whether a run is in the scope that the request is for, if it is for one.
+func (f *forgetter) reaches(e *listing) bool {
+	scope := cmp.Or(f.Scope, f.Within)
+	return scope == "" || e.scope == digestOf(scope)
+}
+
+// namedRun finds nothing, and no fault, for a run that has already been forgotten.
+func (f *forgetter) namedRun(ctx context.Context) ([]*listing, error) {
+	e, err := f.catalog.lookUp(ctx, f.RunID)
+	if err != nil {
+		return nil, err
+	}
+	if e.exists() && f.reaches(e) {
+		return []*listing{e}, nil
+	}
+	if forgotten, err := f.has(ctx, engine.ForgottenOf(f.RunID)); forgotten || err != nil {
+		return nil, err
+	}
+	return nil, refuse.NotFoundf("there is no run %q in this store", f.RunID)
+}
+
+// readPlans returns the runs of unfinished plans. A request within a scope leaves those of others alone.
+func (f *forgetter) readPlans(ctx context.Context) (targets []target, err error) {
+	for head, err := range f.Heads(ctx, journal.Query{Kind: planKind, Label: digestOf(f.Within)}) {
+		var planned []member
+		if err == nil {
+			planned, err = step.ReadAll[member](ctx, f.store, head.Log)
+		}
+		if err != nil && !errors.Is(err, journal.ErrDamaged) {
+			return nil, err
+		}
+		f.plans = append(f.plans, head.Log)
+		for _, m := range planned {
+			e, err := f.catalog.remember(ctx, m)
+			if err != nil {
+				return nil, err
+			}
+			targets = append(targets, target{e, "an earlier forgetting of it was cut short"})
+		}
+	}
+	return targets, nil
+}
+
+func (f *forgetter) forget(ctx context.Context, targets []target) (err error) {
+	for len(targets) > 0 {
+		var erased []*listing
+		if erased, err = f.pass(ctx, targets); err != nil {
+			return err
+		}
+		// A run may have taken a result through once_by just before that was erased.
+		if targets, err = f.latecomers(ctx, erased); err != nil {
+			return err
+		}
+	}
+	if f.Scope != "" && len(f.kept) == 0 {
+		err = f.learned.ForgetScope(ctx, f.Scope)
+	}
+	if err == nil {
+		f.report.Alerts, err = f.forgetAlerts(ctx, f.erased, f.DryRun)
+	}
+	if err != nil || f.DryRun {
+		return err
+	}
+	for _, plan := range f.plans {
+		if err := f.delete(ctx, plan); err != nil {
+			return err
+		}
+	}
+	return journal.Scrub(ctx, f.store)
+}
+
+// pass forgets each target together with the runs that hold copies of it, or keeps all of those.
+func (f *forgetter) pass(ctx context.Context, targets []target) (erased []*listing, err error) {
+	asked, planned := map[string]bool{}, map[string]bool{}
+	for _, t := range targets {
+		asked[t.ID] = asked[t.ID] || t.reason == ""
+	}
+	var ready []target
+	var plan []member
+	for _, t := range targets {
+		if planned[t.ID] {
+			ready = append(ready, t)
+			continue
+		}
+		group, err := f.catalog.withCopies(ctx, t, func(id string) bool { return planned[id] || f.erased[id] })
+		if err != nil {
+			return nil, err
+		}
+		if i := slices.IndexFunc(group, func(m target) bool { return m.obstacle != nil }); i >= 0 {
+			f.keep(t.ID, group[i].blame(t, group[i].obstacle).Error())
+			continue
+		}
+		ready = append(ready, t)
+		for _, m := range group {
+			planned[m.ID], plan = true, append(plan, m.member)
+		}
+	}
+	if err := f.writePlan(ctx, plan); err != nil {
+		return nil, err
+	}
+
+	for _, t := range ready {
+		group, err := f.catalog.withCopies(ctx, t, func(id string) bool { return f.erased[id] })
+		if err != nil {
+			return nil, err
+		}
+		if err := f.erase(ctx, group); isFatal(ctx, err) {
+			return nil, err
+		} else if err != nil {
+			f.keep(t.ID, err.Error())
+			continue
+		}
+		for _, m := range group {
+			if asked[m.ID] {
+				m.reason = ""
+			}
+			f.erased[m.ID], erased = true, append(erased, m.listing)
+			f.report.Forgotten = append(f.report.Forgotten, belaytype.ForgottenRun{RunID: m.ID, Reason: m.reason})
+		}
+	}
+	return erased, nil
+}
+
+// blame says why a target is kept, given the obstacle of one of the runs that would have to go with it.
+func (m target) blame(t target, obstacle error) error {
+	if m.ID == t.ID {
+		return obstacle
+	}
+	return fmt.Errorf("run %q must go with it, since %s, but %w", m.ID, m.reason, obstacle)
+}
+
+func (f *forgetter) keep(runID, reason string) {
+	if !f.kept[runID] {
+		f.kept[runID], f.report.Kept = true, append(f.report.Kept, belaytype.KeptRun{RunID: runID, Reason: reason})
+	}
+}
+
+func (f *forgetter) writePlan(ctx context.Context, plan []member) error {
+	if len(plan) == 0 || f.DryRun {
+		return nil
+	}
+	batch := journal.Batch{Log: journal.Log{Kind: planKind, Name: rand.Text()}, ID: rand.Text(), Summary: journal.Summary{Label: digestOf(f.Within)}}
+	for _, m := range plan {
+		record, err := event.Encode(m)
+		if err != nil {
+			return err
+		}
+		batch.Records = append(batch.Records, record)
+	}
+	f.plans = append(f.plans, batch.Log)
+	return f.store.Append(ctx, batch)
+}
+
+// latecomers returns the runs that hold a copy of one that has been erased, and did not when the catalog was read.
+func (f *forgetter) latecomers(ctx context.Context, erased []*listing) (late []target, err error) {
+	if f.DryRun || !slices.ContainsFunc(erased, func(e *listing) bool { return len(e.Values) > 0 }) {
+		return nil, nil
+	}
+	if err := f.catalog.survey(ctx); err != nil {
+		return nil, err
+	}
+	for _, e := range erased {
+		late = append(late, slices.DeleteFunc(f.catalog.takersOf(e), func(t target) bool { return f.erased[t.ID] || f.kept[t.ID] })...)
+	}
+	if len(late) > 0 { // They may have reservations of their own, which the catalog lacks.
+		f.catalog, err = f.newCatalog(ctx, f.now())
+	}
+	for i := 0; i < len(late) && err == nil; i++ {
+		late[i].listing, err = f.catalog.lookUp(ctx, late[i].ID)
+	}
+	return late, err
+}
+
+// digestOf returns what a tombstone keeps of a scope or of a session's id. It is empty for none.
+func digestOf(name string) string {
+	if name == "" {
+		return ""
+	}
+	return schema.Digest(name)
+}
