@@ -117,7 +117,7 @@ linters:
           # Leaves know nothing above them.
           files:
             - "${base-path}/{belaytype,failure,journal,model,route}/*.go"
-            - "${base-path}/internal/{access,httpx,mask,picture,placeholder,proc,refuse,schema,shell,sse,stopreason,tracecontext}/*.go"
+            - "${base-path}/internal/{access,httpx,mask,money,picture,placeholder,proc,refuse,schema,shell,sse,stopreason,tracecontext}/*.go"
             - "!$test"
           deny:
             - pkg: github.com/belay/belay/internal/app
@@ -137,7 +137,7 @@ linters:
             - "${base-path}/*.go"
             - "${base-path}/{belaytype,failure,journal,model,route}/*.go"
             - "${base-path}/internal/{engine,upkeep}/**"
-            - "${base-path}/internal/{mask,placeholder,refuse,schema,sse,stopreason,tracecontext}/*.go"
+            - "${base-path}/internal/{mask,money,placeholder,refuse,schema,sse,stopreason,tracecontext}/*.go"
             - "!$test"
           deny:
             - pkg: github.com/belay/belay/store/

@@ -68,6 +68,8 @@ type (
 	EventKind = belaytype.EventKind
 	// RouteHealth is what one process knows of a model or of a tool's route.
 	RouteHealth = belaytype.RouteHealth
+	// Cost is what model requests have cost.
+	Cost = belaytype.Cost
 	// Timeline is all that has happened in a run.
 	Timeline = belaytype.Timeline
 	// Step is one model request or tool call, with all its attempts.
@@ -197,6 +199,7 @@ const (
 	EventResult      = belaytype.EventResult
 	EventMark        = belaytype.EventMark
 	EventBreaker     = belaytype.EventBreaker
+	EventReplayed    = belaytype.EventReplayed
 )
 
 // The values of [StepKind]. Package belaytype says what each means.

@@ -66,6 +66,7 @@ func rateLimited(wait time.Duration) error {
 // tokens. It is safe for concurrent use.
 type Model struct {
 	Limits model.Limits
+	Price  *model.Price
 
 	name     string
 	script   func(n int, req *model.Request) Reply
@@ -121,7 +122,7 @@ func (m *Model) Requests() []*model.Request {
 
 // Info implements [model.Model].
 func (m *Model) Info() model.Info {
-	return model.Info{ID: cmp.Or(m.name, "scripted"), Limits: m.Limits}
+	return model.Info{ID: cmp.Or(m.name, "scripted"), Limits: m.Limits, Price: m.Price}
 }
 
 // Stream implements [model.Model]. Text comes word by word.

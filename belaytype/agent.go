@@ -106,8 +106,8 @@ type Retry struct {
 }
 
 // Limits end a run that is getting nowhere. All of them span crashes. The
-// outermost agent's TotalCorrections, Tokens, Time, Crashes and Tries cover the
-// agents that it calls.
+// outermost agent's TotalCorrections, Tokens, Cost, Time, Crashes and Tries cover
+// the agents that it calls.
 type Limits struct {
 	// Turns is how many answers the model may give. The default is 25.
 	Turns int
@@ -125,6 +125,9 @@ type Limits struct {
 	Tries int
 	// Tokens bounds input and output tokens together. Zero means no limit.
 	Tokens int
+	// Cost bounds what the run's model requests cost, in the unit of their [model.Price], which
+	// every model then needs. The run fails before a request that could pass it. Zero means no limit.
+	Cost float64
 	// Time bounds the time that the run has an owner; pauses do not count. Zero
 	// means no limit.
 	Time time.Duration

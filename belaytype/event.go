@@ -22,6 +22,8 @@ type Event struct {
 	Mark *Mark
 	// Route is set for [EventBreaker], which belongs to no run.
 	Route *RouteHealth
+	// Saved is set for [EventReplayed], and adds to the run's [Cost.Saved].
+	Saved float64
 }
 
 // EventKind says what an [Event] reports. Later versions may add kinds.
@@ -53,6 +55,9 @@ const (
 	// EventBreaker reports that a breaker has opened or closed. Only
 	// belay.Runtime.Observe gives it.
 	EventBreaker EventKind = "breaker"
+	// EventReplayed reports that answers with a known cost were taken from the journal. Only
+	// belay.Runtime.Observe gives it.
+	EventReplayed EventKind = "replayed"
 )
 
 // RouteHealth is what one process knows of a model or of a tool's route.

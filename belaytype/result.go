@@ -76,6 +76,8 @@ type Result struct {
 	// that could not be reached.
 	Warnings []string    `json:"warnings"`
 	Usage    model.Usage `json:"usage"`
+	// Cost is nil unless a model with a price was asked. Like Usage, it leaves out what a rewind has copied.
+	Cost *Cost `json:"cost,omitempty"`
 	// Try counts from 1.
 	Try int `json:"try"`
 	// OutOfTries is set on a failed run that had used up [Limits.Tries], and Stopped on one that a

@@ -81,6 +81,8 @@ type StatsRow struct {
 
 	// Usage is that of a model's answers and of its failed attempts.
 	Usage model.Usage `json:"usage"`
+	// Cost is nil unless a model with a price was asked. A tool's is that of the requests that its failures have caused.
+	Cost *Cost `json:"cost,omitempty"`
 	// RecoveryTokens are those of diagnoses, of verdicts and of turns that follow a
 	// correction. They are in the row of the model that spent them, and in that of the
 	// tool that failed.

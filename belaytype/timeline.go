@@ -48,7 +48,9 @@ type Step struct {
 	// else the text of its next answer.
 	Diagnosis string      `json:"diagnosis,omitempty"`
 	Usage     model.Usage `json:"usage,omitzero"`
-	Attempts  []Attempt   `json:"attempts"`
+	// Cost is that of all of a model request's attempts. Only a [Timeline] has it, and not for a step that was copied.
+	Cost     *Cost     `json:"cost,omitempty"`
+	Attempts []Attempt `json:"attempts"`
 }
 
 // Attempt is one sending of a step, or one check on it.
@@ -68,8 +70,10 @@ type Attempt struct {
 	Rule string `json:"rule,omitempty"`
 	// Code is the service's own name for a failure, if it gave one.
 	Code string `json:"code,omitempty"`
-	// Usage is what a model request cost although it failed.
+	// Usage is what a model request used although it failed.
 	Usage model.Usage `json:"usage,omitzero"`
+	// Cost is set for a request to a model that has a price, whether or not it failed.
+	Cost *Cost `json:"cost,omitempty"`
 	// Delivery is set for a failure.
 	Delivery Delivery `json:"delivery,omitempty"`
 	Message  string   `json:"message,omitempty"`

@@ -32,6 +32,9 @@ func (a *Agent) Validate() error {
 		if err := agent.validate(); err != nil {
 			return refuse.Usagef("agent %q: %w", agent.Name, err)
 		}
+		if err := agent.validateCostWithin(a.Limits); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -95,7 +98,7 @@ func (a *Agent) validateLimits() error {
 	case !slices.Contains([]OnFailure{"", FailureKeep, FailureUndo}, a.OnFailure):
 		return fmt.Errorf("on_failure is %q; use keep or undo", a.OnFailure)
 	}
-	return a.Retry.validate()
+	return cmp.Or(l.validateCost(), a.Retry.validate())
 }
 
 func (r Retry) validate() error {

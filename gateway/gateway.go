@@ -37,6 +37,8 @@ type Config struct {
 	Fallbacks map[string][]model.Model
 	// ClientLimits bound each request to a model that a client brings, as against one of the agent's.
 	ClientLimits model.Limits
+	// ClientPrices holds the prices of such models, by the names that requests give them.
+	ClientPrices map[string]model.Price
 	// Declared holds the policies of the tools that the framework runs itself. Each has the name that
 	// the model calls, and no routes. Any other such tool counts as a write.
 	Declared []*belay.Tool
@@ -81,7 +83,7 @@ func New(config Config) (*Gateway, error) {
 
 func (c Config) settings() (core.Config, error) {
 	settings := core.Config{Runtime: c.Runtime, Agent: cmp.Or(c.Agent, &belay.Agent{Name: "agent"}),
-		Fallbacks: c.Fallbacks, ClientLimits: c.ClientLimits, Declared: map[string]*belay.Tool{}, ProgramKey: rand.Text()}
+		Fallbacks: c.Fallbacks, ClientLimits: c.ClientLimits, ClientPrices: c.ClientPrices, Declared: map[string]*belay.Tool{}, ProgramKey: rand.Text()}
 	if c.Runtime == nil {
 		return settings, refuse.Usagef("the gateway has no runtime; set Config.Runtime to one from belay.New")
 	}

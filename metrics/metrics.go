@@ -31,8 +31,9 @@ type Collector struct {
 
 	started, runs, crashes, undos, rewinds *prometheus.CounterVec
 	steps, attempts, decisions, waits      *prometheus.CounterVec
-	tokens, repeats, openings              *prometheus.CounterVec
+	repeats, openings                      *prometheus.CounterVec
 	durations                              *prometheus.HistogramVec
+	costs
 	// fed lists the above, which events feed.
 	fed []prometheus.Collector
 
@@ -58,11 +59,16 @@ func New(rt *belay.Runtime) *Collector {
 	c.decisions = counter("belay_decisions_total", "What was decided after attempts that brought no result.", "kind", "tool", "route", "decision")
 	c.waits = counter("belay_wait_seconds_total", "Waits that were decided between attempts.", "kind", "tool", "route")
 	c.tokens = counter("belay_tokens_total", "Tokens of answers and of failed attempts, as their provider reported them.", "kind", "route", "type")
+	c.tokenParts = counter("belay_token_parts_total", "Those of belay_tokens_total that were read from a cache, written to it, or spent on reasoning.", "kind", "route", "type")
+	c.unknown = counter("belay_unknown_cost_attempts_total", "Model attempts whose cost is missing from belay_cost_total, in whole or in part.", "agent", "kind", "route")
+	c.spent = newMoneyCounter("belay_cost_total", "What model attempts are known to have cost, in the unit of their prices.", "agent", "kind", "route")
+	c.recovery = newMoneyCounter("belay_recovery_cost_total", "The part of belay_cost_total that failures have caused.", "agent", "kind", "route")
+	c.saved = newMoneyCounter("belay_saved_cost_total", "The cost of answers that were taken from the journal, and not asked for again.", "agent")
 	c.repeats = counter("belay_repeats_prevented_total", "Writes that were skipped as repeats, or that a check confirmed as done.", "tool", "how")
 	c.openings = counter("belay_breaker_openings_total", "Times that a route's breaker opened.", "route")
 	c.durations = prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: "belay_attempt_duration_seconds",
 		Help: "How long attempts took, whether or not they succeeded.", Buckets: durationBuckets}, []string{"kind", "tool", "route"})
-	c.fed = append(c.fed, c.durations)
+	c.fed = append(c.fed, c.durations, c.spent, c.recovery, c.saved)
 	c.stop = rt.Observe(c.observe)
 	return c
 }
@@ -95,13 +101,15 @@ func (c *Collector) observe(e belay.Event) {
 	case belay.EventMark:
 		c.countMark(c.agent(e.Agent), e.Mark)
 	case belay.EventAttempt:
-		c.countAttempt(e.Step, e.Attempt)
+		c.countAttempt(e.Agent, e.Step, e.Attempt)
 	case belay.EventStepEnded:
 		// An attempt with a decision has had an event of its own.
 		if e.Attempt != nil && e.Attempt.Decision == "" {
-			c.countAttempt(e.Step, e.Attempt)
+			c.countAttempt(e.Agent, e.Step, e.Attempt)
 		}
 		c.countStep(e.Step, e.Attempt)
+	case belay.EventReplayed:
+		c.saved.add([3]string{c.agents.of(e.Agent)}, new(e.Saved))
 	case belay.EventBreaker:
 		if e.Route.Open {
 			c.openings.WithLabelValues(c.routes.of(e.Route.Route)).Inc()
@@ -140,7 +148,7 @@ func (c *Collector) countMark(agent string, mark *belay.Mark) {
 	}
 }
 
-func (c *Collector) countAttempt(step *belay.Step, a *belay.Attempt) {
+func (c *Collector) countAttempt(agent string, step *belay.Step, a *belay.Attempt) {
 	kind, tool, route := string(step.Kind), c.tools.of(step.Tool), c.routes.of(a.Route)
 	if a.Check {
 		kind = "check"
@@ -152,6 +160,9 @@ func (c *Collector) countAttempt(step *belay.Step, a *belay.Attempt) {
 	}
 	if a.Usage != (model.Usage{}) {
 		c.countTokens(kind, route, a.Usage)
+	}
+	if step.Tool == "" {
+		c.countCost([3]string{c.agents.of(agent), kind, route}, a)
 	}
 	if a.WaitMS > 0 {
 		c.waits.WithLabelValues(kind, tool, route).Add((time.Duration(a.WaitMS) * time.Millisecond).Seconds())
@@ -177,10 +188,4 @@ func (c *Collector) countStep(step *belay.Step, last *belay.Attempt) {
 	case step.Tool == "":
 		c.countTokens(kind, c.routes.of(last.Route), step.Usage)
 	}
-}
-
-func (c *Collector) countTokens(kind, route string, usage model.Usage) {
-	// A counter panics on less than zero, and a provider can report anything.
-	c.tokens.WithLabelValues(kind, route, "input").Add(float64(max(0, usage.InputTokens)))
-	c.tokens.WithLabelValues(kind, route, "output").Add(float64(max(0, usage.OutputTokens)))
 }

@@ -39,6 +39,8 @@ type Info struct {
 	// Secrets are masked wherever they turn up.
 	Secrets []string
 	Limits  Limits
+	// Price is nil if it is not known. The model's requests then have no cost.
+	Price *Price
 	// HostedTools names the tools that the provider itself may run during a request
 	// and that may write, such as those of a remote MCP server. Sending the request
 	// again can repeat their effects. A server whose tools the request does not list
@@ -77,6 +79,8 @@ type Config struct {
 	// Its transport must not retry.
 	HTTPClient *http.Client
 	Limits     Limits
+	// Price, if set, gives the model's requests a cost.
+	Price *Price
 }
 
 // Request asks a model for its next answer.
@@ -133,10 +137,3 @@ const (
 	// Unfinished means the provider wants the answer sent back to go on.
 	Unfinished Finish = "unfinished"
 )
-
-// Usage counts tokens. InputTokens includes cached ones, and OutputTokens
-// includes reasoning.
-type Usage struct {
-	InputTokens  int `json:"input_tokens"`
-	OutputTokens int `json:"output_tokens"`
-}

@@ -67,3 +67,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A process died while it worked on a run of {{ $labels.agent }}"
+
+      # Without a price on a model, there are no such series.
+      - alert: BelayRecoveryIsCostly
+        expr: |
+          sum by (agent) (increase(belay_recovery_cost_total[1h]))
+            / sum by (agent) (increase(belay_cost_total[1h])) > 0.25
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Over a quarter of what {{ $labels.agent }} spends goes on recovery; see belay stats --since 1h"

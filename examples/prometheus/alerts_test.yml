@@ -24,6 +24,10 @@ tests:
       - {series: 'belay_attempts_total{kind="model", route="primary", class="quota"}', values: _x19 1x10}
       - {series: 'belay_crashes_total{agent="billing"}', values: _x19 1x10}
       - {series: 'belay_crashes_total{agent="mail"}', values: _x19 0x10}
+      - {series: 'belay_cost_total{agent="billing", kind="model", route="primary"}', values: 0+2x30}
+      - {series: 'belay_recovery_cost_total{agent="billing", kind="model", route="primary"}', values: 0+1x30}
+      - {series: 'belay_cost_total{agent="mail", kind="model", route="primary"}', values: 0+9x30}
+      - {series: 'belay_recovery_cost_total{agent="mail", kind="model", route="primary"}', values: 0+1x30}
     promql_expr_test:
       - expr: ALERTS{alertstate="firing"}
         eval_time: 25m
@@ -35,5 +39,6 @@ tests:
           - {value: 1, labels: 'ALERTS{alertstate="firing", alertname="BelayToolFailing", severity="warning", tool="charge"}'}
           - {value: 1, labels: 'ALERTS{alertstate="firing", alertname="BelayCredentialsRefused", severity="critical", route="primary", class="quota"}'}
           - {value: 1, labels: 'ALERTS{alertstate="firing", alertname="BelayOwnerCrashed", severity="warning", agent="billing"}'}
+          - {value: 1, labels: 'ALERTS{alertstate="firing", alertname="BelayRecoveryIsCostly", severity="warning", agent="billing"}'}
     alert_rule_test:
       - {alertname: BelayRunWaitsForPerson, eval_time: 10m, exp_alerts: []}

@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/engine/turn"
 	"github.com/belay/belay/internal/lists"
+	"github.com/belay/belay/internal/money"
 	"github.com/belay/belay/internal/refuse"
 	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/model"
@@ -192,8 +193,9 @@ func (o *owner) specWith(c *turn.Call, agent *belaytype.Agent, undone string, fo
 	return spec
 }
 
-// request makes a model step, for as long as the run has tokens left.
+// request makes a model step, for as long as the run has tokens and money left.
 func (o *owner) request(ctx context.Context, spec *step.Spec) error {
+	spec.CostLimit = money.From(o.limits.Cost)
 	spec.Admit = func() error {
 		if reason := step.View(o.log, func(run *state.Run) string { return turn.OutOfTokens(run, o.limits) }); reason != "" {
 			return &step.Failure{Reason: reason}

@@ -27,6 +27,9 @@ func innerPrompt(arguments string) string {
 
 // runInner runs an agent as the route of a call. Its steps are journaled under that call.
 func (o *owner) runInner(ctx context.Context, agent *belaytype.Agent, c *turn.Call) (string, error) {
+	if err := o.checkCostsOf(agent); err != nil {
+		return "", err
+	}
 	inner := &loop{owner: o, parent: c.ID, talk: new(transcript.Transcript)}
 	prompt := []model.Part{{Text: innerPrompt(c.Arguments.Text)}}
 	ctx, span := o.shared.Tracer.Inner(ctx, agent.Name, prompt)

@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/engine/turn"
 	"github.com/belay/belay/internal/mask"
+	"github.com/belay/belay/internal/money"
 	"github.com/belay/belay/internal/tracecontext"
 	"github.com/belay/belay/journal"
 )
@@ -112,6 +113,9 @@ type HostedRun struct {
 // NewHost returns a host.
 func (eng *Engine) NewHost(config HostConfig) (*Host, error) {
 	if err := config.Agent.ValidateLimits(); err != nil {
+		return nil, err
+	}
+	if err := config.Agent.ValidateCostWithin(config.Agent.Limits); err != nil {
 		return nil, err
 	}
 	eng.learnSecrets(config.Agent)
@@ -221,6 +225,7 @@ func (r *HostedRun) open(ctx context.Context) (err error) {
 	} else {
 		r.undoAsked, r.rewound, err = run.UndoAsked, run.Start.Rewind != nil, r.fits(run.Start)
 	}
+	r.saved = View(r, func(run *state.Run) money.Amount { return run.Costs.Saved.Amount })
 	r.x = step.NewExecutor(r.shared.Private(), r.log, r.observe)
 	r.x.Masker.Expect(r.x.Nonce, View(r, func(run *state.Run) []mask.Print { return run.Gateway.Keys }))
 	r.x.Masker.Add(r.host.client(r.ID).keys...)

@@ -67,6 +67,7 @@ func (q *Request) join(id string, place *event.Place) error {
 // Done takes the request out of its exchange, which is then in trouble unless it has been served. It
 // must be called before the client hears the outcome, so that the client's next request finds it so.
 func (q *Request) Done() {
+	q.tellSaved()
 	q.placing.Lock()
 	defer q.placing.Unlock()
 	if q.requests[q.exchange] = slices.DeleteFunc(q.requests[q.exchange], func(other *Request) bool { return other == q }); len(q.requests[q.exchange]) == 0 {

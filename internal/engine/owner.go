@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/engine/turn"
+	"github.com/belay/belay/internal/money"
 	"github.com/belay/belay/internal/refuse"
 	"github.com/belay/belay/journal"
 )
@@ -28,6 +29,8 @@ type owner struct {
 	session *session // nil if the run has none
 	limits  belaytype.Limits
 	span    *spans.Span // nil if the work is not traced
+	// saved is how much of what replay has saved the observers need not be told of. The log's lock guards it.
+	saved money.Amount
 	// equalWrites holds a lock for each signature of a write that must never be repeated.
 	equalWrites sync.Map
 	// undoAsked is the [state.Run.UndoAsked] that the owner is working on, and began the length of the log
@@ -59,7 +62,12 @@ func (o *owner) serve(ctx context.Context) (_ *belaytype.Result, err error) {
 	}
 	if o.work != nil {
 		ctx, o.span = o.shared.Tracer.Run(ctx, run, o.agent.Name, o.in.Session)
-		defer func() { o.span.End(err) }()
+		defer func() {
+			if o.span != nil {
+				o.span.RunCost(step.View(o.log, costOf))
+			}
+			o.span.End(err)
+		}()
 	}
 	if err := o.takeUp(ctx, run); err != nil {
 		return o.afterError(err)
@@ -67,6 +75,8 @@ func (o *owner) serve(ctx context.Context) (_ *belaytype.Result, err error) {
 	if o.work == nil {
 		return o.result(), nil
 	}
+	o.saved = run.Costs.Saved.Amount
+	o.tellSaved()
 	o.x = step.NewExecutor(o.shared, o.log, o.observe)
 
 	if o.limits.Time > 0 && !o.undoing() {

@@ -36,6 +36,7 @@ func resultOf(run *state.Run) *belaytype.Result {
 		Pending:     pendingOf(run),
 		Warnings:    append([]string{}, run.Warnings...),
 		Usage:       run.Usage,
+		Cost:        costOf(run),
 		Try:         run.Try,
 		Corrections: run.Corrections(),
 	}

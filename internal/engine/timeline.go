@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/money"
 	"github.com/belay/belay/model"
 )
 
@@ -26,10 +27,12 @@ func (eng *Engine) Show(ctx context.Context, runID string) (*belaytype.Timeline,
 type history struct {
 	timeline belaytype.Timeline
 	attempts map[string][]belaytype.Attempt
+	costs    map[string]money.Sum
 }
 
 func newHistory() *history {
-	return &history{timeline: belaytype.Timeline{Steps: []belaytype.Step{}, Marks: []belaytype.Mark{}}, attempts: map[string][]belaytype.Attempt{}}
+	return &history{timeline: belaytype.Timeline{Steps: []belaytype.Step{}, Marks: []belaytype.Mark{}},
+		attempts: map[string][]belaytype.Attempt{}, costs: map[string]money.Sum{}}
 }
 
 // add takes an event before it is applied to the run.
@@ -39,7 +42,14 @@ func (h *history) add(run *state.Run, e *event.Event) {
 		h.timeline.Marks = append(h.timeline.Marks, mark)
 	}
 	if e.Attempt != nil {
-		h.attempts[e.Step] = append(h.attempts[e.Step], attemptOf(e.Attempt, e.At))
+		attempt := attemptOf(e.Attempt, e.At)
+		if run.IsCopied(run.Length) {
+			attempt.Cost = nil // The run that was rewound has paid for it.
+		}
+		h.attempts[e.Step] = append(h.attempts[e.Step], attempt)
+	}
+	if cost := h.costs[e.Step]; run.Book(&cost, e) {
+		h.costs[e.Step] = cost
 	}
 	if e.Type == event.Crashed {
 		for _, step := range run.Orphans() {
@@ -61,7 +71,7 @@ func (h *history) timelineOf(run *state.Run) *belaytype.Timeline {
 	}
 	for _, step := range slices.DeleteFunc(run.Steps(), state.Step.IsWaypoint) {
 		row := stepOf(run, step)
-		row.Attempts = append(row.Attempts, h.attempts[step.ID]...)
+		row.Attempts, row.Cost = append(row.Attempts, h.attempts[step.ID]...), h.costs[step.ID].Report()
 		if step.Failed() {
 			row.Diagnosis = run.Diagnosis(step.ID)
 		}
@@ -116,7 +126,7 @@ func stepOf(run *state.Run, step state.Step) belaytype.Step {
 }
 
 func attemptOf(a *event.Attempt, ended time.Time) belaytype.Attempt {
-	attempt := belaytype.Attempt{Route: a.Route, Check: a.Check, Started: a.Started, Ended: ended, Class: failure.OK,
+	attempt := belaytype.Attempt{Route: a.Route, Check: a.Check, Started: a.Started, Ended: ended, Class: failure.OK, Cost: a.Cost.Report(),
 		Decision: belaytype.Decision(a.Decision), WaitMS: a.Wait.Duration().Milliseconds(), QueuedMS: a.Queued.Duration().Milliseconds()}
 	if a.Usage != nil {
 		attempt.Usage = *a.Usage
@@ -137,7 +147,7 @@ func attemptOf(a *event.Attempt, ended time.Time) belaytype.Attempt {
 func markOf(e *event.Event) (belaytype.Mark, bool) {
 	switch e.Type {
 	case event.Ticked, event.Begun, event.Intended, event.Accepted, event.Attempted, event.Repaired, event.Finished, event.Held, event.Requested, event.Served,
-		event.Entered, event.Claimed, event.Suspended:
+		event.Entered, event.Claimed, event.Suspended, event.Earmarked:
 		return belaytype.Mark{}, false
 	case event.Ended:
 		return belaytype.Mark{At: e.At, Kind: belaytype.MarkKind(e.Status), Step: e.Step, Reason: e.Reason}, true

@@ -50,6 +50,8 @@ type Config struct {
 	Fallbacks map[string][]model.Model
 	// ClientLimits bound each request to a model that a client names.
 	ClientLimits model.Limits
+	// ClientPrices holds the prices of such models, by their names.
+	ClientPrices map[string]model.Price
 	// Upstreams are further base URLs that any request may name.
 	Upstreams []*url.URL
 	// HTTPClient replaces the default client for all of those. Its transport must not retry.
@@ -110,6 +112,9 @@ func New(config Config) (*Gateway, error) {
 		return nil, err
 	}
 	if g.upstreams, err = newUpstreams(config); err != nil {
+		return nil, err
+	}
+	if err := config.validatePrices(); err != nil {
 		return nil, err
 	}
 	for _, list := range config.Fallbacks {

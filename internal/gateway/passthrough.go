@@ -103,6 +103,11 @@ func (g *Gateway) proxy(w http.ResponseWriter, r *http.Request, to target, path 
 			"send this request to the provider, with a key of your own")
 		return
 	}
+	if g.escapesCostLimit(r) {
+		WriteError(w, r, http.StatusBadRequest, "limits.cost cannot be kept for this API, whose requests pass the journal by; "+
+			"use Chat Completions, Responses, Messages or generateContent over HTTP")
+		return
+	}
 	address, err := url.Parse(to.URL(path + "?" + to.query(r.URL.RawQuery)))
 	if err != nil {
 		WriteError(w, r, http.StatusBadRequest, "the request's query cannot be passed on")

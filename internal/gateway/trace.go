@@ -38,6 +38,7 @@ func (g *Gateway) endTrace(result *belay.Result, err error) {
 	}
 	if result != nil {
 		trace.span.Record(&event.Event{Type: event.Ended, Status: event.Status(result.Status), Output: result.Output, Reason: result.Reason})
+		trace.span.RunCost(result.Cost)
 	}
 	trace.span.End(err)
 }

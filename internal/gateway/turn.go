@@ -79,6 +79,9 @@ func (g *Gateway) relay(w http.ResponseWriter, r *http.Request, d wire.Dialect, 
 	if err == nil && req.MayCall && runID != "" { // Only then is there a call to protect.
 		err = req.Unjournaled
 	}
+	if err == nil && req.Unjournaled != nil && g.Agent.Limits.Cost > 0 {
+		err = fmt.Errorf("limits.cost cannot be kept for a request that the journal cannot hold (%w)", req.Unjournaled)
+	}
 	if err == nil && req.Unjournaled != nil && to[0].translated {
 		err = fmt.Errorf("the request cannot be translated (%w), and %w", req.Unjournaled, errNoModel(d))
 	}

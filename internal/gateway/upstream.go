@@ -65,6 +65,7 @@ func (m *relay) Info() model.Info {
 	info.HostedTools = m.hostedTools
 	if m.clients {
 		info.Model, info.ID = m.named(m.req.Model)
+		info.Price = m.g.clientPrice(info.Model, info.ID)
 		info.Secrets = slices.Concat(info.Secrets, m.credentials)
 	}
 	if !m.req.Stream && !m.translated { // The provider sends nothing until the answer is whole.

@@ -8,8 +8,8 @@ import (
 	"github.com/belay/belay/belaytype"
 	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/money"
 	"github.com/belay/belay/internal/upkeep/stats"
-	"github.com/belay/belay/model"
 )
 
 const (
@@ -39,6 +39,7 @@ type rowSum struct {
 	routes     map[string]*belaytype.StatsRoute
 	buckets    map[time.Time]belaytype.StatsBucket
 	recoveries []time.Duration
+	cost       money.Sum
 }
 
 func newStatsSum(since, now time.Time) *statsSum {
@@ -122,6 +123,23 @@ func (s *statsSum) addRun(run *state.Run, reader *stats.Reader) {
 			entry(s.tools, call.Cause, maxStatsRows, newRowSum).RecoveryTokens += call.Tokens()
 		}
 	}
+	for _, expense := range reader.Expenses(run) {
+		s.addExpense(expense)
+	}
+}
+
+func (s *statsSum) addExpense(e stats.Expense) {
+	if s.counts(e.At) {
+		e.AddTo(&s.total.cost)
+		e.AddTo(&entry(s.models, e.Route, maxStatsRows, newRowSum).cost)
+		if e.Cause != "" {
+			e.AddTo(&entry(s.tools, e.Cause, maxStatsRows, newRowSum).cost)
+		}
+	}
+	if s.counts(e.Replayed) {
+		e.AddSavingTo(&s.total.cost)
+		e.AddSavingTo(&entry(s.models, e.Route, maxStatsRows, newRowSum).cost)
+	}
 }
 
 func (s *statsSum) addCall(row *rowSum, call stats.Call) {
@@ -152,13 +170,8 @@ func (r *rowSum) addAttempt(attempt stats.Attempt, width time.Duration) {
 	route := entry(r.routes, attempt.Route, maxStatsRoutes, func() *belaytype.StatsRoute { return new(belaytype.StatsRoute) })
 	r.Attempts, r.Failures = r.Attempts+1, r.Failures+failures
 	route.Attempts, route.Failures = route.Attempts+1, route.Failures+failures
-	r.addUsage(attempt.Usage)
+	r.Usage = r.Usage.Plus(attempt.Usage)
 	r.addBucket(belaytype.StatsBucket{Start: attempt.Ended, Attempts: 1, Failures: failures}, width)
-}
-
-func (r *rowSum) addUsage(usage model.Usage) {
-	r.Usage.InputTokens += usage.InputTokens
-	r.Usage.OutputTokens += usage.OutputTokens
 }
 
 func (r *rowSum) addBucket(b belaytype.StatsBucket, width time.Duration) {
@@ -181,7 +194,7 @@ func (r *rowSum) addRepeat(how string) {
 
 func (r *rowSum) addOutcome(call stats.Call) {
 	r.Calls++
-	r.addUsage(call.Usage)
+	r.Usage = r.Usage.Plus(call.Usage)
 	if call.ForRecovery {
 		r.RecoveryTokens += call.Tokens()
 	}
@@ -228,7 +241,7 @@ func (s *statsSum) finishRows(sums map[string]*rowSum) []belaytype.StatsRow {
 
 func (s *statsSum) finishRow(name string, sum *rowSum) belaytype.StatsRow {
 	row := sum.StatsRow
-	row.Name, row.Routes = name, []belaytype.StatsRoute{}
+	row.Name, row.Routes, row.Cost = name, []belaytype.StatsRoute{}, sum.cost.Report()
 	if ended := row.Recovered + row.Unrecovered; ended > 0 {
 		row.RecoveryRate = new(float64(row.Recovered) / float64(ended))
 	}

@@ -188,7 +188,7 @@ func TestChatUsage(t *testing.T) {
 		`{"x_groq":{"usage":{"prompt_tokens":3,"completion_tokens":4}}}`,
 	} {
 		got := readText(t, chat.Format, sse(finish("stop"), event, `{"usage":null}`, "[DONE]")).answer.Usage
-		if want := (model.Usage{InputTokens: 3, OutputTokens: 4}); got != want {
+		if want := (model.Usage{InputTokens: 3, OutputTokens: 4, ReasoningTokens: got.ReasoningTokens}); got != want {
 			t.Errorf("%s: got %+v, want %+v", event, got, want)
 		}
 	}

@@ -22,6 +22,14 @@ func (o Object) SetText(key, text string) Object {
 	return o
 }
 
+// SetCount sets a field unless the count is zero.
+func (o Object) SetCount(key string, count int) Object {
+	if count != 0 {
+		o[key] = count
+	}
+	return o
+}
+
 // Merge copies the fields of an opaque JSON object.
 func (o Object) Merge(opaque json.RawMessage) Object {
 	for key, value := range gjson.ParseBytes(opaque).Map() {
@@ -120,6 +128,16 @@ func Tokens(usage gjson.Result, keys ...string) int {
 		sum += int(min(max(usage.Get(key).Int(), 0), 1<<28))
 	}
 	return sum
+}
+
+// FirstTokens returns the first count that is not zero, of one that goes by several names.
+func FirstTokens(usage gjson.Result, keys ...string) int {
+	for _, key := range keys {
+		if n := Tokens(usage, key); n > 0 {
+			return n
+		}
+	}
+	return 0
 }
 
 // StringList returns the strings in an array.

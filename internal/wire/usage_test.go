@@ -91,3 +91,37 @@ func TestARefusalStandsWhileItsUsageIsAwaited(t *testing.T) {
 		t.Errorf("got %s after %d chunks", got, got.chunks)
 	}
 }
+
+func TestCachedAndReasoningTokensMeanTheSameInEveryFormat(t *testing.T) {
+	t.Parallel()
+	all := model.Usage{InputTokens: 100, CachedTokens: 60, CacheWriteTokens: 30, OutputTokens: 20, ReasoningTokens: 15}
+	unwritten := all
+	unwritten.CacheWriteTokens = 0
+	for _, test := range []struct {
+		dialect wire.Dialect
+		body    string
+		want    model.Usage
+	}{
+		{chat.Dialect, `{"usage":{"prompt_tokens":100,"completion_tokens":20,"prompt_tokens_details":{"cached_tokens":60,"cache_write_tokens":30},
+			"completion_tokens_details":{"reasoning_tokens":15}}}`, all},
+		{chat.Dialect, `{"usage":{"prompt_tokens":100,"completion_tokens":5,"total_tokens":120,"prompt_cache_hit_tokens":60}}`, unwritten},
+		{responses.Dialect, `{"usage":{"input_tokens":100,"output_tokens":20,"input_tokens_details":{"cached_tokens":60,"cache_write_tokens":30},
+			"output_tokens_details":{"reasoning_tokens":15}}}`, all},
+		{anthropic.Dialect, `{"usage":{"input_tokens":10,"cache_read_input_tokens":60,"cache_creation_input_tokens":30,"output_tokens":20,
+			"output_tokens_details":{"thinking_tokens":15}}}`, all},
+		{anthropic.Dialect, `{"usage":{"input_tokens":4,"cache_creation_input_tokens":30,"output_tokens":18,"output_tokens_details":{"thinking_tokens":15},
+			"iterations":[{"type":"compaction","input_tokens":6,"cache_read_input_tokens":60,"output_tokens":2},{"type":"message","input_tokens":4}]}}`, all},
+		{gemini.Dialect, `{"usageMetadata":{"promptTokenCount":100,"cachedContentTokenCount":60,"candidatesTokenCount":5,"thoughtsTokenCount":15}}`, unwritten},
+	} {
+		format := test.dialect.Format()
+		if got := format.Usage([]byte(test.body)); got != test.want {
+			t.Errorf("%s: got %+v", test.body, got)
+		}
+		// A client is told the same when a model of another format has answered.
+		reply := wire.NewReply("m")
+		reply.Text, reply.Usage = "Hi.", test.want
+		if got := format.Usage([]byte(test.dialect.Reply(test.dialect.WriteReply(reply)))); got != test.want {
+			t.Errorf("%s, translated: got %+v", format.Name, got)
+		}
+	}
+}

@@ -110,6 +110,7 @@ func (d *driver) adviseWaking(result *belay.Result) {
 const defaultTries = 5
 
 func (d *driver) printCaveats(result *belay.Result) {
+	d.err.paragraph("Cost: ", dim, costOf(result.Cost), 0)
 	printCaveats(d.err, result)
 	d.printWarnings(result)
 }

@@ -64,6 +64,7 @@ func (x *execution) conclude(exit int, interrupted bool, result *belay.Result, f
 	over := result.Status == belay.StatusSucceeded || result.Status == belay.StatusFailed
 	found.Silent = found.Silent && x.started && !interrupted && over
 	x.warn(found)
+	x.err.paragraph("belay: cost: ", dim, costOf(result.Cost), 0)
 	switch {
 	case result.Status == belay.StatusSucceeded:
 		printCaveats(x.err, result)

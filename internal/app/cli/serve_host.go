@@ -61,7 +61,7 @@ func (a *app) openHost(ctx context.Context, listen server.Config, program belay.
 		return nil, err
 	}
 	settings := gateway.Config{Agent: h.Agent(), Declared: h.Declared, OnDiverge: h.OnDiverge, Extras: h.Extras, Upstreams: h.Upstreams,
-		Fallbacks: h.Fallbacks, ClientLimits: h.ClientLimits, Program: program.RunID, Scope: program.Scope, Metadata: program.Metadata,
+		Fallbacks: h.Fallbacks, ClientLimits: h.ClientLimits, ClientPrices: h.ClientPrices, Program: program.RunID, Scope: program.Scope, Metadata: program.Metadata,
 		Caller: caller, ProgramKey: programKey, Private: programKey != ""}
 	if program.RunID != "" {
 		settings.ProgramURL = h.server.URL()

@@ -153,12 +153,13 @@ func (v timelineView) printHead() {
 		{"meta", strings.Join(metadata, ", ")},
 		{"redoes", v.RewoundFrom},
 		{"started", fmt.Sprintf("%s, last active %s later", clock(v.Created), span(v.Updated.Sub(v.Created)))},
-		{"used", fmt.Sprintf("try %d, %s, %d tokens in, %d out", v.Try, plural(v.Corrections, "correction"), v.Usage.InputTokens, v.Usage.OutputTokens)},
+		{"used", fmt.Sprintf("try %d, %s, %s", v.Try, plural(v.Corrections, "correction"), tokensOf(v.Usage))},
 	} {
 		if field[1] != "" {
 			v.printf("%s %s\n", pad(field[0], 7), v.fit(field[1], 8))
 		}
 	}
+	v.paragraph("cost    ", plain, costOf(v.Cost), 0)
 }
 
 func (v timelineView) indent() string { return pad("", v.idWidth+2) }
@@ -195,7 +196,10 @@ func (v timelineView) printAttempt(a *belay.Attempt, isTool bool) {
 		took = span(a.Ended.Sub(a.Started))
 	}
 	if a.Usage != (model.Usage{}) {
-		took = join(", ", took, fmt.Sprintf("%d tokens in, %d out", a.Usage.InputTokens, a.Usage.OutputTokens))
+		took = join(", ", took, tokensOf(a.Usage))
+	}
+	if a.Cost != nil {
+		took = join(", ", took, "cost "+spentOf(a.Cost))
 	}
 	// Whether a model request arrived matters only if it has paused the run, for its provider's tools.
 	if !a.Check && (isTool || a.Decision == belay.DecisionPause && a.Delivery == belay.DeliveryUnknown) {

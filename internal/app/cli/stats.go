@@ -20,7 +20,7 @@ func (a *app) statsCommand() *cobra.Command {
 	var filter belay.StatsFilter
 	cmd := &cobra.Command{
 		Use:   "stats",
-		Short: "Sum up failures and recoveries, for each tool and model",
+		Short: "Sum up failures, recoveries and costs, for each tool and model",
 		Long: `Sum up the journals in the store, for each tool and model.
 
   FAILURES     attempts that failed; their classes are listed below the row
@@ -29,7 +29,9 @@ func (a *app) statsCommand() *cobra.Command {
   MEDIAN, P95  the time from a call's first failure to that success
   SPENT        tokens of diagnoses, and of turns that follow a correction
   SAVED        tokens of answers that were replayed from the journal
-  PREVENTED    writes that were not made a second time`,
+  PREVENTED    writes that were not made a second time
+
+With a price on a model, its cost is listed below its row, and in the total.`,
 		Example: "  belay stats --since 24h --agent billing",
 		Args:    operands(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -111,6 +113,10 @@ func (v statsView) print() {
 	v.out.paragraph("recovered  ", plain, join("; ", recovered, some(total.Recovering, "still recovering")), 0)
 	v.out.paragraph("tokens     ", plain, fmt.Sprintf("%d used, of which %d spent on recovery; %d saved by replay",
 		total.Usage.InputTokens+total.Usage.OutputTokens, total.RecoveryTokens, total.SavedTokens), 0)
+	if u := total.Usage; u.CachedTokens+u.CacheWriteTokens+u.ReasoningTokens > 0 {
+		v.out.paragraph("           ", plain, tokensOf(u), 0)
+	}
+	v.out.paragraph("cost       ", plain, costOf(total.Cost), 0)
 	v.out.paragraph("repeats    ", plain, join(": ", fmt.Sprint(total.RepeatsPrevented, " prevented"), counts(total.PreventedBy)), 0)
 }
 
@@ -153,7 +159,21 @@ func (v statsView) printRows(kind string, rows []belay.StatsRow, last string, la
 		v.out.printf("%s%s\n", pad(name, width), figures[i+1])
 		v.out.paragraph("  ", yellow, join("; ", counts(row.Classes), some(row.Corrections, "corrected"), some(row.Degraded, "degraded"),
 			some(row.Unrecovered, "unrecovered"), some(row.Recovering, "still recovering"), some(row.Repaired, "repaired"), some(row.Undone, "undone")), 0)
+		v.out.paragraph("  ", plain, v.costOfRow(kind, row.Cost), 0)
 	}
+}
+
+// costOfRow points out a model without a price only if another has one.
+func (v statsView) costOfRow(kind string, cost *belay.Cost) string {
+	switch {
+	case kind == "MODEL" && cost == nil && v.Total.Cost != nil:
+		return "no price"
+	case cost == nil:
+		return ""
+	case kind == "TOOL":
+		return "cost of its failures: " + spentOf(cost)
+	}
+	return "cost: " + costOf(cost)
 }
 
 // counts lists how many there are of each word, the most first.

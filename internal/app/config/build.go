@@ -49,6 +49,8 @@ type Setup struct {
 	Fallbacks map[string][]model.Model
 	// ClientLimits bound each request to a model that a gateway's client brings.
 	ClientLimits model.Limits
+	// ClientPrices holds the prices of such models, by their names.
+	ClientPrices map[string]model.Price
 
 	// Names keeps the names under which several servers' tools were offered.
 	// Without it they can change when a server is down.
@@ -213,7 +215,7 @@ func (b *builder) configure(agent *belay.Agent, spec *agentSpec, outer *belay.Ag
 		agent.Interpreter = b.model(spec.Interpreter)
 	}
 	if agent.Output = b.schema(spec.Output, spec.at("output")); spec != &b.spec.agentSpec {
-		for _, key := range []string{"tokens", "time", "crashes", "tries"} {
+		for _, key := range []string{"tokens", "cost", "time", "crashes", "tries"} {
 			if spec.Limits.has(key) {
 				b.problems.add(spec.Limits.at(key), "this limit covers the whole run; move it to the top level's limits")
 			}
@@ -253,6 +255,7 @@ func (l limitsSpec) over(base belay.Limits) belay.Limits {
 		Crashes:          int(l.Crashes),
 		Tries:            int(l.Tries),
 		Tokens:           int(l.Tokens),
+		Cost:             float64(l.Cost),
 		Time:             time.Duration(l.Time),
 	}
 }

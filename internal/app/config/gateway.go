@@ -29,16 +29,18 @@ func (f *File) BuildGateway() (*Setup, error) {
 			Guardrails: f.enforces("guardrails"), Required: f.enforces("required"), Output: f.enforces("output"),
 			MustCall: f.enforces("must_call"), NonAnswers: f.enforces("non_answers")}
 		setup.Upstreams = lists.Map(f.spec.Upstreams, func(base baseURL) *url.URL { return base.URL })
+		setup.ClientPrices = f.spec.ClientModels.prices()
 		setup.ClientLimits = model.Limits{Timeout: time.Duration(f.spec.ClientModels.Timeout), IdleTimeout: time.Duration(f.spec.ClientModels.IdleTimeout)}
 	}
 	return setup, err
 }
 
-// clientModelsSpec bounds the requests to the models that a gateway's clients bring.
+// clientModelsSpec bounds and prices the requests to the models that a gateway's clients bring.
 type clientModelsSpec struct {
 	written
-	Timeout     duration `key:"timeout"`
-	IdleTimeout duration `key:"idle_timeout"`
+	Timeout     duration              `key:"timeout"`
+	IdleTimeout duration              `key:"idle_timeout"`
+	Prices      map[string]*priceSpec `key:"prices"`
 }
 
 // fallbacks builds the models under that key, which only a gateway uses.
@@ -87,6 +89,9 @@ func (b *builder) servesClients(agent *belay.Agent) bool {
 
 // clientModel stands for the model that a client brings, during validation.
 type clientModel struct{ model.Model }
+
+// Info has a price, since whether the client's model has one shows only when a request names it.
+func (clientModel) Info() model.Info { return model.Info{Price: new(model.Price)} }
 
 func (b *builder) validate(agent *belay.Agent) error {
 	if len(agent.Models) == 0 && b.servesClients(agent) {

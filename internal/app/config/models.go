@@ -64,7 +64,7 @@ func (a *agentSpec) allModels() []*modelSpec {
 
 func (b *builder) model(spec *modelSpec) model.Model {
 	config := model.Config{
-		Model: spec.Model, BaseURL: spec.BaseURL, APIKey: spec.APIKey, Headers: spec.Headers, Options: map[string]any{},
+		Model: spec.Model, BaseURL: spec.BaseURL, APIKey: spec.APIKey, Headers: spec.Headers, Options: map[string]any{}, Price: b.priceOf(spec),
 		Limits: model.Limits{
 			Timeout: time.Duration(spec.Timeout), IdleTimeout: time.Duration(spec.IdleTimeout),
 			Rate: float64(spec.Rate), Concurrency: int(spec.Concurrency),

@@ -106,6 +106,7 @@ type limitsSpec struct {
 	Crashes          positive `key:"crashes"`
 	Tries            positive `key:"tries"`
 	Tokens           positive `key:"tokens"`
+	Cost             budget   `key:"cost"`
 	Time             duration `key:"time"`
 }
 
@@ -124,6 +125,7 @@ type modelSpec struct {
 	Options     map[string]rawJSON `key:"options"`
 	Timeout     duration           `key:"timeout"`
 	IdleTimeout duration           `key:"idle_timeout"`
+	Price       *priceSpec         `key:"price"`
 	paceSpec
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/mask"
+	"github.com/belay/belay/internal/money"
 	"github.com/belay/belay/model"
 )
 
@@ -95,6 +96,7 @@ type Event struct {
 	Intent  *Intent  `json:"intent,omitempty"`
 	Handle  *Handle  `json:"handle,omitempty"`
 	Attempt *Attempt `json:"attempt,omitempty"`
+	Earmark *Earmark `json:"earmark,omitempty"`
 	Repair  *Repair  `json:"repair,omitempty"`
 	Result  *Result  `json:"result,omitempty"`
 	Hold    *Hold    `json:"hold,omitempty"`
@@ -211,8 +213,10 @@ type Attempt struct {
 	// Queued is how long the attempt had waited for its route by then.
 	Queued  Nanoseconds `json:"queued,omitempty"`
 	Failure *Failure    `json:"failure,omitempty"`
-	// Usage is what a model request cost although it failed.
+	// Usage is what a model request used although it failed.
 	Usage *model.Usage `json:"usage,omitempty"`
+	// Cost is set if the attempt had an [Earmark], and takes its place.
+	Cost *money.Charge `json:"cost,omitempty"`
 
 	Check bool `json:"check,omitempty"`
 	// Absent is set if a check did not find the write, and Settled if it looked

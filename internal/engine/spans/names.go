@@ -25,6 +25,9 @@ const (
 	finishReasons  attribute.Key = "gen_ai.response.finish_reasons"
 	inputTokens    attribute.Key = "gen_ai.usage.input_tokens"
 	outputTokens   attribute.Key = "gen_ai.usage.output_tokens"
+	cacheRead      attribute.Key = "gen_ai.usage.cache_read.input_tokens"
+	cacheWrite     attribute.Key = "gen_ai.usage.cache_write.input_tokens"
+	reasoning      attribute.Key = "gen_ai.usage.reasoning.output_tokens"
 	toolName       attribute.Key = "gen_ai.tool.name"
 	toolType       attribute.Key = "gen_ai.tool.type"
 	toolCallID     attribute.Key = "gen_ai.tool.call.id"
@@ -57,6 +60,15 @@ const (
 	attempts       attribute.Key = "belay.step.attempts"
 	handoff        attribute.Key = "belay.step.handoff"
 	route          attribute.Key = "belay.route"
+
+	// A run's cost is all that it has come to so far, so it has other names than those that can be summed over spans.
+	costSpent       attribute.Key = "belay.cost.spent"
+	costRecovery    attribute.Key = "belay.cost.recovery"
+	costPartial     attribute.Key = "belay.cost.partial"
+	runCostSpent    attribute.Key = "belay.run.cost.spent"
+	runCostRecovery attribute.Key = "belay.run.cost.recovery"
+	runCostSaved    attribute.Key = "belay.run.cost.saved"
+	runCostPartial  attribute.Key = "belay.run.cost.partial"
 
 	attemptNumber attribute.Key = "belay.attempt.number"
 	check         attribute.Key = "belay.attempt.check"

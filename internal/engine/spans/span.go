@@ -16,6 +16,7 @@ import (
 	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/mask"
+	"github.com/belay/belay/internal/money"
 	"github.com/belay/belay/model"
 )
 
@@ -41,6 +42,7 @@ type Span struct {
 
 	try, attempts int
 	usage         model.Usage
+	cost          money.Sum
 	// asked describes the last model that was asked.
 	asked []attribute.KeyValue
 	hold  event.HoldKind
@@ -188,6 +190,9 @@ func (s *Span) attempted(a *event.Attempt, ended time.Time) {
 	if a.Usage != nil {
 		s.spend(*a.Usage)
 	}
+	if s.operation == chat {
+		s.charge(a)
+	}
 	if a.Wait > 0 {
 		attrs = append(attrs, waitMS.Int64(a.Wait.Duration().Milliseconds()))
 	}
@@ -195,16 +200,6 @@ func (s *Span) attempted(a *event.Attempt, ended time.Time) {
 		s.span.SetAttributes(compacted.Bool(true))
 	}
 	s.span.AddEvent(attemptEvent, trace.WithAttributes(withText(attrs, decision, string(a.Decision))...))
-}
-
-// spend adds the tokens of an answer or of a failed attempt to the span's total.
-func (s *Span) spend(usage model.Usage) {
-	if usage == (model.Usage{}) {
-		return
-	}
-	s.usage.InputTokens += usage.InputTokens
-	s.usage.OutputTokens += usage.OutputTokens
-	s.span.SetAttributes(inputTokens.Int(s.usage.InputTokens), outputTokens.Int(s.usage.OutputTokens))
 }
 
 func (s *Span) finished(result *event.Result) {
@@ -282,7 +277,7 @@ func (s *Span) End(err error) {
 	if s.operation == chat && s.asked == nil { // No model could be asked.
 		s.span.SetAttributes(providerName.String(providerOf("", "")))
 	}
-	if s.attempts > 0 {
+	if s.noteCost(); s.attempts > 0 {
 		s.span.SetAttributes(attempts.Int(s.attempts))
 	}
 	s.span.SetAttributes(append(s.asked, status.String(s.ended))...)

@@ -16,7 +16,7 @@ func (r *Run) applyToStep(e *event.Event) {
 		step = r.add(e.Step)
 	}
 	if e.Attempt != nil && e.Attempt.Usage != nil {
-		r.spend(*e.Attempt.Usage)
+		r.Usage = r.Usage.Plus(*e.Attempt.Usage)
 	}
 	switch e.Type {
 	case event.Resolved, event.Approved, event.Declined, event.Answered:
@@ -81,7 +81,7 @@ func (r *Run) finish(step *Step) {
 	if result.Answer == nil {
 		return
 	}
-	r.spend(result.Answer.Usage)
+	r.Usage = r.Usage.Plus(result.Answer.Usage)
 	// A repair that no answer has followed may have missed the cause, and is forgotten.
 	if repairs := step.RepairsFor(result.Route); len(repairs) > 0 {
 		worked := repairs[len(repairs)-1]
@@ -132,9 +132,4 @@ func (r *Run) notice(step *Step) {
 	case len(r.unmade) > 0 && result.Outcome.OK():
 		delete(r.unmade, SignatureOf(*step))
 	}
-}
-
-func (r *Run) spend(usage model.Usage) {
-	r.Usage.InputTokens += usage.InputTokens
-	r.Usage.OutputTokens += usage.OutputTokens
 }

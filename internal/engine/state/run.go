@@ -41,6 +41,7 @@ type Run struct {
 	// Worked is how long the run has had an owner.
 	Worked time.Duration
 	Usage  model.Usage
+	Costs  Costs
 	// State is the JSON that the run's tools share, or nil.
 	State *mask.Sealed
 	// Exited is set if the run last ended or paused with the exit of a gateway run's program.
@@ -54,6 +55,8 @@ type Run struct {
 	MaskedFrom int
 	// Lapsed is set if the last owner to be replaced had only lost its lease.
 	Lapsed bool
+	// broken is set from when the work has stopped for anything but a pause, until an owner goes on with it.
+	broken bool
 	// UndoAsked is the index of the latest event that asked for the run to be undone, or zero. UndoFrom is
 	// that event's step to begin at, and UndoCause the failure that led to the undoing, if one did.
 	UndoAsked           int
@@ -149,6 +152,7 @@ func (r *Run) Apply(e *event.Event) error {
 	}
 	r.lastAt, r.Trace = e.At, cmp.Or(e.Trace, r.Trace)
 	phase := r.PhaseAfter(e)
+	r.account(e)
 	r.noteDecision(e)
 
 	switch e.Type {
@@ -184,7 +188,7 @@ func (r *Run) Apply(e *event.Event) error {
 			r.Gateway.LastSuccess = r.Length
 		}
 		r.blame(e.Step, e.Reason)
-	case event.Ticked:
+	case event.Ticked, event.Earmarked:
 	case event.Cancelled:
 		r.Reason = e.Reason
 	case event.Rewound:

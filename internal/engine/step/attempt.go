@@ -91,6 +91,11 @@ func (a *attempt) make(ctx context.Context) error {
 	if a.target.client != nil {
 		return a.grantClaim(ctx, pass)
 	}
+	if err := a.earmark(ctx); err != nil {
+		a.leave(ctx, pass, nil, err)
+		return err
+	}
+	defer a.land()
 	result, fault, err := a.send(ctx)
 	a.leave(ctx, pass, fault, err)
 	question, asks := errors.AsType[*route.Question](err)
@@ -130,7 +135,7 @@ func (a *attempt) end(ctx context.Context, result *event.Result, fault *failure.
 	case fault != nil:
 		return a.fail(ctx, fault)
 	case a.setsAside(result):
-		return a.fail(ctx, &failure.Error{Class: failure.Permanent, Rule: "empty-answer", Message: "the answer was empty"})
+		return a.fail(ctx, &failure.Error{Class: failure.Permanent, Rule: emptyAnswer, Message: "the answer was empty"})
 	}
 	return a.succeed(result)
 }

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/belay/belay/failure"
@@ -20,6 +21,7 @@ import (
 	"github.com/belay/belay/internal/engine/spans"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/mask"
+	"github.com/belay/belay/internal/money"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/route"
 )
@@ -74,6 +76,8 @@ type Spec struct {
 
 	// Admit is asked before each attempt, and its error ends the step's execution. It may be nil.
 	Admit func() error
+	// CostLimit is the run's, if the step is a model request. Zero means none.
+	CostLimit money.Amount
 	// CanShrink reports whether a request that overflowed can be halved. It
 	// reads the whole history, so it is asked only then.
 	CanShrink func(state.Step) bool
@@ -137,6 +141,8 @@ type Executor struct {
 	Inherited map[string]event.Edits
 
 	stateTurn chan struct{}
+	// purse is nil until a model with a price is asked.
+	purse atomic.Pointer[purse]
 }
 
 // NewExecutor returns the executor of a run that has started.

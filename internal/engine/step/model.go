@@ -28,6 +28,8 @@ const (
 	maxCalls = 256
 	// maxName bounds what is kept of a tool name that the model made up.
 	maxName = 128
+	// repeating is the rule of an answer that was cut short because it only repeated itself.
+	repeating = "repetition"
 )
 
 // Prompt is what all models of one step are sent.
@@ -73,7 +75,9 @@ func (x *Executor) ModelTargets(models []model.Model, prompt Prompt) []*Target {
 			limits: route.Limits{Rate: info.Limits.Rate, Concurrency: info.Limits.Concurrency},
 			walk:   func(step *state.Step, visit repair.Visitor) { prompt.edited(m, step, visit) },
 			hosted: prompt.HostedWrite != nil && slices.ContainsFunc(info.HostedTools, prompt.HostedWrite)}
-		targets[i].relay, _ = m.(Relay)
+		if targets[i].relay, _ = m.(Relay); info.Price != nil {
+			targets[i].meter = x.meterOf(m, info.Price, prompt, &targets[i].id)
+		}
 	}
 	return targets
 }
@@ -114,7 +118,7 @@ func (x *Executor) listen(ctx context.Context, m model.Model, req *model.Request
 		show(masked.Next(chunk.Text))
 		if chunk.Answer == nil {
 			if !prompt.Patient && repetition.Add(chunk.Text+chunk.Draft) {
-				return nil, usage, &failure.Error{Class: failure.InvalidRequest, BadOutput: true, Rule: "repetition",
+				return nil, usage, &failure.Error{Class: failure.InvalidRequest, BadOutput: true, Rule: repeating,
 					Message: "it only repeated one passage over and over, so it was cut short"}
 			}
 			timer.Reset(idle)

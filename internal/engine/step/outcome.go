@@ -13,6 +13,9 @@ import (
 // This file journals how an attempt has ended.
 
 func (a *attempt) succeed(result *event.Result) error {
+	if err := a.chargeAnswer(result.Answer); err != nil {
+		return err
+	}
 	result.Changed, result.State = a.spec.Changes || a.step.Doubt != nil, a.scope.changedState()
 	return a.finish(result)
 }
@@ -24,6 +27,7 @@ func (a *attempt) finish(result *event.Result) error {
 
 func (a *attempt) fail(ctx context.Context, fault *failure.Error) error {
 	a.record.Failure = a.failureOf(fault)
+	a.chargeFailure(fault)
 	if fault.Guessed && a.spec.Interpret != nil && !a.record.Check {
 		a.spec.Interpret(ctx, *a.step, a.record.Failure)
 		// A transient fault inside a well-formed reply proves nothing.

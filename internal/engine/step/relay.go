@@ -29,6 +29,9 @@ func (t *Target) unfit() *failure.Error {
 	return t.relay.Unfit()
 }
 
+// emptyAnswer is the rule of an answer that was set aside.
+const emptyAnswer = "empty-answer"
+
 // setsAside keeps an empty answer from the gateway's client while there is another model to ask. The
 // client gets it after all if none of them answers. A request that may have written is never sent on.
 func (a *attempt) setsAside(result *event.Result) bool {

@@ -42,6 +42,8 @@ type Target struct {
 	planned *plannedRepair
 	// relay is set for a model behind the gateway.
 	relay Relay
+	// meter is set for a model that has a price.
+	meter *meter
 	// keepTokens is that of the [Call], for a result that the client reports.
 	keepTokens bool
 	// hosted is set for a model whose provider may run tools that write. A request to it is a write.

@@ -3,7 +3,6 @@ package stats
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -222,15 +221,7 @@ func causeOf(run *state.Run, request state.Step) (tool string, ok bool) {
 		tool, _ = first(run.Turn(state.TurnOf(request.ID)), state.Step.Failed)
 		return tool, true
 	}
-	before := run.Turn(turnBefore(request))
+	before := run.Turn(run.TurnBefore(request.ID))
 	tool, ok = first(before, func(call state.Step) bool { return corrected(call) || before.Answer.Withheld && isRepeat(call) })
 	return tool, ok || corrected(before.Answer) || corrected(before.Vetting)
-}
-
-func turnBefore(turn state.Step) string {
-	if turn.Place != nil {
-		return turn.Place.After
-	}
-	n, _ := strconv.Atoi(turn.ID[strings.LastIndexByte(turn.ID, '/')+1:])
-	return state.ChildID(state.Parent(turn.ID), n-1)
 }

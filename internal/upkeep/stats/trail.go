@@ -18,7 +18,7 @@ type Attempt struct {
 	Ended time.Time
 	// Class is [failure.OK] for a success.
 	Class failure.Class
-	// Usage is what a model request cost although it failed.
+	// Usage is what a model request used although it failed.
 	Usage model.Usage
 }
 
@@ -30,8 +30,9 @@ type Reader struct {
 	trails map[string]*trail
 	// fresh holds the steps that have succeeded since the run was last continued.
 	fresh []*trail
-	// broken is set while the run has stopped for anything but a pause.
-	broken bool
+	// earmarks holds the index in expenses of each step's latest earmark, until its attempt ends.
+	expenses []Expense
+	earmarks map[string]int
 }
 
 // trail is what has happened to one step.
@@ -45,34 +46,31 @@ type trail struct {
 }
 
 // NewReader returns a reader for one run.
-func NewReader() *Reader { return &Reader{trails: map[string]*trail{}} }
+func NewReader() *Reader { return &Reader{trails: map[string]*trail{}, earmarks: map[string]int{}} }
 
 // Visit takes the next event, before it is applied to run.
 func (r *Reader) Visit(run *state.Run, e *event.Event) {
 	if run.IsCopied(run.Length) {
 		return // It counts for the run that was rewound.
 	}
+	r.visitExpense(run, e)
 	switch e.Type {
-	case event.UndoAsked:
-		r.fresh = nil // Undoing replays nothing.
 	case event.Crashed:
-		r.Crashes, r.broken = append(r.Crashes, e.At), true
+		r.Crashes = append(r.Crashes, e.At)
 		for _, step := range run.Orphans() {
 			r.trail(step.ID).add(state.CrashAttempt(step.Intent, e.Lapsed), e.At)
 		}
-	case event.Interrupted:
-		r.broken = true
 	case event.Resumed, event.Retried:
-		// A gateway run's program need not ask for its earlier results again, so serveAgain counts those.
-		if (r.broken || e.Type == event.Retried) && run.Start.Door != event.Gateway {
+		if run.ReplaysAll(e) {
 			for _, t := range r.fresh {
 				t.replay(e.At)
 			}
 			r.fresh = nil
 		}
-		r.broken = false
 	case event.Served, event.Forwarded:
-		r.serveAgain(run.Turn(e.Step), e)
+		if run.ReplaysTurn(e) {
+			r.serveAgain(run.Turn(e.Step), e)
+		}
 	case event.Claimed:
 		if run.Step(e.Step).Result != nil {
 			r.trail(e.Step).replay(e.At)
@@ -101,9 +99,6 @@ func (r *Reader) visitStep(step state.Step, e *event.Event) {
 
 // serveAgain notes that a program has come back to a turn that it was served before.
 func (r *Reader) serveAgain(turn state.Turn, e *event.Event) {
-	if turn.Answer.Served == 0 {
-		return
-	}
 	r.trail(turn.Answer.ID).replay(e.At)
 	for i, call := range turn.Calls {
 		runsAgain := call.RanUnclaimed() && e.Serving != nil && slices.Contains(e.Serving.Calls, i)

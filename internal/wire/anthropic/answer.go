@@ -21,8 +21,8 @@ type decoder struct {
 	blocks         []*contentBlock
 	byIndex        map[int64]*contentBlock
 	started        bool
-	// The counts are running totals, and an event may give only some.
-	uncached, cacheWritten, cacheRead int
+	// sampled is the usage of the answer. It leaves out compacted, which the provider has spent on summing up a long history.
+	sampled, compacted model.Usage
 	// held is set from the first call on, when Forward stops passing events on.
 	// sent counts the blocks before that.
 	held bool
@@ -93,11 +93,30 @@ func (d *decoder) ReadUsage(data gjson.Result) {
 		return
 	}
 	d.Replace(d.usage, usage)
-	d.uncached = cmp.Or(wire.Tokens(usage, "input_tokens"), d.uncached)
-	d.cacheWritten = cmp.Or(wire.Tokens(usage, "cache_creation_input_tokens"), d.cacheWritten)
-	d.cacheRead = cmp.Or(wire.Tokens(usage, "cache_read_input_tokens"), d.cacheRead)
-	d.Usage.InputTokens = d.uncached + d.cacheWritten + d.cacheRead
-	d.Usage.OutputTokens = cmp.Or(wire.Tokens(usage, "output_tokens"), d.Usage.OutputTokens)
+	d.sampled = updated(d.sampled, usage)
+	if iterations := usage.Get("iterations"); iterations.IsArray() {
+		d.compacted = model.Usage{}
+		for iteration := range wire.Elements(iterations) {
+			if iteration.Get("type").Str == "compaction" {
+				d.compacted = d.compacted.Plus(updated(model.Usage{}, iteration))
+			}
+		}
+	}
+	d.Usage = d.sampled.Plus(d.compacted)
+}
+
+// updated takes in running totals, of which an event may give only some. Anthropic's input_tokens
+// leaves out those that were read from its cache or written to it.
+func updated(was model.Usage, usage gjson.Result) model.Usage {
+	now := model.Usage{
+		OutputTokens:     cmp.Or(wire.Tokens(usage, "output_tokens"), was.OutputTokens),
+		CachedTokens:     cmp.Or(wire.Tokens(usage, "cache_read_input_tokens"), was.CachedTokens),
+		CacheWriteTokens: cmp.Or(wire.Tokens(usage, "cache_creation_input_tokens"), was.CacheWriteTokens),
+		ReasoningTokens:  cmp.Or(wire.Tokens(usage, "output_tokens_details.thinking_tokens"), was.ReasoningTokens),
+	}
+	uncached := cmp.Or(wire.Tokens(usage, "input_tokens"), was.InputTokens-was.CachedTokens-was.CacheWriteTokens)
+	now.InputTokens = uncached + now.CachedTokens + now.CacheWriteTokens
+	return now
 }
 
 func (d *decoder) addBlock(index int64, content gjson.Result) {

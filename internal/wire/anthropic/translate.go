@@ -201,8 +201,14 @@ func (dialect) WriteReply(r *wire.Reply) string {
 	if r.Truncated {
 		stop = "max_tokens"
 	}
+	u := r.Usage
+	usage := wire.Object{"input_tokens": max(0, u.InputTokens-u.CachedTokens-u.CacheWriteTokens), "output_tokens": u.OutputTokens}.
+		SetCount("cache_read_input_tokens", u.CachedTokens).SetCount("cache_creation_input_tokens", u.CacheWriteTokens)
+	if u.ReasoningTokens > 0 {
+		usage["output_tokens_details"] = wire.Object{"thinking_tokens": u.ReasoningTokens}
+	}
 	return wire.Encode(wire.Object{"id": "msg_" + r.ID, "type": "message", "role": "assistant", "model": r.Model, "content": content,
-		"stop_reason": stop, "stop_sequence": nil, "usage": wire.Object{"input_tokens": r.Usage.InputTokens, "output_tokens": r.Usage.OutputTokens}})
+		"stop_reason": stop, "stop_sequence": nil, "usage": usage})
 }
 
 func (d dialect) StreamText(r *wire.Reply, n int, piece string) (events []wire.Event) {

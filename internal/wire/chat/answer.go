@@ -85,11 +85,17 @@ func (d *decoder) Whole(body gjson.Result) (*model.Answer, error) {
 func (d *decoder) ReadUsage(chunk gjson.Result) {
 	for _, path := range []string{"x_groq.usage", "usage"} {
 		usage := chunk.Get(path)
-		if input := wire.Tokens(usage, "prompt_tokens"); input+wire.Tokens(usage, "completion_tokens") > 0 {
-			// Some servers count reasoning only in the total.
-			output := max(wire.Tokens(usage, "completion_tokens"), wire.Tokens(usage, "total_tokens")-input)
-			d.Usage = model.Usage{InputTokens: input, OutputTokens: output}
+		input, completion := wire.Tokens(usage, "prompt_tokens"), wire.Tokens(usage, "completion_tokens")
+		if input+completion == 0 {
+			continue
 		}
+		// Some servers count reasoning only in the total.
+		output := max(completion, wire.Tokens(usage, "total_tokens")-input)
+		// OpenAI's name for each part comes first, and then those of DeepSeek, Moonshot, LiteLLM and others.
+		d.Usage = model.Usage{InputTokens: input, OutputTokens: output,
+			CachedTokens:     wire.FirstTokens(usage, "prompt_tokens_details.cached_tokens", "prompt_cache_hit_tokens", "cached_tokens", "cache_read_input_tokens"),
+			CacheWriteTokens: wire.FirstTokens(usage, "prompt_tokens_details.cache_write_tokens", "cache_creation_input_tokens"),
+			ReasoningTokens:  cmp.Or(wire.FirstTokens(usage, "completion_tokens_details.reasoning_tokens", "reasoning_tokens"), output-completion)}
 	}
 }
 

@@ -183,7 +183,15 @@ func (dialect) WriteReply(r *wire.Reply) string {
 		finish = "length"
 	}
 	body := frame(r, "chat.completion", wire.Object{"message": message, "finish_reason": finish, "logprobs": nil})
-	body["usage"] = wire.Object{"prompt_tokens": r.Usage.InputTokens, "completion_tokens": r.Usage.OutputTokens, "total_tokens": r.Usage.InputTokens + r.Usage.OutputTokens}
+	u := r.Usage
+	usage := wire.Object{"prompt_tokens": u.InputTokens, "completion_tokens": u.OutputTokens, "total_tokens": u.InputTokens + u.OutputTokens}
+	if u.CachedTokens+u.CacheWriteTokens > 0 {
+		usage["prompt_tokens_details"] = wire.Object{"cached_tokens": u.CachedTokens}.SetCount("cache_write_tokens", u.CacheWriteTokens)
+	}
+	if u.ReasoningTokens > 0 {
+		usage["completion_tokens_details"] = wire.Object{"reasoning_tokens": u.ReasoningTokens}
+	}
+	body["usage"] = usage
 	return wire.Encode(body)
 }
 

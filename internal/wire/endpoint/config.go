@@ -63,6 +63,12 @@ func (p Provider) configure(config model.Config) (*Endpoint, error) {
 	case limits.Timeout < 0 || limits.IdleTimeout < 0 || limits.Rate < 0 || limits.Concurrency < 0:
 		return nil, errors.New("timeout, idle_timeout, rate and concurrency can't be negative; leave one out for its default")
 	}
+	if err := config.Price.Validate(); err != nil {
+		return nil, err
+	}
+	if config.Price != nil {
+		config.Price = new(*config.Price)
+	}
 	base, err := p.baseURL(config.BaseURL)
 	if err != nil {
 		return nil, err
@@ -83,7 +89,7 @@ func (p Provider) configure(config model.Config) (*Endpoint, error) {
 	e := &Endpoint{
 		Format: p.Format,
 		info: model.Info{Provider: p.Name, Model: config.Model, Secrets: secrets(key, base, config.Headers), Limits: config.Limits,
-			HostedTools: wire.HostedTools(wire.Encode(options), base.Hostname())},
+			Price: config.Price, HostedTools: wire.HostedTools(wire.Encode(options), base.Hostname())},
 		Target:     wire.Target{Model: config.Model, Options: options},
 		Client:     httpx.Client(config.HTTPClient),
 		Header:     header,

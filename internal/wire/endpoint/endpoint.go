@@ -18,6 +18,7 @@ import (
 
 	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/httpx"
+	"github.com/belay/belay/internal/money"
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/internal/wire/chat"
 	"github.com/belay/belay/model"
@@ -72,6 +73,12 @@ func (e *Endpoint) Stream(ctx context.Context, req *model.Request) iter.Seq2[mod
 		defer resp.Body.Close()
 		e.Format.Read(resp.Body, resp.Header)(yield)
 	}
+}
+
+// Extent implements [money.Measurer].
+func (e *Endpoint) Extent(req *model.Request) money.Extent {
+	body, _ := e.Format.Request(e.Target, req) // A request that cannot be written is not sent.
+	return wire.Extent(string(body))
 }
 
 // rejectsCaching reports whether the server objects to marks for its cache that Belay has added

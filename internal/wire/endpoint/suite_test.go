@@ -180,7 +180,7 @@ func TestAnswers(t *testing.T) {
 			if diff := cmp.Diff(want, model.Calls(answer.Parts), cmpopts.IgnoreFields(model.Call{}, "ID")); diff != "" {
 				t.Error(form, diff)
 			}
-			if answer.Usage != (model.Usage{InputTokens: 30, OutputTokens: 12}) || answer.Finish != model.Complete {
+			if answer.Usage.InputTokens != 30 || answer.Usage.OutputTokens != 12 || answer.Finish != model.Complete {
 				t.Errorf("%s: usage %+v, finish %q", form, answer.Usage, answer.Finish)
 			}
 			if r := s.only(t); !strings.HasSuffix(r.Header.Get(p.keyHeader), key) || !strings.Contains(r.body.Raw, "Settle invoices.") {

@@ -23,10 +23,13 @@ type decoder struct {
 	finished bool
 }
 
+// ReadUsage adds the thoughts to the output, since Gemini counts them apart. Its prompt includes what was cached.
 func (d *decoder) ReadUsage(chunk gjson.Result) {
 	usage := chunk.Get("usageMetadata")
 	d.Usage.InputTokens = cmp.Or(wire.Tokens(usage, "promptTokenCount", "toolUsePromptTokenCount"), d.Usage.InputTokens)
 	d.Usage.OutputTokens = cmp.Or(wire.Tokens(usage, "candidatesTokenCount", "thoughtsTokenCount"), d.Usage.OutputTokens)
+	d.Usage.CachedTokens = cmp.Or(wire.Tokens(usage, "cachedContentTokenCount"), d.Usage.CachedTokens)
+	d.Usage.ReasoningTokens = cmp.Or(wire.Tokens(usage, "thoughtsTokenCount"), d.Usage.ReasoningTokens)
 }
 
 func (d *decoder) Event(chunk gjson.Result) (*model.Answer, error) {

@@ -256,8 +256,9 @@ func (dialect) WriteReply(r *wire.Reply) string {
 	if candidate["finishReason"] = "STOP"; r.Truncated {
 		candidate["finishReason"] = "MAX_TOKENS"
 	}
-	last["usageMetadata"] = wire.Object{"promptTokenCount": r.Usage.InputTokens, "candidatesTokenCount": r.Usage.OutputTokens,
-		"totalTokenCount": r.Usage.InputTokens + r.Usage.OutputTokens}
+	u := r.Usage
+	last["usageMetadata"] = wire.Object{"promptTokenCount": u.InputTokens, "candidatesTokenCount": max(0, u.OutputTokens-u.ReasoningTokens),
+		"totalTokenCount": u.InputTokens + u.OutputTokens}.SetCount("cachedContentTokenCount", u.CachedTokens).SetCount("thoughtsTokenCount", u.ReasoningTokens)
 	return wire.Encode(append(chunks, last))
 }
 

@@ -45,6 +45,9 @@ func (d *decoder) ReadUsage(data gjson.Result) {
 		usage := data.Get(path)
 		d.Usage.InputTokens = cmp.Or(wire.Tokens(usage, "input_tokens"), d.Usage.InputTokens)
 		d.Usage.OutputTokens = cmp.Or(wire.Tokens(usage, "output_tokens"), d.Usage.OutputTokens)
+		d.Usage.CachedTokens = cmp.Or(wire.Tokens(usage, "input_tokens_details.cached_tokens"), d.Usage.CachedTokens)
+		d.Usage.CacheWriteTokens = cmp.Or(wire.Tokens(usage, "input_tokens_details.cache_write_tokens"), d.Usage.CacheWriteTokens)
+		d.Usage.ReasoningTokens = cmp.Or(wire.Tokens(usage, "output_tokens_details.reasoning_tokens"), d.Usage.ReasoningTokens)
 	}
 }
 

@@ -163,7 +163,8 @@ func (dialect) WriteReply(r *wire.Reply) string {
 	body := wire.Object{"id": "resp_" + r.ID, "object": "response", "created_at": r.Created, "model": r.Model, "status": "completed",
 		"error": nil, "incomplete_details": nil, "parallel_tool_calls": true, "tool_choice": "auto", "tools": []int{},
 		"usage": wire.Object{"input_tokens": r.Usage.InputTokens, "output_tokens": r.Usage.OutputTokens, "total_tokens": r.Usage.InputTokens + r.Usage.OutputTokens,
-			"input_tokens_details": wire.Object{"cached_tokens": 0}, "output_tokens_details": wire.Object{"reasoning_tokens": 0}}}
+			"input_tokens_details":  wire.Object{"cached_tokens": r.Usage.CachedTokens, "cache_write_tokens": r.Usage.CacheWriteTokens},
+			"output_tokens_details": wire.Object{"reasoning_tokens": r.Usage.ReasoningTokens}}}
 	if r.Truncated {
 		body["status"], body["incomplete_details"] = "incomplete", wire.Object{"reason": "max_output_tokens"}
 	}

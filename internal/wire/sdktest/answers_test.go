@@ -68,8 +68,24 @@ type reading struct {
 	Usage  model.Usage
 }
 
-func usage[N int32 | int64](input, output N) model.Usage {
-	return model.Usage{InputTokens: int(input), OutputTokens: int(output)}
+func chatUsage(u openai.CompletionUsage) model.Usage {
+	return model.Usage{InputTokens: int(u.PromptTokens), OutputTokens: int(u.CompletionTokens), CachedTokens: int(u.PromptTokensDetails.CachedTokens),
+		CacheWriteTokens: int(u.PromptTokensDetails.CacheWriteTokens), ReasoningTokens: int(u.CompletionTokensDetails.ReasoningTokens)}
+}
+
+func responsesUsage(u responses.ResponseUsage) model.Usage {
+	return model.Usage{InputTokens: int(u.InputTokens), OutputTokens: int(u.OutputTokens), CachedTokens: int(u.InputTokensDetails.CachedTokens),
+		CacheWriteTokens: int(u.InputTokensDetails.CacheWriteTokens), ReasoningTokens: int(u.OutputTokensDetails.ReasoningTokens)}
+}
+
+func anthropicUsage(u anthropic.Usage) model.Usage {
+	return model.Usage{InputTokens: int(u.InputTokens + u.CacheCreationInputTokens + u.CacheReadInputTokens), OutputTokens: int(u.OutputTokens),
+		CachedTokens: int(u.CacheReadInputTokens), CacheWriteTokens: int(u.CacheCreationInputTokens), ReasoningTokens: int(u.OutputTokensDetails.ThinkingTokens)}
+}
+
+func geminiUsage(u *genai.GenerateContentResponseUsageMetadata) model.Usage {
+	return model.Usage{InputTokens: int(u.PromptTokenCount), OutputTokens: int(u.CandidatesTokenCount + u.ThoughtsTokenCount),
+		CachedTokens: int(u.CachedContentTokenCount), ReasoningTokens: int(u.ThoughtsTokenCount)}
 }
 
 func ours(t *testing.T, format *wire.Format, name string) reading {
@@ -104,7 +120,7 @@ func TestChatAnswer(t *testing.T) {
 	}
 	check(t, events.Err())
 	message := all.Choices[0].Message
-	sdk := reading{Text: message.Content, Usage: usage(all.Usage.PromptTokens, all.Usage.CompletionTokens)}
+	sdk := reading{Text: message.Content, Usage: chatUsage(all.Usage)}
 	for _, call := range message.ToolCalls {
 		sdk.Calls = append(sdk.Calls, model.Call{ID: call.ID, Name: call.Function.Name, Arguments: call.Function.Arguments})
 	}
@@ -125,7 +141,7 @@ func TestResponsesAnswer(t *testing.T) {
 	check(t, events.Err())
 	response, err := all.ReconstructedResponse()
 	check(t, err)
-	sdk := reading{Text: response.OutputText(), Usage: usage(response.Usage.InputTokens, response.Usage.OutputTokens)}
+	sdk := reading{Text: response.OutputText(), Usage: responsesUsage(response.Usage)}
 	for _, item := range response.Output {
 		switch item := item.AsAny().(type) {
 		case responses.ResponseFunctionToolCall:
@@ -146,7 +162,7 @@ func TestAnthropicAnswer(t *testing.T) {
 		check(t, all.Accumulate(events.Current()))
 	}
 	check(t, events.Err())
-	sdk := reading{Usage: usage(all.Usage.InputTokens+all.Usage.CacheCreationInputTokens+all.Usage.CacheReadInputTokens, all.Usage.OutputTokens)}
+	sdk := reading{Usage: anthropicUsage(all.Usage)}
 	for _, block := range all.Content {
 		switch block.Type {
 		case "text":
@@ -168,7 +184,7 @@ func readWithGenai(t *testing.T, stream []byte) (sdk reading) {
 	for chunk, err := range client.Models.GenerateContentStream(t.Context(), "m", genai.Text("go"), nil) {
 		check(t, err)
 		counts := chunk.UsageMetadata
-		sdk.Usage = usage(counts.PromptTokenCount, counts.CandidatesTokenCount+counts.ThoughtsTokenCount)
+		sdk.Usage = geminiUsage(counts)
 		for _, part := range chunk.Candidates[0].Content.Parts {
 			switch call := part.FunctionCall; {
 			case call != nil:

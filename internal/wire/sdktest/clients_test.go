@@ -50,7 +50,7 @@ func chatLoop(t *testing.T, url string, streamed bool) loop {
 		completion, err := ask()
 		check(t, err)
 		message := completion.Choices[0].Message
-		got := reading{Text: message.Content, Usage: usage(completion.Usage.PromptTokens, completion.Usage.CompletionTokens)}
+		got := reading{Text: message.Content, Usage: chatUsage(completion.Usage)}
 		params.Messages = append(params.Messages, message.ToParam())
 		for _, call := range message.ToolCalls {
 			got.Calls = append(got.Calls, model.Call{Name: call.Function.Name, Arguments: call.Function.Arguments})
@@ -89,7 +89,7 @@ func responsesLoop(t *testing.T, url string, streamed bool) loop {
 	}
 	return func(result string) reading {
 		response := ask()
-		got := reading{Text: response.OutputText(), Usage: usage(response.Usage.InputTokens, response.Usage.OutputTokens)}
+		got := reading{Text: response.OutputText(), Usage: responsesUsage(response.Usage)}
 		// The history is left to the provider, as it usually is with this API.
 		params.PreviousResponseID, params.Input = openai.String(response.ID), responses.ResponseNewParamsInputUnion{}
 		for _, item := range response.Output {
@@ -125,7 +125,7 @@ func anthropicLoop(t *testing.T, url string, streamed bool) loop {
 		message, err := ask()
 		check(t, err)
 		counts := message.Usage
-		got := reading{Usage: usage(counts.InputTokens+counts.CacheCreationInputTokens+counts.CacheReadInputTokens, counts.OutputTokens)}
+		got := reading{Usage: anthropicUsage(counts)}
 		var results []anthropic.ContentBlockParamUnion
 		for _, block := range message.Content {
 			if got.Text += block.Text; block.Type == "tool_use" {
@@ -156,7 +156,7 @@ func geminiLoop(t *testing.T, url string, streamed bool) loop {
 		next = nil
 		for chunk, err := range answers {
 			if check(t, err); chunk.UsageMetadata != nil {
-				got.Usage = usage(chunk.UsageMetadata.PromptTokenCount, chunk.UsageMetadata.CandidatesTokenCount+chunk.UsageMetadata.ThoughtsTokenCount)
+				got.Usage = geminiUsage(chunk.UsageMetadata)
 			}
 			for _, part := range chunk.Candidates[0].Content.Parts {
 				if call := part.FunctionCall; call != nil {
