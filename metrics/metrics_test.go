@@ -126,8 +126,9 @@ func troubled(t *testing.T) *process {
 
 	checked := p.tool(belaytest.Throttled(2*time.Second), belaytest.LostReply)
 	checked.Check = belay.Func("ledger", func(context.Context, args) (string, error) { return "found", nil })
-	p.run("recovered", billing(checked, belaytest.Script(belaytest.Failure(failure.Transient)).Named("down"),
-		belaytest.Turns(belaytest.Call("chrage", args{}), charge, charge, done).Named("backup")), belay.StatusSucceeded)
+	backup := belaytest.Turns(belaytest.Call("chrage", args{}), charge, charge, done).Named("backup")
+	backup.Price = &model.Price{Output: 200_000} // An answer costs 1.
+	p.run("recovered", billing(checked, belaytest.Script(belaytest.Failure(failure.Transient)).Named("down"), backup), belay.StatusSucceeded)
 	p.run("failed", billing(p.tool(), belaytest.Script(belaytest.Failure(failure.Auth)).Named("locked")), belay.StatusFailed)
 	if p.charges != 2 {
 		t.Errorf("the service got %d charges, want one for each of two runs", p.charges)
@@ -142,6 +143,9 @@ func TestEachThingIsCountedOnce(t *testing.T) {
 		p.want(".*_total|.*_sum|breaker_open|runs_paused|store_up", map[string]float64{
 			"runs_started_total billing": 2, "crashes_total billing": 1, "runs_paused billing person": 1, "store_up": 1,
 			"runs_total billing succeeded": 1, "runs_total billing failed": 1, "runs_total billing paused": 1,
+
+			"cost_total billing model backup": 4, "recovery_cost_total billing model backup": 1,
+			"unknown_cost_attempts_total billing model down": 3, "unknown_cost_attempts_total billing model locked": 1,
 
 			"steps_total model succeeded": 4, "steps_total tool correction (unknown)": 1,
 			"steps_total tool succeeded charge": 1, "steps_total tool skipped charge": 1,
