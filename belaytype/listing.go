@@ -8,12 +8,16 @@ type RunFilter struct {
 	Agent  string
 	// DueBy selects the runs whose [RunSummary.Wake] is set and not after it.
 	DueBy time.Time
-	// Scope selects the runs of one scope, and MetadataKey those whose metadata has MetadataValue under
-	// that key. Either has the start of every run read that the other fields select.
-	Scope, MetadataKey, MetadataValue string
+	// Scope and Session select the runs of one scope or session, and MetadataKey those whose
+	// metadata has MetadataValue under that key.
+	Scope, Session, MetadataKey, MetadataValue string
+	// Search selects the runs that hold this text, of at most 1 KiB: in the id, a prompt, the
+	// arguments of a write or a standalone step, the scope, the session, or the metadata, which
+	// reads as key=value. Case and the amount of white space do not matter, and no character is a wildcard.
+	Search string
 }
 
-// RunSummary is what is known of a run without reading its journal.
+// RunSummary is a run's row in a list.
 type RunSummary struct {
 	RunID   string    `json:"run_id"`
 	Agent   string    `json:"agent"`
@@ -23,6 +27,14 @@ type RunSummary struct {
 	// Wake is the time from which the run can go on with no person's help, or
 	// zero if it cannot.
 	Wake time.Time `json:"wake,omitzero"`
+	// Prompt is the start of the run's prompt, on one line of at most 200 characters. For a gateway
+	// run it is the first message of its user, or else its first standalone step.
+	Prompt  string `json:"prompt,omitempty"`
+	Scope   string `json:"scope,omitempty"`
+	Session string `json:"session,omitempty"`
+	// Unreadable is the error, if the run's journal had to be read and could not be. A search for
+	// text lists such a run, since it may hold the text.
+	Unreadable string `json:"unreadable,omitempty"`
 }
 
 // Lesson is what fixed a rejected call. It holds no value of an argument. See

@@ -84,29 +84,6 @@ func New(options Options) *Engine {
 // Shared returns the store, the masker and whatever else all runs have in common.
 func (eng *Engine) Shared() *step.Shared { return eng.shared }
 
-// Runs implements the method of belay.Runtime that has this name.
-func (eng *Engine) Runs(ctx context.Context, filter belaytype.RunFilter) iter.Seq2[belaytype.RunSummary, error] {
-	return func(yield func(belaytype.RunSummary, error) bool) {
-		for head, err := range eng.Heads(ctx, journal.Query{Kind: step.RunKind, Status: string(filter.Status), Label: filter.Agent, DueBy: filter.DueBy}) {
-			if err == nil && (filter.Scope != "" || filter.MetadataKey != "") && !eng.startMatches(ctx, head.Log.Name, filter) {
-				continue
-			}
-			if !yield(belaytype.RunSummary{RunID: head.Log.Name, Agent: head.Label, Status: belaytype.Status(head.Status),
-				Created: head.Created, Updated: head.Updated, Wake: head.Wake}, err) {
-				return
-			}
-		}
-	}
-}
-
-// startMatches reports whether a run has the scope and the metadata that a filter asks for. One whose
-// start cannot be read has neither.
-func (eng *Engine) startMatches(ctx context.Context, runID string, filter belaytype.RunFilter) bool {
-	start, err := step.ReadStart(ctx, eng.store, runID)
-	value, has := start.Metadata[filter.MetadataKey]
-	return err == nil && (filter.Scope == "" || start.Scope == filter.Scope) && (filter.MetadataKey == "" || has && value == filter.MetadataValue)
-}
-
 // Heads yields the heads of all logs that a query finds, newest first. It ends after an error.
 func (eng *Engine) Heads(ctx context.Context, query journal.Query) iter.Seq2[journal.Head, error] {
 	return func(yield func(journal.Head, error) bool) {

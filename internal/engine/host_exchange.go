@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/refuse"
 	"github.com/belay/belay/model"
 )
@@ -108,6 +109,7 @@ func (q *Request) Place(at event.Place, prompts string) (string, error) {
 	if at.Prompt != "" {
 		at.Note = q.noteOf(q.leftOvers())
 	}
+	at.Message = strings.Clone(mask.Cut(q.Masker().All(q.Prompt), event.MaxResult))
 	id := q.newTurnID()
 	return id, q.join(id, &at)
 }

@@ -61,7 +61,7 @@ func (h *history) add(run *state.Run, e *event.Event) {
 // timelineOf reads no clock and no store, since the ids of a stream's events rest on that.
 func (h *history) timelineOf(run *state.Run) *belaytype.Timeline {
 	timeline := new(h.timeline)
-	timeline.Result, timeline.Prompt, timeline.Created = *resultOf(run), model.Text(run.Start.Prompt), run.Created
+	timeline.Result, timeline.Prompt, timeline.Created = *resultOf(run), run.Prompt(), run.Created
 	if run.Start.Door == event.Gateway && !run.Ended() {
 		open := run.Open()
 		timeline.ProgramAnswered = len(open) > 0 && !slices.ContainsFunc(open, func(s state.Step) bool { return !s.Forced })

@@ -103,7 +103,7 @@ func (r *Remote) Append(ctx context.Context, batch journal.Batch) error {
 	if queue.waiting() >= longQueue {
 		queue = r.overflow
 	}
-	_, err := r.write(ctx, queue, Write{Op: Append, Log: batch.Log, Epoch: batch.Epoch, Batch: packed, Summary: batch.Summary})
+	_, err := r.write(ctx, queue, Write{Op: Append, Log: batch.Log, Epoch: batch.Epoch, Batch: packed, Summary: batch.Summary, Entry: batch.Entry})
 	if ctx.Err() == nil && r.life.Err() == nil { // Or else an abandoned attempt may yet send it.
 		packings.Put(buffer)
 	}
@@ -211,12 +211,20 @@ func (r *Remote) Head(ctx context.Context, log journal.Log) (journal.Head, error
 
 // List implements [journal.Store].
 func (r *Remote) List(ctx context.Context, query journal.Query) ([]journal.Head, error) {
-	for _, text := range []string{query.Kind, query.Status, query.Label} {
-		if (journal.Log{Name: text}).Validate() != nil || query.Before < 0 {
-			return nil, ctx.Err() // No log can match.
-		}
+	if !canMatch(query) {
+		return nil, ctx.Err()
 	}
 	return fetch(ctx, r, func(ctx context.Context) ([]journal.Head, error) { return r.server.List(ctx, query) })
+}
+
+// canMatch is false for a query that no log matches, and that a server might refuse.
+func canMatch(query journal.Query) bool {
+	for _, text := range []string{query.Kind, query.Status, query.Label} {
+		if (journal.Log{Name: text}).Validate() != nil {
+			return false
+		}
+	}
+	return query.Before >= 0
 }
 
 // Read implements [journal.Store]. It reads by pages, so that no connection is

@@ -27,6 +27,8 @@ type Server interface {
 	List(ctx context.Context, query journal.Query) ([]journal.Head, error)
 	// Held reports whether the log has a lease whose term has not passed.
 	Held(ctx context.Context, log journal.Log) (bool, error)
+	journal.Searcher
+	Scrub(ctx context.Context) error
 	Warnings(ctx context.Context) ([]string, error)
 	// Diagnose adds the fix to an error of the other methods, and tells whether
 	// it may pass by itself.
@@ -56,6 +58,7 @@ type Write struct {
 	// repeat is given the lease that the first was.
 	Batch   Batch
 	Summary journal.Summary
+	Entry   *journal.Entry
 	// Serial is that of the log to Delete, so that a repeat spares its successor.
 	Serial int64
 	// Lenient makes an Acquire count a lapsed lease as held.

@@ -14,6 +14,7 @@ import (
 	"io"
 
 	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/refuse"
 	"github.com/belay/belay/internal/seal"
 	"github.com/belay/belay/journal"
@@ -57,6 +58,8 @@ var framesLog = journal.Log{Kind: "export"}
 type logCopy struct {
 	journal.Log
 	summary journal.Summary
+	// run is the fold of a run's log, once that has been inspected.
+	run     *state.Run
 	records [][]byte
 	size    int
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/belaytype"
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/search"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/refuse"
@@ -61,7 +62,7 @@ func (p *logCopy) inspect() (err error) {
 	case step.RunKind:
 		run := state.New(p.Name)
 		err = cmp.Or(refuse.BadID("run id", p.Name), decodeEach(p, run.Apply))
-		p.summary = journal.Summary{Status: string(run.Status), Label: run.Start.Agent, Wake: run.Wake}
+		p.run, p.summary = run, journal.Summary{Status: string(run.Status), Label: run.Start.Agent, Wake: run.Wake}
 	case sessionKind:
 		err = decodeEach(p, func(next *engine.SessionPointer) error { return refuse.BadID("run id", next.Run) })
 	case engine.ReservationKind:
@@ -116,6 +117,9 @@ func (k *importer) importLog(ctx context.Context, p *logCopy, moved *belaytype.E
 			return err
 		}
 		batch.Epoch = mine.Epoch
+	}
+	if p.run != nil {
+		batch.Entry = search.ForCommit(k.store, p.run)
 	}
 	if err := k.store.Append(ctx, batch); err != nil {
 		return fmt.Errorf("write %s %q: %w", p.Kind, p.Name, err)

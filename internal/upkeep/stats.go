@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/belaytype"
+	"github.com/belay/belay/internal/engine/search"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/refuse"
@@ -22,11 +23,12 @@ func (k *Keeper) Stats(ctx context.Context, filter belaytype.StatsFilter) (*bela
 		return nil, refuse.Usagef("the number of runs to read cannot be negative")
 	}
 	sum, left := newStatsSum(filter.Since, time.Now()), cmp.Or(filter.Limit, defaultStatsRuns)
-	for head, err := range k.Runs(ctx, belaytype.RunFilter{Agent: filter.Agent, Scope: filter.Scope}) {
+	for found, err := range k.Search(ctx, search.Query{Query: journal.Query{Label: filter.Agent}, Scope: filter.Scope, HeadsOnly: true}) {
 		if err != nil {
 			return nil, err
 		}
-		if head.Updated.Before(filter.Since.Truncate(time.Millisecond)) { // A store keeps no finer time.
+		head := found.Head
+		if !found.Matches || head.Updated.Before(filter.Since.Truncate(time.Millisecond)) { // A store keeps no finer time.
 			continue
 		}
 		if sum.Truncated = left == 0; sum.Truncated {
@@ -34,13 +36,13 @@ func (k *Keeper) Stats(ctx context.Context, filter belaytype.StatsFilter) (*bela
 		}
 		left--
 
-		run, reader := state.New(head.RunID), stats.NewReader()
+		run, reader := state.New(head.Log.Name), stats.NewReader()
 		switch err := step.Read(ctx, k.store, run, reader.Visit); {
 		case err != nil && (ctx.Err() != nil || errors.Is(err, journal.ErrUnavailable)):
 			return nil, err
 		case errors.Is(err, journal.ErrNotFound):
 		case err != nil:
-			sum.Unreadable = append(sum.Unreadable, head.RunID)
+			sum.Unreadable = append(sum.Unreadable, head.Log.Name)
 		case run.Length > 0:
 			sum.addRun(run, reader)
 		}

@@ -37,6 +37,7 @@ func Run(t *testing.T, newBackend func(t *testing.T) Backend) {
 		{"Append", appendChecks},
 		{"Read", readChecks},
 		{"List", listChecks},
+		{"Search", searchChecks},
 		{"Lease", leaseChecks},
 		{"Delete", deleteChecks},
 		{"Damage", damageChecks},

@@ -46,10 +46,14 @@ func (s *server) prepare(ctx context.Context) error {
 	return pgx.BeginTxFunc(ctx, s.reads, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(tx pgx.Tx) error { return s.migrate(ctx, tx) })
 }
 
-func (s *server) migrate(ctx context.Context, tx pgx.Tx) error {
-	// Processes take turns, and the server ends the turn of one that freezes.
+// takeTurn has processes change the tables one at a time. The server ends the turn of one that freezes.
+func takeTurn(ctx context.Context, tx pgx.Tx) error {
 	_, err := tx.Exec(ctx, fmt.Sprintf(`SET LOCAL idle_in_transaction_session_timeout = '10s'; SELECT pg_advisory_xact_lock(%d)`, migrationLock))
-	if err != nil {
+	return err
+}
+
+func (s *server) migrate(ctx context.Context, tx pgx.Tx) error {
+	if err := takeTurn(ctx, tx); err != nil {
 		return err
 	}
 	hasSchema, version, err := s.inspect(ctx, tx)

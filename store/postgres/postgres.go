@@ -38,6 +38,8 @@ type server struct {
 	// mode is how the statements that every run needs are sent.
 	mode    pgx.QueryExecMode
 	lookups *storekit.Committer[*journal.Head]
+	// hasEntries is set if this role can use the table that searches do.
+	hasEntries bool
 }
 
 // Open connects to the database at a URL such as
@@ -62,7 +64,10 @@ func Open(ctx context.Context, url string) (journal.Store, error) {
 		if err := s.chooseMode(ctx); err != nil {
 			return err
 		}
-		return s.prepare(ctx)
+		if err := s.prepare(ctx); err != nil {
+			return err
+		}
+		return s.prepareEntries(ctx)
 	})
 }
 

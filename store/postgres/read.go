@@ -48,34 +48,53 @@ func (s *server) lookUp(heads []*journal.Head) error {
 	return rows.Err()
 }
 
-func (s *server) List(ctx context.Context, query journal.Query) (heads []journal.Head, err error) {
-	text, args := `
-		SELECT kind, name, status, label, wake, length, serial, created, updated
-		FROM {schema}.logs WHERE kind = $1 AND serial IS NOT NULL`, []any{query.Kind}
-	add := func(applies bool, clause string, arg any) {
-		if applies {
-			args = append(args, arg)
-			text += fmt.Sprintf(clause, len(args))
-		}
-	}
-	add(query.Status != "", ` AND status = $%d`, query.Status)
-	add(query.Label != "", ` AND label = $%d`, query.Label)
-	add(query.Status != "" && query.Label != "", ` AND left(status, 100) = left($%d, 100)`, query.Status)
-	add(!query.DueBy.IsZero(), ` AND wake <= $%d`, query.DueBy.UnixMilli())
-	add(query.Before != 0, ` AND serial < $%d`, query.Before)
-	text += ` ORDER BY serial DESC`
-	add(query.Limit > 0, ` LIMIT $%d`, query.Limit)
+const headColumns = `kind, name, status, label, wake, logs.length, serial, created, updated`
 
-	// Until a table is analyzed, the planner would rather sort all that match than
-	// follow an index. The setting ends with the batch.
-	var batch pgx.Batch
-	batch.Queue(`SELECT set_config('enable_sort', 'off', true)`)
-	batch.Queue(s.sql(text), args...).Query(func(rows pgx.Rows) (err error) {
-		heads, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (journal.Head, error) { return scanHead(row) })
+func (s *server) List(ctx context.Context, query journal.Query) (heads []journal.Head, err error) {
+	where, args := conditions(query)
+	err = s.newestFirst(ctx, `SELECT `+headColumns+` FROM {schema}.logs WHERE `+where, args, query.Limit, func(row pgx.CollectableRow) error {
+		head, err := scanHead(row)
+		heads = append(heads, head)
 		return err
 	})
-	err = s.reads.SendBatch(ctx, &batch).Close()
 	return heads, err
+}
+
+func conditions(query journal.Query) (where string, args []any) {
+	where, args = `kind = $1 AND serial IS NOT NULL`, []any{query.Kind}
+	and := func(applies bool, clause string, arg any) {
+		if applies {
+			args = append(args, arg)
+			where += ` AND ` + fmt.Sprintf(clause, len(args))
+		}
+	}
+	and(query.Status != "", `status = $%d`, query.Status)
+	and(query.Label != "", `label = $%d`, query.Label)
+	and(query.Status != "" && query.Label != "", `left(status, 100) = left($%d, 100)`, query.Status)
+	and(!query.DueBy.IsZero(), `wake <= $%d`, query.DueBy.UnixMilli())
+	and(query.Before != 0, `serial < $%d`, query.Before)
+	return where, args
+}
+
+// newestFirst scans the logs that a query selects, or as many as limit if that is positive.
+func (s *server) newestFirst(ctx context.Context, text string, args []any, limit int, scan func(pgx.CollectableRow) error) error {
+	if text += ` ORDER BY serial DESC`; limit > 0 {
+		args = append(args, limit)
+		text += fmt.Sprintf(` LIMIT $%d`, len(args))
+	}
+	// Until a table is analyzed, the planner would rather sort all that match than
+	// follow an index. The settings end with the batch.
+	var batch pgx.Batch
+	batch.Queue(`SELECT set_config('enable_sort', 'off', true), set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)`)
+	batch.Queue(s.sql(text), args...).Query(func(rows pgx.Rows) error {
+		for rows.Next() {
+			if err := scan(rows); err != nil {
+				return err
+			}
+		}
+		return rows.Err()
+	})
+	return s.reads.SendBatch(ctx, &batch).Close()
 }
 
 // scanHead reads a row that has a head after the columns for before.

@@ -30,7 +30,9 @@ func (s *server) Apply(ctx context.Context, writes []write) (err error) {
 		writes, err = s.append(ctx, writes)
 	}
 	if err == nil && len(writes) > 0 {
-		err = s.apply(ctx, writes)
+		if err = s.apply(ctx, writes); err == nil {
+			s.indexApplied(ctx, writes)
+		}
 	}
 	if sqlState(err) == lockNotAvailable {
 		s.evictFrozen(ctx)
@@ -41,7 +43,8 @@ func (s *server) Apply(ctx context.Context, writes []write) (err error) {
 // append commits the usual appends the quick way, and returns those that need a
 // closer look: a guest's first, a repeat, one to refuse.
 func (s *server) append(ctx context.Context, writes []write) (rest []write, err error) {
-	if w := writes[0]; len(writes) == 1 {
+	withEntries := s.hasEntries && slices.ContainsFunc(writes, func(w write) bool { return w.Entry != nil })
+	if w := writes[0]; len(writes) == 1 && !withEntries {
 		var done bool
 		err := s.writes.QueryRow(ctx, s.sql(callAppendOne), s.mode, len(migrations), storekit.Term, w.Log.Kind, w.Log.Name, w.Epoch, w.Batch.ID,
 			w.Batch.Start, w.Batch.Stop, w.Summary.Status, w.Summary.Label, wakeOf(w), w.Batch.Packed).Scan(&done)
@@ -56,7 +59,11 @@ func (s *server) append(ctx context.Context, writes []write) (rest []write, err 
 	buffer := buffers.Get().(*bytes.Buffer)
 	defer buffers.Put(buffer)
 	var places []int64
-	err = s.writes.QueryRow(ctx, s.sql(callAppend), arguments(rest, buffer, s.mode)...).Scan(&places)
+	if args := arguments(rest, buffer, s.mode); withEntries {
+		err = s.writes.QueryRow(ctx, s.sql(callAppendWithEntries), append(args, entryColumns(rest)...)...).Scan(&places, nil)
+	} else {
+		err = s.writes.QueryRow(ctx, s.sql(callAppend), args...).Scan(&places)
+	}
 	for _, n := range places {
 		rest[n-1] = nil
 	}
@@ -128,5 +135,5 @@ func (s *server) evictFrozen(ctx context.Context) {
 		SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 		WHERE datname = current_database() AND query = ANY ($1) AND backend_xid IS NOT NULL
 			AND wait_event_type = 'Client' AND xact_start < now() - interval '2 seconds'`,
-		[]string{s.sql(callAppendOne), s.sql(callAppend), s.sql(callApply)})
+		[]string{s.sql(callAppendOne), s.sql(callAppend), s.sql(callAppendWithEntries), s.sql(callApply), s.sql(callPutEntries)})
 }

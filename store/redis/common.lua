@@ -4,12 +4,13 @@
 -- heads   hash by log: serial, length, created, updated, wake, status, label
 -- leases  hash by log: epoch, expiry, verdict, the ID of the request
 -- index   sorted set, in byte order, of the entries below
+-- search  hash by log of what it can be searched by: serial, length, brief, text
 --
 -- A log's id is its kind and name. Fields are joined by NUL, which no text holds.
 -- Times are Unix milliseconds. Serials, blocks and wake times have 16 digits, so
 -- that they sort. A log's records are in a stream of its own, where each batch's
 -- entry is numbered by the length that it brings the log to.
-local state, heads, leases, index = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
+local state, heads, leases, index, searched = KEYS[1], KEYS[2], KEYS[3], KEYS[4], KEYS[5]
 
 local function join(...)
   return table.concat({...}, '\0')
@@ -28,6 +29,11 @@ local function parse_head(text)
   head.serial, head.length, head.created, head.wake, head.status, head.label =
     string.match(text, '^(%d+)%z(%d+)%z(%d+)%z%d+%z(%d*)%z(%Z*)%z(%Z*)$')
   return head
+end
+
+-- A log's entry for searches counts only if it starts with this, as its head does.
+local function stamp_of(head)
+  return string.match(head or '', '^%d+%z%d+%z') or '\0'
 end
 
 -- The entries that start so list the matching logs by serial, which follows with

@@ -43,7 +43,7 @@ func (s *server) key(shard int, name string) string {
 
 // shardKeys returns the keys that every script starts with; see common.lua.
 func (s *server) shardKeys(shard int) []string {
-	return []string{s.key(shard, "state"), s.key(shard, "heads"), s.key(shard, "leases"), s.key(shard, "index")}
+	return []string{s.key(shard, "state"), s.key(shard, "heads"), s.key(shard, "leases"), s.key(shard, "index"), s.key(shard, "search")}
 }
 
 func (s *server) streamKey(log journal.Log) string {

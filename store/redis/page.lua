@@ -1,4 +1,4 @@
--- Reads a page of the stream KEYS[5]. Returns nothing for a missing log, or else
+-- Reads a page of the stream KEYS[6]. Returns nothing for a missing log, or else
 -- its serial and length, and the start, stop and records of each batch.
 local log, from, batches, bytes = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4])
 local head = parse_head(redis.call('HGET', heads, log))
@@ -8,7 +8,7 @@ end
 
 local reply = {head.serial, head.length}
 while from < tonumber(head.length) do
-  local entries = redis.call('XRANGE', KEYS[5], digits(from + 1), '+', 'COUNT', 32)
+  local entries = redis.call('XRANGE', KEYS[6], digits(from + 1), '+', 'COUNT', 32)
   if #entries == 0 then
     break
   end

@@ -66,7 +66,7 @@ func (s *server) writeCall(shard int, writes []*storekit.Write) call {
 		c.keys = append(c.keys, s.streamKey(w.Log))
 		c.args = append(c.args, string(w.Op), w.Log.Kind, w.Log.Name, w.Epoch,
 			w.Batch.ID, w.Batch.Start, w.Batch.Stop, w.Batch.Packed,
-			w.Summary.Status, w.Summary.Label, sortableTime(w.Summary.Wake), sortable(w.Serial), w.Lenient)
+			w.Summary.Status, w.Summary.Label, sortableTime(w.Summary.Wake), sortable(w.Serial), w.Lenient, packEntry(w.Entry))
 	}
 	return c
 }

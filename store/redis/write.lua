@@ -58,6 +58,9 @@ function ops.append(w, head, lease)
   w.serial = head and head.serial or w.serial
   redis.call('HSET', heads, w.log,
     join(w.serial, w.stop, head and head.created or digits(now), digits(now), w.wake, w.status, w.label))
+  if w.entry ~= '' then
+    redis.call('HSET', searched, w.log, join(w.serial, w.stop, w.entry))
+  end
   if not head or head.status ~= w.status or head.label ~= w.label or head.wake ~= w.wake then
     if head then
       reindex('ZREM', w, head)
@@ -73,6 +76,7 @@ function ops.delete(w, head, lease)
   elseif head and head.serial == w.serial then
     redis.call('UNLINK', w.stream)
     redis.call('HDEL', heads, w.log)
+    redis.call('HDEL', searched, w.log)
     reindex('ZREM', w, head)
   end
   return 'done'
@@ -107,10 +111,10 @@ function ops.release(w, _, lease)
   return 'done'
 end
 
-local reply, width = {digits(micros)}, 13
-for i = 0, #KEYS - 5 do
-  local w, lease = {stream = KEYS[5 + i]}, {}
-  w.op, w.kind, w.name, w.epoch, w.id, w.start, w.stop, w.records, w.status, w.label, w.wake, w.serial, w.lenient =
+local reply, width = {digits(micros)}, 14
+for i = 0, #KEYS - 6 do
+  local w, lease = {stream = KEYS[6 + i]}, {}
+  w.op, w.kind, w.name, w.epoch, w.id, w.start, w.stop, w.records, w.status, w.label, w.wake, w.serial, w.lenient, w.entry =
     unpack(ARGV, 3 + i * width, 2 + (i + 1) * width)
   w.log = join(w.kind, w.name)
   lease.epoch, lease.expiry, lease.verdict, lease.request =

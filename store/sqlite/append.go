@@ -14,6 +14,9 @@ func (s *store) Append(ctx context.Context, batch journal.Batch) error {
 	if err := batch.Validate(); err != nil {
 		return err
 	}
+	if !s.hasEntries {
+		batch.Entry = nil
+	}
 	return s.write(ctx, write{batch: &batch})
 }
 
@@ -65,6 +68,9 @@ func (w *writer) append(ctx context.Context, batch *journal.Batch) error {
 		return journal.ErrConflict
 	}
 	if state.serial, err = advanceHead(ctx, w.tx, state, batch); err != nil {
+		return err
+	}
+	if err := putEntry(ctx, w.tx, state.serial, batch); err != nil {
 		return err
 	}
 	if err := w.insertBatch(ctx, state, batch); err != nil {
@@ -157,6 +163,9 @@ func (s *store) Delete(ctx context.Context, lease journal.Lease) error {
 				if err := tx.exec(ctx, `DELETE FROM batches WHERE log = ?`, state.serial); err != nil {
 					return err
 				}
+				if err := deleteEntry(ctx, tx, state.serial); err != nil {
+					return err
+				}
 			}
 			return tx.exec(ctx, `DELETE FROM logs WHERE serial = ?`, state.serial)
 		}})
@@ -165,11 +174,12 @@ func (s *store) Delete(ctx context.Context, lease journal.Lease) error {
 		return err
 	}
 	// SQLite can't delete a batch that lies on a ruined page. Delete the log without its
-	// batches, and then each batch that can be. No later log has this serial, so nothing
-	// ever reads those that remain.
+	// batches and its entry, and then each of those that can be. No later log has this
+	// serial, so nothing ever reads those that remain.
 	if err := remove(false); err != nil {
 		return err
 	}
+	_ = s.write(ctx, write{volatile: true, apply: func(ctx context.Context, tx *statements) error { return deleteEntry(ctx, tx, state.serial) }})
 	for stop := 1; stop <= state.length; stop++ {
 		_ = s.write(ctx, write{volatile: stop < state.length, apply: func(ctx context.Context, tx *statements) error {
 			return tx.exec(ctx, `DELETE FROM batches WHERE log = ? AND stop = ?`, state.serial, stop)

@@ -93,6 +93,7 @@ func connect(file, mode string) (*sql.DB, error) {
 				"synchronous(FULL)",
 				"fullfsync(ON)", // On macOS a plain fsync stops at the drive's cache.
 				"cell_size_check(ON)",
+				"secure_delete(ON)",
 				"temp_store(MEMORY)",
 			},
 		}.Encode(),

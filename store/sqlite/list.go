@@ -8,7 +8,7 @@ import (
 	"github.com/belay/belay/journal"
 )
 
-const selectHeads = `SELECT kind, name, status, label, wake, length, serial, created, updated FROM logs `
+const headColumns = `kind, name, status, label, wake, logs.length, serial, created, updated`
 
 func (s *store) List(ctx context.Context, query journal.Query) ([]journal.Head, error) {
 	var heads []journal.Head
@@ -37,7 +37,13 @@ func (s *store) List(ctx context.Context, query journal.Query) ([]journal.Head, 
 // listing writes a query that picks its page from an index alone, and only then
 // reads those rows.
 func listing(query journal.Query) (text string, args []any) {
-	where, args := "kind = ?", []any{query.Kind}
+	where, args := conditions(query)
+	page := "SELECT serial FROM logs INDEXED BY " + indexFor(query) + " WHERE " + where + " ORDER BY serial DESC LIMIT ?"
+	return "SELECT " + headColumns + " FROM logs WHERE serial IN (" + page + ") ORDER BY serial DESC", append(args, limitOf(query))
+}
+
+func conditions(query journal.Query) (where string, args []any) {
+	where, args = "kind = ?", []any{query.Kind}
 	and := func(applies bool, condition string, arg any) {
 		if applies {
 			where, args = where+" AND "+condition, append(args, arg)
@@ -47,13 +53,14 @@ func listing(query journal.Query) (text string, args []any) {
 	and(query.Label != "", "label = ?", query.Label)
 	and(!query.DueBy.IsZero(), "wake <= ?", query.DueBy.UnixMilli())
 	and(query.Before != 0, "serial < ?", query.Before)
+	return where, args
+}
 
-	limit := query.Limit
-	if limit <= 0 {
-		limit = -1
+func limitOf(query journal.Query) int {
+	if query.Limit <= 0 {
+		return -1
 	}
-	page := "SELECT serial FROM logs INDEXED BY " + indexFor(query) + " WHERE " + where + " ORDER BY serial DESC LIMIT ?"
-	return selectHeads + "WHERE serial IN (" + page + ") ORDER BY serial DESC", append(args, limit)
+	return query.Limit
 }
 
 // indexFor chooses for the planner, which has no statistics to go by.

@@ -29,6 +29,8 @@ type store struct {
 	lookups   *storekit.Committer[*lookup]
 	owners    *owners
 	closing   sync.Once
+	// hasEntries is set if the file has the table that searches use.
+	hasEntries bool
 }
 
 // Open opens the store at path, which is a file's name and never a URI. It
@@ -59,6 +61,7 @@ func Open(ctx context.Context, path string) (journal.Store, error) {
 	if err != nil {
 		return nil, explain(file, err)
 	}
+	hasEntries := version == formatVersion && ensureEntries(ctx, db)
 	watcher, err := watch(ctx, db, absolute, file)
 	if err != nil {
 		db.Close()
@@ -75,6 +78,8 @@ func Open(ctx context.Context, path string) (journal.Store, error) {
 		writer:    w,
 		committer: storekit.NewCommitter(w.commit),
 		owners:    newOwners(file),
+
+		hasEntries: hasEntries,
 	}
 	s.lookups = storekit.NewCommitter(s.answer)
 	return s, nil

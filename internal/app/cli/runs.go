@@ -17,7 +17,9 @@ func (a *app) runsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "runs",
 		Short: "List runs, newest first",
-		Args:  operands(),
+		Example: `  belay runs --status paused
+  belay runs --search "invoice 17"`,
+		Args: operands(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !slices.Contains([]belay.Status{"", belay.StatusRunning, belay.StatusPaused, belay.StatusSucceeded, belay.StatusFailed, belay.StatusCancelled}, filter.Status) {
 				return usagef("%q is not a status; write running, paused, succeeded, failed or cancelled", filter.Status)
@@ -32,18 +34,32 @@ func (a *app) runsCommand() *cobra.Command {
 						break
 					}
 				}
-				return printList(a, e, "runs", runs, []string{"ID", "AGENT", "STATUS", "STARTED", "UPDATED"}, func(run belay.RunSummary) []string {
-					return []string{run.RunID, run.Agent, string(run.Status), clock(run.Created), clock(run.Updated)}
+				return printList(a, e, "runs", runs, []string{"ID", "AGENT", "STATUS", "STARTED", "UPDATED", "PROMPT"}, func(run belay.RunSummary) []string {
+					return []string{run.RunID, run.Agent, string(run.Status), clock(run.Created), clock(run.Updated), promptCell(run)}
 				})
 			})
 		},
 	}
+	cmd.Flags().StringVar(&filter.Search, "search", "", "list only runs whose id, prompts, writes, scope, session or metadata hold `TEXT`, in any case")
 	cmd.Flags().StringVar((*string)(&filter.Status), "status", "", "list only runs with this `STATUS`")
 	cmd.Flags().StringVar(&filter.Agent, "agent", "", "list only runs of the agent `NAME`")
 	cmd.Flags().StringVar(&filter.Scope, "scope", "", "list only runs of the scope `NAME`")
+	cmd.Flags().StringVar(&filter.Session, "session", "", "list only runs of the session `ID`")
 	cmd.Flags().Var(&metadata, "metadata", "list only runs whose metadata has `KEY=VALUE`; may be repeated")
 	cmd.Flags().UintVarP(&limit, "limit", "n", 0, "list at most `N` runs")
 	return cmd
+}
+
+// promptCell is what the table shows of a run's prompt. JSON has more of it.
+func promptCell(run belay.RunSummary) string {
+	const width = 48
+	switch prompt := []rune(run.Prompt); {
+	case run.Unreadable != "":
+		return "(its journal cannot be read)"
+	case len(prompt) > width:
+		return string(prompt[:width-1]) + "…"
+	}
+	return run.Prompt
 }
 
 // runsWith yields the runs that pass a filter and have all the metadata. A filter takes

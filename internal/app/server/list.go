@@ -3,7 +3,6 @@ package server
 import (
 	"cmp"
 	"context"
-	"errors"
 	"net/http"
 	"slices"
 	"strconv"
@@ -12,7 +11,8 @@ import (
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/access"
-	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/engine/search"
 	"github.com/belay/belay/journal"
 )
 
@@ -25,26 +25,29 @@ const (
 var statuses = []belay.Status{belay.StatusRunning, belay.StatusPaused, belay.StatusSucceeded, belay.StatusFailed, belay.StatusCancelled}
 
 // listing is a request for a page of runs.
-type listing struct {
-	journal.Query
-	// These are in a run's first record, where the store cannot search.
-	scope, metadataKey, metadataValue string
-}
+type listing = search.Query
 
 func readListing(r *http.Request) (listing, error) {
-	l := listing{Query: journal.Query{Kind: step.RunKind}}
+	var l listing
 	var limit, cursor, metadata string
-	err := parameters{"status": &l.Status, "agent": &l.Label, "scope": &l.scope, "metadata": &metadata, "limit": &limit, "cursor": &cursor}.read(r)
-	if err = cmp.Or(err, checkFilter("agent", l.Label), checkFilter("scope", l.scope)); err != nil {
+	err := parameters{"search": &l.Text, "status": &l.Status, "agent": &l.Label, "scope": &l.Scope, "session": &l.Session,
+		"metadata": &metadata, "limit": &limit, "cursor": &cursor}.read(r)
+	if err = cmp.Or(err, checkFilter("agent", l.Label), checkFilter("scope", l.Scope), checkFilter("session", l.Session)); err != nil {
 		return l, err
 	}
-	l.scope = cmp.Or(access.From(r.Context()).Scope, l.scope)
+	if err := l.Validate(); err != nil {
+		return l, badRequestf("%v", err)
+	}
+	l.Scope = cmp.Or(access.From(r.Context()).Scope, l.Scope)
 	if l.Status != "" && !slices.Contains(statuses, belay.Status(l.Status)) {
 		return l, badRequestf("%.40q is not a status; write running, paused, succeeded, failed or cancelled", l.Status)
 	}
-	var paired bool
-	if l.metadataKey, l.metadataValue, paired = strings.Cut(metadata, "="); metadata != "" && (!paired || l.metadataKey == "") {
-		return l, badRequestf("metadata must be a key and its value, as in metadata=order=1001")
+	if metadata != "" {
+		key, value, paired := strings.Cut(metadata, "=")
+		if !paired || key == "" {
+			return l, badRequestf("metadata must be a key and its value, as in metadata=order=1001")
+		}
+		l.Metadata = map[string]string{key: value}
 	}
 	if l.Limit, err = strconv.Atoi(cmp.Or(limit, strconv.Itoa(defaultPage))); err != nil || l.Limit < 1 || l.Limit > maxPage {
 		return l, badRequestf("limit must be a number from 1 to %d", maxPage)
@@ -57,50 +60,33 @@ func readListing(r *http.Request) (listing, error) {
 	return l, nil
 }
 
-// matches reports whether a run has the scope and the metadata that are asked for. One whose start
-// cannot be read has neither.
-func (l listing) matches(ctx context.Context, store journal.Store, runID string) (bool, error) {
-	if l.scope == "" && l.metadataKey == "" {
-		return true, nil
-	}
-	start, err := step.ReadStart(ctx, store, runID)
-	if ctx.Err() != nil || errors.Is(err, journal.ErrUnavailable) {
-		return false, cmp.Or(err, ctx.Err())
-	}
-	value, has := start.Metadata[l.metadataKey]
-	return err == nil && (l.scope == "" || start.Scope == l.scope) && (l.metadataKey == "" || has && value == l.metadataValue), nil
+// walk visits the heads of the runs of one page, and returns the cursor of the next if there is one.
+func (a *API) walk(ctx context.Context, l listing, visit func(journal.Head) (full bool, err error)) (next string, err error) {
+	l.HeadsOnly = true
+	return a.walkRuns(ctx, l, func(run engine.Candidate) (bool, error) { return visit(run.Head) })
 }
 
-// walk visits the runs of one page, and returns the cursor of the next if there is one.
-func (a *API) walk(ctx context.Context, l listing, visit func(journal.Head) (full bool, err error)) (next string, err error) {
-	query, left := l.Query, l.Limit
-	query.Limit++
+func (a *API) walkRuns(ctx context.Context, l listing, visit func(engine.Candidate) (full bool, err error)) (next string, err error) {
+	left, full := l.Limit, false
+	l.Limit++ // One more run shows whether there is a next page.
 	var deadline time.Time
-	for full := false; ; {
-		heads, err := a.Store.List(ctx, query)
+	for run, err := range (*engine.Engine)(a.Runtime).Search(ctx, l) {
 		if err != nil {
 			return "", err
 		}
+		if full {
+			return next, nil
+		}
 		deadline = cmp.Or(deadline, time.Now().Add(pagePatience))
-		for _, head := range heads {
-			if full {
-				return strconv.FormatInt(query.Before, 10), nil
-			}
-			matches, err := l.matches(ctx, a.Store, head.Log.Name)
-			if matches {
-				left--
-				full, err = visit(head)
-			}
-			if err != nil {
+		if run.Matches {
+			left--
+			if full, err = visit(run); err != nil {
 				return "", err
 			}
-			query.Before, full = head.Serial, full || left == 0 || time.Now().After(deadline)
 		}
-		if len(heads) < query.Limit {
-			return "", nil
-		}
-		query.Limit = maxPage
+		next, full = strconv.FormatInt(run.Head.Serial, 10), full || left == 0 || time.Now().After(deadline)
 	}
+	return "", nil
 }
 
 type page struct {
@@ -115,9 +101,10 @@ func (a *API) list(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	p := page{Runs: []belay.RunSummary{}}
-	p.Next, err = a.walk(r.Context(), runs, func(h journal.Head) (bool, error) {
-		p.Runs = append(p.Runs, belay.RunSummary{
-			RunID: h.Log.Name, Agent: h.Label, Status: belay.Status(h.Status), Created: h.Created.UTC(), Updated: h.Updated.UTC(), Wake: h.Wake.UTC()})
+	p.Next, err = a.walkRuns(r.Context(), runs, func(run engine.Candidate) (bool, error) {
+		row := run.Summary()
+		row.Created, row.Updated, row.Wake = row.Created.UTC(), row.Updated.UTC(), row.Wake.UTC()
+		p.Runs = append(p.Runs, row)
 		return false, nil
 	})
 	if err == nil {

@@ -28,6 +28,9 @@ type Place struct {
 	// appended to that message.
 	Prompt string `json:"prompt,omitempty"`
 	Note   string `json:"note,omitempty"`
+	// Message is the text of that message and of the user's messages directly before it, cut to
+	// [MaxResult]. It is only for people to find the run by.
+	Message string `json:"message,omitempty"`
 	// Asides holds what the user, another agent or the program said along with the results of the turn before.
 	Asides []string `json:"asides,omitempty"`
 	// Prompts is what format 1 has in place of History: a hash of the user's prompts so far.

@@ -78,6 +78,7 @@ type Run struct {
 	open      map[string]*Step
 	corrected map[string]bool // by turn
 	succeeded map[string]int  // by tool, when its latest success was asked for
+	collected collected
 	// unmade holds failed writes and failed approved calls, by a digest of their tool and arguments.
 	unmade  map[string]*Step
 	writes  writes
@@ -272,6 +273,7 @@ func (r *Run) blame(id, reason string) {
 func (r *Run) Collect(id string) *Step {
 	step := r.steps[id]
 	if step.Replayed = true; step.Result.Outcome == event.Succeeded && !r.Undoing() && !r.Begun(ChildID(id, 1)) {
+		r.collected.add(step)
 		delete(r.steps, id)
 	}
 	return step

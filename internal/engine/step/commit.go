@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/search"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/journal"
 )
@@ -103,6 +104,7 @@ func (l *Log) commit(proposals []*proposal) {
 		err := g.fill(l.run, proposals)
 		if err == nil && len(g.members) > 0 {
 			last := g.members[len(g.members)-1].event
+			l.entryDue = len(g.members) == 1 && search.Due(l.run, last)
 			err = l.store(l.run.PhaseAfter(last), cmp.Or(last.Start, &l.run.Start).Agent, g.records)
 		}
 		if err != nil {
@@ -166,6 +168,9 @@ func (l *Log) store(phase state.Phase, agent string, records [][]byte) error {
 	}
 	if l.held != nil {
 		batch.Epoch = l.held.Epoch
+	}
+	if l.entryDue {
+		batch.Entry = search.ForCommit(l.shared.Store, l.run)
 	}
 	l.expected.Store(int64(batch.Length + len(batch.Records)))
 	if err := l.shared.Store.Append(context.Background(), batch); err != nil {

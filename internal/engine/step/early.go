@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/search"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/journal"
 )
@@ -42,7 +43,7 @@ func (l *Log) applyEarly(e *event.Event) error {
 	if err = cmp.Or(l.broken, err); err != nil {
 		return err
 	}
-	l.early = append(l.early, record)
+	l.early, l.entryDue = append(l.early, record), search.Due(l.run, e)
 	return l.run.Apply(e)
 }
 

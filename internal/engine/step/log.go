@@ -42,6 +42,8 @@ type Log struct {
 	// riding is set while one of those waits for the next event, and untold holds what is to be said after that.
 	riding bool
 	untold []func()
+	// entryDue is set if the next commit ends with an event that the run's entry for searches goes with.
+	entryDue bool
 	// expected is the length that the log has, or will have after the commit in progress.
 	expected atomic.Int64
 
