@@ -9,7 +9,7 @@ import (
 
 func TestCostsAreShownAndLimited(t *testing.T) {
 	t.Parallel()
-	model := newModel(t, reply{status: http.StatusBadGateway}, done)
+	model := newModel(t, reply{status: http.StatusBadGateway}, reply{text: "done", counted: true})
 	f := newFolder(t)
 	configure := func(price, limit string) {
 		_ = os.Remove(filepath.Join(f.dir, "belay.yaml"))

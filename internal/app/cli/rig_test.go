@@ -39,6 +39,8 @@ type reply struct {
 	text, tool, arguments string
 	// cut ends the stream without its end marker.
 	cut bool
+	// counted has the stream report 10 tokens of input and 5 of output.
+	counted bool
 	// status, if set, is sent instead, with retryAfter.
 	status     int
 	retryAfter string
@@ -90,6 +92,9 @@ func (r reply) send(w http.ResponseWriter, n int) {
 	fmt.Fprintf(w, `data: {"choices":[{"delta":{"content":%s}}]}`+"\n\n", text)
 	if r.tool != "" {
 		fmt.Fprintf(w, `data: {"choices":[{"delta":{"tool_calls":[{"index":0,"id":"c%d","function":{"name":%q,"arguments":%q}}]}}]}`+"\n\n", n, r.tool, r.arguments)
+	}
+	if r.counted {
+		fmt.Fprint(w, `data: {"choices":[],"usage":{"prompt_tokens":10,"completion_tokens":5}}`+"\n\n")
 	}
 	if !r.cut {
 		fmt.Fprint(w, `data: {"choices":[{"delta":{},"finish_reason":"stop"}]}`+"\n\ndata: [DONE]\n\n")
