@@ -90,7 +90,8 @@ func (serve inProcess) RoundTrip(req *http.Request) (*http.Response, error) {
 func (w *world) provider(name string) model.Model {
 	serve := func(out http.ResponseWriter, req *http.Request) {
 		body, _ := io.ReadAll(req.Body)
-		prompt, turn, inputs := gjson.GetBytes(body, "messages.0.content").Str, 0, map[string]args{}
+		prompt, _, _ := strings.Cut(gjson.GetBytes(body, "messages.0.content").Str, "\n") // A note of Belay's may follow.
+		turn, inputs := 0, map[string]args{}
 		for _, message := range gjson.GetBytes(body, "messages").Array() {
 			if message.Get("role").Str == "assistant" {
 				turn++

@@ -36,8 +36,14 @@ var stories = []story{
 	{interrupted: true},
 }
 
-// hostedStories are those of the gateway, whose runs cannot be rewound.
-var hostedStories = []story{{undone: true}, {interrupted: true}, {undone: true, abandoned: true}}
+// hostedStories are those of the gateway. They are odd in number, so that each meets both kinds of host.
+var hostedStories = []story{
+	{rewinds: []bool{true}, undone: true},
+	{rewinds: []bool{false}, interrupted: true},
+	{rewinds: []bool{false, true}, undone: true},
+	{rewinds: []bool{true, false}},
+	{undone: true, abandoned: true},
+}
 
 // saga is the world's state in such a story.
 type saga struct {

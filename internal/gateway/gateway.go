@@ -88,10 +88,11 @@ type Gateway struct {
 	mux       *http.ServeMux
 	// start names this life of [Config.Program], if there is one.
 	start string
-	// began is the length of the run's log at [Gateway.Begin].
-	began  int
-	trace  atomic.Pointer[programTrace]
-	others otherRuns
+	// began is the length of the run's log at [Gateway.Begin], and undoing is set if it was then being undone.
+	began   int
+	undoing bool
+	trace   atomic.Pointer[programTrace]
+	others  otherRuns
 }
 
 // New returns a gateway.

@@ -18,13 +18,16 @@ import (
 func (g *Gateway) Begin(ctx context.Context, force bool) (*belay.Result, error) {
 	ctx = engine.WithTenancy(ctx, under(g.Caller, engine.Tenancy{Scope: g.Scope, Metadata: g.Metadata, Binding: true}))
 	return g.host.BeginProgram(ctx, force, func(r *engine.HostedRun) {
-		g.began = engine.View(r, func(run *state.Run) int { return run.Length })
+		g.began, g.undoing = engine.View(r, func(run *state.Run) int { return run.Length }), r.Forward() != nil
 		g.trace.Store(engine.View(r, func(run *state.Run) *programTrace {
 			ctx, span := g.tracer.Run(ctx, run, run.Start.Agent, "")
 			return &programTrace{ctx, span}
 		}))
 	})
 }
+
+// OnlyUndoes reports whether [Gateway.Begin] has found the run being undone, so that its program is of use only for that.
+func (g *Gateway) OnlyUndoes() bool { return g.undoing }
 
 // End records that the program has exited. It can be called after [Gateway.Shutdown].
 func (g *Gateway) End(ctx context.Context, exit int, interrupted bool) (result *belay.Result, found engine.Findings, err error) {

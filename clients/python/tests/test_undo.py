@@ -194,3 +194,36 @@ def test_a_rewound_run_asks_before_a_changed_write(run_id):
     with pytest.raises(belay.Paused, match="may repeat a write"), belay.run(run_id + "b"):
         charge("A1", decimal.Decimal(6))
     assert books == ["charge"]
+
+
+def test_an_undo_that_returns_a_failed_record_has_not_undone(run_id):
+    refunds = []
+    charge = belay.step(lambda: "paid", undo=lambda _: refunds.append(1) or {"id": "re_1", "status": "failed"})
+    with belay.run(run_id):
+        charge()
+    with pytest.raises(belay.Paused, match="unknown: id: re_1, status: failed"):
+        belay.undo(run_id, functions=[charge])
+    assert (refunds, cli("show", run_id)["undone"]) == ([1], [])
+
+
+@pytest.mark.parametrize(
+    ("end", "printed"),
+    [("raise OSError", "refund paid\n"), ("sys.exit(1)", "refund paid\n"), ("raise KeyboardInterrupt", "")],
+)
+def test_a_program_under_exec_that_ends_before_it_calls_a_function_makes_its_undos(python, tmp_path, end, printed):
+    code = f"""
+        import asyncio, sys, belay
+
+        async def refund(receipt):
+            await asyncio.to_thread(print, "refund", receipt)
+
+        charge = belay.step(lambda: "paid", name="charge", undo=refund)
+        if sys.argv[1:]:
+            {end}
+        charge()
+    """
+    before = [BELAY, "exec", "--run-id", "r", "--"]
+    python(code, before=before)
+    assert cli("undo", "r", cwd=tmp_path)["pending"][0]["kind"] == "program"
+    assert python(code, "refused", before=before).stdout == printed
+    assert cli("show", "r", cwd=tmp_path)["status"] == ("cancelled" if printed else "paused")

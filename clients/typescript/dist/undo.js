@@ -7,7 +7,7 @@ import { post } from "./gateway.js";
 import { isObject } from "./json.js";
 import { undoPolicyOf } from "./options.js";
 import { recordForModel, recordTyped, restore } from "./result.js";
-import { scopes } from "./scope.js";
+import { currentStart, scopes } from "./scope.js";
 /** The gateway may be sitting out the timeout of a write, or making undos of its own. */
 const held = 3_600_000;
 /**
@@ -24,6 +24,33 @@ export function register(wrapped, undoable) {
         scope.functions.set(undoable.name, undoable);
     else
         byName.set(undoable.name, byName.has(undoable.name) ? undefined : undoable);
+    if (process.env.BELAY_UNDOING && !awaitsExit)
+        takePartAtExit();
+}
+let awaitsExit = false;
+/**
+ * Sees to it that a program which `belay exec` has started only for an undoing does its part. An agent with no scope
+ * begins with a model request. That is refused, so it ends before it comes to any function.
+ */
+function takePartAtExit() {
+    awaitsExit = true;
+    let finished;
+    const finish = async () => {
+        const start = scopes.exit(() => currentStart(true));
+        try {
+            if (start)
+                await takePart(start);
+        }
+        catch (error) {
+            if (!(error instanceof Paused || error instanceof Undone))
+                console.error(error); // `belay exec` says the rest.
+        }
+    };
+    process.once("beforeExit", () => void (finished ??= finish()));
+    process.on("uncaughtException", (error) => {
+        console.error(error);
+        void (finished ??= finish()).then(() => process.exit(1));
+    });
 }
 /** Sends a claim. A program with no scope to end does its part of an undoing as soon as it hears of that. */
 export async function claim(start, body, patience, maxWait) {

@@ -9,7 +9,7 @@ import { post } from "./gateway.js";
 import { isObject } from "./json.js";
 import { type Options, undoPolicyOf } from "./options.js";
 import { recordForModel, recordTyped, restore } from "./result.js";
-import { type Scope, scopes, type Start } from "./scope.js";
+import { currentStart, type Scope, scopes, type Start } from "./scope.js";
 
 /** A wrapped function that has an undo or a check. */
 export interface Undoable {
@@ -41,6 +41,31 @@ export function register(wrapped: object, undoable: Undoable): void {
   undoables.set(wrapped, undoable);
   if (scope?.open) scope.functions.set(undoable.name, undoable);
   else byName.set(undoable.name, byName.has(undoable.name) ? undefined : undoable);
+  if (process.env.BELAY_UNDOING && !awaitsExit) takePartAtExit();
+}
+
+let awaitsExit = false;
+
+/**
+ * Sees to it that a program which `belay exec` has started only for an undoing does its part. An agent with no scope
+ * begins with a model request. That is refused, so it ends before it comes to any function.
+ */
+function takePartAtExit(): void {
+  awaitsExit = true;
+  let finished: Promise<void> | undefined;
+  const finish = async () => {
+    const start = scopes.exit(() => currentStart(true));
+    try {
+      if (start) await takePart(start);
+    } catch (error) {
+      if (!(error instanceof Paused || error instanceof Undone)) console.error(error); // `belay exec` says the rest.
+    }
+  };
+  process.once("beforeExit", () => void (finished ??= finish()));
+  process.on("uncaughtException", (error) => {
+    console.error(error);
+    void (finished ??= finish()).then(() => process.exit(1));
+  });
 }
 
 /** Sends a claim. A program with no scope to end does its part of an undoing as soon as it hears of that. */

@@ -6,7 +6,7 @@ import { setTimeout as delay } from "node:timers/promises";
 
 import * as belay from "belay-client";
 
-import { cli, never, output, program } from "./setup.js";
+import { binary, cli, never, output, program } from "./setup.js";
 import { world } from "./world.js";
 
 const thrown = (promise) => promise.then(never, (error) => error);
@@ -97,4 +97,27 @@ test("tenants are kept apart", async () => {
   }
   await assert.rejects(belay.run("of beta", never), /another scope/);
   await assert.rejects(belay.sendSignal("of beta", "paid", 1, { scope: "acme" }), /another scope/);
+});
+
+test("an undo that returns a failed record has not undone its write", async () => {
+  let refunds = 0;
+  const charge = belay.step("botched", () => "paid", { undo: () => ({ id: `re_${++refunds}`, status: "failed" }) });
+  await belay.run("botched", charge);
+  assert.equal((await thrown(belay.undo("botched"))).kind, "unknown");
+  assert.deepEqual([refunds, (await cli("show", "botched")).undone], [1, []]);
+});
+
+test("a program under exec that ends before it calls a function still makes its undos", async () => {
+  for (const end of ["throw new Error('refused')", "process.exitCode = 1"]) {
+    const id = `ends with ${end}`;
+    const source = `
+      const charge = belay.step("charge", () => "paid", { undo: (receipt) => console.log("refund", receipt) });
+      if (process.env.REFUSED) ${end};
+      else await charge();`;
+    const under = [binary, "exec", "--run-id", id, "--"];
+    await output(source, { under });
+    await assert.rejects(cli("undo", id), { code: 3 });
+    assert.equal((await program(source, { under, env: { REFUSED: "1" } }).done).stdout, "refund paid");
+    assert.equal((await cli("show", id)).status, "cancelled");
+  }
 });

@@ -38,6 +38,9 @@ func (x *execution) environment() []string {
 		"BELAY_URL="+base, "BELAY_MCP_URL="+base+"/mcp", "BELAY_RUN_ID="+x.runID, "BELAY_PROGRAM_KEY="+x.host.gateway.ProgramKey,
 		// Programs differ in which of the two they prefer.
 		"NO_PROXY="+withLoopback(x.getenv("NO_PROXY", "no_proxy")), "no_proxy="+withLoopback(x.getenv("no_proxy", "NO_PROXY")))
+	if x.host.gateway.OnlyUndoes() {
+		env = append(env, "BELAY_UNDOING=1")
+	}
 	for _, name := range []string{"OPENAI_API_KEY", "ANTHROPIC_API_KEY"} {
 		if len(x.host.Agent().Models) > 0 && x.getenv(name) == "" {
 			env = append(env, name+"="+placeholderKey)

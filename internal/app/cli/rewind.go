@@ -13,6 +13,7 @@ func (a *app) rewindCommand() *cobra.Command {
 		Short: "Make a new run that redoes this one from a step",
 		Long: `Close a run, and make a new one that has its history up to a step. Resuming the
 new run makes that step and all later ones anew, with today's configuration.
+If the run was made through the gateway, start its program with the new id.
 
 The writes that the old run made from that step on still stand, and Belay guards
 against repeating them. With --undo they are taken back first. If that pauses,

@@ -5,6 +5,7 @@ package cli
 import (
 	"crypto/tls"
 	"encoding/pem"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -13,6 +14,9 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/testkit/devserver"
 )
@@ -23,6 +27,7 @@ func TestOnTemporal(t *testing.T) {
 	var all sync.WaitGroup
 	for name, test := range map[string]func(*testing.T, string){
 		"approval": testFleetApproval, "kill": testFleetKill, "drain": testFleetDrain, "failure": testFleetFailure, "TLS": testFleetTLS,
+		"signal": testFleetSignal, "undo": testFleetUndo, "rewind": testFleetRewind,
 	} {
 		all.Go(func() { t.Run(name, func(t *testing.T) { test(t, server.Addr) }) })
 	}
@@ -99,6 +104,55 @@ func testFleetFailure(t *testing.T, address string) {
 	wantInOrder(t, f.belay(1, "run", "--run-id", "r1", "Hello.").err, "The run failed", "To try again")
 	wantInOrder(t, f.belay(0, "resume", "r1", "--json").out, `"try":2`)
 	wantInOrder(t, f.belay(1, "run", "--namespace", "nowhere", "Hello.").err, "is recorded", "nowhere")
+}
+
+func testFleetSignal(t *testing.T, address string) {
+	f, m := waiting(t, "signal: {name: paid, timeout: 3d}", "{}")
+	f.onFleet(address).worker()
+	f.belay(3, "run", "--run-id", "r1", "Go.")
+	wantAbsent(t, f.belay(0, "signal", "r1", "paid", `"rcpt-9"`).err, "warning")
+	f.awaitStatus("r1", "succeeded")
+	wantInOrder(t, m.lastRequest(), "rcpt-9")
+}
+
+// awaitStatus waits for the workers without waking them, as resume would.
+func (f *folder) awaitStatus(runID, status string) {
+	f.Helper()
+	for deadline := time.Now().Add(time.Minute); gjson.Get(f.belay(0, "show", runID, "--json").out.String(), "status").Str != status; time.Sleep(50 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			f.Fatalf("run %s has not %s", runID, status)
+		}
+	}
+}
+
+// chargedOnFleet has the workers make a run with a charge.
+func chargedOnFleet(t *testing.T, address string, replies ...reply) (*folder, *shop) {
+	s := newShop(t)
+	tool := fmt.Sprintf("tools: {charge: {routes: [{http: {url: %[1]s/charge}}], undo: {http: {url: %[1]s/refund}}}}", s.url)
+	f := configured(t, newModel(t, replies...), tool).onFleet(address)
+	f.worker()
+	f.belay(0, "run", "--run-id", "r1", "Charge.")
+	return f, s
+}
+
+const charged, refunded = `/charge "invoice":"17"`, `/refund "invoice":"17"`
+
+func testFleetUndo(t *testing.T, address string) {
+	f, s := chargedOnFleet(t, address, charge, done)
+	for range 2 {
+		wantInOrder(t, f.belay(0, "undo", "r1").err, "1 call undone")
+	}
+	s.want(t, charged, refunded)
+}
+
+func testFleetRewind(t *testing.T, address string) {
+	f, s := chargedOnFleet(t, address, charge, done, charge, done, charge, done)
+	wantAbsent(t, f.belay(0, "rewind", "r1", "--to", "1", "--run-id", "r2").err, "warning")
+	f.awaitStatus("r2", "succeeded")
+	s.want(t, charged)
+	f.belay(0, "rewind", "r2", "--to", "1", "--run-id", "r3", "--undo")
+	f.awaitStatus("r3", "succeeded")
+	s.want(t, charged, refunded, charged)
 }
 
 func testFleetTLS(t *testing.T, address string) {

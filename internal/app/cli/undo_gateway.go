@@ -47,8 +47,11 @@ func (a *app) undoAtGateway(ctx context.Context, goal *undoGoal) error {
 		}
 	}
 	printUndos(a.err, result)
-	if a.adviseNext(a.err, result); paused {
-		return exitCode(exitPaused)
+	if a.adviseNext(a.err, result); !paused {
+		return exitCode(exitFailed)
 	}
-	return exitCode(exitFailed)
+	if goal.from != "" {
+		a.err.printf("The run has not been rewound yet. Once it is undone: %s\n", goal.again)
+	}
+	return exitCode(exitPaused)
 }
