@@ -1,10 +1,11 @@
 package cli
 
 import (
+	"context"
 	"fmt"
-	"slices"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/app/advice"
 	"github.com/belay/belay/internal/app/config"
 	"github.com/belay/belay/internal/shell"
 )
@@ -34,39 +35,46 @@ func isFinal(status belay.Status) bool {
 	return status == belay.StatusSucceeded || status == belay.StatusCancelled
 }
 
-// adviseNext says how a run that has stopped goes on.
-func (a *app) adviseNext(s *screen, result *belay.Result) {
-	a.advisePending(s, result)
-	switch onlyWaits := len(result.Pending) > 0 && !slices.ContainsFunc(result.Pending, needsPerson); {
-	case result.RewoundTo != "":
-		s.printf("\nTo see the run that has taken its place: %s\n", a.command("show", []string{result.RewoundTo}))
-	case wasCutShort(result):
-		s.printf("\nIts undoing was cut short. To see what still stands: %s\n", a.command("undo", []string{result.RunID}, "--dry-run"))
-	case isFinal(result.Status):
-	case result.Door == belay.DoorGateway && result.Undoing && !slices.ContainsFunc(result.Pending, needsProgram):
-		s.printf("\nTo continue: %s\n", a.command("undo", []string{result.RunID}))
-	case result.Door == belay.DoorFlow && result.Undoing:
-		s.printf("\nTo have the undoing go on, have its program run the flow again with the same run id.\n")
-	case result.Door == belay.DoorGateway:
-		s.printf("\nTo continue, start its agent again with the same run id.\n")
-	case result.Door == belay.DoorFlow:
-		s.printf("\nTo continue, have its program run the flow again with the same run id.\n")
-	case result.Status == belay.StatusFailed:
-		s.printf("To try again: %s\n", a.resumption(result.RunID))
-	case result.Status == belay.StatusRunning:
-		s.printf("\nTo continue, if no process is working on it: %s\n", a.resumption(result.RunID))
-	case onlyWaits:
-		s.printf("\nTo wait and then continue: %s\n", a.resumption(result.RunID, "--wait"))
-	default:
-		s.printf("\nTo continue: %s\n", a.resumption(result.RunID))
-	}
+// adviser words advice for a configuration that can continue the runs of an agent.
+func (a *app) adviser(agent string, resumeFlags ...string) advice.Adviser {
+	return advice.Adviser{Agent: agent, Flags: a.placeFlags(), ResumeFlags: resumeFlags}
 }
 
-// needsCommand reports whether a step waits for more than time, and needsPerson whether that is a decision.
-func needsCommand(p belay.Pending) bool { return p.Kind != belay.PendingWaiting }
-func needsPerson(p belay.Pending) bool  { return needsCommand(p) && p.Kind != belay.PendingSignal }
+// nextOf returns the next step of a run that any process may be working on.
+func (a *app) nextOf(ctx context.Context, e *engine, run *belay.Timeline, resumeFlags ...string) *advice.Next {
+	var agent string
+	if file, err := a.load(); err == nil {
+		agent = file.RunnableAgent()
+	}
+	return a.adviser(agent, resumeFlags...).Next(&run.Result, advice.Look(ctx, e.store, run))
+}
 
-func needsProgram(p belay.Pending) bool { return p.Kind == belay.PendingProgram }
+// adviseNext says how a run goes on that this process has just left.
+func (a *app) adviseNext(s *screen, result *belay.Result) {
+	a.printAdvice(s, result, a.adviser(result.Agent).Next(result, advice.Presence{}))
+}
+
+// printAdvice prints what is to be settled, and then the next step, which may be nil.
+func (a *app) printAdvice(s *screen, result *belay.Result, next *advice.Next) {
+	if a.advisePending(s, result); next == nil {
+		return
+	}
+	if len(next.Settle) > 0 {
+		s.printf("\n%s If so, first settle what it had out.\n", next.Why)
+		out := *result
+		out.Pending, next = next.Settle, &advice.Next{Text: next.Text, Command: next.Command}
+		a.advisePending(s, &out)
+	}
+	s.printf("\n")
+	printNext(s, next)
+}
+
+func printNext(s *screen, next *advice.Next) {
+	s.printf("%s\n", join(" ", next.Why, oneLine(next.Text), next.Command))
+}
+
+// needsCommand reports whether a step waits for more than time.
+func needsCommand(p belay.Pending) bool { return p.Kind != belay.PendingWaiting }
 
 // printCaveats lists what an answer should be read with.
 func printCaveats(s *screen, result *belay.Result) {

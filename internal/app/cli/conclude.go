@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/app/advice"
 	"github.com/belay/belay/internal/app/config"
 	"github.com/belay/belay/internal/shell"
 	"github.com/belay/belay/journal"
@@ -19,7 +19,7 @@ func (d *driver) printStatus(result *belay.Result) {
 		belay.StatusPaused: "is paused", belay.StatusFailed: "failed", belay.StatusCancelled: "was cancelled",
 	}[result.Status])
 	switch {
-	case result.Status == belay.StatusCancelled && (result.RewoundTo != "" || result.Undoing && !wasCutShort(result)):
+	case result.Status == belay.StatusCancelled && (result.RewoundTo != "" || result.Undoing && !result.UndoCutShort):
 		d.err.printf("%s: %s\n", d.err.paint(red, "The run is over"), oneLine(result.Reason))
 	case result.Status == belay.StatusFailed || result.Status == belay.StatusPaused && len(result.Pending) == 0:
 		d.err.printf("%s: %s\n", line, oneLine(result.Reason))
@@ -67,13 +67,11 @@ func (d *driver) conclude(ctx context.Context, result *belay.Result, err error) 
 	if d.printStatus(result); failed {
 		d.advisePending(d.err, result)
 	}
-	switch tries := cmp.Or(d.project.Agent().Limits.Tries, defaultTries); {
+	switch {
 	case d.project.where.Volatile:
 		d.err.printf("%s\n", d.howToContinue())
-	case failed && result.Try >= tries:
-		d.err.printf("Its tries are used up. To grant another: %s\n", d.resumption(result.RunID, append(d.cluster.given(), "--force")...))
 	case failed:
-		d.err.printf("To try again: %s\n", d.resumption(result.RunID, d.cluster.given()...))
+		printNext(d.err, d.adviser(result.Agent, d.cluster.given()...).Next(result, advice.Presence{}))
 	case paused && d.goal != nil:
 		d.advisePending(d.err, result)
 		d.adviseWaking(result)
@@ -105,9 +103,6 @@ func (d *driver) adviseWaking(result *belay.Result) {
 	}
 	d.err.printf("  %s %s\n", d.err.paint(dim, "To wake the run at once, add:"), strings.Join(flags, " "))
 }
-
-// defaultTries is the default of [belay.Limits.Tries].
-const defaultTries = 5
 
 func (d *driver) printCaveats(result *belay.Result) {
 	d.err.paragraph("Cost: ", dim, costOf(result.Cost), 0)

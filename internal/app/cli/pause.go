@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/app/advice"
 )
 
 // await returns when a paused run has something to do: a wait is over, a step
@@ -48,7 +49,7 @@ var errLater = errors.New("left for later")
 func (d *driver) ask(ctx context.Context, result *belay.Result) (bool, error) {
 	settled := false
 	for _, p := range result.Pending {
-		if !needsPerson(p) || d.deferred[p.Step] {
+		if !advice.NeedsPerson(p) || d.deferred[p.Step] {
 			continue
 		}
 		describePending(d.err, p)
@@ -65,7 +66,7 @@ func (d *driver) ask(ctx context.Context, result *belay.Result) (bool, error) {
 			settled = true
 		}
 	}
-	if len(result.Pending) == 0 || slices.ContainsFunc(result.Pending, needsPerson) {
+	if len(result.Pending) == 0 || slices.ContainsFunc(result.Pending, advice.NeedsPerson) {
 		d.err.printf("\n")
 		return settled, nil
 	}
@@ -136,7 +137,7 @@ func (d *driver) askAboutUndo(ctx context.Context, runID string, p belay.Pending
 	question, choices := "What now?", []string{"send the undo", "done by hand", "leave it standing"}
 	if p.Kind == belay.PendingUnknown {
 		question, choices = "Check with the service. Was the call taken back?", []string{"yes", "no"}
-	} else if lacksUndo(p) {
+	} else if p.Cause == belay.CauseNoUndo {
 		choices = choices[1:]
 	}
 	switch choice, err := d.choose(ctx, question, choices...); {

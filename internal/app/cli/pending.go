@@ -32,7 +32,7 @@ func describePending(s *screen, p belay.Pending) {
 	case p.Kind == belay.PendingQuestion:
 		s.paragraph("  question   ", plain, p.Reason, 0)
 		s.paragraph("  schema     ", plain, p.Schema, 0)
-	case p.Kind != belay.PendingSignal && p.Reason != "the tool requires approval":
+	case p.Kind != belay.PendingSignal && p.Cause != belay.CausePolicy:
 		s.paragraph("  reason     ", plain, p.Reason, 0)
 	}
 	if isWait && !p.Until.IsZero() {
@@ -55,7 +55,7 @@ func headline(p belay.Pending) string {
 		return "the model's provider may or may not have run its own tools"
 	case p.Undoes != "" && p.Kind == belay.PendingEscalated:
 		return subject + " has not been undone, and needs you"
-	case p.Kind == belay.PendingEscalated && strings.HasPrefix(p.Reason, "it has failed for good"):
+	case p.Cause == belay.CauseFailed:
 		return subject + " has failed"
 	case p.Undoes != "":
 		subject = "the undo of " + subject
@@ -80,9 +80,6 @@ func moment(t time.Time) string {
 	}
 	return clock(t) + " (which has passed)"
 }
-
-// lacksUndo reports whether an escalated undo has nothing that it could send.
-func lacksUndo(p belay.Pending) bool { return strings.HasSuffix(p.Reason, ": it has no undo") }
 
 // advisePending prints each pending step with the commands that settle it.
 func (a *app) advisePending(s *screen, result *belay.Result) {
@@ -137,7 +134,7 @@ func (a *app) optionsFor(run *belay.Result, p belay.Pending) []option {
 		return []option{done("Restore the code that made this step. Or, to let the run end without it:", "accepted")}
 	case p.Kind == belay.PendingEscalated && p.Undoes != "":
 		when := "To have the undo sent, once you have dealt with the reason:"
-		if lacksUndo(p) {
+		if p.Cause == belay.CauseNoUndo {
 			when = "To have it undone, give its tool an undo, and then:"
 		}
 		return []option{done("If you have undone it by hand:", undoneByHand), send(when), deny("To leave it standing, and go on with the earlier writes:")}

@@ -69,10 +69,13 @@ func (r *recorder) report(ctx context.Context, e *engine, runID, done string) er
 	case onFleet && timeline.Door == belay.DoorAgent && timeline.Status == belay.StatusPaused:
 		r.advisePending(r.err, &timeline.Result)
 		r.err.printf("To follow: %s\n", r.resumption(runID, r.cluster.given()...))
-	case isFinal(timeline.Status) || timeline.Door != belay.DoorAgent || len(timeline.Pending) > 0:
-		r.adviseNext(r.err, &timeline.Result)
 	default:
-		r.err.printf("To continue: %s\n", r.resumption(runID, r.cluster.given()...))
+		next := r.nextOf(ctx, e, timeline, r.cluster.given()...)
+		if next != nil && len(timeline.Pending)+len(next.Settle) == 0 {
+			printNext(r.err, next)
+		} else {
+			r.printAdvice(r.err, &timeline.Result, next)
+		}
 	}
 	return nil
 }

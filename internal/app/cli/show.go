@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/app/advice"
 	"github.com/belay/belay/model"
 )
 
@@ -25,14 +26,12 @@ func (a *app) showCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
+				next := a.nextOf(cmd.Context(), e, timeline)
 				if a.json {
-					return a.out.printJSON(timeline)
+					return a.out.printJSON(advice.Shown{Timeline: timeline, Next: next})
 				}
 				timelineView{screen: a.out, Timeline: timeline, full: full}.print()
-				if timeline.Status == belay.StatusFailed {
-					a.out.printf("\n")
-				}
-				a.adviseNext(a.out, &timeline.Result)
+				a.printAdvice(a.out, &timeline.Result, next)
 				return nil
 			})
 		},
@@ -137,8 +136,10 @@ func (v timelineView) settledAt(n int) (at time.Time) {
 
 func (v timelineView) printHead() {
 	v.printf("%s  %s\n", v.paint(bold, oneLine(v.RunID)), v.paint(colourOf(v.Status), oneLine(string(v.Status))))
-	if v.Reason != "" {
-		v.paragraph("reason  ", plain, v.Reason, 0)
+	lead := "reason  "
+	for part := range strings.SplitAfterSeq(v.Reason, ";\n") { // A failure has a part for each route.
+		v.paragraph(lead, plain, part, 0)
+		lead = pad("", len(lead))
 	}
 	var metadata []string
 	for _, key := range slices.Sorted(maps.Keys(v.Metadata)) {
@@ -194,6 +195,9 @@ func (v timelineView) printAttempt(a *belay.Attempt, isTool bool) {
 	var took, delivery string
 	if !a.Ended.IsZero() {
 		took = span(a.Ended.Sub(a.Started))
+	}
+	if a.QueuedMS > 0 {
+		took = join(", ", took, "queued for "+span(time.Duration(a.QueuedMS)*time.Millisecond))
 	}
 	if a.Usage != (model.Usage{}) {
 		took = join(", ", took, tokensOf(a.Usage))

@@ -203,8 +203,3 @@ func (a *app) planUndo(ctx context.Context, runID string) error {
 	a.err.printf("\nNothing was changed. To go ahead: %s\n", a.command("undo", []string{run.RunID}))
 	return nil
 }
-
-// wasCutShort reports whether a run was cancelled in the middle of its undoing.
-func wasCutShort(result *belay.Result) bool {
-	return result.UndoCutShort
-}

@@ -26,7 +26,7 @@ func (a *app) undoAtGateway(ctx context.Context, goal *undoGoal) error {
 	result, err := a.undoGatewayRun(ctx, goal.runID)
 	_, paused := errors.AsType[*belay.PausedError](err)
 	switch ended := result != nil && errors.Is(err, belay.ErrCancelled); {
-	case ended && result.Undoing && !wasCutShort(result):
+	case ended && result.Undoing && !result.UndoCutShort:
 		goal.reached = result
 		for _, warning := range result.Warnings {
 			a.warn(warning)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/access"
+	"github.com/belay/belay/internal/app/advice"
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/mask"
@@ -56,7 +57,7 @@ type API struct {
 	mux    *http.ServeMux
 	runner *runner
 
-	waiting *lru.Cache[revision, []inboxItem]
+	glances *lru.Cache[revision, *belay.Timeline]
 	summed  *lru.Cache[window, keptStats]
 	summing chan struct{}
 }
@@ -66,7 +67,7 @@ func NewAPI(config APIConfig) *API {
 	config.MaxRuns, config.Secrets = cmp.Or(config.MaxRuns, DefaultMaxRuns), cmp.Or(config.Secrets, new(mask.Masker))
 	draftsOf(config.Runtime).Keep()
 	a := &API{APIConfig: config, runner: newRunner(config), summing: make(chan struct{}, 1)}
-	a.waiting, _ = lru.New[revision, []inboxItem](inboxRuns)
+	a.glances, _ = lru.New[revision, *belay.Timeline](glancedRuns)
 	a.summed, _ = lru.New[window, keptStats](statsKept)
 	a.mux = a.newMux(a.routes())
 	return a
@@ -155,7 +156,7 @@ func writeStarted(w http.ResponseWriter, result *belay.Result) {
 func (a *API) get(w http.ResponseWriter, r *http.Request) error {
 	timeline, err := a.Runtime.Show(r.Context(), r.PathValue("id"))
 	if err == nil {
-		writeJSON(w, http.StatusOK, timeline)
+		writeJSON(w, http.StatusOK, advice.Shown{Timeline: timeline, Next: a.nextOf(r.Context(), timeline)})
 	}
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"net/http"
 
+	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/placeholder"
 )
@@ -68,17 +69,23 @@ func (a *API) deny(w http.ResponseWriter, r *http.Request) error {
 	})
 }
 
-// decide reads a body that names a step, and records a decision on that step.
+// decide reads a body that names a step, and records a decision on that step. The body may give the
+// step's number of "decisions", so that the decision is refused if another has come before it.
 func (a *API) decide(w http.ResponseWriter, r *http.Request, body fields, record func(ctx context.Context, runID, stepID string) error) error {
 	var stepID string
-	body["step"] = &stepID
+	var decisions *int
+	body["step"], body["decisions"] = &stepID, &decisions
 	if err := body.read(w, r); err != nil {
 		return err
 	}
 	if stepID == "" {
 		return badRequestf(`"step" is missing; give one of the run's pending steps, such as "1.0"`)
 	}
-	if err := record(r.Context(), r.PathValue("id"), stepID); err != nil {
+	ctx := r.Context()
+	if decisions != nil {
+		ctx = engine.AfterDecisions(ctx, *decisions)
+	}
+	if err := record(ctx, r.PathValue("id"), stepID); err != nil {
 		return err
 	}
 	return a.writeResult(w, r)

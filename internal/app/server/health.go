@@ -16,11 +16,7 @@ const statsKept, stalestStats = 16, time.Minute
 
 // server says whose runs this server starts and continues.
 func (a *API) server(w http.ResponseWriter, _ *http.Request) error {
-	var agent string
-	if len(a.Agent.Models) > 0 {
-		agent = a.Agent.Name
-	}
-	writeJSON(w, http.StatusOK, map[string]string{"agent": agent})
+	writeJSON(w, http.StatusOK, map[string]string{"agent": a.ownAgent()})
 	return nil
 }
 

@@ -38,6 +38,7 @@ var whoMay = map[string]struct{ want, body string }{
 	"GET /api/runs":             {want: "-YY -YY -YY Y!"},
 	"GET /api/runs/{id}":        {want: "-YY -YY -?? Y!"},
 	"GET /api/runs/{id}/events": {want: "-YY -YY -?? Y!"},
+	"GET /api/runs/{id}/next":   {want: "-YY -YY -?? Y!"},
 	"GET /metrics":              {want: "-YY --- --- Y!"},
 
 	"POST /api/runs":                     {"--Y --Y --Y Y!", `{"prompt": "Hello."}`},
@@ -47,6 +48,7 @@ var whoMay = map[string]struct{ want, body string }{
 	"POST /api/runs/{id}/approve":        {"--Y --Y --? Y!", `{"step": "1.0"}`},
 	"POST /api/runs/{id}/deny":           {"--Y --Y --? Y!", `{"step": "1.0"}`},
 	"POST /api/runs/{id}/answer":         {"--Y --Y --? Y!", `{"step": "1.0", "answer": "yes"}`},
+	"POST /api/runs/{id}/retry":          {"--Y --Y --? Y!", `{}`},
 	"POST /api/runs/{id}/cancel":         {"--Y --Y --? Y!", `{}`},
 	"POST /api/runs/{id}/signal":         {"--Y --Y --? Y!", `{"name": "paid"}`},
 	"POST /api/runs/{id}/signals/{name}": {"--Y --Y --? Y!", `{}`},

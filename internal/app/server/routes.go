@@ -64,6 +64,7 @@ func (a *API) routes() []endpoint {
 		{"GET /api/runs", viewers, ownScope, a.list},
 		{"GET /api/runs/{id}", viewers, oneRun, a.get},
 		{"GET /api/runs/{id}/events", viewers, oneRun, a.events},
+		{"GET /api/runs/{id}/next", viewers, oneRun, a.next},
 
 		{"POST /api/runs", operators, ownScope, a.start},
 		{"POST /api/release", operators, ownScope, a.release},
@@ -72,6 +73,7 @@ func (a *API) routes() []endpoint {
 		{"POST /api/runs/{id}/approve", operators, oneRun, a.approve},
 		{"POST /api/runs/{id}/deny", operators, oneRun, a.deny},
 		{"POST /api/runs/{id}/answer", operators, oneRun, a.answer},
+		{"POST /api/runs/{id}/retry", operators, oneRun, a.retry},
 		{"POST /api/runs/{id}/cancel", operators, oneRun, a.cancel},
 		{"POST /api/runs/{id}/signal", operators, oneRun, a.signal},
 		{"POST /api/runs/{id}/signals/{name}", operators, oneRun, a.webhook},
