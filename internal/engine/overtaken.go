@@ -27,21 +27,30 @@ func checkNotOvertaken(ctx context.Context, run *state.Run, decision *event.Even
 	seen, told := ctx.Value(decisionsKey{}).(int)
 	// A write that has been sent since may come to be in doubt, and can then be resolved.
 	waits := s.Hold != nil || s.MayHaveRun() && decision.Type == event.Resolved
-	if last.Count > 0 && (told && seen != last.Count || !waits) {
+	switch {
+	case last.Count == 0:
+	case !waits:
 		return overtaken(run, decision.Step)
+	case told && seen != last.Count:
+		return refuse.Usagef("step %s of run %q waits anew: it %s", decision.Step, run.ID, alreadyDecided(last))
 	}
 	return nil
 }
 
 // overtaken is the refusal of a decision on a step that waits no longer. It is nil if no person is the cause of that.
 func overtaken(run *state.Run, stepID string) error {
-	subject, last := fmt.Sprintf("step %s of run %q", stepID, run.ID), run.Decided(stepID)
+	subject, last := fmt.Sprintf("in run %q, it", run.ID), run.Decided(stepID)
 	if last.Count == 0 && run.Begun(stepID) && run.Step(stepID).Result == nil {
-		subject, last = fmt.Sprintf("step %s is not pending: run %q", stepID, run.ID), run.Decided("")
+		subject, last = fmt.Sprintf("run %q", run.ID), run.Decided("")
 	}
 	if last.Count == 0 {
 		return nil
 	}
+	return refuse.Usagef("step %q is not pending: %s %s", stepID, subject, alreadyDecided(last))
+}
+
+// alreadyDecided says who has decided what, and when.
+func alreadyDecided(last state.Decision) string {
 	var what, words string
 	switch last.Type {
 	case event.Resolved:
@@ -63,5 +72,5 @@ func overtaken(run *state.Run, stepID string) error {
 	if last.Source != "" {
 		what += " by " + last.Source
 	}
-	return refuse.Usagef("%s was already %s at %s UTC%s; this decision was not recorded", subject, what, last.At.UTC().Format(time.DateTime), words)
+	return fmt.Sprintf("was already %s at %s UTC%s; this decision was not recorded", what, last.At.UTC().Format(time.DateTime), words)
 }
