@@ -19,15 +19,17 @@ type Mapping struct {
 	// that the model passes under the service's name is dropped, because the
 	// tool's schema has not vetted it for that role.
 	Rename map[string]string
-	// Set fixes arguments, by the service's names, whatever the model passes. A string
-	// in a value may hold {$run}, {$session}, {$scope}, {$metadata.KEY} and {$state.a.b}, and in an undo
-	// {$result} or {$result.a.b}. A part of the result that stands alone keeps its JSON type.
+	// Set fixes arguments, by the service's names, whatever the model passes.
 	Set map[string]json.RawMessage
+	// AllPlaceholders lets a string in Set hold {$run}, {$session}, {$scope}, {$metadata.KEY} and
+	// {$state.a.b}. An undo always may, and also has {$result} and {$result.a.b}. A part of
+	// the result that stands alone keeps its JSON type.
+	AllPlaceholders bool
 	// KeyArg names an argument that receives [Call.Key]. With it, any route can
 	// serve a keyed tool.
 	KeyArg string
-	// SetState sets members of the session's state once a call has succeeded. Its values are as those
-	// of Set, but {$result} is this call's, and {name} is one of the tool's arguments. A member is
+	// SetState sets members of the session's state once a call has succeeded. Its values take all
+	// placeholders: {$result} is this call's, and {name} is one of the tool's arguments. A member is
 	// removed if its value is null or cannot be filled in.
 	SetState map[string]json.RawMessage
 }
@@ -100,7 +102,9 @@ func (m *mapped) Call(ctx context.Context, call Call) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	args, err := m.mapping.apply(given, placeholder.Facts{Key: call.Key, Result: call.Undone, Found: call.UndoneFound, Run: call.Run, State: call.State})
+	mapping := m.mapping
+	mapping.AllPlaceholders = mapping.AllPlaceholders || call.IsUndo
+	args, err := mapping.apply(given, placeholder.Facts{Key: call.Key, Result: call.Undone, Found: call.UndoneFound, Run: call.Run, State: call.State})
 	if err != nil {
 		return Result{}, err
 	}
@@ -129,7 +133,9 @@ func (m Mapping) apply(given placeholder.Arguments, facts placeholder.Facts) (ar
 		args.Drop(name)
 	}
 	for name, value := range m.Set {
-		if args[name], err = facts.Fill(value); err != nil {
+		if !m.AllPlaceholders {
+			args[name] = value
+		} else if args[name], err = facts.Fill(value); err != nil {
 			return nil, err
 		}
 	}

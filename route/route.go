@@ -90,7 +90,9 @@ type Call struct {
 	// replaces it, which is committed with the call's result and lost with a failure. Both may be nil.
 	State    func() (json.RawMessage, error)
 	SetState func(json.RawMessage) error
-	// Undone is set for an undo and for its check. It is the result of the call that is being taken
+	// IsUndo is set for an undo and for its check.
+	IsUndo bool
+	// Undone is set for those too. It is the result of the call that is being taken
 	// back, whose arguments are in Arguments.
 	Undone string
 	// UndoneFound is set if that call's reply was lost, so that Undone is what its check answered.

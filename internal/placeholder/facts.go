@@ -93,6 +93,11 @@ func unfilled(name, why string) error {
 	return &failure.Error{Class: failure.Permanent, Rule: "placeholder", NotRun: true, Message: fmt.Sprintf("{%s} cannot be filled in: %s", name, why)}
 }
 
+// Unusable returns the failure of an undo whose route is not valid with [All] placeholders.
+func Unusable(why error) error {
+	return &failure.Error{Class: failure.Permanent, Rule: "placeholder", NotRun: true, Message: why.Error()}
+}
+
 // pick returns the part of a result that a path such as .items[0].id names, or nil.
 func pick(result, path string) json.RawMessage {
 	result = strings.TrimSpace(strings.TrimPrefix(result, "\ufeff"))

@@ -30,7 +30,7 @@ func TestFactsAreFilledIn(t *testing.T) {
 		{"{$result}", `"rcpt-1"`, "rcpt-1"},
 		{"{$$run} {{$run}} {$runs} {$metadata} ${run}x", "", "{$run} {{$run}} {$runs} {$metadata} ${run}x"},
 	} {
-		got, err := placeholder.ParseSetting(c.text).Expand(nil, factsWith(c.result), asItIs)
+		got, err := placeholder.All.ParseSetting(c.text).Expand(nil, factsWith(c.result), asItIs)
 		if got != c.want || err != nil {
 			t.Errorf("%s: got %q, %v; want %q", c.text, got, err, c.want)
 		}
@@ -44,7 +44,7 @@ func TestAValueThatIsNotWholeRejectsTheCall(t *testing.T) {
 		{"{$result.id}", `{"id": null}`}, {"{$result.id}", `{"id": ""}`}, {"{$result.id}", `{"id": 1} and more`}, {"{$result[1]}", `[1]`},
 		{"{$result.id}", `{"id": "tok_` + mask.Placeholder + `"}`}, {"{$result}", mask.Cut(strings.Repeat("x", 200), 100)},
 	} {
-		_, err := placeholder.Parse(c[0]).Expand(nil, factsWith(c[1]), asItIs)
+		_, err := placeholder.All.Parse(c[0]).Expand(nil, factsWith(c[1]), asItIs)
 		if f, ok := errors.AsType[*failure.Error](err); !ok || !f.NotRun || f.Class != failure.Permanent || !strings.Contains(f.Message, c[0]) {
 			t.Errorf("%s of %q: got %v", c[0], c[1], err)
 		}
@@ -66,7 +66,7 @@ func TestCodeKeepsItsOwnVariables(t *testing.T) {
 		`php|-r|echo "{$result}";`: false, `/usr/bin/perl|-ne|print $h{$run}`: false, `sh|-c|cd x; php8.3 -r 'echo "{$scope}";'`: false,
 		`php|refund.php|{$result}`: true, `php|-r|echo $argv[1];|{$run}`: true, `./refund|-r|{$result}`: true,
 	} {
-		templates := placeholder.ParseCommand(strings.Split(command, "|"))
+		templates := placeholder.All.ParseCommand(strings.Split(command, "|"))
 		if got := templates[len(templates)-1].TakesValues(); got != want {
 			t.Errorf("%s: takes values = %v", command, got)
 		}

@@ -15,12 +15,12 @@ var credentialName = regexp.MustCompile(`(?i)auth(orization|entication)?$|token|
 // environment variable says that it holds a credential.
 func IsCredential(name string) bool { return credentialName.MatchString(name) }
 
-// Secrets returns those of values that are long enough to mask and hold no
-// placeholder.
+// Secrets returns those of values that are long enough to mask and do not hold
+// the key's placeholder.
 func Secrets(values ...string) []string {
 	var secrets []string
 	for _, value := range values {
-		if len(value) >= shortestSecret && len(ParseSetting(value).Names()) == 0 {
+		if len(value) >= shortestSecret && len(Basic.ParseSetting(value).Names()) == 0 {
 			secrets = append(secrets, value)
 		}
 	}

@@ -36,15 +36,36 @@ var (
 	argumentSyntax = regexp.MustCompile(argumentForms)
 	factSyntax     = regexp.MustCompile(factForms)
 	fullSyntax     = regexp.MustCompile(argumentForms + `|` + factForms)
+	keySyntax      = regexp.MustCompile(`\{(?P<name>\$key)\}`)
 	settingSyntax  = regexp.MustCompile(`\{(?P<name>\$key)\}|` + factForms)
 )
 
-// Parse finds the placeholders in text. {{name}} stands for a literal {name},
-// {$$run} for a literal {$run}, and all other braces stand for themselves.
-func Parse(text string) Template { return parse(text, fullSyntax) }
+// Syntax says which placeholders a route takes.
+type Syntax bool
 
-// ParseSetting is [Parse] for a header or a variable, which takes facts but no arguments.
-func ParseSetting(text string) Template { return parse(text, settingSyntax) }
+const (
+	// Basic is arguments and [Key]. A route gets no more unless it asks, since its text may hold
+	// {$run}, or a header {name}, and mean those very characters.
+	Basic Syntax = false
+	// All adds the other facts, and arguments in headers.
+	All Syntax = true
+)
+
+func (s Syntax) choose(basic, all *regexp.Regexp) *regexp.Regexp {
+	if s == All {
+		return all
+	}
+	return basic
+}
+
+// Parse finds the placeholders in text. {{name}} stands for a literal {name}, with [All]
+// {$$run} stands for a literal {$run}, and all other braces stand for themselves.
+func (s Syntax) Parse(text string) Template { return parse(text, s.choose(argumentSyntax, fullSyntax)) }
+
+// ParseSetting is [Syntax.Parse] for a header or a variable, which takes no arguments.
+func (s Syntax) ParseSetting(text string) Template {
+	return parse(text, s.choose(keySyntax, settingSyntax))
+}
 
 var (
 	codeFlag = regexp.MustCompile(`^-([a-zA-Z]{0,4}[ceEr]|(?i:command))$`)
@@ -52,12 +73,12 @@ var (
 	dollarLanguage = regexp.MustCompile(`(?i)(^|[\s/\\;|&(])(php|perl|pwsh|powershell)[\d.]*(\.exe)?(\s|$)`)
 )
 
-// ParseCommand is [Parse] for each element of a command. Code that is written out for PHP,
+// ParseCommand is [Syntax.Parse] for each element of a command. Code that is written out for PHP,
 // Perl or PowerShell takes no facts but the key.
-func ParseCommand(command []string) []Template {
+func (s Syntax) ParseCommand(command []string) []Template {
 	templates, named := make([]Template, len(command)), false
 	for i, element := range command {
-		syntax := fullSyntax
+		syntax := s.choose(argumentSyntax, fullSyntax)
 		if named = named || dollarLanguage.MatchString(element); named && i > 0 && codeFlag.MatchString(command[i-1]) {
 			syntax = argumentSyntax
 		}

@@ -15,7 +15,7 @@ func FuzzParse(f *testing.F) {
 	unbraced := strings.NewReplacer("{", "", "}", "", "$", "").Replace
 	f.Fuzz(func(t *testing.T, text string) {
 		var rebuilt strings.Builder
-		for _, part := range placeholder.Parse(text) {
+		for _, part := range placeholder.All.Parse(text) {
 			rebuilt.WriteString(part.Text)
 			if part.Name != "" {
 				rebuilt.WriteString("{" + part.Name + "}")

@@ -26,9 +26,12 @@ type Config struct {
 	Command []string
 	// Dir is the working directory. The default is that of this process.
 	Dir string
-	// Env is added to this process's environment. A value may hold the
-	// placeholders that start with $.
+	// Env is added to this process's environment. {$key} in a value is the
+	// step's key.
 	Env map[string]string
+	// AllPlaceholders lets Command and Env hold {$run} and the like. Otherwise
+	// those are passed as they are written, except by an undo.
+	AllPlaceholders bool
 	// NotRun lists the exit codes with which the program proves that it did
 	// nothing.
 	NotRun []int
@@ -42,25 +45,42 @@ type program struct {
 	env    map[string]placeholder.Template
 	notRun []int
 	info   route.Info
+	// undo is the same program with all placeholders, unless undoErr says why it cannot be.
+	undo    *program
+	undoErr error
 }
 
 // New returns a route to the program, which need not exist yet. The route also
 // has a method Ping(context.Context) error, which looks for the program but does
 // not run it.
 func New(config Config) (route.Route, error) {
+	p, err := newProgram(config)
+	if err != nil {
+		return nil, err
+	}
+	if p.undo = p; !config.AllPlaceholders {
+		config.AllPlaceholders = true
+		p.undo, p.undoErr = newProgram(config)
+	}
+	return p, nil
+}
+
+func (c Config) syntax() placeholder.Syntax { return placeholder.Syntax(c.AllPlaceholders) }
+
+func newProgram(config Config) (*program, error) {
 	if err := config.validate(); err != nil {
 		return nil, err
 	}
 	p := &program{name: config.Command[0], dir: config.Dir, env: map[string]placeholder.Template{}, notRun: slices.Clone(config.NotRun)}
 	p.info.Limits = config.Limits
-	for _, template := range placeholder.ParseCommand(config.Command)[1:] {
+	for _, template := range config.syntax().ParseCommand(config.Command)[1:] {
 		p.args = append(p.args, template)
 		p.info.CarriesKey = p.info.CarriesKey || slices.Contains(template.Names(), placeholder.Key)
 	}
 	telling := append([]string{config.Dir}, config.Command...)
 	for _, name := range slices.Sorted(maps.Keys(config.Env)) {
 		value := config.Env[name]
-		p.env[name] = placeholder.ParseSetting(value)
+		p.env[name] = config.syntax().ParseSetting(value)
 		p.info.CarriesKey = p.info.CarriesKey || strings.Contains(value, keyPlaceholder)
 		if placeholder.IsCredential(name) {
 			p.info.Secrets = append(p.info.Secrets, placeholder.Secrets(value)...)
@@ -82,11 +102,11 @@ func (c Config) validate() error {
 	if len(c.Command) == 0 || c.Command[0] == "" {
 		return errors.New("the command is empty; give the program and its arguments as a list")
 	}
-	if len(placeholder.Parse(c.Command[0]).Names()) > 0 {
+	if len(c.syntax().Parse(c.Command[0]).Names()) > 0 {
 		return errors.New("the command's first element has a placeholder; it must be the program alone, with each argument as a further element")
 	}
 	if i := slices.IndexFunc(c.Command, scriptFlag.MatchString); i > 0 && i+1 < len(c.Command) &&
-		shellName.MatchString(filepath.Base(c.Command[0])) && placeholder.ParseCommand(c.Command)[i+1].TakesValues() {
+		shellName.MatchString(filepath.Base(c.Command[0])) && c.syntax().ParseCommand(c.Command)[i+1].TakesValues() {
 		return errors.New(`the shell would run a placeholder's value as code; pass it after the script, as in [sh, -c, 'echo "$1"', sh, "{name}"], or write {{name}} for literal braces`)
 	}
 	for name, value := range c.Env {

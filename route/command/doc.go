@@ -7,13 +7,13 @@
 // {name} is replaced by that argument and {$key} by the key. Write {{name}} for
 // a literal {name}; all other braces stand for themselves.
 //
-// {$run}, {$session}, {$scope} and {$metadata.KEY} describe the run, as do the
-// variables BELAY_RUN, BELAY_SESSION, BELAY_SCOPE and BELAY_METADATA, which is a
-// JSON object. In an undo, {$result} is the result that is taken back, and
-// {$result.a.b} a part of it. These may also stand in [Config.Env]. A call is
-// rejected unsent if such a value is missing, empty or masked. Write {$$run} for
-// a literal {$run}. Code that the list gives to php -r, perl -e or pwsh -c keeps
-// them as they are written.
+// The variables BELAY_RUN, BELAY_SESSION, BELAY_SCOPE and BELAY_METADATA, which is
+// a JSON object, describe the run. In an undo, or with [Config.AllPlaceholders], so
+// do {$run}, {$session}, {$scope} and {$metadata.KEY}, in the list and in
+// [Config.Env]. In an undo, {$result} is the result that is taken back, and
+// {$result.a.b} a part of it. A call is rejected unsent if such a value is missing,
+// empty or masked. Write {$$run} there for a literal {$run}. Code that the list
+// gives to php -r, perl -e or pwsh -c keeps them as they are written.
 //
 // A value stays within its own element of the list. A call is rejected unsent if
 // it lacks an argument that the list names, or if a value would start an element

@@ -27,6 +27,12 @@ import (
 const pipeGrace = time.Second
 
 func (p *program) Call(ctx context.Context, call route.Call) (route.Result, error) {
+	if call.IsUndo {
+		if p.undoErr != nil {
+			return route.Result{}, placeholder.Unusable(p.undoErr)
+		}
+		p = p.undo
+	}
 	args, err := placeholder.Decode(call.Arguments)
 	if err != nil {
 		return route.Result{}, err

@@ -81,7 +81,7 @@ func (o *Operation) build() (*belay.Tool, error) {
 	}
 	settings := o.api.config
 	config := rest.Config{
-		Method: o.Method, URL: access.url(l.path), Headers: access.headers, OAuth2: settings.OAuth2, Layout: l.request,
+		Method: o.Method, URL: access.url(l.path), Headers: access.headers, AllPlaceholders: true, OAuth2: settings.OAuth2, Layout: l.request,
 		NotRun: settings.NotRun, HTTPClient: settings.HTTPClient, Limits: settings.Limits,
 	}
 	l.path = access.base.EscapedPath() + l.path

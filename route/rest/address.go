@@ -14,6 +14,7 @@ import (
 // address is a URL with placeholders. Its errors never quote the URL, which may
 // hold credentials.
 type address struct {
+	syntax      placeholder.Syntax
 	origin      *url.URL
 	user        *url.Userinfo
 	path, query placeholder.Template
@@ -22,13 +23,13 @@ type address struct {
 	secrets     []string
 }
 
-func parseAddress(raw string) (*address, error) {
+func parseAddress(raw string, syntax placeholder.Syntax) (*address, error) {
 	raw, _, _ = strings.Cut(strings.TrimSpace(raw), "#")
 	raw, query, _ := strings.Cut(raw, "?")
 	scheme, rest, _ := strings.Cut(raw, "://")
 	authority, _, _ := strings.Cut(rest, "/")
 	path := rest[len(authority):]
-	if len(placeholder.Parse(scheme+authority).Names()) > 0 {
+	if len(syntax.Parse(scheme+authority).Names()) > 0 {
 		return nil, errors.New("the URL has a placeholder in its scheme or host; placeholders belong in the path or the query")
 	}
 	origin, err := url.Parse(scheme + "://" + authority)
@@ -38,7 +39,7 @@ func parseAddress(raw string) (*address, error) {
 	if _, err := url.PathUnescape(path); err != nil {
 		return nil, errors.New("the URL's path has a stray %; write it as %25")
 	}
-	a := &address{origin: origin, user: origin.User, path: parseEscaped(path), query: parseEscaped(query)}
+	a := &address{syntax: syntax, origin: origin, user: origin.User, path: escapeText(syntax.Parse(path)), query: escapeText(syntax.Parse(query))}
 	origin.User = nil
 	a.id = origin.String() + path
 	return a, a.readQuery(query)
@@ -50,11 +51,11 @@ func (a *address) readQuery(query string) error {
 	var telling []string
 	for pair := range strings.FieldsFuncSeq(query, func(r rune) bool { return r == '&' }) {
 		name, value, _ := strings.Cut(pair, "=")
-		if len(placeholder.Parse(name).Names()) > 0 {
+		if len(a.syntax.Parse(name).Names()) > 0 {
 			return errors.New("the URL has a placeholder in the name of a query parameter; write name={argument}")
 		}
 		a.fixed = append(a.fixed, foldName(unescape(name)))
-		if placeholder.IsCredential(name) && len(placeholder.Parse(value).Names()) == 0 {
+		if placeholder.IsCredential(name) && len(a.syntax.Parse(value).Names()) == 0 {
 			a.secrets = append(a.secrets, placeholder.Secrets(slices.Compact([]string{value, unescape(value)})...)...)
 		} else {
 			telling = append(telling, pair)
@@ -73,11 +74,10 @@ func unescape(text string) string {
 	return text
 }
 
-// parseEscaped parses a template and escapes what may not stand in a URL. Given
+// escapeText escapes what may not stand in a URL, in a template's text. Given
 // one such byte, net/url would encode the path afresh and turn an argument's
 // %2F back into a slash.
-func parseEscaped(text string) placeholder.Template {
-	template := placeholder.Parse(text)
+func escapeText(template placeholder.Template) placeholder.Template {
 	for i, part := range template {
 		var escaped strings.Builder
 		for _, c := range []byte(part.Text) {

@@ -48,7 +48,7 @@ func TestAKeyCannotReshapeAForm(t *testing.T) {
 
 func TestArgumentsInHeaders(t *testing.T) {
 	t.Parallel()
-	config := rest.Config{URL: "/{id}", OptionalArgs: []string{"etag"}, Headers: map[string]string{
+	config := rest.Config{URL: "/{id}", AllPlaceholders: true, OptionalArgs: []string{"etag"}, Headers: map[string]string{
 		"X-Who": "{id} of {tenant} {$key}", "If-Match": "{etag}", "X-Text": `{"a":{other}} {{id}}`, "Cookie": "t={tenant}",
 	}}
 	s := serve(t, func(_ http.ResponseWriter, req *http.Request) {

@@ -9,13 +9,16 @@
 // value in the path is empty or has "." or ".." between its slashes. Other
 // slashes are escaped.
 //
-// {$run}, {$session}, {$scope} and {$metadata.KEY} describe the run. In an undo,
-// {$result} is the result that is taken back, and {$result.a.b} a part of it.
-// These and {$key} may also stand in a header's value. A call is rejected unsent
-// if such a value is missing, empty or masked. Write {$$run} for a literal {$run}.
+// {$key} may also stand in a header's value. All else is sent as it is written,
+// unless the call is an undo or [Config.AllPlaceholders] is set. Then, in the URL
+// and the headers:
 //
-// {name} in a header's value is replaced too, if the call has that argument. A call
-// is rejected unsent if the value would end the header, or a cookie in it.
+//   - {$run}, {$session}, {$scope} and {$metadata.KEY} describe the run. In an undo,
+//     {$result} is the result that is taken back, and {$result.a.b} a part of it.
+//     A call is rejected unsent if such a value is missing, empty or masked. Write
+//     {$$run} for a literal {$run}.
+//   - {name} in a header's value is replaced too, if the call has that argument. A call
+//     is rejected unsent if the value would end the header, or a cookie in it.
 //
 // The arguments that neither the URL nor a header uses become the query of a GET,
 // HEAD or DELETE, and otherwise a JSON body. A Content-Type header of

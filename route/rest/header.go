@@ -49,7 +49,7 @@ func (e *endpoint) headerFor(keyed bool, args placeholder.Arguments, facts place
 			continue
 		}
 		// No argument may choose the host.
-		template := placeholder.ParseHeader(values[0], func(arg string) bool {
+		template := e.address.syntax.ParseHeader(values[0], func(arg string) bool {
 			return name != "Host" && (args[arg] != nil || slices.Contains(e.optional, arg))
 		})
 		named := slices.DeleteFunc(template.Names(), placeholder.IsFact)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/httpx"
+	"github.com/belay/belay/internal/placeholder"
 	"github.com/belay/belay/route"
 )
 
@@ -23,9 +24,11 @@ type Config struct {
 	Method string
 	// URL is an http or https address, which may hold placeholders.
 	URL string
-	// Headers are added to each request. A value may hold the placeholders that start with $, and
-	// {name} for an argument of the call. If the call has no such argument, {name} stays as it is.
+	// Headers are added to each request. {$key} in a value is the step's key.
 	Headers map[string]string
+	// AllPlaceholders lets the URL and the headers hold {$run} and the like, and a header {name} for an
+	// argument of the call. Otherwise those are sent as they are written, except by an undo.
+	AllPlaceholders bool
 	// OptionalArgs names arguments that a call may lack. A header that needs one is then left out.
 	OptionalArgs []string
 	// Body says how arguments are written. The default goes by the Content-Type header.
@@ -61,16 +64,31 @@ type endpoint struct {
 	notRun    []int
 	client    *http.Client
 	info      route.Info
+	// undo is the same endpoint with all placeholders, unless undoErr says why it cannot be.
+	undo    *endpoint
+	undoErr error
 }
 
 // New returns a route to the endpoint. The route also has a method
 // Ping(context.Context) error, which connects but sends no request.
 func New(config Config) (route.Route, error) {
+	e, err := newEndpoint(config)
+	if err != nil {
+		return nil, err
+	}
+	if e.undo = e; !config.AllPlaceholders {
+		config.AllPlaceholders = true
+		e.undo, e.undoErr = newEndpoint(config)
+	}
+	return e, nil
+}
+
+func newEndpoint(config Config) (*endpoint, error) {
 	method := strings.ToUpper(cmp.Or(config.Method, http.MethodPost))
 	if !httpguts.ValidHeaderFieldName(method) || method == http.MethodConnect {
 		return nil, fmt.Errorf("%q is not a usable HTTP method; try GET, POST, PUT, PATCH or DELETE", config.Method)
 	}
-	address, err := parseAddress(config.URL)
+	address, err := parseAddress(config.URL, placeholder.Syntax(config.AllPlaceholders))
 	if err != nil {
 		return nil, err
 	}
@@ -136,6 +154,12 @@ func (e *endpoint) Ping(ctx context.Context) error {
 }
 
 func (e *endpoint) Call(ctx context.Context, call route.Call) (route.Result, error) {
+	if call.IsUndo {
+		if e.undoErr != nil {
+			return route.Result{}, placeholder.Unusable(e.undoErr)
+		}
+		e = e.undo
+	}
 	req, err := e.request(ctx, call)
 	if err != nil {
 		return route.Result{}, err

@@ -226,7 +226,7 @@ func TestScopesAndMetadataReachToolsAndSearches(t *testing.T) {
 	t.Parallel()
 	s := newShop(t)
 	f := configured(t, newModel(t, charge, done, charge, done, charge, done, charge, done), `tools: {charge: {once_by: [invoice], routes: [
-  {http: {url: "`+s.url+`/{$scope}?run={$run}", headers: {X-User: "{$metadata.user}"}}, args: {only: []}}]}}`)
+  {http: {url: "`+s.url+`/{$scope}?run={$run}", headers: {X-User: "{$metadata.user}"}}, all_placeholders: true, args: {only: []}}]}}`)
 	order := func(id, scope string) {
 		f.belay(0, "run", "--run-id", id, "--scope", scope, "--metadata", "user=a,b=c", "--metadata", "id="+id, "Charge it.")
 	}

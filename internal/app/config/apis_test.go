@@ -101,7 +101,7 @@ func TestRoutesOfOneClientShareAToken(t *testing.T) {
 	agent := build(t, shopAPI("base_url: '"+url+"', "+auth)+`tools:
   pay:
     parameters: {properties: {tenant: {}, meta: {}}}
-    routes: [{http: {url: '`+url+`/pay', body: form, headers: {X-Tenant: "{tenant}"}, `+auth+`}}]
+    routes: [{http: {url: '`+url+`/pay', body: form, headers: {X-Tenant: "{tenant}"}, all_placeholders: true, `+auth+`}}]
 `).Agent()
 	pay := toolNamed(agent, "pay").Routes[0]
 	same(t, "first", send(pay, route.Call{Arguments: []byte(`{"tenant": "acme", "meta": {"a": 1}}`)}),

@@ -67,7 +67,7 @@ func (b *builder) actions(agent *belay.Agent, tools []*belay.Tool) (found action
 		a.written = written.below("tools", tool.Name)
 		if routes := a.written.below("routes"); routes != nil && len(routes.children) > 0 {
 			a.stated, a.route = routes.children[0].value, ""
-			if service, _ := first.templates(); service.lines != nil && !service.has("args") && !service.has("key_arg") {
+			if service := first.service(); service.lines != nil && !service.has("args") && !service.has("key_arg") {
 				text := flowYAML(a.stated)
 				a.route = text[1 : len(text)-1]
 			}
@@ -117,7 +117,7 @@ func (a *action) locate(tool *belay.Tool, first *routeSpec) {
 		address := httpAddress.FindStringSubmatch(first.HTTP.URL) // The route was built, so it has this form.
 		a.service, a.keyHeader = address[1], first.HTTP.KeyHeader
 		a.setPath(strings.ToUpper(cmp.Or(first.HTTP.Method, "POST")), address[2])
-		a.variables = append(a.variables, placeholder.Parse(address[3]).Names()...)
+		a.variables = append(a.variables, placeholder.All.Parse(address[3]).Names()...)
 	}
 }
 

@@ -227,6 +227,9 @@ func (d *decoder) route(n *node, r *routeSpec, at place) {
 		d.problems.addAny(settings.add(setting))
 	}
 	d.fields(&node{kind: mapping, children: []entry{{e.key, e.line, settings}}}, reflect.ValueOf(r).Elem(), at, d.rejectKey)
+	if service := r.service(); r.OpenAPI != nil || len(service.SetState) > 0 {
+		service.AllPlaceholders = true
+	}
 }
 
 // server reads an entry that may have been written for another MCP client.

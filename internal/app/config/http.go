@@ -27,7 +27,7 @@ type oauth2Spec struct {
 func (b *builder) httpRoute(s *httpSpec) route.Route {
 	r, err := rest.New(rest.Config{
 		Method: s.Method, URL: s.URL, Headers: s.Headers, OptionalArgs: b.headerArgs[s], Body: rest.Body(s.Body), OAuth2: b.oauth2(s.Auth),
-		KeyHeader: s.KeyHeader, KeyArg: s.KeyArg, NotRun: ints(s.NotRun), Limits: s.limits(),
+		AllPlaceholders: s.AllPlaceholders, KeyHeader: s.KeyHeader, KeyArg: s.KeyArg, NotRun: ints(s.NotRun), Limits: s.limits(),
 	})
 	// The route puts the key in the argument itself, instead of in a header.
 	service := s.serviceSpec
@@ -63,9 +63,14 @@ func (b *builder) noteHeaderArgs(r *routeSpec, parameters json.RawMessage) {
 		sent[name], sent[s.Args.Rename[name]] = true, true
 	}
 	for _, header := range sortedKeys(s.Headers) {
-		for _, name := range placeholder.ParseHeader(s.Headers[header], func(string) bool { return true }).Names() {
+		for _, name := range placeholder.All.ParseHeader(s.Headers[header], func(string) bool { return true }).Names() {
 			switch near, isNear := nearest(name, sortedKeys(has)); {
-			case placeholder.IsFact(name) || s.Args.Set[name] != nil:
+			case placeholder.IsFact(name):
+			case !s.AllPlaceholders:
+				if sent[name] || s.Args.Set[name] != nil {
+					b.remarkOnText(&s.serviceSpec, name)
+				}
+			case s.Args.Set[name] != nil:
 			case sent[name] && strings.EqualFold(header, "Host"):
 				b.problems.add(s.at("headers"), "no argument may choose the host; write the Host header out")
 			case sent[name]:

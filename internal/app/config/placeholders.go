@@ -14,14 +14,19 @@ var likeFact = regexp.MustCompile(`\{ *\$[A-Za-z][\w.\[\]-]* *\}`)
 
 // isMisspelt tells a slip from a real placeholder that has been left as text on purpose.
 func isMisspelt(stray string) bool {
-	return stray != "" && len(placeholder.ParseSetting(stray).Names()) == 0
+	return stray != "" && len(placeholder.All.ParseSetting(stray).Names()) == 0
 }
 
 // checkPlaceholders catches a misspelt {name}, which in a check would show only once
 // a write is in doubt, and in an undo only once a run has failed.
 func (b *builder) checkPlaceholders(spec *routeSpec, parameters json.RawMessage, inUndo bool) {
 	b.noteHeaderArgs(spec, parameters)
-	service, templates := spec.templates()
+	service := spec.service()
+	for _, part := range slices.Concat(spec.templates(placeholder.All)...) {
+		if placeholder.IsFact(part.Name) && part.Name != placeholder.Key && !service.AllPlaceholders {
+			b.remarkOnText(service, part.Name)
+		}
+	}
 	if b.checkSetState(service, parameters); inUndo && spec.usesState() {
 		b.problems.add(service.place, "an undo can't use the state, which may have changed since its call; use {$result.FIELD} or the call's arguments")
 	}
@@ -29,7 +34,7 @@ func (b *builder) checkPlaceholders(spec *routeSpec, parameters json.RawMessage,
 	for _, name := range service.Args.Only {
 		b.problems.addAny(unknownArgument(name, parameters, service.Args.at("only")))
 	}
-	for _, part := range slices.Concat(templates...) {
+	for _, part := range slices.Concat(spec.templates(service.syntax())...) {
 		switch name := part.Name; {
 		case name == "":
 			if stray := likeFact.FindString(part.Text); inUndo && isMisspelt(stray) {
@@ -46,29 +51,51 @@ func (b *builder) checkPlaceholders(spec *routeSpec, parameters json.RawMessage,
 	}
 }
 
+// remarkOnText points out what would be a placeholder if its route took all of them.
+func (b *builder) remarkOnText(service *serviceSpec, name string) {
+	if !service.has("all_placeholders") {
+		b.remarks.add(service.place, "{%s} is sent as it is written; to fill it in, add all_placeholders: true to the route, or false if the text is meant", clip(name))
+	}
+}
+
+func (s *serviceSpec) syntax() placeholder.Syntax { return placeholder.Syntax(s.AllPlaceholders) }
+
+// service returns the settings that routes to a service have in common. They are empty for any other route, and for nil.
+func (r *routeSpec) service() *serviceSpec {
+	switch {
+	case r == nil:
+	case r.HTTP != nil:
+		return &r.HTTP.serviceSpec
+	case r.Command != nil:
+		return &r.Command.serviceSpec
+	case r.MCP != nil:
+		return &r.MCP.serviceSpec
+	case r.OpenAPI != nil:
+		return &r.OpenAPI.serviceSpec
+	case r.GRPC != nil:
+		return &r.GRPC.serviceSpec
+	case r.A2A != nil:
+		return &r.A2A.serviceSpec
+	}
+	return new(serviceSpec)
+}
+
 // templates returns the texts of a route that take placeholders. The route may be nil.
-func (r *routeSpec) templates() (service serviceSpec, templates []placeholder.Template) {
+func (r *routeSpec) templates(syntax placeholder.Syntax) (templates []placeholder.Template) {
 	var settings map[string]string
 	switch {
 	case r == nil:
 	case r.HTTP != nil:
-		service, settings, templates = r.HTTP.serviceSpec, r.HTTP.Headers, []placeholder.Template{placeholder.Parse(r.HTTP.URL)}
+		settings, templates = r.HTTP.Headers, []placeholder.Template{syntax.Parse(r.HTTP.URL)}
 	case r.Command != nil:
-		service, settings, templates = r.Command.serviceSpec, r.Command.Env, placeholder.ParseCommand(r.Command.Command)
-	case r.MCP != nil:
-		service = r.MCP.serviceSpec
-	case r.OpenAPI != nil:
-		service = r.OpenAPI.serviceSpec
-	case r.GRPC != nil:
-		service = r.GRPC.serviceSpec
-	case r.A2A != nil:
-		service = r.A2A.serviceSpec
+		settings, templates = r.Command.Env, syntax.ParseCommand(r.Command.Command)
 	}
 	for _, name := range sortedKeys(settings) {
-		templates = append(templates, placeholder.ParseSetting(settings[name]))
+		templates = append(templates, syntax.ParseSetting(settings[name]))
 	}
-	for _, name := range sortedKeys(service.Args.Set) {
-		templates = append(templates, placeholder.ParseSetting(string(service.Args.Set[name])))
+	set := r.service().Args.Set
+	for _, name := range sortedKeys(set) {
+		templates = append(templates, syntax.ParseSetting(string(set[name])))
 	}
-	return service, templates
+	return templates
 }

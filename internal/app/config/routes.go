@@ -34,7 +34,8 @@ func (b *builder) route(spec *routeSpec, tool string) route.Route {
 		return b.service(&s.serviceSpec, r, err)
 	case spec.Command != nil:
 		s := spec.Command
-		r, err := command.New(command.Config{Command: s.Command, Dir: b.beside(s.Dir), Env: s.Env, NotRun: ints(s.NotRun), Limits: s.limits()})
+		r, err := command.New(command.Config{Command: s.Command, Dir: b.beside(s.Dir), Env: s.Env, AllPlaceholders: s.AllPlaceholders,
+			NotRun: ints(s.NotRun), Limits: s.limits()})
 		return b.service(&s.serviceSpec, r, err)
 	case spec.Agent != nil:
 		if agent := b.agent(spec.Agent.Name, spec.Agent.place); agent != nil {
@@ -63,7 +64,7 @@ func (b *builder) service(spec *serviceSpec, r route.Route, err error) route.Rou
 }
 
 func (s *serviceSpec) mapping() route.Mapping {
-	return route.Mapping{Only: s.Args.only(), Rename: s.Args.Rename, Set: s.Args.Set, KeyArg: s.KeyArg, SetState: s.SetState}
+	return route.Mapping{Only: s.Args.only(), Rename: s.Args.Rename, Set: s.Args.Set, AllPlaceholders: s.AllPlaceholders, KeyArg: s.KeyArg, SetState: s.SetState}
 }
 
 // only is nil if all arguments are passed on.

@@ -231,9 +231,10 @@ type routeSpec struct {
 // serviceSpec is what the routes to a service have in common.
 type serviceSpec struct {
 	written
-	Args     argsSpec           `key:"args"`
-	SetState map[string]rawJSON `key:"set_state"`
-	KeyArg   string             `key:"key_arg"`
+	Args            argsSpec           `key:"args"`
+	SetState        map[string]rawJSON `key:"set_state"`
+	KeyArg          string             `key:"key_arg"`
+	AllPlaceholders bool               `key:"all_placeholders"`
 	paceSpec
 }
 

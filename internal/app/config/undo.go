@@ -40,6 +40,7 @@ func (d *decoder) undo(n *node, u *undoSpec, at place) {
 	d.fields(own, reflect.ValueOf(u).Elem(), at, d.rejectKey)
 	u.route = new(routeSpec)
 	d.route(route, u.route, at)
+	u.route.service().AllPlaceholders, u.Check.service().AllPlaceholders = true, true
 }
 
 // undo builds a tool's undo, which is nil if it has none.

@@ -140,7 +140,8 @@ func (x *Executor) routeTarget(r route.Route, call Call, counts func(route.Resul
 		getState, setState := stateAccess(ctx)
 		reply, err := r.Call(ctx, route.Call{Arguments: json.RawMessage(call.Arguments), Key: req.key, Keyed: req.keyed,
 			Repeatable: !req.policy.Write || req.record.Check, HasCheck: req.policy.Write && req.policy.HasCheck && !req.record.Check,
-			Rules: call.Rules, Handle: req.handle, SaveHandle: req.saveHandle, Mask: x.Masker.AddPassing, Run: x.About, Undone: call.Undone, UndoneFound: call.UndoneFound,
+			Rules: call.Rules, Handle: req.handle, SaveHandle: req.saveHandle, Mask: x.Masker.AddPassing, Run: x.About,
+			IsUndo: req.step.IsUndo(), Undone: call.Undone, UndoneFound: call.UndoneFound,
 			Answers: answers, State: getState, SetState: setState, Unattended: x.Log.scratch, Progress: req.progress})
 		if err = OrNil(err); err != nil || !counts(reply) {
 			return nil, err
