@@ -86,6 +86,7 @@ type Gateway struct {
 	upstreams *upstreams
 	catalog   *catalog
 	mux       *http.ServeMux
+	patterns  []string
 	// start names this life of [Config.Program], if there is one.
 	start string
 	// began is the length of the run's log at [Gateway.Begin], and undoing is set if it was then being undone.
@@ -169,8 +170,12 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	g.mux.ServeHTTP(w, r)
 }
 
+// Patterns lists what the gateway serves, so that each route can be tried with each role.
+func (g *Gateway) Patterns() []string { return g.patterns }
+
 // handle gives a handler the request's run id, which is empty if it names none.
 func (g *Gateway) handle(pattern string, handler func(http.ResponseWriter, *http.Request, string)) {
+	g.patterns = append(g.patterns, pattern)
 	g.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 		inPath, inHeader := r.PathValue("run"), r.Header.Get(runHeader)
 		runID := cmp.Or(inPath, inHeader, g.Program)

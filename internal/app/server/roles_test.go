@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
+	"path"
 	"strings"
 	"testing"
 
@@ -54,17 +56,14 @@ var whoMay = map[string]struct{ want, body string }{
 	"POST /api/runs/{id}/signals/{name}": {"--Y --Y --? Y!", `{}`},
 	"POST /api/runs/{id}/undo":           {"--Y --Y --? Y!", `{}`},
 	"POST /api/runs/{id}/rewind":         {"--Y --Y --? Y!", `{"to": "1"}`},
+}
 
-	"POST /runs/{new}/claim":    {"Y-Y Y-Y Y-Y Y!", claimStep},
-	"POST /runs/{new}/report":   {"Y-Y Y-Y Y-Y Y!", `{}`},
-	"POST /runs/{new}/start":    {"Y-Y Y-Y Y-Y Y!", `{}`},
-	"POST /runs/{new}/end":      {"Y-Y Y-Y Y-Y Y!", `{}`},
-	"POST /runs/{new}/undo":     {"Y-Y Y-Y Y-Y Y!", `{}`},
-	"POST /runs/{new}/ask-undo": {"Y-Y Y-Y Y-Y Y!", `{}`},
-	"POST /runs/{new}/signal":   {"Y-Y Y-Y Y-Y Y!", `{"name": "paid"}`},
-	"POST /runs/{new}/mcp":      {"Y-Y Y-Y Y-Y Y!", listTools},
-	"POST /v1/chat/completions": {"Y-Y Y-Y Y-Y Y!", askModel},
-	"GET /v1/models":            {want: "Y-Y Y-Y Y-Y Y!"},
+// agentsMay has the gateway's routes, by the last fixed part of their paths, each with a body.
+// An agent may use them all, so a route that decides on a call does not belong here.
+var agentsMay = map[string]string{
+	"claim": claimStep, "report": "{}", "start": "{}", "end": "{}", "undo": "{}", "ask-undo": "{}", "signal": `{"name": "paid"}`, "mcp": listTools,
+	"completions": askModel, "responses": "{}", "messages": "{}",
+	"v1": "{}", "v1beta": "{}", "v1alpha": "{}", "models": "{}", "azure": "{}", "openai": "{}", "upload": "{}", "ws": "{}",
 }
 
 const (
@@ -80,6 +79,7 @@ func tokenOf(name string) string { return name + "-0123456789abcdef" }
 type site struct {
 	*testing.T
 	api     *API
+	gate    *gateway.Gateway
 	agent   *belay.Agent
 	handler http.Handler
 }
@@ -98,15 +98,21 @@ func newSite(t *testing.T) *site {
 	s.api = NewAPI(APIConfig{Runtime: runtime, Store: store, Agent: &belay.Agent{Name: "greeter", Models: []model.Model{belaytest.Turns(belaytest.Say("hi"))}}})
 	t.Cleanup(s.api.Close)
 
-	provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !strings.HasSuffix(r.URL.Path, "/completions") {
+			http.NotFound(w, r) // Unlike an answer in the wrong format, it is not tried again.
+			return
+		}
 		fmt.Fprint(w, `{"choices": [{"message": {"role": "assistant", "content": "hi"}, "finish_reason": "stop"}]}`)
 	}))
 	t.Cleanup(provider.Close)
-	gate, err := gateway.New(gateway.Config{Runtime: runtime, Agent: &belay.Agent{Name: "program"}, OpenAIBaseURL: provider.URL})
+	azure, _ := url.Parse(provider.URL)
+	s.gate, err = gateway.New(gateway.Config{Runtime: runtime, Agent: &belay.Agent{Name: "program"},
+		OpenAIBaseURL: provider.URL, AnthropicBaseURL: provider.URL, GeminiBaseURL: provider.URL, AzureEndpoint: azure})
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(gate.Shutdown)
+	t.Cleanup(s.gate.Shutdown)
 
 	config := Config{Address: "127.0.0.1:1", Token: tokenOf("single"), Tokens: access.Tokens{}, Refuse: gateway.WriteError}
 	for _, caller := range callers {
@@ -118,7 +124,7 @@ func newSite(t *testing.T) *site {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s.handler = g.around(nil, s.api.Site(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}), gate, gateway.WriteError))
+	s.handler = g.around(nil, s.api.Site(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}), s.gate, gateway.WriteError))
 	return s
 }
 
@@ -140,16 +146,16 @@ func (l leaving) Flush() { l.leave() }
 
 // as returns the status and the body of the reply to a caller's request.
 func (s *site) as(name, request, body string, headers ...string) string {
-	method, path, _ := strings.Cut(request, " ")
+	method, target, _ := strings.Cut(request, " ")
 	ctx, leave := context.WithCancel(s.Context())
 	defer leave()
-	r, reply := httptest.NewRequestWithContext(ctx, method, "http://127.0.0.1:1"+path, strings.NewReader(body)), httptest.NewRecorder()
+	r, reply := httptest.NewRequestWithContext(ctx, method, "http://127.0.0.1:1"+target, strings.NewReader(body)), httptest.NewRecorder()
 	r.Header = http.Header{"Authorization": {"Bearer " + tokenOf(name)}, "Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
 	for _, header := range headers {
 		name, value, _ := strings.Cut(header, ": ")
 		r.Header.Set(name, value)
 	}
-	if strings.Contains(path, "/events") {
+	if strings.Contains(target, "/events") {
 		s.handler.ServeHTTP(leaving{reply, leave}, r)
 	} else {
 		s.handler.ServeHTTP(reply, r)
@@ -162,11 +168,29 @@ func (s *site) head(runID string) journal.Head {
 	return head
 }
 
+// verdictOf returns a reply's letter, as in whoMay.
+func verdictOf(reply string, runExists bool) rune {
+	switch {
+	case strings.HasPrefix(reply, "401"):
+		return '!'
+	case strings.HasPrefix(reply, "403"):
+		return '-'
+	case strings.HasPrefix(reply, "404") && runExists:
+		return '?'
+	case reply[0] == '5':
+		return '5'
+	}
+	return 'Y'
+}
+
 func TestEveryRouteWithEveryRole(t *testing.T) {
 	s := newSite(t)
 	for _, to := range s.api.routes() {
 		if _, ok := whoMay[to.pattern]; !ok {
 			t.Errorf("%s: say in whoMay who may use it", to.pattern)
+		}
+		if strings.Contains(to.pattern, "{id}") != (to.scoping == oneRun) {
+			t.Errorf("%s: the scoping oneRun is for the routes about a run, and no others", to.pattern)
 		}
 	}
 	runs := 0
@@ -179,19 +203,8 @@ func TestEveryRouteWithEveryRole(t *testing.T) {
 					s.pause(belay.Input{RunID: id, Scope: "acme"})
 				}
 				before := s.head(id)
-				reply := s.as(caller.Name, strings.NewReplacer("{id}", id, "{new}", id, "{name}", "paid").Replace(form), row.body)
-				got := 'Y'
-				switch {
-				case strings.HasPrefix(reply, "401"):
-					got = '!'
-				case strings.HasPrefix(reply, "403"):
-					got = '-'
-				case strings.HasPrefix(reply, "404") && strings.Contains(form, "{id}"):
-					got = '?'
-				case reply[0] == '5':
-					got = '5'
-				}
-				if got != want {
+				reply := s.as(caller.Name, strings.NewReplacer("{id}", id, "{name}", "paid").Replace(form), row.body)
+				if verdictOf(reply, strings.Contains(form, "{id}")) != want {
 					t.Errorf("%s as %s: got %s, want %c", form, caller.Name, reply, want)
 				}
 				if (want != 'Y' || caller.Role == access.Viewer) && s.head(id) != before {
@@ -200,6 +213,39 @@ func TestEveryRouteWithEveryRole(t *testing.T) {
 				if caller.Scope == "zenith" && strings.Contains(form, "/api/") && strings.Contains(reply, "hush") {
 					t.Errorf("%s as %s shows another scope's text: %s", form, caller.Name, reply)
 				}
+			}
+		}
+	}
+}
+
+func TestEveryRouteOfTheGatewayWithEveryRole(t *testing.T) {
+	s := newSite(t)
+	s.pause(belay.Input{RunID: "loop", Scope: "acme"})
+	wantParts(t, s.as("acme-bot", "POST /runs/taken/claim", claimStep), "belay_paused")
+	for n, pattern := range s.gate.Patterns() {
+		target := strings.TrimSuffix(strings.TrimPrefix(pattern, "POST "), "{$}")
+		body, listed := agentsMay[path.Base(strings.TrimSuffix(target, "{rest...}"))]
+		if !listed {
+			t.Errorf("%s: say in agentsMay that an agent may use it, or serve it under /api", pattern)
+		}
+		send := func(name, id string, headers ...string) string {
+			if !strings.Contains(target, "{run}") {
+				headers = append(headers, "Belay-Run-Id: "+id)
+			}
+			return s.as(name, "POST "+strings.NewReplacer("{run}", id, "{rest...}", "other").Replace(target), body, headers...)
+		}
+		for i, want := range strings.ReplaceAll("Y-Y Y-Y Y-Y Y!", " ", "") {
+			id := fmt.Sprint("new-", n, "-", i)
+			if reply := send(callers[i].Name, id); verdictOf(reply, false) != want || want != 'Y' && s.head(id).Length > 0 {
+				t.Errorf("%s as %s: got %s, want %c", pattern, callers[i].Name, reply, want)
+			}
+		}
+		for _, trial := range [][2]string{{"bot", "taken"}, {"zenith-bot", "taken"}, {"zenith-ann", "taken"}, {"acme-bot", "loop"}} {
+			name, id := trial[0], trial[1]
+			before := s.head(id)
+			reply := send(name, id, "Belay-Scope: acme", "Belay-Start: s")
+			if wantParts(t, reply, "400", "another run id"); strings.Contains(reply, "inv-17") || strings.Contains(reply, "billing") || s.head(id) != before {
+				t.Errorf("%s as %s has shown or changed the run %s: %s", pattern, name, id, reply)
 			}
 		}
 	}
@@ -218,11 +264,11 @@ func TestAScopedTokenSeesNothingOfAnotherScope(t *testing.T) {
 	s := newSite(t)
 	s.pause(belay.Input{RunID: "acme-1", Scope: "acme", Session: "chat", Metadata: map[string]string{"order": "7"}})
 	s.pause(belay.Input{RunID: "plain-1"})
-	for _, path := range []string{"runs", "runs?scope=acme", "runs?metadata=order=7", "runs?status=paused&agent=billing", "inbox", "inbox?scope=acme", "stats", "health"} {
-		own, other := s.as("vic", "GET /api/"+path, ""), s.as("zenith-vic", "GET /api/"+path, "")
+	for _, list := range []string{"runs", "runs?scope=acme", "runs?metadata=order=7", "runs?status=paused&agent=billing", "inbox", "inbox?scope=acme", "stats", "health"} {
+		own, other := s.as("vic", "GET /api/"+list, ""), s.as("zenith-vic", "GET /api/"+list, "")
 		for _, word := range []string{"acme", "plain-1", "hush", "billing", "charge", "belaytest"} {
 			if strings.Contains(other, word) || !strings.HasPrefix(other, "200") || own == other {
-				t.Errorf("%s: got %s", path, other)
+				t.Errorf("%s: got %s", list, other)
 				break
 			}
 		}
@@ -270,29 +316,8 @@ func TestAScopedTokenReleasesOnlyItsOwnValues(t *testing.T) {
 	wantParts(t, s.as("acme-ann", "POST /api/release", release), "200")
 }
 
-func TestAnAgentReachesOnlyItsOwnRuns(t *testing.T) {
+func TestARunThatWasBegunUnderNoNameIsAnyAgents(t *testing.T) {
 	s := newSite(t)
-	s.pause(belay.Input{RunID: "loop", Scope: "acme"})
-	wantParts(t, s.as("acme-bot", "POST /runs/own/claim", claimStep), "belay_paused")
-	for _, trial := range [][2]string{{"bot", "own"}, {"zenith-bot", "own"}, {"zenith-ann", "own"}, {"acme-bot", "loop"}} {
-		name, id := trial[0], trial[1]
-		before := s.head(id)
-		for path, body := range map[string]string{"claim": claimStep, "report": "{}", "start": "{}", "end": "{}", "undo": "{}", "ask-undo": "{}",
-			"signal": `{"name": "paid"}`, "mcp": listTools, "v1/chat/completions": askModel} {
-			for _, reply := range []string{
-				s.as(name, "POST /runs/"+id+"/"+path, body, "Belay-Scope: acme", "Belay-Start: s"),
-				s.as(name, "POST /"+path, body, "Belay-Run-Id: "+id, "Belay-Start: s"),
-			} {
-				if wantParts(t, reply, "400", "another run id"); strings.Contains(reply, "inv-17") || strings.Contains(reply, "billing") {
-					t.Errorf("%s as %s: got %s", path, name, reply)
-				}
-			}
-		}
-		if s.head(id) != before {
-			t.Errorf("%s has changed the run %s", name, id)
-		}
-	}
-	// A run from before there were named tokens can go on.
 	s.as("single", "POST /runs/old/claim", claimStep)
 	wantParts(t, s.as("bot", "POST /runs/old/claim", claimStep), "belay_paused")
 }
