@@ -7,6 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/belay/belay/internal/app/config"
 	"github.com/belay/belay/internal/app/server"
 	"github.com/belay/belay/metrics"
 )
@@ -21,10 +22,15 @@ func (a *app) metricsHandler(e *engine) http.Handler {
 }
 
 // listenForScrapes opens a guarded port for a command that serves nothing else.
-func (a *app) listenForScrapes(listen server.Config) (*server.Server, error) {
-	listen.Log = serverLog{a}
-	listen.Refuse = func(w http.ResponseWriter, _ *http.Request, status int, message string) {
-		http.Error(w, message, status)
+func (a *app) listenForScrapes(listen server.Config, file *config.File) (_ *server.Server, err error) {
+	// A worker need not be given every token. But if it has none, it must not serve everyone.
+	if listen.Tokens, err = file.Tokens(); err != nil && len(listen.Tokens) == 0 && listen.Token == "" {
+		return nil, err
 	}
+	listen.Log, listen.Refuse = serverLog{a}, refuseInText
 	return server.Listen(listen)
+}
+
+func refuseInText(w http.ResponseWriter, _ *http.Request, status int, message string) {
+	http.Error(w, message, status)
 }

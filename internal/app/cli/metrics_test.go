@@ -59,8 +59,8 @@ func TestServeIsScraped(t *testing.T) {
 
 func TestAWorkerIsScraped(t *testing.T) {
 	t.Parallel()
-	pay := newService(t)
-	f := configured(t, newModel(t, charge, done), pay.tool("")).onFleet(devserver.ForTest(t).Addr)
+	pay, address := newService(t), devserver.ForTest(t).Addr
+	f := configured(t, newModel(t, charge, done), pay.tool("")).onFleet(address)
 	wantInOrder(t, f.belay(2, "worker", "--listen", ":0").err, "needs a token")
 	wantInOrder(t, f.belay(2, "worker", "--allow-host", "belay.internal").err, "--listen")
 
@@ -71,4 +71,11 @@ func TestAWorkerIsScraped(t *testing.T) {
 		`belay_steps_total{kind="tool", status="succeeded", tool="charge"} => 1`)
 	pay.wantCharges(t, 1)
 	worker.sent(syscall.SIGTERM).exits(0)
+
+	f = configured(t, newModel(t, done), namedTokens+`  vic: {token: "${VIC}", role: viewer}`).onFleet(address)
+	wantInOrder(t, f.belay(2, "worker", "--listen", "127.0.0.1:0").err, "VIC is not set")
+	f.env = append(f.env, "BOT="+botToken, "VIC="+scrapeToken)
+	url := regexp.MustCompile(`Metrics are at (\S+)/metrics`).FindStringSubmatch(f.worker("--listen", "127.0.0.1:0").err.String())[1]
+	wantScrape(t, url)
+	wantInOrder(t, fetch(t, url+"/metrics", "", "Belay-Token: "+botToken), "403", "role viewer or operator")
 }

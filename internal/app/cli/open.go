@@ -167,6 +167,7 @@ type project struct {
 	*config.Setup
 	where    config.Store
 	settings belay.Config
+	file     *config.File
 }
 
 func (a *app) project() (*project, error) { return a.projectBy((*config.File).Build) }
@@ -185,5 +186,5 @@ func (a *app) projectBy(build func(*config.File) (*config.Setup, error)) (*proje
 		setup.Close()
 		return nil, err
 	}
-	return &project{setup, where, file.Runtime()}, nil
+	return &project{setup, where, file.Runtime(), file}, nil
 }

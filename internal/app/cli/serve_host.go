@@ -110,7 +110,7 @@ func (a *app) gatewayFile() (*config.File, error) {
 
 // gatewayProject is [app.project] for a gateway.
 func (a *app) gatewayProject(file *config.File, credentials ...string) (_ *project, err error) {
-	p := &project{settings: file.Runtime()}
+	p := &project{settings: file.Runtime(), file: file}
 	for _, credential := range credentials {
 		if credential = strings.TrimSpace(credential); !mask.IsDummy(credential) && credential != placeholderKey {
 			p.settings.Secrets = append(p.settings.Secrets, credential)

@@ -32,7 +32,7 @@ Ctrl-C or SIGTERM lets writes in flight finish, and leaves the runs to other
 workers. A second one stops at once.
 
 With --listen it serves /metrics and /healthz. An address that is not on
-loopback needs a token, from BELAY_TOKEN or --token-file.`,
+loopback needs a token, from BELAY_TOKEN, --token-file or tokens in belay.yaml.`,
 		Example: "  belay worker --temporal 127.0.0.1:7233 --store postgres://belay@db/belay",
 		Args:    operands(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -89,7 +89,7 @@ func (a *app) work(ctx context.Context, c *cluster, o workerOptions) error {
 		}
 		a.secrets.Add(o.Token)
 		p.settings.Secrets = append(p.settings.Secrets, o.Token)
-		if scrapes, err = a.listenForScrapes(o.Config); err != nil {
+		if scrapes, err = a.listenForScrapes(o.Config, p.file); err != nil {
 			return err
 		}
 		defer scrapes.Shutdown(func() {})
@@ -111,7 +111,7 @@ func (a *app) work(ctx context.Context, c *cluster, o workerOptions) error {
 	fleet.Concurrency = o.concurrency
 	if scrapes != nil {
 		routes := http.NewServeMux()
-		routes.Handle("GET /metrics", a.metricsHandler(e))
+		routes.Handle("GET /metrics", server.Metrics(a.metricsHandler(e), refuseInText))
 		go func() {
 			// The runs matter more than their metrics, and a probe of health will notice.
 			if err := scrapes.Serve(routes); err != nil {

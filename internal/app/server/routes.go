@@ -84,17 +84,26 @@ func (a *API) routes() []endpoint {
 
 // Site serves the API, the metrics and the inspector's files, and leaves the other paths to the gateway.
 func (a *API) Site(metrics, gateway http.Handler, writeError Refuser) http.Handler {
+	metrics, gateway = Metrics(metrics, writeError), gatewayRoute.around(gateway, writeError)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		to, next := gatewayRoute, gateway
 		switch {
 		case r.URL.Path == "/api" || strings.HasPrefix(r.URL.Path, "/api/"):
 			a.ServeHTTP(w, r)
-			return
 		case r.URL.Path == "/metrics":
-			to, next = metricsRoute, metrics
-		case inspector.Serve(w, r): // Its files are the same for everyone.
-			return
+			metrics.ServeHTTP(w, r)
+		case !inspector.Serve(w, r): // Its files are the same for everyone.
+			gateway.ServeHTTP(w, r)
 		}
+	})
+}
+
+// Metrics keeps a handler of metrics to the callers who may read them.
+func Metrics(metrics http.Handler, writeError Refuser) http.Handler {
+	return metricsRoute.around(metrics, writeError)
+}
+
+func (to endpoint) around(next http.Handler, writeError Refuser) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if err := to.admit(access.From(r.Context())); err != nil {
 			writeError(w, r, http.StatusForbidden, err.Error())
 			return
