@@ -63,7 +63,7 @@ var whoMay = map[string]struct{ want, body string }{
 var agentsMay = map[string]string{
 	"claim": claimStep, "report": "{}", "start": "{}", "end": "{}", "undo": "{}", "ask-undo": "{}", "signal": `{"name": "paid"}`, "mcp": listTools,
 	"completions": askModel, "responses": "{}", "messages": "{}",
-	"v1": "{}", "v1beta": "{}", "v1alpha": "{}", "models": "{}", "azure": "{}", "openai": "{}", "upload": "{}", "ws": "{}",
+	"v1": "{}", "v1beta": "{}", "v1beta1": "{}", "v1alpha": "{}", "models": "{}", "azure": "{}", "openai": "{}", "upload": "{}", "ws": "{}",
 }
 
 const (
@@ -294,6 +294,11 @@ func TestAScopedTokenTouchesNothingOfAnotherScope(t *testing.T) {
 		{"/api/runs/zenith-1/rewind", `{"to": "1", "new_run_id": "acme-1"}`},
 	} {
 		wantParts(t, s.as("zenith-ann", "POST "+request[0], request[1]), "409", "belongs to another scope")
+	}
+	for _, what := range []string{`{"run_id": "acme-1"}`, `{"session": "chat"}`, `{"scope": "acme"}`} {
+		if reply := s.as("zenith-ann", "POST /api/forget", what); !strings.HasPrefix(reply, "404") && !strings.Contains(reply, `"forgotten":[],"kept":[]`) {
+			t.Errorf("%s: got %s", what, reply)
+		}
 	}
 	if s.head("acme-1") != before {
 		t.Error("the run has changed")
