@@ -11,7 +11,6 @@ import (
 	"github.com/tidwall/sjson"
 
 	"github.com/belay/belay"
-	"github.com/belay/belay/internal/access"
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/internal/wire/chat"
@@ -65,7 +64,8 @@ func serveOutside[In any](serve func(ctx context.Context, runID string, in *In) 
 		if !readJSON(w, req, runID, &in) {
 			return
 		}
-		source := access.From(req.Context()).Source("a client of the gateway")
+		tenancy, _ := engine.TenancyOf(req.Context())
+		source := tenancy.Caller.Source("a client of the gateway")
 		if err := serve(belay.WithSource(req.Context(), source), runID, &in); err != nil {
 			writeRefusal(w, err)
 			return
