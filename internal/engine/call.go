@@ -202,7 +202,7 @@ func (o *owner) request(ctx context.Context, spec *step.Spec) error {
 		}
 		return nil
 	}
-	defer o.openDraft(spec.ID)()
+	defer o.openDraft(ctx, spec.ID)()
 	return o.x.Run(ctx, spec)
 }
 

@@ -83,11 +83,17 @@ func (p prefix) Read(ctx context.Context, log journal.Log, from int) iter.Seq2[[
 }
 
 // openDraft lets watchers read the answer of a model step as it is written, if it is one of the run's own
-// turns, and no guardrail is to see it first. Call the function that it returns once the answer is committed.
-func (o *owner) openDraft(stepID string) (remove func()) {
+// turns, and no guardrail is to see it first. Call the function that it returns once the step has ended.
+func (o *owner) openDraft(ctx context.Context, stepID string) (done func()) {
 	guarded := func(agent *belaytype.Agent) bool { return len(agent.OutputGuardrails) > 0 }
 	if !o.x.Drafts.Keeping() || strings.ContainsAny(stepID, "./") || slices.ContainsFunc(o.agent.Reachable(), guarded) {
 		return func() {}
 	}
-	return o.x.Drafts.Open(o.x.DraftRun(), stepID)
+	remove := o.x.Drafts.Open(o.x.DraftRun(), stepID)
+	return func() {
+		// The answer may be waiting for the next commit, and watchers take a draft that goes before that for withdrawn.
+		// If that commit fails, the work is halted.
+		stop := context.AfterFunc(ctx, remove)
+		o.log.Tell(func() { stop(); remove() })
+	}
 }

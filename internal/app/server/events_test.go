@@ -131,6 +131,34 @@ func TestTextComesAsItIsWrittenMaskedAndResetForARetry(t *testing.T) {
 	})
 }
 
+// slowDisk takes a second over each commit, and then fails it if it holds a text.
+type slowDisk struct {
+	journal.Store
+	failsAt string
+}
+
+func (d slowDisk) Append(ctx context.Context, batch journal.Batch) error {
+	if time.Sleep(time.Second); strings.Contains(fmt.Sprintf("%s", batch.Records), d.failsAt) {
+		return errors.New("the disk is full")
+	}
+	return d.Store.Append(ctx, batch)
+}
+
+func TestTextIsWithdrawnOnlyIfItsCommitFails(t *testing.T) {
+	for failsAt, want := range map[string]string{"nothing": "one|two|=onetwo", "onetwo": "one|two|<"} {
+		t.Run(failsAt, func(t *testing.T) {
+			inBubble(t, func(t *testing.T, store journal.Store) {
+				api := serverOn(t, slowDisk{store, failsAt})
+				agent := &belay.Agent{Name: "other", Models: []model.Model{newTypist([]string{"one", "two"})}}
+				go func() { _, _ = api.Runtime.Run(t.Context(), agent, belay.Input{RunID: "r", Prompt: "Write."}) }()
+				time.Sleep(1500 * time.Millisecond)
+				events, _ := listen(api, "", "", time.Minute)
+				wantTyped(t, events, want)
+			})
+		})
+	}
+}
+
 func TestTextGoesOnWhereAConnectionHasLeftOff(t *testing.T) {
 	inBubble(t, func(t *testing.T, store journal.Store) {
 		api := serverOn(t, store, newTypist([]string{"a", "b", "c", "d", "e", "f"}))
