@@ -63,7 +63,7 @@ func TestAnUndoIsPlannedAndThenCarriedOutOnce(t *testing.T) {
 func TestARewindWithUndoMakesTheWriteAnewOnce(t *testing.T) {
 	r, refunds := refunding(t, nil)
 	r.has(r.post("/r/rewind", `{"undo": true}`), "400")
-	r.has(r.post("/r/rewind", `{"to": "1", "new_run_id": "r", "undo": true}`), "409", "already a run")
+	r.has(r.post("/r/rewind", `{"to": "1", "new_run_id": "r", "undo": true}`), "409", "an id of its own")
 	r.has(r.get("/r"), `"status":"succeeded","output"`)
 	for range 2 {
 		r.has(r.post("/r/rewind", `{"to": "1", "new_run_id": "again", "undo": true}`), `"run_id":"again"`, `"rewound_from":"r"`)
