@@ -21,8 +21,12 @@ import (
 // version wrote, one in a store without entries. The search then gives the store the entries that it
 // has made. So an entry is only ever a shortcut, and the lack of one never hides a run.
 
-// searchPage is how many runs the store is asked for at once.
-const searchPage = 200
+const (
+	// searchPage is how many runs the store is asked for at once.
+	searchPage = 200
+	// shortRun is a number of events.
+	shortRun = 500
+)
 
 // Runs implements the method of belay.Runtime that has this name.
 func (eng *Engine) Runs(ctx context.Context, filter belaytype.RunFilter) iter.Seq2[belaytype.RunSummary, error] {
@@ -117,8 +121,7 @@ func (s *runSearch) judge(ctx context.Context, hit journal.Hit) (Candidate, erro
 	if s.query.HeadsOnly && len(s.terms) == 0 || hit.Brief != "" && json.Unmarshal([]byte(hit.Brief), &c.brief) == nil {
 		return c, nil
 	}
-	// Only a text can stand anywhere in a run. But to make a resting run's entry saves all later searches from reading it.
-	whole := len(s.terms) > len(s.tags) || len(s.terms) > 0 && s.searcher != nil && hit.Head.Status != string(event.StatusRunning)
+	whole := s.readsWhole(hit.Head)
 	run, err := s.read(ctx, hit.Head.Log, whole)
 	entry := search.EntryOf(run)
 	_ = json.Unmarshal([]byte(entry.Brief), &c.brief)
@@ -136,6 +139,12 @@ func (s *runSearch) judge(ctx context.Context, hit journal.Hit) (Candidate, erro
 		c.Matches, c.unreadable = entry.Matches(s.tags), err.Error()
 	}
 	return c, nil
+}
+
+// readsWhole reports whether to read a run past its prompt. Only a text can stand anywhere in a run. But
+// to make the entry of a short run that rests costs little more, and saves later lists from reading it.
+func (s *runSearch) readsWhole(head journal.Head) bool {
+	return len(s.terms) > len(s.tags) || s.searcher != nil && head.Status != string(event.StatusRunning) && head.Length <= shortRun
 }
 
 // read folds a whole run, or only as far as its prompt. After an error it returns what it has.
