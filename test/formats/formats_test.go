@@ -81,6 +81,7 @@ func TestEveryFormatOpensWholeAndContinues(t *testing.T) {
 				if diff := cmp.Diff(then.Timelines, w.timelines(), laterFields); diff != "" {
 					t.Fatalf("the runs (-then +now):\n%s", diff)
 				}
+				w.findAll()
 				if w.continueAll(then); version.Name() != "v1" {
 					w.continueOrders(then)
 				}
@@ -111,6 +112,22 @@ func (w *world) timelines() (all map[string]any) {
 	must(w.T, err)
 	must(w.T, json.Unmarshal(data, &all))
 	return all
+}
+
+// findAll searches twice: first by reading the runs, and then by the entries which that has made.
+func (w *world) findAll() {
+	for range 2 {
+		for text, want := range map[string]string{"FOR «half-done»": "half-done", `"invoice":"6"`: "in-flight", "zoë": "flow", "books": "finished", "gatew": "gateway", secret: ""} {
+			var found []string
+			for run, err := range w.Runs(w.Context(), belay.RunFilter{Search: text}) {
+				must(w.T, err)
+				found = append(found, run.RunID)
+			}
+			if strings.Join(found, " ") != want {
+				w.Errorf("a search for %s found %q, want %q", text, found, want)
+			}
+		}
+	}
 }
 
 func (w *world) continueAll(then record) {

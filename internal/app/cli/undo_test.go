@@ -242,6 +242,8 @@ func TestScopesAndMetadataReachToolsAndSearches(t *testing.T) {
 		return strings.Count(f.belay(0, append([]string{"runs", "--json"}, flags...)...).out.String(), "run_id")
 	}
 	wantExactly(t, []int{listed("--scope", "acme"), listed("--metadata", "user=a,b=c", "--metadata", "id=r2"), listed("--scope", "acme", "--metadata", "id=r2")}, "[3 1 0]")
+	wantExactly(t, []int{listed("--search", "CHARGE it"), listed("--search", "17", "--scope", "acme"), listed("--search", "r&"), listed("--session", "none")}, "[4 3 1 0]")
+	wantInOrder(t, f.belay(0, "runs", "--search", "o/b").out, "PROMPT", "r2", "Charge it.")
 	wantInOrder(t, f.belay(0, "show", "r2").out, "glo/bex", "id=r2, user=a,b=c")
 	wantInOrder(t, f.belay(2, "run", "--metadata", "user", "Hi.").err, "KEY=VALUE")
 }

@@ -264,7 +264,8 @@ func TestAScopedTokenSeesNothingOfAnotherScope(t *testing.T) {
 	s := newSite(t)
 	s.pause(belay.Input{RunID: "acme-1", Scope: "acme", Session: "chat", Metadata: map[string]string{"order": "7"}})
 	s.pause(belay.Input{RunID: "plain-1"})
-	for _, list := range []string{"runs", "runs?scope=acme", "runs?metadata=order=7", "runs?status=paused&agent=billing", "inbox", "inbox?scope=acme", "stats", "health"} {
+	for _, list := range []string{"runs", "runs?scope=acme", "runs?metadata=order=7", "runs?search=hush", "runs?search=acme&scope=acme", "runs?session=chat",
+		"inbox?search=hush", "runs?status=paused&agent=billing", "inbox", "inbox?scope=acme", "stats", "health"} {
 		own, other := s.as("vic", "GET /api/"+list, ""), s.as("zenith-vic", "GET /api/"+list, "")
 		for _, word := range []string{"acme", "plain-1", "hush", "billing", "charge", "belaytest"} {
 			if strings.Contains(other, word) || !strings.HasPrefix(other, "200") || own == other {
@@ -361,4 +362,18 @@ func TestNoTokenIsLeftInARequest(t *testing.T) {
 	if reply, _ := through(t, config, "http://127.0.0.1:1/v1/models", "Belay-Token: "+tokenOf("other")); reply.Code != http.StatusUnauthorized {
 		t.Errorf("another server's token got %d", reply.Code)
 	}
+}
+
+func TestASearchIsPagedWithinATokensScope(t *testing.T) {
+	s := newSite(t)
+	for _, id := range []string{"acme-1", "zenith-1", "acme-2"} {
+		s.pause(belay.Input{RunID: id, Scope: strings.Split(id, "-")[0], Session: "chat-" + id})
+	}
+	wantParts(t, s.as("acme-vic", "GET /api/runs?search=CHARGE+hu&limit=1", ""), `"acme-2"`, `"agent":"billing"`, `"prompt":"Charge hush."`, `"next":"`)
+	before := s.head("acme-2").Serial
+	wantParts(t, s.as("acme-vic", fmt.Sprint("GET /api/runs?search=hush&limit=1&cursor=", before), ""), `{"runs":[{"run_id":"acme-1"`, `"session":"chat-acme-1"}]}`)
+	wantParts(t, s.as("acme-vic", "GET /api/runs?search=zenith", ""), `{"runs":[]}`)
+	wantParts(t, s.as("acme-vic", "GET /api/runs?session=chat-zenith-1", ""), `{"runs":[]}`)
+	wantParts(t, s.as("vic", "GET /api/runs?session=chat-zenith-1", ""), `"zenith-1"`)
+	wantParts(t, s.as("vic", "GET /api/runs?search="+strings.Repeat("x", 1025), ""), "400", "the limit is 1024")
 }

@@ -38,7 +38,7 @@ func EntryOf(run *state.Run) journal.Entry {
 		}
 	}
 	slices.Sort(lines)
-	brief, _ := json.Marshal(Brief{Excerpt(run.Prompt()), start.Scope, start.Session})
+	brief, _ := json.Marshal(Brief{Excerpt(run.Title()), start.Scope, start.Session})
 	return journal.Entry{Text: strings.Join(slices.Compact(lines), "\n"), Brief: string(brief)}
 }
 

@@ -9,23 +9,33 @@ import (
 	"github.com/belay/belay/model"
 )
 
-// Prompt returns what a person knows the run by. For a gateway run that is the first message of
-// its user, or its first standalone step if no user has written.
+// Prompt returns the run's prompt. For a gateway run that is the first message of its user, if one has written.
 func (r *Run) Prompt() string {
-	if r.Start.Door != event.Gateway {
-		return model.Text(r.Start.Prompt)
+	if s := r.firstTurn(func(s *Step) bool { return s.Place != nil && s.Place.Message != "" }); s != nil {
+		return s.Place.Message
 	}
-	firstStep := ""
-	for n := 1; n <= r.Gateway.Turns; n++ {
-		switch s := r.steps[strconv.Itoa(n)]; {
-		case s == nil:
-		case s.Place != nil && s.Place.Message != "":
-			return s.Place.Message
-		case firstStep == "" && s.Standalone():
-			firstStep = s.Tool + " " + s.Arguments.Text
+	return model.Text(r.Start.Prompt)
+}
+
+// Title returns what a person knows the run by: its prompt, or else its first standalone step.
+func (r *Run) Title() string {
+	if prompt := r.Prompt(); prompt != "" {
+		return prompt
+	}
+	if s := r.firstTurn((*Step).Standalone); s != nil {
+		return s.Tool + " " + s.Arguments.Text
+	}
+	return ""
+}
+
+// firstTurn returns the first of a gateway run's turns that passes a test, or nil.
+func (r *Run) firstTurn(passes func(*Step) bool) *Step {
+	for n := 1; r.Start.Door == event.Gateway && n <= r.Gateway.Turns; n++ {
+		if s := r.steps[strconv.Itoa(n)]; s != nil && passes(s) {
+			return s
 		}
 	}
-	return firstStep
+	return nil
 }
 
 // Texts yields, in no order, the run's prompts and the arguments of its writes and standalone steps.
