@@ -19,7 +19,6 @@ type ForgetReport struct {
 	Sessions     int `json:"sessions"`
 	Reservations int `json:"reservations"`
 	Lessons      int `json:"lessons"`
-	Verdicts     int `json:"verdicts"`
 	Alerts       int `json:"alerts"`
 }
 

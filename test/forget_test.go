@@ -18,7 +18,7 @@ import (
 // everything returns the names, the labels and the records of all logs, as the store has them.
 func (r *rig) everything() string {
 	var all strings.Builder
-	for _, kind := range []string{"run", "session", "once", "lesson", "verdict", "wait", "pruned", "forgotten", "forgetting", "spare", "alerts", "seal"} {
+	for _, kind := range []string{"run", "session", "once", "lesson", "verdict", "wait", "pruned", "forgotten", "forgetting", "spare", "rewind", "alerts", "seal"} {
 		heads, err := r.store.List(r.Context(), journal.Query{Kind: kind})
 		r.ok(err)
 		for _, head := range heads {
@@ -215,7 +215,7 @@ func TestForgettingRefusesWhatPruningKeeps(t *testing.T) {
 	})
 }
 
-func TestForgettingErasesLessonsAndVerdicts(t *testing.T) {
+func TestForgettingErasesLessons(t *testing.T) {
 	for _, pruned := range []bool{false, true} {
 		t.Run(fmt.Sprint(pruned), func(t *testing.T) {
 			scenario(t, func(r *rig) {
@@ -227,7 +227,7 @@ func TestForgettingErasesLessonsAndVerdicts(t *testing.T) {
 				}
 				r.contains(r.everything(), "Lovelace")
 				report := r.forget(belay.ForgetOptions{RunID: "r1"}, "r1")
-				r.equal("lessons, verdicts", []int{report.Lessons, report.Verdicts}, []int{1, map[bool]int{false: 1}[pruned]}) // A verdict is a word under a digest, which only the run can give.
+				r.equal("lessons", report.Lessons, 1)
 				r.lacks(r.everything(), "Lovelace")
 			})
 		})
@@ -257,7 +257,7 @@ func (s *dying) Delete(ctx context.Context, lease journal.Lease) error {
 func TestForgettingHoldsUnderAKillAtAnyPoint(t *testing.T) {
 	scenario(t, func(first *rig) {
 		for n, killed := 1, true; killed; n++ {
-			for _, meanwhile := range []string{"nothing", "runs", "a move"} {
+			for _, meanwhile := range []string{"nothing", "runs", "a move", "a refusal"} {
 				r, pay := first.elsewhere(), new(service)
 				copies := r.withCopies(pay)
 				_, err := r.process(&dying{r.store, n}).Forget(r.Context(), belay.ForgetOptions{RunID: "ada-1"})
@@ -272,6 +272,13 @@ func TestForgettingHoldsUnderAKillAtAnyPoint(t *testing.T) {
 					there := r.elsewhere()
 					r.ok(errorOf(there.Import(r.Context(), bytes.NewReader(r.export()))))
 					there.chargedAgain("meanwhile", pay)
+				case "a refusal":
+					held, err := r.store.Acquire(r.Context(), journal.Log{Kind: "run", Name: "ada-4"})
+					r.ok(err)
+					if _, err := r.Forget(r.Context(), belay.ForgetOptions{RunID: "ada-1"}); err != nil {
+						r.refused(err, belay.ErrBusy, "a process is working")
+					}
+					r.ok(r.store.Release(r.Context(), held))
 				}
 				r.ok(errorOf(r.Forget(r.Context(), belay.ForgetOptions{RunID: "ada-1"})))
 				r.lacks(r.everything(), "Lovelace", "ada-")
@@ -327,5 +334,65 @@ func TestADamagedRunIsForgottenOnceItIsCancelled(t *testing.T) {
 		r.lacks(r.everything(), "Lovelace")
 		r.in.Prompt = "Charge it."
 		r.contains(r.named("later", "").pending(chargeAda(new(service)), belay.PendingWaiting).Reason, "forgotten")
+	})
+}
+
+func TestARefusedForgettingIsNotCarriedOutLater(t *testing.T) {
+	scenario(t, func(r *rig) {
+		r.named("other", "").run(agentOf(turns(done)), belay.StatusSucceeded)
+		r.named("busy", "").run(agentOf(turns(done)), belay.StatusSucceeded)
+		held, err := r.store.Acquire(r.Context(), journal.Log{Kind: "run", Name: "busy"})
+		r.ok(err)
+		r.refused(errorOf(r.Forget(r.Context(), belay.ForgetOptions{RunID: "busy"})), belay.ErrBusy)
+		r.ok(r.store.Release(r.Context(), held))
+		r.forget(belay.ForgetOptions{RunID: "other"}, "other")
+	})
+}
+
+func TestForgettingErasesWhatAKilledRewindHasLeft(t *testing.T) {
+	scenario(t, func(first *rig) {
+		for n := 1; n < 5; n++ {
+			r := first.elsewhere().named("ada-1", "")
+			r.run(chargeAda(new(service)), belay.StatusSucceeded)
+			_, _ = r.process(&dying{r.store, n}).Rewind(r.Context(), "ada-1", "2", "ada-2")
+			if _, err := r.Forget(r.Context(), belay.ForgetOptions{RunID: "ada-1"}); err != nil {
+				r.refused(err, belay.ErrBusy)
+				r.rewind("2", "ada-2")
+				r.ok(r.Cancel(r.Context(), "ada-2"))
+				r.forget(belay.ForgetOptions{RunID: "ada-1"}, "ada-1", "ada-2")
+			}
+			r.lacks(r.everything(), "Lovelace", "ada-")
+		}
+	})
+}
+
+func TestAReservationThatWasMovedWithoutItsRunCanBeForgotten(t *testing.T) {
+	scenario(t, func(r *rig) {
+		pay := new(service)
+		r.named("ada-1", "").run(chargeAda(pay), belay.StatusSucceeded)
+		r.named("waiting", "").run(agentOf(turns(call("charge", args{"invoice": "18"}), done),
+			needingApproval(onceByInvoice(pay.tool("charge", belay.Write)))), belay.StatusPaused)
+		var file bytes.Buffer
+		r.ok(errorOf(r.Export(r.Context(), &file, "waiting")))
+		there := r.elsewhere()
+		r.ok(errorOf(there.Import(r.Context(), bytes.NewReader(file.Bytes()))))
+		r.contains(there.everything(), "Lovelace")
+		there.forget(belay.ForgetOptions{RunID: "ada-1"}, "ada-1")
+		r.lacks(there.everything(), "Lovelace", "ada-")
+		r.contains(there.chargedAgain("later", pay), "erased")
+	})
+}
+
+func TestAWriteWhoseTakerIsForgottenIsStillNotUndoneUnasked(t *testing.T) {
+	scenario(t, func(r *rig) {
+		pay, refund := new(service), new(service)
+		agent := chargeAda(pay)
+		agent.Tools[0].Undo = &belay.Undo{Route: refund.route("refund")}
+		r.named("maker", "").run(agent, belay.StatusSucceeded)
+		r.chargedAgain("taker", pay)
+		r.forget(belay.ForgetOptions{RunID: "taker"}, "taker")
+		r.ok(r.Undo(r.Context(), "maker"))
+		r.contains(r.named("maker", "").pending(agent, belay.PendingEscalated).Reason, "has since been forgotten")
+		r.equal("refunds", refund.count(), 0)
 	})
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/belay/belay/journal"
 )
 
-// Package upkeep forgets runs. This file has what it leaves for the engine, and what it needs to know of the caches.
+// Package upkeep forgets runs. This file has what it leaves for the engine, and what it needs to know of lessons.
 
 // ForgottenOf names the tombstone of a forgotten run. Unlike that of a pruned one, it does not show the id.
 func ForgottenOf(runID string) journal.Log {
@@ -33,15 +33,22 @@ func (eng *Engine) checkNotForgotten(ctx context.Context, runID string) error {
 	return err
 }
 
-// ForgottenRun stands in a reservation for the id and the nonce of a run that has been forgotten.
-const ForgottenRun = "(forgotten)"
+// ForgottenRun stands in a reservation for the id and the nonce of a run that has been forgotten. No
+// run can have it as its id, which holds no control character.
+const ForgottenRun = "\x00forgotten"
 
 // ErasedMessage is what a caller is told in place of a result whose code is [event.Erased].
 const ErasedMessage = "it was not run, because an earlier run has already made this write; that run has been forgotten, and the result erased"
 
 // erasedResult is that of a call whose once_by value has had its success in a forgotten run.
-func erasedResult() *event.Result {
-	return &event.Result{Outcome: event.Skipped, Code: event.Erased, Changed: true, Sealed: mask.Sealed{Text: "(The write was made, and its result has been erased.)"}, Warning: ErasedMessage}
+func erasedResult(earlier *event.Result) *event.Result {
+	result := &event.Result{Outcome: event.Skipped, Code: event.Erased, Changed: true, Warning: ErasedMessage,
+		Sealed: mask.Sealed{Text: "(The write was made, and its result has been erased.)"}}
+	if earlier.Reported {
+		result.Text = "(The call was made, and its result has been erased.)"
+		result.Warning += ". Only that run's agent reported the result, which may have been an error"
+	}
+	return result
 }
 
 // maxGuessed is how many arguments a call may have for [MayBeReservedIn], which tries each set of them.
@@ -66,19 +73,19 @@ func MayBeReservedIn(call state.Step) (names []string) {
 	return names
 }
 
-// Learned finds the lessons and the verdicts that came from runs, and deletes them.
+// Learned finds the lessons that came from runs, and deletes them.
 type Learned struct {
 	eng *Engine
 	// lessons holds the ids of lessons by their run, by their scope, and by their error.
 	lessons map[string][]string
-	// Lessons and Verdicts hold the names of those that have been found.
-	Lessons, Verdicts map[string]bool
-	dryRun            bool
+	// Found holds the ids of those that have been found.
+	Found  map[string]bool
+	dryRun bool
 }
 
 // Learned reads the store's lessons. With dryRun, nothing that is then found is deleted.
 func (eng *Engine) Learned(ctx context.Context, dryRun bool) (*Learned, error) {
-	l := &Learned{eng: eng, lessons: map[string][]string{}, Lessons: map[string]bool{}, Verdicts: map[string]bool{}, dryRun: dryRun}
+	l := &Learned{eng: eng, lessons: map[string][]string{}, Found: map[string]bool{}, dryRun: dryRun}
 	all, err := eng.lessons.List(ctx, "")
 	for _, found := range all {
 		for _, key := range []string{found.From, schema.Digest(found.Scope), schema.Digest(found.Scope, found.Tool, found.Error)} {
@@ -90,42 +97,29 @@ func (eng *Engine) Learned(ctx context.Context, dryRun bool) (*Learned, error) {
 
 // ForgetScope deletes the lessons of a scope.
 func (l *Learned) ForgetScope(ctx context.Context, scope string) error {
-	return l.forgetLessons(ctx, schema.Digest(scope))
+	return l.forget(ctx, schema.Digest(scope))
 }
 
 // ForgetRun deletes what was learned from a run, given its events. A pruned run has none.
 func (l *Learned) ForgetRun(ctx context.Context, run *state.Run, events []*event.Event) error {
-	errs := []error{l.forgetLessons(ctx, ForgottenOf(run.ID).Name)}
+	errs := []error{l.forget(ctx, ForgottenOf(run.ID).Name)}
 	for _, e := range events {
-		call := run.Step(e.Step)
-		if e.Result != nil && e.Result.Outcome == event.Correction { // An older lesson does not name its run.
-			errs = append(errs, l.forgetLessons(ctx, schema.Digest(run.Start.Scope, call.Tool, lesson.Signature(e.Result.Text, call.Arguments.Text))))
-		}
-		if a := e.Attempt; a != nil && a.Failure != nil && a.Failure.Rule == "interpreter" {
-			errs = append(errs, l.forgetVerdict(ctx, schema.Digest(call.Tool, lesson.Signature(a.Failure.Message, call.Arguments.Text))))
+		if e.Result != nil && e.Result.Outcome == event.Correction { // A lesson of format 1 does not name its run.
+			call := run.Step(e.Step)
+			errs = append(errs, l.forget(ctx, schema.Digest(run.Start.Scope, call.Tool, lesson.Signature(e.Result.Text, call.Arguments.Text))))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-func (l *Learned) forgetLessons(ctx context.Context, key string) error {
+func (l *Learned) forget(ctx context.Context, key string) error {
 	for _, id := range l.lessons[key] {
-		if !l.Lessons[id] && !l.dryRun {
+		if !l.Found[id] && !l.dryRun {
 			if err := l.eng.lessons.Delete(ctx, id); err != nil {
 				return err
 			}
 		}
-		l.Lessons[id] = true
+		l.Found[id] = true
 	}
 	return nil
-}
-
-func (l *Learned) forgetVerdict(ctx context.Context, key string) error {
-	if _, err := l.eng.verdicts.Get(ctx, key); errors.Is(err, journal.ErrNotFound) {
-		return nil
-	}
-	if l.Verdicts[key] = true; l.dryRun {
-		return nil
-	}
-	return l.eng.verdicts.Delete(ctx, key)
 }

@@ -211,7 +211,7 @@ func (o *owner) executeOnce(ctx context.Context, c *turn.Call, spec *step.Spec, 
 // standIn returns the result of a call whose once_by value has had its success.
 func (o *owner) standIn(c *turn.Call, earlier, mine Reservation, strict bool) *event.Result {
 	if earlier.Result.Code == event.Erased {
-		return erasedResult()
+		return erasedResult(earlier.Result)
 	}
 	result := step.Skipped(earlier.Result)
 	result.Repeat = false // No setting of on_repeat would have let it run.

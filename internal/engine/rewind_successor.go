@@ -15,7 +15,10 @@ import (
 // started with the new id would begin an empty run, and make every write again. So while a rewind is under way,
 // a log with the new id's name points at the old run.
 
-func successorLog(newID string) journal.Log { return journal.Log{Kind: "rewind", Name: newID} }
+// SuccessorKind is the kind of those logs, whose records are of the type [event.Rewind].
+const SuccessorKind = "rewind"
+
+func successorLog(newID string) journal.Log { return journal.Log{Kind: SuccessorKind, Name: newID} }
 
 // markSuccessor writes that pointer. The caller must release the lease.
 func (eng *Engine) markSuccessor(ctx context.Context, link *event.Rewind) (*lease.Held, error) {

@@ -154,6 +154,9 @@ func isFunc(r route.Route) bool {
 }
 
 func takenBy(run string) string {
+	if run == ForgottenRun {
+		return "a run that has since been forgotten has used its result through once_by"
+	}
 	return fmt.Sprintf("run %q has used its result through once_by, and relies on it", run)
 }
 

@@ -40,3 +40,43 @@ func TestOtherRunsWaitForAWrappedWriteWithTheirValue(t *testing.T) {
 		}
 	})
 }
+
+func TestAProgramIsToldOfAWriteWhoseRunIsForgotten(t *testing.T) {
+	for _, kind := range toolKinds {
+		t.Run(kind.name, func(t *testing.T) {
+			scenario(t, func(r *rig) {
+				pay := kind.install(r, onceByInvoice())
+				var told string
+				r.provider.script = func(_ int, body string) reply {
+					if told = body; strings.Contains(body, "rcpt-") || strings.Contains(body, "erased") {
+						return done
+					}
+					return charge
+				}
+				r.start()
+				r.inRun("r0").agent(prompt, "charge").finishes(kind, pay)
+				_, err := r.runtime.Forget(r.Context(), belay.ForgetOptions{RunID: "r0"})
+				r.ok(err)
+				r.inRun("r0").agent(prompt, "charge").isRefused("has been forgotten")
+
+				r.agent(prompt, "charge").finishes(kind, pay)
+				r.counts(told, map[string]int{"its result has been erased": 1, "rcpt-": 0})
+				r.equal("charges", pay.count(), 1)
+				// Only a tool that Belay does not see run can have reported an error as its result.
+				r.equal("the doubt on its result", strings.Contains(told, "may have been an error"), kind.name == toolKinds[2].name)
+			})
+		})
+	}
+}
+
+func TestAStepGetsAnErrorForAnErasedResult(t *testing.T) {
+	r, till := withSteps(t)
+	charge := till.function(belay.Write, obj{"once_by": []string{"invoice"}})
+	first := r.inRun("r0").scope()
+	first.step(charge, bill(17))
+	first.leaves(obj{}, belay.StatusSucceeded)
+	_, err := r.runtime.Forget(r.Context(), belay.ForgetOptions{RunID: "r0"})
+	r.ok(err)
+	r.counts(r.scope().step(charge, bill(17)), map[string]int{"refused": 1, "the result erased": 1})
+	r.equal("the charges", len(till.keys), 1)
+}

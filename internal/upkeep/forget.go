@@ -3,7 +3,6 @@ package upkeep
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -17,10 +16,6 @@ import (
 	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/journal"
 )
-
-// planKind is that of the logs which list the runs that are about to be forgotten. Erasing destroys
-// the links by which those were found, so a forgetting that is cut short leaves its plan for the next.
-const planKind = "forgetting"
 
 // Forget implements the method of belay.Runtime that has this name.
 func (k *Keeper) Forget(ctx context.Context, options belaytype.ForgetOptions) (*belaytype.ForgetReport, error) {
@@ -47,7 +42,7 @@ func (k *Keeper) Forget(ctx context.Context, options belaytype.ForgetOptions) (*
 		return nil, err
 	}
 	err = f.forget(ctx, targets)
-	f.report.Lessons, f.report.Verdicts = len(f.learned.Lessons), len(f.learned.Verdicts)
+	f.report.Lessons = len(f.learned.Found)
 	switch kept := f.report.Kept; {
 	case err != nil:
 		return f.report, fmt.Errorf("the forgetting is not finished; repeat it: %w", err)
@@ -76,8 +71,9 @@ type forgetter struct {
 	now     func() time.Time
 	catalog *catalog
 	learned *engine.Learned
-	// plans are the logs of this forgetting, and of those that it finishes.
-	plans []journal.Log
+	// plans are the logs of this forgetting, and of those that it finishes. planned holds their runs.
+	plans   []journal.Log
+	planned []member
 	// erased and kept hold the ids of the runs in the report, and rewritten the logs that it counts.
 	erased, kept map[string]bool
 	rewritten    map[journal.Log]bool
@@ -128,35 +124,13 @@ func (f *forgetter) namedRun(ctx context.Context) ([]*listing, error) {
 	if err != nil {
 		return nil, err
 	}
-	if e.exists() && f.reaches(e) {
+	if (e.exists() || f.catalog.hasReserved(e.ID)) && f.reaches(e) {
 		return []*listing{e}, nil
 	}
 	if forgotten, err := f.has(ctx, engine.ForgottenOf(f.RunID)); forgotten || err != nil {
 		return nil, err
 	}
 	return nil, refuse.NotFoundf("there is no run %q in this store", f.RunID)
-}
-
-// readPlans returns the runs of unfinished plans. A request within a scope leaves those of others alone.
-func (f *forgetter) readPlans(ctx context.Context) (targets []target, err error) {
-	for head, err := range f.Heads(ctx, journal.Query{Kind: planKind, Label: digestOf(f.Within)}) {
-		var planned []member
-		if err == nil {
-			planned, err = step.ReadAll[member](ctx, f.store, head.Log)
-		}
-		if err != nil && !errors.Is(err, journal.ErrDamaged) {
-			return nil, err
-		}
-		f.plans = append(f.plans, head.Log)
-		for _, m := range planned {
-			e, err := f.catalog.remember(ctx, m)
-			if err != nil {
-				return nil, err
-			}
-			targets = append(targets, target{e, "an earlier forgetting of it was cut short"})
-		}
-	}
-	return targets, nil
 }
 
 func (f *forgetter) forget(ctx context.Context, targets []target) (err error) {
@@ -179,12 +153,34 @@ func (f *forgetter) forget(ctx context.Context, targets []target) (err error) {
 	if err != nil || f.DryRun {
 		return err
 	}
-	for _, plan := range f.plans {
-		if err := f.delete(ctx, plan); err != nil {
-			return err
-		}
+	if err := f.forgetRewinds(ctx); err != nil {
+		return err
+	}
+	if err := f.closePlans(ctx); err != nil {
+		return err
 	}
 	return journal.Scrub(ctx, f.store)
+}
+
+// forgetRewinds deletes the pointers between erased runs that a rewind leaves if it is cut short.
+func (f *forgetter) forgetRewinds(ctx context.Context) error {
+	heads, err := f.store.List(ctx, journal.Query{Kind: engine.SuccessorKind})
+	if err != nil {
+		return err
+	}
+	for _, head := range heads {
+		links, err := step.ReadAll[event.Rewind](ctx, f.store, head.Log)
+		if err != nil && !errors.Is(err, journal.ErrDamaged) {
+			return err
+		}
+		// Only the last link counts, and another run's rewind may still depend on it.
+		if f.erased[head.Log.Name] || len(links) > 0 && f.erased[links[len(links)-1].From] {
+			if err := f.delete(ctx, head.Log); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // pass forgets each target together with the runs that hold copies of it, or keeps all of those.
@@ -251,22 +247,6 @@ func (f *forgetter) keep(runID, reason string) {
 	if !f.kept[runID] {
 		f.kept[runID], f.report.Kept = true, append(f.report.Kept, belaytype.KeptRun{RunID: runID, Reason: reason})
 	}
-}
-
-func (f *forgetter) writePlan(ctx context.Context, plan []member) error {
-	if len(plan) == 0 || f.DryRun {
-		return nil
-	}
-	batch := journal.Batch{Log: journal.Log{Kind: planKind, Name: rand.Text()}, ID: rand.Text(), Summary: journal.Summary{Label: digestOf(f.Within)}}
-	for _, m := range plan {
-		record, err := event.Encode(m)
-		if err != nil {
-			return err
-		}
-		batch.Records = append(batch.Records, record)
-	}
-	f.plans = append(f.plans, batch.Log)
-	return f.store.Append(ctx, batch)
 }
 
 // latecomers returns the runs that hold a copy of one that has been erased, and did not when the catalog was read.

@@ -97,6 +97,13 @@ func (c *catalog) touchedBy(e *listing) []string {
 	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.valuesOf[e.ID], c.valuesOf[e.Nonce]))))
 }
 
+// hasReserved reports whether a run has a reservation. An export may have brought that without the run.
+func (c *catalog) hasReserved(runID string) bool {
+	return slices.ContainsFunc(c.valuesOf[runID], func(value string) bool {
+		return slices.ContainsFunc(c.values[value], func(r engine.Reservation) bool { return r.Run == runID })
+	})
+}
+
 // lookUp returns a listing for any id, whether or not the store has such a run.
 func (c *catalog) lookUp(ctx context.Context, id string) (*listing, error) {
 	if e := c.runs[id]; e != nil {

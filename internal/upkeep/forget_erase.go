@@ -190,7 +190,7 @@ func (e *erasure) inPlaceOf(ctx context.Context, last engine.Reservation) (engin
 		}
 	}
 	erased := doubtful
-	erased.Result = &event.Result{Outcome: event.Succeeded, Code: event.Erased}
+	erased.Result = &event.Result{Outcome: event.Succeeded, Code: event.Erased, Reported: last.Result.Reported}
 	return erased, nil
 }
 

@@ -75,7 +75,7 @@ func (a *app) printForgotten(report *belay.ForgetReport, dryRun bool) error {
 	for _, place := range []struct {
 		n    int
 		name string
-	}{{report.Sessions, "session"}, {report.Reservations, "reservation"}, {report.Lessons, "lesson"}, {report.Verdicts, "verdict"}, {report.Alerts, "alert"}} {
+	}{{report.Sessions, "session"}, {report.Reservations, "reservation"}, {report.Lessons, "lesson"}, {report.Alerts, "alert"}} {
 		if place.n > 0 {
 			places = append(places, plural(place.n, place.name))
 		}
