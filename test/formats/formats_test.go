@@ -173,3 +173,39 @@ func (w *world) continueAll(then record) {
 		w.Errorf("the transfer in flight was sent with the key %s, and now with %s", was, is)
 	}
 }
+
+func TestEveryFormatCanBeSealedAndForgotten(t *testing.T) {
+	for _, version := range []string{"v1", "v2"} {
+		t.Run(version, func(t *testing.T) {
+			t.Parallel()
+			dir := filepath.Join("testdata", version)
+			store, err := openers["sqlite"](t, dir)
+			must(t, err)
+			defer store.Close()
+			var then record
+			must(t, json.Unmarshal(read(t, dir, "sqlite.json"), &then))
+			w := newWorld(t, store, strings.Repeat("1a", 32))
+			w.continueAll(then)
+
+			for _, options := range []belay.ForgetOptions{{Session: "books"}, {RunID: "pruned"}} {
+				_, err := w.Forget(t.Context(), options)
+				must(t, err)
+			}
+			w.wantError(belay.ErrNotFound)(w.run("finished"))
+			w.wantError(belay.ErrNotFound)(w.run("pruned"))
+			w.ledger = nil
+			w.wantStatus(belay.StatusSucceeded)(w.Runtime.Run(t.Context(), w.agent(call("settle", "1"), call("settle", "9")), belay.Input{Prompt: "Settle."}))
+			if w.ledger != nil {
+				t.Errorf("these writes were made again: %q", w.ledger)
+			}
+			runs := w.timelines()
+			delete(runs, "tenant") // It has settled the same invoice in a scope of its own.
+			left, _ := json.Marshal(runs)
+			for _, text := range []string{"«finished»", "receipt for settle 1\"", "receipt for settle 9"} {
+				if bytes.Contains(left, []byte(text)) {
+					t.Errorf("a run still holds %s", text)
+				}
+			}
+		})
+	}
+}

@@ -39,8 +39,8 @@ type world struct {
 	keys   map[string]string
 }
 
-func newWorld(t *testing.T, store journal.Store) *world {
-	rt, err := belay.New(belay.Config{Store: store, Secrets: []string{secret}})
+func newWorld(t *testing.T, store journal.Store, sealKeys ...string) *world {
+	rt, err := belay.New(belay.Config{Store: store, Secrets: []string{secret}, SealKeys: sealKeys})
 	must(t, err)
 	return &world{T: t, Runtime: rt, store: store, keys: map[string]string{}}
 }
