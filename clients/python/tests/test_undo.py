@@ -227,3 +227,25 @@ def test_a_program_under_exec_that_ends_before_it_calls_a_function_makes_its_und
     assert cli("undo", "r", cwd=tmp_path)["pending"][0]["kind"] == "program"
     assert python(code, "refused", before=before).stdout == printed
     assert cli("show", "r", cwd=tmp_path)["status"] == ("cancelled" if printed else "paused")
+
+
+@pytest.mark.parametrize("ask", ["OpenAI().chat.completions.create", "await AsyncOpenAI().chat.completions.create"])
+def test_an_agent_under_exec_makes_its_undos_while_its_connections_are_open(python, tmp_path, model, ask):
+    code = f"""
+        import asyncio, belay
+        from openai import AsyncOpenAI, OpenAI
+
+        async def main():
+            with open("books", "a") as books:
+                charge = belay.step(lambda: "paid", name="charge", undo=lambda paid: print("refund", paid, file=books))
+                {ask}(model="scripted", messages=[dict(role="user", content="Go.")])
+                charge()
+
+        asyncio.run(main())
+    """
+    before = [BELAY, "exec", "--run-id", "r", "--"]
+    assert python(code, before=before, OPENAI_BASE_URL=f"{model.url}/v1", OPENAI_API_KEY="key").returncode == 0
+    cli("undo", "r", cwd=tmp_path)
+    python(code, before=before, OPENAI_BASE_URL=f"{model.url}/v1", OPENAI_API_KEY="key")
+    assert (tmp_path / "books").read_text() == "refund paid\n"
+    assert cli("show", "r", cwd=tmp_path)["status"] == "cancelled"

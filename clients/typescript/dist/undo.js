@@ -4,6 +4,7 @@ import { placed } from "./arguments.js";
 import { attempt, attempts, infoOf } from "./attempt.js";
 import { Paused, Refused, Undoing, Undone } from "./errors.js";
 import { post } from "./gateway.js";
+import { holdModelRequests } from "./intercept.js";
 import { isObject } from "./json.js";
 import { undoPolicyOf } from "./options.js";
 import { recordForModel, recordTyped, restore } from "./result.js";
@@ -24,32 +25,31 @@ export function register(wrapped, undoable) {
         scope.functions.set(undoable.name, undoable);
     else
         byName.set(undoable.name, byName.has(undoable.name) ? undefined : undoable);
-    if (process.env.BELAY_UNDOING && !awaitsExit)
-        takePartAtExit();
+    if (process.env.BELAY_UNDOING && !prepared)
+        prepareForUndoing();
 }
-let awaitsExit = false;
+let prepared = false;
 /**
  * Sees to it that a program which `belay exec` has started only for an undoing does its part. An agent with no scope
- * begins with a model request. That is refused, so it ends before it comes to any function.
+ * begins with a model request. That is refused, so it ends before it comes to any function. The undos are therefore
+ * made ahead of that request, while the program still has its connections. If the request goes by a way that has no
+ * hook, they are made as the program ends.
  */
-function takePartAtExit() {
-    awaitsExit = true;
+function prepareForUndoing() {
+    prepared = true;
+    const start = scopes.exit(() => currentStart(true));
+    if (!start)
+        return;
     let finished;
-    const finish = async () => {
-        const start = scopes.exit(() => currentStart(true));
-        try {
-            if (start)
-                await takePart(start);
-        }
-        catch (error) {
-            if (!(error instanceof Paused || error instanceof Undone))
-                console.error(error); // `belay exec` says the rest.
-        }
-    };
-    process.once("beforeExit", () => void (finished ??= finish()));
+    const finish = () => (finished ??= takePart(start).catch((error) => {
+        if (!(error instanceof Paused || error instanceof Undone))
+            console.error(error); // `belay exec` says the rest.
+    }));
+    holdModelRequests((url) => (url.href.startsWith(`${start.url}/`) && !attempts.getStore() ? finish() : undefined));
+    process.once("beforeExit", () => void finish());
     process.on("uncaughtException", (error) => {
         console.error(error);
-        void (finished ??= finish()).then(() => process.exit(1));
+        void finish().then(() => process.exit(1));
     });
 }
 /** Sends a claim. A program with no scope to end does its part of an undoing as soon as it hears of that. */

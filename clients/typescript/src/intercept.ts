@@ -31,6 +31,7 @@ const slots = [1, 2].map((version) => Symbol.for(`undici.globalDispatcher.${vers
 const hooks = new WeakSet<object>();
 const fix = "Give its client `fetch: belay.fetch`";
 let watching = false;
+let hold: ((url: URL) => Promise<void> | undefined) | undefined;
 
 /** A fetch that sends a scope's model requests to the gateway, and all else where it was going. It patches nothing. */
 export async function fetch(input: string | URL | Request, init?: RequestInit): Promise<Response> {
@@ -75,11 +76,23 @@ export function interceptFetch(): void {
   watching = true;
 }
 
-/** Returns a stand-in that differs from the dispatcher only for the model requests of a scope. */
+/** Has each model request outside a scope wait for the promise, if any, that `until` returns for it. */
+export function holdModelRequests(until: typeof hold): void {
+  hold = until;
+  interceptFetch();
+}
+
+/** Returns a stand-in that differs from the dispatcher only for model requests. */
 function hook(inner: Dispatcher): Dispatcher {
   function dispatch(request: Dispatch, handler: Handler): boolean {
-    // A program that mocks its model must not be sent to a real one.
     const scope = scopes.getStore();
+    const url = hold && !scope && candidate(request)?.url;
+    const held = url && hold?.(url);
+    if (held) {
+      held.then(() => inner.dispatch(request, handler)).catch((error: unknown) => fail(handler, error));
+      return true;
+    }
+    // A program that mocks its model must not be sent to a real one.
     const found = scope?.intercept && !inner.isMockActive && candidate(request);
     if (!found) return inner.dispatch(request, handler);
     divert(scope, found, request, handler).catch((error: unknown) => fail(handler, error));

@@ -108,8 +108,9 @@ test("an undo that returns a failed record has not undone its write", async () =
 });
 
 test("a program under exec that ends before it calls a function still makes its undos", async () => {
-  for (const end of ["throw new Error('refused')", "process.exitCode = 1"]) {
-    const id = `ends with ${end}`;
+  const ask = "await fetch(`${process.env.OPENAI_BASE_URL}/chat/completions`, { method: 'POST', body: '{}' })";
+  for (const [i, end] of ["throw new Error('refused')", "process.exitCode = 1", `${ask}, process.exit(1)`].entries()) {
+    const id = `ends early ${i}`;
     const source = `
       const charge = belay.step("charge", () => "paid", { undo: (receipt) => console.log("refund", receipt) });
       if (process.env.REFUSED) ${end};

@@ -7,6 +7,7 @@ import importlib
 import json
 from typing import Any
 
+from . import _undo_start
 from ._model_requests import candidate
 from ._start import intercepting
 
@@ -17,6 +18,7 @@ def patch(aiohttp: Any) -> None:
 
     @functools.wraps(send)
     async def request(self: Any, method: str, str_or_url: Any, **options: Any) -> Any:
+        await _undo_start.before_request(method, str_or_url, blocking=False)
         start = intercepting()
         # The gateway could not follow a request to a Unix socket.
         if not start or method.upper() != "POST" or isinstance(self.connector, aiohttp.UnixConnector):

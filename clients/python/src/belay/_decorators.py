@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from . import _policy, _undo, _wrapped
+from . import _intercept, _policy, _undo, _undo_start, _wrapped
 from ._call import Call
 from ._function import Protected
 from ._policy import Effect, Options
@@ -119,6 +119,9 @@ def _decorate(
     protected = Protected(function, is_step, name, effect, ignored, patience, policy)
     if policy.takes_part_in_undoing:
         _undo.register(protected)
+        if _undo_start.is_asked_for():
+            _undo_start.prepare()
+            _intercept.install()
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:

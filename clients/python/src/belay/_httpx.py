@@ -13,6 +13,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from types import ModuleType
 from typing import Any
 
+from . import _background, _undo_start
 from ._model_requests import Candidate, Detour, candidate
 from ._start import Start, governing, intercepting
 
@@ -47,10 +48,12 @@ def patch(httpx: Any) -> None:
 
     @functools.wraps(handle)
     def handle_request(self: Any, request: Any) -> Any:
+        _background.finish(_undo_start.before_request(request.method, request.url, blocking=True))
         return adapter.send(intercepting(), self, functools.partial(handle, self), request)
 
     @functools.wraps(handle_async)
     async def handle_async_request(self: Any, request: Any) -> Any:
+        await _undo_start.before_request(request.method, request.url, blocking=False)
         return await adapter.send_async(intercepting(), self, functools.partial(handle_async, self), request)
 
     httpx.HTTPTransport.handle_request = handle_request

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from typing import Any
 
+from . import _background, _undo_start
 from ._model_requests import candidate
 from ._start import intercepting
 
@@ -14,6 +15,7 @@ def patch(requests: Any) -> None:
 
     @functools.wraps(send)
     def send_in_scope(self: Any, request: Any, *args: Any, **options: Any) -> Any:
+        _background.finish(_undo_start.before_request(request.method or "", request.url, blocking=True))
         found = candidate(intercepting(), request.method or "", request.url, request.headers)
         if not found or not (detour := found.detour(request.body)):
             return send(self, request, *args, **options)

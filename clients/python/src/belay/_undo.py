@@ -2,14 +2,8 @@
 
 from __future__ import annotations
 
-import atexit
 import contextvars
-import functools
 import inspect
-import os
-import sys
-import threading
-import traceback
 from collections.abc import Callable, Iterable
 from typing import Any, NoReturn, TypeVar
 
@@ -32,36 +26,10 @@ _by_name: dict[str, Protected | None] = {}
 def register(protected: Protected) -> None:
     """Makes a function that has just been decorated known to later undoings."""
     name = protected.name(())
-    if os.environ.get("BELAY_UNDOING") and threading.main_thread().is_alive():
-        _take_part_at_exit()
     if start := _start.in_scope():
         start.functions[name] = protected
     elif (earlier := _by_name.setdefault(name, protected)) is not protected:
         _by_name[name] = protected if earlier and _is_reloaded(earlier.function, protected.function) else None
-
-
-@functools.cache
-def _take_part_at_exit() -> None:
-    """Sees to it that a program which `belay exec` has started only for an undoing does its part.
-
-    An agent with no scope begins with a model request. That is refused, so it ends before it comes to any function.
-    """
-    import concurrent.futures.thread  # noqa: F401  It has a hook that closes the pools, and hooks run in reverse.
-
-    pid = os.getpid()
-
-    def finish() -> None:
-        interrupted = isinstance(getattr(sys, "last_value", None), KeyboardInterrupt)
-        if not interrupted and os.getpid() == pid and (start := _start.for_call()):
-            try:
-                _background.finish(take_part(start, None, blocking=True))
-            except (Paused, Undone):
-                pass  # `belay exec` says how the run stands.
-            except Exception:
-                traceback.print_exc()  # If it were raised, Python would not wait for the program's threads.
-
-    # The hooks of atexit come too late for an undo that needs a thread, as asyncio does to look up a host.
-    getattr(threading, "_register_atexit", atexit.register)(finish)
 
 
 def _is_reloaded(earlier: Function, later: Function) -> bool:
