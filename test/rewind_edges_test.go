@@ -255,3 +255,16 @@ func TestALeftOverBehindStepsThatAreMadeAnewIsUndoneAsPlanned(t *testing.T) {
 		r.equal("the ledger and the reads", []any{s.String(), looks}, []any{"charge A1, undo charge-A1", 1})
 	})
 }
+
+func TestAnAgentDoesNotStartAfreshUnderTheIDOfAnUnfinishedRewind(t *testing.T) {
+	scenario(t, func(r *rig) {
+		s := new(shop)
+		agent := agentOf(turns(call("charge", a1), done), s.tool("charge"))
+		r.run(agent, belay.StatusSucceeded)
+		_, err := r.process(belaytest.CrashBefore(r.store, 3)).Rewind(r.Context(), "r1", "2", "r2")
+		r.refused(err, belaytest.ErrCrashed)
+		r.in.RunID = "r2"
+		_, err = r.process(r.store).Run(r.Context(), agent, r.in)
+		r.refused(err, belay.ErrUsage, "that rewind was cut short")
+	})
+}

@@ -181,3 +181,18 @@ func TestARunThatOnlyTookAnothersResultDoesNotSayThatItWasUndone(t *testing.T) {
 		r.equal("the ledger", s.String(), "charge A1")
 	})
 }
+
+func TestThePlanForAFlowDoesNotTakeTheToolsOfItsAgentForGone(t *testing.T) {
+	scenario(t, func(r *rig) {
+		inner := agentOf(turns(call("charge", a1), done), new(shop).tool("charge"))
+		flow := belay.NewWorkflow("outer", func(ctx context.Context, flow *belay.Flow, _ order) (string, error) {
+			return flow.Run(ctx, inner, "Charge.")
+		})
+		r.in.Prompt = `{"order":"A1"}`
+		r.run(flow.Agent, belay.StatusSucceeded)
+		plan, err := r.process(r.store).PlanUndo(r.Context(), nil, "r1", "")
+		r.ok(err)
+		r.equal("the plan's length and action", []any{len(plan), plan[0].Action}, []any{1, belay.UndoSend})
+		r.contains(plan[0].Reason, "if it has one")
+	})
+}

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -20,7 +21,7 @@ import (
 // the end of its start, when no more of its writes can be out. At any other time any host may do it.
 
 // errUndone refuses the requests of a run whose undoing is over.
-var errUndone = refuse.Usagef("the run is cancelled and its undoing is over, so it makes no other step; use another run id")
+var errUndone = refuse.Usagef("the run is cancelled and its undoing is over, so it makes no other step")
 
 var errNotUndoing = refuse.Usagef("nobody has asked for the run to be undone")
 
@@ -33,8 +34,10 @@ func (r *HostedRun) Forward() error {
 		switch {
 		case !run.Undoing():
 			return nil
+		case run.Final() && run.UndoFrom != "": // Under another id, it would repeat the writes that have been kept.
+			return fmt.Errorf("%w; its work goes on in the run that its rewind makes", errUndone)
 		case run.Final():
-			return errUndone
+			return fmt.Errorf("%w; use another run id", errUndone)
 		}
 		return step.ErrUndoing
 	})

@@ -144,7 +144,7 @@ func (o *owner) takeUp(ctx context.Context, run *state.Run) error {
 		if err == nil {
 			err = o.checkNotPruned(ctx, run.ID)
 		}
-		if err == nil && o.door != event.Agent { // An agent's new run is resumed, which fails if it is not there.
+		if err == nil {
 			err = o.checkNotSuccessor(ctx, run.ID)
 		}
 		if err == nil {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/refuse"
@@ -37,6 +38,13 @@ func (eng *Engine) UndoForRewind(ctx context.Context, runID, stepID, newID strin
 	}
 	if err := cmp.Or(checkRewindable(run, stepID), series.checkLast(runID)); err != nil {
 		return err
+	}
+	if newID != "" {
+		mark, err := eng.markSuccessor(ctx, &event.Rewind{From: runID, To: newID, Step: stepID})
+		if err != nil {
+			return err
+		}
+		mark.Release()
 	}
 	return eng.Undo(ctx, runID, stepID)
 }

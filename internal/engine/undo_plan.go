@@ -31,7 +31,11 @@ func (eng *Engine) PlanUndo(ctx context.Context, agent *belaytype.Agent, runID, 
 		if run.IsFlowStep(s.ID) && s.Agent == "" { // Only its code could say more than it has journaled.
 			return &turn.Call{Step: s, Definition: journaledTool(s)}
 		}
-		return tools.find(ctx, s)
+		c := tools.find(ctx, s)
+		if c.Definition == nil && run.Start.Door == event.Flow { // The flow's code makes its agents, so the tool is not known here.
+			c.Definition = &belaytype.Tool{Name: s.Tool, Undo: &belaytype.Undo{Route: namedRoute{id: "its tool's undo in the flow's program, if it has one"}}}
+		}
+		return c
 	})
 }
 

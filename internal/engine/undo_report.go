@@ -106,6 +106,9 @@ func undoneOf(run *state.Run) (undone, standing []belaytype.Problem) {
 		listed := belaytype.Problem{Step: undo.Undoes(), Tool: undo.Tool, Message: mask.Cut(undo.Result.Text, maxQuoted)}
 		switch result := undo.Result; {
 		case result.Outcome == event.Succeeded:
+			if listed.Message == "null" { // A client's function has returned nothing.
+				listed.Message = ""
+			}
 			undone = append(undone, listed)
 		case result.Outcome == event.Denied:
 			listed.Message = "a person has left it standing" + colon(listed.Message)

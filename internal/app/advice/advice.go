@@ -22,6 +22,7 @@ const (
 	Retry   Action = "retry"   // it has failed, and can be started again
 	Grant   Action = "grant"   // it has failed, and a person must grant another try
 	Undo    Action = "undo"    // belay undo continues its undoing
+	Rewind  Action = "rewind"  // belay rewind continues or follows the undoing of its later writes
 	Inspect Action = "inspect" // it is over, and has left something to look at
 )
 
@@ -62,6 +63,8 @@ func (a Adviser) Next(run *belay.Result, who Presence) *Next {
 		return &Next{Action: Inspect, Text: "To see the run that has taken its place:", Command: a.command("show", run.RewoundTo)}
 	case run.UndoCutShort:
 		return &Next{Action: Inspect, Why: "Its undoing was cut short.", Text: "To see what still stands:", Command: a.command("undo", run.RunID, "--dry-run")}
+	case run.Status == belay.StatusCancelled && run.UndoFrom != "":
+		return &Next{Action: Rewind, Why: "It has not been rewound yet.", Text: "To rewind it:", Command: a.command("rewind", run.RunID, "--to", run.UndoFrom)}
 	case run.Status == belay.StatusSucceeded, run.Status == belay.StatusCancelled:
 		return nil
 	case run.Status == belay.StatusFailed:
@@ -110,16 +113,22 @@ func (a Adviser) continuation(run *belay.Result, who Presence) *Next {
 	if run.Status == belay.StatusRunning && !who.absent {
 		purpose = "To continue, if no process is working on it"
 	}
+	id := "the same run id"
+	if run.RewoundFrom != "" || run.UndoFrom != "" { // A rewind has two.
+		id = "the run id " + shell.Quote(run.RunID)
+	}
 	next := &Next{Action: Resume}
-	switch {
-	case run.Door == belay.DoorGateway && run.Undoing && !slices.ContainsFunc(run.Pending, needsProgram):
+	switch byCommand := run.Door == belay.DoorGateway && run.Undoing && !slices.ContainsFunc(run.Pending, needsProgram); {
+	case byCommand && run.UndoFrom != "": // belay undo would take back the earlier writes too.
+		next.Action, next.Text, next.Command = Rewind, purpose+":", a.command("rewind", run.RunID, "--to", run.UndoFrom, "--undo")
+	case byCommand:
 		next.Action, next.Text, next.Command = Undo, purpose+":", a.command("undo", run.RunID)
 	case run.Door == belay.DoorGateway:
-		next.Action, next.Text = Restart, purpose+", start its agent again with the same run id."
+		next.Action, next.Text = Restart, purpose+", start its agent again with "+id+"."
 	case run.Door == belay.DoorFlow && run.Undoing:
-		next.Action, next.Text = Restart, "To have the undoing go on, have its program run the flow again with the same run id."
+		next.Action, next.Text = Restart, "To have the undoing go on, have its program run the flow again with "+id+"."
 	case run.Door == belay.DoorFlow:
-		next.Action, next.Text = Restart, purpose+", have its program run the flow again with the same run id."
+		next.Action, next.Text = Restart, purpose+", have its program run the flow again with "+id+"."
 	case waits(run) && !slices.ContainsFunc(run.Pending, NeedsPerson):
 		a.resume(next, run, "To wait and then continue", "--wait")
 	default:

@@ -112,6 +112,9 @@ func (x *execution) run(ctx context.Context) (err error) {
 		}
 		return x.explainNoStart(result)
 	}
+	if x.host.gateway.OnlyUndoes() {
+		x.note(fmt.Sprintf("run %q is being undone, so the program is started only to make its undos, and its other requests are refused", x.runID))
+	}
 	x.trace = tracecontext.Env(x.host.gateway.UnderProgram(ctx))
 	// Until now there was nothing to drain, so a signal has ended the process.
 	var release func()

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/app/advice"
 	core "github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/shell"
 )
@@ -103,6 +104,9 @@ func (x *execution) noteCancelled(result *belay.Result, remark string) {
 	}
 	for _, call := range result.Standing {
 		x.note(fmt.Sprintf("step %s (%s) still stands: %s", call.Step, call.Tool, call.Message))
+	}
+	if next := x.adviser("").Next(result, advice.Presence{}); next != nil && next.Action == advice.Rewind {
+		x.note("the run has not been rewound yet. To do that: " + next.Command)
 	}
 }
 

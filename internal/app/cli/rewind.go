@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"cmp"
+
 	"github.com/spf13/cobra"
 )
 
@@ -26,9 +28,7 @@ the exit code is 3, and the same command goes on once the pause is settled.`,
 				return usagef("--to STEP is missing; %s lists the steps", a.command("show", args))
 			}
 			again := append([]string{"--to", step, "--undo"}, options.cluster.given()...)
-			if newID == "" {
-				newID = newRunID()
-			} else {
+			if newID != "" {
 				again = append(again, "--run-id", newID)
 			}
 			if undo {
@@ -37,6 +37,7 @@ the exit code is 3, and the same command goes on once the pause is settled.`,
 					return err
 				}
 			}
+			newID = cmp.Or(newID, newRunID())
 			r := &recorder{app: a, cluster: options.cluster}
 			return r.record(ctx, newID, "Run "+runID+" is closed, and run "+newID+" takes its place from step "+step+".", func(e *engine) error {
 				_, err := e.Rewind(asUser(ctx), runID, step, newID)

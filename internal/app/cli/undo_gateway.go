@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/belay/belay"
 )
@@ -47,11 +48,17 @@ func (a *app) undoAtGateway(ctx context.Context, goal *undoGoal) error {
 		}
 	}
 	printUndos(a.err, result)
-	if a.adviseNext(a.err, result); !paused {
+	switch {
+	case !paused:
+		a.adviseNext(a.err, result)
 		return exitCode(exitFailed)
-	}
-	if goal.from != "" {
-		a.err.printf("The run has not been rewound yet. Once it is undone: %s\n", goal.again)
+	case slices.ContainsFunc(result.Pending, func(p belay.Pending) bool { return p.Kind == belay.PendingProgram }):
+		if a.adviseNext(a.err, result); goal.from != "" {
+			a.err.printf("The run has not been rewound yet. Once it is undone: %s\n", goal.again)
+		}
+	default:
+		a.advisePending(a.err, result)
+		a.err.printf("\nTo continue: %s\n", goal.again)
 	}
 	return exitCode(exitPaused)
 }

@@ -10,10 +10,9 @@ import (
 	"testing"
 )
 
-func TestAGatewayRunIsUndoneThroughItsDeclaredTool(t *testing.T) {
-	t.Parallel()
-	refund := newService(t)
-	f := configured(t, newModel(t, charge, done), fmt.Sprintf("tools: {charge: {undo: {http: {url: %q}}}}", refund.url+"/{$result.receipt}"))
+// chargedUnderExec makes the run r, whose program has charged with a tool of its own.
+func chargedUnderExec(t *testing.T, tools string) *folder {
+	f := configured(t, newModel(t, charge, done), tools)
 	p := f.prepare("exec", "--run-id", "r", "--", "sh", "-c", `echo "$OPENAI_BASE_URL"; read -r _`)
 	stdin, err := p.StdinPipe()
 	if err != nil {
@@ -34,7 +33,13 @@ func TestAGatewayRunIsUndoneThroughItsDeclaredTool(t *testing.T) {
 	}
 	fmt.Fprintln(stdin)
 	p.exits(0)
+	return f
+}
 
+func TestAGatewayRunIsUndoneThroughItsDeclaredTool(t *testing.T) {
+	t.Parallel()
+	refund := newService(t)
+	f := chargedUnderExec(t, fmt.Sprintf("tools: {charge: {undo: {http: {url: %q}}}}", refund.url+"/{$result.receipt}"))
 	wantInOrder(t, f.belay(0, "undo", "r", "--dry-run").out, "charge", "undo it through")
 	refund.wantCharges(t, 0)
 	wantInOrder(t, f.belay(0, "rewind", "r", "--to", "1", "--run-id", "r2").err, "run r2 takes its place")
@@ -42,4 +47,21 @@ func TestAGatewayRunIsUndoneThroughItsDeclaredTool(t *testing.T) {
 		wantInOrder(t, f.belay(0, "undo", "r2").err, "1 call undone")
 	}
 	refund.wantCharges(t, 1)
+}
+
+// The command undo would also take back the writes before the step, and a fresh run would repeat them.
+func TestARewindThatWaitsForAnUndoIsNeitherWidenedNorOvertaken(t *testing.T) {
+	t.Parallel()
+	f := chargedUnderExec(t, "tools: {charge: {effect: write}}")
+	const rewind = "belay rewind r --to 1 --undo"
+	paused := f.belay(3, "rewind", "r", "--to", "1", "--undo", "--run-id", "r2").err
+	wantInOrder(t, paused, rewind+" --run-id r2")
+	wantAbsent(t, paused, "belay undo")
+	wantInOrder(t, f.belay(0, "show", "r").out, rewind)
+	wantInOrder(t, f.belay(2, "exec", "--run-id", "r2", "--", "true").err, "has not been rewound yet")
+
+	wantInOrder(t, f.belay(0, "resolve", "r", "1.0.undo", "--done", "by phone").err, rewind)
+	wantInOrder(t, f.belay(1, "exec", "--run-id", "r", "--", "true").err, "belay rewind r --to 1")
+	wantInOrder(t, f.belay(0, "rewind", "r", "--to", "1", "--undo", "--run-id", "r3").err, "with the run id r3")
+	wantInOrder(t, f.belay(2, "exec", "--run-id", "r2", "--", "true").err, `rewound as run "r3" instead`)
 }
