@@ -244,7 +244,7 @@ func TestAStreamIsResumedAfterAnyEventWithNothingLostOrRepeated(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		w := newWatcher(t, 0)
-		go w.flow("r", 4, belay.Write, func() error { time.Sleep(time.Second); return nil })
+		go w.flow("r", 4, belay.Write, func() error { time.Sleep(time.Second); return t.Context().Err() })
 		synctest.Wait()
 		live, _ := listen(w.api, "", "", time.Hour)
 		for i, last := range live {
@@ -301,7 +301,7 @@ func TestAStreamReadsEachRecordOnce(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		w := newWatcher(t, 0)
-		go w.flow("r", 100, belay.Write, func() error { time.Sleep(time.Second); return nil })
+		go w.flow("r", 100, belay.Write, func() error { time.Sleep(time.Second); return t.Context().Err() })
 		synctest.Wait()
 		events, _ := listen(w.api, "", "", time.Hour)
 		heads, err := w.store.List(t.Context(), journal.Query{Kind: "run"})
