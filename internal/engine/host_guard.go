@@ -202,7 +202,7 @@ func (q *Request) guardCall(t state.Turn, id string) error {
 		return q.x.Finish(q.ctx, id, standIn)
 	default:
 		d.Hold.Fixed = d.Hold.Fixed || call.Hold == nil // The program has yet to show that it would take other arguments.
-		return q.x.Hold(call, d.Hold)
+		return q.x.Hold(call, *d.Hold)
 	}
 }
 

@@ -88,6 +88,7 @@ func (l *loop) closeTurn(ctx context.Context, id string, past bool) (output stri
 	if err := l.reflect(ctx, id, outcome.Failed && !past); err != nil {
 		return "", false, err
 	}
+	l.log.Retire(&t)
 	return "", false, l.handOff(t)
 }
 

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,17 +49,8 @@ func copyOf(run *state.Run) *state.Run { return new(*run) }
 // serve takes the run up, works on it, and records how that ended.
 func (o *owner) serve(ctx context.Context) (_ *belaytype.Result, err error) {
 	run := step.View(o.log, copyOf)
-	o.undoAsked, o.began, o.beganAt, o.rewound = run.UndoAsked, run.Length, o.log.Now(), run.Start.Rewind != nil
-	if o.listed && (run.Length == 0 || run.Start.Session != "") {
-		return nil, errAgain // It has been pruned, or its session must be entered first.
-	}
-	if run.Length > 0 {
-		if err := o.fits(run.Start); err != nil {
-			return nil, err
-		}
-		if result := o.storedOutcome(run); result != nil {
-			return result, ErrorOf(result)
-		}
+	if result, err := o.consider(run); result != nil || err != nil {
+		return result, err
 	}
 	if o.work != nil {
 		ctx, o.span = o.shared.Tracer.Run(ctx, run, o.agent.Name, o.in.Session)
@@ -81,20 +73,40 @@ func (o *owner) serve(ctx context.Context) (_ *belaytype.Result, err error) {
 
 	if o.limits.Time > 0 && !o.undoing() {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, o.limits.Time-run.Worked, &step.Failure{
-			Reason: fmt.Sprintf("the run has worked for its limit of %v; raise limits.time to go on", o.limits.Time)})
+		ctx, cancel = o.limitTime(ctx, run.Worked)
 		defer cancel()
-		go o.tick(ctx)
 	}
-	if run.Status != event.StatusFailed && run.Crashes >= o.limits.Crashes {
-		fate := "died"
-		if run.Lapsed {
-			fate = "died or stalled"
-		}
-		return o.leave("", &step.Failure{Reason: fmt.Sprintf("its process %s %d times with no step finishing in between; "+
-			"find out what kills it, such as a lack of memory, before the next try", fate, run.Crashes)})
+	if reason := turn.OutOfCrashes(run, &o.limits); reason != "" {
+		return o.leave("", &step.Failure{Reason: reason})
 	}
 	return o.leave(o.work(ctx, o))
+}
+
+// consider notes the state in which the owner has found the run. It returns a result or an error if the
+// job is not to take the run up.
+func (o *owner) consider(run *state.Run) (*belaytype.Result, error) {
+	o.limits, o.undoAsked, o.began, o.beganAt, o.rewound = turn.Limits(o.agent), run.UndoAsked, run.Length, o.log.Now(), run.Start.Rewind != nil
+	if o.listed && (run.Length == 0 || run.Start.Session != "") {
+		return nil, errAgain // It has been pruned, or its session must be entered first.
+	}
+	if run.Length == 0 {
+		return nil, nil
+	}
+	if err := o.fits(run.Start); err != nil {
+		return nil, err
+	}
+	if result := o.storedOutcome(run); result != nil {
+		return result, ErrorOf(result)
+	}
+	return nil, nil
+}
+
+// limitTime returns a context that ends when the run has worked for its limit.
+func (o *owner) limitTime(ctx context.Context, worked time.Duration) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithTimeoutCause(ctx, o.limits.Time-worked, &step.Failure{
+		Reason: fmt.Sprintf("the run has worked for its limit of %v; raise limits.time to go on", o.limits.Time)})
+	go o.tick(ctx)
+	return ctx, cancel
 }
 
 // tick records that time is passing, so that a crash inside a long step gives at
@@ -141,11 +153,8 @@ func (o *owner) takeUp(ctx context.Context, run *state.Run) error {
 	}
 	if run.Length == 0 {
 		start, err := o.newStart()
-		if err == nil {
-			err = o.checkNotPruned(ctx, run.ID)
-		}
-		if err == nil {
-			err = o.checkNotSuccessor(ctx, run.ID)
+		if err == nil && !o.freshID {
+			err = cmp.Or(o.checkNotPruned(ctx, run.ID), o.checkNotSuccessor(ctx, run.ID))
 		}
 		if err == nil {
 			err = o.session.add(ctx, run.ID, start.Nonce)

@@ -17,7 +17,6 @@ import (
 	"github.com/belay/belay/internal/engine/lease"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
-	"github.com/belay/belay/internal/engine/turn"
 	"github.com/belay/belay/internal/refuse"
 	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/journal"
@@ -83,6 +82,8 @@ type job struct {
 	promptless bool
 	// listed is set if the store has just listed the run as due, so that a look at it before its lease is taken would be wasted.
 	listed bool
+	// freshID is set if the run's id has just been made up, so that the store cannot know it.
+	freshID bool
 	// holder is as in [event.Start].
 	holder string
 	// seen is the length of the run's log when the job arrived.
@@ -93,9 +94,9 @@ type job struct {
 // way in.
 func (eng *Engine) runJob(ctx context.Context, j *job) (*belaytype.Result, error) {
 	if j.in.RunID == "" {
-		j.in.RunID = newRunID()
+		j.in.RunID, j.freshID = newRunID(), true
 	}
-	if err := validateInput(j.in); err != nil {
+	if err := validateInput(&j.in); err != nil {
 		return nil, err
 	}
 	eng.learnSecrets(j.agent)
@@ -121,10 +122,11 @@ func (eng *Engine) runJob(ctx context.Context, j *job) (*belaytype.Result, error
 		if !errors.Is(err, journal.ErrFenced) && !errors.Is(err, errAgain) {
 			return result, err
 		}
+		j.freshID = false
 	}
 }
 
-func validateInput(in belaytype.Input) error {
+func validateInput(in *belaytype.Input) error {
 	size := 0
 	for _, media := range in.Media {
 		size += len(media.Data)
@@ -180,6 +182,9 @@ func (eng *Engine) learnToolSecrets(tool *belaytype.Tool) {
 // peek answers what can be answered without waiting for the run's owner: a job
 // that does not fit the run, and a run that is over.
 func (eng *Engine) peek(ctx context.Context, j *job) (*belaytype.Result, error) {
+	if j.freshID && !j.in.IfDue {
+		return nil, nil
+	}
 	head, err := eng.store.Head(ctx, step.LogOf(j.in.RunID))
 	switch {
 	case errors.Is(err, journal.ErrNotFound) && (j.in.IfDue || !j.promptless && !hasPrompt(j.in)):
@@ -271,8 +276,7 @@ func (eng *Engine) acquire(ctx context.Context, j *job) (*belaytype.Result, erro
 	if err != nil {
 		return nil, err
 	}
-	o := &owner{Engine: eng, job: j, log: log, session: session, limits: turn.Limits(j.agent)}
-	return o.serve(ctx)
+	return (&owner{Engine: eng, job: j, log: log, session: session}).serve(ctx)
 }
 
 // await acquires a lease, and says so if that means waiting.

@@ -93,18 +93,17 @@ func (s *Store) Append(ctx context.Context, batch journal.Batch) error {
 		if err := s.announce(ctx); err != nil {
 			return err
 		}
-		batch = s.sealed(batch)
+		s.seal(&batch)
 	}
 	return s.Store.Append(ctx, batch)
 }
 
-func (s *Store) sealed(batch journal.Batch) journal.Batch {
+func (s *Store) seal(batch *journal.Batch) {
 	c, records := s.Keys.For(batch.Log), make([][]byte, len(batch.Records))
 	for i, record := range batch.Records {
 		records[i] = c.Seal(batch.Length+i, record)
 	}
 	batch.Records, batch.Entry = records, nil
-	return batch
 }
 
 // Read implements [journal.Store].

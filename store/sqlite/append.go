@@ -20,10 +20,14 @@ func (s *store) Append(ctx context.Context, batch journal.Batch) error {
 	return s.write(ctx, write{batch: &batch})
 }
 
-// appendUsual applies the appends of a group that can take the fast path, on which a
-// single statement advances all of their heads. It returns the other writes.
+// usualRecords is the most records in a batch on the fast path. An answer and the intent of its write make two.
+const usualRecords = 2
+
+// appendUsual applies the appends of a group that can take the fast path, on which one statement
+// advances the heads of all that are equally long. It returns the other writes.
 func (w *writer) appendUsual(ctx context.Context, group []*write) (rest []*write, err error) {
-	serials, taken := make([]int64, 0, len(group)), make(map[int64]bool, len(group))
+	var serials [usualRecords + 1][]int64 // by the number of records
+	taken := make(map[int64]bool, len(group))
 	for _, write := range group {
 		state, usual := w.known.usual(write.batch)
 		if !usual || taken[state.serial] {
@@ -34,20 +38,26 @@ func (w *writer) appendUsual(ctx context.Context, group []*write) (rest []*write
 			return nil, err
 		}
 		write.refusal = nil // It may be left from a group that was rolled back.
-		serials, taken[state.serial] = append(serials, state.serial), true
+		added := len(write.batch.Records)
+		serials[added], taken[state.serial] = append(serials[added], state.serial), true
 	}
-	if err := w.flush(ctx); err != nil {
-		return nil, err
+	err = w.flush(ctx)
+	for added := 1; added <= usualRecords && err == nil; added++ {
+		err = w.lengthen(ctx, serials[added], added)
 	}
+	return rest, err
+}
+
+func (w *writer) lengthen(ctx context.Context, serials []int64, added int) error {
 	switch len(serials) {
 	case 0:
-		return rest, nil
+		return nil
 	case 1: // A lone run's commit is faster without the list.
-		return rest, w.tx.exec(ctx, `UPDATE logs SET length = length + 1, updated = ? WHERE serial = ?`, time.Now().UnixMilli(), serials[0])
+		return w.tx.exec(ctx, `UPDATE logs SET length = length + ?, updated = ? WHERE serial = ?`, added, time.Now().UnixMilli(), serials[0])
 	}
 	list, _ := json.Marshal(serials)
-	return rest, w.tx.exec(ctx, `UPDATE OR FAIL logs SET length = length + 1, updated = ? WHERE serial IN (SELECT value FROM json_each(?))`,
-		time.Now().UnixMilli(), string(list))
+	return w.tx.exec(ctx, `UPDATE OR FAIL logs SET length = length + ?, updated = ? WHERE serial IN (SELECT value FROM json_each(?))`,
+		added, time.Now().UnixMilli(), string(list))
 }
 
 // append checks a batch against its log, and stores it unless it was committed before.

@@ -91,10 +91,10 @@ func (k *known) stateOf(ctx context.Context, tx *statements, log journal.Log) (s
 	return state, err
 }
 
-// usual reports whether a batch can take the fast path: it is a single record with no entry from
+// usual reports whether a batch can take the fast path: it is a few records with no entry from
 // the owner of a cached log, it fits the log's end, and it leaves the summary unchanged.
 func (k *known) usual(batch *journal.Batch) (logState, bool) {
-	if batch == nil || len(batch.Records) != 1 || batch.Entry != nil {
+	if batch == nil || len(batch.Records) > usualRecords || batch.Entry != nil {
 		return logState{}, false
 	}
 	state := k.states[batch.Log]

@@ -129,7 +129,7 @@ type Decision struct {
 	// Early is set if the route is to be tried although its service has asked for a wait.
 	Early bool
 	// Hold says what the step waits for, if Action is [event.Pause].
-	Hold event.Hold
+	Hold *event.Hold
 }
 
 // reservationPoll is how often a call looks at a once_by reservation that is in doubt elsewhere.
@@ -153,7 +153,7 @@ func Next(step *state.Step, policy *Policy, world *World) Decision {
 	var d Decision
 	switch action, ok := verdict(step.Last(), policy); {
 	case policy.Wait != nil:
-		d = Decision{Action: event.Pause, Hold: *policy.Wait}
+		d = Decision{Action: event.Pause, Hold: new(*policy.Wait)}
 	case ok && (policy.Undo || policy.EscalatePermanent && action == event.Tell && !step.Last().Stop):
 		d = pause(event.Escalated, "it has failed for good: "+step.Last().Message)
 		d.Hold.Cause = event.FailedForGood
@@ -177,16 +177,16 @@ func KeepBack(step *state.Step, policy *Policy, world *World) (Decision, bool) {
 	case world.OnceInDoubt != "" && !heldForApproval:
 		return wait(world.Now.Add(reservationPoll), "the same write may have run in "+world.OnceInDoubt+"; settle that first"), true
 	case heldForApproval:
-		return Decision{Action: event.Pause, Hold: *step.Hold}, true
+		return Decision{Action: event.Pause, Hold: new(*step.Hold)}, true
 	case step.Approved && hasExpired(step, policy, world):
 		return pause(event.Approval, fmt.Sprintf("its approval was not used within %v, and has expired", policy.ApprovalExpires)), true
 	case step.Approved:
 	case world.Repeats:
 		return pause(event.Approval, "an equal write has already succeeded in this run"), true
 	case world.Diverges != "":
-		return Decision{Action: event.Pause, Hold: event.Hold{Kind: event.Approval, Reason: world.Diverges, Diverged: true}}, true
+		return Decision{Action: event.Pause, Hold: &event.Hold{Kind: event.Approval, Reason: world.Diverges, Diverged: true}}, true
 	case policy.NeedsApproval:
-		return Decision{Action: event.Pause, Hold: event.Hold{Kind: event.Approval, Reason: "the tool requires approval", Cause: event.ByPolicy}}, true
+		return Decision{Action: event.Pause, Hold: &event.Hold{Kind: event.Approval, Reason: "the tool requires approval", Cause: event.ByPolicy}}, true
 	}
 	return Decision{}, false
 }
@@ -198,7 +198,7 @@ func hasExpired(step *state.Step, policy *Policy, world *World) bool {
 
 // verdict decides after a failure that neither a retry nor another route would help with. It
 // reports false for any other failure, and if there has been none.
-func verdict(last state.Tally, policy *Policy) (event.Decision, bool) {
+func verdict(last *state.Tally, policy *Policy) (event.Decision, bool) {
 	switch {
 	case last.Count == 0:
 		return "", false
@@ -226,11 +226,11 @@ func giveUp(policy *Policy) event.Decision {
 }
 
 func pause(kind event.HoldKind, reason string) Decision {
-	return Decision{Action: event.Pause, Hold: event.Hold{Kind: kind, Reason: reason}}
+	return Decision{Action: event.Pause, Hold: &event.Hold{Kind: kind, Reason: reason}}
 }
 
 func wait(until time.Time, reason string) Decision {
-	return Decision{Action: event.Pause, Hold: event.Hold{Kind: event.Waiting, Reason: reason, Until: until}}
+	return Decision{Action: event.Pause, Hold: &event.Hold{Kind: event.Waiting, Reason: reason, Until: until}}
 }
 
 func waitForRoute(id string, until time.Time) Decision {

@@ -158,12 +158,12 @@ func (rules rules) check(t *testing.T) {
 		t.Run(rule.name, func(t *testing.T) {
 			s := rule.given.scene()
 			d := decide.Next(&s.step, &s.policy, &s.world)
-			got, at := move{Action: d.Action, Only: d.Only, Hold: d.Hold.Kind, Because: d.Hold.Reason}, d.At
+			got, at := move{Action: d.Action, Only: d.Only}, d.At
 			switch d.Action {
 			case event.Retry, event.NextRoute, event.Shrink:
 				got.Route = s.world.Routes[d.Route].ID
 			case event.Pause:
-				at = d.Hold.Until
+				got.Hold, got.Because, at = d.Hold.Kind, d.Hold.Reason, d.Hold.Until
 			}
 			if at.After(s.world.Now) {
 				got.In = at.Sub(s.world.Now)

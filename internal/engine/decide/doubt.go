@@ -23,9 +23,9 @@ func settle(step *state.Step, policy *Policy, world *World) Decision {
 		return pause(event.Unknown, doubt.Cause)
 	}
 	if checks := doubt.Checks; checks.Count > 0 {
-		at := retryAt(checks, policy, world)
+		at := retryAt(&checks, policy, world)
 		switch {
-		case !mayRetry(checks, policy):
+		case !mayRetry(&checks, policy):
 			return pause(event.Unknown, doubt.Cause+"; its check failed too: "+checks.Message)
 		case checks.RetryAfter > 0 && at.Sub(world.Now) > policy.MaxWait:
 			return waitForRoute("its check", at)
@@ -58,10 +58,10 @@ func settle(step *state.Step, policy *Policy, world *World) Decision {
 func resend(step *state.Step, policy *Policy, world *World) (Decision, bool) {
 	doubt, tally := step.Doubt, step.Round[step.Doubt.Route]
 	i := slices.IndexFunc(world.Routes, func(r Route) bool { return r.ID == doubt.Route })
-	if i < 0 || !mayRetry(tally, policy) {
+	if i < 0 || !mayRetry(&tally, policy) {
 		return Decision{}, false
 	}
-	o := consider(i, tally, policy, world)
+	o := consider(i, &tally, policy, world)
 	keyHolds := doubt.Keyed && !policy.Abandoned && world.Routes[i].CarriesKey && !KeyExpired(step, policy, o.at) && !KeyExpired(step, policy, world.Now)
 	switch {
 	case step.Handle == nil && !keyHolds:

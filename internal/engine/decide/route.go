@@ -26,7 +26,7 @@ type option struct {
 func choose(step *state.Step, policy *Policy, world *World) Decision {
 	var options []option
 	for i, route := range world.Routes {
-		tally := step.Round[route.ID]
+		tally := new(step.Round[route.ID])
 		if asked := step.Heard().Questions; len(asked) > 0 && asked[0].Route != route.ID {
 			continue // Only the route that has asked can use the answer.
 		}
@@ -82,20 +82,20 @@ func tryEarly(options []option, step *state.Step, world *World) Decision {
 }
 
 // mayRetry reports whether a route is untried, or has attempts left after a failure that may pass.
-func mayRetry(tally state.Tally, policy *Policy) bool {
+func mayRetry(tally *state.Tally, policy *Policy) bool {
 	return tally.Count == 0 || tally.Count < policy.Attempts &&
 		(tally.Class == failure.Transient || tally.Class == failure.RateLimited)
 }
 
 // mayShrink reports whether the model whose context has just overflowed may be asked again, with
 // the history halved.
-func mayShrink(tally state.Tally, step *state.Step, policy *Policy, world *World) bool {
+func mayShrink(tally *state.Tally, step *state.Step, policy *Policy, world *World) bool {
 	return policy.Model && tally.Class == failure.ContextOverflow && tally.Count < policy.Attempts &&
 		tally.Route == step.Last().Route && (tally.Shrunk || world.CanShrink)
 }
 
 // consider works out when a route may be used.
-func consider(index int, tally state.Tally, policy *Policy, world *World) option {
+func consider(index int, tally *state.Tally, policy *Policy, world *World) option {
 	route := world.Routes[index]
 	o := option{route: index, at: retryAt(tally, policy, world), shunned: route.Open || policy.Model && (route.Resting || route.Demoted || route.LastResort || tally.Stalled)}
 	told := func(until time.Time, stated time.Duration) {
@@ -115,7 +115,7 @@ func consider(index int, tally state.Tally, policy *Policy, world *World) option
 
 // retryAt returns when the next attempt is due: after the wait that the service asked for, or
 // else after a backoff. It returns the zero time if there is no reason to wait.
-func retryAt(tally state.Tally, policy *Policy, world *World) time.Time {
+func retryAt(tally *state.Tally, policy *Policy, world *World) time.Time {
 	switch {
 	case tally.Count == 0, tally.Class == failure.ContextOverflow, tally.Rejected != "":
 		return time.Time{}

@@ -16,5 +16,5 @@ func await(step *state.Step, world *World) (Decision, bool) {
 	case heard.Signal != nil, !hold.Until.IsZero() && !world.Now.Before(hold.Until):
 		return Decision{Action: event.Wake}, true
 	}
-	return Decision{Action: event.Pause, Hold: *step.Hold}, true
+	return Decision{Action: event.Pause, Hold: new(*step.Hold)}, true
 }

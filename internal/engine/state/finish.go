@@ -78,9 +78,14 @@ func (r *Run) finish(step *Step) {
 	if result.Outcome == event.Succeeded || result.Outcome == event.Skipped {
 		r.succeeded[step.Tool] = max(r.succeeded[step.Tool], step.Asked)
 	}
-	if result.Answer == nil {
-		return
+	if result.Answer != nil {
+		r.addAnswer(step)
 	}
+}
+
+// addAnswer gives each call of an answer its step.
+func (r *Run) addAnswer(step *Step) {
+	result := step.Result
 	r.Usage = r.Usage.Plus(result.Answer.Usage)
 	// A repair that no answer has followed may have missed the cause, and is forgotten.
 	if repairs := step.RepairsFor(result.Route); len(repairs) > 0 {
@@ -126,10 +131,17 @@ func (r *Run) notice(step *Step) {
 	if result.Fatal && step.Tool != "" && (flow || r.Start.Door == event.Gateway && Parent(step.ID) == "") {
 		r.Tripped = cmp.Or(r.Tripped, step.ID)
 	}
-	switch {
+	if len(r.unmade) > 0 || !result.Outcome.OK() {
+		r.trackUnmade(step)
+	}
+}
+
+// trackUnmade keeps the calls for [Run.LeftUnmade].
+func (r *Run) trackUnmade(step *Step) {
+	switch result := step.Result; {
 	case result.Write && result.Outcome == event.Failed, step.Approved && step.Failed():
 		r.unmade[SignatureOf(*step)] = step
-	case len(r.unmade) > 0 && result.Outcome.OK():
+	case result.Outcome.OK():
 		delete(r.unmade, SignatureOf(*step))
 	}
 }

@@ -37,7 +37,7 @@ func LeftOverID(generation int, id string) string {
 }
 
 // IsLeftOver reports whether the step is such a write.
-func (s Step) IsLeftOver() bool { return strings.HasPrefix(s.ID, earlier) && !s.IsUndo() }
+func (s *Step) IsLeftOver() bool { return strings.HasPrefix(s.ID, earlier) && !s.IsUndo() }
 
 // IsWaypoint reports whether the step is no write, and has come with the left-overs only so that a flow's
 // code can be taken past it to their undos.
@@ -55,7 +55,7 @@ func Original(id string) string {
 func UndoID(call string) string { return call + "." + undo }
 
 // IsUndo reports whether the step takes a call back.
-func (s Step) IsUndo() bool { return strings.HasSuffix(s.ID, "."+undo) }
+func (s *Step) IsUndo() bool { return strings.HasSuffix(s.ID, "."+undo) }
 
 // Undoes returns the call that the step takes back, or "".
 func (s Step) Undoes() string {

@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -157,14 +158,30 @@ func (r *Run) Apply(e *event.Event) error {
 	r.noteDecision(e)
 
 	switch e.Type {
+	case event.Begun, event.Intended, event.Accepted, event.Attempted, event.Repaired, event.Finished,
+		event.Held, event.Resolved, event.Approved, event.Declined, event.Answered, event.Suspended:
+		r.applyToStep(e)
+	case event.Requested, event.Served, event.Forwarded, event.Withheld:
+		r.applyToTurn(e)
+	case event.Entered, event.Claimed:
+		r.applyToClient(e)
+	default:
+		if err := r.applyToRun(e); err != nil {
+			return err
+		}
+	}
+	if r.Phase = phase; r.IsCopied(r.Length) { // What has stopped the old run does not stop this one, nor count against it.
+		r.TryBegan, r.Tripped, r.Usage, r.Trusted = r.Length, "", model.Usage{}, false
+	}
+	r.Length++
+	return nil
+}
+
+// applyToRun folds in an event of the run as a whole.
+func (r *Run) applyToRun(e *event.Event) error {
+	switch e.Type {
 	case event.Started:
-		r.Start, r.Created, r.State, r.Try, r.Owned = *e.Start, e.At, e.Start.State, 1, !e.Unowned
-		if e.Start.Masked {
-			r.MaskedFrom = 1
-		}
-		if r.Start.Door == event.Gateway {
-			r.Gateway = newGatewayIndex()
-		}
+		r.begin(e)
 	case event.Resumed:
 		r.resume(e)
 	case event.Retried:
@@ -204,21 +221,20 @@ func (r *Run) Apply(e *event.Event) error {
 		r.keepSignal(e)
 	case event.Warned:
 		r.Warnings = append(r.Warnings, e.Reason)
-	case event.Begun, event.Intended, event.Accepted, event.Attempted, event.Repaired, event.Finished,
-		event.Held, event.Resolved, event.Approved, event.Declined, event.Answered, event.Suspended:
-		r.applyToStep(e)
-	case event.Requested, event.Served, event.Forwarded, event.Withheld:
-		r.applyToTurn(e)
-	case event.Entered, event.Claimed:
-		r.applyToClient(e)
 	default:
 		return fmt.Errorf("an event of type %q was %w; upgrade to read it", e.Type, journal.ErrNewerFormat)
 	}
-	if r.Phase = phase; r.IsCopied(r.Length) { // What has stopped the old run does not stop this one, nor count against it.
-		r.TryBegan, r.Tripped, r.Usage, r.Trusted = r.Length, "", model.Usage{}, false
-	}
-	r.Length++
 	return nil
+}
+
+func (r *Run) begin(e *event.Event) {
+	r.Start, r.Created, r.State, r.Try, r.Owned = *e.Start, e.At, e.Start.State, 1, !e.Unowned
+	if e.Start.Masked {
+		r.MaskedFrom = 1
+	}
+	if r.Start.Door == event.Gateway {
+		r.Gateway = newGatewayIndex()
+	}
 }
 
 func (r *Run) resume(e *event.Event) {
@@ -279,6 +295,22 @@ func (r *Run) Collect(id string) *Step {
 	return step
 }
 
+// Retire forgets a turn of Belay's own loop if it has only read, and nothing has gone wrong in it. The
+// history holds all that is still needed of such a turn. The fold is then fit only for the later turns
+// and for the run's result.
+func (r *Run) Retire(t *Turn) {
+	matters := func(s Step) bool {
+		return s.Result.Outcome != event.Succeeded || s.meantToWrite() || r.Begun(ChildID(s.ID, 1))
+	}
+	if Parent(t.Answer.ID) != "" || r.Start.Rewind != nil || len(t.Calls) == 0 || matters(t.Answer) || slices.ContainsFunc(t.Calls, matters) {
+		return
+	}
+	delete(r.steps, t.Answer.ID)
+	for i := range t.Calls {
+		delete(r.steps, t.Calls[i].ID)
+	}
+}
+
 // IsFlowStep reports whether a step is one that a flow's code makes, and not an agent inside that flow.
 func (r *Run) IsFlowStep(id string) bool { return r.Start.Door == event.Flow && !r.Begun(Parent(id)) }
 
@@ -303,6 +335,6 @@ func (r *Run) Key(step string) string {
 	}
 	sum := sha256.Sum256([]byte(r.Identity() + "\x00" + step))
 	sum[6], sum[8] = sum[6]&0x0f|0x40, sum[8]&0x3f|0x80
-	h := hex.EncodeToString(sum[:16])
+	h := string(hex.AppendEncode(make([]byte, 0, 32), sum[:16]))
 	return h[:8] + "-" + h[8:12] + "-" + h[12:16] + "-" + h[16:20] + "-" + h[20:]
 }

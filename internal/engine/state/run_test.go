@@ -360,6 +360,21 @@ func TestCollectingForgetsOnlySuccesses(t *testing.T) {
 	}
 }
 
+func TestOnlyATurnOfReadsThatSucceededIsRetired(t *testing.T) {
+	asked := log{answer("1", "look", "find"), ok("1.0")}
+	rules[string]{
+		{"reads are forgotten", asked.then(ok("1.1")), ""},
+		{"a change is kept", asked.then(finished("1.1", event.Result{Outcome: event.Succeeded, Changed: true})), "1 1.0 1.1"},
+		{"a failure is kept", asked.then(ended("1.1", event.Failed)), "1 1.0 1.1"},
+		{"a stand-in's answer is kept", asked.then(ended("1.1", event.Degraded)), "1 1.0 1.1"},
+		{"an inner agent's call is kept", asked.then(answer("1.1/1"), ok("1.1")), "1 1.0 1.1 1.1/1"},
+		{"an answer without calls is kept", log{answer("1")}, "1"},
+	}.check(t, func(run *state.Run) string {
+		run.Retire(new(run.Turn("1")))
+		return ids(run.Steps())
+	})
+}
+
 func TestEachStepHasOneKeyOfItsOwn(t *testing.T) {
 	run, other := log{}.fold(t), log{{Type: event.Started, Start: &event.Start{Nonce: "n1"}}}.fold(t)
 	keys := map[string]bool{run.Key("1.0"): true, run.Key("11.0"): true, other.Key("1.0"): true}

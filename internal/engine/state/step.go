@@ -98,13 +98,10 @@ type Step struct {
 	Partial bool
 }
 
-// Last returns the latest failure of this round. Its count is zero if there is none.
-func (s *Step) Last() Tally {
-	if s.last == nil {
-		return Tally{}
-	}
-	return *s.last
-}
+// Last returns the latest failure of this round, which must not be changed. Its count is zero if there is none.
+func (s *Step) Last() *Tally { return cmp.Or(s.last, &noFailure) }
+
+var noFailure Tally
 
 // RepairsFor returns the repairs of this round that were made for a route, oldest first.
 func (s *Step) RepairsFor(route string) []*event.Repair {

@@ -92,6 +92,7 @@ type group struct {
 	// records point into bytes.
 	records [][]byte
 	bytes   []byte
+	batch   journal.Batch
 }
 
 var groups = sync.Pool{New: func() any { return new(group) }}
@@ -103,9 +104,7 @@ func (l *Log) commit(proposals []*proposal) {
 	for l.broken == nil {
 		err := g.fill(l.run, proposals)
 		if err == nil && len(g.members) > 0 {
-			last := g.members[len(g.members)-1].event
-			l.entryDue = len(g.members) == 1 && search.Due(l.run, last)
-			err = l.store(l.run.PhaseAfter(last), cmp.Or(last.Start, &l.run.Start).Agent, g.records)
+			err = l.store(g)
 		}
 		if err != nil {
 			l.recoverFrom(err)
@@ -159,25 +158,35 @@ func (l *Log) recoverFrom(err error) {
 // need not be secret, and this generator is seeded by the system and is much quicker than crypto/rand.
 func newBatchID() string { return strconv.FormatUint(rand.Uint64(), 36) }
 
-// store commits the records that follow those applied.
-func (l *Log) store(phase state.Phase, agent string, records [][]byte) error {
-	batch := journal.Batch{Log: LogOf(l.run.ID), ID: newBatchID(), Length: l.run.Length, Records: records,
-		Summary: journal.Summary{Status: string(phase.Status), Label: agent, Wake: phase.Wake}}
-	if l.early != nil {
-		batch.Length, batch.Records = l.run.Length-len(l.early), slices.Concat(l.early, records)
-	}
-	if l.held != nil {
-		batch.Epoch = l.held.Epoch
-	}
-	if l.entryDue {
-		batch.Entry = search.ForCommit(l.shared.Store, l.run)
-	}
-	l.expected.Store(int64(batch.Length + len(batch.Records)))
-	if err := l.shared.Store.Append(context.Background(), batch); err != nil {
+// store commits the events that have been applied early, and then those of a group, which may be empty.
+func (l *Log) store(g *group) error {
+	l.pack(g)
+	l.expected.Store(int64(g.batch.Length + len(g.batch.Records)))
+	if err := l.shared.Store.Append(context.Background(), g.batch); err != nil {
 		return err
 	}
 	if l.early = nil; l.held != nil {
 		l.held.Extended()
 	}
 	return nil
+}
+
+// pack makes a group's batch.
+func (l *Log) pack(g *group) {
+	phase, start := l.run.Phase, &l.run.Start
+	if n := len(g.members); n > 0 {
+		last := g.members[n-1].event
+		phase, start, l.entryDue = l.run.PhaseAfter(last), cmp.Or(last.Start, start), n == 1 && search.Due(l.run, last)
+	}
+	g.batch = journal.Batch{Log: LogOf(l.run.ID), ID: newBatchID(), Length: l.run.Length - len(l.early), Records: g.records,
+		Summary: journal.Summary{Status: string(phase.Status), Label: start.Agent, Wake: phase.Wake}}
+	if l.early != nil {
+		g.batch.Records = slices.Concat(l.early, g.records)
+	}
+	if l.held != nil {
+		g.batch.Epoch = l.held.Epoch
+	}
+	if l.entryDue {
+		g.batch.Entry = search.ForCommit(l.shared.Store, l.run)
+	}
 }

@@ -77,7 +77,7 @@ func (l *Log) commitRider() error {
 
 func (l *Log) commitEarly() {
 	for l.early != nil && l.broken == nil {
-		if err := l.store(l.run.Phase, l.run.Start.Agent, nil); err != nil {
+		if err := l.store(new(group)); err != nil {
 			l.recoverFrom(err)
 		}
 	}

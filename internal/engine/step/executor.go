@@ -80,7 +80,7 @@ type Spec struct {
 	CostLimit money.Amount
 	// CanShrink reports whether a request that overflowed can be halved. It
 	// reads the whole history, so it is asked only then.
-	CanShrink func(state.Step) bool
+	CanShrink func(*state.Step) bool
 	// Rides reports whether an answer leads straight to another event, and so can share its commit. It may be nil.
 	Rides func(*model.Answer) bool
 	// Demoted names the routes of the models that have used up their corrections.
@@ -205,7 +205,7 @@ func (x *Executor) advance(ctx context.Context, spec *Spec) (_ *attempt, over bo
 		}
 	case d.Action == event.Pause:
 		// A wait that has just begun may be over already, as when its signal has come early.
-		if err = x.hold(spec, step, d.Hold); step.Hold == nil && d.Hold.IsWait() && errors.Is(err, ErrPaused) {
+		if err = x.hold(spec, step, *d.Hold); step.Hold == nil && d.Hold.IsWait() && errors.Is(err, ErrPaused) {
 			err = nil
 		}
 	case d.Action == event.Wake:
@@ -284,7 +284,7 @@ func (x *Executor) decide(spec *Spec, step *state.Step) decide.Decision {
 		Now:         x.Log.Now(),
 		Jitter:      float64(binary.BigEndian.Uint32(sum[:])) / (1 << 32),
 		Routes:      make([]decide.Route, len(spec.Targets)),
-		CanShrink:   step.Last().Class == failure.ContextOverflow && spec.CanShrink != nil && spec.CanShrink(*step),
+		CanShrink:   step.Last().Class == failure.ContextOverflow && spec.CanShrink != nil && spec.CanShrink(step),
 		Blank:       spec.blank != nil,
 		Repeats:     x.repeated(spec, step) != nil,
 		OnceDone:    spec.Once.Result != nil,

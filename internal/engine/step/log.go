@@ -152,6 +152,13 @@ func (l *Log) Turn(id string) state.Turn {
 	return View(l, func(run *state.Run) state.Turn { return run.Turn(id) })
 }
 
+// Retire is [state.Run.Retire].
+func (l *Log) Retire(t *state.Turn) {
+	l.turn <- struct{}{}
+	defer func() { <-l.turn }()
+	l.run.Retire(t)
+}
+
 // catchUp applies what guests have appended.
 func (l *Log) catchUp() {
 	before, undoAsked := l.run.Length, l.run.UndoAsked

@@ -3,6 +3,7 @@ package step
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -82,18 +83,19 @@ func (x *Executor) ModelTargets(models []model.Model, prompt Prompt) []*Target {
 	return targets
 }
 
+var errSilent = errors.New("the model's stream was silent for too long")
+
 // listen reads a stream to its answer, and withdraws its text if there is none. It also
 // returns the tokens that the provider has reported, which a failure has cost all the same.
 func (x *Executor) listen(ctx context.Context, m model.Model, req *model.Request, prompt Prompt, idle time.Duration) (answer *model.Answer, usage model.Usage, err error) {
-	silent := &failure.Error{Class: failure.Transient, Rule: "idle", Message: fmt.Sprintf("the stream was silent for %v; if the model needs longer to think, raise its idle_timeout", idle)}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	timer := time.AfterFunc(idle, func() { cancel(silent) })
+	timer := time.AfterFunc(idle, func() { cancel(errSilent) })
 	defer timer.Stop()
 
 	masked, shown := mask.Stream{Masker: x.Masker}, false
 	show := func(text string) {
-		if text != "" && prompt.OnText != nil {
+		if text != "" {
 			shown = true
 			prompt.OnText(text)
 		}
@@ -108,14 +110,16 @@ func (x *Executor) listen(ctx context.Context, m model.Model, req *model.Request
 	for chunk, err := range m.Stream(ctx, req) {
 		usage = cmp.Or(chunk.Usage, usage)
 		if OrNil(err) != nil {
-			if context.Cause(ctx) == silent { //nolint:errorlint // It is this very value or none.
-				return nil, usage, silent
+			if errors.Is(context.Cause(ctx), errSilent) {
+				err = &failure.Error{Class: failure.Transient, Rule: "idle",
+					Message: fmt.Sprintf("the stream was silent for %v; if the model needs longer to think, raise its idle_timeout", idle)}
 			}
 			return nil, usage, err
 		}
 		timer.Stop() // A slow reader of the text is not a silent model.
-		streamed = streamed || chunk.Text != ""
-		show(masked.Next(chunk.Text))
+		if streamed = streamed || chunk.Text != ""; prompt.OnText != nil {
+			show(masked.Next(chunk.Text))
+		}
 		if chunk.Answer == nil {
 			if !prompt.Patient && repetition.Add(chunk.Text+chunk.Draft) {
 				return nil, usage, &failure.Error{Class: failure.InvalidRequest, BadOutput: true, Rule: repeating,
@@ -128,10 +132,12 @@ func (x *Executor) listen(ctx context.Context, m model.Model, req *model.Request
 			return nil, chunk.Answer.Usage, &failure.Error{Class: failure.InvalidRequest, BadOutput: true, Rule: "too-many-calls",
 				Message: fmt.Sprintf("the answer had %d calls, and at most %d are allowed; none was run", n, maxCalls)}
 		}
-		if !streamed {
-			show(masked.Next(model.Text(chunk.Answer.Parts)))
+		if prompt.OnText != nil {
+			if !streamed {
+				show(masked.Next(model.Text(chunk.Answer.Parts)))
+			}
+			show(masked.Rest())
 		}
-		show(masked.Rest())
 		return chunk.Answer, usage, nil
 	}
 	return nil, usage, &failure.Error{Class: failure.Transient, Rule: "cut-stream", Message: "the stream ended before the answer did"}

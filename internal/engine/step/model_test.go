@@ -112,7 +112,7 @@ func TestModelRequests(t *testing.T) {
 	for can, want := range map[bool]string{true: "succeeded", false: "error: m failed once (context_overflow)"} {
 		run(t, "an overflow is retried only if the history can be halved", func(_ *testing.T, o *owner) {
 			spec := o.ask(&provider{streams: []stream{fails(failure.ContextOverflow, 400), hello}}, &model.Request{}, new(string))
-			spec.CanShrink = func(state.Step) bool { return can }
+			spec.CanShrink = func(*state.Step) bool { return can }
 			o.expect(spec, want)
 		})
 	}

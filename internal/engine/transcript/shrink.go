@@ -21,8 +21,8 @@ const (
 )
 
 // CanShrink reports whether the history can be made smaller for this step.
-func (tr *Transcript) CanShrink(step state.Step) bool {
-	tr.ShrinkFor(step)
+func (tr *Transcript) CanShrink(step *state.Step) bool {
+	tr.ShrinkFor(*step)
 	_, ok := tr.halved()
 	return ok
 }

@@ -7,9 +7,9 @@ package transcript
 import (
 	"encoding/json"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
@@ -103,7 +103,13 @@ func userText(text string) model.Message {
 
 func (tr *Transcript) note(text string) { tr.push(entry{message: userText(text), note: true}) }
 
-var nameUnsafe = regexp.MustCompile(`[^A-Za-z0-9_-]`)
+// safeInName replaces a character that providers do not allow in the name of a tool.
+func safeInName(r rune) rune {
+	if r == '-' || r <= unicode.MaxASCII && (unicode.IsLetter(r) || unicode.IsDigit(r)) {
+		return r
+	}
+	return '_'
+}
 
 func (tr *Transcript) answerEntry(t state.Turn, rules turn.Rules) entry {
 	answer := t.Answer.Result
@@ -114,7 +120,7 @@ func (tr *Transcript) answerEntry(t state.Turn, rules turn.Rules) entry {
 		}
 		// Providers reject a history that holds the model's own malformed calls.
 		call, step := *part.Call, t.Calls[len(e.results)]
-		call.Name = nameUnsafe.ReplaceAllString(call.Name, "_")
+		call.Name = strings.Map(safeInName, call.Name)
 		call.Name = call.Name[:min(len(call.Name), 64)]
 		if !isObject(call.Arguments, step.Result.Outcome.OK()) {
 			call.Arguments = "{}"

@@ -89,13 +89,20 @@ var (
 	wordless = regexp.MustCompile(`^(?:[\s\p{Z}\p{Cf}\p{Cc}]|<[|｜][\w▁]+[|｜]>|</?(?:tool_call|function_calls|end_of_turn|eos)>|</s>)*$`)
 )
 
+func lengthOfThought(text string) int {
+	if !strings.Contains(text, "<think") && !strings.Contains(text, "</think>") {
+		return 0 // The pattern would take far longer to say so.
+	}
+	return len(thought.FindString(text))
+}
+
 // vetSubstance rejects text that does not answer.
 func (a Answer) vetSubstance(rules Rules) *event.Result {
 	if wordless.MatchString(a.Text) && !a.asksFor(strings.TrimSpace(a.Text)) {
 		return Correction("it was empty")
 	}
-	if at := thought.FindStringIndex(a.Text); at != nil {
-		if a.Text = a.Text[at[1]:]; wordless.MatchString(a.Text) && !a.asksFor("think>") && !a.asksFor("<think") {
+	if n := lengthOfThought(a.Text); n > 0 {
+		if a.Text = a.Text[n:]; wordless.MatchString(a.Text) && !a.asksFor("think>") && !a.asksFor("<think") {
 			return Correction("it held only your reasoning")
 		}
 	}

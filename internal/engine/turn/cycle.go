@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/internal/schema"
@@ -28,8 +27,8 @@ type cycle struct {
 
 // made is a call with its result. The digest stands for its tool and its arguments.
 type made struct {
-	digest string
-	result *event.Result
+	digest, text string
+	media        []model.Media
 }
 
 // add returns how often the turn has completed a cycle, or 0 if it is in the
@@ -40,7 +39,7 @@ func (c *cycle) add(t state.Turn, rules Rules) (repeats int) {
 		return 0
 	}
 	calls := lists.Map(t.Calls, func(call state.Step) made {
-		return made{schema.DigestText(call.Tool, call.Arguments.Text), call.Result}
+		return made{schema.DigestText(call.Tool, call.Arguments.Text), call.Result.Text, call.Result.Media}
 	})
 	slices.SortStableFunc(calls, func(a, b made) int { return strings.Compare(a.digest, b.digest) })
 
@@ -64,8 +63,8 @@ func polls(t state.Turn, rules Rules) bool {
 // equals looks at the results only if the calls are equal, so a run that gets on never pays for reading them.
 func (m made) equals(other made) bool {
 	sameMedia := func(a, b model.Media) bool { return bytes.Equal(a.Data, b.Data) }
-	return m.digest == other.digest && slices.EqualFunc(m.result.Media, other.result.Media, sameMedia) &&
-		(m.result.Text == other.result.Text || withoutStamps(m.result.Text) == withoutStamps(other.result.Text))
+	return m.digest == other.digest && slices.EqualFunc(m.media, other.media, sameMedia) &&
+		(m.text == other.text || withoutStamps(m.text) == withoutStamps(other.text))
 }
 
 // stamp matches what a service makes afresh for each reply although nothing has changed: ids, times

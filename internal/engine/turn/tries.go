@@ -59,3 +59,16 @@ func OutOfTokens(run *state.Run, limits belaytype.Limits) string {
 	}
 	return fmt.Sprintf("the run has used %d tokens, and its limit is %d; raise limits.tokens to go on", used, limits.Tokens)
 }
+
+// OutOfCrashes returns why a run fails whose owners keep dying, or "" if it may go on.
+func OutOfCrashes(run *state.Run, limits *belaytype.Limits) string {
+	if run.Status == event.StatusFailed || run.Crashes < limits.Crashes {
+		return ""
+	}
+	fate := "died"
+	if run.Lapsed {
+		fate = "died or stalled"
+	}
+	return fmt.Sprintf("its process %s %d times with no step finishing in between; "+
+		"find out what kills it, such as a lack of memory, before the next try", fate, run.Crashes)
+}
