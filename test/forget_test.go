@@ -396,3 +396,36 @@ func TestAWriteWhoseTakerIsForgottenIsStillNotUndoneUnasked(t *testing.T) {
 		r.equal("refunds", refund.count(), 0)
 	})
 }
+
+// tallying counts the records that are appended.
+type tallying struct {
+	journal.Store
+	records int
+}
+
+func (s *tallying) Append(ctx context.Context, batch journal.Batch) error {
+	s.records += len(batch.Records)
+	return s.Store.Append(ctx, batch)
+}
+
+func TestASessionOfFlowsIsForgottenRunByRunOrInOneGo(t *testing.T) {
+	scenario(t, func(r *rig) {
+		const flows = 40
+		r.named("first", "chat").run(agentOf(script(say("noted"))), belay.StatusSucceeded)
+		for n := range flows {
+			r.named(fmt.Sprint("flow-", n), "chat").flow(func(context.Context, *belay.Flow) (string, error) { return "Lovelace", nil }, belay.StatusSucceeded)
+		}
+		r.named("last", "chat").run(agentOf(script(charge), needingApproval(new(service).tool("charge", belay.Write))), belay.StatusPaused)
+		report, err := r.Forget(r.Context(), belay.ForgetOptions{Session: "chat"})
+		r.refused(err, belay.ErrBusy, `"last" must go with it`)
+		r.equal("kept", len(report.Kept), flows+2)
+
+		r.ok(r.Cancel(r.Context(), "last"))
+		r.forget(belay.ForgetOptions{RunID: "first"}, "first", "last")
+		r.forget(belay.ForgetOptions{RunID: "flow-7"}, "flow-7")
+		store := &tallying{Store: r.store}
+		r.ok(errorOf(r.process(store).Forget(r.Context(), belay.ForgetOptions{Session: "chat"})))
+		r.lacks(r.everything(), "Lovelace", "chat")
+		r.equal("records, which are a line of the plan and a tombstone for each run", store.records, 2*(flows-1))
+	})
+}

@@ -185,43 +185,29 @@ func (f *forgetter) forgetRewinds(ctx context.Context) error {
 
 // pass forgets each target together with the runs that hold copies of it, or keeps all of those.
 func (f *forgetter) pass(ctx context.Context, targets []target) (erased []*listing, err error) {
-	asked, planned := map[string]bool{}, map[string]bool{}
+	ready, err := f.plan(ctx, targets)
+	if err != nil {
+		return nil, err
+	}
+	asked := map[string]bool{}
 	for _, t := range targets {
 		asked[t.ID] = asked[t.ID] || t.reason == ""
 	}
-	var ready []target
-	var plan []member
-	for _, t := range targets {
-		if planned[t.ID] {
-			ready = append(ready, t)
-			continue
-		}
-		group, err := f.catalog.withCopies(ctx, t, func(id string) bool { return planned[id] || f.erased[id] })
-		if err != nil {
+	for _, together := range bySession(ready) {
+		group, blocker, err := f.catalog.withCopies(ctx, together, func(id string) bool { return f.erased[id] })
+		if blocker != nil {
+			err = errJustChanged
+		} else if err != nil {
 			return nil, err
+		} else {
+			err = f.erase(ctx, group)
 		}
-		if i := slices.IndexFunc(group, func(m target) bool { return m.obstacle != nil }); i >= 0 {
-			f.keep(t.ID, group[i].blame(t, group[i].obstacle).Error())
-			continue
-		}
-		ready = append(ready, t)
-		for _, m := range group {
-			planned[m.ID], plan = true, append(plan, m.member)
-		}
-	}
-	if err := f.writePlan(ctx, plan); err != nil {
-		return nil, err
-	}
-
-	for _, t := range ready {
-		group, err := f.catalog.withCopies(ctx, t, func(id string) bool { return f.erased[id] })
-		if err != nil {
-			return nil, err
-		}
-		if err := f.erase(ctx, group); isFatal(ctx, err) {
+		if isFatal(ctx, err) {
 			return nil, err
 		} else if err != nil {
-			f.keep(t.ID, err.Error())
+			for _, t := range together {
+				f.keep(t.ID, err.Error())
+			}
 			continue
 		}
 		for _, m := range group {
@@ -235,12 +221,40 @@ func (f *forgetter) pass(ctx context.Context, targets []target) (erased []*listi
 	return erased, nil
 }
 
-// blame says why a target is kept, given the obstacle of one of the runs that would have to go with it.
-func (m target) blame(t target, obstacle error) error {
-	if m.ID == t.ID {
-		return obstacle
+// plan returns the targets that nothing keeps, once it has recorded them and the runs that go with them.
+func (f *forgetter) plan(ctx context.Context, targets []target) (ready []target, err error) {
+	var plan []member
+	planned := map[string]bool{}
+	for _, t := range targets {
+		group, blocker, err := f.catalog.withCopies(ctx, []target{t}, func(id string) bool { return planned[id] || f.erased[id] })
+		switch {
+		case err != nil:
+			return nil, err
+		case blocker == nil:
+			ready = append(ready, t)
+		case blocker.ID == t.ID:
+			f.keep(t.ID, blocker.obstacle.Error())
+		default:
+			f.keep(t.ID, fmt.Sprintf("run %q must go with it, since %s, but %v", blocker.ID, blocker.reason, blocker.obstacle))
+		}
+		for _, m := range group {
+			planned[m.ID], plan = true, append(plan, m.member)
+		}
 	}
-	return fmt.Errorf("run %q must go with it, since %s, but %w", m.ID, m.reason, obstacle)
+	return ready, f.writePlan(ctx, plan)
+}
+
+// bySession puts the targets of each session together, so that its log is rewritten only once.
+func bySession(targets []target) (sets [][]target) {
+	places := map[string]int{}
+	for _, t := range targets {
+		at, known := places[t.Session]
+		if !known || t.Session == "" {
+			at, places[t.Session], sets = len(sets), len(sets), append(sets, nil)
+		}
+		sets[at] = append(sets[at], t)
+	}
+	return sets
 }
 
 func (f *forgetter) keep(runID, reason string) {

@@ -37,8 +37,9 @@ type listing struct {
 	startLost, standsAlone bool
 	// rewinds names the runs that it was rewound from and to.
 	rewinds []string
-	// obstacle is why the run must stay, if it must.
+	// obstacle is why the run must stay, if it must. blocker is a run with an obstacle that is known to hold a copy of it.
 	obstacle error
+	blocker  *target
 }
 
 func (e *listing) exists() bool { return e.head.Length > 0 || e.stone != nil }
@@ -254,6 +255,8 @@ func (c *catalog) inSession(ctx context.Context, session string) (found []*listi
 type series struct {
 	runs  []string
 	place map[string]int
+	// runs[aloneFrom:aloneTo] were last found to stand alone, and need not be gone through again.
+	aloneFrom, aloneTo int
 }
 
 func (c *catalog) series(ctx context.Context, session string) (*series, error) {
@@ -261,7 +264,7 @@ func (c *catalog) series(ctx context.Context, session string) (*series, error) {
 		return s, nil
 	}
 	runs, err := c.sessionRuns(ctx, session)
-	s := &series{runs, map[string]int{}}
+	s := &series{runs: runs, place: map[string]int{}}
 	for i, id := range runs {
 		s.place[id] = i
 	}

@@ -16,24 +16,42 @@ import (
 // A run that has been shown something of another may have repeated it anywhere: in a model's answer,
 // in a later call, in its output. So such a run cannot be cleaned, and is forgotten whole.
 
-// withCopies returns a target and the runs that hold copies of it, or of one of those, less the ones that are done.
-func (c *catalog) withCopies(ctx context.Context, t target, done func(id string) bool) (group []target, err error) {
-	seen := map[string]bool{}
-	for queue := []target{t}; len(queue) > 0; queue = queue[1:] {
+// withCopies returns some targets and the runs that hold copies of them, or of one of those, less the ones
+// that are done. If one of these must stay, it returns only that one, as the blocker.
+func (c *catalog) withCopies(ctx context.Context, targets []target, done func(id string) bool) (group []target, blocker *target, err error) {
+	// A link leads back to the run by which this one was found.
+	type link struct {
+		target
+		from *link
+	}
+	var queue []*link
+	for _, t := range targets {
+		queue = append(queue, &link{target: t})
+	}
+	for seen := map[string]bool{}; len(queue) > 0; queue = queue[1:] {
 		next := queue[0]
 		if seen[next.ID] || done(next.ID) {
 			continue
 		}
-		if seen[next.ID], group = true, append(group, next); next.obstacle != nil {
-			break // The rest cannot change the outcome.
+		if blocker = next.blocker; next.obstacle != nil {
+			blocker = &next.target
 		}
+		if blocker != nil {
+			for on := next.from; on != nil; on = on.from { // Or each run of a long session would walk the rest of it.
+				on.blocker = blocker
+			}
+			return nil, blocker, nil
+		}
+		seen[next.ID], group = true, append(group, next.target)
 		holders, err := c.holdersOf(ctx, next.listing)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		queue = append(queue, holders...)
+		for _, holder := range holders {
+			queue = append(queue, &link{holder, next})
+		}
 	}
-	return group, nil
+	return group, nil, nil
 }
 
 func (c *catalog) holdersOf(ctx context.Context, e *listing) (holders []target, err error) {
@@ -72,8 +90,13 @@ func (c *catalog) nextInSession(ctx context.Context, e *listing) (*listing, erro
 	if err != nil || !listed {
 		return nil, err
 	}
-	for _, id := range s.runs[place+1:] {
-		if next, err := c.lookUp(ctx, id); err != nil || !next.standsAlone {
+	at := place + 1
+	if s.aloneFrom <= at && at < s.aloneTo {
+		at = s.aloneTo
+	}
+	defer func() { s.aloneFrom, s.aloneTo = place+1, at }()
+	for ; at < len(s.runs); at++ {
+		if next, err := c.lookUp(ctx, s.runs[at]); err != nil || !next.standsAlone {
 			return next, err
 		}
 	}

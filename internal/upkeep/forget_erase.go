@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/belay/belay/internal/engine"
@@ -76,7 +77,7 @@ func (e *erasure) prepare(ctx context.Context) error {
 	}
 	for _, m := range e.group {
 		if err := e.prepareRun(ctx, m); err != nil {
-			return m.blame(e.group[0], err)
+			return e.blame(m, err)
 		}
 	}
 	for _, value := range slices.Compact(slices.Sorted(slices.Values(values))) {
@@ -85,6 +86,14 @@ func (e *erasure) prepare(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// blame says why the group stays, given why one of its runs must.
+func (e *erasure) blame(m target, obstacle error) error {
+	if len(e.group) == 1 {
+		return obstacle
+	}
+	return fmt.Errorf("it is erased together with other runs, and run %q must stay: %w", m.ID, obstacle)
 }
 
 func (e *erasure) prepareRun(ctx context.Context, m target) error {
@@ -245,7 +254,7 @@ func (e *erasure) bury(ctx context.Context) error {
 		if head, err := e.store.Head(ctx, step.LogOf(m.ID)); err != nil && !errors.Is(err, journal.ErrNotFound) {
 			return err
 		} else if head.Length != m.head.Length {
-			return m.blame(e.group[0], errJustChanged)
+			return e.blame(m, errJustChanged)
 		}
 	}
 	return nil
