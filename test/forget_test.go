@@ -429,3 +429,16 @@ func TestASessionOfFlowsIsForgottenRunByRunOrInOneGo(t *testing.T) {
 		r.equal("records, which are a line of the plan and a tombstone for each run", store.records, 2*(flows-1))
 	})
 }
+
+func TestTheLaterRunsOfAPrunedSessionAreForgottenToo(t *testing.T) {
+	scenario(t, func(r *rig) {
+		r.named("before", "chat").run(agentOf(script(say("noted"))), belay.StatusSucceeded)
+		r.named("ada-1", "chat").run(agentOf(script(say("Hello, Lovelace."))), belay.StatusSucceeded)
+		agent := chargeAda(new(service))
+		agent.Models[0] = script(call("charge", args{"invoice": "17", "note": "for Lovelace"}), done)
+		r.named("ada-2", "chat").run(agent, belay.StatusSucceeded)
+		r.ok(errorOf(r.Prune(r.Context(), belay.PruneOptions{})))
+		r.forget(belay.ForgetOptions{RunID: "ada-1"}, "ada-1", "ada-2")
+		r.lacks(r.everything(), "Lovelace", "ada-")
+	})
+}

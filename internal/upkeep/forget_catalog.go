@@ -37,6 +37,8 @@ type listing struct {
 	startLost, standsAlone bool
 	// rewinds names the runs that it was rewound from and to.
 	rewinds []string
+	// nextPruned is the run of its session that was pruned after it. It is known once the store has been surveyed.
+	nextPruned *listing
 	// obstacle is why the run must stay, if it must. blocker is a run with an obstacle that is known to hold a copy of it.
 	obstacle error
 	blocker  *target
@@ -189,6 +191,7 @@ func (k *Keeper) fold(ctx context.Context, runID string) (run *state.Run, events
 
 // survey reads every run and tombstone that is new to the catalog, or has changed.
 func (c *catalog) survey(ctx context.Context) error {
+	newer := map[string]*listing{} // by session
 	for _, kind := range []string{step.RunKind, tombstoneKind} {
 		for head, err := range c.Heads(ctx, journal.Query{Kind: kind}) {
 			if e := c.runs[head.Log.Name]; err == nil && e == nil {
@@ -198,6 +201,9 @@ func (c *catalog) survey(ctx context.Context) error {
 			}
 			if err != nil {
 				return err
+			}
+			if e := c.runs[head.Log.Name]; kind == tombstoneKind && e.session != "" {
+				e.nextPruned, newer[e.session] = newer[e.session], e
 			}
 		}
 	}

@@ -83,7 +83,7 @@ func (c *catalog) holdersOf(ctx context.Context, e *listing) (holders []target, 
 // nextInSession returns the first later run that the session has passed anything on to, or nil.
 func (c *catalog) nextInSession(ctx context.Context, e *listing) (*listing, error) {
 	if e.Session == "" {
-		return nil, nil
+		return e.nextPruned, nil // It may have repeated something in a write, of which its reservation has a copy.
 	}
 	s, err := c.series(ctx, e.Session)
 	place, listed := s.place[e.ID]
