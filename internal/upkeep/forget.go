@@ -195,11 +195,12 @@ func (f *forgetter) pass(ctx context.Context, targets []target) (erased []*listi
 	}
 	for _, together := range bySession(ready) {
 		group, blocker, err := f.catalog.withCopies(ctx, together, func(id string) bool { return f.erased[id] })
-		if blocker != nil {
-			err = errJustChanged
-		} else if err != nil {
+		switch {
+		case err != nil:
 			return nil, err
-		} else {
+		case blocker != nil:
+			err = errJustChanged
+		default:
 			err = f.erase(ctx, group)
 		}
 		if isFatal(ctx, err) {
