@@ -65,7 +65,7 @@ func (c *cut) reasonToRedo(write state.Step) string {
 		return write.Result.Warning
 	}
 	// Standalone steps often overlap by chance, and a client replays those that were inside another.
-	if target := c.run.Step(c.step); !(target.Standalone() && write.Standalone()) && c.run.MayEnclose(write, target) {
+	if target := c.run.Step(c.step); (!target.Standalone() || !write.Standalone()) && c.run.MayEnclose(write, target) {
 		return fmt.Sprintf("step %s, to which the run was rewound, may have been made inside that call", c.step)
 	}
 	if inner := firstInside(c.run, write, c.undone); inner != "" {
