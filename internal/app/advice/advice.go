@@ -117,7 +117,7 @@ func (a Adviser) continuation(run *belay.Result, who Presence) *Next {
 	if run.RewoundFrom != "" || run.UndoFrom != "" { // A rewind has two.
 		id = "the run id " + shell.Quote(run.RunID)
 	}
-	next := &Next{Action: Resume}
+	next, onlyWaits := &Next{Action: Resume}, waits(run) && !slices.ContainsFunc(run.Pending, NeedsPerson)
 	switch byCommand := run.Door == belay.DoorGateway && run.Undoing && !slices.ContainsFunc(run.Pending, needsProgram); {
 	case byCommand && run.UndoFrom != "": // belay undo would take back the earlier writes too.
 		next.Action, next.Text, next.Command = Rewind, purpose+":", a.command("rewind", run.RunID, "--to", run.UndoFrom, "--undo")
@@ -127,9 +127,11 @@ func (a Adviser) continuation(run *belay.Result, who Presence) *Next {
 		next.Action, next.Text = Restart, purpose+", start its agent again with "+id+"."
 	case run.Door == belay.DoorFlow && run.Undoing:
 		next.Action, next.Text = Restart, "To have the undoing go on, have its program run the flow again with "+id+"."
+	case run.Door == belay.DoorFlow && onlyWaits:
+		next.Action, next.Text = Restart, "Once its wait is over, a worker that has its workflow continues it. Without one, have its program run the flow again with "+id+"."
 	case run.Door == belay.DoorFlow:
 		next.Action, next.Text = Restart, purpose+", have its program run the flow again with "+id+"."
-	case waits(run) && !slices.ContainsFunc(run.Pending, NeedsPerson):
+	case onlyWaits:
 		a.resume(next, run, "To wait and then continue", "--wait")
 	default:
 		a.resume(next, run, purpose)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/app/advice"
+	"github.com/belay/belay/internal/seal"
 	"github.com/belay/belay/journal"
 )
 
@@ -21,6 +22,8 @@ const (
 	// kindStalled is a run that goes no further until somebody takes its next step.
 	kindStalled    belay.PendingKind = "stalled"
 	kindUnreadable belay.PendingKind = "unreadable"
+	// kindSealed is a run that is whole, and sealed with a key that this server lacks.
+	kindSealed belay.PendingKind = "sealed"
 )
 
 // inboxItem is a call or a run that waits for a person.
@@ -85,11 +88,14 @@ func (a *API) waitingIn(ctx context.Context, head journal.Head) ([]inboxItem, er
 	case err == nil:
 	case ctx.Err() != nil || errors.Is(err, journal.ErrUnavailable):
 		return nil, err
-	case errors.Is(err, belay.ErrNotFound) || errors.Is(err, journal.ErrNotFound): // It was pruned meanwhile.
+	case errors.Is(err, belay.ErrNotFound) || errors.Is(err, journal.ErrNotFound): // It was pruned or forgotten meanwhile.
 		return nil, nil
 	default:
 		// One damaged run must neither hide the others nor go unnoticed.
 		item.Kind, item.Reason = kindUnreadable, a.describe(err).Error.Message
+		if errors.Is(err, seal.ErrKey) {
+			item.Kind = kindSealed
+		}
 		return []inboxItem{item}, nil
 	}
 	item.Status, item.Updated = run.Status, run.Updated

@@ -8,8 +8,8 @@ import (
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/app/advice"
 	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/engine/search"
 	"github.com/belay/belay/internal/engine/step"
-	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/journal"
 )
 
@@ -18,6 +18,7 @@ const glancedRuns, glanceBytes = 4096, 8 << 10
 
 // revision names a run's log at one length.
 type revision struct {
+	runID  string
 	serial int64
 	length int
 }
@@ -25,7 +26,7 @@ type revision struct {
 // glance returns as much of a run as the inbox and the next step need. It reads the journal only
 // if that has changed since the last time. The caller must not change what it gets.
 func (a *API) glance(ctx context.Context, head journal.Head) (*belay.Timeline, error) {
-	at := revision{head.Serial, head.Length}
+	at := revision{head.Log.Name, head.Serial, head.Length}
 	if run, known := a.glances.Get(at); known {
 		return run, nil
 	}
@@ -33,9 +34,9 @@ func (a *API) glance(ctx context.Context, head journal.Head) (*belay.Timeline, e
 	if err != nil {
 		return nil, err
 	}
-	run.Steps, run.Marks, run.Output, run.State, run.Metadata, run.Prompt = nil, nil, "", nil, nil, mask.Cut(run.Prompt, 200)
+	run.Steps, run.Marks, run.Output, run.State, run.Metadata, run.Prompt = nil, nil, "", nil, nil, search.Excerpt(run.Prompt)
 	run.Degraded, run.Unrecovered, run.Undone, run.Standing, run.Warnings = nil, nil, nil, nil, nil
-	if len(run.Reason)+textIn(slices.Concat(run.Pending, run.Out)...) <= glanceBytes {
+	if head.Length > 0 && len(run.Reason)+textIn(slices.Concat(run.Pending, run.Out)...) <= glanceBytes {
 		a.glances.Add(at, run)
 	}
 	return run, nil

@@ -54,6 +54,7 @@ func needChromium(t *testing.T) {
 var browser = sync.OnceValues(func() (context.Context, error) {
 	allocator, kill := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(findChromium()), chromedp.DisableGPU, chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+		chromedp.Flag("ignore-certificate-errors", true), // The tests' TLS proxy signs its own.
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))...)
 	ctx, cancel := chromedp.NewContext(allocator)
@@ -159,9 +160,9 @@ const aim = `((e) => {
 		window.arrival = window.hit && e.href && e.href !== location.href && new Promise((shown) => addEventListener("hashchange", shown));
 	}, {capture: true, signal: window.aiming.signal});
 	return [box.x + box.width / 2, box.y + box.height / 2].join(" ");
-})([...document.querySelectorAll(%s)].find((e) => e.innerText.includes(%s)))`
+})([...(document.querySelector("dialog[open]") ?? document).querySelectorAll(%s)].find((e) => e.innerText.includes(%s)))`
 
-// click presses the mouse on the first element that selector finds with the text in it.
+// click presses the mouse on the first element that selector finds with the text in it, of the open form if there is one.
 // If that is a link, it waits for the next page.
 func (b *tab) click(selector, text string) {
 	b.Helper()

@@ -3,11 +3,10 @@ package browsertest
 import (
 	"context"
 	"errors"
-	"net/http"
-	"net/http/httptest"
 	"strings"
 	"testing"
 
+	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/belay/belay"
@@ -54,7 +53,10 @@ func TestNotRunIsConfirmedForEachSending(t *testing.T) {
 	// A colleague answers first, and the second sending is in doubt too.
 	response := b.eval(`fetch("api/runs/r/resolve", {method: "POST", headers: {"Content-Type": "application/json"},
 		body: '{"step": "1.0", "not_run": true}'}).then((r) => r.status)`)
-	b.until("the stale form to go, after "+response, func() bool { return b.text(".confirm") == "" })
+	b.until("the second sending, after "+response, func() bool { return strings.Contains(s.api("inbox", nil), `"attempts":2`) })
+	b.click("button", "send it again")
+	b.sees(".problem", "already resolved as not run by inspector 127.0.0.1", "not recorded")
+	b.do(chromedp.Reload())
 	b.click("button", "It did not run")
 	s.wantCharges(2)
 	b.click("button", "send it again")
@@ -65,22 +67,15 @@ func TestNotRunIsConfirmedForEachSending(t *testing.T) {
 }
 
 func TestAnOpenFormOutlastsThePauseOfItsRun(t *testing.T) {
-	answered := make(chan struct{})
-	slow := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		select {
-		case <-answered:
-		case <-r.Context().Done():
-		}
-	}))
-	t.Cleanup(slow.Close)
-	s := newSite(t, &site{policy: "approve: true\n  look: {effect: read, description: Look., parameters: {type: object}, routes: [{http: {url: " + slow.URL + "}}]}"})
+	slow, _, answer := slowService(t)
+	s := newSite(t, &site{policy: "approve: true\n  look: {effect: read, description: Look., parameters: {type: object}, routes: [{http: {url: " + slow + "}}]}"})
 	s.start("r")
 	b := open(t, s.url+"/#/runs/r")
 	b.click("button", "Deny")
 	b.press("over the limit")
 	b.sees(status, "running")
 
-	close(answered)
+	answer()
 	b.sees(status, "paused")
 	if typed := b.eval(`document.querySelector(".confirm textarea")?.value`); typed != "over the limit" {
 		t.Errorf("the form holds %q", typed)
@@ -92,8 +87,8 @@ func TestTheKeyboardIsEnough(t *testing.T) {
 	s.start("allowed")
 	b := open(t, s.url)
 	b.sees("td", "paused")
-	b.tabTo("Run id")
-	b.press("allowed", kb.Enter)
+	b.tabTo("allowed")
+	b.press(kb.Enter)
 	b.sees(".decision", "needs approval")
 	b.tabTo("Deny")
 	b.press(kb.Enter, kb.Escape)
@@ -198,11 +193,12 @@ func TestTheRunsOfOthersSayWhatContinuesThem(t *testing.T) {
 			`{"model": "scripted", "stream": true, "messages": [{"role": "user", "content": "Mail it."}],
 			"tools": [{"type": "function", "function": {"name": "send_mail", "parameters": {"type": "object"}}}]}`)
 	}
-	b.sees(".decision", "does not run the agent “support”", "This run is a flow", "came through the gateway")
+	b.sees(".decision", `configuration of the agent "support"`, "run the flow again", "start its agent again")
 	b.click(".decision:nth-last-child(2) button", "It ran")
 	b.press("ref-1")
 	b.click("button", "Record as done")
-	b.sees("#news", "recorded as done", "RunFlow")
+	b.sees("#news", "recorded as done")
+	b.sees(".decision:nth-last-child(2)", "goes no further by itself", "run the flow again")
 	if shown := s.api("runs/payout-1", nil); !strings.Contains(shown, `"text":"ref-1"`) {
 		t.Errorf("got %s", shown)
 	}

@@ -18,21 +18,42 @@ import (
 
 var shots = flag.String("shots", "", "save screenshots of the pages in this `folder`")
 
-// looks checks that the page fits a desktop and a phone, and saves pictures if asked to.
-func (b *tab) looks(name string) {
-	b.Helper()
-	for device, size := range map[string][2]int64{"desktop": {1360, 900}, "phone": {375, 760}} {
-		b.do(chromedp.EmulateViewport(size[0], size[1]))
-		b.eval(`new Promise((drawn) => requestAnimationFrame(() => requestAnimationFrame(drawn)))`)
-		if b.eval(`document.documentElement.scrollWidth > innerWidth`) != "false" {
-			b.Errorf("%s is wider than a %s", name, device)
-		}
-		if *shots != "" {
-			b.shoot(name+"-"+device, "dark")
-			b.shoot(name+"-"+device, "light")
+// collisions lists the labels that overlap their neighbours, or stick out of the page or of its form.
+const collisions = `(() => {
+	const boxes = (selector, within = document) => [...within.querySelectorAll(selector)].map((e) => [e, e.getBoundingClientRect()]).filter(([, box]) => box.width > 0);
+	const found = boxes("dt, .badge, .tick, .top > *").filter(([e]) => e.scrollWidth > e.clientWidth + 1 && !e.matches(".tick")).map(([e]) => e.innerText);
+	for (const group of document.querySelectorAll(".top, .row, .axis .track, dl > div, tr")) {
+		const parts = boxes(":scope > :not(.gap, .track)", group);
+		for (const [i, [a, x]] of parts.entries()) for (const [b, y] of parts.slice(0, i)) {
+			const overlap = Math.min(x.right, y.right) - Math.max(x.left, y.left) > 1 && Math.min(x.bottom, y.bottom) - Math.max(x.top, y.top) > 1;
+			if (overlap) found.push(a.innerText + " and " + b.innerText);
 		}
 	}
-	b.do(chromedp.EmulateViewport(1360, 900))
+	for (const e of [document.documentElement, ...document.querySelectorAll("dialog")]) if (e.scrollWidth > e.clientWidth) found.push("the width of " + e.tagName);
+	return found.join("; ");
+})()`
+
+// looks checks that the page fits a desktop and a small phone, also with text of twice the size, and
+// saves pictures if asked to.
+func (b *tab) looks(name string) {
+	b.Helper()
+	for _, device := range []struct {
+		name, text    string
+		width, height int64
+	}{{"phone", "100%", 320, 640}, {"phone-large", "200%", 320, 640}, {"desktop-large", "200%", 1360, 900}, {"desktop", "100%", 1360, 900}} {
+		b.eval(`document.documentElement.style.fontSize = %s`, device.text)
+		b.do(chromedp.EmulateViewport(device.width, device.height))
+		b.eval(`new Promise((drawn) => requestAnimationFrame(() => requestAnimationFrame(drawn)))`)
+		if found := b.eval(collisions); found != "" {
+			b.Errorf("%s does not fit a %s: %s", name, device.name, found)
+		}
+		if *shots != "" {
+			b.shoot(name+"-"+device.name, "light")
+		}
+	}
+	if *shots != "" {
+		b.shoot(name+"-desktop", "dark")
+	}
 }
 
 func (b *tab) shoot(name, scheme string) {

@@ -1,9 +1,11 @@
 package browsertest
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -11,10 +13,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/journal"
@@ -88,6 +92,11 @@ type site struct {
 	dir, token string
 	// policy is more YAML for the tool, and receipt is what it returns.
 	policy, receipt string
+	// more is more YAML for the agent, and price for its model.
+	more, price string
+	// store starts a store, and returns its address. The default is SQLite.
+	store              func() string
+	services, storeURL string
 	// loseReplies is how many charges are booked but answered with a 502.
 	loseReplies int32
 	charges     atomic.Int32
@@ -109,21 +118,49 @@ func newSite(t *testing.T, s *site) *site {
 	}))
 	services := httptest.NewServer(mux)
 	t.Cleanup(services.Close)
-	config := fmt.Sprintf(`name: billing
-store: sqlite:belay.db
-models: [{provider: openai, model: scripted, base_url: %[1]s/v1}]
+	if s.services, s.storeURL = services.URL, "sqlite:belay.db"; s.store != nil {
+		s.storeURL = strconv.Quote(s.store())
+	}
+	s.configure("belay.yaml", "billing", "\n"+s.more)
+	s.serve("127.0.0.1:0")
+	return s
+}
+
+// configure writes a configuration on the site's store. More is YAML that follows the tool.
+func (s *site) configure(file, agent, more string) {
+	s.Helper()
+	config := fmt.Sprintf(`name: %s
+store: %s
+models: [{provider: openai, model: scripted, base_url: %[3]s/v1%[4]s}]
 tools:
   charge:
     description: Charge an invoice.
     parameters: {type: object}
-    routes: [{http: {url: %[1]s/charges}}]
-    %s
-`, services.URL, s.policy)
-	if err := os.WriteFile(filepath.Join(s.dir, "belay.yaml"), []byte(config), 0o600); err != nil {
-		t.Fatal(err)
+    routes: [{http: {url: %[3]s/charges}}]
+    %[5]s
+  %[6]s
+`, agent, s.storeURL, s.services, s.price, s.policy, more)
+	if err := os.WriteFile(filepath.Join(s.dir, file), []byte(config), 0o600); err != nil {
+		s.Fatal(err)
 	}
-	s.serve("127.0.0.1:0")
-	return s
+}
+
+func (s *site) command(args ...string) *exec.Cmd {
+	path, _ := program() // The site has been launched from it.
+	cmd := exec.Command(path, args...)
+	cmd.Dir, cmd.Env = s.dir, []string{"TMPDIR=" + s.dir}
+	return cmd
+}
+
+// belay runs a command beside the server, and returns all that it has said.
+func (s *site) belay(exit int, args ...string) string {
+	s.Helper()
+	cmd := s.command(args...)
+	said, err := cmd.CombinedOutput()
+	if cmd.ProcessState.ExitCode() != exit {
+		s.Fatalf("belay %v: %v, want status %d:\n%s", args, err, exit, said)
+	}
+	return string(said)
 }
 
 func unless(locked *atomic.Bool, next http.HandlerFunc) http.HandlerFunc {
@@ -162,7 +199,7 @@ func answer(w http.ResponseWriter, r *http.Request) {
 	if last := request.Messages[len(request.Messages)-1]; last.Role == "tool" {
 		choice = object{"finish_reason": "stop", "delta": object{"content": "The tool said: " + last.Content}}
 	}
-	chunk, _ := json.Marshal(object{"choices": []object{choice}})
+	chunk, _ := json.Marshal(object{"choices": []object{choice}, "usage": object{"prompt_tokens": 100, "completion_tokens": 20}})
 	w.Header().Set("Content-Type", "text/event-stream")
 	fmt.Fprintf(w, "data: %s\n\ndata: [DONE]\n\n", chunk)
 }
@@ -228,5 +265,29 @@ func (s *site) seed(work func(context.Context, *belay.Runtime)) {
 			batch.Records = append(batch.Records, record)
 		}
 		must(store.Append(ctx, batch))
+	}
+}
+
+// age moves a run's events a year into the past, which spares a test the wait for its program's silence.
+func (s *site) age(runID string) {
+	s.Helper()
+	ctx, year := s.Context(), time.Now().UTC().Year()
+	store, err := sqlite.Open(ctx, filepath.Join(s.dir, "belay.db"))
+	if err != nil {
+		s.Fatal(err)
+	}
+	defer store.Close()
+	var lease journal.Lease
+	for err = journal.ErrHeld; errors.Is(err, journal.ErrHeld); time.Sleep(time.Millisecond) {
+		lease, err = store.Acquire(ctx, journal.Log{Kind: "run", Name: runID})
+	}
+	head, headErr := store.Head(ctx, lease.Log)
+	batch := journal.Batch{Log: lease.Log, ID: "aged", Summary: head.Summary}
+	for record, readErr := range store.Read(ctx, lease.Log, 0) {
+		err = errors.Join(err, readErr)
+		batch.Records = append(batch.Records, bytes.ReplaceAll(record, fmt.Appendf(nil, `:"%d-`, year), fmt.Appendf(nil, `:"%d-`, year-1)))
+	}
+	if err = errors.Join(err, headErr, store.Delete(ctx, lease), store.Append(ctx, batch), store.Release(ctx, lease)); err != nil {
+		s.Fatal(err)
 	}
 }

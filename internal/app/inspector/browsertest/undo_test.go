@@ -251,4 +251,11 @@ func TestARunOfTheGatewayIsPlannedAndUndoneByTheServer(t *testing.T) {
 	b.click("button", "Leave the write")
 	b.sees(status, "cancelled")
 	b.sees(".summary", "a person has left it standing")
+
+	b.click(`[data-key="2"]`, "model")
+	b.click("button", "Rewind to here")
+	b.press("job-2")
+	b.click("button", "Rewind the run")
+	b.sees("h1", "job-2")
+	s.wantAdvice(b, "job-2", "start its agent again")
 }

@@ -96,7 +96,7 @@ func TestRunsAreFilteredAndPagedByTheURL(t *testing.T) {
 	b.visit("#/runs?status=done")
 	b.sees(".alarm", "is not a status")
 	b.visit("#/runs/absent")
-	b.sees("main", "No such run")
+	b.sees("main", "not in the store")
 }
 
 func TestThePageOutlivesItsServer(t *testing.T) {

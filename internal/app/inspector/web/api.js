@@ -15,6 +15,10 @@ export const hasToken = () => sessionStorage.getItem(tokenKey) !== null;
 export const keepToken = (token) => sessionStorage.setItem(tokenKey, token);
 export const forgetToken = () => sessionStorage.removeItem(tokenKey);
 
+/** @type {import("./types.js").User} whose token this tab has */
+export const user = { role: "viewer" };
+export const mayDecide = () => user.role === "operator";
+
 /** The server's time, in milliseconds. */
 export const now = () => Date.now() + clockSkew;
 
@@ -74,7 +78,7 @@ export function post(path, query, body) {
  * @returns {AsyncGenerator<import("./types.js").RunEvent>}
  */
 export async function* events(runID, signal) {
-  const response = await request("run/events", { run_id: runID, follow: "true" }, { signal });
+  const response = await request("run/events", { run_id: runID, follow: "true", text: "false" }, { signal });
   const reader = /** @type {NonNullable<Response["body"]>} */ (response.body).pipeThrough(new TextDecoderStream()).getReader();
   let [kind, rest] = ["", ""];
   for (;;) {

@@ -9,18 +9,46 @@ import { isFinal, isLeftOver, isLive } from "./words.js";
 /** @import { Action } from "./actions.js" */
 /** @import { Result, Step, Tone, UndoStep } from "./types.js" */
 
+/** @typedef {Pick<Result, "run_id" | "agent" | "door" | "status" | "undoing"> & {try?: number}} Run */
+
+/**
+ * Returns the action that gives a failed run another try, if this server can. Only its own program starts a try of
+ * a gateway run, so there is one only if that needs a grant.
+ * @param {Run} run @param {boolean} needsGrant @param {string} ownAgent @returns {Action[]}
+ */
+export function retrying(run, needsGrant, ownAgent) {
+  const hosted = run.door === "gateway";
+  if (run.status !== "failed" || (hosted ? !needsGrant : run.door !== "agent" || run.agent !== ownAgent)) return [];
+  return [{
+    label: needsGrant ? "Grant another try…" : "Try again…", confirm: hosted ? "Grant the try" : "Start a new try",
+    consequence: `${needsGrant ? "The run gets one more try than it would by itself. " : ""}${hosted
+      ? "That try begins when you start its agent again with the same run id."
+      : "This server starts a new try, from the step that failed."} Steps that have finished are not repeated.`,
+    async send() {
+      /** @type {Result} */
+      const now = await (await post("run/retry", { run_id: run.run_id }, { try: run.try })).json();
+      announce(hosted ? `${run.run_id} is granted try ${now.try}. Now start its agent again.` : `${run.run_id} has try ${now.try}.`);
+    },
+  }];
+}
+
+/** @param {Run} run @returns {Action} */
+export const cancelling = ({ run_id, undoing }) => ({
+  label: "Cancel run…", confirm: "Cancel the run", risky: true,
+  consequence: undoing ? "The undoing stops. An undo that is in flight still finishes, and the other writes stand."
+    : "The run ends for good, and cannot be continued. A write that is in flight still finishes, and nothing that was done is undone.",
+  send: () => post("run/cancel", { run_id }, {}).then(() => announce(`${run_id} is cancelled.`)),
+});
+
+/** The head of a form that acts on a run. @param {string} id @param {string} [step] */
+export const subjectOf = (id, step) => h("h2", { class: "subject" }, "Run ", h("span", { class: "id" }, id), step && `, step ${step}`);
+
 /** @param {Result} run @param {string} ownAgent @returns {Action[]} */
 export function runActions(run, ownAgent) {
   const { run_id, status, undoing } = run;
   /** @type {Action} */
-  const retry = {
-    label: "Try again…", confirm: "Start a new try",
-    consequence: "This server starts a new try, from the step that failed. Steps that have finished are not repeated.",
-    send: () => post("runs", {}, { run_id }).then(() => announce(`${run_id} has a new try.`)),
-  };
-  /** @type {Action} */
   const signal = {
-    label: "Send a signal…", confirm: "Send the signal", repeatable: true,
+    label: "Send a signal…", confirm: "Send the signal",
     consequence: "The signal goes to the run’s oldest wait with this name. If there is none yet, it is kept for the next.",
     fields: [
       { label: "Name", required: true, oneLine: true, value: run.pending.find((p) => p.signal)?.signal },
@@ -30,27 +58,20 @@ export function runActions(run, ownAgent) {
   };
   /** @type {Action} */
   const undo = {
-    label: "Undo…", confirm: "Undo the run", risky: true, repeatable: true, preview: () => planOf(run_id),
+    label: "Undo…", confirm: "Undo the run", risky: true, preview: () => planOf(run_id),
     consequence: `The run makes no further step, its writes are dealt with in this order, and it ends as cancelled.${isLive(run) ? " A write that it makes before you confirm is undone too." : ""}`,
     send: () => post("run/undo", { run_id }, {}).then(() => announce(`The request to undo ${run_id} is recorded.`)),
   };
-  /** @type {Action} */
-  const cancel = {
-    label: "Cancel run…", confirm: "Cancel the run", risky: true,
-    consequence: undoing ? "The undoing stops. An undo that is in flight still finishes, and the other writes stand."
-      : "The run ends for good, and cannot be continued. A write that is in flight still finishes, and nothing that was done is undone.",
-    send: () => post("run/cancel", { run_id }, {}).then(() => announce(`${run_id} is cancelled.`)),
-  };
   return [
-    status === "failed" && run.door === "agent" && run.agent === ownAgent && retry,
+    ...retrying(run, Boolean(run.out_of_tries || run.stopped), ownAgent),
     isLive(run) && !undoing && signal,
     !run.rewound_to && !(undoing && isLive(run)) && undo,
-    !isFinal(status) && cancel,
+    !isFinal(status) && cancelling(run),
   ].filter((action) => action !== false);
 }
 
 /** @param {Result} run */
-export const canRewind = (run) => run.door !== "gateway" && run.status !== "running" && !run.rewound_to;
+export const canRewind = (run) => run.status !== "running" && !run.rewound_to;
 
 /** The actions at a step of a run that can be rewound. @param {string} run_id @param {Step} step @returns {Action[]} */
 export function stepActions(run_id, step) {
@@ -70,11 +91,7 @@ export function stepActions(run_id, step) {
   }, {
     label: "Undo and rewind…", confirm: "Undo, then rewind", risky: true, fields, preview: () => planOf(run_id, step.step),
     consequence: `${closing} First, its writes from here on are dealt with in this order.`,
-    // The run's status changes meanwhile, which takes this form off the page.
-    send: (id) => rewind(id, true).catch((error) => {
-      announce(`${run_id}: ${error.message}`);
-      throw error;
-    }),
+    send: (id) => rewind(id, true),
   }];
 }
 

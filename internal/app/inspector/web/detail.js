@@ -1,15 +1,15 @@
 // All that is known about the selected row.
 
-import { actionBar } from "./actions.js";
+import { spent, tokens } from "./cost.js";
 import { h } from "./dom.js";
-import { clock, duration, exact, instant, number } from "./format.js";
+import { clock, duration, exact, instant } from "./format.js";
 import { badge, block, facts } from "./widgets.js";
 import { decisionOf, deliveries, hasFailed, labelMeanings, labelsOf, nameOf, toneOfAttempt, verdictOf } from "./words.js";
 
 /** @import { MarkRow, Row } from "./rows.js" */
-/** @import { Attempt, Step, Usage } from "./types.js" */
+/** @import { Attempt, Step } from "./types.js" */
 
-/** @param {Row} row @param {MarkRow[]} marks @param {import("./actions.js").Action[]} actions */
+/** @param {Row} row @param {MarkRow[]} marks @param {import("./dom.js").Child} actions */
 export function detailOf(row, marks, actions) {
   if (row.kind === "mark") {
     return h("div", {}, h("header", {}, h("h2", {}, row.name)),
@@ -30,13 +30,13 @@ export function detailOf(row, marks, actions) {
       Arguments: step.arguments && block(step.arguments),
       [textName(step)]: step.text && !repeated && block(step.text),
       Key: step.key && h("code", { class: "key" }, step.key),
-      Tokens: tokens(step.usage),
+      Tokens: tokens(step.usage), Cost: step.cost && spent(step.cost),
     }),
-    actionBar(actions));
+    actions);
 }
 
-/** @param {Usage} [usage] */
-const tokens = (usage) => usage && `${number(usage.input_tokens)} in, ${number(usage.output_tokens)} out`;
+/** @param {Attempt} attempt */
+const queueOf = ({ queued_ms }) => (queued_ms ? `${duration(queued_ms)}, behind the route’s breaker or its limits` : "");
 
 /** @param {Step} step */
 function textName({ status, tool }) {
@@ -54,6 +54,6 @@ function attemptDetail(attempt, n) {
     facts("pairs", {
       Error: hasFailed(attempt) && attempt.message, Rule: attempt.rule && h("code", {}, attempt.rule),
       Delivery: deliveries[attempt.delivery ?? ""], Decision: decisionOf(attempt), Route: h("code", {}, attempt.route),
-      Tokens: tokens(attempt.usage),
+      Queued: queueOf(attempt), Tokens: tokens(attempt.usage), Cost: attempt.cost && spent(attempt.cost),
     }));
 }

@@ -1,11 +1,13 @@
 // Shows the page that the URL names, once the server lets us in.
 
+import { closeForm } from "./actions.js";
 import { current, href } from "./address.js";
-import { forgetToken, get, hasToken, keepToken, session } from "./api.js";
+import { forgetToken, get, hasToken, keepToken, session, user } from "./api.js";
 import { byID, fill, h } from "./dom.js";
 import { healthPage } from "./health.js";
 import { inboxPage, readInbox } from "./inbox.js";
 import { jsonPage } from "./json.js";
+import { restore } from "./place.js";
 import { poll } from "./poll.js";
 import { runPage } from "./run.js";
 import { runsPage } from "./runs.js";
@@ -24,6 +26,7 @@ function leave() {
   showing.abort();
   showing = new AbortController();
   byID("sign-out").hidden = !server || !hasToken();
+  fill(byID("user"), server && hasToken() && [user.name, user.role, user.scope && `scope ${user.scope}`].filter(Boolean).join(" · "));
   return showing.signal;
 }
 
@@ -31,6 +34,8 @@ function connect() {
   const { element, report } = alarm();
   fill(main, element);
   poll(leave(), 2000, async (signal) => {
+    Object.assign(user, { name: "", scope: "" }, await get("me", {}, signal));
+    if (user.role === "agent") return signOut("That token is an agent’s, and cannot open the inspector. Give a viewer’s or an operator’s.");
     server = await get("server", {}, signal);
     show();
   }, report);
@@ -50,23 +55,24 @@ function show() {
   // A filter keeps the focus, though it has been made anew.
   const twin = focused?.id && !focused.isConnected ? document.getElementById(focused.id) : null;
   (twin ?? main.querySelector("h1"))?.focus({ preventScroll: true });
-  scrollTo(0, 0);
+  restore();
 }
 
-/** @param {boolean} refused */
-function signOut(refused) {
+/** @param {string} problem what was wrong with the token, if anything */
+function signOut(problem) {
   server = undefined;
   forgetToken();
+  closeForm();
   leave();
   fill(byID("inbox-count"));
   fill(byID("news"));
-  signInPage(main, refused, (token) => {
+  signInPage(main, problem, (token) => {
     keepToken(token);
     connect();
   });
 }
 
-session.addEventListener("refused", () => signOut(hasToken()));
-byID("sign-out").addEventListener("click", () => signOut(false));
+session.addEventListener("refused", () => signOut(hasToken() ? "The server refused that token." : ""));
+byID("sign-out").addEventListener("click", () => signOut(""));
 addEventListener("hashchange", show);
 connect();

@@ -44,7 +44,7 @@ function labelOf(row) {
     case "attempt": {
       const { attempt, step } = row;
       const decision = decisionOf(attempt);
-      const why = [attempt.rule, step.key && !attempt.check && deliveries[attempt.delivery ?? ""]].filter(Boolean).join(", ");
+      const why = [attempt.queued_ms && `queued ${duration(attempt.queued_ms)}`, attempt.rule, step.key && !attempt.check && deliveries[attempt.delivery ?? ""]].filter(Boolean).join(", ");
       return [
         label(h("span", { class: "position" }), h("span", { class: "ordinal" }, attempt.check ? "check" : `#${row.number}`),
           (why || decision) && h("span", { class: "story" }, why, decision && ` → ${decision}`), note(attempt.route)),
@@ -64,7 +64,9 @@ function labelOf(row) {
 export function drawBars(element, row, scale, now) {
   const [track, took] = element.querySelectorAll(".track, .took");
   fill(track, ...row.spans.map((span) => place(h("i", { class: `${span.kind} ${span.tone ?? ""}` }), scale.x(span.from), scale.x(span.to))));
-  const [first, last] = [row.spans[0], row.spans[row.kind === "step" ? row.spans.length - 1 : 0]];
+  // An attempt took as long as its work, without the waits around it.
+  const counted = row.kind === "step" ? row.spans : row.spans.filter((span) => span.kind !== "queue").slice(0, 1);
+  const [first, last] = [counted[0], counted[counted.length - 1]];
   fill(took, first.kind !== "point" && duration((last.to === Infinity ? now : last.to) - first.from));
 }
 

@@ -7,7 +7,7 @@ import { describeMark, hasFailed, isLeftOver, toneOf, toneOfAttempt } from "./wo
 
 /**
  * A stretch of time. One that is still going on ends at Infinity. Work is "unsure" if nobody knows when it ended.
- * @typedef {{from: number, to: number, kind: "work" | "unsure" | "wait" | "person" | "idle" | "point", tone?: Tone}} Span
+ * @typedef {{from: number, to: number, kind: "work" | "unsure" | "wait" | "queue" | "person" | "idle" | "point", tone?: Tone}} Span
  * @typedef {{key: string, spans: Span[]}} Placed
  * @typedef {Placed & {kind: "attempt", step: Step, attempt: Attempt, number: number}} AttemptRow
  * @typedef {Placed & {kind: "step", step: Step, attempts: AttemptRow[], troubled: boolean}} StepRow
@@ -19,6 +19,8 @@ import { describeMark, hasFailed, isLeftOver, toneOf, toneOfAttempt } from "./wo
 const decisions = ["resolved", "approved", "denied", "answered"];
 const held = ["unknown", "approval", "escalated", "question"];
 const waiting = ["waiting", "signal"];
+// A step that has queued for so many milliseconds counts as troubled.
+const longQueue = 1000;
 
 /** The steps that a rewind has copied are older than their run. @param {History} history */
 export function beginningOf({ created, steps }) {
@@ -70,7 +72,8 @@ const point = (at, tone) => ({ from: at, to: at, kind: "point", tone });
 
 /** @param {Step} step @param {number} asked @param {number[]} decided when people decided on it @param {number} end of the run @returns {StepRow} */
 function stepRow(step, asked, decided, end) {
-  const starts = step.attempts.map((attempt) => instant(attempt.started));
+  // An attempt begins when it joins the queue for its route.
+  const starts = step.attempts.map((attempt) => instant(attempt.started) - (attempt.queued_ms ?? 0));
   const unfinished = step.status === "open" || waiting.includes(step.status) || held.includes(step.status);
   /** The waits from one time until the nth attempt. @param {number} from @param {number} n @returns {Span[]} */
   function waits(from, n) {
@@ -83,12 +86,14 @@ function stepRow(step, asked, decided, end) {
       .filter((span) => span.to > span.from);
   }
   const attempts = step.attempts.map((attempt, i) => {
-    const to = attempt.ended ? instant(attempt.ended) : Math.max(starts[i], end);
-    const work = { from: starts[i], to, kind: !attempt.ended || attempt.rule === "crash" ? "unsure" : "work", tone: toneOfAttempt(attempt) };
-    return /** @type {AttemptRow} */ ({ kind: "attempt", key: `${step.step}-${i + 1}`, step, attempt, number: i + 1, spans: [work, ...waits(to, i + 1)] });
+    const from = instant(attempt.started);
+    const to = attempt.ended ? instant(attempt.ended) : Math.max(from, end);
+    const queue = attempt.queued_ms ? [{ from: starts[i], to: from, kind: "queue" }] : [];
+    const work = { from, to, kind: !attempt.ended || attempt.rule === "crash" ? "unsure" : "work", tone: toneOfAttempt(attempt) };
+    return /** @type {AttemptRow} */ ({ kind: "attempt", key: `${step.step}-${i + 1}`, step, attempt, number: i + 1, spans: [...queue, work, ...waits(to, i + 1)] });
   });
   const spans = [...waits(asked, 0), ...attempts.flatMap((row) => row.spans)];
-  const troubled = !["succeeded", "open"].includes(step.status) || decided.length > 0 || step.attempts.some(hasFailed);
+  const troubled = !["succeeded", "open"].includes(step.status) || decided.length > 0 || step.attempts.some((attempt) => hasFailed(attempt) || (attempt.queued_ms ?? 0) >= longQueue);
   return { kind: "step", key: step.step, step, attempts, troubled, spans: spans.length ? spans : [point(asked, toneOf(step.status))] };
 }
 

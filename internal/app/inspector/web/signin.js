@@ -3,8 +3,8 @@
 import { fill, h } from "./dom.js";
 import { heading } from "./widgets.js";
 
-/** @param {HTMLElement} main @param {boolean} refused whether a token has been tried @param {(token: string) => void} use */
-export function signInPage(main, refused, use) {
+/** @param {HTMLElement} main @param {string} problem with the last token @param {(token: string) => void} use */
+export function signInPage(main, problem, use) {
   // The field has no name, so that no submission of the form could put it in a URL.
   const input = h("input", {
     id: "token", type: "password", required: true, autocomplete: "current-password", pattern: "\\s*[!-~]{1,1024}\\s*",
@@ -12,10 +12,10 @@ export function signInPage(main, refused, use) {
   });
   fill(main, h("form", { class: "panel sign-in", onsubmit: (event) => { event.preventDefault(); use(input.value.trim()); } },
     heading("Sign in"),
-    h("p", { class: "dim" }, "Give the token that this server has from ", h("code", {}, "BELAY_TOKEN"), " or ", h("code", {}, "--token-file"),
+    h("p", { class: "dim" }, "Give your own token, or the one that this server has from ", h("code", {}, "BELAY_TOKEN"), " or ", h("code", {}, "--token-file"),
       ". It is kept until you close this tab."),
     h("label", {}, "Token", input),
-    h("p", { class: "problem", role: "alert" }, refused && "The server refused that token."),
+    h("p", { class: "problem", role: "alert" }, problem),
     h("button", { type: "submit", class: "primary" }, "Sign in")));
   input.focus();
 }

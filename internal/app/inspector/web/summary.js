@@ -1,37 +1,35 @@
 // The head of a run's page: where it stands, whose it is, and what its outcome should be read with.
 
 import { href } from "./address.js";
+import { costFacts, tokens } from "./cost.js";
 import { h } from "./dom.js";
-import { date, instant, number, plural, sentence } from "./format.js";
-import { block, facts } from "./widgets.js";
-import { isLive, needsPerson, whatContinues } from "./words.js";
+import { date, instant, number, plural } from "./format.js";
+import { block, facts, reasonOf } from "./widgets.js";
+import { isLive } from "./words.js";
 
 /** @import { Problem, Result, Start } from "./types.js" */
 
 const longestList = 100;
 
-/** @param {Result} run @param {Start} start @param {string} ownAgent */
-export function summarise(run, start, ownAgent) {
-  const { input_tokens: read, output_tokens: written } = run.usage;
+/** @param {Result} run @param {Start} start */
+export function summarise(run, start) {
   const caveats = [
     ...run.degraded.map((p) => `Degraded: step ${p.step}, ${p.tool}: ${p.message}`),
     // Until the run ends, a failed call may yet be made good.
     ...(isLive(run) ? [] : run.unrecovered).map((p) => `Unrecovered: step ${p.step}, ${p.tool}: ${p.message}`),
     ...run.warnings,
   ];
-  const stands = run.status === "failed" || ((run.status === "paused" || (run.undoing && isLive(run))) && !run.pending.some(needsPerson));
-  const ours = run.door === "agent" && run.agent === ownAgent;
   const metadata = Object.entries(run.metadata ?? {}).map(([key, value]) => h("a", { href: href("runs", { metadata: `${key}=${value}` }) }, `${key}=${value}`));
   const timeouts = run.pending.filter((p) => p.kind === "signal" && p.until).map((p) => instant(p.until ?? ""));
   return h("div", { class: "summary" },
-    run.reason && h("p", { class: "reason" }, sentence(run.reason)),
-    stands && !ours && h("p", { class: "dim" }, whatContinues(run, ownAgent)),
+    run.reason && reasonOf(run.reason),
     facts("inline", {
-      Agent: run.agent, Through: run.door !== "agent" && `${run.door === "flow" ? "a" : "the"} ${run.door}`, Session: run.session,
+      Agent: run.agent, Through: run.door !== "agent" && `${run.door === "flow" ? "a" : "the"} ${run.door}`,
+      Session: run.session && h("a", { href: href("runs", { session: run.session }) }, run.session),
       Scope: run.scope && h("a", { href: href("runs", { scope: run.scope }) }, run.scope),
       "Rewound from": linkTo(run.rewound_from), "Goes on as": linkTo(run.rewound_to),
       Started: date(instant(start.created)), "Times out": timeouts.length > 0 && date(Math.min(...timeouts)), Try: `${run.try}`, Corrections: `${run.corrections}`,
-      Tokens: read + written > 0 && `${number(read)} in, ${number(written)} out`,
+      Tokens: tokens(run.usage), ...costFacts(run.cost),
     }),
     facts("texts", {
       Metadata: metadata.length > 0 && h("div", { class: "metadata" }, ...metadata),

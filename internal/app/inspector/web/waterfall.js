@@ -14,17 +14,18 @@ import { empty } from "./widgets.js";
 // Past this many steps, a run starts out folded, and zoomed to the rows in view.
 const longRun = 100;
 const spareRows = 8;
-const tickPixels = 64;
+// The room for the label of a tick, in ems.
+const tickEms = 5.5;
 
 /**
  * @param {AbortSignal} signal
- * @param {string | undefined} chosen the key of the row to select
- * @param {(key: string) => void} onChoose is told when the reader has settled on a row
- * @param {(step: import("./types.js").Step) => import("./actions.js").Action[]} actionsAt says what can be done at a step, if the run can be rewound
+ * @param {import("./address.js").Query} place the step to select, and the filters
+ * @param {(place: import("./address.js").Query) => void} onMove is told when the reader has settled on another
+ * @param {(step: import("./types.js").Step) => HTMLElement} actionsAt makes the buttons for a step, if the run can be rewound
  */
-export function waterfall(signal, chosen, onChoose, actionsAt) {
-  const search = h("input", { id: "find", type: "search", placeholder: "Find in steps", "aria-label": "Find in steps", oninput: refilter });
-  const troubleOnly = h("input", { id: "trouble", type: "checkbox", onchange: refilter });
+export function waterfall(signal, { step: chosen, find, trouble }, onMove, actionsAt) {
+  const search = h("input", { id: "find", type: "search", value: find, placeholder: "Find in steps", "aria-label": "Find in steps", oninput: refilter });
+  const troubleOnly = h("input", { id: "trouble", type: "checkbox", checked: Boolean(trouble), onchange: refilter });
   const zoom = h("input", { id: "zoom", type: "checkbox", onchange: paint });
   const [count, axis, guides] = [h("span", { class: "dim" }), h("span", { class: "track" }), h("span", { class: "track" })];
   const [canvas, detail, nothing] = [h("div", { class: "rows" }), h("aside", { class: "panel detail", "aria-label": "The selected row" }), h("div")];
@@ -69,6 +70,15 @@ export function waterfall(signal, chosen, onChoose, actionsAt) {
   function refilter() {
     tree.scrollTop = 0;
     list();
+    noteMove();
+  }
+
+  function noteMove() {
+    clearTimeout(choosing);
+    choosing = setTimeout(() => {
+      const row = picked ? rows.find(({ key }) => key === chosen) : undefined;
+      if (!signal.aborted) onMove({ find: search.value, trouble: troubleOnly.checked ? "only" : "", ...(row && row.kind !== "mark" && { step: row.step.step }) });
+    }, 300);
   }
 
   /** Lists the rows that the filters and folds leave. */
@@ -109,13 +119,14 @@ export function waterfall(signal, chosen, onChoose, actionsAt) {
     tree.setAttribute("aria-activedescendant", selected < 0 ? "" : `row-${chosen}`);
     drawAxis(scale, history.created);
     const [row, { rewindable }] = [rows[selected], history];
-    const describe = () => detailOf(row, all.marks, rewindable && row.kind === "step" ? actionsAt(row.step) : []);
+    const describe = () => detailOf(row, all.marks, rewindable && row.kind === "step" && actionsAt(row.step));
     sync(detail, [row ? { key: `${row.key} ${rewindable}`, version: source(row), make: describe } : { key: "", make: () => h("p", { class: "dim" }, "Select a row to see its details.") }]);
   }
 
   /** @param {import("./scale.js").Scale} scale @param {number} began */
   function drawAxis(scale, began) {
     element.style.setProperty("--scrollbar", `${tree.offsetWidth - tree.clientWidth}px`);
+    const tickPixels = tickEms * parseFloat(getComputedStyle(axis).fontSize);
     const ticks = ticksOf(scale, began, tickPixels / Math.max(axis.clientWidth, tickPixels));
     const gaps = scale.pieces.filter((piece) => piece.squeezed && piece.right - piece.left > 0.005);
     fill(axis, ...ticks.map(({ at, text }) => place(h("span", { class: "tick" }, text), at)),
@@ -137,8 +148,7 @@ export function waterfall(signal, chosen, onChoose, actionsAt) {
     if (!row) return;
     [chosen, picked] = [row.key, true];
     reveal(index);
-    clearTimeout(choosing);
-    choosing = setTimeout(() => signal.aborted || row.kind === "mark" || onChoose(row.step.step), 300);
+    noteMove();
   }
 
   /** @param {Row | undefined} row @param {boolean} [open] */
@@ -179,6 +189,6 @@ export function waterfall(signal, chosen, onChoose, actionsAt) {
 }
 
 function legend() {
-  const keys = { "work good": "work", "work bad": "failed", "unsure bad": "end not seen", wait: "backoff, sleep or signal", person: "waits for a person", gap: "squeezed time" };
+  const keys = { "work good": "work", "work bad": "failed", "unsure bad": "end not seen", wait: "backoff, sleep or signal", queue: "queued for its route", person: "waits for a person", gap: "squeezed time" };
   return h("p", { class: "legend" }, ...Object.entries(keys).map(([style, name]) => h("span", {}, h("i", { class: style }), name)));
 }

@@ -40,6 +40,19 @@ export function block(raw, limit = 4000) {
   return h("div", {}, pre, more);
 }
 
+/**
+ * Why a run has stopped. A failure has a part for each route that was tried, and each part says what happened
+ * before it quotes the service.
+ * @param {string} reason
+ */
+export function reasonOf(reason) {
+  const parts = reason.split(";\n").map((part) => {
+    const [, lead = part, rest] = /^(.{1,200}?): (.+)$/s.exec(part) ?? [];
+    return h("li", {}, h("strong", {}, sentence(lead)), rest && block(rest, 400));
+  });
+  return h("ul", { class: "reason" }, ...parts);
+}
+
 /** @param {string} label @param {Record<string, string>} columns names, with their classes @param {HTMLElement} body */
 export function table(label, columns, body) {
   const names = Object.entries(columns).map(([name, style]) => h("th", { scope: "col", class: style }, name));

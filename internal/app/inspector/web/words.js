@@ -7,8 +7,8 @@ import { duration, sentence } from "./format.js";
 /** @type {Record<Tone, string[]>} */
 const tones = {
   good: ["succeeded", "ok", "closed"],
-  bad: ["failed", "crashed"],
-  warn: ["paused", "unknown", "approval", "escalated", "waiting", "correction", "degraded", "warned", "withheld", "signal", "question", "program", "being undone", "undoing"],
+  bad: ["failed", "crashed", "unreadable", "sealed"],
+  warn: ["paused", "unknown", "approval", "escalated", "waiting", "correction", "degraded", "warned", "withheld", "signal", "question", "program", "stalled", "being undone", "undoing"],
   busy: ["running", "open", "resolved", "approved", "denied", "answered", "signalled"],
   plain: [],
 };
@@ -93,24 +93,4 @@ export function describeMark(mark, before) {
   if (mark.kind === "resumed" && !before) return { name: "Taken up", text: "" };
   if (mark.kind === "resumed" && before?.kind === "crashed") return { name: "Continued", text: "by another process, from the journal" };
   return { name: markNames[mark.kind] ?? sentence(mark.kind), text: mark.reason || markMeanings[mark.kind] || "" };
-}
-
-/**
- * Says what takes a run further once it has been settled.
- * @param {{door: string, agent: string, status: string, undoing?: boolean}} run @param {string} ownAgent the one that this server runs
- */
-export function whatContinues(run, ownAgent) {
-  if (run.status === "cancelled") return "The run was cancelled and stays so. A decision only puts the record right.";
-  if (run.status === "succeeded") return "The run has succeeded. A decision only puts the record right.";
-  if (run.door === "gateway" && run.undoing) {
-    return "This run came through the gateway. A server of its agent sends the undos that are routes, and its program makes its own when it runs again.";
-  }
-  if (run.door === "gateway") return "This run came through the gateway: it goes on when its program runs again with the same run id.";
-  if (run.door === "flow") return "This run is a flow: it goes on when its program calls RunFlow again with the same run id, or under a worker that has its workflow.";
-  if (run.agent !== ownAgent) {
-    const waiting = run.status === "failed" ? "" : ", or leave it to a server or worker of that agent";
-    return `This server does not run the agent “${run.agent}”. To continue, use belay resume with that agent’s configuration${waiting}.`;
-  }
-  if (run.status === "failed") return "The run has failed, and goes on only if it is tried again: on its page, or with belay resume.";
-  return "Once settled, the run is continued by this server.";
 }
