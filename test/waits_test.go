@@ -135,6 +135,23 @@ func TestARoutesQuestionIsPutToAPerson(t *testing.T) {
 	})
 }
 
+func TestAWorkerWakesARunAtItsTimeAndNotAtTheNextScan(t *testing.T) {
+	scenario(t, func(r *rig) {
+		due := time.Now().Add(time.Minute + 120*time.Millisecond)
+		flow := belay.NewWorkflow("nap", func(ctx context.Context, flow *belay.Flow, _ order) (time.Duration, error) {
+			err := flow.SleepUntil(ctx, due)
+			return time.Since(due), err
+		})
+		r.work(flow.Agent)
+		_, err := flow.Submit(r.Context(), r.Runtime, belay.Input{RunID: "r1"}, order{"A1"})
+		r.ok(err)
+		time.Sleep(2 * time.Minute)
+		late, err := flow.OutputOf(&r.show().Result)
+		r.ok(err)
+		r.equal("the delay", late, time.Duration(0))
+	})
+}
+
 func TestWorkWakesAgentsAndWorkflows(t *testing.T) {
 	scenario(t, func(r *rig) {
 		type payment struct{ Cents int }

@@ -18,7 +18,9 @@ import (
 )
 
 const (
-	scanInterval = 500 * time.Millisecond
+	// A worker looks for due runs once in scanInterval, and sooner if it has seen one that is due before
+	// then. It waits at least leastScanInterval for those, so that one scan finds several.
+	scanInterval, leastScanInterval = 500 * time.Millisecond, 50 * time.Millisecond
 	// A run that another process owns is left alone for ownedRest, and one that could not be
 	// continued for troubleRest.
 	ownedRest, troubleRest = time.Second, 15 * time.Second
@@ -65,24 +67,25 @@ type advancer func(ctx context.Context, agent *belaytype.Agent, runID string) ti
 
 func (w *worker) work(ctx context.Context, advance advancer) {
 	defer w.working.Wait()
-	ticks, clock := time.Tick(scanInterval), lease.Clock{Store: w.store}
+	clock := lease.Clock{Store: w.store}
 	for failing := false; ctx.Err() == nil; {
-		nudged := w.nudges.next()
-		err := w.scan(ctx, clock.Now(ctx), advance)
+		nudged, began := w.nudges.next(), time.Now()
+		pause, err := w.scan(ctx, clock.Now(ctx), advance)
 		if err != nil && !failing && ctx.Err() == nil {
 			w.report("cannot look for runs that are due, and will keep trying: %w", err)
 		}
 		failing = err != nil
 		select {
 		case <-ctx.Done():
-		case <-ticks:
+		case <-time.After(max(pause, leastScanInterval) - time.Since(began)):
 		case <-nudged:
 		}
 	}
 }
 
-// scan takes up each run that is due, the longest due first, as slots come free.
-func (w *worker) scan(ctx context.Context, now time.Time, advance advancer) error {
+// scan takes up each run that is due, the longest due first, as slots come free. It returns how long
+// after now the next scan should begin.
+func (w *worker) scan(ctx context.Context, now time.Time, advance advancer) (time.Duration, error) {
 	w.mu.Lock()
 	maps.DeleteFunc(w.passed, func(_ string, until time.Time) bool { return !until.IsZero() && time.Until(until) <= 0 })
 	passed := maps.Clone(w.passed)
@@ -93,18 +96,21 @@ func (w *worker) scan(ctx context.Context, now time.Time, advance advancer) erro
 	for _, agent := range w.Agents {
 		agents[agent.Name] = agent
 		// They are listed in one go, since a store sorts all that are due for each page.
-		heads, err := w.store.List(ctx, journal.Query{Kind: step.RunKind, Label: agent.Name, DueBy: now})
+		heads, err := w.store.List(ctx, journal.Query{Kind: step.RunKind, Label: agent.Name, DueBy: now.Add(scanInterval)})
 		if err != nil {
-			return err
+			return scanInterval, err
 		}
 		due = append(due, slices.DeleteFunc(heads, func(head journal.Head) bool { _, ok := passed[head.Log.Name]; return ok })...)
 	}
 	slices.Reverse(due)
 	slices.SortStableFunc(due, func(a, b journal.Head) int { return a.Wake.Compare(b.Wake) })
 	for _, head := range due {
+		if head.Wake.After(now) {
+			return head.Wake.Sub(now), nil
+		}
 		select {
 		case <-ctx.Done():
-			return ctx.Err()
+			return 0, ctx.Err()
 		case w.slots <- struct{}{}:
 		}
 		w.pass(head.Log.Name, time.Time{})
@@ -113,7 +119,7 @@ func (w *worker) scan(ctx context.Context, now time.Time, advance advancer) erro
 			<-w.slots
 		})
 	}
-	return nil
+	return scanInterval, nil
 }
 
 func (w *worker) pass(runID string, until time.Time) {
