@@ -13,8 +13,8 @@ import (
 //
 // An entry describes a log at one length, and stops counting when the log grows. Delete removes it.
 //
-// Entries hold a run's text in the clear. Belay gives them only to a store that has these
-// methods, so a wrapper that encrypts records should leave the methods out.
+// Unless Belay has a sealing key, entries hold a run's text in the clear. Belay gives them only to a
+// store that has these methods, so a wrapper that encrypts records should leave the methods out.
 type Searcher interface {
 	// Search is List for the logs whose entry's text contains every term, compared byte by byte,
 	// and for all logs that have no entry for their present length. No term is empty, and each

@@ -103,7 +103,7 @@ func (s *Store) seal(batch *journal.Batch) {
 	for i, record := range batch.Records {
 		records[i] = c.Seal(batch.Length+i, record)
 	}
-	batch.Records, batch.Entry = records, nil
+	batch.Records, batch.Entry = records, c.sealEntry(batch.Length+len(records), batch.Entry)
 }
 
 // Read implements [journal.Store].

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/rand"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -11,6 +12,10 @@ import (
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/belaytest"
+	"github.com/belay/belay/internal/engine/search"
+	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/internal/seal"
 	"github.com/belay/belay/journal"
 )
 
@@ -22,39 +27,53 @@ func (r *rig) charge(number string) {
 		Metadata: map[string]string{"order": number}}, belay.StatusSucceeded, belaytest.Call("charge", args{"payment": "pay_" + number, "cents": 4200}))
 }
 
-// fill stores copies of one real run, each with a number of its own. They have no entries, as after an upgrade.
-func (r *rig) fill(runs int) {
-	first := newRig(r.TB, "memory", belay.Config{})
-	first.charge("NUMBER")
-	head, err := first.store.Head(r.Context(), journal.Log{Kind: "run", Name: "order-NUMBER"})
-	r.ok(err)
+func tagsOf(number string) []string {
+	return search.Query{Scope: "tenant-" + number, Session: "chat-" + number, Metadata: map[string]string{"order": number}}.Tags()
+}
+
+// fill stores copies of one real run, each with a number of its own. That takes one commit for each.
+func (r *rig) fill(runs int, withEntries bool) {
+	const placeholder = "nnnnnn"
+	first, run := newRig(r.TB, "memory", belay.Config{}), state.New("order-"+placeholder)
+	first.charge(placeholder)
+	r.ok(step.Read(r.Context(), first.store, run, nil))
+	entry := search.EntryOf(run)
 	var records [][]byte
-	for record, err := range first.store.Read(r.Context(), head.Log, 0) {
+	for record, err := range first.store.Read(r.Context(), step.LogOf(run.ID), 0) {
 		r.ok(err)
 		records = append(records, record)
 	}
-	var group errgroup.Group
+	keys, err := seal.ParseKeys(r.config.SealKeys...)
+	r.ok(err)
+	store, group := &seal.Store{Store: r.store, Keys: keys}, new(errgroup.Group)
 	group.SetLimit(500)
 	for i := range runs {
 		number := fmt.Sprintf("%06d", i)
-		batch := journal.Batch{Log: journal.Log{Kind: "run", Name: "order-" + number}, ID: rand.Text(), Summary: head.Summary}
+		batch := journal.Batch{Log: step.LogOf("order-" + number), ID: rand.Text(), Summary: journal.Summary{Status: "succeeded", Label: "billing"}}
 		for _, record := range records {
-			batch.Records = append(batch.Records, bytes.ReplaceAll(record, []byte("NUMBER"), []byte(number)))
+			batch.Records = append(batch.Records, bytes.ReplaceAll(record, []byte(placeholder), []byte(number)))
 		}
-		group.Go(func() error { return r.store.Append(r.Context(), batch) })
+		if withEntries {
+			from, to := tagsOf(placeholder), tagsOf(number)
+			own := strings.NewReplacer(placeholder, number, from[0], to[0], from[1], to[1], from[2], to[2])
+			batch.Entry = &journal.Entry{Text: own.Replace(entry.Text), Brief: own.Replace(entry.Brief)}
+		}
+		group.Go(func() error { return store.Append(r.Context(), batch) })
 	}
 	r.ok(group.Wait())
 }
 
 // BenchmarkSearchOf100000 looks for one of the oldest runs, and goes on to the end of the store.
 func BenchmarkSearchOf100000(b *testing.B) {
-	for _, kind := range durableStores {
+	for _, kind := range []string{"sqlite", "postgres", "redis", "sealed-sqlite", "sealed-postgres", "sealed-redis"} {
 		b.Run(kind, func(b *testing.B) {
-			r := newRig(b, kind, belay.Config{})
-			r.fill(100_000)
-			start := time.Now()
-			r.finds("INV-000007", "order-000007")
-			first := time.Since(start)
+			var config belay.Config
+			kind, sealed := strings.CutPrefix(kind, "sealed-")
+			if sealed {
+				config.SealKeys = sealKeys
+			}
+			r := newRig(b, kind, config)
+			r.fill(100_000, true)
 			for name, filter := range map[string]belay.RunFilter{
 				"id": {Search: "der-000007"}, "prompt": {Search: "invoice inv-000007"}, "write": {Search: "pay_000007"},
 				"scope": {Scope: "tenant-000007"}, "session": {Session: "chat-000007"}, "metadata": {MetadataKey: "order", MetadataValue: "000007"},
@@ -64,8 +83,22 @@ func BenchmarkSearchOf100000(b *testing.B) {
 					for r.TB = b; b.Loop(); {
 						r.lists(filter, "order-000007")
 					}
-					b.ReportMetric(first.Seconds(), "s/first-search")
 				})
+			}
+		})
+	}
+}
+
+// BenchmarkFirstSearchOf10000 reads every run and makes its entry, as after an upgrade.
+func BenchmarkFirstSearchOf10000(b *testing.B) {
+	for _, kind := range durableStores {
+		b.Run(kind, func(b *testing.B) {
+			for b.Loop() {
+				b.StopTimer()
+				r := newRig(b, kind, belay.Config{})
+				r.fill(10_000, false)
+				b.StartTimer()
+				r.finds("inv-000007", "order-000007")
 			}
 		})
 	}

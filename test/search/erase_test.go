@@ -79,14 +79,15 @@ func TestForgottenAndPrunedTextIsGone(t *testing.T) {
 	})
 }
 
-func TestSearchKeepsNoTextOfASealedStore(t *testing.T) {
+func TestWhatSearchKeepsOfASealedStoreIsSealed(t *testing.T) {
 	onEach(t, durableStores, belay.Config{}, func(r *rig) {
 		r.run(belay.Input{RunID: "older", Prompt: "Bill Hopper."}, belay.StatusPaused, belaytest.Call("refund", args{}))
 		r = r.through(r.store, belay.Config{SealKeys: sealKeys})
 		r.ok(r.ApproveWith(r.Context(), "older", "1.0", []byte(`{"payee": "Lovelace"}`)))
 		r.withCustomer("Lovelace", belay.StatusSucceeded, "charge")
-		r.finds("lovelace", "L5", "L4", "L3", "L2", "L1", "L0", "older")
 		r.holds(true, "hopper")
+		r.finds("lovelace", "L5", "L4", "L3", "L2", "L1", "L0", "older")
+		r.finds("hopper", "older")
 		r.holds(false, "lovelace")
 	})
 }

@@ -35,6 +35,7 @@ type rig struct {
 	store journal.Store
 	// address is the store's URL or file.
 	address string
+	config  belay.Config
 }
 
 func newRig(t testing.TB, kind string, config belay.Config) *rig {
@@ -64,7 +65,7 @@ func newRig(t testing.TB, kind string, config belay.Config) *rig {
 func (r *rig) through(store journal.Store, config belay.Config) *rig {
 	other := *r
 	var err error
-	config.Store = store
+	config.Store, other.config = store, config
 	other.Runtime, err = belay.New(config)
 	r.ok(err)
 	return &other

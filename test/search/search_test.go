@@ -57,6 +57,37 @@ func TestRunsAreFoundInASealedStore(t *testing.T) {
 	onEach(t, allStores, belay.Config{SealKeys: sealKeys}, func(r *rig) { r.withOrders().findsOrders() })
 }
 
+func TestAStoreThatGetsAKeyIsReadOnceMore(t *testing.T) {
+	onEach(t, durableStores, belay.Config{}, func(r *rig) {
+		store := countedOf(r.withOrders().store)
+		r = r.through(store, belay.Config{SealKeys: sealKeys})
+		r.run(belay.Input{RunID: "sealed", Prompt: "Bill Lovelace."}, belay.StatusSucceeded)
+		store.reads.Store(0)
+		r.finds("lovelace", "sealed")
+		r = r.through(store, belay.Config{SealKeys: []string{strings.Repeat("2b", 32), sealKeys[0]}})
+		if r.finds("inv-104", "order-78", "order-77"); store.reads.Load() != 3 {
+			r.Errorf("the 3 older runs were read %d times", store.reads.Load())
+		}
+	})
+}
+
+func TestASearchWithAKeyDoesNotGiveTheStoreThatKey(t *testing.T) {
+	onEach(t, []string{"memory"}, belay.Config{}, func(r *rig) {
+		r.withOrders().through(r.store, belay.Config{SealKeys: sealKeys}).findsOrders()
+		r.through(r.store, belay.Config{}).findsOrders()
+	})
+}
+
+func TestASealedSearchGoesThroughEveryPage(t *testing.T) {
+	onEach(t, []string{"memory"}, belay.Config{SealKeys: sealKeys}, func(r *rig) {
+		r.fill(2100, true)
+		r.finds("inv-000007", "order-000007")
+		if rows := r.rows(belay.RunFilter{Search: "inv-001"}); len(rows) != 1000 {
+			r.Errorf("%d runs were found", len(rows))
+		}
+	})
+}
+
 func TestSearchCostsARunNoCommitAndReadsNoRunThatRests(t *testing.T) {
 	onEach(t, durableStores, belay.Config{}, func(r *rig) {
 		plain := newRig(r.TB, "memory", belay.Config{})
@@ -115,6 +146,9 @@ func TestARunIsFoundByWhatItHasJustDone(t *testing.T) {
 
 func TestALargeRunIsFoundByItsFirstAndLastWords(t *testing.T) {
 	onEach(t, allStores, belay.Config{}, func(r *rig) {
+		if r.address == "" {
+			r = r.through(r.store, belay.Config{SealKeys: sealKeys})
+		}
 		// One prompt is too large to go with a commit, and the other for any entry.
 		for id, size := range map[string]int{"large": 100 << 10, "huge": 2 << 20} {
 			r.run(belay.Input{RunID: id, Prompt: "start-" + id + strings.Repeat(" hay", size/4) + " end-" + id}, belay.StatusSucceeded)

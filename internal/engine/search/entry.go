@@ -63,7 +63,7 @@ func Due(run *state.Run, e *event.Event) bool {
 }
 
 // Of returns the store's means of search, or nil if it keeps no entries. The store that seals
-// records wraps every other, and says itself whether it may keep them.
+// records wraps every other, and says itself whether that one keeps them.
 func Of(store journal.Store) journal.Searcher {
 	if wrapper, ok := store.(interface{ Searcher() journal.Searcher }); ok {
 		return wrapper.Searcher()
