@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -248,6 +249,18 @@ func TestACheckThatFailsPausesAndIsAskedAgainOnResume(t *testing.T) {
 		r.run(agent, belay.StatusSucceeded)
 		r.equal("charges", pay.count(), 1)
 	})
+}
+
+func TestAFlakyCheckGetsTwiceTheAttemptsOfARoute(t *testing.T) {
+	for failures, want := range map[int]belay.Status{7: belay.StatusSucceeded, 8: belay.StatusPaused} {
+		t.Run(string(want), func(t *testing.T) {
+			scenario(t, func(r *rig) {
+				pay, ledger := new(service), replying(append(slices.Repeat([]any{classed(failure.Transient)}, failures), "seen")...)
+				r.run(agentOf(turns(charge, done), checked(pay.tool("charge", belay.Write, belaytest.LostReply), ledger)), want)
+				r.equal("charges, checks", []int{pay.count(), ledger.count()}, []int{1, 8})
+			})
+		})
+	}
 }
 
 func TestChecksDoNotRenewTheBudget(t *testing.T) {

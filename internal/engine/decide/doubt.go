@@ -8,6 +8,11 @@ import (
 	"github.com/belay/belay/internal/engine/state"
 )
 
+// checkRounds is how many routes' worth of attempts a check may fail in a row. Any other call that has used up
+// a route's attempts goes on to another route or to the model, but after a check there is only a person.
+// Asking again sends no write, so it risks nothing, and the growing backoff outlasts a short outage.
+const checkRounds = 2
+
 // settle decides for a write that may have run. It sends the write again if that is safe, or else
 // asks the tool's check, or else pauses for a person. It never picks another route and never
 // tells the model of a failure, because either could have the write made twice.
@@ -25,7 +30,7 @@ func settle(step *state.Step, policy *Policy, world *World) Decision {
 	if checks := doubt.Checks; checks.Count > 0 {
 		at := retryAt(&checks, policy, world)
 		switch {
-		case !mayRetry(&checks, policy):
+		case !mayRetry(&checks, checkRounds*policy.Attempts):
 			return pause(event.Unknown, doubt.Cause+"; its check failed too: "+checks.Message)
 		case checks.RetryAfter > 0 && at.Sub(world.Now) > policy.MaxWait:
 			return waitForRoute("its check", at)
@@ -58,7 +63,7 @@ func settle(step *state.Step, policy *Policy, world *World) Decision {
 func resend(step *state.Step, policy *Policy, world *World) (Decision, bool) {
 	doubt, tally := step.Doubt, step.Round[step.Doubt.Route]
 	i := slices.IndexFunc(world.Routes, func(r Route) bool { return r.ID == doubt.Route })
-	if i < 0 || !mayRetry(&tally, policy) {
+	if i < 0 || !mayRetry(&tally, policy.Attempts) {
 		return Decision{}, false
 	}
 	o := consider(i, &tally, policy, world)

@@ -30,7 +30,7 @@ func choose(step *state.Step, policy *Policy, world *World) Decision {
 		if asked := step.Heard().Questions; len(asked) > 0 && asked[0].Route != route.ID {
 			continue // Only the route that has asked can use the answer.
 		}
-		if !mayRetry(tally, policy) && !route.Repairable && !mayShrink(tally, step, policy, world) {
+		if !mayRetry(tally, policy.Attempts) && !route.Repairable && !mayShrink(tally, step, policy, world) {
 			continue
 		}
 		o := consider(i, tally, policy, world)
@@ -82,8 +82,8 @@ func tryEarly(options []option, step *state.Step, world *World) Decision {
 }
 
 // mayRetry reports whether a route is untried, or has attempts left after a failure that may pass.
-func mayRetry(tally *state.Tally, policy *Policy) bool {
-	return tally.Count == 0 || tally.Count < policy.Attempts &&
+func mayRetry(tally *state.Tally, attempts int) bool {
+	return tally.Count == 0 || tally.Count < attempts &&
 		(tally.Class == failure.Transient || tally.Class == failure.RateLimited)
 }
 
