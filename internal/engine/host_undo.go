@@ -66,8 +66,19 @@ func (r *HostedRun) failsForGood(start Start, exit Exit) bool {
 	}
 	// If the run has failed before its program, that was over a model request, which may work next time.
 	return run.Status == event.StatusRunning && slices.ContainsFunc(View(r, (*state.Run).Unrecovered), func(call state.Step) bool {
-		return call.Done >= start.From && r.toolOf(call).Required
+		return r.toolOf(call).Required && View(r, func(run *state.Run) bool { return start.cameTo(run, call) })
 	})
+}
+
+// cameTo reports whether a call has finished in this start, or this start has been replayed as far as that
+// call. An earlier start may have died between the call's failure and its own end.
+func (s Start) cameTo(run *state.Run, call state.Step) bool {
+	for id := state.TurnOf(call.ID); id != ""; id = run.Gateway.Next[id] {
+		if served := run.Step(id).Served; served > 0 && served >= s.From {
+			return true
+		}
+	}
+	return call.Done >= s.From
 }
 
 // AskUndo is [Engine.Undo] for a run that the request may name.

@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/route"
 )
 
 // books is a service that lists all that it has been asked to do.
@@ -215,6 +216,39 @@ func TestAnAgentsWritesAreUndoneByTheGateway(t *testing.T) {
 		}
 		r.equal("the books", b.list(), []string{`undo {"invoice":17} paid-1`, `undo {"sku":1} rcpt-1`})
 		r.equal("the model requests", r.provider.count(), 3)
+	})
+}
+
+func TestARequiredToolsFailureUndoesTheRunAfterACrashToo(t *testing.T) {
+	scenario(t, func(r *rig) {
+		b := new(books)
+		_, charge := r.offer("charge", belay.Write)
+		carrier, ship := r.offer("ship", belay.Write)
+		carrier.before = func() error { return belay.Fail(errors.New("declined")) }
+		charge.Undo, ship.Required, r.config.Agent.OnFailure = b.undoInGo(), true, belay.FailureUndo
+		r.start(chargeInvoice, calls("ship", `{}`), done)
+		order := func(start string, work func(), end error) belay.Status {
+			ctx, interrupt := context.WithCancel(r.Context())
+			defer interrupt()
+			r.headers = map[string]string{"Belay-Start": start}
+			result, _ := r.gateways[0].RunScope(ctx, belay.Input{RunID: "r1"}, start, func(route.Run) error {
+				if work(); errors.Is(end, context.Canceled) {
+					interrupt()
+				}
+				return end
+			})
+			return result.Status
+		}
+		work := func() {
+			a := r.agent(prompt, "charge", "ship")
+			a.gets("<charge>")
+			a.reports(r.mcp(r.Context(), "charge", obj{"invoice": 17})).gets("<ship>")
+			a.reports(r.mcp(r.Context(), "ship", obj{}))
+		}
+		order("first", work, context.Canceled)
+		r.equal("the status after a start that did not get that far", order("second", func() {}, errors.New("no disk")), belay.StatusFailed)
+		r.equal("the status after one that did", order("third", work, errors.New("not shipped")), belay.StatusCancelled)
+		r.equal("the books", b.list(), []string{`undo {"invoice":17} rcpt-1`})
 	})
 }
 
