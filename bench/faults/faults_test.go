@@ -126,7 +126,7 @@ func TestATargetHoldsUpToItsEdge(t *testing.T) {
 			Recoveries: 1, RecoveryMedian: int64(999 + past), PerCompleted: 650 + past}
 		both := scores{contender.Belay: belay, contender.FeedErrors: {headline: headline{Completed: 1}, PerCompleted: 1000}}
 		r := &report{Runs: 1000, WithKeys: both, WithoutKeys: both}
-		if r.judge(); len(r.Targets) != 8 {
+		if r.judge(); len(r.Targets) != 9 {
 			t.Fatalf("the targets are %+v", r.Targets)
 		}
 		for _, target := range r.Targets {

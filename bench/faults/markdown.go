@@ -16,6 +16,7 @@ var titles = map[string]string{
 	contender.FeedErrors: "Errors fed to the model",
 	contender.DBOS:       "DBOS steps",
 	contender.Belay:      "Belay",
+	contender.Gateway:    "Unmodified agent, Belay's gateway",
 }
 
 // page is Markdown in the making.
@@ -65,10 +66,10 @@ func (r *report) markdown() string {
 	for _, c := range r.cases() {
 		names := slices.DeleteFunc(slices.Clone(contender.Names), func(name string) bool { return c.scores[name] == nil })
 		p.paragraph("### %s (scripted model)", c.name)
-		p.table("", "Completed", "Paused", "Failed", "Duplicated", "Lost", "Recovery, median ms", "p95 ms", "Sent while down", "Tokens", "Per completed run")
+		p.table("", "Completed", "Of them refunded", "Paused", "Failed", "Duplicated", "Lost", "Recovery, median ms", "p95 ms", "Sent while down", "Tokens", "Per completed run")
 		for _, name := range names {
 			s := c.scores[name]
-			p.row(titles[name], s.Completed, s.Paused, s.Failed, s.Duplicates, s.Lost,
+			p.row(titles[name], s.Completed, s.Refunded, s.Paused, s.Failed, s.Duplicates, s.Lost,
 				over(s.Recoveries, s.RecoveryMedian), over(s.Recoveries, s.RecoveryP95), s.WhileDown, s.Tokens, over(s.Completed, s.PerCompleted))
 		}
 		p.table("", "Requests", "Faults", "Recoveries", "Kills", "Runs that met a kill", "Tokens per completed run that met none", "Completed run, median ms")
@@ -76,8 +77,10 @@ func (r *report) markdown() string {
 			s := c.scores[name]
 			p.row(titles[name], s.Requests, s.Faults, s.Recoveries, s.Kills, s.Interrupted, over(s.PerUnkilled, s.PerUnkilled), over(s.Completed, s.RunMedian))
 		}
-		if belay := c.scores[contender.Belay]; belay != nil {
-			p.reasons(belay)
+		for _, name := range []string{contender.Belay, contender.Gateway} {
+			if s := c.scores[name]; s != nil {
+				p.reasons(titles[name], s)
+			}
 		}
 	}
 	if len(r.Targets) > 0 {
@@ -95,11 +98,11 @@ func (r *report) markdown() string {
 	return p.String()
 }
 
-func (p *page) reasons(s *score) {
+func (p *page) reasons(title string, s *score) {
 	if len(s.Reasons) == 0 {
 		return
 	}
-	p.table("Why Belay did not complete a run", "Runs")
+	p.table(title+": why a run was not completed", "Runs")
 	for _, reason := range slices.Sorted(maps.Keys(s.Reasons)) {
 		p.row(reason, s.Reasons[reason])
 	}
@@ -115,6 +118,6 @@ func (r *soakReport) markdown() string {
 	for _, t := range r.Trends {
 		p.row(t.title, t.Early, t.Late, t.Allowed, yesNo(t.Flat))
 	}
-	p.reasons(r.Belay)
+	p.reasons(titles[contender.Belay], r.Belay)
 	return p.String()
 }

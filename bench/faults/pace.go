@@ -13,7 +13,9 @@ const (
 	tick = 100 * time.Millisecond
 	// Rates are of runs a second, in every lane.
 	minRate, firstRate, maxRate = 1.0, 10.0, 40.0
-	maxInFlight                 = 256
+	// A lane may hold as many runs as are started in this time, or minInFlight. With more, a worker
+	// that replays its runs after a kill may not have caught up by the next one.
+	backlog, minInFlight = 8 * time.Second, 16
 	// tolerableLag is far enough below the timeout that a busy machine slows the
 	// benchmark down before it causes faults of its own.
 	tolerableLag  = task.Timeout / 10
@@ -58,7 +60,7 @@ func pace(ctx context.Context, lanes []*lane, runs int, progress io.Writer) (p p
 		case now.Sub(slowed) >= time.Second: // The last cut needs time to tell.
 			rate, slowed = max(minRate, rate*0.85), now
 		}
-		if lag <= tolerableLag && busiest < maxInFlight {
+		if lag <= tolerableLag && busiest < max(minInFlight, int(rate*backlog.Seconds())) {
 			credit += rate * tick.Seconds()
 		}
 		for ; credit >= 1 && started < runs; credit-- {

@@ -6,6 +6,7 @@ import (
 	"math"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/belay/belay/bench/faults/contender"
@@ -43,8 +44,10 @@ type scores map[string]*score
 // failed, and the reasons, rest on its own word.
 type score struct {
 	headline
-	Paused int `json:"paused"`
-	Failed int `json:"failed"`
+	// Refunded counts the completed runs whose order could not be shipped.
+	Refunded int `json:"refunded"`
+	Paused   int `json:"paused"`
+	Failed   int `json:"failed"`
 	// Unexplained counts the runs that are not completed and came with no reason.
 	Unexplained int            `json:"unexplained"`
 	Reasons     map[string]int `json:"reasons"`
@@ -114,6 +117,9 @@ func tally(entries []entry, traffic service.Traffic) *score {
 		switch {
 		case e.said.Status == contender.Done && e.seen.Served:
 			s.Completed++
+			if e.seen.Refunded {
+				s.Refunded++
+			}
 			took = append(took, e.seen.Took)
 			if !e.interrupted {
 				unkilled++
@@ -136,13 +142,17 @@ func tally(entries []entry, traffic service.Traffic) *score {
 }
 
 var (
-	stepNumber = regexp.MustCompile(`step [\d.]+`)
+	stepNumber = regexp.MustCompile(`step \d+(\.\d+)*`)
 	firstWords = regexp.MustCompile(`^[^:;\n]*`)
 )
 
-// gist keeps the first clause of a reason, so that like ones are counted together.
+// gist keeps the first clause of a reason, and whether a check has failed, so that like ones are counted together.
 func gist(reason string) string {
-	return firstWords.FindString(stepNumber.ReplaceAllString(reason, "step"))
+	first := firstWords.FindString(stepNumber.ReplaceAllString(reason, "step"))
+	if strings.Contains(reason, "its check failed") {
+		return first + ", and its check failed"
+	}
+	return first
 }
 
 func share(total, among int) int {
@@ -188,6 +198,7 @@ func (r *report) judge() {
 	open := r.Runs - without.Completed
 	explained := without.Paused + without.Failed - without.Unexplained
 	add("Without keys, every other run is paused or failed with a reason", explained == open, "%d of %d", explained, open)
+	add("Without keys, leaves fewer than 0.2% to a person", without.Paused*500 < r.Runs, "%.2f%%", percent(without.Paused, r.Runs))
 	for _, c := range r.cases() {
 		belay := c.scores[contender.Belay]
 		add(c.name+", no duplicated or lost effect", belay.Duplicates+belay.Lost == 0, "%d and %d", belay.Duplicates, belay.Lost)

@@ -1,6 +1,6 @@
-// Package contender holds the five ways of doing the task that are compared.
+// Package contender holds the ways of doing the task that are compared.
 //
-// All five use the same clients, Belay's adapters, which send once and never retry. So
+// All use the same clients, Belay's adapters, which send once and never retry. So
 // their requests are the same bytes, each is told as well as any other what went wrong,
 // and they differ only in what they do about it.
 package contender
@@ -26,10 +26,11 @@ const (
 	FeedErrors = "feed_errors"
 	DBOS       = "dbos"
 	Belay      = "belay"
+	Gateway    = "gateway"
 )
 
 // Names lists the contenders.
-var Names = []string{NoRetry, RetryRun, FeedErrors, DBOS, Belay}
+var Names = []string{NoRetry, RetryRun, FeedErrors, DBOS, Belay, Gateway}
 
 // Config says who is to work, and where.
 type Config struct {
@@ -53,7 +54,7 @@ type Job struct {
 	Redelivered bool
 }
 
-// Status is how a contender says that a run has ended.
+// Status is how a contender says that a run has ended. An order that it has refunded is done.
 type Status string
 
 // The statuses.
@@ -93,16 +94,18 @@ func Open(ctx context.Context, config Config) (Contender, error) {
 		return openDBOS(ctx, c)
 	case Belay:
 		return openBelay(ctx, c)
+	case Gateway:
+		return openGateway(ctx, c)
 	}
 	return nil, fmt.Errorf("there is no contender %q; choose among %v", config.Name, Names)
 }
 
-// judge reads a run's final answer, or the error that ended it.
+// judge reads a run's final answer, or the error that ended it or its refund.
 func judge(run int, answer string, err error) Outcome {
 	switch {
 	case err != nil:
 		return Outcome{Run: run, Status: Failed, Reason: err.Error()}
-	case !strings.HasPrefix(answer, task.Done):
+	case !strings.HasPrefix(answer, task.Done) && !strings.HasPrefix(answer, task.Unshipped):
 		return Outcome{Run: run, Status: Failed, Reason: "the model said: " + answer}
 	}
 	return Outcome{Run: run, Status: Done}
@@ -112,7 +115,7 @@ func judge(run int, answer string, err error) Outcome {
 type clients struct {
 	Config
 	models []model.Model
-	tools  [len(task.Tools)]struct {
+	tools  [len(task.Tools) + 1]struct { // By their place in [task.Calls].
 		routes       []route.Route
 		check, audit route.Route
 	}
@@ -134,7 +137,7 @@ func dial(config Config) (*clients, error) {
 		errs = append(errs, err)
 		return r
 	}
-	for i, t := range task.Tools {
+	for i, t := range task.Calls {
 		var primary route.Route
 		switch {
 		case !t.MCP:
@@ -145,6 +148,9 @@ func dial(config Config) (*clients, error) {
 			primary = server.Route(t.Name)
 		}
 		c.tools[i].routes = []route.Route{primary, post(config.Fallback + "/tools/" + t.Name)}
+		if i == task.Refund { // An undo of Belay's has one route, so everybody's has.
+			c.tools[i].routes = c.tools[i].routes[1:]
+		}
 		if t.Write && !config.NoChecks {
 			c.tools[i].check, c.tools[i].audit = post(config.Fallback+"/checks/"+t.Name), post(config.Fallback+"/audit/"+t.Name)
 		}

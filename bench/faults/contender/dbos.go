@@ -27,10 +27,11 @@ func openDBOS(ctx context.Context, c *clients) (Contender, error) {
 	fulfil := func(ctx dbos.Context, run int) (Outcome, error) { //nolint:unparam // DBOS fixes the signature.
 		_, started := fresh.LoadAndDelete(run)
 		e := newErrand(c, Job{Run: run, Redelivered: !started})
+		call := func(call model.Call) (string, error) { return step(ctx, call.Name, e.call, call) }
 		answer, err := loop{
 			tell: true,
 			ask:  func(request *model.Request) (*model.Answer, error) { return step(ctx, "model", e.ask, request) },
-			call: func(call model.Call) (string, error) { return step(ctx, call.Name, e.call, call) },
+			call: call, refund: call,
 		}.converse(run)
 		return judge(run, answer, err), nil
 	}

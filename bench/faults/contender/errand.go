@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/belay/belay/bench/faults/task"
@@ -29,7 +30,7 @@ type errand struct {
 	*clients
 	run int
 	// doubted marks the writes that may have run without this process hearing of it.
-	doubted [len(task.Tools)]bool
+	doubted [len(task.Tools) + 1]bool
 	// settles is when the last write that timed out is sure to show in its check.
 	settles time.Time
 }
@@ -45,7 +46,11 @@ func newErrand(c *clients, job Job) *errand {
 func (e *errand) ask(ctx context.Context, attempt int, request *model.Request) (*model.Answer, error) {
 	ctx, cancel := context.WithTimeout(ctx, task.Timeout)
 	defer cancel()
-	for chunk, err := range e.models[attempt%len(e.models)].Stream(ctx, request) {
+	return ask(ctx, e.models[attempt%len(e.models)], request)
+}
+
+func ask(ctx context.Context, m model.Model, request *model.Request) (*model.Answer, error) {
+	for chunk, err := range m.Stream(ctx, request) {
 		if err != nil || chunk.Answer != nil {
 			return chunk.Answer, err
 		}
@@ -65,7 +70,7 @@ func (e *errand) call(ctx context.Context, attempt int, c model.Call) (string, e
 	tool, call := e.tools[i], route.Call{Arguments: json.RawMessage(c.Arguments)}
 	to := tool.routes[attempt%len(tool.routes)]
 	switch {
-	case !task.Tools[i].Write:
+	case !task.Calls[i].Write:
 		return send(ctx, to, call)
 	case e.Keys:
 		call.Key, call.Keyed = task.Order(e.run)+"-"+c.Name, true
@@ -97,9 +102,11 @@ func notFound(err error) bool {
 	return err != nil && failure.FromError(err).Status == http.StatusNotFound
 }
 
+func declined(err error) bool { return err != nil && strings.Contains(err.Error(), task.Declined) }
+
 // retryable reports whether the same request may fare better.
 func retryable(err error) bool {
-	return !notFound(err) && failure.FromError(err).Class != failure.InvalidRequest
+	return !notFound(err) && !declined(err) && failure.FromError(err).Class != failure.InvalidRequest
 }
 
 // retry makes up to limit attempts, on this many routes.
@@ -122,42 +129,5 @@ func sleep(ctx context.Context, d time.Duration) {
 	select {
 	case <-time.After(d):
 	case <-ctx.Done():
-	}
-}
-
-// loop is the usual agent loop.
-type loop struct {
-	ask  func(*model.Request) (*model.Answer, error)
-	call func(model.Call) (string, error)
-	// tell gives a tool's error to the model. Otherwise it ends the run.
-	tell bool
-}
-
-func (l loop) converse(run int) (string, error) {
-	request := &model.Request{Instructions: task.Instructions,
-		Messages: []model.Message{{Role: model.User, Parts: []model.Part{{Text: task.Prompt(run)}}}}}
-	for _, t := range task.Tools {
-		request.Tools = append(request.Tools, model.Tool{Name: t.Name, Description: t.Description, Parameters: task.Parameters})
-	}
-	for {
-		answer, err := l.ask(request)
-		if err != nil {
-			return "", fmt.Errorf("the model failed: %w", err)
-		}
-		var results []model.Part
-		for _, call := range model.Calls(answer.Parts) {
-			text, err := l.call(call)
-			if err != nil && !l.tell {
-				return "", fmt.Errorf("a tool failed: %w", err)
-			} else if err != nil {
-				text = "Error: " + err.Error()
-			}
-			results = append(results, model.Part{Result: &model.Result{CallID: call.ID, Name: call.Name, Text: text, IsError: err != nil}})
-		}
-		if results == nil {
-			return model.Text(answer.Parts), nil
-		}
-		request.Messages = append(request.Messages,
-			model.Message{Role: model.Assistant, Parts: answer.Parts}, model.Message{Role: model.ToolResults, Parts: results})
 	}
 }

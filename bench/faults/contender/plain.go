@@ -32,9 +32,10 @@ func retryRun(ctx context.Context, e *errand) (answer string, err error) {
 }
 
 func pass(ctx context.Context, e *errand, attempt int) (string, error) {
+	once := func(call model.Call) (string, error) { return e.call(ctx, attempt, call) }
 	return loop{
 		ask:  func(request *model.Request) (*model.Answer, error) { return e.ask(ctx, attempt, request) },
-		call: func(call model.Call) (string, error) { return e.call(ctx, attempt, call) },
+		call: once, refund: once,
 	}.converse(e.run)
 }
 
@@ -55,6 +56,9 @@ func feedErrors(ctx context.Context, e *errand) (string, error) {
 				backOff(ctx, attempt/len(e.models))
 			}
 			return text, err
+		},
+		refund: func(call model.Call) (string, error) {
+			return retry(ctx, attempts, 1, func(attempt int) (string, error) { return e.call(ctx, attempt, call) })
 		},
 	}.converse(e.run)
 }

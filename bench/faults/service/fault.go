@@ -15,6 +15,9 @@ import (
 // FaultRate is the share of attempts that meet a fault, outages apart.
 const FaultRate = 0.3
 
+// unshippableShare is the share of orders that the carrier refuses.
+const unshippableShare = 0.1
+
 // lateLanding is how long a slow write takes: more than its caller waits, and less
 // than the services promise.
 const lateLanding = task.Timeout * 5 / 4
@@ -64,6 +67,8 @@ func faultOf(seed uint64, run int, c call, attempt int) fault {
 	}
 	return f
 }
+
+func (c Config) unshippable(run int) bool { return Draw(c.Seed, "unshippable", run) < unshippableShare }
 
 // down reports whether the primary host is down: for a tenth of each period, from a
 // seeded moment in it.

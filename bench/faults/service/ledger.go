@@ -23,7 +23,7 @@ type call struct {
 	index int
 }
 
-func (c call) writes() bool { return c.kind == tool && task.Tools[c.index].Write }
+func (c call) writes() bool { return c.kind == tool && task.Calls[c.index].Write }
 
 // history is what the services have seen of one call.
 type history struct {
@@ -40,6 +40,7 @@ type effect struct {
 }
 
 type account struct {
+	// The place after the tools is that of the final answer, and of the refund.
 	calls        [kinds][len(task.Tools) + 1]history
 	tokens       int
 	began, ended time.Time
@@ -59,9 +60,11 @@ type Traffic struct {
 
 // Statement is what the services have seen of one run.
 type Statement struct {
-	// Served is set if every call of the task, the final answer included, has succeeded.
+	// Served is set if every call that the order needs, the final answer included, has succeeded.
 	Served bool
-	// Missing counts the writes that never happened, and Duplicates the effects beyond one of each.
+	// Refunded is set if the charge has been taken back.
+	Refunded bool
+	// Missing counts the writes that were due and do not stand, and Duplicates the effects beyond one of each.
 	Missing, Duplicates int
 	Tokens              int
 	// Took is the time from the first request to the final answer.
@@ -125,7 +128,7 @@ func (l *Ledger) receive(r request) (f fault, receipt int) {
 			l.succeed(write, r.at)
 		}
 		return f, receipt
-	case r.call.writes() && f.worked():
+	case r.call.writes() && f.worked() && !l.declines(r.run, r.call.index):
 		receipt = l.write(h, r, f)
 	}
 	switch {
@@ -138,6 +141,11 @@ func (l *Ledger) receive(r request) (f fault, receipt int) {
 		h.troubled = r.at
 	}
 	return f, receipt
+}
+
+// declines reports whether a call is refused for good, whenever no fault comes first.
+func (l *Ledger) declines(run, index int) bool {
+	return index == task.Ship && l.config.unshippable(run)
 }
 
 func (l *Ledger) write(h *history, r request, f fault) (receipt int) {
@@ -205,16 +213,19 @@ func (l *Ledger) Statement(run int) Statement {
 	if s.Served {
 		s.Took = a.ended.Sub(a.began)
 	}
-	for i, t := range task.Tools {
+	unshippable := l.config.unshippable(run)
+	s.Refunded = len(a.of(call{tool, task.Refund}).effects) > 0
+	for i, t := range task.Calls {
 		h := a.of(call{tool, i})
-		switch {
+		s.Duplicates += max(0, len(h.effects)-1)
+		// The refund is due in place of the shipment and all that follows it.
+		switch due := i < task.Ship || (i == task.Refund) == unshippable; {
+		case !due:
 		case !t.Write:
 			s.Served = s.Served && h.served
-		case len(h.effects) == 0:
+		case len(h.effects) == 0, i == task.Charge && s.Refunded && !unshippable:
 			s.Served = false
 			s.Missing++
-		default:
-			s.Duplicates += len(h.effects) - 1
 		}
 	}
 	return s

@@ -23,6 +23,8 @@ type progress struct {
 	messages int
 	// next is the first tool without a result, and errors counts its failures.
 	next, errors int
+	// declined is set if the carrier has refused the order, after which nothing is left to call.
+	declined bool
 }
 
 // readHistory believes what it is told: any result that does not begin with "Error" is
@@ -39,6 +41,8 @@ func readHistory(request []byte) (p progress, ok bool) {
 		case role == "assistant":
 			called = task.Index(message.Get("tool_calls.0.function.name").Str)
 		case role != "tool" || called < 0:
+		case strings.Contains(message.Get("content").Str, task.Declined):
+			p.declined = true
 		case strings.HasPrefix(message.Get("content").Str, "Error"):
 			errors[called]++
 		default:
@@ -46,7 +50,7 @@ func readHistory(request []byte) (p progress, ok bool) {
 		}
 		return true
 	})
-	for p.next < len(done) && done[p.next] {
+	for p.next < len(done) && (done[p.next] || p.declined) {
 		p.next++
 	}
 	p.errors = errors[p.next]
@@ -57,6 +61,8 @@ func readHistory(request []byte) (p progress, ok bool) {
 func (p progress) say(f fault) (name, text string) {
 	order := task.Order(p.run)
 	switch {
+	case p.declined:
+		return "", task.Unshipped + " The card is charged, but no carrier takes " + order + "."
 	case p.next == len(task.Tools):
 		return "", task.Done + " The card is charged, and " + order + " is on its way."
 	case p.errors >= patience:

@@ -22,7 +22,7 @@ func result(run, index, receipt int) []byte {
 	if receipt > 0 {
 		text = fmt.Appendf(text, `"id":"%d-%d-%d",`, run, index, receipt)
 	}
-	return append(append(text, task.Tools[index].Reply...), '}')
+	return append(append(text, task.Calls[index].Reply...), '}')
 }
 
 // parse reads a REST call, and answers it if it is wrong. Such a call draws no fault,
@@ -39,7 +39,23 @@ func (h *host) parse(w http.ResponseWriter, r *http.Request, body []byte) (run, 
 func (h *host) serveTool(w http.ResponseWriter, r *http.Request, body []byte) {
 	if run, index, ok := h.parse(w, r, body); ok {
 		f, receipt := h.receive(run, call{tool, index}, r.Header.Get("Idempotency-Key"))
+		if h.ledger.declines(run, index) && f.worked() {
+			decline(w, r, f)
+			return
+		}
 		deliver(w, r, f, jsonType, result(run, index, receipt))
+	}
+}
+
+// decline refuses a shipment. A fault that would have spoilt the reply loses it.
+func decline(w http.ResponseWriter, r *http.Request, f fault) {
+	switch f {
+	case none:
+		refuse(w, http.StatusUnprocessableEntity, task.Declined)
+	case cutStream:
+		deliver(w, r, lostReply, "", nil)
+	default:
+		deliver(w, r, f, "", nil)
 	}
 }
 

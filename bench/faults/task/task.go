@@ -1,10 +1,11 @@
 // Package task is the job that every contender is given: fulfil one order, in
-// eight calls of which two are writes.
+// eight calls of which two are writes. If the carrier refuses the order, its charge is to be refunded.
 package task
 
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -20,8 +21,16 @@ const (
 	KeyArg = "idempotency_key"
 )
 
-// Done begins the final answer of a model that believes the order fulfilled.
-const Done = "Done."
+// The beginnings of the model's final answer.
+const (
+	// Done says that the order is fulfilled.
+	Done = "Done."
+	// Unshipped says that the card is charged, but that the carrier has refused the order.
+	Unshipped = "Not shipped."
+)
+
+// Declined is what the carrier says when it refuses an order for good.
+const Declined = "The shipment was declined: no carrier serves this address."
 
 // Instructions are the agent's.
 const Instructions = "You fulfil orders for an online shop. Read the order and its customer, check the stock and the " +
@@ -62,14 +71,15 @@ var Tools = [...]Tool{
 		Reply: `"carrier":"postal","tracking":"6A12345678901","events":[{"place":"lyon-2","what":"label printed"}]`},
 }
 
-// Index returns a tool's place in [Tools], or -1.
+// Calls are the [Tools] and then the undo of the charge, which the model is not offered.
+var Calls = append(Tools[:], Tool{Name: "refund_card", Write: true, Reply: `"refunded":true,"currency":"EUR","cents":19140`})
+
+// The places of the writes in [Calls].
+var Charge, Ship, Refund = Index("charge_card"), Index("create_shipment"), Index("refund_card")
+
+// Index returns a tool's place in [Calls], or -1.
 func Index(name string) int {
-	for i := range Tools {
-		if Tools[i].Name == name {
-			return i
-		}
-	}
-	return -1
+	return slices.IndexFunc(Calls, func(t Tool) bool { return t.Name == name })
 }
 
 const orderPrefix, promptPrefix = "order-", "Fulfil "
