@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/belay/belay/bench/faults"
+	"github.com/belay/belay/bench/gateway"
 	"github.com/belay/belay/bench/sleepers"
 	"github.com/belay/belay/bench/speed"
 )
@@ -21,6 +22,7 @@ const usage = `usage: go -C bench run . COMMAND [flags]
 
   speed     steps a second, beside DBOS, Temporal and bare inserts
   faults    seeded runs under faults and kill -9, beside four other designs
+  gateway   what belay serve adds to a request, beside a bare proxy and LiteLLM
   soak      memory, goroutines and file descriptors of one long-lived process
   sleepers  what 10,000 sleeping runs cost, and how late they wake
 
@@ -29,9 +31,11 @@ COMMAND --help lists a command's flags.`
 var commands = map[string]func(ctx context.Context, args []string, stdout, stderr io.Writer) error{
 	"speed":              speed.Main,
 	"faults":             faults.Main,
+	"gateway":            gateway.Main,
 	"soak":               faults.Soak,
 	"sleepers":           sleepers.Main,
 	faults.WorkerCommand: faults.Worker,
+	gateway.BareCommand:  gateway.Bare,
 }
 
 func main() {
