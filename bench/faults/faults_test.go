@@ -125,7 +125,9 @@ func TestATargetHoldsUpToItsEdge(t *testing.T) {
 		belay := &score{headline: headline{Completed: 995 - past, Duplicates: past}, Paused: 5 + past, Unexplained: past,
 			Recoveries: 1, RecoveryMedian: int64(999 + past), PerCompleted: 650 + past}
 		both := scores{contender.Belay: belay, contender.FeedErrors: {headline: headline{Completed: 1}, PerCompleted: 1000}}
-		r := &report{Runs: 1000, WithKeys: both, WithoutKeys: both}
+		keyless := *belay
+		keyless.Paused, keyless.Failed = 1+past, 4
+		r := &report{Runs: 1000, WithKeys: both, WithoutKeys: scores{contender.Belay: &keyless, contender.FeedErrors: both[contender.FeedErrors]}}
 		if r.judge(); len(r.Targets) != 9 {
 			t.Fatalf("the targets are %+v", r.Targets)
 		}
