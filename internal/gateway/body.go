@@ -10,6 +10,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 
 	"github.com/andybalholm/brotli"
 	"github.com/klauspost/compress/zstd"
@@ -70,11 +71,15 @@ func openBody(w http.ResponseWriter, r *http.Request) bool {
 	return true
 }
 
+var copyBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
+
 // readBody answers the request itself if it cannot.
 func readBody(w http.ResponseWriter, r *http.Request) (string, bool) {
 	var body strings.Builder
 	body.Grow(int(min(max(r.ContentLength, 0), 1<<20)))
-	_, err := io.Copy(&body, r.Body)
+	buffer := copyBuffers.Get().(*[32 << 10]byte)
+	defer copyBuffers.Put(buffer)
+	_, err := io.CopyBuffer(&body, r.Body, buffer[:])
 	if err != nil {
 		unreadable(w, r, err)
 	}

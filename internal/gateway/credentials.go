@@ -2,20 +2,27 @@ package gateway
 
 import (
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 )
 
-// credentialName matches the names of the headers and query parameters in which clients send a
-// key, such as X-Goog-Api-Key, Ocp-Apim-Subscription-Key, Cf-Aig-Authorization and access_token.
-var credentialName = regexp.MustCompile(`(?i)^key$|(api|subscription|access|virtual)[-_]?key$|(^|[-_])(authorization|auth|token|secret)$`)
+// namesCredential reports whether clients send a key in a header or query parameter of this name, such
+// as X-Goog-Api-Key, Ocp-Apim-Subscription-Key, Cf-Aig-Authorization and access_token.
+func namesCredential(name string) bool {
+	name = strings.ReplaceAll(strings.ToLower(name), "_", "-")
+	if kind, ok := strings.CutSuffix(name, "key"); ok {
+		return kind == "" || slices.ContainsFunc([]string{"api", "subscription", "access", "virtual"}, func(word string) bool {
+			return strings.HasSuffix(strings.TrimSuffix(kind, "-"), word)
+		})
+	}
+	return slices.Contains([]string{"authorization", "auth", "token", "secret"}, name[strings.LastIndexByte(name, '-')+1:])
+}
 
 // credentials returns the keys that a client has sent with a request, sorted.
 func credentials(r *http.Request) (keys []string) {
 	for _, fields := range []map[string][]string{r.Header, r.URL.Query()} {
 		for name, values := range fields {
-			if !credentialName.MatchString(name) {
+			if !namesCredential(name) {
 				continue
 			}
 			for _, value := range values {
@@ -36,6 +43,6 @@ func (t target) query(raw string) string {
 	}
 	return strings.Join(slices.DeleteFunc(strings.Split(raw, "&"), func(field string) bool {
 		name, _, _ := strings.Cut(field, "=")
-		return credentialName.MatchString(name) || name == "api-version" && !t.needsAPIVersion()
+		return namesCredential(name) || name == "api-version" && !t.needsAPIVersion()
 	}), "&")
 }

@@ -124,7 +124,9 @@ func (out *responder) send(events []wire.Event) {
 		if e.Name != "" {
 			out.backlog.WriteString("event: " + e.Name + "\n")
 		}
-		out.backlog.WriteString("data: " + strings.ReplaceAll(e.Data, "\n", "\ndata: ") + "\n\n")
+		out.backlog.WriteString("data: ")
+		out.backlog.WriteString(strings.ReplaceAll(e.Data, "\n", "\ndata: "))
+		out.backlog.WriteString("\n\n")
 	}
 	select {
 	case out.more <- struct{}{}:

@@ -19,6 +19,7 @@ var shared = &http.Transport{
 	ForceAttemptHTTP2:   true,
 	HTTP2:               &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
 	MaxIdleConnsPerHost: 1024,
+	WriteBufferSize:     16 << 10, // A whole TLS record, so that a small request leaves in one write.
 	// A request that crosses the server's closing of an idle connection has an
 	// unknown outcome. The least patient of common servers waits two seconds.
 	IdleConnTimeout:        time.Second,

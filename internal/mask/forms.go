@@ -16,6 +16,9 @@ var percentEscape = regexp.MustCompile(`%[0-9A-F]{2}`)
 func formsOf(secret string) []string {
 	query := url.QueryEscape(secret)
 	forms := []string{secret}
+	if query == secret { // It has only letters, digits and "-_.~", as most keys do, and nobody escapes those.
+		return forms
+	}
 	for _, form := range []string{query, strings.ReplaceAll(query, "+", "%20"), url.PathEscape(secret),
 		strings.NewReplacer("+", "%20", "%2F", "/").Replace(query)} {
 		forms = append(forms, form, percentEscape.ReplaceAllStringFunc(form, strings.ToLower))

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
@@ -113,9 +114,20 @@ func convertArray(value gjson.Result, depth int) (any, error) {
 // spacing, key order or spelling of numbers. Digests are journaled, so the
 // method cannot change.
 func Digest(values ...any) string {
-	sum := sha256.Sum256(appendCanonical(make([]byte, 0, 128), values))
+	buffer := digestBuffers.Get().(*[]byte)
+	defer digestBuffers.Put(buffer)
+	*buffer = appendCanonical((*buffer)[:0], values)
+	sum := sha256.Sum256(*buffer)
+	if cap(*buffer) > maxKeptBuffer {
+		*buffer = nil
+	}
 	return hex.EncodeToString(sum[:16])
 }
+
+// maxKeptBuffer keeps one huge value from holding its memory for as long as digests are made.
+const maxKeptBuffer = 256 << 10
+
+var digestBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // DigestText is [Digest] of text that may or may not be JSON.
 func DigestText(name, text string) string {

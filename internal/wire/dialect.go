@@ -168,8 +168,7 @@ type Call struct {
 
 // Parse reads a request.
 func Parse(d Dialect, body string) (*Request, error) {
-	// Valid bounds the depth, before anything recurses.
-	if !json.Valid([]byte(body)) || !gjson.Parse(body).IsObject() {
+	if !valid(body) || !gjson.Parse(body).IsObject() {
 		return nil, errors.New("the request's body is not a JSON object")
 	}
 	parsed := gjson.Parse(body)
@@ -182,6 +181,16 @@ func Parse(d Dialect, body string) (*Request, error) {
 	err := d.ReadRequest(req, parsed)
 	req.MayCall = (len(req.Tools) > 0 || req.Unlisted) && !req.NoCalls
 	return req, err
+}
+
+// valid is [json.Valid], which also bounds the depth before anything recurses. Text with too few brackets
+// to pass that bound goes to gjson, which is several times faster and has no bound.
+func valid(text string) bool {
+	const jsonMaxDepth = 10_000
+	if strings.Count(text, "{")+strings.Count(text, "[") <= jsonMaxDepth {
+		return gjson.Valid(text)
+	}
+	return json.Valid([]byte(text))
 }
 
 // Offer records a tool that the request offers.

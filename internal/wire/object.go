@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"iter"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -85,6 +86,20 @@ func Pick(from gjson.Result, keys ...string) Object {
 		}
 	}
 	return picked
+}
+
+// Mentions reports whether a word may be a name or a string in some JSON. Most events of a stream lack
+// most fields, and this test is many times faster than a look-up.
+func Mentions(data, word string) bool {
+	return strings.Contains(data, word) || strings.Contains(data, `\u00`) // Any letter can be escaped.
+}
+
+// Rare returns a field that an object seldom has.
+func Rare(object gjson.Result, name string) gjson.Result {
+	if !Mentions(object.Raw, name) {
+		return gjson.Result{}
+	}
+	return object.Get(name)
 }
 
 // Present reports whether a field has a value. Servers send null, false, "", {} or []

@@ -133,7 +133,7 @@ func decodeEvent(d Decoder, event Event) (*model.Answer, error) {
 		return nil, errTooDeep()
 	}
 	parsed, isObject := gjson.Parse(data), data[0] == '{' && gjson.Valid(data)
-	if isObject && strings.Contains(data, "usage") { // Few events have any, and this test is much faster than a look-up.
+	if isObject && Mentions(data, "usage") {
 		d.ReadUsage(parsed)
 	}
 	switch {
@@ -142,7 +142,7 @@ func decodeEvent(d Decoder, event Event) (*model.Answer, error) {
 	case !isObject:
 		// Skipping it could leave a hole in a call's arguments.
 		return nil, Garbled("an event is not a JSON object")
-	case Present(parsed.Get("error")) || parsed.Get("type").Str == "error" || parsed.Get("object").Str == "error":
+	case Mentions(data, "error") && (Present(parsed.Get("error")) || parsed.Get("type").Str == "error" || parsed.Get("object").Str == "error"):
 		return nil, Reported(data)
 	}
 	return d.Event(parsed)

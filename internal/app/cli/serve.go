@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"runtime"
 	"strings"
 	"sync"
 
@@ -21,6 +22,10 @@ import (
 
 // defaultListen has the port that spells BELAY on a telephone.
 const defaultListen = "127.0.0.1:23529"
+
+// heapFloor is the size of a block that a server holds and never touches. Go collects garbage whenever
+// the heap has doubled, which with a few MiB in use would be after every few dozen requests.
+const heapFloor = 16 << 20
 
 type serveOptions struct {
 	server.Config
@@ -69,6 +74,7 @@ have roles. A signal lets writes in flight finish; a second stops at once.`,
 }
 
 func (a *app) serve(ctx context.Context, o serveOptions) (err error) {
+	defer runtime.KeepAlive(make([]byte, heapFloor))
 	signals, release := listenForSignals()
 	defer release()
 	if o.Token, err = a.token(o.tokenFile); err != nil {

@@ -40,11 +40,11 @@ func newDecoder() *decoder {
 }
 
 func (d *decoder) Event(chunk gjson.Result) (*model.Answer, error) {
-	if wire.Present(chunk.Get("x_groq.error")) {
+	if wire.Present(wire.Rare(chunk, "x_groq").Get("error")) {
 		return nil, wire.Reported(chunk.Raw)
 	}
 	err := d.readChoice(chunk)
-	d.counted = !d.Progressed && (d.counted || wire.Present(chunk.Get("usage")))
+	d.counted = !d.Progressed && (d.counted || wire.Present(wire.Rare(chunk, "usage")))
 	return nil, err
 }
 
@@ -60,7 +60,7 @@ func (d *decoder) readChoice(chunk gjson.Result) error {
 		}
 		err := d.readFinish(chunk, choice)
 		// The usage has a chunk of its own, after the finish reason. None follows an error.
-		d.UsageFollows = err != nil && !reportsError(choice) && !wire.Present(chunk.Get("usage"))
+		d.UsageFollows = err != nil && !reportsError(choice) && !wire.Present(wire.Rare(chunk, "usage"))
 		return err
 	}
 	return nil
@@ -116,13 +116,13 @@ func (d *decoder) readMessage(message gjson.Result, addCall func(gjson.Result)) 
 		}
 	}
 	// Some servers send the same reasoning in several fields.
-	reasoning := d.Draft(cmp.Or(message.Get("reasoning_content").Str, message.Get("reasoning").Str, message.Get("reasoning_text").Str))
-	for fragment := range wire.Elements(message.Get("reasoning_details")) {
+	reasoning := d.Draft(cmp.Or(wire.Rare(message, "reasoning_content").Str, wire.Rare(message, "reasoning").Str, wire.Rare(message, "reasoning_text").Str))
+	for fragment := range wire.Elements(wire.Rare(message, "reasoning_details")) {
 		if d.readDetail(fragment); reasoning == "" {
 			d.Draft(cmp.Or(fragment.Get("text").Str, fragment.Get("summary").Str))
 		}
 	}
-	calls := message.Get("tool_calls")
+	calls := wire.Rare(message, "tool_calls")
 	if n := int(calls.Get("#").Int()); n > wire.MaxParts {
 		d.Parts += n // Refuse before the work of placing each.
 		return
@@ -161,7 +161,7 @@ func (d *decoder) readFinish(chunk, choice gjson.Result) error {
 	reason := strings.ToLower(choice.Get("finish_reason").Str)
 	// OpenRouter gives the provider's own reason in a second field. Its finish_reason
 	// may then be an ordinary one, or an "error" that says less.
-	native := cmp.Or(strings.ToLower(choice.Get("native_finish_reason").Str), reason)
+	native := cmp.Or(strings.ToLower(wire.Rare(choice, "native_finish_reason").Str), reason)
 	if kind := stopreason.Of(native); kind == stopreason.MalformedCall || kind == stopreason.SchemaMismatch {
 		return wire.Stopped(native, native)
 	}
@@ -174,7 +174,7 @@ func (d *decoder) readFinish(chunk, choice gjson.Result) error {
 }
 
 func reportsError(choice gjson.Result) bool {
-	return strings.EqualFold(choice.Get("finish_reason").Str, "error") || wire.Present(choice.Get("error"))
+	return strings.EqualFold(choice.Get("finish_reason").Str, "error") || wire.Present(wire.Rare(choice, "error"))
 }
 
 func (d *decoder) answer() (*model.Answer, error) {
@@ -211,9 +211,9 @@ func (d *decoder) Forward(e wire.Event) (wire.Event, bool) {
 	d.Replace(d.top, chunk, "choices", "obfuscation")
 	d.Replace(d.choice, choice, "delta", "message", "logprobs")
 	// Log probabilities are many times the size of their text, so they don't count as content.
-	new(wire.Tally).Extend(d.logprobs, choice.Get("logprobs"))
+	new(wire.Tally).Extend(d.logprobs, wire.Rare(choice, "logprobs"))
 
-	if choice.Get("delta.tool_calls").Exists() || choice.Get("finish_reason").Str != "" || chunk.Get("usage").IsObject() {
+	if wire.Mentions(choice.Raw, "tool_calls") && choice.Get("delta.tool_calls").Exists() || choice.Get("finish_reason").Str != "" || wire.Rare(chunk, "usage").IsObject() {
 		e.Data = wire.Remove(e.Data, "choices.0.delta.tool_calls", "usage")
 		if len(gjson.Get(e.Data, "choices.0.delta").Map()) == 0 {
 			return e, false
