@@ -29,7 +29,7 @@ const BareCommand = "gateway-bare"
 // apiKey is made up, but looks like a real one, so that Belay does the work of masking it.
 const apiKey = "sk-4fQ9zT2mLx7RbW1cYh8NdK3vPs6GjA5uEo0Xi" //nolint:gosec // No service takes it.
 
-const startPatience = 2 * time.Minute
+const startPatience = 5 * time.Minute
 
 // proxy is one way to the provider. All but the direct one are a process.
 type proxy struct {
@@ -118,8 +118,8 @@ func startBelay(ctx context.Context, o options, provider string) (*proxy, error)
 
 // startLiteLLM starts one worker with no database and no callbacks. It reads its lists from its package, and so fetches nothing.
 func startLiteLLM(ctx context.Context, o options, provider string) (*proxy, error) {
-	config := fmt.Sprintf(`{"model_list": [{"model_name": "scripted", "litellm_params": {"model": "openai/scripted", "api_base": %q, "api_key": %q}}],
-		"general_settings": {"master_key": %[2]q}, "litellm_settings": {"telemetry": false}}`, provider+"/v1", apiKey)
+	config := fmt.Sprintf(`{"model_list": [{"model_name": "scripted", "litellm_params": {"model": "openai/scripted", "api_base": %q, "api_key": %q}}], `+
+		`"general_settings": {"master_key": %[2]q}, "litellm_settings": {"telemetry": false}}`, provider+"/v1", apiKey)
 	if err := os.WriteFile(filepath.Join(o.dir, "litellm.yaml"), []byte(config), 0o600); err != nil {
 		return nil, err
 	}
