@@ -1,15 +1,20 @@
 package gateway
 
 import (
+	"bytes"
 	"cmp"
 	"maps"
 	"net/http"
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
+	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/money"
 	"github.com/belay/belay/internal/refuse"
 	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/wire/chat"
 	"github.com/belay/belay/model"
 )
 
@@ -53,6 +58,21 @@ func (m *relay) Extent(*model.Request) money.Extent {
 	}
 	t := m.translation()
 	return m.WritingWith(t.Writer(dialects[m.Format])).Extent(cmp.Or(m.repaired, &t.Request))
+}
+
+// includeUsage is the field without which a Chat Completions stream need not report its tokens.
+const includeUsage = "stream_options.include_usage"
+
+// asksForUsage reports whether Belay sets [includeUsage] for a client that has not. Under a limit on cost, an answer
+// without usage counts at its most, so a few cheap ones would stop the run.
+func (m *relay) asksForUsage() bool {
+	return m.g.Agent.Limits.Cost > 0 && m.dialect == chat.Dialect && m.req.Stream && !m.uncounted && !gjson.Get(m.req.Body, includeUsage).Exists()
+}
+
+// refusesToCount reports whether a server has rejected a request because it does not know [includeUsage].
+func refusesToCount(failed *failure.Error, body []byte) bool {
+	return (failed.Status == http.StatusBadRequest || failed.Status == http.StatusUnprocessableEntity) &&
+		(bytes.Contains(body, []byte("stream_options")) || bytes.Contains(body, []byte("include_usage")))
 }
 
 // generating holds the ends of the paths under which a model writes without the journal seeing it.

@@ -1,6 +1,7 @@
 package gateway_test
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -64,6 +65,45 @@ func TestAnAnswerWithoutUsageCountsAtItsMost(t *testing.T) {
 	a.says("More.").gets("done")
 	a.says("Yet more.").isRefused("usage was not reported")
 	r.equal("cost", r.show().Cost, &belay.Cost{Recovery: new(0.0), Saved: new(0.0), Partial: true, UnknownAttempts: 2, AtMost: new(2.0)})
+}
+
+func TestALimitOnCostAsksAStreamForItsUsage(t *testing.T) {
+	const request = `{"model":"theirs","stream":true,"messages":[{"role":"user","content":"Question %d."}]}`
+	uncounted := reply{whole: `{"choices":[{"index":0,"message":{"role":"assistant","content":"done"},"finish_reason":"stop"}]}`}
+	unknownField := reply{status: http.StatusBadRequest, whole: `{"error":{"message":"Unrecognized request argument supplied: stream_options"}}`}
+	for name, test := range map[string]struct {
+		limit float64
+		// ifAsked is the provider's reply to a request for usage.
+		ifAsked      reply
+		wantRequests int
+		wantSpent    *float64
+	}{
+		"a server that counts":  {limit: 1.5, ifAsked: done, wantRequests: 3, wantSpent: new(0.3)},
+		"a server that refuses": {limit: 3, ifAsked: unknownField, wantRequests: 6},
+		"no limit":              {ifAsked: unknownField, wantRequests: 3},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t, formats[0], true)
+			r.price(test.limit)
+			r.provider.script = func(_ int, body string) reply {
+				if strings.Contains(body, `"include_usage":true`) {
+					return test.ifAsked
+				}
+				return uncounted
+			}
+			r.start()
+			for n := range 3 {
+				status, reply := r.post(r.Context(), "/v1/chat/completions", fmt.Sprintf(request, n))
+				// A program that has not asked for usage may read the first choice of every chunk.
+				if status != http.StatusOK || !strings.HasSuffix(reply, "[DONE]\n\n") || strings.Contains(reply, `"choices":[]`) {
+					t.Fatalf("request %d: got %d %s", n, status, reply)
+				}
+			}
+			r.equal("requests", r.provider.count(), test.wantRequests)
+			r.equal("spent", r.show().Cost.Spent, test.wantSpent)
+		})
+	}
 }
 
 func TestWhatALimitOnCostCannotCoverIsRefused(t *testing.T) {

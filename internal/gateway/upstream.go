@@ -40,6 +40,8 @@ type relay struct {
 	// edited is set if the items are not the client's own, and mended if they have been fitted to this model and repaired.
 	edited, mended bool
 	last           *relayed
+	// uncounted is set once the provider has refused to be asked for a stream's usage.
+	uncounted bool
 	// hostedTools is worked out once, because the executor calls Info often.
 	hostedTools []string
 	// written is nil until the request has been translated.
@@ -84,6 +86,9 @@ func (m *relay) body() string {
 	if edited || m.edited {
 		body = m.dialect.WithItems(m.req, items)
 	}
+	if m.asksForUsage() {
+		body = wire.Set(body, includeUsage, true)
+	}
 	if body = m.configured(m.dialect, body); mixed {
 		body = m.dialect.Welcome(body, wire.Target{Model: m.Info().Model, Host: m.Target.Host})
 	}
@@ -111,6 +116,10 @@ func (m *relay) Stream(ctx context.Context, _ *model.Request) iter.Seq2[model.Ch
 		}
 		path := m.path(m.dialect) + "?" + m.query(m.rawQuery)
 		resp, errorBody, failed := m.Send(ctx, http.MethodPost, path, m.sentHeader(m.header), strings.NewReader(m.body()))
+		if failed != nil && m.asksForUsage() && refusesToCount(failed, errorBody) {
+			m.uncounted = true
+			resp, errorBody, failed = m.Send(ctx, http.MethodPost, path, m.sentHeader(m.header), strings.NewReader(m.body()))
+		}
 		if resp != nil {
 			m.out.setHeader(m.replyHeader(resp.Header))
 		}
