@@ -168,8 +168,8 @@ func TestAFailedRunAndAnEscalatedCallAreTriedAgain(t *testing.T) {
 }
 
 // seedDoubt leaves a flow paused on a write.
-func seedDoubt(ctx context.Context, rt *belay.Runtime, runID string) {
-	_, _ = rt.RunFlow(ctx, &belay.Agent{Name: "payouts"}, belay.Input{RunID: runID}, func(ctx context.Context, f *belay.Flow) (string, error) {
+func seedDoubt(ctx context.Context, rt *belay.Runtime) {
+	_, _ = rt.RunFlow(ctx, &belay.Agent{Name: "payouts"}, belay.Input{RunID: "payout-1"}, func(ctx context.Context, f *belay.Flow) (string, error) {
 		return belay.Do(ctx, f, belay.Task{Name: "wire", Effect: belay.Write}, map[string]any{"iban": "DE89370400440532013000", "cents": 1250000},
 			func(context.Context, map[string]any) (string, error) {
 				return "", errors.New("connection reset by peer")
@@ -184,7 +184,7 @@ func TestTheRunsOfOthersSayWhatContinuesThem(t *testing.T) {
 		refund.NeedsApproval = belay.Always
 		agent := &belay.Agent{Name: "support", Tools: []*belay.Tool{refund}, Models: []model.Model{belaytest.Turns(belaytest.Call("refund", "{}"))}}
 		_, _ = rt.Run(ctx, agent, belay.Input{RunID: "ticket-1", Prompt: "Refund it."})
-		seedDoubt(ctx, rt, "payout-1")
+		seedDoubt(ctx, rt)
 	})
 	b := open(t, s.url+"/#/inbox")
 	// A program that asks again without the result of its write leaves that write in doubt.

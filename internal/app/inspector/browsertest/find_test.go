@@ -13,7 +13,7 @@ import (
 
 func TestARunIsFoundByWhatItIsAbout(t *testing.T) {
 	s := newSite(t, &site{})
-	s.seed(func(ctx context.Context, rt *belay.Runtime) { seedDoubt(ctx, rt, "payout-1") })
+	s.seed(seedDoubt)
 	s.api("runs", map[string]string{"run_id": "chat-9", "prompt": "Refund order 1001.", "session": "carol", "scope": "acme"})
 	b := open(t, s.url)
 	s.askGateway(b, "job-7")

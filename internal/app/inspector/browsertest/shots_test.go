@@ -106,7 +106,7 @@ func TestOtherPagesFit(t *testing.T) {
 
 	s.start(fmt.Sprintf("<b>\u202e%0190d", 17))
 	s.seed(func(ctx context.Context, rt *belay.Runtime) {
-		seedDoubt(ctx, rt, "payout-1")
+		seedDoubt(ctx, rt)
 		seedSteps(ctx, rt, "month-end", 5000)
 	})
 	b.visit("#/inbox")

@@ -197,3 +197,15 @@ func TestARunThatHasGoneLeavesNothingOnThePage(t *testing.T) {
 		b.sees("main", "No runs match")
 	}
 }
+
+func TestARunWhoseKeyTheServerLacksIsNotTakenForDamaged(t *testing.T) {
+	older, newer := strings.Repeat("0a1b2c3d", 8), strings.Repeat("4e5f6a7b", 8)
+	s := newSite(t, &site{policy: "approve: true", more: "seal: {keys: [" + newer + "]}"})
+	for _, run := range [][2]string{{"old", older + ", " + newer}, {"new", newer + ", " + older}} {
+		s.configure("other.yaml", "payroll", "\nseal: {keys: ["+run[1]+"]}")
+		s.belay(3, "run", "-f", "other.yaml", "--run-id", run[0], "Charge invoice 17.")
+	}
+	b := open(t, s.url+"/#/inbox")
+	b.sees(".decision", "charge needs approval", "lacks the run’s key")
+	b.lacks("main", "Cancel")
+}

@@ -77,7 +77,7 @@ func TestRunsAreFilteredAndPagedByTheURL(t *testing.T) {
 		for i := range 52 {
 			seedSteps(ctx, rt, fmt.Sprintf("day-%02d", i), 1)
 		}
-		seedDoubt(ctx, rt, "payout-1")
+		seedDoubt(ctx, rt)
 	})
 	b := open(t, s.url)
 	b.sees("table", "payout-1", "day-51")
