@@ -154,7 +154,7 @@ func launch(ctx context.Context, o options, name, program string, env []string, 
 	defer log.Close()
 
 	cmd := exec.CommandContext(ctx, program, args(strconv.Itoa(address.Port))...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = o.dir, append(env, "HOME="+o.dir, "DO_NOT_TRACK=1"), log, log
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = o.dir, slices.Concat(env, []string{"HOME=" + o.dir, "DO_NOT_TRACK=1"}), log, log
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}

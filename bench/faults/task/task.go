@@ -75,7 +75,11 @@ var Tools = [...]Tool{
 var Calls = append(Tools[:], Tool{Name: "refund_card", Write: true, Reply: `"refunded":true,"currency":"EUR","cents":19140`})
 
 // The places of the writes in [Calls].
-var Charge, Ship, Refund = Index("charge_card"), Index("create_shipment"), Index("refund_card")
+var (
+	Charge = Index("charge_card")
+	Ship   = Index("create_shipment")
+	Refund = Index("refund_card")
+)
 
 // Index returns a tool's place in [Calls], or -1.
 func Index(name string) int {
