@@ -38,16 +38,16 @@ func ExampleUndoWith() {
 }
 
 // The run pauses until a webhook's handler has sent the signal.
-func ExampleAwait() {
+func ExampleWaitForSignal() {
 	type payment struct{ Cents int }
 	invoice := belay.NewWorkflow("invoice", func(ctx context.Context, flow *belay.Flow, _ string) (payment, error) {
-		return belay.Await[payment](ctx, flow, "paid", 72*time.Hour)
+		return belay.WaitForSignal[payment](ctx, flow, "paid", 72*time.Hour)
 	})
 	ctx, rt, job := context.Background(), exampleRuntime(), belay.Input{RunID: "invoice-17"}
 
 	_, result, _ := invoice.Run(ctx, rt, job, "17")
 	fmt.Println(result.Reason)
-	if err := rt.Signal(ctx, job.RunID, belay.Signal{Name: "paid", ID: "evt_1", Value: json.RawMessage(`{"Cents": 500}`)}); err != nil {
+	if err := rt.SendSignal(ctx, job.RunID, belay.Signal{Name: "paid", ID: "evt_1", Value: json.RawMessage(`{"Cents": 500}`)}); err != nil {
 		log.Fatal(err)
 	}
 	paid, _, err := invoice.Run(ctx, rt, job, "17")
@@ -105,7 +105,7 @@ func ExampleRuntime_Work() {
 		fmt.Println("greeted", <-greeted)
 		stop()
 	}()
-	fmt.Println(rt.Work(ctx, belay.Work{Agents: []*belay.Agent{greet.Agent}}))
+	fmt.Println(rt.Work(ctx, belay.WorkOptions{Agents: []*belay.Agent{greet.Agent}}))
 	// Output:
 	// greeted Ann of acme
 	// <nil>

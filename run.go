@@ -25,7 +25,9 @@ func (rt *Runtime) Submit(ctx context.Context, agent *Agent, in Input) (*Result,
 // Work continues the runs of some agents and workflows as they fall due: those that were submitted,
 // whose owner has died, whose wait is over, or about which a person has decided. Any number of processes
 // may work on one store. When ctx ends, Work lets writes in flight finish, and returns nil.
-func (rt *Runtime) Work(ctx context.Context, work Work) error { return rt.engine().Work(ctx, work) }
+func (rt *Runtime) Work(ctx context.Context, options WorkOptions) error {
+	return rt.engine().Work(ctx, options)
+}
 
 // Stream is [Runtime.Run] as a sequence of events. The run keeps at most one
 // event ahead of the loop, and leaving the loop early interrupts it as cancelling ctx does.

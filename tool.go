@@ -109,17 +109,9 @@ func decodeResult[Out any](text string) (out Out, err error) {
 	return out, err
 }
 
-// CurrentRun describes the run that a tool, a step or a flow is working in. It returns the zero value
-// for any other context.
-func CurrentRun(ctx context.Context) route.Run {
-	if scope := step.ScopeOf(ctx); scope != nil {
-		return scope.Run()
-	}
-	if flow := engine.FlowOf(ctx); flow != nil {
-		return flow.About()
-	}
-	return route.Run{}
-}
+// CurrentRun describes the run that a tool, a step, a flow or the function of a gateway's Run is
+// working in. It returns the zero value for any other context.
+func CurrentRun(ctx context.Context) route.RunInfo { return engine.CurrentRun(ctx) }
 
 // Key returns the idempotency key of the step that ctx belongs to, or "" outside
 // one. It is a UUID, the same for every attempt of the step, across crashes too.

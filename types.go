@@ -12,14 +12,14 @@ type (
 	OnFailure = belaytype.OnFailure
 	// Undo says how to take back a call that has succeeded.
 	Undo = belaytype.Undo
-	// UndoStep is what undoing a run would do about one of its calls.
-	UndoStep = belaytype.UndoStep
+	// PlannedUndo is what undoing a run would do about one of its calls.
+	PlannedUndo = belaytype.PlannedUndo
 	// UndoAction says what becomes of a call when its run is undone.
 	UndoAction = belaytype.UndoAction
 	// Signal is a message from outside for one of a run's waits.
 	Signal = belaytype.Signal
-	// Work says which runs [Runtime.Work] continues.
-	Work = belaytype.Work
+	// WorkOptions says which runs [Runtime.Work] continues.
+	WorkOptions = belaytype.WorkOptions
 	// Reflect says how the model is asked to think about a failure.
 	Reflect = belaytype.Reflect
 	// Retry is the budget and the pace of a step's attempts.
@@ -48,7 +48,7 @@ type (
 	Door = belaytype.Door
 	// Result is the outcome of a run so far.
 	Result = belaytype.Result
-	// Problem is a call that did not give a proper result.
+	// Problem is a call that did not give a proper result, or that the undoing of its run has dealt with.
 	Problem = belaytype.Problem
 	// Pending is a step that a run is paused on.
 	Pending = belaytype.Pending
@@ -179,6 +179,7 @@ const (
 	PendingEscalated = belaytype.PendingEscalated
 	PendingSignal    = belaytype.PendingSignal
 	PendingQuestion  = belaytype.PendingQuestion
+	PendingProgram   = belaytype.PendingProgram
 )
 
 // The values of [PendingCause]. Package belaytype says what each means.
@@ -227,6 +228,7 @@ const (
 	StepEscalated  = belaytype.StepEscalated
 	StepSignal     = belaytype.StepSignal
 	StepQuestion   = belaytype.StepQuestion
+	StepProgram    = belaytype.StepProgram
 )
 
 // The values of [Delivery]. Package belaytype says what each means.
@@ -272,13 +274,13 @@ const (
 	MarkWithheld    = belaytype.MarkWithheld
 )
 
-// The values of [OnFailure].
+// The values of [OnFailure]. Package belaytype says what each means.
 const (
 	FailureKeep = belaytype.FailureKeep
 	FailureUndo = belaytype.FailureUndo
 )
 
-// The values of [UndoAction].
+// The values of [UndoAction]. Package belaytype says what each means.
 const (
 	UndoSend     = belaytype.UndoSend
 	UndoNothing  = belaytype.UndoNothing

@@ -5,15 +5,11 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/belay/belay/belaytype"
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/refuse"
 	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/route"
 )
-
-// PendingProgram is the [PendingKind] of an undo that only a program behind the gateway can make.
-const PendingProgram = belaytype.PendingProgram
 
 // UndoWith makes an [Undo] of a Go function, which gets the input and the result of the call that it is to
 // take back. The name identifies it in the journal. See [NewTool] for the errors that fn may return.
@@ -58,7 +54,7 @@ func (rt *Runtime) UndoFrom(ctx context.Context, runID, stepID string) error {
 // PlanUndo lists what undoing a run would do, in that order, and changes nothing. If fromStep is not
 // empty, it plans a [Runtime.UndoFrom]. For the steps of a flow it goes by what their code had said when
 // they were made, and the agent may then be nil.
-func (rt *Runtime) PlanUndo(ctx context.Context, agent *Agent, runID, fromStep string) ([]UndoStep, error) {
+func (rt *Runtime) PlanUndo(ctx context.Context, agent *Agent, runID, fromStep string) ([]PlannedUndo, error) {
 	return rt.engine().PlanUndo(ctx, agent, runID, fromStep)
 }
 

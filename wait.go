@@ -13,14 +13,27 @@ import (
 // WaitTool makes a tool with which a model sleeps, waits for a signal or asks a person. A call of it
 // pauses the run, which holds no process meanwhile. If the wait times out, the model is told so.
 func WaitTool(name, description string, wait route.Wait) *Tool {
-	return &Tool{Name: name, Description: description, Effect: Read, Parameters: wait.Parameters(), Routes: []route.Route{wait}}
+	return &Tool{Name: name, Description: description, Effect: Read, Parameters: parametersOf(wait), Routes: []route.Route{wait}}
 }
 
-// Signal stores a signal for a run, and makes the run due if one of its waits takes it. A signal that
+// parametersOf returns the schema of the arguments that a wait reads, or nil if it reads none.
+func parametersOf(w route.Wait) json.RawMessage {
+	switch {
+	case w.Kind == route.Sleep && w.Duration == 0:
+		return json.RawMessage(`{"type":"object","properties":{"seconds":{"type":"number","description":"How long to sleep."},` +
+			`"until":{"type":"string","description":"In place of seconds: the time to wake, such as 2030-01-31T09:00:00Z."}}}`)
+	case w.Kind == route.Ask && w.Question == "":
+		return json.RawMessage(`{"type":"object","properties":{"question":{"type":"string",` +
+			`"description":"The whole question, with all that is needed to answer it."}},"required":["question"]}`)
+	}
+	return nil
+}
+
+// SendSignal stores a signal for a run, and makes the run due if one of its waits takes it. A signal that
 // comes before its wait is kept. Each goes to one wait, in the order in which they were stored. The run
 // must exist, so submit it before you ask anyone to signal it.
-func (rt *Runtime) Signal(ctx context.Context, runID string, signal Signal) error {
-	return rt.engine().Signal(ctx, runID, signal)
+func (rt *Runtime) SendSignal(ctx context.Context, runID string, signal Signal) error {
+	return rt.engine().SendSignal(ctx, runID, signal)
 }
 
 // Answer answers a [PendingQuestion], with up to 256 KiB. [Runtime.Deny] declines it.
@@ -48,9 +61,9 @@ func (f *Flow) Ask(ctx context.Context, question string, timeout time.Duration) 
 	return answer, err
 }
 
-// Await pauses the run until a signal with this name has come, and returns its value. If the timeout is
+// WaitForSignal pauses the run until a signal with this name has come, and returns its value. If the timeout is
 // not zero and passes first, it returns a [*StepError] with the code "timeout".
-func Await[T any](ctx context.Context, flow *Flow, name string, timeout time.Duration) (value T, err error) {
+func WaitForSignal[T any](ctx context.Context, flow *Flow, name string, timeout time.Duration) (value T, err error) {
 	text, id, err := flow.engine().Wait(ctx, route.Wait{Kind: route.Signal, Name: name, Timeout: timeout}, map[string]any{})
 	if err != nil {
 		return value, err

@@ -56,15 +56,16 @@ type Agent struct {
 	Lessons bool
 
 	// Flow is set by belay.NewWorkflow, for an agent whose loop is Go code. Such an agent needs no model.
+	// Programs neither set nor call it.
 	Flow func(ctx context.Context, input string) (string, error)
 }
 
-// Work says which runs belay.Runtime.Work continues.
-type Work struct {
+// WorkOptions says which runs belay.Runtime.Work continues.
+type WorkOptions struct {
 	// Agents may include those of workflows. Each needs a name of its own.
 	Agents []*Agent
-	// MaxRuns is the most runs that are worked on at once. The default is 100.
-	MaxRuns int
+	// Concurrency is the most runs that are worked on at once. The default is 100.
+	Concurrency int
 	// OnError is told when the store cannot be searched, or a run cannot be continued. Both are tried
 	// again later. It may be nil, and is called from several goroutines.
 	OnError func(error)

@@ -3,7 +3,6 @@ package belaytype
 import (
 	"context"
 	"encoding/json"
-	"slices"
 
 	"github.com/belay/belay/failure"
 	"github.com/belay/belay/route"
@@ -23,48 +22,18 @@ func (a *Agent) Tool() *Tool {
 // "prompt" if that is the only one, and otherwise all arguments as JSON. A tool
 // whose routes are all agents needs no effect: their own tools have theirs.
 // Only the runtime can call this route, so it cannot be wrapped, as by [route.Map].
-func (a *Agent) Route() route.Route { return AgentRoute{a} }
+func (a *Agent) Route() route.Route { return agentRoute{a} }
 
-// AgentRoute is the route that [Agent.Route] returns. The engine recognises it, and runs
+// agentRoute is the route that [Agent.Route] returns. The engine recognises it, and runs
 // the agent within the calling run.
-type AgentRoute struct{ Agent *Agent }
+type agentRoute struct{ agent *Agent }
 
 // Info implements [route.Route].
-func (r AgentRoute) Info() route.Info { return route.Info{ID: "agent:" + r.Agent.Name} }
+func (r agentRoute) Info() route.Info { return route.Info{ID: "agent:" + r.agent.Name} }
 
 // Call implements [route.Route], and always fails. It is reached only through a wrapper,
 // which hides the agent from the engine.
-func (AgentRoute) Call(context.Context, route.Call) (route.Result, error) {
+func (agentRoute) Call(context.Context, route.Call) (route.Result, error) {
 	return route.Result{}, &failure.Error{Class: failure.Permanent, Rule: "tool", NotRun: true,
 		Message: "an agent's route cannot be wrapped; put it directly in the tool's routes"}
-}
-
-// Agents returns the agents among the tool's routes.
-func (t *Tool) Agents() []*Agent {
-	var agents []*Agent
-	for _, r := range t.Routes {
-		if inner, ok := r.(AgentRoute); ok {
-			agents = append(agents, inner.Agent)
-		}
-	}
-	return agents
-}
-
-// Reachable returns the agent and all that it can call or hand off to.
-func (a *Agent) Reachable() []*Agent {
-	agents := []*Agent{a}
-	for i := 0; i < len(agents); i++ {
-		next := slices.Clone(agents[i].Handoffs)
-		for _, tool := range agents[i].Tools {
-			if tool != nil {
-				next = append(next, tool.Agents()...)
-			}
-		}
-		for _, agent := range next {
-			if agent != nil && !slices.Contains(agents, agent) {
-				agents = append(agents, agent)
-			}
-		}
-	}
-	return agents
 }

@@ -28,23 +28,12 @@ type Cost struct {
 	AtMost *float64 `json:"at_most,omitempty"`
 }
 
-// minCost is the smallest amount that is counted.
-const minCost = 1e-9
+// minCost is the smallest amount that is counted, and maxCost the highest limit.
+const minCost, maxCost = 1e-9, 1e9
 
 func (l Limits) validateCost() error {
-	if l.Cost != 0 && !(l.Cost >= minCost && l.Cost <= model.MaxAmount) {
+	if l.Cost != 0 && !(l.Cost >= minCost && l.Cost <= maxCost) {
 		return errors.New("its limit on cost is out of range; give one from a billionth to a billion, or zero for none")
-	}
-	return nil
-}
-
-// ValidateCostWithin reports what would keep a limit on cost from holding, if the agent and those that it
-// can reach work in a run with these limits. The error matches belay.ErrUsage.
-func (a *Agent) ValidateCostWithin(run Limits) error {
-	for _, agent := range a.Reachable() {
-		if err := agent.validateCostWithin(run); err != nil {
-			return err
-		}
 	}
 	return nil
 }

@@ -33,12 +33,13 @@ type Input struct {
 	Force bool
 	// IfDue is for schedulers: the run is continued only if it can go on by itself.
 	// No try is started and no owner is waited for. A run that has ended or is still
-	// paused returns its stored result, and one with a live owner [ErrBusy].
+	// paused returns its stored result, and one with a live owner belay.ErrBusy.
 	IfDue bool
 }
 
 // Signal is a message from outside for one of a run's waits, such as a webhook's.
 type Signal struct {
+	// Name is the one that the wait has. It is printable text of up to 200 bytes.
 	Name string
 	// Value is JSON of up to 256 KiB, and becomes the result of the wait. The default is null.
 	Value json.RawMessage

@@ -67,6 +67,8 @@ type Result struct {
 	Standing []Problem `json:"standing,omitempty"`
 	// UndoFrom is set if only the writes from this step on are to be undone, as ahead of a rewind.
 	UndoFrom string `json:"undo_from,omitempty"`
+	// NewRunID is the id that such a rewind has chosen for its new run, if any, until that run is made.
+	NewRunID string `json:"new_run_id,omitempty"`
 	// RewoundFrom names the run whose place this one has taken, and RewoundTo the one that has taken this one's.
 	RewoundFrom string `json:"rewound_from,omitempty"`
 	RewoundTo   string `json:"rewound_to,omitempty"`
@@ -90,7 +92,7 @@ type Result struct {
 	State json.RawMessage `json:"state,omitempty"`
 }
 
-// Problem is a call that did not give a proper result.
+// Problem is a call that did not give a proper result, or that the undoing of its run has dealt with.
 type Problem struct {
 	Step    string `json:"step"`
 	Tool    string `json:"tool"`
@@ -143,7 +145,7 @@ const (
 	// PendingEscalated is a call with no route left. Settle it as an unknown one, or
 	// give it up with belay.Runtime.Deny.
 	PendingEscalated PendingKind = "escalated"
-	// PendingSignal awaits belay.Runtime.Signal.
+	// PendingSignal awaits belay.Runtime.SendSignal.
 	PendingSignal PendingKind = "signal"
 	// PendingQuestion awaits belay.Runtime.Answer or belay.Runtime.Deny. Its reason is the question.
 	PendingQuestion PendingKind = "question"

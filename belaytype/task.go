@@ -33,17 +33,10 @@ type Task struct {
 	Undo *Undo
 }
 
-// Tool returns the task as a tool with one route.
-func (t *Task) Tool(r route.Route) *Tool {
-	return &Tool{Name: t.Name, Effect: t.Effect, Routes: []route.Route{r}, Timeout: t.Timeout, Retry: t.Retry, Check: t.Check, FoundWhen: t.FoundWhen,
-		SettleAfter: t.SettleAfter, KeyTTL: t.KeyTTL, OnceBy: t.OnceBy, OnExhausted: t.OnExhausted, OnPermanent: t.OnPermanent,
-		ApprovalExpires: t.ApprovalExpires, Undo: t.Undo, KeepTokens: true}
-}
-
 // Validate reports the first thing that would keep the task from being made safely. The
 // error matches belay.ErrUsage.
 func (t *Task) Validate() error {
-	if err := cmp.Or(refuse.BadID("name", t.Name), t.Tool(nil).validatePolicy()); err != nil {
+	if err := cmp.Or(refuse.BadID("name", t.Name), TaskTool(t, nil).validatePolicy()); err != nil {
 		return refuse.Usagef("step %q: %w", t.Name, err)
 	}
 	return nil

@@ -19,9 +19,9 @@ type Timeline struct {
 	// ProgramAnswered is set if all that the program has out are calls that carry its typed output. It
 	// need not come back from those.
 	ProgramAnswered bool `json:"program_answered,omitempty"`
-	// Out lists the writes that such a program has been handed and has not reported on, unless they
+	// HandedOut lists the writes that such a program has been handed and has not reported on, unless they
 	// are pending. If the program has died, settle them as [PendingUnknown] ones.
-	Out []Pending `json:"out,omitempty"`
+	HandedOut []Pending `json:"handed_out,omitempty"`
 	// Steps are in the order of their positions.
 	Steps []Step `json:"steps"`
 	Marks []Mark `json:"marks"`

@@ -109,8 +109,8 @@ type Tool struct {
 	Undo *Undo
 
 	OnRepeat Repeat
-	// OnceBy names arguments. Among all runs in the store, only one call
-	// succeeds for each value of them; the others get its result. Claims go by
+	// OnceBy names arguments. Among all runs of a scope, only one call
+	// succeeds for each value of them; the others get its result. Reservations go by
 	// the tool's name, whatever the agent, so renaming the tool forgets them.
 	OnceBy []string
 	// ReadOnlyHint marks a Write that claims to change nothing but is not
@@ -152,14 +152,6 @@ type Tool struct {
 	// as the signature in a link that the model must pass on. That text is then journaled and
 	// shown to the model. Known secrets are still masked.
 	KeepTokens bool
-}
-
-// Wait returns the tool's route if that is a wait.
-func (t *Tool) Wait() (wait route.Wait, ok bool) {
-	if len(t.Routes) > 0 {
-		wait, ok = t.Routes[0].(route.Wait)
-	}
-	return wait, ok
 }
 
 // Toolset is a source of tools that are known only by asking, such as an MCP

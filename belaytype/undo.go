@@ -1,9 +1,6 @@
 package belaytype
 
 import (
-	"cmp"
-	"slices"
-
 	"github.com/belay/belay/failure"
 	"github.com/belay/belay/route"
 )
@@ -24,21 +21,6 @@ type Undo struct {
 	ErrorWhen []failure.Rule
 }
 
-// UndoTool returns a tool's undo as a tool of its own, which has the same timing. It returns nil if
-// there is nothing to send.
-func (t *Tool) UndoTool() *Tool {
-	if t.Undo == nil || t.Undo.Route == nil {
-		return nil
-	}
-	rules := t.Undo.ErrorWhen
-	if rules == nil { // What passes for a success of the call, such as "already charged", is none of its undo.
-		rules = slices.DeleteFunc(slices.Clone(t.ErrorWhen), func(rule failure.Rule) bool { return rule.Class == failure.OK })
-	}
-	return &Tool{Name: t.Name, Effect: cmp.Or(t.Undo.Effect, Write), Routes: []route.Route{t.Undo.Route}, ErrorWhen: rules,
-		Check: t.Undo.Check, FoundWhen: t.Undo.FoundWhen,
-		Timeout: t.Timeout, Retry: t.Retry, SettleAfter: t.SettleAfter, KeyTTL: t.KeyTTL, OnExhausted: ExhaustedEscalate}
-}
-
 // OnFailure says what becomes of a run's writes when it has failed for good.
 type OnFailure string
 
@@ -51,8 +33,8 @@ const (
 	FailureUndo OnFailure = "undo"
 )
 
-// UndoStep is what undoing a run would do about one of its calls.
-type UndoStep struct {
+// PlannedUndo is what undoing a run would do about one of its calls.
+type PlannedUndo struct {
 	Step      string     `json:"step"`
 	Tool      string     `json:"tool"`
 	Arguments string     `json:"arguments"`

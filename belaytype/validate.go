@@ -26,9 +26,9 @@ func (a *Agent) Validate() error {
 		return refuse.Usagef("the agent is nil")
 	}
 	if a.Flow != nil {
-		return a.ValidateLimits()
+		return ValidateLimits(a)
 	}
-	for _, agent := range a.Reachable() {
+	for _, agent := range Reachable(a) {
 		if err := agent.validate(); err != nil {
 			return refuse.Usagef("agent %q: %w", agent.Name, err)
 		}
@@ -72,18 +72,6 @@ func (a *Agent) validate() error {
 		if err := tool.Validate(); err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-// ValidateLimits checks only the agent's name, limits and retry settings. Those are all
-// that a flow takes from its agent, which needs no model.
-func (a *Agent) ValidateLimits() error {
-	if a == nil {
-		return refuse.Usagef("the agent is nil")
-	}
-	if err := a.validateLimits(); err != nil {
-		return refuse.Usagef("agent %q: %w", a.Name, err)
 	}
 	return nil
 }
@@ -169,11 +157,11 @@ func (t *Tool) validateWait(wait route.Wait) error {
 }
 
 func (t *Tool) validateUndo() error {
-	undo := t.UndoTool()
+	undo := UndoTool(t)
 	switch {
 	case t.Undo == nil:
 		return nil
-	case t.Effect == Read || len(t.Agents()) == len(t.Routes):
+	case t.Effect == Read || len(InnerAgents(t)) == len(t.Routes):
 		return errors.New("undo is for a call that changes something itself; an agent's own tools have theirs")
 	case undo == nil:
 		return nil
@@ -189,7 +177,7 @@ func (t *Tool) validateUndo() error {
 }
 
 func (t *Tool) validatePolicy() error {
-	delegates := len(t.Agents()) == len(t.Routes)
+	delegates := len(InnerAgents(t)) == len(t.Routes)
 	switch {
 	case t.Effect == "" && !delegates:
 		return errors.New("its effect must be stated: read, idempotent, keyed or write")
@@ -203,7 +191,7 @@ func (t *Tool) validatePolicy() error {
 		return fmt.Errorf("on_permanent is %q; use tell or escalate", t.OnPermanent)
 	case t.ApprovalExpires < 0:
 		return errors.New("the time after which an approval expires cannot be negative")
-	case len(t.OnceBy) > 0 && (!t.Effect.Writes() || len(t.Agents()) > 0):
+	case len(t.OnceBy) > 0 && (!t.Effect.Writes() || len(InnerAgents(t)) > 0):
 		return errors.New("once_by is for a write that is not an agent; make the effect write or keyed")
 	case t.Check != nil && !isWitness(t.Check):
 		return errors.New("its check must ask the service; a static answer or an agent proves nothing")
@@ -223,7 +211,7 @@ func isBroken(rule failure.Rule) bool {
 }
 
 func isWitness(check route.Route) bool {
-	_, isAgent := check.(AgentRoute)
+	_, isAgent := check.(agentRoute)
 	_, isWait := check.(route.Wait)
 	return !isAgent && !isWait && !check.Info().Degraded
 }

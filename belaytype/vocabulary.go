@@ -41,6 +41,7 @@ const (
 	StepEscalated StepStatus = "escalated"
 	StepSignal    StepStatus = "signal"
 	StepQuestion  StepStatus = "question"
+	StepProgram   StepStatus = "program"
 )
 
 // Delivery says whether a failed attempt may have had its effect.

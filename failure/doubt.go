@@ -135,7 +135,7 @@ func (m member) identifies() bool {
 // Doubtful reports whether a tool's response that [Classify] takes for a success has a sign of
 // failure all the same, such as a false flag beside an id. Only a reader who knows the service can
 // tell the record of a failed job from a failed call. A response that one of the rules matches,
-// or of over 4 KiB, is not doubtful.
+// or of over 4 KiB, is not doubtful. It is for those who write a route, to set route.Result.Doubtful.
 func Doubtful(r Response, rules ...Rule) bool {
 	if r.From == Model || r.Status/100 != 2 || len(r.Body) > maxDoubtful || strings.HasPrefix(header(r.Header, "Content-Disposition"), "attachment") {
 		return false

@@ -61,7 +61,7 @@ type Error struct {
 	// the model generated, not what it was sent.
 	BadOutput bool
 	// Rejected is the part of its request that a model's provider objects to, or empty.
-	// The class is then InvalidRequest. With [Media] it may also be ContextOverflow, or
+	// The class is then InvalidRequest. With [PartMedia] it may also be ContextOverflow, or
 	// Permanent for a model that takes none. Message keeps the place that the provider names.
 	Rejected Part
 	// Code is the service's own machine-readable name for the failure, such as

@@ -23,7 +23,7 @@ var (
 // such as a file, a record or any match for a search. That is an answer to a read, not a mistake.
 // A missing command, method, module or host is not meant.
 //
-// status and message are those of an [Error].
+// The status and the message are those of an [Error]. Belay's engine asks this itself, so a route need not.
 func NotFound(status int, message string) bool {
 	switch status {
 	case http.StatusNotFound, http.StatusGone:

@@ -14,16 +14,16 @@ type Part string
 
 // The parts that a provider can reject.
 const (
-	// Media is an image or a document. It is too large, corrupt or of a type that is not
+	// PartMedia is an image or a document. It is too large, corrupt or of a type that is not
 	// supported, or the model takes no more of them, or none at all.
-	Media Part = "media"
-	// Reasoning is the model's earlier thinking, or a signature on it. The provider can't
+	PartMedia Part = "media"
+	// PartReasoning is the model's earlier thinking, or a signature on it. The provider can't
 	// verify it, has bound it to another conversation, or misses what belongs with it.
-	Reasoning Part = "reasoning"
-	// Arguments are those of an earlier call, which are too long or not accepted.
-	Arguments Part = "arguments"
-	// Schema is the JSON Schema of a tool's parameters.
-	Schema Part = "schema"
+	PartReasoning Part = "reasoning"
+	// PartArguments is the arguments of an earlier call, which are too long or not accepted.
+	PartArguments Part = "arguments"
+	// PartSchema is the JSON Schema of a tool's parameters.
+	PartSchema Part = "schema"
 )
 
 const (
@@ -41,19 +41,19 @@ var blames = []struct {
 	part  Part
 	words func(string) bool
 }{
-	{Schema, phrases(`tools \d+ (\w+ ){0,2}(parameters|input schema)`, `function declarations \d+ parameters`, `invalid function parameters`, `input schema`,
+	{PartSchema, phrases(`tools \d+ (\w+ ){0,2}(parameters|input schema)`, `function declarations \d+ parameters`, `invalid function parameters`, `input schema`,
 		`(invalid|unsupported) (json )?schema for (function|tool)`, `(tool|function) (\w+ ){0,3}(parameters|schema) ~ (invalid|not (a )?valid|must (be|have)|missing|unsupported|not supported)`,
 		`(invalid|unsupported) (\w+ )?(tool|function) (\w+ )?schema`, `function declaration ~ schema`, `tools function parameters`, `tool function \w+ properties`,
 		`(array|object) schema missing`, `json schema conversion failed`, `(tool|function) \w+ has invalid (\w+ )?schema`,
 		`schema node`, `ref loops?`, `reference to undefined schema`, `requires unspecified property`, `(failed to parse|error parsing) grammar`,
 		`schema produces a constraint`, `schema is too complex`, `tools \d+ (function )?description string too long`, `unsupported json schema (fields?|keywords?)`, `request content schema validation failed`)},
-	{Arguments, phrases(`tool calls \d+ function arguments`, `input \d+ arguments`, `tool use input`, `function call args`, `invalid (function|tool call) arguments`,
+	{PartArguments, phrases(`tool calls \d+ function arguments`, `input \d+ arguments`, `tool use input`, `function call args`, `invalid (function|tool call) arguments`,
 		`((function|tool calls?) arguments|arguments (to|of|for) (a |the )?tool call) (\w+ ){0,8}(must be|too (long|large)|exceeds?|invalid|not (a )?valid)`)},
-	{Reasoning, phrases(`thinking blocks?`, `thought signatures?`, `thinking signature`, `encrypted (content|reasoning)`, `reasoning items?`, `of type reasoning`, `(item|id) rs \w+`,
+	{PartReasoning, phrases(`thinking blocks?`, `thought signatures?`, `thinking signature`, `encrypted (content|reasoning)`, `reasoning items?`, `of type reasoning`, `(item|id) rs \w+`,
 		`(reasoning content|reasoning details|thinking) ~ (passed back|preserved|missing)`, `(missing|unsupported|invalid) (the )?reasoning (content|details)`,
 		inHistory+` (\w+ ){0,8}(thinking|reasoning|signature)`, `reasoning (content|details) (\w+ ){0,2}(unsupported|not (allowed|permitted|supported))`, `assistant reasoning`,
 		`cannot contain (thinking|reasoning)`)},
-	{Media, phrases(inHistory+` (\w+ ){0,7}(image|document|pdf|inline data|file data)`, media+` ~ `+mediaIs, mediaIs+` (\w+ ){0,3}`+media,
+	{PartMedia, phrases(inHistory+` (\w+ ){0,7}(image|document|pdf|inline data|file data)`, media+` ~ `+mediaIs, mediaIs+` (\w+ ){0,3}`+media,
 		`(not|doesnt|dont|cannot|that) (support|accept|take)s? (\w+ ){0,2}(vision|`+media+`)`, `not an? (multi ?modal|vision|vlm)`, `required for image input`, `unknown variant (image url|file)`,
 		`(could not|cannot|unable to|failed to|error (while|when)) (process|decode|load|read|identify|download|fetch|pars|open)\w* (\w+ ){0,2}`+media,
 		`(at most|up to|maximum of|more than) \d+ (\w+ )?`+media, `image (data )?(\w+ ){0,2}(parse error|dimensions?|must (be|have)|does not (match|represent)|could not be)`, `unsupported mime ?type`,
@@ -119,11 +119,11 @@ func (r *report) withRejected(v verdict) verdict {
 		return v
 	}
 	switch part := r.blamed(); {
-	case part == "", v.class == ContextOverflow && (part == Reasoning || part == Schema):
+	case part == "", v.class == ContextOverflow && (part == PartReasoning || part == PartSchema):
 	case v.class == Transient && status != http.StatusBadRequest &&
-		(status != http.StatusInternalServerError || part != Schema && !isUndecodable(r.complaint())):
+		(status != http.StatusInternalServerError || part != PartSchema && !isUndecodable(r.complaint())):
 		// It may pass. The exceptions are a relay's 400 that speaks of a failed upstream, and a local server's 500 for what it cannot read.
-	case part == Media && (v.class == ContextOverflow || v.class == Permanent):
+	case part == PartMedia && (v.class == ContextOverflow || v.class == Permanent):
 		v.rejected = part // A shorter history, or a model that takes images, may help too.
 	default:
 		v = verdict{name: "rejected-" + string(part), class: InvalidRequest, rejected: part}

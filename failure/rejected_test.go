@@ -16,7 +16,7 @@ func rejection(from failure.Source, status int, message, param string) *failure.
 func TestRejectedPartKeepsItsPlace(t *testing.T) {
 	t.Parallel()
 	got := rejection(failure.Model, 400, "Invalid value: string too long.", "input[12].arguments")
-	if got.Rejected != failure.Arguments || got.Class != failure.InvalidRequest || !strings.Contains(got.Message, "input[12].arguments") {
+	if got.Rejected != failure.PartArguments || got.Class != failure.InvalidRequest || !strings.Contains(got.Message, "input[12].arguments") {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"maps"
 	"net"
 	"net/http"
 
@@ -134,26 +133,14 @@ type Job struct {
 	Metadata map[string]string
 }
 
-// RunJob is [Gateway.Run] for a run that has a scope, such as a tenant, or metadata.
+// RunJob is [Gateway.Run] for a run that has a scope, such as a tenant, or metadata. Inside fn,
+// [belay.CurrentRun] gives those of the run's first start.
 func (g *Gateway) RunJob(ctx context.Context, job Job, fn func(context.Context) error) (*belay.Result, error) {
-	s := &scope{start: rand.Text()}
-	return g.core.RunScope(ctx, belay.Input{RunID: job.RunID, Scope: job.Scope, Metadata: job.Metadata}, s.start, func(run route.Run) error {
+	s := &scope{runID: job.RunID, start: rand.Text()}
+	return g.core.RunScope(ctx, belay.Input{RunID: job.RunID, Scope: job.Scope, Metadata: job.Metadata}, s.start, func(run route.RunInfo) error {
 		defer s.over.Store(true)
-		s.run = run
-		return fn(context.WithValue(ctx, scopeKey{g}, s))
+		return fn(context.WithValue(engine.WithRunInfo(ctx, run), scopeKey{g}, s))
 	})
-}
-
-// CurrentRun describes the run whose function was given a context, with the metadata of its first start.
-// It returns the zero value for any other context.
-func (g *Gateway) CurrentRun(ctx context.Context) route.Run {
-	s, ok := ctx.Value(scopeKey{g}).(*scope)
-	if !ok {
-		return route.Run{}
-	}
-	run := s.run
-	run.Metadata = maps.Clone(run.Metadata)
-	return run
 }
 
 // Close abandons the model requests in flight, and waits for the writes that the gateway is making and

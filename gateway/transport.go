@@ -12,12 +12,11 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/tracecontext"
-	"github.com/belay/belay/route"
 )
 
 // scope is the call of [Gateway.Run] that a context belongs to.
 type scope struct {
-	run   route.Run
+	runID string
 	start string
 	over  atomic.Bool
 }
@@ -51,7 +50,7 @@ func (g *Gateway) RoundTrip(req *http.Request) (*http.Response, error) {
 	if path[3] != "" {
 		version = "/v1beta"
 	}
-	if sent.URL, err = url.Parse("http://belay/runs/" + url.PathEscape(s.run.ID) + version + path[2]); err != nil {
+	if sent.URL, err = url.Parse("http://belay/runs/" + url.PathEscape(s.runID) + version + path[2]); err != nil {
 		return nil, err
 	}
 	sent.Host, sent.URL.RawQuery = "", req.URL.RawQuery

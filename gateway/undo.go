@@ -25,6 +25,6 @@ func (g *Gateway) Undo(ctx context.Context, runID string) (*belay.Result, error)
 }
 
 // PlanUndo lists what [Gateway.Undo] would do, and changes nothing.
-func (g *Gateway) PlanUndo(ctx context.Context, runID string) ([]belay.UndoStep, error) {
+func (g *Gateway) PlanUndo(ctx context.Context, runID string) ([]belay.PlannedUndo, error) {
 	return g.core.PlanUndo(ctx, runID, "")
 }

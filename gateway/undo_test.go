@@ -30,8 +30,8 @@ func TestAFrameworksWritesAreUndoneForTheirTenant(t *testing.T) {
 	f, starts := &framework{client: &http.Client{Transport: g}, baseURL: p.URL + "/v1"}, 0
 	order := func(runID, scope string, outcome error) (*belay.Result, error) {
 		return g.RunJob(t.Context(), gateway.Job{RunID: runID, Scope: scope}, func(ctx context.Context) error {
-			if starts++; g.CurrentRun(ctx).Scope != scope {
-				t.Errorf("the function is told of %+v", g.CurrentRun(ctx))
+			if starts++; belay.CurrentRun(ctx).Scope != scope {
+				t.Errorf("the function is told of %+v", belay.CurrentRun(ctx))
 			}
 			_, err := f.run(ctx, "Charge.")
 			return errors.Join(err, outcome)
@@ -53,5 +53,35 @@ func TestAFrameworksWritesAreUndoneForTheirTenant(t *testing.T) {
 	}
 	if want := []string{"acme rcpt-1", "beta rcpt-2"}; !slices.Equal(refunds, want) || starts != 2 {
 		t.Errorf("got the refunds %q after %d starts, want %q after 2", refunds, starts, want)
+	}
+}
+
+func TestCurrentRunIsTheInnermost(t *testing.T) {
+	rt, err := belay.New(belay.Config{Store: journal.NewMemory()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	g, err := gateway.New(gateway.Config{Runtime: rt})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer g.Close()
+	var seen []string
+	flow := func(ctx context.Context, runID string, fn func(context.Context) error) error {
+		_, err := rt.RunFlow(ctx, &belay.Agent{Name: "flow"}, belay.Input{RunID: runID}, func(ctx context.Context, _ *belay.Flow) (string, error) {
+			seen = append(seen, belay.CurrentRun(ctx).ID)
+			return "", fn(ctx)
+		})
+		return err
+	}
+	err = flow(t.Context(), "outer", func(ctx context.Context) error {
+		_, err := g.Run(ctx, "program", func(ctx context.Context) error {
+			seen = append(seen, belay.CurrentRun(ctx).ID)
+			return flow(ctx, "inner", func(context.Context) error { return nil })
+		})
+		return err
+	})
+	if want := []string{"outer", "program", "inner"}; err != nil || !slices.Equal(seen, want) {
+		t.Errorf("the code was told of the runs %q, and ended with %v; want %q", seen, err, want)
 	}
 }

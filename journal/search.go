@@ -65,7 +65,7 @@ func (e *Entry) Validate() error {
 	return nil
 }
 
-// Matches reports whether the entry's text contains every term.
+// Matches reports whether the entry's text contains every term, as a [Searcher] must judge it.
 func (e *Entry) Matches(terms []string) bool {
 	for _, term := range terms {
 		if !strings.Contains(e.Text, term) {
@@ -73,13 +73,4 @@ func (e *Entry) Matches(terms []string) bool {
 		}
 	}
 	return true
-}
-
-// Unindexed returns the hits for logs that have no entries, which is how any store can be searched.
-func Unindexed(heads []Head) []Hit {
-	hits := make([]Hit, len(heads))
-	for i, head := range heads {
-		hits[i].Head = head
-	}
-	return hits
 }

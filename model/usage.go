@@ -47,15 +47,15 @@ type Price struct {
 // Free sets a part of a [Price] to zero where 0 selects the default.
 const Free = -1
 
-// MaxAmount is the highest price, and the highest limit on cost.
-const MaxAmount = 1e9
+// maxPrice is the most that a million tokens can cost.
+const maxPrice = 1e9
 
 // Validate reports what is wrong with a price. A nil price is valid.
 func (p *Price) Validate() error {
 	if p == nil {
 		return nil
 	}
-	valid := func(amount float64) bool { return amount >= 0 && amount <= MaxAmount } // NaN is neither.
+	valid := func(amount float64) bool { return amount >= 0 && amount <= maxPrice } // NaN is neither.
 	switch {
 	case !valid(p.Input), !valid(p.Output), !valid(p.Cached) && p.Cached != Free, !valid(p.CacheWrite) && p.CacheWrite != Free:
 		return errors.New("a price is out of range; give what a million tokens cost, from 0 to a billion")

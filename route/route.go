@@ -56,7 +56,8 @@ type Limits struct {
 	Concurrency int
 }
 
-// Call is one attempt at a step.
+// Call is one attempt at a step. The runtime fills it in, and most routes need only Arguments and Key.
+// A route that wraps another must pass on all of it.
 type Call struct {
 	// Arguments is a JSON object. Its numbers must reach the service with every
 	// digit.
@@ -85,7 +86,7 @@ type Call struct {
 	Progress func(Progress)
 	Log      func(Log)
 	// Run describes the run that the call belongs to.
-	Run Run
+	Run RunInfo
 	// State returns the state of the session as JSON, once no other call of the run is using it. SetState
 	// replaces it, which is committed with the call's result and lost with a failure. Both may be nil.
 	State    func() (json.RawMessage, error)
@@ -103,8 +104,8 @@ type Call struct {
 	Unattended bool
 }
 
-// Run is what a tool is told about its run. It is journaled, and so is the same after a restart.
-type Run struct {
+// RunInfo is what a tool is told about its run. It is journaled, and so is the same after a restart.
+type RunInfo struct {
 	ID, Session, Scope string
 	// Metadata must not be changed.
 	Metadata map[string]string

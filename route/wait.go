@@ -44,19 +44,6 @@ func (Wait) Call(context.Context, Call) (Result, error) {
 		Message: "a wait cannot be wrapped; put it directly in the tool's routes"}
 }
 
-// Parameters returns the schema of the arguments that the wait reads, or nil if it reads none.
-func (w Wait) Parameters() json.RawMessage {
-	switch {
-	case w.Kind == Sleep && w.Duration == 0:
-		return json.RawMessage(`{"type":"object","properties":{"seconds":{"type":"number","description":"How long to sleep."},` +
-			`"until":{"type":"string","description":"In place of seconds: the time to wake, such as 2030-01-31T09:00:00Z."}}}`)
-	case w.Kind == Ask && w.Question == "":
-		return json.RawMessage(`{"type":"object","properties":{"question":{"type":"string",` +
-			`"description":"The whole question, with all that is needed to answer it."}},"required":["question"]}`)
-	}
-	return nil
-}
-
 // Question is the error of a call that cannot go on until a person has answered it. It states that the
 // call may be sent again. The run pauses, and the same route is then called with the answer in [Call.Answers].
 type Question struct {

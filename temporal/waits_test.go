@@ -41,7 +41,7 @@ func TestAWaitThatHasJustEndedIsNotLeftToTheSlowRecheck(t *testing.T) {
 
 func testWorkflow(r *rig) {
 	order := belay.NewWorkflow("order", func(ctx context.Context, flow *belay.Flow, item string) (string, error) {
-		paid, err := belay.Await[string](ctx, flow, "paid", 0)
+		paid, err := belay.WaitForSignal[string](ctx, flow, "paid", 0)
 		if err != nil {
 			return "", err
 		}
@@ -70,9 +70,9 @@ func testWorkflow(r *rig) {
 	}
 	r.ok(r.Wake(r.ctx, "o"))
 	follow(belay.PendingSignal)
-	r.ok(r.Runtime.Signal(r.ctx, "o", belay.Signal{Name: "for no wait"}))
+	r.ok(r.Runtime.SendSignal(r.ctx, "o", belay.Signal{Name: "for no wait"}))
 	follow(belay.PendingSignal)
-	r.ok(r.Runtime.Signal(r.ctx, "o", belay.Signal{Name: "paid", Value: json.RawMessage(`"by card"`)}))
+	r.ok(r.Runtime.SendSignal(r.ctx, "o", belay.Signal{Name: "paid", Value: json.RawMessage(`"by card"`)}))
 	r.ok(r.Runtime.Answer(r.ctx, "o", follow(belay.PendingQuestion).Step, "large"))
 	result, err := r.Fleet.Run(r.ctx, order.Agent, belay.Input{RunID: "o", IfDue: true})
 	r.ok(err)

@@ -49,7 +49,7 @@ func (w *world) do(ctx context.Context, flow *belay.Flow, call model.Call) error
 		return w.follow(ctx, flow, in["prompt"].(string))
 	}
 	if call.Name == "await" {
-		_, err := belay.Await[string](ctx, flow, "paid", 0)
+		_, err := belay.WaitForSignal[string](ctx, flow, "paid", 0)
 		return err
 	}
 	tool := policies[slices.IndexFunc(policies, func(t *belay.Tool) bool { return t.Name == call.Name })]

@@ -117,7 +117,7 @@ func (w *world) attendSaga(result *belay.Result, p belay.Pending) bool {
 			w.saga.signals++
 			signal := belay.Signal{Name: "paid", ID: fmt.Sprint(w.saga.signals), Value: json.RawMessage(fmt.Sprintf(`"signal %d"`, w.saga.signals))}
 			w.ask(func(rt *belay.Runtime) error {
-				if err := rt.Signal(w.Context(), result.RunID, signal); !errors.Is(err, belay.ErrUsage) || w.saga.askedAt.IsZero() {
+				if err := rt.SendSignal(w.Context(), result.RunID, signal); !errors.Is(err, belay.ErrUsage) || w.saga.askedAt.IsZero() {
 					return err
 				}
 				return nil

@@ -115,11 +115,11 @@ func TestARewindGivesNoSignalToTwoWaits(t *testing.T) {
 			return "", beside(flow, time.Second,
 				func(f *belay.Flow) (err error) {
 					time.Sleep(lag)
-					got[0], err = belay.Await[int](ctx, f, "paid", 0)
+					got[0], err = belay.WaitForSignal[int](ctx, f, "paid", 0)
 					return err
 				},
 				func(f *belay.Flow) (err error) {
-					if got[1], err = belay.Await[int](ctx, f, "paid", 0); err == nil {
+					if got[1], err = belay.WaitForSignal[int](ctx, f, "paid", 0); err == nil {
 						_, err = belay.Do(ctx, f, belay.Task{Name: "look", Effect: belay.Read}, args{}, new(service).serve)
 					}
 					return err

@@ -16,7 +16,7 @@ func TestATimeoutThatHasPassedEndsAWaitAtOnce(t *testing.T) {
 	scenario(t, func(r *rig) {
 		deadline := time.Now().Add(-time.Second)
 		result := r.runFlow(belay.StatusFailed, func(ctx context.Context, flow *belay.Flow) (string, error) {
-			return belay.Await[string](ctx, flow, "paid", time.Until(deadline))
+			return belay.WaitForSignal[string](ctx, flow, "paid", time.Until(deadline))
 		})
 		r.contains(result.Reason, "timed out")
 	})
@@ -25,7 +25,7 @@ func TestATimeoutThatHasPassedEndsAWaitAtOnce(t *testing.T) {
 func TestAFlowCannotAwaitASignalThatNobodyCanSend(t *testing.T) {
 	scenario(t, func(r *rig) {
 		_, err := r.RunFlow(r.Context(), &belay.Agent{Name: "billing"}, r.in, func(ctx context.Context, flow *belay.Flow) (string, error) {
-			return belay.Await[string](ctx, flow, "", 0)
+			return belay.WaitForSignal[string](ctx, flow, "", 0)
 		})
 		r.misuse(err, "signal's name")
 	})

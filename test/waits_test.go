@@ -22,14 +22,14 @@ func awaitPayment(timeout time.Duration) *belay.Tool {
 
 func (r *rig) signal(value, id string) {
 	r.Helper()
-	r.ok(r.Signal(r.Context(), r.in.RunID, belay.Signal{Name: "paid", Value: json.RawMessage(value), ID: id}))
+	r.ok(r.SendSignal(r.Context(), r.in.RunID, belay.Signal{Name: "paid", Value: json.RawMessage(value), ID: id}))
 }
 
 // work has a worker continue the runs of some agents until the test ends.
 func (r *rig) work(agents ...*belay.Agent) {
 	var wg sync.WaitGroup
 	ctx, rt := r.Context(), r.process(r.store)
-	wg.Go(func() { _ = rt.Work(ctx, belay.Work{Agents: agents, OnError: func(err error) { r.Error(err) }}) })
+	wg.Go(func() { _ = rt.Work(ctx, belay.WorkOptions{Agents: agents, OnError: func(err error) { r.Error(err) }}) })
 	r.Cleanup(wg.Wait)
 }
 
@@ -52,7 +52,7 @@ func TestEachSignalGoesToOneWaitInOrder(t *testing.T) {
 				r.run(agent, belay.StatusSucceeded)
 				r.contains(lastSeen(m), "result: 0\nresult: 1\ncall: await({})\nresult: 2\n")
 				r.signal("99", "evt-0")
-				r.misuse(r.Signal(r.Context(), "r1", belay.Signal{Name: "paid"}), "is over")
+				r.misuse(r.SendSignal(r.Context(), "r1", belay.Signal{Name: "paid"}), "is over")
 			})
 		})
 	}
@@ -159,7 +159,7 @@ func TestWorkWakesAgentsAndWorkflows(t *testing.T) {
 			if err := flow.SleepUntil(ctx, time.Now().Add(time.Minute)); err != nil {
 				return nil, err
 			}
-			paid, err := belay.Await[payment](ctx, flow, "paid", time.Hour)
+			paid, err := belay.WaitForSignal[payment](ctx, flow, "paid", time.Hour)
 			if err != nil {
 				return nil, err
 			}

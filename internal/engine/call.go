@@ -94,18 +94,18 @@ func (o *owner) makeCall(ctx context.Context, agent *belaytype.Agent, q queued, 
 		return err
 	}
 	for i, r := range tool.Routes {
-		inner, ok := r.(belaytype.AgentRoute)
-		if !ok {
+		inner := belaytype.AgentOf(r)
+		if inner == nil {
 			continue
 		}
-		spec.Targets[i] = step.NestedTarget(r.Info().ID, func(ctx context.Context) (string, error) { return o.runInner(ctx, inner.Agent, c) })
+		spec.Targets[i] = step.NestedTarget(r.Info().ID, func(ctx context.Context) (string, error) { return o.runInner(ctx, inner, c) })
 		if o.insideAgent(c.ID) { // The inner agent may have written, so no other route can take the call.
 			spec.Targets, spec.Repeats, spec.Policy.NeedsApproval = spec.Targets[i:i+1], state.NoRepeats, false
 			break
 		}
 	}
 	// An agent that stands in for the write may make an equal one, and must not wait for itself.
-	if spec.Repeats == state.AllRepeats && len(tool.Agents()) == 0 {
+	if spec.Repeats == state.AllRepeats && len(belaytype.InnerAgents(tool)) == 0 {
 		release, err := o.excludeEqual(ctx, spec)
 		if err != nil {
 			return err
@@ -115,7 +115,7 @@ func (o *owner) makeCall(ctx context.Context, agent *belaytype.Agent, q queued, 
 	return o.execute(ctx, c, spec, false)
 }
 
-func leadsToAgents(tool *belaytype.Tool) bool { return len(tool.Agents()) > 0 }
+func leadsToAgents(tool *belaytype.Tool) bool { return len(belaytype.InnerAgents(tool)) > 0 }
 
 // excludeEqual keeps a write that must never be repeated from running beside an equal one, which
 // another inner agent may ask for at the same moment. If that one is in doubt, this one waits.
@@ -159,7 +159,7 @@ func (o *owner) insideAgent(call string) bool { return o.log.Begun(state.ChildID
 // leadsToAgent refuses to go on with a call on which an inner agent has begun, if its tool has
 // since been removed or given other routes.
 func (o *owner) leadsToAgent(c *turn.Call) error {
-	if c.Definition != nil && len(c.Definition.Agents()) > 0 {
+	if c.Definition != nil && len(belaytype.InnerAgents(c.Definition)) > 0 {
 		return nil
 	}
 	return refuse.Usagef("step %s of run %q is inside an agent, but the tool %s no longer leads to one; put it back, or cancel the run",

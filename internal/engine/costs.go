@@ -10,7 +10,7 @@ import (
 // checkCostsOf fails the try if an inner agent cannot be kept within the limits on cost. One that
 // comes from a flow's code or a toolset was not in sight when the run was validated.
 func (o *owner) checkCostsOf(inner *belaytype.Agent) error {
-	if err := inner.ValidateCostWithin(o.limits); err != nil {
+	if err := belaytype.ValidateCostWithin(inner, o.limits); err != nil {
 		return &step.Failure{Reason: err.Error()}
 	}
 	return nil

@@ -16,7 +16,7 @@ import (
 
 // RunFlow implements the method of belay.Runtime that has this name.
 func (eng *Engine) RunFlow(ctx context.Context, agent *belaytype.Agent, in belaytype.Input, fn func(context.Context, *Flow) (string, error)) (*belaytype.Result, error) {
-	if err := agent.ValidateLimits(); err != nil {
+	if err := belaytype.ValidateLimits(agent); err != nil {
 		return nil, err
 	}
 	return eng.runJob(ctx, &job{agent: agent, in: in, door: event.Flow, promptless: true, work: func(ctx context.Context, o *owner) (string, error) {
@@ -70,7 +70,7 @@ type Flow struct {
 }
 
 // About returns what the flow's steps are told about their run.
-func (f *Flow) About() route.Run { return f.run.x.About }
+func (f *Flow) About() route.RunInfo { return f.run.x.About }
 
 // Fork implements the method of belay.Flow that has this name.
 func (f *Flow) Fork() *Flow {
@@ -114,7 +114,7 @@ type Code struct {
 // Do makes the flow's next step, and returns its result and its id.
 func (f *Flow) Do(ctx context.Context, task *belaytype.Task, code Code) (text, id string, err error) {
 	call := func(ctx context.Context, _ route.Call) (route.Result, error) { return code.Func(ctx) }
-	return f.make(ctx, &flowStep{tool: task.Tool(FuncRoute{task.Name, call}), task: task, code: code})
+	return f.make(ctx, &flowStep{tool: belaytype.TaskTool(task, FuncRoute{task.Name, call}), task: task, code: code})
 }
 
 // Wait makes a wait the flow's next step. Its arguments may differ between two starts, as a time to
@@ -124,7 +124,7 @@ func (f *Flow) Wait(ctx context.Context, wait route.Wait, arguments map[string]a
 		return "", "", f.halt(err)
 	}
 	task := &belaytype.Task{Name: wait.Info().ID, Effect: belaytype.Read}
-	return f.make(ctx, &flowStep{tool: task.Tool(wait), task: task, code: Code{Input: arguments}, anyInput: true})
+	return f.make(ctx, &flowStep{tool: belaytype.TaskTool(task, wait), task: task, code: Code{Input: arguments}, anyInput: true})
 }
 
 // Converse makes an agent's work on a prompt the flow's next step.
@@ -137,7 +137,7 @@ func (f *Flow) Converse(ctx context.Context, agent *belaytype.Agent, prompt stri
 	}
 	f.run.learnSecrets(agent)
 	task := &belaytype.Task{Name: agent.Name, Effect: belaytype.Read} // Its own tools have their effects.
-	return f.make(ctx, &flowStep{tool: task.Tool(agent.Route()), task: task, code: Code{Input: map[string]string{"prompt": prompt}}})
+	return f.make(ctx, &flowStep{tool: belaytype.TaskTool(task, agent.Route()), task: task, code: Code{Input: map[string]string{"prompt": prompt}}})
 }
 
 func (f *Flow) make(ctx context.Context, s *flowStep) (text, id string, err error) {

@@ -101,7 +101,7 @@ func (r *flowRun) specFor(ctx context.Context, c *turn.Call, asked *event.Call, 
 	if spec.Policy.Wait, err = waitOf(c, r.log.Now()); err != nil {
 		return nil, refuse.Usagef("step %q: %w", s.task.Name, err)
 	}
-	if agents := s.tool.Agents(); len(agents) > 0 {
+	if agents := belaytype.InnerAgents(s.tool); len(agents) > 0 {
 		// The call is journaled first, since the agent's steps are under it.
 		c.Arguments.Text = r.masker.Known(c.Input)
 		spec.Targets[0] = step.NestedTarget(s.tool.Routes[0].Info().ID, func(ctx context.Context) (string, error) { return r.runInner(ctx, agents[0], c) })

@@ -35,7 +35,7 @@ func (r *flowRun) replay(c *turn.Call, digest string) (from string, err error) {
 	known := r.replayed
 	known.mu.Lock()
 	defer known.mu.Unlock()
-	for _, agent := range c.Definition.Agents() {
+	for _, agent := range belaytype.InnerAgents(c.Definition) {
 		known.tools.add(agent)
 	}
 	known.calls[c.ID] = c

@@ -86,7 +86,7 @@ func (p prefix) Read(ctx context.Context, log journal.Log, from int) iter.Seq2[[
 // turns, and no guardrail is to see it first. Call the function that it returns once the step has ended.
 func (o *owner) openDraft(ctx context.Context, stepID string) (done func()) {
 	guarded := func(agent *belaytype.Agent) bool { return len(agent.OutputGuardrails) > 0 }
-	if !o.x.Drafts.Keeping() || strings.ContainsAny(stepID, "./") || slices.ContainsFunc(o.agent.Reachable(), guarded) {
+	if !o.x.Drafts.Keeping() || strings.ContainsAny(stepID, "./") || slices.ContainsFunc(belaytype.Reachable(o.agent), guarded) {
 		return func() {}
 	}
 	remove := o.x.Drafts.Open(o.x.DraftRun(), stepID)

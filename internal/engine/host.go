@@ -112,10 +112,10 @@ type HostedRun struct {
 
 // NewHost returns a host.
 func (eng *Engine) NewHost(config HostConfig) (*Host, error) {
-	if err := config.Agent.ValidateLimits(); err != nil {
+	if err := belaytype.ValidateLimits(config.Agent); err != nil {
 		return nil, err
 	}
-	if err := config.Agent.ValidateCostWithin(config.Agent.Limits); err != nil {
+	if err := belaytype.ValidateCostWithin(config.Agent, config.Agent.Limits); err != nil {
 		return nil, err
 	}
 	eng.learnSecrets(config.Agent)

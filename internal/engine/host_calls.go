@@ -103,7 +103,7 @@ func (r *HostedRun) Call(id string, tool *belaytype.Tool) (state.Step, error) {
 // CallAlone makes a call that no model has asked for, with retries and fallback but no journal.
 // That is safe only if nothing depends on how often it runs. Any other call is refused, for the
 // reason given. The tool is told of the run that the call has come to, if there is one.
-func (h *Host) CallAlone(ctx context.Context, run route.Run, tool *belaytype.Tool, arguments, reason string) (state.Step, error) {
+func (h *Host) CallAlone(ctx context.Context, run route.RunInfo, tool *belaytype.Tool, arguments, reason string) (state.Step, error) {
 	if needsSlot(tool) {
 		return state.Step{}, refuse.Usagef("%s was not run: %s", tool.Name, reason)
 	}

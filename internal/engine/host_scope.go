@@ -25,7 +25,7 @@ func ProgramLog(runID string) journal.Log { return journal.Log{Kind: "exec", Nam
 type Scope struct {
 	// Run says whose run it is. Undoing is set if that is being undone, or has been, so that the scope's
 	// code must not run.
-	Run     route.Run
+	Run     route.RunInfo
 	Undoing bool
 
 	scopeKey

@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay/belay/belaytype"
 	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/turn"
 )
 
 // A slot is a call that has been served to a client, seen from the side of the client that comes
@@ -65,7 +66,7 @@ func (r *HostedRun) ClaimSlot(fits func(state.Step) bool) state.Step {
 // needsSlot reports whether a tool may run only for a call of the model. Without a step of its own
 // in the journal, a write could not be guarded, an approval could not be given, and a wait could not last.
 func needsSlot(tool *belaytype.Tool) bool {
-	_, waits := tool.Wait()
+	_, waits := turn.WaitOf(tool)
 	return waits || tool.Effect != belaytype.Read && tool.Effect != belaytype.Idempotent || tool.NeedsApproval != nil
 }
 

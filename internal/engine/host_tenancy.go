@@ -92,7 +92,7 @@ func (h *Host) Admit(ctx context.Context, runID string, caller access.Caller) er
 }
 
 // About returns what the run's tools are told about it.
-func (r *HostedRun) About() route.Run { return r.x.About }
+func (r *HostedRun) About() route.RunInfo { return r.x.About }
 
 // visit returns a run that exists as a guest sees it. Nothing can be made in it, and it need not be left.
 func (h *Host) visit(ctx context.Context, runID string) (r *HostedRun, err error) {
@@ -111,9 +111,9 @@ func (h *Host) visit(ctx context.Context, runID string) (r *HostedRun, err error
 }
 
 // Signal is [Engine.Signal] for a run that the request may name.
-func (h *Host) Signal(ctx context.Context, runID string, signal belaytype.Signal) error {
+func (h *Host) SendSignal(ctx context.Context, runID string, signal belaytype.Signal) error {
 	if _, err := h.visit(ctx, runID); err != nil {
 		return err
 	}
-	return h.engine.Signal(ctx, runID, signal)
+	return h.engine.SendSignal(ctx, runID, signal)
 }

@@ -90,14 +90,14 @@ func (h *Host) AskUndo(ctx context.Context, runID string) error {
 }
 
 // PlanUndo is [Engine.PlanUndo] for a hosted run.
-func (h *Host) PlanUndo(ctx context.Context, runID, from string) ([]belaytype.UndoStep, error) {
+func (h *Host) PlanUndo(ctx context.Context, runID, from string) ([]belaytype.PlannedUndo, error) {
 	r, err := h.visit(ctx, runID)
 	if err != nil {
 		return nil, err
 	}
 	run := View(r, func(run *state.Run) *state.Run { return run }) // Nobody else has a guest's state.
 	plan, err := h.engine.plan(ctx, run, from, r.newUnwinding(nil).find)
-	return slices.DeleteFunc(plan, func(planned belaytype.UndoStep) bool { return run.OnlyCarriedOutput(run.Step(planned.Step)) }), err
+	return slices.DeleteFunc(plan, func(planned belaytype.PlannedUndo) bool { return run.OnlyCarriedOutput(run.Step(planned.Step)) }), err
 }
 
 // Undo takes a run whose undoing has been asked for as far as it goes without its program. It waits a
@@ -127,7 +127,7 @@ func (h *Host) Tend(onError func(error)) {
 		return
 	}
 	defer h.busy.Done()
-	w := h.engine.newWorker(belaytype.Work{Agents: []*belaytype.Agent{h.Agent}, OnError: onError})
+	w := h.engine.newWorker(belaytype.WorkOptions{Agents: []*belaytype.Agent{h.Agent}, OnError: onError})
 	w.work(h.ctx, func(ctx context.Context, _ *belaytype.Agent, runID string) time.Time {
 		if start, err := step.ReadStart(ctx, w.store, runID); err != nil || start.Door != event.Gateway {
 			return time.Now().Add(troubleRest)

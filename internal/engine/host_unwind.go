@@ -238,7 +238,7 @@ func (r *HostedRun) followUndo(undo state.Step, client *step.Client) error {
 	result, _ := r.x.Unseal(c.Result.Sealed) // It was readable when the undo was claimed.
 	// A function may return its service's record of an undo that has failed, and raise nothing.
 	if report := client.Report; report != nil && report.Err == nil && report.CheckFrom.IsZero() {
-		if fault := failure.Match(failure.Response{From: failure.Tool, Status: http.StatusOK, Body: []byte(report.Text)}, failure.FailedUndo(result)); fault != nil {
+		if fault := failure.Match(failure.Response{From: failure.Tool, Status: http.StatusOK, Body: []byte(report.Text)}, failedUndo(result)); fault != nil {
 			report.Err = fault
 		}
 	}

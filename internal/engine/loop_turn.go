@@ -49,7 +49,7 @@ func (l *loop) vetTurn(ctx context.Context, id string) ([][]queued, error) {
 // beginWaits begins the waits of an answer in their order, which is the order in which they take signals.
 func (l *loop) beginWaits(ctx context.Context, id string, calls []queued) error {
 	for _, c := range calls {
-		if _, waits := c.Definition.Wait(); waits && !c.Definition.Sequential && c.Hold == nil {
+		if _, waits := turn.WaitOf(c.Definition); waits && !c.Definition.Sequential && c.Hold == nil {
 			if err := l.makeCall(ctx, l.tools.agent, c, l.tripped(id), 0); err != nil && !errors.Is(err, step.ErrPaused) {
 				return err
 			}

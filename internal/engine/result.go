@@ -55,6 +55,8 @@ func resultOf(run *state.Run) *belaytype.Result {
 	}
 	if to := run.Rewound; to != nil {
 		result.RewoundTo = to.To
+	} else if run.UndoFrom != "" {
+		result.NewRunID = run.Successor
 	}
 	for _, s := range run.LeftUnmade() {
 		result.Warnings = append(result.Warnings, fmt.Sprintf("step %s, %s(%s), failed and was not made again: %s",

@@ -39,14 +39,20 @@ func (eng *Engine) UndoForRewind(ctx context.Context, runID, stepID, newID strin
 	if err := cmp.Or(checkRewindable(run, stepID), series.checkLast(runID)); err != nil {
 		return err
 	}
-	if newID != "" {
-		mark, err := eng.markSuccessor(ctx, &event.Rewind{From: runID, To: newID, Step: stepID})
-		if err != nil {
-			return err
-		}
-		mark.Release()
+	if newID == "" {
+		return eng.Undo(ctx, runID, stepID)
 	}
-	return eng.Undo(ctx, runID, stepID)
+	link := &event.Rewind{From: runID, To: newID, Step: stepID}
+	mark, err := eng.markSuccessor(ctx, link)
+	if err != nil {
+		return err
+	}
+	mark.Release()
+	if err := eng.Undo(ctx, runID, stepID); err != nil || run.Successor == newID {
+		return err
+	}
+	// Whoever finishes the rewind after a pause learns the id from the old run.
+	return eng.post(ctx, runID, func(*state.Run) error { return nil }, &event.Event{Type: event.SuccessorNamed, Rewind: link})
 }
 
 // checkNewID refuses an id that no new run could have.

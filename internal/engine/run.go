@@ -158,7 +158,7 @@ func ValidateScope(scope string, metadata map[string]string) error {
 }
 
 func (eng *Engine) learnSecrets(outermost *belaytype.Agent) {
-	for _, agent := range outermost.Reachable() {
+	for _, agent := range belaytype.Reachable(outermost) {
 		for _, m := range slices.Concat(agent.Models, agent.ReflectModels, []model.Model{agent.Interpreter}) {
 			if m != nil {
 				eng.masker.AddInferred(m.Info().Secrets...)

@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/engine/search"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/internal/storekit"
 	"github.com/belay/belay/journal"
 )
 
@@ -112,7 +113,7 @@ func (s *runSearch) hits(ctx context.Context, page journal.Query) ([]journal.Hit
 		return s.searcher.Search(ctx, page, s.terms)
 	}
 	heads, err := s.store.List(ctx, page)
-	return journal.Unindexed(heads), err
+	return storekit.Unindexed(heads), err
 }
 
 // judge finds out whether a hit matches, and reads its run if the store could not tell.

@@ -65,7 +65,7 @@ func (h *history) timelineOf(run *state.Run) *belaytype.Timeline {
 	if run.Start.Door == event.Gateway && !run.Ended() {
 		open := run.Open()
 		timeline.ProgramAnswered = len(open) > 0 && !slices.ContainsFunc(open, func(s state.Step) bool { return !s.Forced })
-		timeline.Out = outOf(run, timeline.Pending)
+		timeline.HandedOut = outOf(run, timeline.Pending)
 	} else {
 		timeline.ProgramHeard = time.Time{}
 	}
@@ -94,7 +94,7 @@ func heardAfter(e *event.Event, before time.Time) time.Time {
 	return before
 }
 
-// outOf returns the [belaytype.Timeline.Out] of a gateway run. A forced call only carries typed output.
+// outOf returns the [belaytype.Timeline.HandedOut] of a gateway run. A forced call only carries typed output.
 func outOf(run *state.Run, pending []belaytype.Pending) []belaytype.Pending {
 	out := slices.DeleteFunc(run.Unsettled(), func(s state.Step) bool {
 		return s.Forced || !s.Exposed && !s.Claimed() || slices.ContainsFunc(pending, func(p belaytype.Pending) bool { return p.Step == s.ID })

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/belay/belay/belaytype"
-	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
@@ -182,8 +181,8 @@ func planFor(c *turn.Call) (belaytype.UndoAction, string) {
 
 // undoSpec says how to make an undo. It is a tool of its own, with the timing of the one that it undoes.
 func (o *owner) undoSpec(c *turn.Call, undo state.Step, result string) *step.Spec {
-	tool := c.Definition.UndoTool()
-	tool.ErrorWhen = append(slices.Clip(tool.ErrorWhen), failure.FailedUndo(result))
+	tool := belaytype.UndoTool(c.Definition)
+	tool.ErrorWhen = append(slices.Clip(tool.ErrorWhen), failedUndo(result))
 	spec := o.specWith(&turn.Call{Step: undo, Definition: tool, Input: c.Input}, o.agent, result, c.Result.Found)
 	spec.Policy.Undo = true
 	return spec

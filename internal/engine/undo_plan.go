@@ -14,7 +14,7 @@ import (
 )
 
 // PlanUndo implements the method of belay.Runtime that has this name.
-func (eng *Engine) PlanUndo(ctx context.Context, agent *belaytype.Agent, runID, from string) ([]belaytype.UndoStep, error) {
+func (eng *Engine) PlanUndo(ctx context.Context, agent *belaytype.Agent, runID, from string) ([]belaytype.PlannedUndo, error) {
 	run, err := eng.Load(ctx, runID, nil)
 	if err != nil {
 		return nil, err
@@ -40,13 +40,13 @@ func (eng *Engine) PlanUndo(ctx context.Context, agent *belaytype.Agent, runID, 
 }
 
 // plan lists what [owner.unwind] would do.
-func (eng *Engine) plan(ctx context.Context, run *state.Run, from string, find finder) ([]belaytype.UndoStep, error) {
+func (eng *Engine) plan(ctx context.Context, run *state.Run, from string, find finder) ([]belaytype.PlannedUndo, error) {
 	if err := checkUndoable(run, from); err != nil {
 		return nil, err
 	}
-	plan := []belaytype.UndoStep{}
+	plan := []belaytype.PlannedUndo{}
 	for _, s := range run.Unsettled() {
-		plan = append(plan, belaytype.UndoStep{Step: s.ID, Tool: s.Tool, Arguments: s.Arguments.Text, Action: belaytype.UndoSettle, Reason: s.Blocker().Reason})
+		plan = append(plan, belaytype.PlannedUndo{Step: s.ID, Tool: s.Tool, Arguments: s.Arguments.Text, Action: belaytype.UndoSettle, Reason: s.Blocker().Reason})
 	}
 	for _, s := range run.ToUndo(from) {
 		c := find(ctx, s)
@@ -62,7 +62,7 @@ func (eng *Engine) plan(ctx context.Context, run *state.Run, from string, find f
 				reason += ", if the flow's code still comes to this step"
 			}
 		}
-		plan = append(plan, belaytype.UndoStep{Step: s.ID, Tool: s.Tool, Arguments: s.Arguments.Text, Action: action, Reason: eng.masker.Known(reason)})
+		plan = append(plan, belaytype.PlannedUndo{Step: s.ID, Tool: s.Tool, Arguments: s.Arguments.Text, Action: action, Reason: eng.masker.Known(reason)})
 	}
 	return plan, nil
 }
@@ -97,7 +97,7 @@ type toolIndex struct {
 }
 
 func (x *toolIndex) add(outermost *belaytype.Agent) {
-	for _, agent := range outermost.Reachable() {
+	for _, agent := range belaytype.Reachable(outermost) {
 		if !slices.Contains(x.agents, agent) {
 			x.agents = append(x.agents, agent)
 		}

@@ -29,7 +29,7 @@ const (
 // waitOf returns the hold with which a call begins its wait, or nil if its tool is no wait. The error
 // is a mistake in the call's arguments.
 func waitOf(c *turn.Call, now time.Time) (*event.Hold, error) {
-	wait, ok := c.Definition.Wait()
+	wait, ok := turn.WaitOf(c.Definition)
 	if !ok {
 		return nil, nil
 	}
@@ -70,8 +70,8 @@ func lengthOfSleep(wait route.Wait, arguments map[string]any, now time.Time) (ti
 	return time.Duration(max(0, seconds) * float64(time.Second)), nil
 }
 
-// Signal implements the method of belay.Runtime that has this name.
-func (eng *Engine) Signal(ctx context.Context, runID string, signal belaytype.Signal) error {
+// SendSignal implements the method of belay.Runtime that has this name.
+func (eng *Engine) SendSignal(ctx context.Context, runID string, signal belaytype.Signal) error {
 	value := cmp.Or(string(signal.Value), "null")
 	if err := cmp.Or(refuse.BadID("signal's name", signal.Name), refuse.BadID("signal's id", cmp.Or(signal.ID, "none"))); err != nil {
 		return err

@@ -24,14 +24,14 @@ const (
 	// A run that another process owns is left alone for ownedRest, and one that could not be
 	// continued for troubleRest.
 	ownedRest, troubleRest = time.Second, 15 * time.Second
-	defaultMaxRuns         = 100
+	defaultConcurrency     = 100
 )
 
 // worker continues runs as they fall due. The store is its only queue, so a run that it has not
 // reached yet is not lost with the process.
 type worker struct {
 	*Engine
-	belaytype.Work
+	belaytype.WorkOptions
 	working sync.WaitGroup
 	slots   chan struct{}
 
@@ -41,9 +41,9 @@ type worker struct {
 }
 
 // Work implements the method of belay.Runtime that has this name.
-func (eng *Engine) Work(ctx context.Context, work belaytype.Work) error {
-	if len(work.Agents) == 0 || work.MaxRuns < 0 {
-		return refuse.Usagef("Work needs at least one agent or flow, and MaxRuns cannot be negative")
+func (eng *Engine) Work(ctx context.Context, work belaytype.WorkOptions) error {
+	if len(work.Agents) == 0 || work.Concurrency < 0 {
+		return refuse.Usagef("Work needs at least one agent or flow, and Concurrency cannot be negative")
 	}
 	for i, agent := range work.Agents {
 		if err := agent.Validate(); err != nil {
@@ -58,8 +58,8 @@ func (eng *Engine) Work(ctx context.Context, work belaytype.Work) error {
 	return nil
 }
 
-func (eng *Engine) newWorker(work belaytype.Work) *worker {
-	return &worker{Engine: eng, Work: work, slots: make(chan struct{}, cmp.Or(work.MaxRuns, defaultMaxRuns)), passed: map[string]time.Time{}}
+func (eng *Engine) newWorker(work belaytype.WorkOptions) *worker {
+	return &worker{Engine: eng, WorkOptions: work, slots: make(chan struct{}, cmp.Or(work.Concurrency, defaultConcurrency)), passed: map[string]time.Time{}}
 }
 
 // advancer takes a run as far as it goes, and returns until when to leave it alone.

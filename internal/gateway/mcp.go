@@ -159,7 +159,7 @@ func (g *Gateway) describe(tool *belay.Tool) *mcp.Tool {
 // call replays, joins or makes the call of a slot. It goes on if the client leaves.
 func (g *Gateway) call(ctx context.Context, runID string, tool *belay.Tool, arguments json.RawMessage) (state.Step, error) {
 	noSlot := "the MCP URL names no run; use /runs/ID/mcp, with the id that the model's base URL has"
-	var about route.Run
+	var about route.RunInfo
 	if runID != "" {
 		r, err := g.host.Enter(ctx, runID)
 		if err != nil {

@@ -87,7 +87,7 @@ func (p *stepProgram) start(store journal.Store, name string) *belay.Result {
 		g.ServeHTTP(reply, req)
 		return gjson.Parse(reply.Body.String())
 	}
-	result, _ := g.RunScope(p.Context(), belay.Input{RunID: "r1"}, name, func(route.Run) (err error) {
+	result, _ := g.RunScope(p.Context(), belay.Input{RunID: "r1"}, name, func(route.RunInfo) (err error) {
 		for n := 0; n < len(p.calls) && err == nil; n++ {
 			err = p.call(post, n)
 		}

@@ -56,7 +56,7 @@ type editor struct {
 
 func (e editor) item(item wire.Item) []wire.Item {
 	isReasoning := item.Role == wire.Reference && strings.HasPrefix(item.Marks[0], "rs_")
-	if isReasoning && e.visit(repair.Piece{Part: failure.Reasoning, Key: schema.Digest(item.Calls, item.Marks)}) != "" {
+	if isReasoning && e.visit(repair.Piece{Part: failure.PartReasoning, Key: schema.Digest(item.Calls, item.Marks)}) != "" {
 		return nil
 	}
 	if item.Role == wire.Assistant {
@@ -65,7 +65,7 @@ func (e editor) item(item wire.Item) []wire.Item {
 		if len(item.Calls)+len(item.Marks) > 0 { // These stay when the client moves a cache marker.
 			key = schema.Digest(item.Calls, item.Marks)
 		}
-		if (len(bare) == 0 || schema.DigestText("", bare[0].Raw) != digest) && e.visit(repair.Piece{Part: failure.Reasoning, Key: key}) != "" {
+		if (len(bare) == 0 || schema.DigestText("", bare[0].Raw) != digest) && e.visit(repair.Piece{Part: failure.PartReasoning, Key: key}) != "" {
 			if len(bare) == 0 {
 				return nil
 			}
@@ -138,7 +138,7 @@ func (e editor) arguments(call gjson.Result) string {
 		return call.Raw
 	}
 	text := arguments.String()
-	if e.visit(repair.Piece{Part: failure.Arguments, Key: schema.DigestText(e.owner, text), Text: text}) == "" {
+	if e.visit(repair.Piece{Part: failure.PartArguments, Key: schema.DigestText(e.owner, text), Text: text}) == "" {
 		return call.Raw
 	}
 	if arguments.Type == gjson.String {
@@ -200,7 +200,7 @@ func (e editor) media(part gjson.Result, shape mediaShape) []string {
 		return wire.Encode(wire.Object{"text": words}.SetText("type", shape.textType))
 	}
 	piece := e.where
-	piece.Part, piece.Key, piece.Media = failure.Media, schema.Digest(e.owner, wire.PartText(part)), shape.read(part)
+	piece.Part, piece.Key, piece.Media = failure.PartMedia, schema.Digest(e.owner, wire.PartText(part)), shape.read(part)
 	piece.Essential = piece.Essential || part.Get("type").Str == "computer_screenshot" // Its place can hold no text.
 	switch e.visit(piece) {
 	case event.DropMedia:

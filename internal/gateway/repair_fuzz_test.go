@@ -37,8 +37,8 @@ func FuzzRepaired(f *testing.F) {
 				t.Errorf("%s: with no edit, %s became %s", d.Name(), want, got)
 			}
 			for _, edits := range []map[failure.Part]event.Edit{
-				{failure.Media: event.FitImage, failure.Schema: event.AdaptSchema, failure.Reasoning: event.FillReasoning},
-				{failure.Media: event.DropMedia, failure.Schema: event.LoosenSchema, failure.Reasoning: event.DropReasoning, failure.Arguments: event.CutArguments},
+				{failure.PartMedia: event.FitImage, failure.PartSchema: event.AdaptSchema, failure.PartReasoning: event.FillReasoning},
+				{failure.PartMedia: event.DropMedia, failure.PartSchema: event.LoosenSchema, failure.PartReasoning: event.DropReasoning, failure.PartArguments: event.CutArguments},
 			} {
 				if got := with(edits); !json.Valid([]byte(got)) {
 					t.Errorf("%s: with %v, the request is not JSON: %s", d.Name(), edits, got)

@@ -123,7 +123,7 @@ func (g *Gateway) endScope(_ context.Context, r *engine.HostedRun, start string,
 
 // RunScope is a scope around work in this process, whose requests bear the given Belay-Start. Of the
 // input, only the run's id, scope and metadata count.
-func (g *Gateway) RunScope(ctx context.Context, in belay.Input, start string, work func(route.Run) error) (*belay.Result, error) {
+func (g *Gateway) RunScope(ctx context.Context, in belay.Input, start string, work func(route.RunInfo) error) (*belay.Result, error) {
 	runID := in.RunID
 	if err := cmp.Or(refuse.BadID("run id", runID), engine.ValidateScope(in.Scope, in.Metadata)); err != nil {
 		return nil, err

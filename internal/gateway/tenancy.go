@@ -71,4 +71,4 @@ type tenancy struct {
 	Metadata map[string]string `json:"metadata,omitempty"`
 }
 
-func tenancyOf(run route.Run) tenancy { return tenancy{run.Scope, run.Metadata} }
+func tenancyOf(run route.RunInfo) tenancy { return tenancy{run.Scope, run.Metadata} }

@@ -22,7 +22,7 @@ func (g *Gateway) Undo(ctx context.Context, runID string) (*belay.Result, error)
 }
 
 // PlanUndo is [belay.Runtime.PlanUndo] for a run that was made through the gateway.
-func (g *Gateway) PlanUndo(ctx context.Context, runID, from string) ([]belay.UndoStep, error) {
+func (g *Gateway) PlanUndo(ctx context.Context, runID, from string) ([]belay.PlannedUndo, error) {
 	g.currentTools(ctx)
 	return g.host.PlanUndo(ctx, runID, from)
 }

@@ -231,7 +231,7 @@ func TestARequiredToolsFailureUndoesTheRunAfterACrashToo(t *testing.T) {
 			ctx, interrupt := context.WithCancel(r.Context())
 			defer interrupt()
 			r.headers = map[string]string{"Belay-Start": start}
-			result, _ := r.gateways[0].RunScope(ctx, belay.Input{RunID: "r1"}, start, func(route.Run) error {
+			result, _ := r.gateways[0].RunScope(ctx, belay.Input{RunID: "r1"}, start, func(route.RunInfo) error {
 				if work(); errors.Is(end, context.Canceled) {
 					interrupt()
 				}

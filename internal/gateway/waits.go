@@ -62,5 +62,5 @@ type signalRequest struct {
 }
 
 func (g *Gateway) signal(ctx context.Context, runID string, in *signalRequest) error {
-	return g.host.Signal(ctx, runID, belay.Signal{Name: in.Name, ID: in.ID, Value: in.Value})
+	return g.host.SendSignal(ctx, runID, belay.Signal{Name: in.Name, ID: in.ID, Value: in.Value})
 }

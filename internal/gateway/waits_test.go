@@ -46,7 +46,7 @@ func TestAWaitAmongTheGatewaysToolsWorksOverMCP(t *testing.T) {
 		a := r.agent(prompt, "await")
 		a.gets("<await>")
 		a.reports(r.mcp(r.Context(), "await", obj{})).isRefused("is paused")
-		r.ok(r.runtime.Signal(r.Context(), "r1", belay.Signal{Name: "paid", Value: json.RawMessage(`"rcpt-9"`)}))
+		r.ok(r.runtime.SendSignal(r.Context(), "r1", belay.Signal{Name: "paid", Value: json.RawMessage(`"rcpt-9"`)}))
 
 		a = r.agent(prompt, "await")
 		a.gets("<await>")

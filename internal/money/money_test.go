@@ -35,8 +35,8 @@ func TestSumsNeitherDriftNorOverflow(t *testing.T) {
 	if got := *sum.Report().Spent; got != 100_000 {
 		t.Errorf("a million tenths are %v", got)
 	}
-	huge := money.Of(model.Usage{OutputTokens: math.MaxInt}, &model.Price{Output: model.MaxAmount})
-	if total := huge.Plus(huge).Plus(huge); total <= money.From(model.MaxAmount) {
+	huge := money.Of(model.Usage{OutputTokens: math.MaxInt}, &model.Price{Output: 1e9})
+	if total := huge.Plus(huge).Plus(huge); total <= money.From(1e9) {
 		t.Errorf("the total is %v", total)
 	}
 }

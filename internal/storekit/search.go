@@ -35,3 +35,12 @@ func (r *Remote) Scrub(ctx context.Context) error {
 	_, err := fetch(ctx, r, func(ctx context.Context) (struct{}, error) { return struct{}{}, r.server.Scrub(ctx) })
 	return err
 }
+
+// Unindexed returns the hits for logs that have no entries, which is how any store can be searched.
+func Unindexed(heads []journal.Head) []journal.Hit {
+	hits := make([]journal.Hit, len(heads))
+	for i, head := range heads {
+		hits[i].Head = head
+	}
+	return hits
+}

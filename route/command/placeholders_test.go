@@ -26,7 +26,7 @@ func TestFactsAreTextExceptInAnUndoOrWhenAskedFor(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		got, err := r.Call(t.Context(), route.Call{Key: "k", Run: route.Run{ID: "r"}, IsUndo: test.undo})
+		got, err := r.Call(t.Context(), route.Call{Key: "k", Run: route.RunInfo{ID: "r"}, IsUndo: test.undo})
 		if strings.TrimSpace(got.Text) != test.want && (err == nil || !strings.Contains(err.Error(), test.want)) {
 			t.Errorf("%+v: got %q, %v", test, got.Text, err)
 		}

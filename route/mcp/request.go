@@ -27,7 +27,8 @@ type About struct {
 	Resources, Prompts, Completions, Logging bool
 }
 
-// About connects to the server, if that has not been done.
+// About returns what the server says of itself, and connects first if need be. It is for programs that
+// relay the server, as the gateway does.
 func (s *Server) About(ctx context.Context) (About, error) {
 	c, failed := s.session(ctx)
 	if failed != nil {
@@ -54,6 +55,8 @@ func (c *session) about() (about About) {
 // Request makes a request that changes nothing, and returns its result with the server's own credentials masked.
 // The method is resources/list, resources/templates/list, resources/read, prompts/list, prompts/get or
 // completion/complete. The error is a [*failure.Error], which wraps the server's JSON-RPC error if it sent one.
+//
+// Like [Server.About], it is for programs that relay the server. Nothing is journaled or retried.
 func (s *Server) Request(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
 	send := requests[method]
 	if send == nil {

@@ -17,7 +17,8 @@ type Outline struct {
 }
 
 // Result outlines the operation's JSON response when it succeeds, or the value at a path in it, in
-// which "0" stands for an array's item. It helps in writing a check or an undo.
+// which "0" stands for an array's item. It is for programs that propose a check or an undo,
+// as belay doctor does.
 func (o *Operation) Result(path ...string) (outline Outline) {
 	o.api.mu.Lock()
 	defer o.api.mu.Unlock()

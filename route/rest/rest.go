@@ -34,7 +34,8 @@ type Config struct {
 	// Body says how arguments are written. The default goes by the Content-Type header.
 	Body Body
 	// Layout, if set, places a call's arguments in the request, and no placeholder takes any.
-	// Its error should be a *failure.Error that is marked as not run.
+	// Its error should be a *failure.Error that is marked as not run. It is for packages that derive
+	// requests from a description, as package openapi does.
 	Layout func(arguments json.RawMessage) (Request, error)
 	// OAuth2, if set, gets a bearer token for each request.
 	OAuth2 *OAuth2

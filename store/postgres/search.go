@@ -57,7 +57,7 @@ func (s *server) prepareEntries(ctx context.Context) error {
 func (s *server) Search(ctx context.Context, query journal.Query, terms []string) (hits []journal.Hit, err error) {
 	if !s.hasEntries {
 		heads, err := s.List(ctx, query)
-		return journal.Unindexed(heads), err
+		return storekit.Unindexed(heads), err
 	}
 	where, args := conditions(query)
 	for _, term := range terms {

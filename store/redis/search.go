@@ -10,6 +10,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/belay/belay/internal/storekit"
 	"github.com/belay/belay/journal"
 )
 
@@ -30,7 +31,7 @@ var (
 func (s *server) Search(ctx context.Context, query journal.Query, terms []string) ([]journal.Hit, error) {
 	if !query.DueBy.IsZero() { // Few logs are due, and they have an index of their own.
 		heads, err := s.List(ctx, query)
-		return journal.Unindexed(heads), err
+		return storekit.Unindexed(heads), err
 	}
 	limit := query.Limit
 	if limit <= 0 {

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"strings"
 
+	"github.com/belay/belay/internal/storekit"
 	"github.com/belay/belay/journal"
 )
 
@@ -32,7 +33,7 @@ func (s *store) Search(ctx context.Context, query journal.Query, terms []string)
 		}
 	}
 	heads, err := s.List(ctx, query)
-	return journal.Unindexed(heads), err
+	return storekit.Unindexed(heads), err
 }
 
 func (s *store) searchEntries(ctx context.Context, query journal.Query, terms []string) (hits []journal.Hit, err error) {

@@ -90,7 +90,7 @@ func (w *world) fillOrders(dying func(n int) *world) {
 	for _, id := range []string{"signal", "question", "edited", "tenant"} {
 		pauses(w.order(id))
 	}
-	must(w.T, w.Signal(ctx, "signal", belay.Signal{Name: "shipped", ID: "evt-1", Value: json.RawMessage(`"early"`)}))
+	must(w.T, w.SendSignal(ctx, "signal", belay.Signal{Name: "shipped", ID: "evt-1", Value: json.RawMessage(`"early"`)}))
 	must(w.T, w.ApproveWith(ctx, "edited", "1.0", json.RawMessage(`{"invoice": "24", "card": "`+secret+`"}`)))
 	result, _, err := w.repaired()
 	pauses(result, err)
@@ -113,14 +113,14 @@ func (w *world) continueOrders(then record) {
 	succeeds(w.Runtime.Run(ctx, w.shop(call("settle", "20"), call("settle", "22")), belay.Input{Prompt: "Settle."}))
 	succeeds(w.Runtime.Run(ctx, w.shop(call("settle", "1")), belay.Input{Prompt: "Settle.", Scope: "acme"}))
 
-	must(w.T, w.Signal(ctx, "signal", belay.Signal{Name: "paid"}))
+	must(w.T, w.SendSignal(ctx, "signal", belay.Signal{Name: "paid"}))
 	must(w.T, w.Answer(ctx, "question", "1.0", "large"))
 	must(w.T, w.Approve(ctx, "tenant", "2.0"))
 	must(w.T, w.Approve(ctx, "repaired", "1.0"))
 	for _, id := range []string{"signal", "question", "edited", "tenant"} {
 		succeeds(w.order(id))
 	}
-	must(w.T, w.Signal(ctx, "signal", belay.Signal{Name: "shipped", ID: "evt-1"})) // Only a repeat is taken once the run is over.
+	must(w.T, w.SendSignal(ctx, "signal", belay.Signal{Name: "shipped", ID: "evt-1"})) // Only a repeat is taken once the run is over.
 	result, rejections, err := w.repaired()
 	if succeeds(result, err); rejections > 0 {
 		w.Error("the image was sent again")

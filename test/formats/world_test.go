@@ -197,7 +197,7 @@ func (w *world) scoped(dies bool) (*belay.Result, error) {
 		g.ServeHTTP(reply, req)
 		return gjson.Parse(reply.Body.String())
 	}
-	return g.RunScope(w.Context(), belay.Input{RunID: "scoped"}, start, func(route.Run) error {
+	return g.RunScope(w.Context(), belay.Input{RunID: "scoped"}, start, func(route.RunInfo) error {
 		for _, invoice := range []string{"12", "13"} {
 			grant := post("claim", `{"tool": "ship", "effect": "keyed", "occurrence": 1, "arguments": {"invoice": `+invoice+`, "card": "`+secret+`"},
 				"policy": {"attempts": 3, "base_ms": 1, "key_ttl_ms": 3153600000000, "once_by": ["invoice"], "fallbacks": ["by_post"]}}`)

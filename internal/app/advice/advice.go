@@ -64,7 +64,7 @@ func (a Adviser) Next(run *belay.Result, who Presence) *Next {
 	case run.UndoCutShort:
 		return &Next{Action: Inspect, Why: "Its undoing was cut short.", Text: "To see what still stands:", Command: a.command("undo", run.RunID, "--dry-run")}
 	case run.Status == belay.StatusCancelled && run.UndoFrom != "":
-		return &Next{Action: Rewind, Why: "It has not been rewound yet.", Text: "To rewind it:", Command: a.command("rewind", run.RunID, "--to", run.UndoFrom)}
+		return &Next{Action: Rewind, Why: "It has not been rewound yet.", Text: "To rewind it:", Command: a.rewind(run)}
 	case run.Status == belay.StatusSucceeded, run.Status == belay.StatusCancelled:
 		return nil
 	case run.Status == belay.StatusFailed:
@@ -81,6 +81,15 @@ func (a Adviser) Next(run *belay.Result, who Presence) *Next {
 		next.Why = fmt.Sprintf("Its agent has sent nothing since %s UTC, and may have died.", who.silentSince.UTC().Format(time.DateTime))
 	}
 	return next
+}
+
+// rewind returns the command that goes on with a rewind which has asked for undoing.
+func (a Adviser) rewind(run *belay.Result, flags ...string) string {
+	flags = append([]string{"--to", run.UndoFrom}, flags...)
+	if run.NewRunID != "" {
+		flags = append(flags, "--run-id", run.NewRunID)
+	}
+	return a.command("rewind", run.RunID, flags...)
 }
 
 func (a Adviser) afterFailure(run *belay.Result) *Next {
@@ -120,7 +129,7 @@ func (a Adviser) continuation(run *belay.Result, who Presence) *Next {
 	next, onlyWaits := &Next{Action: Resume}, waits(run) && !slices.ContainsFunc(run.Pending, NeedsPerson)
 	switch byCommand := run.Door == belay.DoorGateway && run.Undoing && !slices.ContainsFunc(run.Pending, needsProgram); {
 	case byCommand && run.UndoFrom != "": // belay undo would take back the earlier writes too.
-		next.Action, next.Text, next.Command = Rewind, purpose+":", a.command("rewind", run.RunID, "--to", run.UndoFrom, "--undo")
+		next.Action, next.Text, next.Command = Rewind, purpose+":", a.rewind(run, "--undo")
 	case byCommand:
 		next.Action, next.Text, next.Command = Undo, purpose+":", a.command("undo", run.RunID)
 	case run.Door == belay.DoorGateway:

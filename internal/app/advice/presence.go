@@ -43,7 +43,7 @@ func Look(ctx context.Context, store journal.Store, run *belay.Timeline) Presenc
 	case run.ProgramHeard.IsZero() || run.Undoing || run.Status == belay.StatusPaused:
 		return Presence{absent: err == nil}
 	case time.Since(run.ProgramHeard) > longestSilence && !run.ProgramAnswered:
-		return Presence{silentSince: run.ProgramHeard, out: run.Out}
+		return Presence{silentSince: run.ProgramHeard, out: run.HandedOut}
 	}
 	return Presence{}
 }

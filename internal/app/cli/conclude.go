@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/belaytype"
 	"github.com/belay/belay/internal/app/advice"
 	"github.com/belay/belay/internal/app/config"
 	"github.com/belay/belay/internal/shell"
@@ -83,7 +84,7 @@ func (d *driver) conclude(ctx context.Context, result *belay.Result, err error) 
 	default:
 		d.adviseNext(d.err, result)
 	}
-	if failed && !result.Undoing && !d.project.where.Volatile && slices.ContainsFunc(d.project.Agent().Tools, func(t *belay.Tool) bool { return t.UndoTool() != nil }) {
+	if failed && !result.Undoing && !d.project.where.Volatile && slices.ContainsFunc(d.project.Agent().Tools, func(t *belay.Tool) bool { return belaytype.UndoTool(t) != nil }) {
 		d.err.printf("To see what can be undone instead: %s\n", d.command("undo", []string{result.RunID}, "--dry-run"))
 	}
 	if paused {

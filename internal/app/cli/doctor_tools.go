@@ -5,6 +5,8 @@ import (
 	"reflect"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/belaytype"
+	"github.com/belay/belay/internal/engine/turn"
 )
 
 // toolSummary is what doctor says of a tool.
@@ -37,14 +39,14 @@ func summarize(agent *belay.Agent, tool *belay.Tool, origin string) toolSummary 
 	if tool.ApprovalExpires > 0 {
 		s.approval += ", and good for " + span(tool.ApprovalExpires)
 	}
-	if undo := tool.UndoTool(); undo != nil {
+	if undo := belaytype.UndoTool(tool); undo != nil {
 		if s.Undo = undo.Routes[0].Info().ID; undo.Check != nil {
 			s.UndoCheck = undo.Check.Info().ID
 		}
 	} else if tool.Undo != nil {
 		s.Undo = "none"
 	}
-	if _, waits := tool.Wait(); waits {
+	if _, waits := turn.WaitOf(tool); waits {
 		s.IfLost = "nothing is sent; the wait outlasts a restart"
 		return s
 	}

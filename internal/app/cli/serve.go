@@ -68,7 +68,7 @@ have roles. A signal lets writes in flight finish; a second stops at once.`,
 	flags.StringVar(&o.tokenFile, "token-file", "", "require the token in `FILE`, not the one in BELAY_TOKEN")
 	flags.StringSliceVar(&o.AllowHosts, "allow-host", nil, "also answer to the host `NAME`; may be repeated")
 	flags.IntVar(&o.MaxRequests, "max-requests", server.DefaultMaxRequests, "serve at most `N` requests at once")
-	flags.IntVar(&o.concurrency, "concurrency", server.DefaultMaxRuns, "work on at most `N` runs of the configured agent at once")
+	flags.IntVar(&o.concurrency, "concurrency", server.DefaultConcurrency, "work on at most `N` runs of the configured agent at once")
 	flags.BoolVar(&o.private, "private", false, "serve only the gateway, for the parent process, until standard input is closed")
 	return cmd
 }
@@ -90,7 +90,7 @@ func (a *app) serve(ctx context.Context, o serveOptions) (err error) {
 	reports := newLogQueue(a.err, slog.New(slog.NewTextHandler(a.err, nil)))
 	defer reports.close()
 	api := server.NewAPI(server.APIConfig{
-		Runtime: h.engine.Runtime, Store: h.engine.store, Agent: h.Agent(), State: h.State, MaxRuns: o.concurrency,
+		Runtime: h.engine.Runtime, Store: h.engine.store, Agent: h.Agent(), State: h.State, Concurrency: o.concurrency,
 		PlanGatewayUndo: h.gateway.PlanUndo, Secrets: &a.secrets, Log: func(line string) { fmt.Fprintln(reports, oneLine(line)) },
 	})
 	failed := make(chan error, 1)

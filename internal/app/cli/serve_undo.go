@@ -21,7 +21,7 @@ func (a *app) undoGatewayRun(ctx context.Context, runID string) (*belay.Result, 
 }
 
 // planGatewayUndo lists what undoing a gateway run would do.
-func (a *app) planGatewayUndo(ctx context.Context, runID string) ([]belay.UndoStep, error) {
+func (a *app) planGatewayUndo(ctx context.Context, runID string) ([]belay.PlannedUndo, error) {
 	h, err := a.openQuietHost(ctx)
 	if err != nil {
 		return nil, err

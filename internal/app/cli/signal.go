@@ -40,7 +40,7 @@ and the default is null.`,
 			if signal.ID != "" {
 				done = fmt.Sprintf("The signal %q is stored once under the id %q, with the value that came first.", signal.Name, signal.ID)
 			}
-			return r.record(ctx, runID, done, func(e *engine) error { return e.Signal(ctx, runID, signal) })
+			return r.record(ctx, runID, done, func(e *engine) error { return e.SendSignal(ctx, runID, signal) })
 		},
 	}
 	cmd.Flags().StringVar(&signal.ID, "id", "", "store the signal only once, however often it is sent with this `ID`")

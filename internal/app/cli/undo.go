@@ -150,7 +150,7 @@ func (a *app) printUndone(result *belay.Result) {
 }
 
 // planFor lists what undoing a run would do, going by the tools of its door.
-func (a *app) planFor(ctx context.Context, run *belay.Timeline) (plan []belay.UndoStep, err error) {
+func (a *app) planFor(ctx context.Context, run *belay.Timeline) (plan []belay.PlannedUndo, err error) {
 	switch run.Door {
 	case belay.DoorGateway:
 		return a.planGatewayUndo(ctx, run.RunID)
@@ -197,7 +197,7 @@ func (a *app) planUndo(ctx context.Context, runID string) error {
 		belay.UndoSend: "undo it through", belay.UndoNothing: "pass it:", belay.UndoLeave: "leave it standing:",
 		belay.UndoEscalate: "pause for you:", belay.UndoSettle: "first find out whether it ran:",
 	}
-	a.out.table([]string{"STEP", "TOOL", "ARGUMENTS", "BELAY WOULD"}, lists.Map(plan, func(s belay.UndoStep) []string {
+	a.out.table([]string{"STEP", "TOOL", "ARGUMENTS", "BELAY WOULD"}, lists.Map(plan, func(s belay.PlannedUndo) []string {
 		return []string{s.Step, s.Tool, shorten(s.Arguments, 60), would[s.Action] + " " + s.Reason}
 	}))
 	a.err.printf("\nNothing was changed. To go ahead: %s\n", a.command("undo", []string{run.RunID}))

@@ -53,15 +53,15 @@ func TestAGatewayRunIsUndoneThroughItsDeclaredTool(t *testing.T) {
 func TestARewindThatWaitsForAnUndoIsNeitherWidenedNorOvertaken(t *testing.T) {
 	t.Parallel()
 	f := chargedUnderExec(t, "tools: {charge: {effect: write}}")
-	const rewind = "belay rewind r --to 1 --undo"
+	const rewind = "belay rewind r --to 1 --undo --run-id r2"
 	paused := f.belay(3, "rewind", "r", "--to", "1", "--undo", "--run-id", "r2").err
-	wantInOrder(t, paused, rewind+" --run-id r2")
+	wantInOrder(t, paused, rewind)
 	wantAbsent(t, paused, "belay undo")
 	wantInOrder(t, f.belay(0, "show", "r").out, rewind)
 	wantInOrder(t, f.belay(2, "exec", "--run-id", "r2", "--", "true").err, "has not been rewound yet")
 
 	wantInOrder(t, f.belay(0, "resolve", "r", "1.0.undo", "--done", "by phone").err, rewind)
-	wantInOrder(t, f.belay(1, "exec", "--run-id", "r", "--", "true").err, "belay rewind r --to 1")
+	wantInOrder(t, f.belay(1, "exec", "--run-id", "r", "--", "true").err, "belay rewind r --to 1 --run-id r2")
 	wantInOrder(t, f.belay(0, "rewind", "r", "--to", "1", "--undo", "--run-id", "r3").err, "with the run id r3")
 	wantInOrder(t, f.belay(2, "exec", "--run-id", "r2", "--", "true").err, `rewound as run "r3" instead`)
 }

@@ -35,7 +35,7 @@ func TestARouteTakesNoNewPlaceholderUnlessItAsks(t *testing.T) {
 		{"all_placeholders: true", "{$scope}", `/7/r?s=%7B$scope%7D | hi r {$run} {k} acme | {"memo":"r acme"}`, ""},
 	} {
 		setup := build(t, strings.NewReplacer("ASK", test.ask, "RESULT", test.result).Replace(text))
-		call := route.Call{Arguments: json.RawMessage(`{"id": "7", "note": "hi"}`), Key: "k", Run: route.Run{ID: "r", Scope: "acme"}}
+		call := route.Call{Arguments: json.RawMessage(`{"id": "7", "note": "hi"}`), Key: "k", Run: route.RunInfo{ID: "r", Scope: "acme"}}
 		if got, err := setup.Agent().Tools[0].Routes[0].Call(t.Context(), call); err != nil || got.Text != test.want {
 			t.Errorf("%s: got %s, %v", test.ask, got.Text, err)
 		}

@@ -28,7 +28,7 @@ type (
 
 func (a *amount) parse(text string) error {
 	n, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
-	if *a = amount(n); err != nil || !(n >= 0 && n <= model.MaxAmount) {
+	if *a = amount(n); err != nil || (&model.Price{Input: n}).Validate() != nil {
 		return errors.New("write what a million tokens cost as a number from 0 to a billion, such as 1.25, without a currency")
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/belaytype"
 	"github.com/belay/belay/journal"
 	"github.com/belay/belay/route"
 )
@@ -23,7 +24,7 @@ func TestAnUndoHasItsOwnPolicy(t *testing.T) {
 	same(t, "none", toolOf(t, payRoute+", undo: none").Undo, belay.NothingToUndo())
 	tool := toolOf(t, payRoute+`, on_permanent: escalate, undo: {http: {url: "http://127.0.0.1:1/refunds/{$result.id}"}, effect: keyed,
   check: {http: {method: GET, url: "http://127.0.0.1:1/pay/{$result.id}"}}, found_when: {path: refunded, equals: true}}`)
-	undo := tool.UndoTool()
+	undo := belaytype.UndoTool(tool)
 	same(t, "policy", []any{tool.OnPermanent, undo.Effect, undo.Check.Info().ID}, []any{belay.ExhaustedEscalate, belay.Keyed, "GET http://127.0.0.1:1/pay/{$result.id}"})
 	same(t, "found", []bool{undo.FoundWhen(`{"refunded":true}`), undo.FoundWhen(`{"refunded":false}`)}, []bool{true, false})
 }
@@ -35,7 +36,7 @@ func TestAnMCPToolUndoesAnother(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	got, err := tools["pay"].Undo.Route.Call(t.Context(), route.Call{Arguments: json.RawMessage(`{"unit":"EUR","note":"x"}`), Undone: `{"id":7}`, Run: route.Run{ID: "r1"}})
+	got, err := tools["pay"].Undo.Route.Call(t.Context(), route.Call{Arguments: json.RawMessage(`{"unit":"EUR","note":"x"}`), Undone: `{"id":7}`, Run: route.RunInfo{ID: "r1"}})
 	same(t, "sent", []any{got.Text, err}, []any{`a {"id":7,"key":"for r1","unit":"EUR"}`, nil})
 
 	_, err = offered(t, text+`tools: {pay: {undo: {mcp: {server: a, tool: refnud}}}}`, journal.NewMemory())
@@ -54,7 +55,7 @@ func TestWaitsBringTheirDefaults(t *testing.T) {
 		"ask: {}":                           {Kind: route.Ask},
 	} {
 		tool := toolOf(t, "routes: [{"+text+"}]")
-		same(t, text, []any{tool.Routes[0], tool.Effect, tool.Parameters, tool.Description != ""}, []any{want, belay.Read, want.Parameters(), true})
+		same(t, text, []any{tool.Routes[0], tool.Effect, tool.Parameters, tool.Description != ""}, []any{want, belay.Read, belay.WaitTool("", "", want).Parameters, true})
 	}
 }
 

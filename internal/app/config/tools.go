@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/engine/turn"
 	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/model"
 )
@@ -158,7 +159,7 @@ func (b *builder) addRoutes(entry *toolEntry) {
 	if len(entry.sources) > 0 {
 		entry.sources[0].server.order(tool)
 	}
-	wait, waits := tool.Wait()
+	wait, waits := turn.WaitOf(tool)
 	if waits {
 		b.describeWait(entry, wait)
 	}

@@ -23,9 +23,9 @@ import (
 	"github.com/belay/belay/journal"
 )
 
-// DefaultMaxRuns is how many runs are worked on at once, unless
-// [APIConfig.MaxRuns] says otherwise.
-const DefaultMaxRuns = 256
+// DefaultConcurrency is how many runs are worked on at once, unless
+// [APIConfig.Concurrency] says otherwise.
+const DefaultConcurrency = 256
 
 const (
 	maxID     = 200
@@ -41,10 +41,10 @@ type APIConfig struct {
 	// runs can only be looked at and settled.
 	Agent *belay.Agent
 	// State is the first state of each run.
-	State   any
-	MaxRuns int
+	State       any
+	Concurrency int
 	// PlanGatewayUndo plans the undoing of one of the agent's gateway runs. It is nil if no gateway is served.
-	PlanGatewayUndo func(ctx context.Context, runID, from string) ([]belay.UndoStep, error)
+	PlanGatewayUndo func(ctx context.Context, runID, from string) ([]belay.PlannedUndo, error)
 	// Secrets masks errors, and may be nil.
 	Secrets *mask.Masker
 	// Log is told why runs in the background cannot be continued, and may be nil.
@@ -64,7 +64,7 @@ type API struct {
 
 // NewAPI returns an API that has begun to continue the runs that are due. Close it.
 func NewAPI(config APIConfig) *API {
-	config.MaxRuns, config.Secrets = cmp.Or(config.MaxRuns, DefaultMaxRuns), cmp.Or(config.Secrets, new(mask.Masker))
+	config.Concurrency, config.Secrets = cmp.Or(config.Concurrency, DefaultConcurrency), cmp.Or(config.Secrets, new(mask.Masker))
 	draftsOf(config.Runtime).Keep()
 	a := &API{APIConfig: config, runner: newRunner(config), summing: make(chan struct{}, 1)}
 	a.glances, _ = lru.New[revision, *belay.Timeline](glancedRuns)

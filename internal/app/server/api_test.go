@@ -204,7 +204,7 @@ func TestRunsOfOthersAreWatchedButNotTouched(t *testing.T) {
 	var arrived, release chan struct{}
 	ended := make(chan error)
 	r := newRig(t, func(r *rig, config *APIConfig) {
-		config.MaxRuns = 1
+		config.Concurrency = 1
 		arrived, release = r.hold()
 		other, _ := r.open()
 		stranger := *r.agent
@@ -236,7 +236,7 @@ func TestRunsOfOthersAreWatchedButNotTouched(t *testing.T) {
 func TestRunsPastTheLimitWaitInTheStore(t *testing.T) {
 	var arrived, release chan struct{}
 	r := newRig(t, func(r *rig, config *APIConfig) {
-		config.MaxRuns = 2
+		config.Concurrency = 2
 		arrived, release = r.hold()
 	})
 	for i := range 5 {

@@ -36,7 +36,7 @@ func (a *API) glance(ctx context.Context, head journal.Head) (*belay.Timeline, e
 	}
 	run.Steps, run.Marks, run.Output, run.State, run.Metadata, run.Prompt = nil, nil, "", nil, nil, search.Excerpt(run.Prompt)
 	run.Degraded, run.Unrecovered, run.Undone, run.Standing, run.Warnings = nil, nil, nil, nil, nil
-	if head.Length > 0 && len(run.Reason)+textIn(slices.Concat(run.Pending, run.Out)...) <= glanceBytes {
+	if head.Length > 0 && len(run.Reason)+textIn(slices.Concat(run.Pending, run.HandedOut)...) <= glanceBytes {
 		a.glances.Add(at, run)
 	}
 	return run, nil

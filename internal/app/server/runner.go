@@ -28,7 +28,7 @@ func newRunner(config APIConfig) *runner {
 	r := &runner{APIConfig: config, closed: ctx.Done(), stop: stop}
 	if len(config.Agent.Models) > 0 {
 		r.working.Go(func() {
-			if err := r.Runtime.Work(ctx, belay.Work{Agents: []*belay.Agent{r.Agent}, MaxRuns: r.MaxRuns, OnError: r.report}); err != nil {
+			if err := r.Runtime.Work(ctx, belay.WorkOptions{Agents: []*belay.Agent{r.Agent}, Concurrency: r.Concurrency, OnError: r.report}); err != nil {
 				r.report(err)
 			}
 		})

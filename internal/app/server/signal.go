@@ -34,7 +34,7 @@ func (a *API) webhook(w http.ResponseWriter, r *http.Request) error {
 func (a *API) storeSignal(w http.ResponseWriter, r *http.Request, signal belay.Signal) error {
 	err := cmp.Or(checkID("the signal's name", &signal.Name), checkFilter("the signal's id", signal.ID), checkSize("the signal's value", len(signal.Value)))
 	if err == nil {
-		err = a.Runtime.Signal(r.Context(), r.PathValue("id"), signal)
+		err = a.Runtime.SendSignal(r.Context(), r.PathValue("id"), signal)
 	}
 	if err == nil {
 		writeJSON(w, http.StatusOK, map[string]string{"run_id": r.PathValue("id"), "signal": signal.Name})

@@ -48,12 +48,12 @@ func (a *API) undo(w http.ResponseWriter, r *http.Request) error {
 	}
 	plan, err := a.planUndo(r.Context(), r.PathValue("id"), fromStep)
 	if err == nil {
-		writeJSON(w, http.StatusOK, map[string][]belay.UndoStep{"plan": plan})
+		writeJSON(w, http.StatusOK, map[string][]belay.PlannedUndo{"plan": plan})
 	}
 	return err
 }
 
-func (a *API) planUndo(ctx context.Context, runID, from string) ([]belay.UndoStep, error) {
+func (a *API) planUndo(ctx context.Context, runID, from string) ([]belay.PlannedUndo, error) {
 	start, _ := step.ReadStart(ctx, a.Store, runID) // If this fails, PlanUndo does too, and explains it better.
 	switch {
 	case start.Agent == a.Agent.Name && start.Door == event.Gateway && a.PlanGatewayUndo != nil:

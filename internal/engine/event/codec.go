@@ -58,8 +58,9 @@ func (e *Event) Check(first bool) error {
 	case first != (e.Start != nil), first != (e.Type == Started):
 		return Damaged("a run's log must begin with its one start")
 	case e.Type == "", e.Type == Ended && e.Status == "", e.Type == Claimed && e.Claim == nil, e.Type == Repaired && e.Repair == nil,
-		e.Type == Earmarked && e.Earmark == nil, e.Type == Signalled && e.Signal == nil, e.Type == Rewound && e.Rewind == nil, e.Type == Answered && e.Result == nil && e.Value == nil,
+		e.Type == Earmarked && e.Earmark == nil, e.Type == Signalled && e.Signal == nil, e.Type == Answered && e.Result == nil && e.Value == nil,
 		a != nil && e.Result == nil && a.Failure == nil && (!a.Check || !a.Absent && !a.Settled),
+		(e.Type == Rewound || e.Type == SuccessorNamed) && e.Rewind == nil,
 		e.Result != nil && e.Result.Relayed != nil && e.Result.Answer == nil:
 		return Damaged("a part of the event is missing")
 	}

@@ -19,19 +19,20 @@ type Type string
 
 // Events of the run as a whole.
 const (
-	Started     Type = "started"
-	Resumed     Type = "resumed"     // an owner took up the run
-	Retried     Type = "retried"     // an owner began a new try
-	Crashed     Type = "crashed"     // the last owner was found dead
-	Interrupted Type = "interrupted" // the owner left cleanly, with work to do
-	Paused      Type = "paused"
-	Ended       Type = "ended" // the try succeeded or failed
-	Cancelled   Type = "cancelled"
-	Warned      Type = "warned"
-	Ticked      Type = "ticked" // the owner is still at work, under a time limit
-	Signalled   Type = "signalled"
-	UndoAsked   Type = "undoing"
-	Rewound     Type = "rewound" // the run is closed, and another takes its place
+	Started        Type = "started"
+	Resumed        Type = "resumed"     // an owner took up the run
+	Retried        Type = "retried"     // an owner began a new try
+	Crashed        Type = "crashed"     // the last owner was found dead
+	Interrupted    Type = "interrupted" // the owner left cleanly, with work to do
+	Paused         Type = "paused"
+	Ended          Type = "ended" // the try succeeded or failed
+	Cancelled      Type = "cancelled"
+	Warned         Type = "warned"
+	Ticked         Type = "ticked" // the owner is still at work, under a time limit
+	Signalled      Type = "signalled"
+	UndoAsked      Type = "undoing"
+	SuccessorNamed Type = "successor" // a rewind that waits for its undos has chosen the id of its new run
+	Rewound        Type = "rewound"   // the run is closed, and another takes its place
 )
 
 // Events of one step.

@@ -17,13 +17,13 @@ import (
 // choices returns the ways to repair the pieces of the part that was rejected, from the least loss to the most.
 func choices(pieces []Piece, c Case) []event.Edits {
 	switch rejection := c.Rejection; rejection.Rejected {
-	case failure.Media:
+	case failure.PartMedia:
 		return mediaChoices(pieces, rejection)
-	case failure.Reasoning:
+	case failure.PartReasoning:
 		return reasoningChoices(pieces, rejection.Message)
-	case failure.Arguments:
+	case failure.PartArguments:
 		return argumentChoices(pieces)
-	case failure.Schema:
+	case failure.PartSchema:
 		return schemaChoices(pieces, c)
 	}
 	return nil

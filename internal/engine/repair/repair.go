@@ -51,7 +51,7 @@ const (
 // Fills reports whether a visitor wants one of those fields filled in. The piece is the field
 // itself, so that one repair holds for later calls too.
 func Fills(visit Visitor, field string) bool {
-	return visit(Piece{Part: failure.Reasoning, Key: field, Name: field}) == event.FillReasoning
+	return visit(Piece{Part: failure.PartReasoning, Key: field, Name: field}) == event.FillReasoning
 }
 
 // Visitor is shown each piece of a request in order, and returns the edit to make to it, or "".
@@ -92,7 +92,7 @@ func Suspects(rejection event.Failure) []failure.Part {
 	case rejection.Rejected != "":
 		return []failure.Part{rejection.Rejected}
 	case rejection.Class == failure.InvalidRequest && vague.MatchString(rejection.Message):
-		return []failure.Part{failure.Schema, failure.Media}
+		return []failure.Part{failure.PartSchema, failure.PartMedia}
 	}
 	return nil
 }
@@ -118,7 +118,7 @@ func Plan(c Case) (repair *event.Repair, lastResort bool) {
 		return ""
 	})
 	// An image that was left out in vain is put back. Each tool that is blamed, though, is at fault.
-	if c.Rejection.Rejected == failure.Media {
+	if c.Rejection.Rejected == failure.PartMedia {
 		pieces = slices.DeleteFunc(pieces, func(p Piece) bool { return c.Standing(p) == event.DropMedia })
 		maps.DeleteFunc(kept, func(_ string, edit event.Edit) bool { return edit == event.DropMedia || edit == event.FitImage })
 	}

@@ -77,12 +77,12 @@ func editMessage(message model.Message, where Piece, visit Visitor) model.Messag
 		case part.Result != nil:
 			part.Result = editResult(*part.Result, where, visit)
 		case part.Call != nil:
-			if call := *part.Call; visit(Piece{Part: failure.Arguments, Key: schema.Digest(call.ID, call.Arguments), Text: call.Arguments}) != "" {
+			if call := *part.Call; visit(Piece{Part: failure.PartArguments, Key: schema.Digest(call.ID, call.Arguments), Text: call.Arguments}) != "" {
 				part.Call = &model.Call{ID: call.ID, Name: call.Name, Arguments: Abridged(call.Arguments, KeptArguments)}
 			}
 		}
 		// An adapter sends an answer's opaque data only to the model that is its origin.
-		if part.Opaque != nil && visit(Piece{Part: failure.Reasoning, Key: schema.Digest(string(part.Opaque))}) != "" {
+		if part.Opaque != nil && visit(Piece{Part: failure.PartReasoning, Key: schema.Digest(string(part.Opaque))}) != "" {
 			message.Origin = ""
 		}
 		if note == "" || part.Media != nil {
@@ -114,7 +114,7 @@ func editResult(result model.Result, where Piece, visit Visitor) *model.Result {
 // editMedia returns what remains of some media, and what the model is told about it. The owner tells
 // it from the same bytes elsewhere in the history, as when a screen has not changed.
 func editMedia(media model.Media, owner string, piece Piece, visit Visitor) (kept *model.Media, note string) {
-	piece.Part, piece.Key, piece.Media = failure.Media, schema.Digest(owner, string(media.Data)), media
+	piece.Part, piece.Key, piece.Media = failure.PartMedia, schema.Digest(owner, string(media.Data)), media
 	switch edit := visit(piece); edit {
 	case event.DropMedia:
 		return nil, LeftOut

@@ -21,7 +21,7 @@ const longestDescription = 1024
 // against the original.
 func Tool(tool model.Tool, visit Visitor) model.Tool {
 	text := string(tool.Parameters)
-	switch visit(Piece{Part: failure.Schema, Key: schema.DigestText(tool.Name, text), Text: text, Name: tool.Name,
+	switch visit(Piece{Part: failure.PartSchema, Key: schema.DigestText(tool.Name, text), Text: text, Name: tool.Name,
 		Wordy: len(tool.Description) > longestDescription}) {
 	case event.CutDescription:
 		tool.Description = strings.ToValidUTF8(tool.Description[:min(len(tool.Description), longestDescription)], "")

@@ -62,6 +62,8 @@ type Run struct {
 	// that event's step to begin at, and UndoCause the failure that led to the undoing, if one did.
 	UndoAsked           int
 	UndoFrom, UndoCause string
+	// Successor is the id that a rewind last chose for its new run, ahead of undoing.
+	Successor string
 	// UndoEnded is set once the undoing that was last asked for has come to its end.
 	UndoEnded bool
 	// Rewound is set once another run has taken this one's place.
@@ -209,6 +211,8 @@ func (r *Run) applyToRun(e *event.Event) error {
 	case event.Ticked, event.Earmarked:
 	case event.Cancelled:
 		r.Reason = e.Reason
+	case event.SuccessorNamed:
+		r.Successor = e.Rewind.To
 	case event.Rewound:
 		r.Rewound, r.Reason = e.Rewind, e.Reason
 	case event.UndoAsked:

@@ -136,7 +136,7 @@ type Executor struct {
 	// Nonce is the run's, and salts its digests.
 	Nonce string
 	// About is what the run's tools are told about it.
-	About route.Run
+	About route.RunInfo
 	// Inherited holds the [state.Run.Edits] of the earlier runs of its session.
 	Inherited map[string]event.Edits
 
@@ -149,7 +149,7 @@ type Executor struct {
 func NewExecutor(shared *Shared, log *Log, observe func(*Spec, *event.Event)) *Executor {
 	return View(log, func(run *state.Run) *Executor {
 		return &Executor{Shared: shared, Log: log, Observe: observe, Nonce: run.Start.Nonce, stateTurn: make(chan struct{}, 1),
-			About: route.Run{ID: run.ID, Session: run.Start.Session, Scope: run.Start.Scope, Metadata: run.Start.Metadata}}
+			About: route.RunInfo{ID: run.ID, Session: run.Start.Session, Scope: run.Start.Scope, Metadata: run.Start.Metadata}}
 	})
 }
 

@@ -47,7 +47,7 @@ func (x *Executor) newScope(spec *Spec, step *state.Step) *Scope {
 }
 
 // Run describes the attempt's run.
-func (s *Scope) Run() route.Run { return s.x.About }
+func (s *Scope) Run() route.RunInfo { return s.x.About }
 
 // State waits until no other attempt of the run is using the state, and decodes
 // it into fresh, a pointer. Later calls return the same pointer.

@@ -12,6 +12,7 @@ import (
 	"math"
 
 	"github.com/belay/belay/belaytype"
+	"github.com/belay/belay/route"
 )
 
 // Rules are the limits under which turns are judged. They affect verdicts and wording but no
@@ -73,7 +74,7 @@ func AgentRules(agent *belaytype.Agent, tools map[string]*belaytype.Tool) Rules 
 			if tool == nil {
 				return ToolRules{Corrections: limits.Corrections}
 			}
-			_, waits := tool.Wait()
+			_, waits := WaitOf(tool)
 			return ToolRules{Corrections: max(0, cmp.Or(tool.Corrections, limits.Corrections)),
 				Offered: true, Poll: waits || tool.Poll, Required: tool.Required, MustCall: tool.MustCall,
 				Parameters: tool.Parameters, Outline: func() string { return schemaOf(tool).Outline() }}
@@ -99,8 +100,16 @@ func ClientRules(agent *belaytype.Agent, extras Extras, tool func(name string) *
 		Turns: Unlimited, TotalCorrections: Unlimited,
 		Tool: func(name string) ToolRules {
 			tool := tool(name)
-			_, waits := tool.Wait()
+			_, waits := WaitOf(tool)
 			return ToolRules{Corrections: max(0, cmp.Or(tool.Corrections, Unlimited)), Offered: true,
 				Poll: waits || tool.Poll || !extras.Loops, Required: tool.Required && extras.Required, MustCall: tool.MustCall && extras.MustCall}
 		}}
+}
+
+// WaitOf returns a tool's route if that is a wait.
+func WaitOf(tool *belaytype.Tool) (wait route.Wait, ok bool) {
+	if len(tool.Routes) > 0 {
+		wait, ok = tool.Routes[0].(route.Wait)
+	}
+	return wait, ok
 }

@@ -93,7 +93,7 @@ func (c *Call) Vet(ctx context.Context, offer Offer) (*event.Result, error) {
 		return rejection, nil
 	}
 	tool := c.Definition
-	if strings.Count(c.ID, "/") >= maxDepth && len(tool.Agents()) > 0 {
+	if strings.Count(c.ID, "/") >= maxDepth && len(belaytype.InnerAgents(tool)) > 0 {
 		return Correction("agents are already nested %d deep, which is the limit; do the work yourself", maxDepth), nil
 	}
 	if err := schemaOf(tool).Validate(c.Values); err != nil {

@@ -51,7 +51,7 @@ func newCall(id, arguments string, tool *belaytype.Tool) *turn.Call {
 
 func TestWhichCallsMayBeSent(t *testing.T) {
 	plain := &belaytype.Tool{}
-	inner := &belaytype.Tool{Routes: []route.Route{belaytype.AgentRoute{Agent: &belaytype.Agent{}}}}
+	inner := &belaytype.Tool{Routes: []route.Route{new(belaytype.Agent).Route()}}
 	once := &belaytype.Tool{OnceBy: []string{"shop", "order"}}
 	panics := []belaytype.Guardrail{func(context.Context, string) error { panic("oops") }}
 	for _, rule := range []struct {

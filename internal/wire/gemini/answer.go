@@ -135,7 +135,7 @@ func (d *decoder) readFinish(candidate gjson.Result) error {
 		d.answer.Finish = model.Truncated
 	case "MISSING_THOUGHT_SIGNATURE":
 		rejected := wire.InBody(failure.InvalidRequest, "missing-signature", "the model rejected the history: "+detail)
-		rejected.Rejected = failure.Reasoning
+		rejected.Rejected = failure.PartReasoning
 		return rejected
 	case "PUP_LIMITED_DISABLED":
 		return wire.InBody(failure.Auth, "account-disabled", "Google has limited or disabled the account: "+detail)

@@ -35,7 +35,7 @@ func newShop(t *testing.T, flow func(context.Context, *shop, *belay.Flow) (strin
 	}
 	s.order = belay.NewWorkflow("order", func(ctx context.Context, f *belay.Flow, _ string) (string, error) { return flow(ctx, s, f) })
 	var worker sync.WaitGroup
-	worker.Go(func() { _ = s.rt.Work(t.Context(), belay.Work{Agents: []*belay.Agent{s.order.Agent}}) })
+	worker.Go(func() { _ = s.rt.Work(t.Context(), belay.WorkOptions{Agents: []*belay.Agent{s.order.Agent}}) })
 	t.Cleanup(func() { worker.Wait(); _ = store.Close() })
 	return s
 }
@@ -145,7 +145,7 @@ func TestAWriteInDoubtIsNotSentAgainWhileItsRunIsUndone(t *testing.T) {
 
 func TestASignalAndAnAnswerTakeARunOn(t *testing.T) {
 	s := newShop(t, func(ctx context.Context, _ *shop, f *belay.Flow) (string, error) {
-		paid, err := belay.Await[struct{ Cents uint64 }](ctx, f, "paid", 72*time.Hour)
+		paid, err := belay.WaitForSignal[struct{ Cents uint64 }](ctx, f, "paid", 72*time.Hour)
 		if err != nil || paid.Cents != 12345678901234567891 {
 			return "", errors.Join(err, errRefused)
 		}

@@ -7,7 +7,7 @@ import { announce, badge } from "./widgets.js";
 import { isFinal, isLeftOver, isLive } from "./words.js";
 
 /** @import { Action } from "./actions.js" */
-/** @import { Result, Step, Tone, UndoStep } from "./types.js" */
+/** @import { Result, Step, Tone, PlannedUndo } from "./types.js" */
 
 /** @typedef {Pick<Result, "run_id" | "agent" | "door" | "status" | "undoing"> & {try?: number}} Run */
 
@@ -103,7 +103,7 @@ const fates = {
 
 /** Shows a dry run of an undo. @param {string} run_id @param {string} [from] */
 async function planOf(run_id, from) {
-  /** @type {{plan: UndoStep[]}} */
+  /** @type {{plan: PlannedUndo[]}} */
   const { plan } = await (await post("run/undo", { run_id }, { dry_run: true, from })).json();
   if (plan.length === 0) return h("p", { class: "plan" }, "There is no write to take back.");
   return h("ol", { class: "plan", tabindex: 0, "aria-label": "The plan" }, ...plan.map((call) => h("li", {},

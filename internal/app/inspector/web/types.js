@@ -26,7 +26,7 @@
  *   until?: string, signal?: string, schema?: string, editable?: boolean, undoes?: string, cause?: string, decisions?: number,
  * }} Pending
  * @typedef {{action: string, why?: string, text: string, command?: string, settle?: Pending[], stalled?: boolean, automatic?: boolean}} Next
- * @typedef {{step: string, tool: string, arguments: string, action: string, reason: string}} UndoStep
+ * @typedef {{step: string, tool: string, arguments: string, action: string, reason: string}} PlannedUndo
  * @typedef {Pending & {
  *   run_id: string, agent: string, door: string, status: string, scope?: string, undoing?: boolean, try?: number,
  *   prompt?: string, updated?: string, next?: Next,
