@@ -55,6 +55,9 @@ func (v timelineView) print() {
 	}
 	// A mark goes before the first attempt that started after it.
 	marks := slices.DeleteFunc(slices.Clone(v.Marks), func(m belay.Mark) bool { return m.Kind == belay.MarkSucceeded })
+	if len(marks) > 0 && marks[0].Kind == belay.MarkResumed { // Nothing had stopped the run, which was submitted or rewound.
+		marks[0].Kind = "taken up"
+	}
 	marksUpTo := func(t time.Time) {
 		for ; len(marks) > 0 && !marks[0].At.After(t); marks = marks[1:] {
 			v.printMark(marks[0])

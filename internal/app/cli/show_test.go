@@ -33,3 +33,11 @@ func TestShowTellsATakeoverFromACrash(t *testing.T) {
 	timelineView{screen: a.out, Timeline: &belay.Timeline{Marks: []belay.Mark{{Kind: belay.MarkCrashed}, {Kind: belay.MarkCrashed, Takeover: true}}}}.print()
 	wantInOrder(t, shown, "-- crashed", "-- taken over", "may still be alive")
 }
+
+func TestShowDoesNotCallASubmittedRunResumed(t *testing.T) {
+	t.Parallel()
+	a, shown := onFakeTerminal()
+	marks := []belay.Mark{{Kind: belay.MarkResumed}, {Kind: belay.MarkPaused}, {Kind: belay.MarkResumed}}
+	timelineView{screen: a.out, Timeline: &belay.Timeline{Marks: marks}}.print()
+	wantInOrder(t, shown, "-- taken up", "-- paused", "-- resumed")
+}
