@@ -14,7 +14,7 @@ type Timeline struct {
 	Created time.Time `json:"created"`
 	Updated time.Time `json:"updated"`
 	// ProgramHeard is when the program behind the gateway last had a request or a call under way. It is
-	// zero if the program's start has ended since, or if the run has.
+	// zero if the program's start has ended since, if the run has, or if no program has begun a rewound run.
 	ProgramHeard time.Time `json:"program_heard,omitzero"`
 	// ProgramAnswered is set if all that the program has out are calls that carry its typed output. It
 	// need not come back from those.

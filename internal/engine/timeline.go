@@ -37,7 +37,11 @@ func newHistory() *history {
 
 // add takes an event before it is applied to the run.
 func (h *history) add(run *state.Run, e *event.Event) {
-	h.timeline.Updated, h.timeline.ProgramHeard = e.At, heardAfter(e, h.timeline.ProgramHeard)
+	h.timeline.Updated = e.At
+	// What a rewind has copied, with the start, is no word from a program of this run.
+	if copied := run.IsCopied(run.Length) || e.Start != nil && e.Start.Rewind != nil; !copied {
+		h.timeline.ProgramHeard = heardAfter(e, h.timeline.ProgramHeard)
+	}
 	if mark, ok := markOf(e); ok && mark.Kind != belaytype.MarkStarted {
 		h.timeline.Marks = append(h.timeline.Marks, mark)
 	}

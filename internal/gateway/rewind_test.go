@@ -50,6 +50,21 @@ func (r *rig) ordered(start string) {
 	a.reports("held-1").charged()
 }
 
+func TestARewoundRunHasNotHeardFromItsProgram(t *testing.T) {
+	for _, step := range []string{"1", "2"} {
+		t.Run("to "+step, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t, formats[0], false)
+			r.start(reserve, charge, done)
+			r.ordered("first")
+			r.rewind(step, "r2")
+			rewound, err := r.runtime.Show(r.Context(), "r2")
+			r.ok(err)
+			r.equal("when the program was heard", rewound.ProgramHeard, time.Time{})
+		})
+	}
+}
+
 func TestARewoundProgramIsTakenPastItsHistoryAndRepeatsNoLaterWrite(t *testing.T) {
 	for _, start := range []string{"", "same name"} {
 		t.Run("start="+start, func(t *testing.T) {
