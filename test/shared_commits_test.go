@@ -153,3 +153,46 @@ func TestACancelThatOvertakesAnAnswerStopsItsWrite(t *testing.T) {
 		r.equal("the answer is kept", r.show().Steps[0].Status, belay.StepSucceeded)
 	})
 }
+
+func TestNoSpanTellsOfAnAnswerThatIsLost(t *testing.T) {
+	for name, answer := range map[string]belaytest.Reply{"a write": charge, "the last": done} {
+		t.Run(name, func(t *testing.T) {
+			scenario(t, func(r *rig) {
+				spans := r.traced(false)
+				r.crashAt(2, agentOf(turns(answer), new(service).tool("charge", belay.Write)))
+				r.equal("steps in the journal", len(r.show().Steps), 0)
+				r.lacks(strings.Join(spans.tree(), "\n"), "succeeded", "execute_tool")
+			})
+		})
+	}
+}
+
+func TestNobodyHearsOfAnAnswerThatTheStoreRefuses(t *testing.T) {
+	scenario(t, func(r *rig) {
+		pay := new(service)
+		rt := r.process(belaytest.CrashBefore(r.store, 2))
+		rt.Observe(func(e belay.Event) {
+			if e.Step != nil && (e.Kind != belay.EventStepStarted || e.Step.ID != "1") {
+				r.Errorf("an observer heard of step %s: %s", e.Step.ID, e.Kind)
+			}
+		})
+		result, err := rt.Run(r.Context(), agentOf(turns(charge, done), pay.tool("charge", belay.Write)), r.in)
+		r.refused(err, belaytest.ErrCrashed)
+		r.equal("a result, and charges", []any{result != nil, pay.count()}, []any{false, 0})
+	})
+}
+
+func TestAnOwnerReportsACancelledUndoAsTheJournalHasIt(t *testing.T) {
+	scenario(t, func(r *rig) {
+		look := &service{reply: func(_ context.Context, n int, _ args) (string, error) {
+			if n == 2 {
+				r.ok(r.UndoFrom(r.Context(), "r1", "2"))
+				r.ok(r.Cancel(r.Context(), "r1"))
+			}
+			return "seen", nil
+		}}
+		m := turns(charge, call("look", args{"n": 1}), call("charge", args{"invoice": "18"}), call("look", args{"n": 2}), done)
+		result := r.run(agentOf(m, new(service).tool("charge", belay.Write), look.tool("look", belay.Read)), belay.StatusCancelled)
+		r.equal("the result", result, &r.show().Result)
+	})
+}

@@ -177,16 +177,17 @@ func (o *owner) takeUp(ctx context.Context, run *state.Run) error {
 		}
 		e.Type, e.Source, notice = event.Retried, o.sourceOf(ctx), fmt.Sprintf("starting try %d", run.Try+1)
 	case o.undoing():
-		if err := o.session.revisit(ctx, run.ID); err != nil {
-			return err
-		}
 		notice = "undoing"
 	case run.Crashes > 0 && run.Lapsed:
 		notice = "continuing after a crash, or a stall that cost the last process its lease"
 	case run.Crashes > 0:
 		notice = "continuing after a crash"
 	}
-	if used := o.result().Corrections; used > 0 && !o.undoing() {
+	if o.undoing() {
+		if err := o.session.revisit(ctx, run.ID); err != nil {
+			return err
+		}
+	} else if used := o.result().Corrections; used > 0 {
 		notice += fmt.Sprintf("; corrections used so far: %d of %d", used, o.limits.TotalCorrections)
 	}
 	if err := o.record(o.stillWanted, e); err != nil {
@@ -277,6 +278,14 @@ func (o *owner) again() error {
 // afterError returns what Run does when the work was cut short.
 func (o *owner) afterError(err error) (*belaytype.Result, error) {
 	switch result := o.result(); {
+	case result.Status == belaytype.StatusCancelled && result.Undoing && !o.undoing():
+		// What still stands depends on steps that this owner's fold has let go of.
+		run, err := o.Load(context.Background(), result.RunID, nil)
+		if err != nil {
+			return nil, err
+		}
+		result = resultOf(run)
+		return result, ErrorOf(result)
 	case result.Status == belaytype.StatusCancelled:
 		return result, ErrorOf(result)
 	case (errors.Is(err, step.ErrUndoing) || errors.Is(err, step.ErrCancelled)) && o.work != nil: // Only an undo follows a cancellation.

@@ -76,6 +76,9 @@ func withText(attrs []attribute.KeyValue, key attribute.Key, text string) []attr
 
 func (s *Span) wantsContent() bool { return s.tracer.content && s.span.IsRecording() }
 
+// Recording reports whether anyone will see a model request's span.
+func (s *Span) Recording() bool { return s != nil && s.span.IsRecording() }
+
 // Reference returns the traceparent to journal with the step's events, or "".
 func (s *Span) Reference() string {
 	if s == nil {

@@ -108,9 +108,10 @@ func (s *Spec) In(run *state.Run) state.Step {
 	return step
 }
 
-// rides reports whether an event can wait for the next one's commit. The answer to a request that is a write never does.
+// rides reports whether an event can wait for the next one's commit. The answer to a request that is a write never
+// does, nor one whose span would be exported before that commit.
 func (s *Spec) rides(e *event.Event) bool {
-	return s.Rides != nil && e.Result != nil && e.Result.Answer != nil && s.Rides(e.Result.Answer) &&
+	return s.Rides != nil && e.Result != nil && e.Result.Answer != nil && s.Rides(e.Result.Answer) && !s.span.Recording() &&
 		!slices.ContainsFunc(s.Targets, func(t *Target) bool { return t.hosted })
 }
 
