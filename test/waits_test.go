@@ -136,20 +136,30 @@ func TestARoutesQuestionIsPutToAPerson(t *testing.T) {
 }
 
 func TestAWorkerWakesARunAtItsTimeAndNotAtTheNextScan(t *testing.T) {
-	scenario(t, func(r *rig) {
-		due := time.Now().Add(time.Minute + 120*time.Millisecond)
-		flow := belay.NewWorkflow("nap", func(ctx context.Context, flow *belay.Flow, _ order) (time.Duration, error) {
-			err := flow.SleepUntil(ctx, due)
-			return time.Since(due), err
+	// Stores keep the time to the millisecond. The last of these falls just after a regular scan.
+	for _, test := range []struct{ due, mostLate time.Duration }{
+		{120 * time.Millisecond, time.Millisecond},
+		{120*time.Millisecond + 700*time.Microsecond, time.Millisecond},
+		{700 * time.Microsecond, 50 * time.Millisecond},
+	} {
+		t.Run(test.due.String(), func(t *testing.T) {
+			scenario(t, func(r *rig) {
+				due := time.Now().Add(time.Minute + test.due)
+				flow := belay.NewWorkflow("nap", func(ctx context.Context, flow *belay.Flow, _ order) (time.Duration, error) {
+					err := flow.SleepUntil(ctx, due)
+					return time.Since(due), err
+				})
+				r.work(flow.Agent)
+				_, err := flow.Submit(r.Context(), r.Runtime, belay.Input{RunID: "r1"}, order{"A1"})
+				r.ok(err)
+				time.Sleep(2 * time.Minute)
+				late, err := flow.OutputOf(&r.show().Result)
+				if r.ok(err); late < 0 || late > test.mostLate {
+					r.Errorf("it woke %v after its time", late)
+				}
+			})
 		})
-		r.work(flow.Agent)
-		_, err := flow.Submit(r.Context(), r.Runtime, belay.Input{RunID: "r1"}, order{"A1"})
-		r.ok(err)
-		time.Sleep(2 * time.Minute)
-		late, err := flow.OutputOf(&r.show().Result)
-		r.ok(err)
-		r.equal("the delay", late, time.Duration(0))
-	})
+	}
 }
 
 func TestWorkWakesAgentsAndWorkflows(t *testing.T) {

@@ -104,9 +104,14 @@ func (w *worker) scan(ctx context.Context, now time.Time, advance advancer) (tim
 	}
 	slices.Reverse(due)
 	slices.SortStableFunc(due, func(a, b journal.Head) int { return a.Wake.Compare(b.Wake) })
+	pause := scanInterval
 	for _, head := range due {
+		// Stores round the time down, so a paused run is certain to be due only a millisecond after it.
+		left := head.Wake.Add(time.Millisecond).Sub(now)
 		if head.Wake.After(now) {
-			return head.Wake.Sub(now), nil
+			return min(pause, left), nil
+		} else if left > 0 && head.Status == string(belaytype.StatusPaused) {
+			pause = 0
 		}
 		select {
 		case <-ctx.Done():
@@ -119,7 +124,7 @@ func (w *worker) scan(ctx context.Context, now time.Time, advance advancer) (tim
 			<-w.slots
 		})
 	}
-	return scanInterval, nil
+	return pause, nil
 }
 
 func (w *worker) pass(runID string, until time.Time) {
