@@ -1,6 +1,7 @@
 package test
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"iter"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/belaytest"
@@ -108,5 +110,120 @@ func TestALateRunOfASessionReadsNoMoreThanAnEarlyOne(t *testing.T) {
 		}
 		r.equal("records that the 50th run reads", reads[49], reads[4])
 		r.equal("results in the last request", strings.Count(lastSeen(m), "result:"), 50)
+	})
+}
+
+// says makes a run of the session "chat", and returns what its model was last sent.
+func (r *rig) says(runID, prompt string) string {
+	r.Helper()
+	m, agent := chatter()
+	_, err := r.Runtime.Run(r.Context(), agent, belay.Input{RunID: runID, Session: "chat", Prompt: prompt})
+	r.ok(err)
+	return lastSeen(m)
+}
+
+func (r *rig) undoes(runID string) {
+	r.Helper()
+	_, agent := chatter()
+	r.ok(r.Undo(r.Context(), runID))
+	r.named(runID, "chat").continues(agent, belay.StatusCancelled)
+}
+
+func (r *rig) continues(agent *belay.Agent, want belay.Status) {
+	r.Helper()
+	r.in.Prompt = ""
+	r.run(agent, want)
+}
+
+func TestAKeptHistoryTellsOfAnUndoThatTookASecondTry(t *testing.T) {
+	scenario(t, func(r *rig) {
+		_, agent := chatter()
+		agent.Limits.Crashes = 1
+		r.says("r1", "charge #1")
+		r.says("r2", "look #2")
+		r.ok(r.Undo(r.Context(), "r1"))
+		first := r.named("r1", "chat")
+		first.in.Prompt = ""
+		first.crashAt(3, agent)
+		first.run(agent, belay.StatusFailed)
+		r.lacks(r.says("r3", "look #3"), "undone")
+		first.run(agent, belay.StatusCancelled)
+		r.contains(r.says("r4", "look #4"), "have since been undone")
+	})
+}
+
+func TestAKeptHistoryTellsOfAnUndoThatWasImported(t *testing.T) {
+	scenario(t, func(r *rig) {
+		there := r.elsewhere()
+		r.says("r1", "charge #1")
+		there.imports(r.export(), belay.ExportReport{Runs: 1, Sessions: 1})
+		there.undoes("r1")
+		r.says("r2", "look #2")
+		r.says("r3", "look #3")
+		r.imports(there.export(), belay.ExportReport{Runs: 1, Present: 1})
+		r.contains(r.says("r4", "look #4"), "have since been undone")
+		there.imports(r.export(), belay.ExportReport{Runs: 3, Sessions: 1, Present: 1})
+	})
+}
+
+func TestAKeptHistoryGainsTheRunsThatAnImportBringsLate(t *testing.T) {
+	scenario(t, func(r *rig) {
+		there := r.elsewhere()
+		there.says("r1", "charge #1")
+		file := there.export()
+		_, err := r.process(belaytest.CrashAfter(r.store, 1)).Import(r.Context(), bytes.NewReader(file))
+		r.refused(err, belaytest.ErrCrashed)
+		r.says("r2", "look #2")
+		r.lacks(r.says("r3", "look #3"), "charge #1")
+		r.imports(file, belay.ExportReport{Runs: 1, Present: 1})
+		r.contains(r.says("r4", "look #4"), "charge #1")
+	})
+}
+
+func TestAKeptHistoryDoesNotOutliveWhatItsStoreHasLost(t *testing.T) {
+	scenario(t, func(r *rig) {
+		// The replica lacks the runs after the first, as after a failover.
+		replica, store := r.elsewhere(), &readCounter{Store: r.store}
+		r.Runtime = r.process(store)
+		r.says("r1", "look #1")
+		replica.imports(r.export(), belay.ExportReport{Runs: 1, Sessions: 1})
+		for n := range 3 {
+			r.says(fmt.Sprint("lost", n), fmt.Sprint("charge #", n))
+			replica.says(fmt.Sprint("kept", n), fmt.Sprint("book #", n))
+		}
+		store.Store = replica.store
+		seen := r.says("r2", "look #2")
+		r.contains(seen, "book #0")
+		r.lacks(seen, "charge #0")
+	})
+}
+
+func TestAnImportLeavesAPrunedSessionOutThoughItEndedWithAnUndo(t *testing.T) {
+	scenario(t, func(r *rig) {
+		r.says("r1", "charge #1")
+		r.says("r2", "look #2")
+		r.undoes("r1")
+		file := r.export()
+		time.Sleep(time.Hour)
+		_, err := r.Prune(r.Context(), belay.PruneOptions{OlderThan: time.Minute})
+		r.ok(err)
+		r.imports(file, belay.ExportReport{Present: 3})
+	})
+}
+
+func TestASessionsLastRunIsFoundInOnePassOverItsUndos(t *testing.T) {
+	scenario(t, func(r *rig) {
+		const runs = 100
+		for n := range runs {
+			r.says(fmt.Sprint("r", n), fmt.Sprint("charge #", n))
+		}
+		for n := range runs {
+			r.undoes(fmt.Sprint("r", n))
+		}
+		store := &readCounter{Store: r.store}
+		r.ok(r.process(store).SessionState(r.Context(), "chat", new(args)))
+		if store.records > 5*runs {
+			r.Errorf("%d records were read", store.records)
+		}
 	})
 }

@@ -87,12 +87,15 @@ func (eng *Engine) readSession(ctx context.Context, id string) (*session, error)
 		return nil, err
 	}
 	s := &session{id: id, head: head}
-	for at := head.Length - 1; at >= 0 && s.last == nil; at-- {
-		pointers, err := step.ReadFrom[SessionPointer](ctx, eng.store, head.Log, at)
-		if err == nil && len(pointers) > 0 {
-			s.last, err = eng.follow(ctx, pointers[0])
+	// The last pointer nearly always counts. If not, each further look reaches twice as far back.
+	for end := head.Length; end > 0 && s.last == nil; {
+		from := max(0, end-max(1, head.Length-end))
+		pointers, err := step.ReadFrom[SessionPointer](ctx, eng.store, head.Log, from)
+		for i := min(len(pointers), end-from) - 1; i >= 0 && s.last == nil && err == nil; i-- {
+			s.lastAt = from + i
+			s.last, err = eng.follow(ctx, pointers[i])
 		}
-		if s.lastAt = at; err != nil {
+		if end = from; err != nil {
 			return nil, err
 		}
 	}

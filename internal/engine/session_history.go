@@ -22,8 +22,12 @@ type past struct {
 	talk transcript.Transcript
 	// edits are the repairs that the history has needed.
 	edits map[string]event.Edits
-	// next is the index of the first pointer whose run is not part of the history.
-	next int
+	// next is the index of the first pointer whose run is not part of the history, and nonce is that run's. It shows
+	// that the log still begins as it did, which is not so if a failover has lost its end.
+	next  int
+	nonce string
+	// absent are the earlier pointers whose runs were not in the store. An import may yet bring those.
+	absent []SessionPointer
 	// serial and length are those that the session's log had. A new serial means a new log.
 	serial int64
 	length int
@@ -43,6 +47,8 @@ func (eng *Engine) readPast(ctx context.Context, s *session) (*past, error) {
 			return nil, err
 		} else if run != nil {
 			runs = append(runs, run)
+		} else if pointer.Nonce != "" {
+			p.absent = append(p.absent, pointer)
 		}
 	}
 	runs = append(runs, s.last)
@@ -51,7 +57,7 @@ func (eng *Engine) readPast(ctx context.Context, s *session) (*past, error) {
 			p.add(run)
 		}
 	}
-	p.next, p.serial, p.length = s.lastAt, s.head.Serial, s.head.Length
+	p.next, p.nonce, p.serial, p.length = s.lastAt, s.last.Start.Nonce, s.head.Serial, s.head.Length
 	defer eng.pasts.keep(s.id, p)
 	return &past{talk: p.talk.Clone(), edits: state.AddEdits(nil, p.edits)}, nil
 }
@@ -61,13 +67,23 @@ func (eng *Engine) readPast(ctx context.Context, s *session) (*past, error) {
 func (eng *Engine) keptPast(ctx context.Context, s *session) (*past, []SessionPointer, error) {
 	if p := eng.pasts.take(s.id); p != nil && p.serial == s.head.Serial && p.next <= s.lastAt {
 		pointers, err := step.ReadFrom[SessionPointer](ctx, eng.store, s.head.Log, p.next)
-		added := pointers[min(len(pointers), p.length-p.next):]
-		if !slices.ContainsFunc(added, func(pointer SessionPointer) bool { return pointer.Nonce == "" }) {
+		if err != nil || eng.stillHolds(ctx, p, pointers) {
 			return p, pointers, err
 		}
 	}
 	pointers, err := step.ReadAll[SessionPointer](ctx, eng.store, s.head.Log)
 	return new(past), pointers, err
+}
+
+// stillHolds reports whether a past that was kept is as true as it was, given the pointers that follow it.
+func (eng *Engine) stillHolds(ctx context.Context, p *past, pointers []SessionPointer) bool {
+	revisits := func(pointer SessionPointer) bool { return pointer.Nonce == "" }
+	mayHaveCome := func(pointer SessionPointer) bool {
+		run, err := eng.follow(ctx, pointer)
+		return run != nil || err != nil
+	}
+	return len(pointers) >= p.length-p.next && pointers[0].Nonce == p.nonce &&
+		!slices.ContainsFunc(pointers[p.length-p.next:], revisits) && !slices.ContainsFunc(p.absent, mayHaveCome)
 }
 
 // history returns the conversation of the runs before the one that has been admitted, and their edits.

@@ -112,6 +112,9 @@ func (k *importer) importLog(ctx context.Context, p *logCopy, moved *belaytype.E
 	if batch.Length > 0 {
 		var held leases
 		defer held.release()
+		if err := k.revisit(ctx, &held, p.run); err != nil {
+			return err
+		}
 		mine, err := held.take(ctx, k.store, p.Log)
 		if err != nil {
 			return err
@@ -126,6 +129,19 @@ func (k *importer) importLog(ctx context.Context, p *logCopy, moved *belaytype.E
 	}
 	count(moved, p.Kind)
 	return nil
+}
+
+// revisit enters the session of a run that is about to grow, if it has one, and has processes drop the
+// history that they have kept of it. It adds no record, after which the two stores' copies would conflict.
+func (k *importer) revisit(ctx context.Context, held *leases, run *state.Run) error {
+	if run == nil || run.Start.Session == "" {
+		return nil
+	}
+	session, err := held.take(ctx, k.store, engine.SessionLog(run.Start.Session))
+	if err != nil {
+		return err
+	}
+	return session.Reissue(ctx)
 }
 
 // missing returns how many of a log's last records the store lacks. Of the two
@@ -210,8 +226,10 @@ func (k *Keeper) endedHere(ctx context.Context, p *logCopy, log journal.Log) (bo
 // The tombstone of a run that an export left out has no nonce, and does not count.
 func (k *Keeper) sessionPrunedHere(ctx context.Context, p *logCopy) (bool, error) {
 	var last engine.SessionPointer
-	if err := event.Decode(p.records[len(p.records)-1], &last); err != nil {
-		return false, err
+	for i := len(p.records) - 1; i >= 0 && last.Nonce == ""; i-- { // One without a nonce only tells of an undo.
+		if err := event.Decode(p.records[i], &last); err != nil {
+			return false, err
+		}
 	}
 	stones, err := step.ReadAll[tombstone](ctx, k.store, step.TombstoneOf(last.Run))
 	return slices.ContainsFunc(stones, func(t tombstone) bool { return t.Nonce == last.Nonce }), err

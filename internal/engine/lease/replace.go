@@ -24,20 +24,39 @@ func spareOf(log journal.Log) journal.Log {
 // Replace makes these values the only records of the log. It is safe to kill at any point, provided
 // that all who take the log's lease call [Held.Restore].
 func Replace[T any](ctx context.Context, h *Held, summary journal.Summary, values []T) error {
+	records := make([][]byte, len(values))
+	for i, value := range values {
+		var err error
+		if records[i], err = event.Encode(value); err != nil {
+			return err
+		}
+	}
+	return h.replace(ctx, summary, records)
+}
+
+// Reissue is a [Replace] that keeps the records as they are, in a log that has no summary. The log gets
+// a new serial, which tells all processes that what they have kept of it is out of date.
+func (h *Held) Reissue(ctx context.Context) error {
+	var records [][]byte
+	for record, err := range h.store.Read(ctx, h.Log, 0) {
+		if err != nil {
+			return err
+		}
+		records = append(records, record)
+	}
+	return h.replace(ctx, journal.Summary{}, records)
+}
+
+func (h *Held) replace(ctx context.Context, summary journal.Summary, records [][]byte) error {
 	if err := h.dropSpare(ctx); err != nil {
 		return err
 	}
-	if len(values) == 0 {
+	if len(records) == 0 {
 		return h.store.Delete(ctx, h.Lease)
 	}
-	records := make([][]byte, 1+len(values))
-	var err error
-	records[0], err = event.Encode(h.Log)
-	for i := 0; i < len(values) && err == nil; i++ {
-		records[1+i], err = event.Encode(values[i])
-	}
+	name, err := event.Encode(h.Log)
 	if err == nil {
-		err = h.store.Append(ctx, journal.Batch{Log: spareOf(h.Log), ID: rand.Text(), Records: records, Summary: summary})
+		err = h.store.Append(ctx, journal.Batch{Log: spareOf(h.Log), ID: rand.Text(), Records: append([][]byte{name}, records...), Summary: summary})
 	}
 	if err == nil {
 		err = h.store.Delete(ctx, h.Lease)

@@ -35,7 +35,7 @@ func (tr *Transcript) ShrinkFor(step state.Step) {
 	}
 	for ; tr.shrunk.times < step.Shrinks; tr.shrunk.times++ {
 		d, _ := tr.halved()
-		tr.entries, tr.messages, tr.told = nil, nil, nil
+		tr.entries, tr.messages, tr.told, tr.bytes = nil, nil, nil, 0
 		for i, e := range d.entries {
 			if i == d.promptAt {
 				tr.promptAt = len(tr.entries)
