@@ -76,6 +76,20 @@ func (w *world) startProgram(p *process) (result *belay.Result, err error) {
 	return &timeline.Result, nil
 }
 
+// postSignal sends a signal to a gateway in the process that is up.
+func (w *world) postSignal(signal belay.Signal) error {
+	agent := w.agent()
+	agent.Models = []model.Model{w.provider("primary")}
+	g, err := gateway.New(gateway.Config{Runtime: w.up.runtime, Agent: agent})
+	w.ok(err)
+	defer g.Shutdown()
+	_, err = (&program{world: w, host: w.up, handler: g}).post("/signal", args{"name": signal.Name, "id": signal.ID, "value": signal.Value})
+	if err != nil && strings.Contains(err.Error(), "no wait of it can take the signal") {
+		return belay.ErrUsage
+	}
+	return err
+}
+
 // inProcess is a transport that needs no network, which testing/synctest could not see through.
 type inProcess http.HandlerFunc
 

@@ -112,12 +112,12 @@ func (w *world) attendSaga(result *belay.Result, p belay.Pending) bool {
 	id, _ := in["id"].(string)
 	switch fate := w.dice("undo", id, p.Attempts).IntN(4); {
 	case p.Kind == belay.PendingSignal:
-		w.equal("the signals taken when a wait has none", len(w.signalsTaken()), w.saga.signals)
+		w.auditSignals()
 		for range 1 + w.dice("signals", w.saga.signals).IntN(2) { // The second comes early.
 			w.saga.signals++
 			signal := belay.Signal{Name: "paid", ID: fmt.Sprint(w.saga.signals), Value: json.RawMessage(fmt.Sprintf(`"signal %d"`, w.saga.signals))}
 			w.ask(func(rt *belay.Runtime) error {
-				if err := rt.SendSignal(w.Context(), result.RunID, signal); !errors.Is(err, belay.ErrUsage) || w.saga.askedAt.IsZero() {
+				if err := w.sendSignal(rt, signal); !errors.Is(err, belay.ErrUsage) || w.saga.askedAt.IsZero() {
 					return err
 				}
 				return nil
@@ -182,6 +182,28 @@ func (w *world) refund(in args, key string) {
 	w.effects[in["id"].(string)]--
 	delete(w.made, call)
 	delete(w.keys, call)
+}
+
+// sendSignal goes through the door's own way in.
+func (w *world) sendSignal(rt *belay.Runtime, signal belay.Signal) error {
+	if w.door.hosted {
+		return w.postSignal(signal)
+	}
+	return rt.SendSignal(w.Context(), w.in.RunID, signal)
+}
+
+// auditSignals checks, when a wait has no signal, that none has been lost or kept from it. Behind the
+// gateway, a wait that has got its signal stays open until nothing else pauses the run.
+func (w *world) auditSignals() {
+	untaken, open := w.saga.signals-len(w.signalsTaken()), 0
+	for _, step := range w.show().Steps {
+		if w.door.hosted && step.Tool == "await" && step.Status == belay.StepOpen {
+			open++
+		}
+	}
+	if untaken < 0 || untaken > open {
+		w.Errorf("a wait has no signal, although %d of %d have not been taken, and %d waits may have one", untaken, w.saga.signals, open)
+	}
 }
 
 func (w *world) signalsTaken() (taken []string) {

@@ -27,8 +27,9 @@ type door struct {
 	start func(*world, *process) (*belay.Result, error)
 	// hosted is set for the gateway, which has no sessions, and whose program has tools of its own.
 	hosted bool
-	// stories are set if its runs are to wait for signals, and be rewound and undone.
+	// stories are set if its runs are to be rewound and undone, and waits if they also wait for signals.
 	stories []story
+	waits   bool
 	// seeds is how many are tried by default.
 	seeds int
 }
@@ -37,9 +38,10 @@ var doors = []door{
 	{name: "loop", start: (*world).startLoop, seeds: 4},
 	{name: "flow", start: (*world).startFlow, seeds: 4},
 	{name: "gateway", start: (*world).startProgram, seeds: 2, hosted: true},
-	{name: "loop-saga", start: (*world).startLoop, seeds: len(stories), stories: stories},
-	{name: "flow-saga", start: (*world).startFlow, seeds: len(stories), stories: stories},
+	{name: "loop-saga", start: (*world).startLoop, seeds: len(stories), stories: stories, waits: true},
+	{name: "flow-saga", start: (*world).startFlow, seeds: len(stories), stories: stories, waits: true},
 	{name: "gateway-saga", start: (*world).startProgram, seeds: 2, stories: hostedStories, hosted: true},
+	{name: "gateway-signals", start: (*world).startProgram, seeds: 1, stories: hostedStories, hosted: true, waits: true},
 }
 
 // TestCrashAtEveryAppend makes two runs through each door under random faults, once for

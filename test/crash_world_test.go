@@ -86,23 +86,29 @@ func (w *world) plan(prompt string, outermost bool) {
 	if !outermost {
 		tools = tools[:len(tools)-1]
 	}
-	if w.saga != nil && !w.door.hosted {
+	if w.saga != nil && w.door.waits {
 		tools[slices.Index(tools, "wrong")] = "await"
 		tools = append(tools, "await", "once")
 	}
 	if w.door.hosted {
 		tools[slices.Index(tools, "tally")] = "once"
 	}
-	turns := 2 + dice.IntN(2)
+	turns, mostCalls, mustWait := 2+dice.IntN(2), 3, w.door.hosted && w.door.waits && outermost
+	if mustWait { // Each pause there costs a start of the program, so the rest is kept short.
+		mostCalls = 2
+	}
 	if w.saga != nil { // Its story makes it long, and the test's time grows with the square of that.
 		turns = map[bool]int{true: 2, false: 1}[outermost]
 	}
 	for turn := range turns {
 		var answer belaytest.Reply
-		for i := range 1 + dice.IntN(3) {
+		for i := range 1 + dice.IntN(mostCalls) {
 			tool, id := tools[dice.IntN(len(tools))], fmt.Sprint(prompt, "-", turn, "-", i)
+			if mustWait && turn+i == 0 {
+				tool = "await"
+			}
 			name := tool
-			if w.door.hosted && outermost && tool != "clerk" && tool != "wrong" {
+			if w.door.hosted && outermost && tool != "clerk" && tool != "wrong" && tool != "await" {
 				name += []string{"", wrapped, plain}[dice.IntN(3)]
 			}
 			switch tool {
@@ -283,7 +289,7 @@ func (w *world) agent() *belay.Agent {
 			tool.Routes = append(tool.Routes, belay.Func(mirror, w.function(mirror)))
 		}
 	}
-	if w.saga != nil && !w.door.hosted {
+	if w.saga != nil && w.door.waits {
 		tools = append(tools, awaitPayment(0))
 	}
 	inner := &belay.Agent{Name: "clerk", Models: []model.Model{w.model("primary"), w.model("fallback")}, Tools: tools,
