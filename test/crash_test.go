@@ -139,6 +139,9 @@ func (w *world) finish() *belay.Result {
 		case result == nil:
 			w.Fatal(err)
 		case result.Status == belay.StatusSucceeded, result.Status == belay.StatusCancelled:
+			if stored := w.show().Result; stored.Undoing == result.Undoing { // The request to undo may just have come.
+				w.equal("the owner's result, against a fresh fold", *result, stored)
+			}
 			return result
 		default:
 			w.attend(result)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/belay/belay"
@@ -195,4 +196,66 @@ func TestAnOwnerReportsACancelledUndoAsTheJournalHasIt(t *testing.T) {
 		result := r.run(agentOf(m, new(service).tool("charge", belay.Write), look.tool("look", belay.Read)), belay.StatusCancelled)
 		r.equal("the result", result, &r.show().Result)
 	})
+}
+
+// busyAgent reads, writes, repeats that write, hands over and asks an inner agent, mostly one call to a turn.
+func busyAgent(pay *service) *belay.Agent {
+	refunded := with(pay.tool("charge", belay.Write), func(t *belay.Tool) { t.Undo = &belay.Undo{Route: new(service).route("refund")} })
+	look := with(lookTool(), func(t *belay.Tool) { t.MustCall, t.Required = true, true })
+	m := priced(turns(call("look", args{"n": 1}), charge, call("look", args{"n": 2}), charge, call("transfer_to_second", args{}),
+		call("clerk", args{"prompt": "Check."}).And("look", args{"n": 3}), call("charge", args{"invoice": "18"}), done))
+	inner := agentOf(priced(turns(looking(1)...)), look)
+	inner.Name = "clerk"
+	first, second := agentOf(m, look, refunded), agentOf(m, look, refunded, inner.Tool())
+	first.Handoffs, second.Name = []*belay.Agent{second}, "second"
+	return capped(first, 1000)
+}
+
+func TestWhateverComesBeforeACommitTheOwnerAgreesWithTheJournal(t *testing.T) {
+	for name, interfere := range map[string]func(*rig, *stalling) error{
+		"a signal": func(r *rig, _ *stalling) error {
+			return r.SendSignal(r.Context(), "r1", belay.Signal{Name: "paid"})
+		},
+		"a cancellation": func(r *rig, _ *stalling) error { return r.Cancel(r.Context(), "r1") },
+		"an undo":        func(r *rig, _ *stalling) error { return r.Undo(r.Context(), "r1") },
+		"a lost lease":   func(r *rig, s *stalling) error { s.lapse(r.Context()); return nil },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			for at, reached := 2, true; reached && !t.Failed(); at++ {
+				synctest.Test(t, func(t *testing.T) {
+					r, pay, commits := newRig(t, journal.NewMemory()), new(service), 0
+					leases := r.stalling()
+					owner := r.process(&slowCommits{Store: leases, before: func(string) {
+						if commits++; commits == at {
+							r.ok(interfere(r, leases))
+						}
+					}})
+					result, _ := owner.Run(r.Context(), busyAgent(pay), r.in)
+					if reached = commits >= at; !reached {
+						r.equal("the status of a run that is left alone", result.Status, belay.StatusSucceeded)
+					}
+					r.equal(fmt.Sprint("the result, if it comes before commit ", at), result, &r.show().Result)
+
+					var made []args
+					for _, step := range r.show().Steps {
+						if step.Tool == "charge" && step.Kind == belay.KindTool && step.Status == belay.StepSucceeded {
+							made = append(made, parse(step.Arguments))
+						}
+					}
+					if len(result.Pending) == 0 {
+						r.equal("the charges in the journal, against those at the service", made, pay.calls)
+					}
+					if result.Status == belay.StatusSucceeded {
+						r.equal("charges", pay.calls, []args{{"invoice": "17"}, {"invoice": "18"}})
+						for _, err := range r.Runs(r.Context(), belay.RunFilter{Search: `"18"`}) {
+							r.ok(err)
+							return
+						}
+						r.Error("a search does not find the run by its last write")
+					}
+				})
+			}
+		})
+	}
 }
