@@ -20,20 +20,21 @@ var (
 
 // fold makes texts equal that differ only in case, in white space or in how Unicode composes them.
 func fold(text string) string {
-	if strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf }) {
+	if !utf8.ValidString(text) || utf8.RuneCountInString(text) < len(text) {
 		text = turkish.Replace(norm.NFC.String(folder.String(norm.NFKD.String(strings.ToValidUTF8(text, "\ufffd")))))
+		text = strings.Join(strings.FieldsFunc(text, isBlank), " ")
 	}
-	var folded strings.Builder
-	folded.Grow(len(text))
-	for word := range strings.FieldsFuncSeq(text, isBlank) {
-		if folded.Len() > 0 {
-			folded.WriteByte(' ')
-		}
-		for _, r := range word {
-			folded.WriteRune(unicode.ToLower(r))
+	// Every prompt passes through here, and this is several times quicker than taking it apart into words.
+	folded := []byte(strings.ToLower(text))
+	n := 0
+	for _, c := range folded {
+		if c > ' ' && c != unicode.MaxASCII {
+			folded[n], n = c, n+1
+		} else if n > 0 && folded[n-1] != ' ' {
+			folded[n], n = ' ', n+1
 		}
 	}
-	return folded.String()
+	return strings.TrimSuffix(string(folded[:n]), " ")
 }
 
 func isBlank(r rune) bool { return r <= ' ' || r > '~' && (unicode.IsSpace(r) || unicode.IsControl(r)) }
