@@ -155,17 +155,19 @@ func (a *app) announce(h *host, token string) {
 		}
 		a.out.printf("\nPut an id of the job for RUN_ID. The store is %s.\n", oneLine(h.where.Address))
 	}
+	where := "in the header Belay-Token or as their API key"
 	if len(h.Agent().Models) == 0 {
 		a.note("no models are configured, so each client's own model and key go to its provider")
+		where = "in the header Belay-Token, beside their own API key"
 	}
 	switch _, named := h.tokens.Find(token); {
 	case len(h.tokens) > 0 && token != "" && !named:
 		a.note("the token from BELAY_TOKEN or --token-file may do everything, under no name; remove it once every client has a named token")
 		fallthrough
 	case len(h.tokens) > 0:
-		a.note("clients must send their token, in the header Belay-Token or as their API key; the inspector asks for it")
+		a.note("clients must send their token, " + where + "; the inspector asks for it")
 	case token != "":
-		a.note("clients must send the token, in the header Belay-Token or as their API key; the inspector asks for it")
+		a.note("clients must send the token, " + where + "; the inspector asks for it")
 	}
 	a.noteExposure(h.server, token)
 }

@@ -47,3 +47,12 @@ func TestExecWorksBesideServeWithOnlyAnAgentsToken(t *testing.T) {
 	wantInOrder(t, fetch(t, s.url+"/api/runs/own", "", "Belay-Token: "+annToken), `"scope":"acme"`)
 	wantInOrder(t, fetch(t, s.url+"/runs/own/v1/chat/completions", askCharge, "Belay-Token: "+botToken), "200")
 }
+
+// Without models, a token in place of the client's key would leave its provider with no key at all.
+func TestServeWithoutModelsAsksForTheTokenBesideTheKey(t *testing.T) {
+	t.Parallel()
+	f := newFolder(t)
+	f.write("belay.yaml", namedTokens)
+	f.env = []string{"BOT=" + botToken, "ANN=" + annToken}
+	f.serve().err.await(t, "in the header Belay-Token, beside their own API key")
+}
