@@ -66,7 +66,8 @@ func rateLimited(wait time.Duration) error {
 // tokens. It is safe for concurrent use.
 type Model struct {
 	Limits model.Limits
-	Price  *model.Price
+	// Price, if set, gives the scripted answers a cost.
+	Price *model.Price
 
 	name     string
 	script   func(n int, req *model.Request) Reply

@@ -13,6 +13,7 @@ import (
 type Difference struct {
 	// Step is its position in the run. It is empty if the difference is in how the run ends.
 	Step string
+	// Text says what was recorded, and what the agent would do instead.
 	Text string
 }
 

@@ -22,8 +22,8 @@ import (
 )
 
 type options struct {
-	runs, maxRuns int
-	lead          time.Duration
+	runs, concurrency int
+	lead              time.Duration
 }
 
 // Main runs the command.
@@ -33,7 +33,7 @@ func Main(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	flags := flag.NewFlagSet("sleepers", flag.ContinueOnError)
 	flags.SetOutput(stderr)
 	flags.IntVar(&o.runs, "runs", 10_000, "how many runs sleep")
-	flags.IntVar(&o.maxRuns, "max-runs", 0, "the worker's Concurrency, in place of its default")
+	flags.IntVar(&o.concurrency, "concurrency", 0, "the worker's Concurrency, in place of its default")
 	flags.DurationVar(&o.lead, "lead", 15*time.Second, "the time that all runs have to fall asleep")
 	flags.Func("spread", "measure only runs whose times are spread evenly over this long", func(text string) (err error) {
 		spreads = spreads[:1]
@@ -120,7 +120,7 @@ func measure(ctx context.Context, o options, spread time.Duration) (m measuremen
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	worker.Go(func() {
-		stop(rt.Work(ctx, belay.WorkOptions{Agents: []*belay.Agent{sleeper.Agent}, Concurrency: o.maxRuns, OnError: stop}))
+		stop(rt.Work(ctx, belay.WorkOptions{Agents: []*belay.Agent{sleeper.Agent}, Concurrency: o.concurrency, OnError: stop}))
 	})
 	m.idle = settled()
 

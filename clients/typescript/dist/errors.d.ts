@@ -32,7 +32,7 @@ export declare class Undoing extends Refused {
     name: string;
 }
 /** A call that undoing has dealt with. The message is its undo's result, or says why it still stands. */
-export interface Undid {
+export interface Problem {
     step: string;
     tool: string;
     message: string;
@@ -41,10 +41,10 @@ export interface Undid {
 export declare class Undone extends Refused {
     readonly runId: string;
     readonly reason: string;
-    readonly undone: Undid[];
-    readonly standing: Undid[];
+    readonly undone: Problem[];
+    readonly standing: Problem[];
     name: string;
-    constructor(runId: string, reason: string, undone: Undid[], standing: Undid[], options?: ErrorOptions);
+    constructor(runId: string, reason: string, undone: Problem[], standing: Problem[], options?: ErrorOptions);
 }
 /** A step that a run is paused for, as `belay show --json` prints it. */
 export interface Pending {

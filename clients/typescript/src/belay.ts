@@ -12,7 +12,7 @@ export { correctionsLeft, currentRun, key } from "./attempt.js";
 export type { RunInfo } from "./attempt.js";
 export { step, tool } from "./call.js";
 export { Correct, Fail, NotRun, Paused, Refused, Stop, TimedOut, Unavailable, Undoing, Undone } from "./errors.js";
-export type { Pending, Undid } from "./errors.js";
+export type { Pending, Problem } from "./errors.js";
 export { fetch } from "./intercept.js";
 export type { Effect, Options, StepOptions } from "./options.js";
 export { run, undo } from "./run.js";

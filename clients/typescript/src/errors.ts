@@ -41,7 +41,7 @@ export class Undoing extends Refused {
 }
 
 /** A call that undoing has dealt with. The message is its undo's result, or says why it still stands. */
-export interface Undid {
+export interface Problem {
   step: string;
   tool: string;
   message: string;
@@ -54,8 +54,8 @@ export class Undone extends Refused {
   constructor(
     readonly runId: string,
     readonly reason: string,
-    readonly undone: Undid[],
-    readonly standing: Undid[],
+    readonly undone: Problem[],
+    readonly standing: Problem[],
     options?: ErrorOptions,
   ) {
     super(`run ${JSON.stringify(runId)} is cancelled: ${reason}`, options);

@@ -35,7 +35,7 @@ export interface StepOptions<Args extends unknown[] = unknown[], Result = never>
   settleAfter?: number;
   /** How long the service remembers an idempotency key. */
   keyTtl?: number;
-  /** Among all runs in the store, one call succeeds for each value of these arguments. */
+  /** Among all runs of a scope, one call succeeds for each value of these arguments. */
   onceBy?: (string | number)[];
   /** What becomes of a write that has already succeeded in the run. */
   onRepeat?: "skip" | "run" | "ask" | "never";

@@ -4,7 +4,7 @@ import { randomUUID } from "node:crypto";
 
 import { placed } from "./arguments.js";
 import { attempt, attempts, type Callable, type Grant, infoOf } from "./attempt.js";
-import { Paused, type Pending, Refused, type Undid, Undoing, Undone } from "./errors.js";
+import { Paused, type Pending, type Problem, Refused, Undoing, Undone } from "./errors.js";
 import { post } from "./gateway.js";
 import { holdModelRequests } from "./intercept.js";
 import { isObject } from "./json.js";
@@ -23,7 +23,7 @@ interface Errand extends Grant {
   tool: string;
   /** Unset if it is the function's own check that is to run. */
   undoes?: string;
-  run: { status: string; reason?: string; pending: Pending[]; undone: Undid[]; standing?: Undid[] };
+  run: { status: string; reason?: string; pending: Pending[]; undone: Problem[]; standing?: Problem[] };
 }
 
 /** The gateway may be sitting out the timeout of a write, or making undos of its own. */

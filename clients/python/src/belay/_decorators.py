@@ -46,7 +46,7 @@ def tool(
         patience: For how many seconds to keep trying a gateway that can't be reached: the scope's, or else 30.
         attempts: How often to try the function, and each fallback.
         retries: Another way to give `attempts`: how often to try again after the first.
-        backoff: The wait after the first failure, which then doubles up to `max_backoff`.
+        backoff: The longest wait after the first failure, which then doubles up to `max_backoff`.
         max_wait: The longest wait that a service may ask for.
         timeout: How long the gateway waits for an attempt before it takes it for lost.
         fallback: A function, or a list of them, to call when this one has no attempts left.
