@@ -110,7 +110,7 @@ func (h *Host) visit(ctx context.Context, runID string) (r *HostedRun, err error
 	return r, r.checkTenancy(ctx)
 }
 
-// Signal is [Engine.Signal] for a run that the request may name.
+// SendSignal is [Engine.SendSignal] for a run that the request may name.
 func (h *Host) SendSignal(ctx context.Context, runID string, signal belaytype.Signal) error {
 	if _, err := h.visit(ctx, runID); err != nil {
 		return err
