@@ -63,7 +63,7 @@ func TestParallelStepsShareCommits(t *testing.T) {
 		for n := range 100 {
 			all = all.And("charge", args{"invoice": n})
 		}
-		pay.reply = func(ctx context.Context, _ int, in args) (string, error) {
+		pay.reply = func(_ context.Context, _ int, in args) (string, error) {
 			if !store.has(fmt.Sprintf(`"step":"1.%v","intent"`, in["invoice"])) {
 				r.Errorf("invoice %v was charged before its intent was committed", in["invoice"])
 			}
@@ -212,13 +212,11 @@ func busyAgent(pay *service) *belay.Agent {
 }
 
 func TestWhateverComesBeforeACommitTheOwnerAgreesWithTheJournal(t *testing.T) {
-	for name, interfere := range map[string]func(*rig, *stalling) error{
-		"a signal": func(r *rig, _ *stalling) error {
-			return r.SendSignal(r.Context(), "r1", belay.Signal{Name: "paid"})
-		},
-		"a cancellation": func(r *rig, _ *stalling) error { return r.Cancel(r.Context(), "r1") },
-		"an undo":        func(r *rig, _ *stalling) error { return r.Undo(r.Context(), "r1") },
-		"a lost lease":   func(r *rig, s *stalling) error { s.lapse(r.Context()); return nil },
+	for name, interfere := range map[string]func(*rig, *stalling){
+		"a signal":       func(r *rig, _ *stalling) { r.signal("1", "") },
+		"a cancellation": func(r *rig, _ *stalling) { r.ok(r.Cancel(r.Context(), "r1")) },
+		"an undo":        func(r *rig, _ *stalling) { r.ok(r.Undo(r.Context(), "r1")) },
+		"a lost lease":   func(r *rig, s *stalling) { s.lapse(r.Context()) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -228,7 +226,7 @@ func TestWhateverComesBeforeACommitTheOwnerAgreesWithTheJournal(t *testing.T) {
 					leases := r.stalling()
 					owner := r.process(&slowCommits{Store: leases, before: func(string) {
 						if commits++; commits == at {
-							r.ok(interfere(r, leases))
+							interfere(r, leases)
 						}
 					}})
 					result, _ := owner.Run(r.Context(), busyAgent(pay), r.in)
