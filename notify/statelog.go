@@ -175,7 +175,7 @@ func (s *stateLog) rewrite(ctx context.Context) error {
 	slices.SortFunc(heads, func(x, y journal.Head) int { return y.Updated.Compare(x.Updated) })
 	for i, head := range heads {
 		if abandoned := i >= maxLogs-1 && head.Label != s.name; abandoned || head.Log == next {
-			if err := s.delete(ctx, head.Log); err != nil && !abandoned {
+			if err := lease.Delete(ctx, s.store, head.Log); err != nil && !abandoned {
 				return err
 			}
 		}
@@ -187,16 +187,4 @@ func (s *stateLog) rewrite(ctx context.Context) error {
 	head, err := s.store.Head(ctx, next)
 	s.head.Serial = head.Serial
 	return err
-}
-
-func (s *stateLog) delete(ctx context.Context, log journal.Log) error {
-	held, err := lease.Wait(ctx, s.store, log)
-	if err != nil {
-		return err
-	}
-	defer held.Release()
-	if err := s.store.Delete(ctx, held.Lease); !errors.Is(err, journal.ErrNotFound) {
-		return err
-	}
-	return nil
 }

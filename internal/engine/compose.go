@@ -41,13 +41,9 @@ func (o *owner) runInner(ctx context.Context, agent *belaytype.Agent, c *turn.Ca
 // handoffPrefix begins the name of a tool that hands the conversation over to another agent.
 const handoffPrefix = "transfer_to_"
 
-func handoffTools(agent *belaytype.Agent) []*belaytype.Tool {
-	tools := make([]*belaytype.Tool, len(agent.Handoffs))
-	for i, next := range agent.Handoffs {
-		tools[i] = &belaytype.Tool{Name: handoffPrefix + next.Name,
-			Description: strings.TrimSpace("Hand the conversation over to " + next.Name + ". " + next.Description)}
-	}
-	return tools
+func handoffTool(next *belaytype.Agent) *belaytype.Tool {
+	return &belaytype.Tool{Name: handoffPrefix + next.Name,
+		Description: strings.TrimSpace("Hand the conversation over to " + next.Name + ". " + next.Description)}
 }
 
 // handoffOf returns the agent that a tool hands the conversation over to, or nil.

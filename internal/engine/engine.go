@@ -125,13 +125,13 @@ func (eng *Engine) noSuchRun(ctx context.Context, runID string) error {
 	return cmp.Or(eng.checkNotPruned(ctx, runID), refuse.NotFoundf("there is no run %q in this store", runID))
 }
 
+// checkNotPruned refuses the id of a run that has been pruned or forgotten.
 func (eng *Engine) checkNotPruned(ctx context.Context, runID string) error {
-	_, err := eng.store.Head(ctx, step.TombstoneOf(runID))
-	switch {
-	case err == nil:
-		return refuse.NotFoundf("run %q has been pruned, and its id cannot be used again; use another run id", runID)
-	case errors.Is(err, journal.ErrNotFound):
-		return eng.checkNotForgotten(ctx, runID)
+	for _, tombstone := range []journal.Log{step.TombstoneOf(runID), ForgottenOf(runID)} {
+		if _, err := eng.store.Head(ctx, tombstone); !errors.Is(err, journal.ErrNotFound) {
+			// The kind of a tombstone is "pruned" or "forgotten".
+			return cmp.Or(err, refuse.NotFoundf("run %q has been %s, and its id cannot be used again; use another run id", runID, tombstone.Kind))
+		}
 	}
-	return err
+	return nil
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/belay/belay/internal/engine/lesson"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/mask"
-	"github.com/belay/belay/internal/refuse"
 	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/journal"
 )
@@ -20,17 +19,6 @@ import (
 // ForgottenOf names the tombstone of a forgotten run. Unlike that of a pruned one, it does not show the id.
 func ForgottenOf(runID string) journal.Log {
 	return journal.Log{Kind: "forgotten", Name: schema.Digest("run", runID)}
-}
-
-func (eng *Engine) checkNotForgotten(ctx context.Context, runID string) error {
-	_, err := eng.store.Head(ctx, ForgottenOf(runID))
-	switch {
-	case err == nil:
-		return refuse.NotFoundf("run %q has been forgotten, and its id cannot be used again; use another run id", runID)
-	case errors.Is(err, journal.ErrNotFound):
-		return nil
-	}
-	return err
 }
 
 // ForgottenRun stands in a reservation for the id and the nonce of a run that has been forgotten. No

@@ -8,6 +8,7 @@ import (
 	"github.com/belay/belay/internal/engine/lesson"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/turn"
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/internal/refuse"
 	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/journal"
@@ -26,11 +27,7 @@ type storedLesson struct {
 // Lessons implements the method of belay.Runtime that has this name.
 func (eng *Engine) Lessons(ctx context.Context, agent string) ([]belaytype.Lesson, error) {
 	stored, err := eng.lessons.List(ctx, agent)
-	lessons := make([]belaytype.Lesson, len(stored))
-	for i, found := range stored {
-		lessons[i] = found.Lesson
-	}
-	return lessons, err
+	return lists.Map(stored, func(found storedLesson) belaytype.Lesson { return found.Lesson }), err
 }
 
 // DeleteLesson implements the method of belay.Runtime that has this name.

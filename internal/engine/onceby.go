@@ -158,21 +158,17 @@ func (o *owner) executeOnce(ctx context.Context, c *turn.Call, spec *step.Spec, 
 		return err
 	}
 	defer held.Release()
-	records, err := step.ReadAll[Reservation](ctx, o.store, held.Log)
+	last, length, err := step.ReadLast[Reservation](ctx, o.store, held.Log)
 	if err != nil {
 		return err
 	}
 	record := func(next Reservation) error {
-		records = append(records, next)
-		return held.Append(ctx, len(records)-1, journal.Summary{}, next)
+		length++
+		return held.Append(ctx, length-1, journal.Summary{}, next)
 	}
 
 	mine := Reservation{Run: o.in.RunID, Nonce: o.x.Nonce, Step: c.ID, Edit: editOf(c.Step, o.x.Nonce),
 		Arguments: mask.Cut(o.x.Masker.Known(c.Input), maxQuoted), Digest: otherArguments(c, o.x.Nonce)}
-	var last Reservation
-	if len(records) > 0 {
-		last = records[len(records)-1]
-	}
 	if last.Result == nil && (!last.sameStep(mine) || last.Edit != mine.Edit) {
 		if last, spec.Once.InDoubt, err = o.lookUp(ctx, last); err != nil {
 			return err
@@ -252,8 +248,8 @@ func (o *owner) holdReservations(ctx context.Context, calls []*turn.Call) (relea
 			return release, false, err
 		}
 		leases = append(leases, held)
-		records, err := step.ReadAll[Reservation](ctx, o.store, held.Log)
-		if err != nil || len(records) == 0 || !records[len(records)-1].sameStep(Reservation{Run: o.in.RunID, Nonce: o.x.Nonce, Step: c.ID}) {
+		last, _, err := step.ReadLast[Reservation](ctx, o.store, held.Log)
+		if err != nil || !last.sameStep(Reservation{Run: o.in.RunID, Nonce: o.x.Nonce, Step: c.ID}) {
 			return release, false, err
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/belay/belay/belaytype"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
@@ -38,15 +37,12 @@ func (eng *Engine) reservationOf(ctx context.Context, start event.Start, c *turn
 	if !reserved {
 		return Reservation{}, 0, nil
 	}
-	records, err := step.ReadAll[Reservation](ctx, eng.store, log)
-	if err != nil || len(records) == 0 {
+	last, length, err := step.ReadLast[Reservation](ctx, eng.store, log)
+	// The write may have come to this run through a rewind, from a run with the same nonce.
+	if err != nil || last.Nonce != start.Nonce || state.Original(last.Step) != state.Original(c.ID) {
 		return Reservation{}, 0, err
 	}
-	// The write may have come to this run through a rewind, from a run with the same nonce.
-	if last := records[len(records)-1]; last.Nonce == start.Nonce && state.Original(last.Step) == state.Original(c.ID) {
-		return last, len(records), nil
-	}
-	return Reservation{}, 0, nil
+	return last, length, nil
 }
 
 // reopenReservation drops the copy of a write's result from its reservation. Other steps with that value
@@ -80,25 +76,24 @@ func (eng *Engine) ReleaseOnce(ctx context.Context, scope, tool string, values j
 	if err := refuse.BadID("tool's name", tool); err != nil {
 		return err
 	}
-	c := &turn.Call{Values: object, Definition: &belaytype.Tool{Name: tool, OnceBy: slices.Collect(maps.Keys(object))}}
-	held, err := eng.holdValue(ctx, reservationLog(c, scope))
+	held, err := eng.holdValue(ctx, valueLog(tool, slices.Collect(maps.Keys(object)), object, scope))
 	if err != nil {
 		return err
 	}
 	defer held.Release()
-	records, err := step.ReadAll[Reservation](ctx, eng.store, held.Log)
+	last, length, err := step.ReadLast[Reservation](ctx, eng.store, held.Log)
 	switch {
 	case err != nil:
 		return err
-	case len(records) == 0:
+	case length == 0:
 		return refuse.NotFoundf("no call of %s has used these values; give exactly its once_by arguments, and its run's scope if that has one", tool)
-	case records[len(records)-1].Run == "":
+	case last.Run == "":
 		return nil
 	}
-	if err := eng.checkSettled(ctx, records[len(records)-1]); err != nil {
+	if err := eng.checkSettled(ctx, last); err != nil {
 		return err
 	}
-	return held.Append(ctx, len(records), journal.Summary{}, Reservation{})
+	return held.Append(ctx, length, journal.Summary{}, Reservation{})
 }
 
 // checkSettled refuses to free a value whose run can still find out what became of its write.

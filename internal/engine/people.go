@@ -175,14 +175,13 @@ func (eng *Engine) open(ctx context.Context, runID string, visited *step.Log) (l
 		return nil, false, nil, err
 	}
 	held, err := lease.Try(ctx, eng.store, step.LogOf(runID))
-	if errors.Is(err, journal.ErrHeld) && visited != nil {
+	switch {
+	case errors.Is(err, journal.ErrHeld) && visited != nil:
 		return visited, false, func() {}, visited.CatchUp(ctx)
-	}
-	if errors.Is(err, journal.ErrHeld) {
+	case errors.Is(err, journal.ErrHeld):
 		log, err = eng.shared.Visit(ctx, runID)
 		return log, false, func() {}, err
-	}
-	if err != nil {
+	case err != nil:
 		return nil, false, nil, err
 	}
 	if log, err = eng.shared.Own(ctx, held, func(error) {}); err != nil {

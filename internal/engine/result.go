@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/turn"
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/refuse"
 )
@@ -31,8 +32,8 @@ func resultOf(run *state.Run) *belaytype.Result {
 		Status:      belaytype.Status(run.Status),
 		Output:      run.Output,
 		Reason:      run.Reason,
-		Degraded:    problems(run.Degraded()),
-		Unrecovered: problems(run.Unrecovered()),
+		Degraded:    lists.Map(run.Degraded(), problemOf),
+		Unrecovered: lists.Map(run.Unrecovered(), problemOf),
 		Pending:     pendingOf(run),
 		Warnings:    append([]string{}, run.Warnings...),
 		Usage:       run.Usage,
@@ -113,20 +114,17 @@ func pauseReason(list []belaytype.Pending) string {
 	return reason
 }
 
-func problems(steps []state.Step) []belaytype.Problem {
-	list := make([]belaytype.Problem, len(steps))
-	for i, step := range steps {
-		list[i] = belaytype.Problem{Step: step.ID, Tool: step.Tool}
-		switch {
-		case step.Result == nil:
-			list[i].Message = step.GaveUp
-		case step.Result.Outcome == event.Degraded:
-			list[i].Message = "answered by " + step.Result.Route
-		default:
-			list[i].Message = step.Result.Text
-		}
+func problemOf(step state.Step) belaytype.Problem {
+	problem := belaytype.Problem{Step: step.ID, Tool: step.Tool}
+	switch {
+	case step.Result == nil:
+		problem.Message = step.GaveUp
+	case step.Result.Outcome == event.Degraded:
+		problem.Message = "answered by " + step.Result.Route
+	default:
+		problem.Message = step.Result.Text
 	}
-	return list
+	return problem
 }
 
 // ErrorOf returns the error that goes with a run's status.

@@ -39,11 +39,10 @@ func (eng *Engine) checkNotSuccessor(ctx context.Context, runID string) error {
 	if _, err := eng.store.Head(ctx, successorLog(runID)); errors.Is(err, journal.ErrNotFound) {
 		return nil
 	}
-	links, err := step.ReadAll[event.Rewind](ctx, eng.store, successorLog(runID))
-	if err != nil || len(links) == 0 {
+	link, length, err := step.ReadLast[event.Rewind](ctx, eng.store, successorLog(runID))
+	if err != nil || length == 0 {
 		return err
 	}
-	link := links[len(links)-1]
 	old, err := eng.Load(ctx, link.From, nil)
 	switch {
 	case errors.Is(err, refuse.ErrNotFound):

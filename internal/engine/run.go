@@ -137,7 +137,7 @@ func validateInput(in *belaytype.Input) error {
 	case size > step.MaxValue:
 		return refuse.Usagef("the prompt's media has %d bytes; the limit is %d MiB", size, step.MaxValue>>20)
 	}
-	return cmp.Or(refuse.BadID("run id", in.RunID), refuse.BadID("session id", cmp.Or(in.Session, "none")), ValidateScope(in.Scope, in.Metadata))
+	return cmp.Or(refuse.BadID("run id", in.RunID), refuse.BadOptionalID("session id", in.Session), ValidateScope(in.Scope, in.Metadata))
 }
 
 // ValidateScope checks the scope and the metadata of a run.
@@ -154,7 +154,7 @@ func ValidateScope(scope string, metadata map[string]string) error {
 	if len(metadata) > maxMetadata || size > maxMetadataBytes {
 		return refuse.Usagef("the metadata has %d entries and %d bytes; the limits are %d and %d KiB", len(metadata), size, maxMetadata, maxMetadataBytes>>10)
 	}
-	return refuse.BadID("scope", cmp.Or(scope, "none"))
+	return refuse.BadOptionalID("scope", scope)
 }
 
 func (eng *Engine) learnSecrets(outermost *belaytype.Agent) {

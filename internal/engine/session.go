@@ -64,11 +64,10 @@ func (eng *Engine) enterSession(ctx context.Context, j *job) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := held.Restore(ctx); err != nil {
-		held.Release()
-		return nil, err
+	var s *session
+	if err = held.Restore(ctx); err == nil {
+		s, err = eng.readSession(ctx, j.in.Session)
 	}
-	s, err := eng.readSession(ctx, j.in.Session)
 	if err == nil && s.last != nil && j.door == event.Agent {
 		s.past, err = eng.readPast(ctx, s)
 	}

@@ -84,7 +84,7 @@ func (l *loop) listTools(ctx context.Context, urgent bool) error {
 	}
 	// A tool that was offered stays, even if its server is the one that is down now.
 	names := lists.Map(box.offered, func(offered model.Tool) string { return offered.Name })
-	for _, tool := range slices.Concat(tools, handoffTools(box.agent)) {
+	for _, tool := range slices.Concat(tools, lists.Map(box.agent.Handoffs, handoffTool)) {
 		if box.byName[tool.Name] == nil {
 			names = append(names, tool.Name)
 		}

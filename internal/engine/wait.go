@@ -73,7 +73,7 @@ func lengthOfSleep(wait route.Wait, arguments map[string]any, now time.Time) (ti
 // SendSignal implements the method of belay.Runtime that has this name.
 func (eng *Engine) SendSignal(ctx context.Context, runID string, signal belaytype.Signal) error {
 	value := cmp.Or(string(signal.Value), "null")
-	if err := cmp.Or(refuse.BadID("signal's name", signal.Name), refuse.BadID("signal's id", cmp.Or(signal.ID, "none"))); err != nil {
+	if err := cmp.Or(refuse.BadID("signal's name", signal.Name), refuse.BadOptionalID("signal's id", signal.ID)); err != nil {
 		return err
 	}
 	if len(value) > event.MaxResult {

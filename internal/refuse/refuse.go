@@ -56,3 +56,11 @@ func BadID(what, id string) error {
 	}
 	return nil
 }
+
+// BadOptionalID is [BadID] for an id that may be left out.
+func BadOptionalID(what, id string) error {
+	if id == "" {
+		return nil
+	}
+	return BadID(what, id)
+}

@@ -126,18 +126,15 @@ func (k *Keeper) logsOf(ctx context.Context, runIDs []string) ([]journal.Head, e
 			return nil, err
 		}
 	}
-	for head, err := range k.Heads(ctx, journal.Query{Kind: engine.ReservationKind}) {
-		var reservations []engine.Reservation
-		if err == nil {
-			reservations, err = step.ReadAll[engine.Reservation](ctx, k.store, head.Log)
-		}
-		damaged := errors.Is(err, journal.ErrDamaged) // It may be that of one of the runs.
-		if err != nil && !damaged {
+	ours := func(r engine.Reservation) bool { return s.seen[step.LogOf(r.Run)] || s.nonces[r.Nonce] }
+	for value, err := range readLogs[engine.Reservation](ctx, k, journal.Query{Kind: engine.ReservationKind}) {
+		if err != nil {
 			return nil, err
 		}
-		tool := head.Log.Name[:max(0, strings.LastIndexByte(head.Log.Name, '/'))]
-		if damaged || s.waiting[tool] || slices.ContainsFunc(reservations, func(c engine.Reservation) bool { return s.seen[step.LogOf(c.Run)] || s.nonces[c.Nonce] }) {
-			s.found = append(s.found, head)
+		tool := value.Log.Name[:max(0, strings.LastIndexByte(value.Log.Name, '/'))]
+		// A damaged log may be that of one of the runs.
+		if value.damaged || s.waiting[tool] || slices.ContainsFunc(value.records, ours) {
+			s.found = append(s.found, value.Head)
 		}
 	}
 	return s.found, nil
@@ -204,14 +201,7 @@ func (s *selection) addRelated(ctx context.Context, run *state.Run) error {
 			s.waiting[call.Tool] = s.waiting[call.Tool] || call.Result == nil
 		}
 	}
-	var others []string
-	if run.Start.Rewind != nil {
-		others = append(others, run.Start.Rewind.From)
-	}
-	if run.Rewound != nil {
-		others = append(others, run.Rewound.To)
-	}
-	for _, id := range others {
+	for _, id := range rewindsOf(run) {
 		known, err := s.hasOrHad(ctx, id)
 		if known {
 			err = s.addRun(ctx, id)

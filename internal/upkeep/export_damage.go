@@ -22,7 +22,7 @@ func (p logCopy) damaged() bool {
 
 // replaceDamaged returns what an export holds in place of a damaged log, so that the new store
 // repeats nothing that the log stood for. It adds the loss to the report.
-func (k *Keeper) replaceDamaged(ctx context.Context, head journal.Head, report *belaytype.ExportReport) (*logCopy, error) {
+func (k *Keeper) replaceDamaged(ctx context.Context, head journal.Head, report *belaytype.ExportReport) (_ *logCopy, err error) {
 	leftOut := func() *belaytype.LeftOut {
 		if report.LeftOut == nil {
 			report.LeftOut = &belaytype.LeftOut{Runs: []string{}, Reservations: []string{}}
@@ -50,12 +50,6 @@ func (k *Keeper) replaceDamaged(ctx context.Context, head journal.Head, report *
 			values = append(values, pointer)
 		}
 	}
-	for _, value := range values {
-		record, err := event.Encode(value)
-		if err != nil {
-			return nil, err
-		}
-		p.records = append(p.records, record)
-	}
-	return p, nil
+	p.records, err = event.EncodeAll(values)
+	return p, err
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/belaytype"
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/lease"
 	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/refuse"
 	"github.com/belay/belay/internal/schema"
@@ -61,7 +62,7 @@ func checkForgetOptions(o belaytype.ForgetOptions) error {
 	case o.Scope != "" && o.Within != "" && o.Scope != o.Within:
 		return refuse.NotFoundf("there is no scope %q within the scope %q", o.Scope, o.Within)
 	}
-	return cmp.Or(refuse.BadID("run id", cmp.Or(o.RunID, "none")), refuse.BadID("session id", cmp.Or(o.Session, "none")), refuse.BadID("scope", cmp.Or(o.Scope, "none")))
+	return cmp.Or(refuse.BadOptionalID("run id", o.RunID), refuse.BadOptionalID("session id", o.Session), refuse.BadOptionalID("scope", o.Scope))
 }
 
 type forgetter struct {
@@ -169,13 +170,13 @@ func (f *forgetter) forgetRewinds(ctx context.Context) error {
 		return err
 	}
 	for _, head := range heads {
-		links, err := step.ReadAll[event.Rewind](ctx, f.store, head.Log)
+		link, _, err := step.ReadLast[event.Rewind](ctx, f.store, head.Log)
 		if err != nil && !errors.Is(err, journal.ErrDamaged) {
 			return err
 		}
 		// Only the last link counts, and another run's rewind may still depend on it.
-		if f.erased[head.Log.Name] || len(links) > 0 && f.erased[links[len(links)-1].From] {
-			if err := f.delete(ctx, head.Log); err != nil {
+		if f.erased[head.Log.Name] || f.erased[link.From] {
+			if err := lease.Delete(ctx, f.store, head.Log); err != nil {
 				return err
 			}
 		}

@@ -67,7 +67,7 @@ func (k *Keeper) cleanWebhook(ctx context.Context, label string, c *alertCleaner
 	if dryRun {
 		return nil
 	}
-	if err := k.delete(ctx, other); err != nil || !c.changed {
+	if err := lease.Delete(ctx, k.store, other); err != nil || !c.changed {
 		return err
 	}
 	if len(batch.Records) > 0 {
@@ -75,7 +75,7 @@ func (k *Keeper) cleanWebhook(ctx context.Context, label string, c *alertCleaner
 			return err
 		}
 	}
-	return k.delete(ctx, current)
+	return lease.Delete(ctx, k.store, current)
 }
 
 type alertCleaner struct {

@@ -71,18 +71,14 @@ type catalog struct {
 func (k *Keeper) newCatalog(ctx context.Context, now time.Time) (*catalog, error) {
 	c := &catalog{Keeper: k, asOf: now, runs: map[string]*listing{}, sessions: map[string]*series{}, values: map[string][]engine.Reservation{},
 		valuesOf: map[string][]string{}, byNonce: map[string][]string{}, takings: map[string][]taking{}, namedBy: map[string][]string{}}
-	for head, err := range k.Heads(ctx, journal.Query{Kind: engine.ReservationKind}) {
-		var reservations []engine.Reservation
-		if err == nil {
-			reservations, err = step.ReadAll[engine.Reservation](ctx, k.store, head.Log)
-		}
-		if err != nil && !errors.Is(err, journal.ErrDamaged) {
+	for value, err := range readLogs[engine.Reservation](ctx, k, journal.Query{Kind: engine.ReservationKind}) {
+		if err != nil {
 			return nil, err
 		}
-		c.values[head.Log.Name] = reservations
-		for _, r := range reservations {
+		c.values[value.Log.Name] = value.records
+		for _, r := range value.records {
 			for _, key := range []string{r.Run, r.Nonce, r.TakenBy} {
-				c.noteValue(key, head.Log.Name)
+				c.noteValue(key, value.Log.Name)
 			}
 		}
 	}
@@ -125,13 +121,13 @@ func (c *catalog) remember(ctx context.Context, m member) (*listing, error) {
 }
 
 func (c *catalog) read(ctx context.Context, e *listing) (err error) {
-	switch stones, err := step.ReadAll[tombstone](ctx, c.store, step.TombstoneOf(e.ID)); {
+	switch stone, length, err := step.ReadLast[tombstone](ctx, c.store, step.TombstoneOf(e.ID)); {
 	case errors.Is(err, journal.ErrDamaged):
 		e.stone = new(tombstone)
 	case err != nil:
 		return err
-	case len(stones) > 0:
-		e.stone = &stones[len(stones)-1]
+	case length > 0:
+		e.stone = &stone
 		e.Nonce, e.scope, e.session = e.stone.Nonce, e.stone.Scope, e.stone.Session
 	}
 	if e.head, err = c.store.Head(ctx, step.LogOf(e.ID)); err == nil {
@@ -169,12 +165,7 @@ func (c *catalog) readRun(ctx context.Context, e *listing) (err error) {
 	}
 	e.Nonce, e.Session, e.scope, e.session = start.Nonce, start.Session, digestOf(start.Scope), digestOf(start.Session)
 	e.standsAlone = start.Door == event.Flow && start.State == nil
-	if start.Rewind != nil {
-		e.rewinds = append(e.rewinds, start.Rewind.From)
-	}
-	if run.Rewound != nil {
-		e.rewinds = append(e.rewinds, run.Rewound.To)
-	}
+	e.rewinds = append(e.rewinds, rewindsOf(run)...)
 	for _, ev := range events {
 		c.noteCopies(run, ev)
 	}
@@ -231,16 +222,12 @@ func (c *catalog) all(ctx context.Context) ([]*listing, error) {
 // inSession returns a session's runs, those that have been pruned first.
 func (c *catalog) inSession(ctx context.Context, session string) (found []*listing, err error) {
 	var ids []string
-	for head, err := range c.Heads(ctx, journal.Query{Kind: tombstoneKind}) {
-		var stones []tombstone
-		if err == nil {
-			stones, err = step.ReadAll[tombstone](ctx, c.store, head.Log)
-		}
-		if err != nil && !errors.Is(err, journal.ErrDamaged) {
+	for pruned, err := range readLogs[tombstone](ctx, c.Keeper, journal.Query{Kind: tombstoneKind}) {
+		if err != nil {
 			return nil, err
 		}
-		if len(stones) > 0 && stones[len(stones)-1].Session == digestOf(session) {
-			ids = append(ids, head.Log.Name)
+		if stones := pruned.records; len(stones) > 0 && stones[len(stones)-1].Session == digestOf(session) {
+			ids = append(ids, pruned.Log.Name)
 		}
 	}
 	s, err := c.series(ctx, session)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/engine/event"
@@ -18,6 +19,10 @@ import (
 )
 
 var errJustChanged = errors.New("it has changed since the forgetting began; repeat that")
+
+// patience is enough for a run that has just ended to be released, and for all leases of a dead
+// process to lapse once its first has.
+const patience = 2 * time.Second
 
 // erasure is a group of runs that are forgotten together, with the leases of all that holds them.
 type erasure struct {
@@ -38,7 +43,7 @@ type rewrite struct {
 
 // erase forgets a group. Unless its error is fatal, that says why the group stays, and nothing has been erased.
 func (f *forgetter) erase(ctx context.Context, group []target) error {
-	e := &erasure{forgetter: f, group: group, gone: map[string]bool{}}
+	e := &erasure{forgetter: f, group: group, gone: map[string]bool{}, held: leases{store: f.store, patience: patience}}
 	defer e.held.release()
 	if err := e.prepare(ctx); err != nil {
 		return err
@@ -98,7 +103,7 @@ func (e *erasure) blame(m target, obstacle error) error {
 
 func (e *erasure) prepareRun(ctx context.Context, m target) error {
 	for _, log := range []journal.Log{engine.ProgramLog(m.ID), step.TombstoneOf(m.ID), step.LogOf(m.ID)} {
-		held, err := e.held.await(ctx, e.store, log)
+		held, err := e.held.take(ctx, log)
 		switch {
 		case err != nil:
 			return err
@@ -117,7 +122,7 @@ func (e *erasure) prepareSession(ctx context.Context, session string) error {
 	if session == "" {
 		return nil
 	}
-	held, err := e.held.await(ctx, e.store, engine.SessionLog(session))
+	held, err := e.held.take(ctx, engine.SessionLog(session))
 	if err != nil || held.Length == 0 {
 		return err
 	}
@@ -138,7 +143,7 @@ func (e *erasure) prepareSession(ctx context.Context, session string) error {
 
 // prepareValue takes the runs out of the reservations of a once_by value, which stays as used as it was.
 func (e *erasure) prepareValue(ctx context.Context, log journal.Log) error {
-	held, err := e.held.await(ctx, e.store, log)
+	held, err := e.held.take(ctx, log)
 	if err != nil || held.Length == 0 {
 		return err
 	}
@@ -224,10 +229,10 @@ func (e *erasure) apply(ctx context.Context) error {
 			return err
 		}
 	}
+	if e.DryRun {
+		return nil
+	}
 	for _, held := range e.deletions {
-		if e.DryRun {
-			break
-		}
 		if err := e.store.Delete(ctx, held.Lease); err != nil {
 			return err
 		}

@@ -3,11 +3,10 @@ package upkeep
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/engine/event"
-	"github.com/belay/belay/internal/engine/step"
+	"github.com/belay/belay/internal/engine/lease"
 	"github.com/belay/belay/journal"
 )
 
@@ -17,16 +16,12 @@ const planKind = "forgetting"
 
 // readPlans returns the runs of unfinished plans. A request within a scope leaves those of others alone.
 func (f *forgetter) readPlans(ctx context.Context) (targets []target, err error) {
-	for head, err := range f.Heads(ctx, journal.Query{Kind: planKind, Label: digestOf(f.Within)}) {
-		var planned []member
-		if err == nil {
-			planned, err = step.ReadAll[member](ctx, f.store, head.Log)
-		}
-		if err != nil && !errors.Is(err, journal.ErrDamaged) {
+	for plan, err := range readLogs[member](ctx, f.Keeper, journal.Query{Kind: planKind, Label: digestOf(f.Within)}) {
+		if err != nil {
 			return nil, err
 		}
-		f.plans, f.planned = append(f.plans, head.Log), append(f.planned, planned...)
-		for _, m := range planned {
+		f.plans, f.planned = append(f.plans, plan.Log), append(f.planned, plan.records...)
+		for _, m := range plan.records {
 			e, err := f.catalog.remember(ctx, m)
 			if err != nil {
 				return nil, err
@@ -41,14 +36,11 @@ func (f *forgetter) writePlan(ctx context.Context, plan []member) error {
 	if len(plan) == 0 || f.DryRun {
 		return nil
 	}
-	batch := journal.Batch{Log: journal.Log{Kind: planKind, Name: rand.Text()}, ID: rand.Text(), Summary: journal.Summary{Label: digestOf(f.Within)}}
-	for _, m := range plan {
-		record, err := event.Encode(m)
-		if err != nil {
-			return err
-		}
-		batch.Records = append(batch.Records, record)
+	records, err := event.EncodeAll(plan)
+	if err != nil {
+		return err
 	}
+	batch := journal.Batch{Log: journal.Log{Kind: planKind, Name: rand.Text()}, ID: rand.Text(), Records: records, Summary: journal.Summary{Label: digestOf(f.Within)}}
 	f.plans, f.planned = append(f.plans, batch.Log), append(f.planned, plan...)
 	return f.store.Append(ctx, batch)
 }
@@ -73,7 +65,7 @@ func (f *forgetter) closePlans(ctx context.Context) error {
 		return err
 	}
 	for _, plan := range old {
-		if err := f.delete(ctx, plan); err != nil {
+		if err := lease.Delete(ctx, f.store, plan); err != nil {
 			return err
 		}
 	}

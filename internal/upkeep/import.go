@@ -110,12 +110,12 @@ func (k *importer) importLog(ctx context.Context, p *logCopy, moved *belaytype.E
 	// A new log needs no lease. If a process starts the same run now, only one of the two appends succeeds.
 	batch := p.batch(len(p.records) - lacks)
 	if batch.Length > 0 {
-		var held leases
+		held := leases{store: k.store}
 		defer held.release()
 		if err := k.revisit(ctx, &held, p.run); err != nil {
 			return err
 		}
-		mine, err := held.take(ctx, k.store, p.Log)
+		mine, err := held.take(ctx, p.Log)
 		if err != nil {
 			return err
 		}
@@ -137,7 +137,7 @@ func (k *importer) revisit(ctx context.Context, held *leases, run *state.Run) er
 	if run == nil || run.Start.Session == "" {
 		return nil
 	}
-	session, err := held.take(ctx, k.store, engine.SessionLog(run.Start.Session))
+	session, err := held.take(ctx, engine.SessionLog(run.Start.Session))
 	if err != nil {
 		return err
 	}
@@ -151,7 +151,7 @@ func (k *importer) missing(ctx context.Context, p *logCopy) (int, error) {
 		return 0, err
 	}
 	if p.Kind == forgottenKind || slices.Contains(cacheKinds, p.Kind) {
-		if _, err := k.store.Head(ctx, p.Log); !errors.Is(err, journal.ErrNotFound) {
+		if present, err := k.has(ctx, p.Log); present || err != nil {
 			return 0, err
 		}
 		return len(p.records), k.checkNotHere(ctx, p)
@@ -205,15 +205,15 @@ func (p *logCopy) conflict(index int) error {
 
 // endedHere reports whether the store has had the run, and has this tombstone of it.
 func (k *Keeper) endedHere(ctx context.Context, p *logCopy, log journal.Log) (bool, error) {
-	stones, err := step.ReadAll[tombstone](ctx, k.store, log)
-	if err != nil || len(stones) == 0 {
+	stone, length, err := step.ReadLast[tombstone](ctx, k.store, log)
+	if err != nil || length == 0 {
 		return false, err
 	}
 	var first event.Event
 	if err := event.Decode(p.records[0], &first); err != nil {
 		return false, err
 	}
-	switch stone := stones[len(stones)-1]; {
+	switch {
 	case !stone.mayBeOf(first.Start.Nonce):
 		return false, refuse.Usagef("this store has pruned a different run under the id %q; export the other runs by their ids", p.Name)
 	case stone.Length < len(p.records):
@@ -253,7 +253,7 @@ func (k *Keeper) missingTombstone(ctx context.Context, p *logCopy) (int, error) 
 	case run.Length < theirs.Length && !run.Final():
 		return 0, refuse.Usagef("run %q has ended where it was exported, and this store has an earlier copy that would do the rest again; cancel that first", p.Name)
 	}
-	if _, err := k.store.Head(ctx, p.Log); !errors.Is(err, journal.ErrNotFound) {
+	if present, err := k.has(ctx, p.Log); present || err != nil {
 		return 0, err
 	}
 	return len(p.records), nil

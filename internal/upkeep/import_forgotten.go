@@ -71,15 +71,8 @@ func rewriteCopy[T any](ctx context.Context, k *Keeper, p *logCopy, runsOf func(
 	if err != nil || len(gone) == 0 {
 		return err
 	}
-	p.records = nil
-	for _, value := range without(values, gone) {
-		record, err := event.Encode(value)
-		if err != nil {
-			return err
-		}
-		p.records = append(p.records, record)
-	}
-	return nil
+	p.records, err = event.EncodeAll(without(values, gone))
+	return err
 }
 
 // checkNotHere refuses the tombstone of a forgotten run if the store has that run, which could still

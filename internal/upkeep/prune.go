@@ -114,11 +114,11 @@ func (p *pruner) prune(ctx context.Context, runID string) (ids []string, err err
 	if err != nil {
 		return nil, err
 	}
-	var held leases
+	held := leases{store: p.store}
 	defer held.release()
 	ids, whole := []string{runID}, (*lease.Held)(nil)
 	if session != "" {
-		entered, err := held.take(ctx, p.store, engine.SessionLog(session))
+		entered, err := held.take(ctx, engine.SessionLog(session))
 		if err != nil {
 			return ids, err
 		}
@@ -175,7 +175,7 @@ func (p *pruner) examine(ctx context.Context, held *leases, runID string) (r del
 	if _, err := p.checkExpired(ctx, runID); err != nil {
 		return r, err
 	}
-	if r.held, err = held.take(ctx, p.store, step.LogOf(runID)); err != nil {
+	if r.held, err = held.take(ctx, step.LogOf(runID)); err != nil {
 		return r, err
 	}
 	head, err := p.checkExpired(ctx, runID)
@@ -197,7 +197,7 @@ func (p *pruner) examine(ctx context.Context, held *leases, runID string) (r del
 	}
 
 	// A tombstone is already there if an earlier prune was cut short. Even a damaged one does its job.
-	tombstones, err := held.take(ctx, p.store, step.TombstoneOf(runID))
+	tombstones, err := held.take(ctx, step.TombstoneOf(runID))
 	if err != nil {
 		return r, err
 	}

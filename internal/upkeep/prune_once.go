@@ -2,7 +2,6 @@ package upkeep
 
 import (
 	"context"
-	"errors"
 
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/engine/state"
@@ -16,22 +15,21 @@ type holder struct{ run, nonce string }
 // closeReservations returns the records that make a run's reservations independent of the run.
 func (p *pruner) closeReservations(ctx context.Context, held *leases, run *state.Run) (records []unwritten, err error) {
 	for _, log := range p.open[holder{run.ID, run.Start.Nonce}] {
-		mine, err := held.take(ctx, p.store, log)
+		mine, err := held.take(ctx, log)
 		if err != nil {
 			return nil, err
 		}
-		reservations, err := step.ReadAll[engine.Reservation](ctx, p.store, log)
+		last, length, err := step.ReadLast[engine.Reservation](ctx, p.store, log)
 		if err != nil {
 			return nil, err
 		}
-		last := reservations[len(reservations)-1]
 		if last.Nonce != run.Start.Nonce || last.Run != run.ID || last.Result != nil {
 			continue
 		}
 		if last, err = closed(last, run); err != nil {
 			return nil, err
 		}
-		records = append(records, unwritten{held: mine, length: len(reservations), value: last})
+		records = append(records, unwritten{held: mine, length: length, value: last})
 	}
 	return records, nil
 }
@@ -41,19 +39,16 @@ func (p *pruner) closeReservations(ctx context.Context, held *leases, run *state
 // damaged one, which stays as it is and goes on blocking its value.
 func (k *Keeper) openReservations(ctx context.Context) (map[holder][]journal.Log, error) {
 	open := map[holder][]journal.Log{}
-	for head, err := range k.Heads(ctx, journal.Query{Kind: engine.ReservationKind}) {
-		var reservations []engine.Reservation
-		if err == nil {
-			reservations, err = step.ReadAll[engine.Reservation](ctx, k.store, head.Log)
-		}
-		if errors.Is(err, journal.ErrDamaged) {
-			continue
-		} else if err != nil {
+	for value, err := range readLogs[engine.Reservation](ctx, k, journal.Query{Kind: engine.ReservationKind}) {
+		if err != nil {
 			return nil, err
 		}
-		if last := reservations[len(reservations)-1]; last.Run != "" && last.Result == nil {
+		if value.damaged {
+			continue
+		}
+		if last := value.records[len(value.records)-1]; last.Run != "" && last.Result == nil {
 			by := holder{last.Run, last.Nonce}
-			open[by] = append(open[by], head.Log)
+			open[by] = append(open[by], value.Log)
 		}
 	}
 	return open, nil

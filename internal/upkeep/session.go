@@ -20,16 +20,12 @@ func (k *Keeper) sessionOf(ctx context.Context, runID string) (string, error) {
 	if !errors.Is(err, journal.ErrDamaged) {
 		return start.Session, err
 	}
-	for head, err := range k.Heads(ctx, journal.Query{Kind: sessionKind}) {
-		var pointers []engine.SessionPointer
-		if err == nil {
-			pointers, err = step.ReadAll[engine.SessionPointer](ctx, k.store, head.Log)
-		}
-		if err != nil && !errors.Is(err, journal.ErrDamaged) {
+	for session, err := range readLogs[engine.SessionPointer](ctx, k, journal.Query{Kind: sessionKind}) {
+		if err != nil {
 			return "", err
 		}
-		if slices.ContainsFunc(pointers, func(p engine.SessionPointer) bool { return p.Run == runID }) {
-			return head.Log.Name, nil
+		if slices.ContainsFunc(session.records, func(p engine.SessionPointer) bool { return p.Run == runID }) {
+			return session.Log.Name, nil
 		}
 	}
 	return "", nil
@@ -57,7 +53,7 @@ func (k *Keeper) sessionPointers(ctx context.Context, session string) (valid []e
 		case seen[p.Run]: // A rewind that was cut short and made again points at its run twice.
 		case err == nil && start.Nonce == p.Nonce, errors.Is(err, journal.ErrDamaged):
 			valid, seen[p.Run] = append(valid, p), true
-		case err != nil && !errors.Is(err, journal.ErrNotFound) && !errors.Is(err, journal.ErrDamaged):
+		case err != nil && !errors.Is(err, journal.ErrNotFound):
 			return nil, err
 		}
 	}

@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"time"
 
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/engine/breaker"
 	"github.com/belay/belay/internal/engine/lease"
+	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/seal"
 	"github.com/belay/belay/journal"
@@ -45,44 +47,45 @@ func (k *Keeper) begin(ctx context.Context) (*lease.Held, error) {
 }
 
 // leases are held together, and released together.
-type leases []*lease.Held
-
-// take acquires a lease without waiting.
-func (h *leases) take(ctx context.Context, store journal.Store, log journal.Log) (*lease.Held, error) {
-	held, err := lease.Try(ctx, store, log)
-	return h.add(log, held, err)
+type leases struct {
+	store journal.Store
+	// patience is how long to wait for one that another process holds.
+	patience time.Duration
+	held     []*lease.Held
 }
 
-// patience is enough for a run that has just ended to be released, and for all leases of a dead
-// process to lapse once its first has.
-const patience = 2 * time.Second
-
-// await is [leases.take] with a little patience.
-func (h *leases) await(ctx context.Context, store journal.Store, log journal.Log) (*lease.Held, error) {
-	held, err := lease.Try(ctx, store, log)
-	for deadline := time.Now().Add(patience); errors.Is(err, journal.ErrHeld) && time.Now().Before(deadline); {
-		if err = breaker.Sleep(ctx, patience/20); err == nil {
-			held, err = lease.Try(ctx, store, log)
+func (h *leases) take(ctx context.Context, log journal.Log) (*lease.Held, error) {
+	held, err := lease.Try(ctx, h.store, log)
+	for deadline := time.Now().Add(h.patience); errors.Is(err, journal.ErrHeld) && time.Now().Before(deadline); {
+		if err = breaker.Sleep(ctx, h.patience/20); err == nil {
+			held, err = lease.Try(ctx, h.store, log)
 		}
 	}
-	return h.add(log, held, err)
-}
-
-func (h *leases) add(log journal.Log, held *lease.Held, err error) (*lease.Held, error) {
 	switch {
 	case errors.Is(err, journal.ErrHeld):
 		return nil, fmt.Errorf("a process is working on %s %q", log.Kind, log.Name)
 	case err != nil:
 		return nil, &writeError{err}
 	}
-	*h = append(*h, held)
+	h.held = append(h.held, held)
 	return held, nil
 }
 
 func (h *leases) release() {
-	for _, held := range *h {
+	for _, held := range h.held {
 		held.Release()
 	}
+}
+
+// rewindsOf names the runs that a run was rewound from and to.
+func rewindsOf(run *state.Run) (ids []string) {
+	if run.Start.Rewind != nil {
+		ids = append(ids, run.Start.Rewind.From)
+	}
+	if run.Rewound != nil {
+		ids = append(ids, run.Rewound.To)
+	}
+	return ids
 }
 
 // hasOrHad reports whether the store has a run, or its tombstone.
@@ -100,12 +103,27 @@ func (k *Keeper) has(ctx context.Context, logs ...journal.Log) (bool, error) {
 	return false, nil
 }
 
-// delete removes a log that nobody holds for long.
-func (k *Keeper) delete(ctx context.Context, log journal.Log) error {
-	held, err := lease.Wait(ctx, k.store, log)
-	if err != nil {
-		return err
+// decoded is a log with its records. A damaged log has none.
+type decoded[T any] struct {
+	journal.Head
+	records []T
+	damaged bool
+}
+
+// readLogs yields the logs that a query finds, newest first. Damage is no error here, so that one log cannot hold up the rest.
+func readLogs[T any](ctx context.Context, k *Keeper, query journal.Query) iter.Seq2[decoded[T], error] {
+	return func(yield func(decoded[T], error) bool) {
+		for head, err := range k.Heads(ctx, query) {
+			log := decoded[T]{Head: head}
+			if err == nil {
+				log.records, err = step.ReadAll[T](ctx, k.store, head.Log)
+			}
+			if errors.Is(err, journal.ErrDamaged) {
+				log.damaged, err = true, nil
+			}
+			if !yield(log, err) {
+				return
+			}
+		}
 	}
-	defer held.Release()
-	return k.store.Delete(ctx, held.Lease)
 }

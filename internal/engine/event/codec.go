@@ -26,6 +26,18 @@ func Encode(v any) ([]byte, error) {
 	return record.Bytes(), err
 }
 
+// EncodeAll makes a record of each value.
+func EncodeAll[T any](values []T) (records [][]byte, err error) {
+	for _, value := range values {
+		record, err := Encode(value)
+		if err != nil {
+			return nil, err
+		}
+		records = append(records, record)
+	}
+	return records, nil
+}
+
 // AppendTo is [Encode] in a third of the time, into a buffer that is used again. Its
 // library ignores omitzero, and spells a [time.Duration] in a way of its own.
 func (e *Event) AppendTo(buffer []byte) ([]byte, error) {

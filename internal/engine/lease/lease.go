@@ -56,6 +56,16 @@ func Try(ctx context.Context, store journal.Store, log journal.Log) (*Held, erro
 	return h, nil
 }
 
+// Delete removes a log that nobody holds for long, if it exists.
+func Delete(ctx context.Context, store journal.Store, log journal.Log) error {
+	held, err := Wait(ctx, store, log)
+	if err != nil {
+		return err
+	}
+	defer held.Release()
+	return store.Delete(ctx, held.Lease)
+}
+
 // Watch has watcher called with the outcome of each renewal.
 func (h *Held) Watch(watcher func(length int, err error)) {
 	h.mu.Lock()

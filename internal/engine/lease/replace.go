@@ -24,12 +24,9 @@ func spareOf(log journal.Log) journal.Log {
 // Replace makes these values the only records of the log. It is safe to kill at any point, provided
 // that all who take the log's lease call [Held.Restore].
 func Replace[T any](ctx context.Context, h *Held, summary journal.Summary, values []T) error {
-	records := make([][]byte, len(values))
-	for i, value := range values {
-		var err error
-		if records[i], err = event.Encode(value); err != nil {
-			return err
-		}
+	records, err := event.EncodeAll(values)
+	if err != nil {
+		return err
 	}
 	return h.replace(ctx, summary, records)
 }
@@ -93,14 +90,7 @@ func (h *Held) Restore(ctx context.Context) error {
 	return h.dropSpare(ctx)
 }
 
-func (h *Held) dropSpare(ctx context.Context) error {
-	spare, err := Wait(ctx, h.store, spareOf(h.Log))
-	if err != nil {
-		return err
-	}
-	defer spare.Release()
-	return h.store.Delete(ctx, spare.Lease)
-}
+func (h *Held) dropSpare(ctx context.Context) error { return Delete(ctx, h.store, spareOf(h.Log)) }
 
 // RestoreAll finishes every [Replace] that was cut short, for those who list or delete logs.
 func RestoreAll(ctx context.Context, store journal.Store) error {

@@ -64,6 +64,15 @@ func ReadAll[T any](ctx context.Context, store journal.Store, log journal.Log) (
 	return ReadFrom[T](ctx, store, log, 0)
 }
 
+// ReadLast returns the last record of a log that is not a run's, and the log's length. Both are zero if there is no such log.
+func ReadLast[T any](ctx context.Context, store journal.Store, log journal.Log) (last T, length int, err error) {
+	values, err := ReadAll[T](ctx, store, log)
+	if len(values) > 0 {
+		last = values[len(values)-1]
+	}
+	return last, len(values), err
+}
+
 // ReadFrom is [ReadAll] for the records from an index on.
 func ReadFrom[T any](ctx context.Context, store journal.Store, log journal.Log, from int) ([]T, error) {
 	var values []T
