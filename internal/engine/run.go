@@ -60,7 +60,8 @@ func hasPrompt(in belaytype.Input) bool {
 }
 
 const (
-	maxPrompt = 4 << 20
+	// MaxPrompt is the most bytes of a prompt's text.
+	MaxPrompt = 4 << 20
 	// A run's metadata has at most maxMetadata entries, and maxMetadataBytes in all.
 	maxMetadata, maxMetadataBytes = 64, 16 << 10
 )
@@ -132,8 +133,8 @@ func validateInput(in *belaytype.Input) error {
 		size += len(media.Data)
 	}
 	switch {
-	case len(in.Prompt) > maxPrompt:
-		return refuse.Usagef("the prompt has %d bytes; the limit is %d MiB", len(in.Prompt), maxPrompt>>20)
+	case len(in.Prompt) > MaxPrompt:
+		return refuse.Usagef("the prompt has %d bytes; the limit is %d MiB", len(in.Prompt), MaxPrompt>>20)
 	case size > step.MaxValue:
 		return refuse.Usagef("the prompt's media has %d bytes; the limit is %d MiB", size, step.MaxValue>>20)
 	}

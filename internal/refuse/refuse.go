@@ -41,7 +41,8 @@ func Busyf(format string, args ...any) error {
 	return &refusal{fmt.Errorf(format, args...), []error{ErrBusy}}
 }
 
-const maxID = 200
+// MaxID is the most bytes of an id.
+const MaxID = 200
 
 // BadID refuses text that cannot be an id, and returns nil for any other. The message
 // calls the id what.
@@ -49,8 +50,8 @@ func BadID(what, id string) error {
 	switch {
 	case id == "":
 		return Usagef("the %s is empty", what)
-	case len(id) > maxID:
-		return Usagef("the %s has %d bytes; the limit is %d", what, len(id), maxID)
+	case len(id) > MaxID:
+		return Usagef("the %s has %d bytes; the limit is %d", what, len(id), MaxID)
 	case !utf8.ValidString(id) || strings.ContainsFunc(id, unicode.IsControl):
 		return Usagef("the %s %q has a control character or is not UTF-8; use printable text", what, id)
 	}

@@ -60,15 +60,11 @@ func (a *app) attach(in *belay.Input, paths []string) error {
 }
 
 func (a *app) readUpTo(path string, limit int) ([]byte, error) {
-	source := a.env.Stdin
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		source = file
+	source, done, err := a.fileOrStdin(path)
+	if err != nil {
+		return nil, err
 	}
+	defer done()
 	return io.ReadAll(io.LimitReader(source, int64(limit)))
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/app/config"
+	"github.com/belay/belay/internal/app/server"
 	"github.com/belay/belay/internal/shell"
 )
 
@@ -26,7 +27,7 @@ Exit codes are those of belay run.`,
 		Args: operands(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if in.Session == "" {
-				in.Session = "chat-" + strings.TrimPrefix(newRunID(), "run-")
+				in.Session = "chat-" + strings.TrimPrefix(server.NewRunID(), "run-")
 			}
 			return a.drive(cmd.Context(), in, options)
 		},
@@ -70,7 +71,7 @@ func (d *driver) chat(ctx context.Context, stream runStream) error {
 			continue
 		}
 		turn := *d
-		turn.input.RunID, turn.input.Prompt = newRunID(), line
+		turn.input.RunID, turn.input.Prompt = server.NewRunID(), line
 		turn.progress, turn.deferred = d.newProgress(d.runOptions), map[string]bool{}
 		d.current.Store(&turn)
 		if err := turn.follow(ctx, stream); err != nil && (!attended || !errors.Is(err, exitCode(exitFailed))) {

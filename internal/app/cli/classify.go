@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -50,15 +49,15 @@ from FILE or stdin, one JSON object a line, with status, headers, body, and from
 					return err
 				}
 			}
-			if len(args) == 0 || args[0] == "-" {
-				return a.classify(a.env.Stdin, rules)
+			if len(args) == 0 {
+				args = []string{"-"}
 			}
-			file, err := os.Open(args[0])
+			source, done, err := a.fileOrStdin(args[0])
 			if err != nil {
 				return usageError{err}
 			}
-			defer file.Close()
-			return a.classify(file, rules)
+			defer done()
+			return a.classify(source, rules)
 		},
 	}
 	cmd.Flags().StringVar(&tool, "tool", "", "first try the error_when rules of the configured tool `NAME`")

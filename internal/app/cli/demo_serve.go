@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/app/inspector"
 	"github.com/belay/belay/internal/app/server"
 	"github.com/belay/belay/internal/gateway"
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/journal"
 	"github.com/belay/belay/store/sqlite"
 )
@@ -80,9 +81,6 @@ Ctrl-C stops the inspector and deletes the runs.
 }
 
 func describeLedger(encore *demo.Encore) string {
-	var ids []string
-	for _, charge := range encore.Ledger() {
-		ids = append(ids, charge.ID)
-	}
+	ids := lists.Map(encore.Ledger(), func(charge demo.Charge) string { return charge.ID })
 	return fmt.Sprintf("The payment service's ledger has %s for invoice %s: %s.", plural(len(ids), "charge"), encore.Bill.Invoice, strings.Join(ids, ", "))
 }

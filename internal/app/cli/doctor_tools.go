@@ -7,6 +7,8 @@ import (
 	"github.com/belay/belay"
 	"github.com/belay/belay/belaytype"
 	"github.com/belay/belay/internal/engine/turn"
+	"github.com/belay/belay/internal/lists"
+	"github.com/belay/belay/route"
 )
 
 // toolSummary is what doctor says of a tool.
@@ -28,10 +30,7 @@ type toolSummary struct {
 func summarize(agent *belay.Agent, tool *belay.Tool, origin string) toolSummary {
 	s := toolSummary{
 		Agent: agent.Name, Name: tool.Name, Effect: cmp.Or(string(tool.Effect), "agent"), EffectFrom: origin,
-		Routes: []string{}, Approve: tool.NeedsApproval != nil,
-	}
-	for _, r := range tool.Routes {
-		s.Routes = append(s.Routes, r.Info().ID)
+		Routes: lists.Map(tool.Routes, func(r route.Route) string { return r.Info().ID }), Approve: tool.NeedsApproval != nil,
 	}
 	if s.approval = "needed for each call"; reflect.ValueOf(tool.NeedsApproval).Pointer() != reflect.ValueOf(belay.Always).Pointer() {
 		s.approval = "needed for the calls that meet its condition"
@@ -80,8 +79,8 @@ func (s toolSummary) print(out *screen, withAgent bool) {
 	if s.Approve {
 		field("approval", s.approval)
 	}
-	for _, route := range s.Routes {
-		field("route", route)
+	for _, id := range s.Routes {
+		field("route", id)
 	}
 	if s.Check != "" {
 		field("check", s.Check)

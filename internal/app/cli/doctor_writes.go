@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/app/config"
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/route"
 )
 
@@ -46,10 +47,7 @@ func (d *doctor) printWrites() {
 		if len(d.project.Agents) > 1 {
 			name = f.Agent + "/" + name
 		}
-		var causes []string
-		for _, cause := range f.PausesIf {
-			causes = append(causes, pauses[cause])
-		}
+		causes := lists.Map(f.PausesIf, func(cause string) string { return pauses[cause] })
 		out.printf("\n%s pauses if %s.\n", out.paint(bold, oneLine(name)), strings.Join(causes, ", or if "))
 		for _, p := range f.Proposals {
 			out.paragraph("  ", plain, "If "+p.If+":", 0)

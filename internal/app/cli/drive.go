@@ -75,12 +75,10 @@ func (a *app) drive(ctx context.Context, in belay.Input, options runOptions) err
 		d.current.Store(d)
 	}
 
-	signals, ignore := listenForSignals()
-	defer ignore()
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	p.OnInvalid = stop
-	return supervise(inBackground(func() error { return d.run(ctx) }), signals, func() { stop(nil) }, func(abandoned bool) {
+	return supervise(ctx, d.run, func(abandoned bool) {
 		if running := d.current.Load(); running != nil {
 			running.announceInterruption(abandoned)
 		}
@@ -118,9 +116,13 @@ func inBackground(work func() error) <-chan error {
 	return done
 }
 
-// supervise waits for work to be done. The first signal interrupts it, and the
-// second abandons it.
-func supervise(done <-chan error, signals <-chan os.Signal, interrupt func(), announce func(abandoned bool)) error {
+// supervise runs work. The first signal ends its context, and the second abandons it.
+func supervise(ctx context.Context, work func(context.Context) error, announce func(abandoned bool)) error {
+	signals, ignore := listenForSignals()
+	defer ignore()
+	ctx, interrupt := context.WithCancel(ctx)
+	defer interrupt()
+	done := inBackground(func() error { return work(ctx) })
 	for interrupted := false; ; {
 		select {
 		case err := <-done:

@@ -29,10 +29,7 @@ afterwards: each copy would make the remaining writes.`,
 			if output == "" && a.out.terminal {
 				return usagef("an export is not for a terminal; redirect it, or name a file with -o")
 			}
-			return a.withStore(cmd.Context(), func(e *engine) error {
-				if err := e.mustExist(); err != nil {
-					return err
-				}
+			return a.withExistingStore(cmd.Context(), func(e *engine) error {
 				if output == "" {
 					return a.export(cmd.Context(), e, a.env.Stdout, runIDs)
 				}

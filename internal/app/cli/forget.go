@@ -35,10 +35,7 @@ the command is cut short, repeat it.`,
 			if len(args) > 0 {
 				options.RunID = args[0]
 			}
-			return a.withStore(cmd.Context(), func(e *engine) error {
-				if err := e.mustExist(); err != nil {
-					return err
-				}
+			return a.withExistingStore(cmd.Context(), func(e *engine) error {
 				report, err := e.Forget(cmd.Context(), options)
 				if report == nil {
 					return err
@@ -68,9 +65,7 @@ func (a *app) printForgotten(report *belay.ForgetReport, dryRun bool) error {
 			a.err.printf("  %s\n", a.err.paint(dim, oneLine(run.RunID+": "+run.Reason)))
 		}
 	}
-	for _, kept := range report.Kept {
-		a.err.printf("%s %s\n", a.err.paint(yellow, "kept"), oneLine(kept.RunID+": "+a.secrets.Known(kept.Reason)))
-	}
+	a.printKept(report.Kept)
 	var places []string
 	for _, place := range []struct {
 		n    int

@@ -21,15 +21,11 @@ agrees with the store. Importing twice is harmless.`,
 		Example: "  belay import runs.belay --store postgres://belay@db/belay",
 		Args:    operands("FILE"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			source := a.env.Stdin
-			if args[0] != "-" {
-				file, err := os.Open(args[0])
-				if err != nil {
-					return usagef("cannot read the export: %w", err)
-				}
-				defer file.Close()
-				source = file
+			source, done, err := a.fileOrStdin(args[0])
+			if err != nil {
+				return usagef("cannot read the export: %w", err)
 			}
+			defer done()
 			return a.withStore(cmd.Context(), func(e *engine) error {
 				if e.where.Volatile {
 					return usagef("the store is in memory, so the runs would be lost at once; name another with --store")

@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/spf13/cobra"
 )
@@ -150,8 +149,5 @@ func (q *logQueue) close() {
 		return
 	}
 	close(q.closing)
-	select {
-	case <-q.closed:
-	case <-time.After(lastWords):
-	}
+	within(lastWords, func() { <-q.closed })
 }

@@ -131,7 +131,7 @@ func (e *engine) explain(err error) error {
 	return fmt.Errorf("%w\nThe store is %s; -f or --store names another", err, e.where.Address)
 }
 
-// withStore runs a command that needs a store that exists, but no agent.
+// withStore runs a command that needs a store, but no agent. It creates none.
 func (a *app) withStore(ctx context.Context, command func(*engine) error) error {
 	var settings belay.Config
 	file, err := a.load()
@@ -160,6 +160,16 @@ func (a *app) withStore(ctx context.Context, command func(*engine) error) error 
 	}
 	defer e.close()
 	return e.explain(command(e))
+}
+
+// withExistingStore is [app.withStore] for a command to which a mistyped address must not pass for an empty store.
+func (a *app) withExistingStore(ctx context.Context, command func(*engine) error) error {
+	return a.withStore(ctx, func(e *engine) error {
+		if e.missing {
+			return usagef("the store %s does not exist; -f or --store names another", e.where.Address)
+		}
+		return command(e)
+	})
 }
 
 // project is a configuration that is ready to run.

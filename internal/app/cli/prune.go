@@ -27,10 +27,7 @@ been cancelled.`,
 			if options.OlderThan, err = parseAge(age); err != nil {
 				return err
 			}
-			return a.withStore(cmd.Context(), func(e *engine) error {
-				if err := e.mustExist(); err != nil {
-					return err
-				}
+			return a.withExistingStore(cmd.Context(), func(e *engine) error {
 				report, err := e.Prune(cmd.Context(), options)
 				if report == nil {
 					return err
@@ -44,14 +41,6 @@ been cancelled.`,
 	return cmd
 }
 
-// mustExist keeps a mistyped address from passing for an empty store.
-func (e *engine) mustExist() error {
-	if e.missing {
-		return usagef("the store %s does not exist; -f or --store names another", e.where.Address)
-	}
-	return nil
-}
-
 func (a *app) printPruned(report *belay.PruneReport, dryRun bool) error {
 	if a.json {
 		return a.out.printJSON(report)
@@ -59,15 +48,19 @@ func (a *app) printPruned(report *belay.PruneReport, dryRun bool) error {
 	for _, id := range report.Pruned {
 		a.out.printf("%s\n", harmless(id))
 	}
-	for _, kept := range report.Kept {
-		a.err.printf("%s %s\n", a.err.paint(yellow, "kept"), oneLine(kept.RunID+": "+a.secrets.Known(kept.Reason)))
-	}
+	a.printKept(report.Kept)
 	verb := "Pruned"
 	if dryRun {
 		verb = "Would prune"
 	}
 	a.err.printf("%s %s.\n", verb, plural(len(report.Pruned), "run"))
 	return nil
+}
+
+func (a *app) printKept(runs []belay.KeptRun) {
+	for _, kept := range runs {
+		a.err.printf("%s %s\n", a.err.paint(yellow, "kept"), oneLine(kept.RunID+": "+a.secrets.Known(kept.Reason)))
+	}
 }
 
 func parseAge(text string) (time.Duration, error) {

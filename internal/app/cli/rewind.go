@@ -4,6 +4,8 @@ import (
 	"cmp"
 
 	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/internal/app/server"
 )
 
 func (a *app) rewindCommand() *cobra.Command {
@@ -37,7 +39,7 @@ the exit code is 3, and the same command goes on once the pause is settled.`,
 					return err
 				}
 			}
-			newID = cmp.Or(newID, newRunID())
+			newID = cmp.Or(newID, server.NewRunID())
 			r := &recorder{app: a, cluster: options.cluster}
 			return r.record(ctx, newID, "Run "+runID+" is closed, and run "+newID+" takes its place from step "+step+".", func(e *engine) error {
 				_, err := e.Rewind(asUser(ctx), runID, step, newID)

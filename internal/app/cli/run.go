@@ -1,8 +1,8 @@
 package cli
 
 import (
-	"crypto/rand"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/app/server"
 )
 
 const maxStdinBytes = 4 << 20
@@ -49,7 +50,7 @@ Exit codes: 0 succeeded, 1 failed or cancelled, 2 bad usage or configuration,
 				defer a.warnOfStdin() // What writes to it may be slow.
 			}
 			if in.RunID == "" {
-				in.RunID, options.newID = newRunID(), true
+				in.RunID, options.newID = server.NewRunID(), true
 			}
 			return a.drive(cmd.Context(), in, options)
 		},
@@ -62,8 +63,6 @@ Exit codes: 0 succeeded, 1 failed or cancelled, 2 bad usage or configuration,
 	options.register(cmd)
 	return cmd
 }
-
-func newRunID() string { return "run-" + strings.ToLower(rand.Text()[:16]) }
 
 // textOrStdin returns text, or all of stdin less its last line end if text is "-".
 func (a *app) textOrStdin(text string) (string, error) {
@@ -80,6 +79,15 @@ func (a *app) textOrStdin(text string) (string, error) {
 		return "", usagef("stdin is not text; send UTF-8")
 	}
 	return strings.TrimSuffix(strings.TrimSuffix(string(data), "\n"), "\r"), nil
+}
+
+// fileOrStdin opens a file, or returns stdin if path is "-".
+func (a *app) fileOrStdin(path string) (source io.Reader, done func(), err error) {
+	if path == "-" {
+		return a.env.Stdin, func() {}, nil
+	}
+	file, err := os.Open(path)
+	return file, func() { _ = file.Close() }, err
 }
 
 // withoutBOM drops a byte order mark, and decodes the UTF-16 that one announces.

@@ -35,13 +35,9 @@ type host struct {
 // openHost readies a gateway, which does not serve yet. The program's run and its key are as in
 // [gateway.Config].
 func (a *app) openHost(ctx context.Context, listen server.Config, program belay.Input, programKey string) (_ *host, err error) {
-	h := &host{stopListing: func() {}}
-	file, err := a.gatewayFile()
+	h, err := a.newHost(listen.Token, listen.Pass, programKey, a.getenv("OPENAI_API_KEY"), a.getenv("ANTHROPIC_API_KEY"),
+		a.getenv("GEMINI_API_KEY"), a.getenv("AZURE_OPENAI_API_KEY"))
 	if err != nil {
-		return nil, err
-	}
-	if h.project, err = a.gatewayProject(file, listen.Token, listen.Pass, programKey, a.getenv("OPENAI_API_KEY"), a.getenv("ANTHROPIC_API_KEY"),
-		a.getenv("GEMINI_API_KEY"), a.getenv("AZURE_OPENAI_API_KEY")); err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -51,8 +47,8 @@ func (a *app) openHost(ctx context.Context, listen server.Config, program belay.
 	}()
 	// A gateway that has a program of its own opens the store for that program, and has no use for roles.
 	caller := access.Unnamed
-	if h.tokens, err = file.Tokens(); programKey != "" {
-		listen.Withheld, caller = h.tokens, a.programsCaller(file)
+	if h.tokens, err = h.file.Tokens(); programKey != "" {
+		listen.Withheld, caller = h.tokens, a.programsCaller(h.file)
 	} else if listen.Tokens = h.tokens; err != nil {
 		return nil, err
 	}
@@ -108,8 +104,12 @@ func (a *app) gatewayFile() (*config.File, error) {
 	return config.Blank(dir), err
 }
 
-// gatewayProject is [app.project] for a gateway.
-func (a *app) gatewayProject(file *config.File, credentials ...string) (_ *project, err error) {
+// newHost returns a host that has its configuration, and has opened nothing yet. It masks the credentials.
+func (a *app) newHost(credentials ...string) (*host, error) {
+	file, err := a.gatewayFile()
+	if err != nil {
+		return nil, err
+	}
 	p := &project{settings: file.Runtime(), file: file}
 	for _, credential := range credentials {
 		if credential = strings.TrimSpace(credential); !mask.IsDummy(credential) && credential != placeholderKey {
@@ -121,7 +121,7 @@ func (a *app) gatewayProject(file *config.File, credentials ...string) (_ *proje
 		return nil, err
 	}
 	p.Setup, err = file.BuildGateway()
-	return p, err
+	return &host{project: p, stopListing: func() {}}, err
 }
 
 // upstream returns the provider's URL from the first of the variables that is set.

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"os"
 	"strings"
 
 	"github.com/belay/belay/internal/access"
@@ -19,21 +18,10 @@ func (a *app) withholdTokens(file *config.File) {
 		return
 	}
 	tokens, _ := file.Tokens()
-	a.withheld = map[string]string{}
-	for _, entry := range os.Environ() {
-		name, value, _ := strings.Cut(entry, "=")
-		if _, isToken := tokens.Find(strings.TrimSpace(value)); isToken || name == tokenVariable {
-			a.withheld[name] = value
-			_ = os.Unsetenv(name) // The name has come from the environment.
-		}
-	}
-	inherited := a.env.LookupEnv
-	a.env.LookupEnv = func(name string) (string, bool) {
-		if value, ok := a.withheld[name]; ok {
-			return value, true
-		}
-		return inherited(name)
-	}
+	a.withheld = a.withhold(func(name, value string) bool {
+		_, isToken := tokens.Find(strings.TrimSpace(value))
+		return isToken || name == tokenVariable
+	})
 }
 
 // programsTokens returns the withheld variables that an agent's program gets back: BELAY_TOKEN, and agents' tokens.

@@ -32,13 +32,9 @@ func (a *app) planGatewayUndo(ctx context.Context, runID string) ([]belay.Planne
 }
 
 // openQuietHost readies a gateway that has the configuration's tools, and no port.
-func (a *app) openQuietHost(ctx context.Context) (h *host, err error) {
-	h = &host{stopListing: func() {}}
-	file, err := a.gatewayFile()
+func (a *app) openQuietHost(ctx context.Context) (*host, error) {
+	h, err := a.newHost()
 	if err != nil {
-		return nil, err
-	}
-	if h.project, err = a.gatewayProject(file); err != nil {
 		return nil, err
 	}
 	if h.engine, err = a.openForWork(ctx, h.project, false); err == nil {

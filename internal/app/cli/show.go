@@ -200,7 +200,7 @@ func (v timelineView) printAttempt(a *belay.Attempt, isTool bool) {
 		took = span(a.Ended.Sub(a.Started))
 	}
 	if a.QueuedMS > 0 {
-		took = join(", ", took, "queued for "+span(time.Duration(a.QueuedMS)*time.Millisecond))
+		took = join(", ", took, "queued for "+millis(a.QueuedMS))
 	}
 	if a.Usage != (model.Usage{}) {
 		took = join(", ", took, tokensOf(a.Usage))

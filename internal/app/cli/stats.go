@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/app/elapsed"
 )
 
 func (a *app) statsCommand() *cobra.Command {
@@ -36,7 +37,7 @@ With a price on a model, its cost is listed below its row, and in the total.`,
 		Args:    operands(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if cmd.Flags().Changed("since") {
-				age, err := parseAge(since)
+				age, err := elapsed.Parse(since)
 				if err != nil || age == 0 {
 					return usagef("--since %q is not an age; give a number and a unit (s, m for minutes, h, d or w), such as 24h", shorten(since, 40))
 				}

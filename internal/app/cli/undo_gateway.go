@@ -15,12 +15,8 @@ func (a *app) pursueAtGateway(ctx context.Context, goal *undoGoal) error {
 	if err := a.withStore(ctx, func(e *engine) error { return goal.ask(ctx, e) }); err != nil {
 		return err
 	}
-	signals, ignore := listenForSignals()
-	defer ignore()
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
 	announce := func(bool) { a.err.printf("Interrupted. To continue: %s\n", goal.again) }
-	return supervise(inBackground(func() error { return a.undoAtGateway(ctx, goal) }), signals, stop, announce)
+	return supervise(ctx, func(ctx context.Context) error { return a.undoAtGateway(ctx, goal) }, announce)
 }
 
 func (a *app) undoAtGateway(ctx context.Context, goal *undoGoal) error {

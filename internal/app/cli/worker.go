@@ -46,7 +46,7 @@ loopback needs a token, from BELAY_TOKEN, --token-file or tokens in belay.yaml.`
 			case o.Address == "" && slices.ContainsFunc([]string{"listen", "token-file", "allow-host"}, cmd.Flags().Changed):
 				return usagef("there is no address to serve metrics on; give --listen HOST:PORT")
 			}
-			return a.untilSignalled(cmd.Context(), func(ctx context.Context) error { return a.work(ctx, &c, o) })
+			return supervise(cmd.Context(), func(ctx context.Context) error { return a.work(ctx, &c, o) }, a.announceStop)
 		},
 	}
 	c.register(cmd, "take runs")
@@ -60,20 +60,12 @@ loopback needs a token, from BELAY_TOKEN, --token-file or tokens in belay.yaml.`
 
 const maxConcurrency = 10000
 
-// untilSignalled runs work. The first signal ends its context, and the second
-// abandons it.
-func (a *app) untilSignalled(ctx context.Context, work func(context.Context) error) error {
-	signals, ignore := listenForSignals()
-	defer ignore()
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	return supervise(inBackground(func() error { return work(ctx) }), signals, stop, func(abandoned bool) {
-		if abandoned {
-			a.err.printf("Stopped at once. Other workers will find out what became of writes in flight.\n")
-		} else {
-			a.err.printf("Stopping. Writes in flight are finishing first; Ctrl-C again stops at once.\n")
-		}
-	})
+func (a *app) announceStop(abandoned bool) {
+	if abandoned {
+		a.err.printf("Stopped at once. Other workers will find out what became of writes in flight.\n")
+	} else {
+		a.err.printf("Stopping. Writes in flight are finishing first; Ctrl-C again stops at once.\n")
+	}
 }
 
 func (a *app) work(ctx context.Context, c *cluster, o workerOptions) error {

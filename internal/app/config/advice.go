@@ -11,13 +11,16 @@ import (
 
 var separators = strings.NewReplacer("_", "", "-", "", " ", "")
 
+// fold makes equal the names that differ only in case and separators.
+func fold(name string) string { return strings.ToLower(separators.Replace(name)) }
+
 // nearest returns the candidate that is most like word, and whether it is near
 // enough to be what was meant.
 func nearest(word string, candidates []string) (string, bool) {
-	word = strings.ToLower(separators.Replace(clip(word)))
+	word = fold(clip(word))
 	best, least := "", 0
 	for _, candidate := range candidates {
-		distance := editDistance(word, strings.ToLower(separators.Replace(candidate)))
+		distance := editDistance(word, fold(candidate))
 		if best == "" || distance < least {
 			best, least = candidate, distance
 		}

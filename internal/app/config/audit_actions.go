@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/internal/placeholder"
 	"github.com/belay/belay/route/openapi"
 )
@@ -166,13 +167,7 @@ var (
 	undoing  = strings.Fields("delete cancel remove void refund release revoke")
 )
 
-func wordsOf(name string) []string {
-	words := word.FindAllString(name, -1)
-	for i, w := range words {
-		words[i] = strings.ToLower(w)
-	}
-	return words
-}
+func wordsOf(name string) []string { return lists.Map(word.FindAllString(name, -1), strings.ToLower) }
 
 // object returns the words that follow one of the verbs in the action's name, up to a "by".
 func (a *action) object(verbs []string) (object string, ok bool) {

@@ -54,8 +54,6 @@ func (b *binding) take(w *action, name, thing string) bool {
 	return false
 }
 
-func fold(name string) string { return strings.ToLower(separators.Replace(name)) }
-
 // route writes the way to another action with its arguments.
 func (b *binding) route(to *action, more string) string {
 	var only, renamed []string

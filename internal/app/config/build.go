@@ -113,6 +113,14 @@ type builder struct {
 // Build checks the whole file and makes its agents. Close the result.
 func (f *File) Build() (*Setup, error) { return f.buildInto(&Setup{file: f.name}) }
 
+// RunnableAgent names the agent whose runs the file can start and continue. It is empty if the file has no models.
+func (f *File) RunnableAgent() string {
+	if len(f.spec.Models) == 0 {
+		return ""
+	}
+	return cmp.Or(f.spec.Name, defaultAgentName)
+}
+
 func (f *File) buildInto(setup *Setup) (*Setup, error) {
 	if err := f.problems.in(f.name); err != nil {
 		return nil, err

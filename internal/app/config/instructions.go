@@ -1,8 +1,6 @@
 package config
 
 import (
-	"io"
-	"os"
 	"strings"
 	"unicode/utf8"
 )
@@ -19,12 +17,7 @@ func (b *builder) instructions(spec *agentSpec) string {
 		b.problems.add(at, "there are instructions too; keep one of the two")
 		return ""
 	}
-	var data []byte
-	file, err := os.Open(b.beside(spec.InstructionsFile))
-	if err == nil {
-		defer file.Close()
-		data, err = io.ReadAll(io.LimitReader(file, maxInstructionsBytes+1))
-	}
+	data, err := readAtMost(b.beside(spec.InstructionsFile), maxInstructionsBytes+1)
 	text := strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff"))
 	switch {
 	case err != nil:

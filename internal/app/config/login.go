@@ -44,13 +44,6 @@ func (c *errorCode) parse(text string) error {
 	return nil
 }
 
-func codes(list []errorCode) (numbers []int) {
-	for _, code := range list {
-		numbers = append(numbers, int(code))
-	}
-	return numbers
-}
-
 // loopbackURL is an address at which belay login can listen.
 type loopbackURL string
 

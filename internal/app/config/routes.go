@@ -100,7 +100,7 @@ func (b *builder) mcpRoute(spec *mcpSpec, tool string) route.Route {
 	case spec.Tool == "" && tool == "":
 		b.problems.add(spec.place, `"tool" is missing; name the server's tool that is to be called`)
 	default:
-		r, _ := server.RouteWith(cmp.Or(spec.Tool, tool), mcp.RouteConfig{NotRun: codes(spec.NotRun), Limits: spec.limits()}) // The codes have been checked.
+		r, _ := server.RouteWith(cmp.Or(spec.Tool, tool), mcp.RouteConfig{NotRun: ints(spec.NotRun), Limits: spec.limits()}) // The codes have been checked.
 		return r
 	}
 	return nil
@@ -122,6 +122,6 @@ func (p paced) Ping(ctx context.Context) error {
 	return p.Route.(route.Pinger).Ping(ctx)
 }
 
-func ints(numbers []positive) []int {
-	return lists.Map(numbers, func(n positive) int { return int(n) })
+func ints[T ~int](numbers []T) []int {
+	return lists.Map(numbers, func(n T) int { return int(n) })
 }

@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/route/mcp"
@@ -31,7 +30,7 @@ func (b *builder) addServer(name string, spec *serverSpec) {
 	config := mcp.Config{
 		Name: name, Command: spec.Command, Args: spec.Args, Env: spec.Env, Dir: b.beside(spec.Cwd),
 		URL: spec.address(), Headers: spec.Headers, TokenFile: b.tokenFile(name, spec, spec.address()),
-		TrustAnnotations: spec.TrustAnnotations, Limits: spec.limits(), NotRun: codes(spec.NotRun),
+		TrustAnnotations: spec.TrustAnnotations, Limits: spec.limits(), NotRun: ints(spec.NotRun),
 		NoInstructions: spec.has("use_instructions") && !spec.UseInstructions,
 		NoElicitation:  spec.has("use_elicitation") && !spec.UseElicitation,
 	}
@@ -44,7 +43,7 @@ func (b *builder) addServer(name string, spec *serverSpec) {
 	if config.Command != "" && spec.has("trust_annotations") && !spec.TrustAnnotations {
 		b.problems.add(spec.at("trust_annotations"), "a command's annotations are always trusted; state effect: write for its tools instead")
 	}
-	switch transport := cmp.Or(spec.Type, spec.Transport, spec.TransportType); strings.ToLower(separators.Replace(transport)) {
+	switch transport := cmp.Or(spec.Type, spec.Transport, spec.TransportType); fold(transport) {
 	case "", "stdio", "local", "http", "streamablehttp", "streamable", "remote":
 	case "sse":
 		config.SSE = true

@@ -8,8 +8,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
@@ -19,6 +17,7 @@ import (
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/mask"
+	"github.com/belay/belay/internal/refuse"
 	"github.com/belay/belay/internal/tracecontext"
 	"github.com/belay/belay/journal"
 )
@@ -26,11 +25,6 @@ import (
 // DefaultConcurrency is how many runs are worked on at once, unless
 // [APIConfig.Concurrency] says otherwise.
 const DefaultConcurrency = 256
-
-const (
-	maxID     = 200
-	maxPrompt = 4 << 20
-)
 
 // APIConfig configures an [API].
 type APIConfig struct {
@@ -108,8 +102,8 @@ func (a *API) describe(err error) (body errorBody) {
 
 // checkID checks an id unless it was left out.
 func checkID(what string, id *string) error {
-	if id != nil && (*id == "" || len(*id) > maxID || !utf8.ValidString(*id) || strings.ContainsFunc(*id, unicode.IsControl)) {
-		return badRequestf("%s must be 1 to %d bytes of printable text", what, maxID)
+	if id != nil && refuse.BadID(what, *id) != nil {
+		return badRequestf("%s must be 1 to %d bytes of printable text", what, refuse.MaxID)
 	}
 	return nil
 }
@@ -125,14 +119,14 @@ func (a *API) start(w http.ResponseWriter, r *http.Request) error {
 		return err
 	case badMetadata != nil:
 		return badRequestf("%v", badMetadata)
-	case len(in.Prompt) > maxPrompt:
-		return refusef(http.StatusRequestEntityTooLarge, "the prompt has %d bytes; the limit is %d MiB", len(in.Prompt), maxPrompt>>20)
+	case len(in.Prompt) > engine.MaxPrompt:
+		return refusef(http.StatusRequestEntityTooLarge, "the prompt has %d bytes; the limit is %d MiB", len(in.Prompt), engine.MaxPrompt>>20)
 	case runID == nil && strings.TrimSpace(in.Prompt) == "":
 		return badRequestf("give a prompt, or the run_id of a run to continue")
 	case len(a.Agent.Models) == 0:
 		return refusef(http.StatusConflict, "this server starts no runs, since its configuration has no models")
 	}
-	in.RunID, in.Session = *cmp.Or(runID, new("run-"+strings.ToLower(rand.Text()[:16]))), *cmp.Or(session, new(""))
+	in.RunID, in.Session = *cmp.Or(runID, new(NewRunID())), *cmp.Or(session, new(""))
 	if err := a.checkNewID(r.Context(), in.RunID); err != nil {
 		return err
 	}
@@ -142,6 +136,9 @@ func (a *API) start(w http.ResponseWriter, r *http.Request) error {
 	}
 	return err
 }
+
+// NewRunID names a run that was given no id.
+func NewRunID() string { return "run-" + strings.ToLower(rand.Text()[:16]) }
 
 // writeStarted answers a request that may have given a run work to do in the background.
 func writeStarted(w http.ResponseWriter, result *belay.Result) {

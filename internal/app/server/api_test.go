@@ -19,6 +19,8 @@ import (
 	"github.com/belay/belay"
 	"github.com/belay/belay/belaytest"
 	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/refuse"
 	"github.com/belay/belay/journal"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/store/sqlite"
@@ -310,7 +312,7 @@ func TestBadRequestsAreRefusedAndStartNothing(t *testing.T) {
 		{"", `{"prompt": "a", "run_id": ""}`, "400", "run_id"},
 		{"", `{"prompt": "a", "session": "\u0000"}`, "400", "session"},
 		{"", `{"run_id": "absent"}`, "404", "no run"},
-		{"", `{"prompt": "` + strings.Repeat("a", maxPrompt+1) + `"}`, "413", "4 MiB"},
+		{"", `{"prompt": "` + strings.Repeat("a", engine.MaxPrompt+1) + `"}`, "413", "4 MiB"},
 		{"/r/approve", `{}`, "400", "step"},
 		{"/r/approve", `{"step": "1.0"}`, "404", "no run"},
 		{"/r/resolve", `{"step": "1.0", "done": null}`, "400", "either"},
@@ -321,7 +323,7 @@ func TestBadRequestsAreRefusedAndStartNothing(t *testing.T) {
 		wantParts(t, r.post(c[0], c[1]), c[2], c[3])
 	}
 	for path, status := range map[string]string{
-		"/r": "404", "/r/events": "404", "/r/other": "404", "/r/cancel": "405", "/%00": "400", "/" + strings.Repeat("r", maxID+1): "400",
+		"/r": "404", "/r/events": "404", "/r/other": "404", "/r/cancel": "405", "/%00": "400", "/" + strings.Repeat("r", refuse.MaxID+1): "400",
 		"?status=done": "400", "?limit=0": "400", "?limit=501": "400", "?cursor=x": "400", "?page=2": "400", "?limit=1&limit=2": "400", "?agent=%ff": "400",
 	} {
 		wantParts(t, r.get(path), status, "message")

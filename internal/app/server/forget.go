@@ -15,18 +15,14 @@ func (a *API) forget(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	report, err := a.Runtime.Forget(r.Context(), options)
-	switch {
-	case errors.Is(err, belay.ErrBusy) && report != nil:
-		var body struct {
-			errorBody
-			*belay.ForgetReport
-		}
-		body.Error.Message, body.ForgetReport = err.Error(), report
-		writeJSON(w, http.StatusConflict, body)
-	case err != nil:
-		return err
-	default:
-		writeJSON(w, http.StatusOK, report)
+	if !errors.Is(err, belay.ErrBusy) || report == nil {
+		return reply(w, report, err)
 	}
+	var body struct {
+		errorBody
+		*belay.ForgetReport
+	}
+	body.Error.Message, body.ForgetReport = err.Error(), report
+	writeJSON(w, http.StatusConflict, body)
 	return nil
 }

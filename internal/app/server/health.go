@@ -50,10 +50,7 @@ func (a *API) stats(w http.ResponseWriter, r *http.Request) error {
 		return badRequestf("since must be how far to look back, such as 15m, 24h or 7d")
 	}
 	stats, err := a.statsOf(r.Context(), window{agent, access.From(r.Context()).Scope, length})
-	if err == nil {
-		writeJSON(w, http.StatusOK, stats)
-	}
-	return err
+	return reply(w, stats, err)
 }
 
 // statsOf sums up one window at a time, and gives the same answer again while

@@ -10,6 +10,7 @@ import (
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/app/advice"
+	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/seal"
 	"github.com/belay/belay/journal"
 )
@@ -55,6 +56,7 @@ func (a *API) inbox(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	runs.HeadsOnly = true
 	wanted := []string{runs.Status}
 	if runs.Status == "" {
 		wanted = []string{string(belay.StatusPaused), string(belay.StatusRunning)}
@@ -64,8 +66,8 @@ func (a *API) inbox(w http.ResponseWriter, r *http.Request) error {
 	var end int64
 	for _, runs.Status = range wanted {
 		size := 0
-		next, err := a.walk(r.Context(), runs, func(head journal.Head) (full bool, err error) {
-			items, err := a.waitingIn(r.Context(), head)
+		next, err := a.walk(r.Context(), runs, func(run engine.Candidate) (full bool, err error) {
+			items, err := a.waitingIn(r.Context(), run.Head)
 			page.Pending, size = append(page.Pending, items...), size+sizeOf(items)
 			return size >= inboxBytes, err
 		})

@@ -113,6 +113,14 @@ func writeJSON(w http.ResponseWriter, status int, v any) {
 	_ = json.NewEncoder(w).Encode(v) // The client has gone.
 }
 
+// reply answers with v, unless there is an error for the handler to return.
+func reply(w http.ResponseWriter, v any, err error) error {
+	if err == nil {
+		writeJSON(w, http.StatusOK, v)
+	}
+	return err
+}
+
 type errorBody struct {
 	Error struct {
 		Message string `json:"message"`

@@ -13,7 +13,6 @@ import (
 	"github.com/belay/belay/internal/access"
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/engine/search"
-	"github.com/belay/belay/journal"
 )
 
 const (
@@ -22,7 +21,8 @@ const (
 	pagePatience = 2 * time.Second
 )
 
-var statuses = []belay.Status{belay.StatusRunning, belay.StatusPaused, belay.StatusSucceeded, belay.StatusFailed, belay.StatusCancelled}
+// Statuses are those by which runs can be listed.
+var Statuses = []belay.Status{belay.StatusRunning, belay.StatusPaused, belay.StatusSucceeded, belay.StatusFailed, belay.StatusCancelled}
 
 // listing is a request for a page of runs.
 type listing = search.Query
@@ -39,7 +39,7 @@ func readListing(r *http.Request) (listing, error) {
 		return l, badRequestf("%v", err)
 	}
 	l.Scope = cmp.Or(access.From(r.Context()).Scope, l.Scope)
-	if l.Status != "" && !slices.Contains(statuses, belay.Status(l.Status)) {
+	if l.Status != "" && !slices.Contains(Statuses, belay.Status(l.Status)) {
 		return l, badRequestf("%.40q is not a status; write running, paused, succeeded, failed or cancelled", l.Status)
 	}
 	if metadata != "" {
@@ -60,13 +60,8 @@ func readListing(r *http.Request) (listing, error) {
 	return l, nil
 }
 
-// walk visits the heads of the runs of one page, and returns the cursor of the next if there is one.
-func (a *API) walk(ctx context.Context, l listing, visit func(journal.Head) (full bool, err error)) (next string, err error) {
-	l.HeadsOnly = true
-	return a.walkRuns(ctx, l, func(run engine.Candidate) (bool, error) { return visit(run.Head) })
-}
-
-func (a *API) walkRuns(ctx context.Context, l listing, visit func(engine.Candidate) (full bool, err error)) (next string, err error) {
+// walk visits the runs of one page, and returns the cursor of the next if there is one.
+func (a *API) walk(ctx context.Context, l listing, visit func(engine.Candidate) (full bool, err error)) (next string, err error) {
 	left, full := l.Limit, false
 	l.Limit++ // One more run shows whether there is a next page.
 	var deadline time.Time
@@ -101,14 +96,11 @@ func (a *API) list(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	p := page{Runs: []belay.RunSummary{}}
-	p.Next, err = a.walkRuns(r.Context(), runs, func(run engine.Candidate) (bool, error) {
+	p.Next, err = a.walk(r.Context(), runs, func(run engine.Candidate) (bool, error) {
 		row := run.Summary()
 		row.Created, row.Updated, row.Wake = row.Created.UTC(), row.Updated.UTC(), row.Wake.UTC()
 		p.Runs = append(p.Runs, row)
 		return false, nil
 	})
-	if err == nil {
-		writeJSON(w, http.StatusOK, p)
-	}
-	return err
+	return reply(w, p, err)
 }

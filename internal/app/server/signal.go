@@ -36,8 +36,5 @@ func (a *API) storeSignal(w http.ResponseWriter, r *http.Request, signal belay.S
 	if err == nil {
 		err = a.Runtime.SendSignal(r.Context(), r.PathValue("id"), signal)
 	}
-	if err == nil {
-		writeJSON(w, http.StatusOK, map[string]string{"run_id": r.PathValue("id"), "signal": signal.Name})
-	}
-	return err
+	return reply(w, map[string]string{"run_id": r.PathValue("id"), "signal": signal.Name}, err)
 }

@@ -47,10 +47,7 @@ func (a *API) undo(w http.ResponseWriter, r *http.Request) error {
 		return a.askUndo(w, r, fromStep)
 	}
 	plan, err := a.planUndo(r.Context(), r.PathValue("id"), fromStep)
-	if err == nil {
-		writeJSON(w, http.StatusOK, map[string][]belay.PlannedUndo{"plan": plan})
-	}
-	return err
+	return reply(w, map[string][]belay.PlannedUndo{"plan": plan}, err)
 }
 
 func (a *API) planUndo(ctx context.Context, runID, from string) ([]belay.PlannedUndo, error) {
@@ -147,8 +144,5 @@ func (a *API) release(w http.ResponseWriter, r *http.Request) error {
 		return badRequestf(`"values" must be an object with the tool's once_by arguments, such as {"invoice": "17"}`)
 	}
 	err := a.Runtime.ReleaseOnce(r.Context(), cmp.Or(access.From(r.Context()).Scope, *cmp.Or(scope, new(""))), tool, values)
-	if err == nil {
-		writeJSON(w, http.StatusOK, map[string]bool{"released": true})
-	}
-	return err
+	return reply(w, map[string]bool{"released": true}, err)
 }
