@@ -140,6 +140,14 @@ func (r *Remote) Release(ctx context.Context, lease journal.Lease) error {
 	return err
 }
 
+// Held serves [journal.Held].
+func (r *Remote) Held(ctx context.Context, log journal.Log) (bool, error) {
+	if err := log.Validate(); err != nil {
+		return false, err
+	}
+	return fetch(ctx, r, func(ctx context.Context) (bool, error) { return r.server.Held(ctx, log) })
+}
+
 // writeBriefly makes a write that is not worth holding a shutdown up for: a
 // renewal is soon made again, and a lease that is not released lapses.
 func (r *Remote) writeBriefly(ctx context.Context, queue *Committer[*Write], w Write) (Outcome, error) {

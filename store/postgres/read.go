@@ -50,14 +50,10 @@ func (s *server) lookUp(heads []*journal.Head) error {
 
 const headColumns = `kind, name, status, label, wake, logs.length, serial, created, updated`
 
-func (s *server) List(ctx context.Context, query journal.Query) (heads []journal.Head, err error) {
+func (s *server) List(ctx context.Context, query journal.Query) ([]journal.Head, error) {
 	where, args := conditions(query)
-	err = s.newestFirst(ctx, `SELECT `+headColumns+` FROM {schema}.logs WHERE `+where, args, query.Limit, func(row pgx.CollectableRow) error {
-		head, err := scanHead(row)
-		heads = append(heads, head)
-		return err
-	})
-	return heads, err
+	return newestFirst(ctx, s, `SELECT `+headColumns+` FROM {schema}.logs WHERE `+where, args, query.Limit,
+		func(row pgx.CollectableRow) (journal.Head, error) { return scanHead(row) })
 }
 
 func conditions(query journal.Query) (where string, args []any) {
@@ -77,7 +73,7 @@ func conditions(query journal.Query) (where string, args []any) {
 }
 
 // newestFirst scans the logs that a query selects, or as many as limit if that is positive.
-func (s *server) newestFirst(ctx context.Context, text string, args []any, limit int, scan func(pgx.CollectableRow) error) error {
+func newestFirst[T any](ctx context.Context, s *server, text string, args []any, limit int, scan pgx.RowToFunc[T]) (found []T, err error) {
 	if text += ` ORDER BY serial DESC`; limit > 0 {
 		args = append(args, limit)
 		text += fmt.Sprintf(` LIMIT $%d`, len(args))
@@ -86,15 +82,12 @@ func (s *server) newestFirst(ctx context.Context, text string, args []any, limit
 	// follow an index. The settings end with the batch.
 	var batch pgx.Batch
 	batch.Queue(`SELECT set_config('enable_sort', 'off', true), set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)`)
-	batch.Queue(s.sql(text), args...).Query(func(rows pgx.Rows) error {
-		for rows.Next() {
-			if err := scan(rows); err != nil {
-				return err
-			}
-		}
-		return rows.Err()
+	batch.Queue(s.sql(text), args...).Query(func(rows pgx.Rows) (err error) {
+		found, err = pgx.AppendRows(found, rows, scan)
+		return err
 	})
-	return s.reads.SendBatch(ctx, &batch).Close()
+	err = s.reads.SendBatch(ctx, &batch).Close()
+	return found, err
 }
 
 // scanHead reads a row that has a head after the columns for before.
@@ -105,4 +98,10 @@ func scanHead(row pgx.CollectableRow, before ...any) (h journal.Head, err error)
 		h.Wake = time.UnixMilli(*wake)
 	}
 	return h, err
+}
+
+func (s *server) Held(ctx context.Context, log journal.Log) (held bool, err error) {
+	err = s.reads.QueryRow(ctx, s.sql(`SELECT EXISTS (SELECT FROM {schema}.logs WHERE kind = $1 AND name = $2 AND expires > clock_timestamp())`),
+		s.mode, log.Kind, log.Name).Scan(&held)
+	return held, err
 }

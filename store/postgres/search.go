@@ -54,7 +54,7 @@ func (s *server) prepareEntries(ctx context.Context) error {
 	return err
 }
 
-func (s *server) Search(ctx context.Context, query journal.Query, terms []string) (hits []journal.Hit, err error) {
+func (s *server) Search(ctx context.Context, query journal.Query, terms []string) ([]journal.Hit, error) {
 	if !s.hasEntries {
 		heads, err := s.List(ctx, query)
 		return storekit.Unindexed(heads), err
@@ -64,15 +64,12 @@ func (s *server) Search(ctx context.Context, query journal.Query, terms []string
 		args = append(args, term)
 		where += fmt.Sprintf(` AND (entries.log IS NULL OR strpos(text, $%d) > 0)`, len(args))
 	}
-	err = s.newestFirst(ctx, `SELECT coalesce(brief, ''), `+headColumns+` FROM {schema}.logs
+	return newestFirst(ctx, s, `SELECT coalesce(brief, ''), `+headColumns+` FROM {schema}.logs
 		LEFT JOIN {schema}.entries ON (entries.log, entries.length) = (serial, logs.length) WHERE `+where, args, query.Limit,
-		func(row pgx.CollectableRow) (err error) {
-			var hit journal.Hit
+		func(row pgx.CollectableRow) (hit journal.Hit, err error) {
 			hit.Head, err = scanHead(row, &hit.Brief)
-			hits = append(hits, hit)
-			return err
+			return hit, err
 		})
-	return hits, err
 }
 
 func (s *server) Index(ctx context.Context, logs []journal.Indexed) error {

@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/internal/storekit"
 )
 
@@ -118,11 +119,7 @@ func wakeOf(w write) pgtype.Int8 {
 }
 
 func column[Row, T any](rows []Row, field func(Row) T) pgtype.FlatArray[T] {
-	values := make([]T, len(rows))
-	for i, row := range rows {
-		values[i] = field(row)
-	}
-	return values
+	return lists.Map(rows, field)
 }
 
 // evictFrozen ends this store's commits that hold locks while they wait for their

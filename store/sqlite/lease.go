@@ -128,3 +128,16 @@ func (s *store) Release(ctx context.Context, lease journal.Lease) error {
 		return tx.exec(ctx, `DELETE FROM leases WHERE epoch = ? AND kind = ? AND name = ?`, lease.Epoch, lease.Log.Kind, lease.Log.Name)
 	}})
 }
+
+// Held serves [journal.Held].
+func (s *store) Held(ctx context.Context, log journal.Log) (bool, error) {
+	if err := log.Validate(); err != nil {
+		return false, err
+	}
+	found, err := s.lookUp(ctx, log)
+	if err != nil || found.owner == "" {
+		return false, err
+	}
+	state, err := s.owners.probe(found.owner)
+	return state == alive, explain(s.path, err)
+}

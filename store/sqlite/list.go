@@ -11,27 +11,31 @@ import (
 const headColumns = `kind, name, status, label, wake, logs.length, serial, created, updated`
 
 func (s *store) List(ctx context.Context, query journal.Query) ([]journal.Head, error) {
-	var heads []journal.Head
 	text, args := listing(query)
-	err := s.read(ctx, func() error {
+	return collect(ctx, s, text, args, func(row scanner) (journal.Head, error) { return scanHead(row) })
+}
+
+// collect returns what scan makes of each row of a query.
+func collect[T any](ctx context.Context, s *store, text string, args []any, scan func(scanner) (T, error)) (all []T, err error) {
+	err = s.read(ctx, func() error {
 		rows, err := s.reads.query(ctx, text, args...)
 		if err != nil {
 			return err
 		}
 		defer rows.Close()
-		for heads = nil; rows.Next(); {
-			head, err := scanHead(rows)
+		for all = nil; rows.Next(); {
+			value, err := scan(rows)
 			if err != nil {
 				return err
 			}
-			heads = append(heads, head)
+			all = append(all, value)
 		}
 		return rows.Err()
 	})
 	if err != nil {
 		return nil, err
 	}
-	return heads, nil
+	return all, nil
 }
 
 // listing writes a query that picks its page from an index alone, and only then

@@ -36,7 +36,7 @@ func (s *store) Search(ctx context.Context, query journal.Query, terms []string)
 	return storekit.Unindexed(heads), err
 }
 
-func (s *store) searchEntries(ctx context.Context, query journal.Query, terms []string) (hits []journal.Hit, err error) {
+func (s *store) searchEntries(ctx context.Context, query journal.Query, terms []string) ([]journal.Hit, error) {
 	where, args := conditions(query)
 	for _, term := range terms {
 		args = append(args, term)
@@ -44,23 +44,10 @@ func (s *store) searchEntries(ctx context.Context, query journal.Query, terms []
 	text := `SELECT ifnull(brief, ''), ` + headColumns + ` FROM logs INDEXED BY ` + indexFor(query) + `
 		LEFT JOIN entries ON entries.log = serial AND entries.length = logs.length
 		WHERE ` + where + strings.Repeat(` AND (entries.log IS NULL OR instr(text, ?))`, len(terms)) + ` ORDER BY serial DESC LIMIT ?`
-	args = append(args, limitOf(query))
-	err = s.read(ctx, func() error {
-		rows, err := s.reads.query(ctx, text, args...)
-		if err != nil {
-			return err
-		}
-		defer rows.Close()
-		for hits = nil; rows.Next(); {
-			var hit journal.Hit
-			if hit.Head, err = scanHead(rows, &hit.Brief); err != nil {
-				return err
-			}
-			hits = append(hits, hit)
-		}
-		return rows.Err()
+	return collect(ctx, s, text, append(args, limitOf(query)), func(row scanner) (hit journal.Hit, err error) {
+		hit.Head, err = scanHead(row, &hit.Brief)
+		return hit, err
 	})
-	return hits, err
 }
 
 func (s *store) Index(ctx context.Context, logs []journal.Indexed) error {

@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/belay/belay/journal"
@@ -140,10 +141,7 @@ func (w *writer) connect(ctx context.Context) error {
 
 // chooseSync makes the next commit sync unless the whole group is volatile.
 func (w *writer) chooseSync(ctx context.Context, group []*write) error {
-	volatile := true
-	for _, write := range group {
-		volatile = volatile && write.volatile
-	}
+	volatile := !slices.ContainsFunc(group, func(write *write) bool { return !write.volatile })
 	if volatile == w.volatile {
 		return nil
 	}
