@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/belay/belay/internal/lists"
 )
 
 const (
@@ -104,19 +106,13 @@ func derive(secret []byte, purpose string, size int) []byte {
 func (k Keys) Seals() bool { return len(k.list) > 0 }
 
 // Secrets returns the keys as they were written, to be masked.
-func (k Keys) Secrets() (texts []string) {
-	for _, key := range k.list {
-		texts = append(texts, key.text)
-	}
-	return texts
+func (k Keys) Secrets() []string {
+	return lists.Map(k.list, func(key key) string { return key.text })
 }
 
 // String names the keys by their ids, the one that seals first.
 func (k Keys) String() string {
-	var ids []string
-	for _, key := range k.list {
-		ids = append(ids, hex.EncodeToString([]byte(key.id)))
-	}
+	ids := lists.Map(k.list, func(key key) string { return hex.EncodeToString([]byte(key.id)) })
 	return strings.Join(ids, ", ")
 }
 

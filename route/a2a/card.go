@@ -83,7 +83,7 @@ func (a *agent) choose(c card) (*endpoint, *failure.Error) {
 		major, _, _ := strings.Cut(strings.TrimPrefix(string(offer.ProtocolVersion), "v"), ".")
 		switch {
 		case err != nil, major != "1" && major != "", !rest && offer.ProtocolBinding != sdk.TransportProtocolJSONRPC:
-		case address.Scheme == a.url.Scheme && strings.EqualFold(httpx.HostPort(address), httpx.HostPort(a.url)):
+		case httpx.SameOrigin(address, a.url):
 			address.User = a.url.User
 			return &endpoint{address, rest, offer.Tenant}, nil
 		case elsewhere == nil && (address.Scheme == "https" || address.Scheme == a.url.Scheme):

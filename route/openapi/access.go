@@ -1,6 +1,7 @@
 package openapi
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -216,10 +217,7 @@ func (o *Operation) statedServer() (*url.URL, error) {
 	if err != nil {
 		return nil, err
 	}
-	if address == "" {
-		address = "/"
-	}
-	base, err := o.api.root.location.Parse(address)
+	base, err := o.api.root.location.Parse(cmp.Or(address, "/"))
 	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" {
 		return nil, errors.New("the document does not say where the service is; set base_url, as in https://api.example.com/v1")
 	}

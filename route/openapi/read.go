@@ -94,7 +94,7 @@ func (r *reader) follow(from *url.URL, ref string) (*document, error) {
 	return r.once(location, func() (io.ReadCloser, *url.URL, error) {
 		for _, allowed := range r.allowed {
 			below, inside := strings.CutPrefix(path.Clean("/"+location.Path), strings.TrimSuffix(allowed.Path, "/"))
-			if !inside || below != "" && below[0] != '/' || !sameOrigin(location, allowed) {
+			if !inside || below != "" && below[0] != '/' || !httpx.SameOrigin(location, allowed) {
 				continue
 			}
 			if location.Scheme != "file" {
@@ -110,10 +110,6 @@ func (r *reader) follow(from *url.URL, ref string) (*document, error) {
 		}
 		return nil, nil, errors.New("it leaves the document; to allow that, list its folder or the start of its URL under allow_refs")
 	})
-}
-
-func sameOrigin(a, b *url.URL) bool {
-	return a.Scheme == b.Scheme && strings.EqualFold(httpx.HostPort(a), httpx.HostPort(b))
 }
 
 // once reads a document unless that has been tried. Its source also tells where it was found in the end.
@@ -142,7 +138,7 @@ func (r *reader) fetch(ctx context.Context, location *url.URL, mayRedirect bool)
 		return nil, nil, httpx.WithoutURL(err)
 	}
 	req.Header.Set("Accept", "application/json, application/yaml, */*;q=0.8")
-	if base, err := url.Parse(r.config.BaseURL); err == nil && sameOrigin(base, location) {
+	if base, err := url.Parse(r.config.BaseURL); err == nil && httpx.SameOrigin(base, location) {
 		for name, value := range r.config.Headers {
 			if !strings.Contains(value, "{") {
 				req.Header.Set(name, strings.TrimSpace(value))

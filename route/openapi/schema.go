@@ -10,6 +10,7 @@ import (
 
 	"github.com/getkin/kin-openapi/openapi3"
 
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/internal/schema"
 )
 
@@ -23,10 +24,7 @@ const (
 
 // schema returns the JSON Schema of the operation's arguments.
 func (l *layout) schema() (json.RawMessage, error) {
-	var roots []*openapi3.Schema
-	for _, a := range l.arguments {
-		roots = append(roots, a.schema)
-	}
+	roots := lists.Map(l.arguments, func(a *argument) *openapi3.Schema { return a.schema })
 	if l.body != nil && l.body.others != nil {
 		roots = append(roots, l.body.others)
 	}

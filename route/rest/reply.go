@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"strings"
 
 	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/httpx"
@@ -84,7 +83,7 @@ func (r *reply) next() *url.URL {
 	}
 	from := r.req.URL
 	to, err := from.Parse(location)
-	if err != nil || to.Scheme != from.Scheme || !strings.EqualFold(httpx.HostPort(to), httpx.HostPort(from)) {
+	if err != nil || !httpx.SameOrigin(to, from) {
 		return nil
 	}
 	to.User = nil
