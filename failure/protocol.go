@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/belay/belay/internal/lists"
 )
 
 // inValue finds a failure in one JSON value of a 2xx.
@@ -48,10 +50,7 @@ func inToolResult(result gjson.Result) *report {
 }
 
 func texts(parts gjson.Result) string {
-	var lines []string
-	for _, text := range parts.Get("#.text").Array() {
-		lines = append(lines, text.Str)
-	}
+	lines := lists.Map(parts.Get("#.text").Array(), func(text gjson.Result) string { return text.Str })
 	return strings.Join(lines, "\n")
 }
 

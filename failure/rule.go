@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/belay/belay/internal/lists"
 )
 
 var classes = []Class{OK, Transient, RateLimited, Quota, Auth, InvalidRequest, ContextOverflow, Refused, Permanent}
@@ -18,10 +20,7 @@ func ParseClass(name string) (Class, error) {
 	if slices.Contains(classes, Class(name)) {
 		return Class(name), nil
 	}
-	names := make([]string, len(classes))
-	for i, class := range classes {
-		names[i] = string(class)
-	}
+	names := lists.Map(classes, func(class Class) string { return string(class) })
 	return "", fmt.Errorf("%q is not a class; use one of %s", name, strings.Join(names, ", "))
 }
 

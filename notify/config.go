@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/belay/belay/internal/httpx"
 )
 
 // Config says which alerts go where. Only URL and Secret are required.
@@ -159,8 +161,8 @@ func (c Config) String() string {
 
 // webAddress returns nil unless text is an http or https URL.
 func webAddress(text string) *url.URL {
-	u, err := url.Parse(text)
-	if err != nil || len(text) > maxURL || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
+	u, ok := httpx.ParseURL(text)
+	if !ok || len(text) > maxURL {
 		return nil
 	}
 	if _, err := strconv.ParseUint(cmp.Or(u.Port(), "0"), 10, 16); err != nil {

@@ -72,13 +72,8 @@ type message struct {
 
 // digest returns an id for values that JSON can hold.
 func digest(values ...any) string {
-	sum := sha256.Sum256(encode(values))
+	sum := sha256.Sum256(schema.JSON(values))
 	return hex.EncodeToString(sum[:16])
-}
-
-func encode(v any) []byte {
-	data, _ := schema.Marshal(v) // v holds only text, numbers and times.
-	return data
 }
 
 // writer turns messages into the bodies of requests.
@@ -111,9 +106,9 @@ func (w writer) body(ctx context.Context, format Format, event Event, m *message
 		}
 	}
 	if format == Slack {
-		return encode(slackMessageOf(event, g))
+		return schema.JSON(slackMessageOf(event, g))
 	}
-	return encode(struct {
+	return schema.JSON(struct {
 		Type      Event     `json:"type"`
 		Timestamp time.Time `json:"timestamp"`
 		Data      group     `json:"data"`

@@ -17,6 +17,7 @@ import (
 	"github.com/belay/belay"
 	"github.com/belay/belay/belaytest"
 	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/testkit/devserver"
 	"github.com/belay/belay/journal"
 	"github.com/belay/belay/model"
@@ -114,7 +115,7 @@ func (r *rig) ok(err error) {
 func (r *rig) run(want belay.Status) *belay.Result {
 	r.Helper()
 	result, err := r.Fleet.Run(r.ctx, r.agent, r.in)
-	if result == nil || result.Status != want || !isOutcome(err) || (err == nil) != (want == belay.StatusSucceeded) {
+	if result == nil || result.Status != want || err != nil && !engine.IsOutcome(err) || (err == nil) != (want == belay.StatusSucceeded) {
 		r.Fatalf("got %+v and error %v, want a run that is %s", result, err, want)
 	}
 	return result

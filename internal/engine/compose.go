@@ -17,8 +17,7 @@ import (
 )
 
 func innerPrompt(arguments string) string {
-	value, _ := schema.Parse(arguments)
-	object, _ := value.(map[string]any)
+	object := schema.Object(arguments)
 	if prompt, ok := object["prompt"].(string); ok && len(object) == 1 && strings.TrimSpace(prompt) != "" {
 		return prompt
 	}

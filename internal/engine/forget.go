@@ -45,8 +45,7 @@ const maxGuessed = 12
 // MayBeReservedIn returns the name of each log that a call's once_by value could have. It is for
 // journals of format 1, which do not say whose result stood in for a call.
 func MayBeReservedIn(call state.Step) (names []string) {
-	parsed, _ := schema.Parse(call.Arguments.Text)
-	values, _ := parsed.(map[string]any)
+	values := schema.Object(call.Arguments.Text)
 	arguments := slices.Sorted(maps.Keys(values))
 	arguments = arguments[:min(len(arguments), maxGuessed)]
 	for set := 1; set < 1<<len(arguments); set++ {

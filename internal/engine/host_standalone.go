@@ -87,16 +87,16 @@ func (r *HostedRun) awaitEqualValue(id string, claim *Claim) (release func(), er
 		return func() {}, nil
 	}
 	value := r.reservationLog(c)
-	gate, err := lease.Wait(r.ctx, r.store, journal.Log{Kind: "claim", Name: value.Name})
+	held, err := lease.Wait(r.ctx, r.store, journal.Log{Kind: "claim", Name: value.Name})
 	if err != nil {
 		return nil, err
 	}
 	// The executor meets the same errors, and knows what each of them means.
 	if records, _ := step.ReadAll[Reservation](r.ctx, r.store, value); len(records) > 0 && r.isBeingMade(records[len(records)-1], claim.Start) {
-		gate.Release()
+		held.Release()
 		return nil, ErrNotYet
 	}
-	return gate.Release, nil
+	return held.Release, nil
 }
 
 // isBeingMade reports whether the report of a reservation's step can still be expected.

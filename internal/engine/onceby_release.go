@@ -68,9 +68,8 @@ func (o *owner) reopenReservation(ctx context.Context, c *turn.Call) (takenBy st
 
 // ReleaseOnce implements the method of belay.Runtime that has this name.
 func (eng *Engine) ReleaseOnce(ctx context.Context, scope, tool string, values json.RawMessage) error {
-	parsed, err := schema.Parse(string(values))
-	object, _ := parsed.(map[string]any)
-	if err != nil || len(object) == 0 {
+	object := schema.Object(string(values))
+	if len(object) == 0 {
 		return refuse.Usagef(`give the once_by arguments as a JSON object, such as {"invoice": "17"}`)
 	}
 	if err := refuse.BadID("tool's name", tool); err != nil {

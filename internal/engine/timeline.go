@@ -52,7 +52,7 @@ func (h *history) add(run *state.Run, e *event.Event) {
 		}
 		h.attempts[e.Step] = append(h.attempts[e.Step], attempt)
 	}
-	if cost := h.costs[e.Step]; run.Book(&cost, e) {
+	if cost := h.costs[e.Step]; run.AddCost(&cost, e) {
 		h.costs[e.Step] = cost
 	}
 	if e.Type == event.Crashed {

@@ -106,7 +106,4 @@ func writeRefusal(w http.ResponseWriter, err error) {
 }
 
 // encode is for the gateway's own replies, which always can be encoded.
-func encode(reply any) string {
-	text, _ := schema.Marshal(reply)
-	return string(text)
-}
+func encode(reply any) string { return string(schema.JSON(reply)) }

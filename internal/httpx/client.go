@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -82,4 +83,17 @@ func HostPort(u *url.URL) string {
 // SameOrigin reports whether two URLs have one scheme, host and port.
 func SameOrigin(a, b *url.URL) bool {
 	return a.Scheme == b.Scheme && strings.EqualFold(HostPort(a), HostPort(b))
+}
+
+// ParseURL parses an http or https URL that names a host. It reports false for any other text.
+func ParseURL(text string) (*url.URL, bool) {
+	u, err := url.Parse(text)
+	return u, err == nil && u.Hostname() != "" && (u.Scheme == "http" || u.Scheme == "https")
+}
+
+// IsHostPort reports whether an address is a host and a port number, and no more.
+func IsHostPort(address string) bool {
+	host, port, err := net.SplitHostPort(address)
+	_, badPort := strconv.ParseUint(port, 10, 16)
+	return err == nil && badPort == nil && host != "" && !strings.ContainsAny(host, "/@")
 }

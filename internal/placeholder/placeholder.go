@@ -172,15 +172,10 @@ func (a Arguments) Drop(name string) {
 }
 
 // Encode returns the arguments as a JSON object. Each must be valid JSON.
-func (a Arguments) Encode() json.RawMessage { return encode(a) }
+func (a Arguments) Encode() json.RawMessage { return schema.JSON(a) }
 
 // String returns text as a JSON string.
-func String(text string) json.RawMessage { return encode(text) }
-
-func encode(value any) json.RawMessage {
-	data, _ := schema.Marshal(value) // Strings and valid JSON always encode.
-	return data
-}
+func String(text string) json.RawMessage { return schema.JSON(text) }
 
 // Text returns a string's content, or any other value as it was written. It
 // reports false for null and for no value.

@@ -185,3 +185,16 @@ func Marshal(value any) (json.RawMessage, error) {
 	err := encoder.Encode(value)
 	return bytes.TrimSpace(out.Bytes()), err
 }
+
+// JSON is [Marshal] for a value that always encodes, such as text or what came from JSON.
+func JSON(value any) json.RawMessage {
+	data, _ := Marshal(value)
+	return data
+}
+
+// Object returns the members of the object that [Parse] finds in text, or nil if it finds none.
+func Object(text string) map[string]any {
+	value, _ := Parse(text)
+	members, _ := value.(map[string]any)
+	return members
+}

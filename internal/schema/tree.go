@@ -19,10 +19,7 @@ type object struct {
 // literal is a string, number, boolean or null, as it was written.
 type literal string
 
-func quote(text string) literal {
-	quoted, _ := Marshal(text) // Every string can be written.
-	return literal(quoted)
-}
+func quote(text string) literal { return literal(JSON(text)) }
 
 // parseObject returns nil unless text is a JSON object within the limits of [Parse].
 func parseObject(text []byte) *object {

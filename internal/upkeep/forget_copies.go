@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/internal/schema"
 )
 
@@ -24,10 +25,7 @@ func (c *catalog) withCopies(ctx context.Context, targets []target, done func(id
 		target
 		from *link
 	}
-	var queue []*link
-	for _, t := range targets {
-		queue = append(queue, &link{target: t})
-	}
+	queue := lists.Map(targets, func(t target) *link { return &link{target: t} })
 	for seen := map[string]bool{}; len(queue) > 0; queue = queue[1:] {
 		next := queue[0]
 		if seen[next.ID] || done(next.ID) {

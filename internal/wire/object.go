@@ -73,8 +73,7 @@ func (o Object) Opaque() json.RawMessage {
 	if len(o) == 0 {
 		return nil
 	}
-	data, _ := schema.Marshal(o)
-	return data
+	return schema.JSON(o)
 }
 
 // Pick returns those of the named fields that have a value.

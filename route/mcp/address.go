@@ -11,12 +11,13 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/belay/belay/internal/httpx"
 	"github.com/belay/belay/internal/placeholder"
 )
 
 func parseURL(text string) (*url.URL, error) {
-	address, err := url.Parse(text)
-	if err != nil || address.Hostname() == "" || address.Scheme != "http" && address.Scheme != "https" {
+	address, ok := httpx.ParseURL(text)
+	if !ok {
 		return nil, errors.New("its url must be like https://host/mcp")
 	}
 	return address, nil

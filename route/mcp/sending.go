@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,6 +9,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/internal/tracecontext"
 )
 
@@ -126,9 +126,7 @@ func (s *sending) params(ctx context.Context, c *session, name string) *sdk.Call
 	params.RequestState, params.InputResponses = s.round.State, sdk.InputResponseMap{}
 	for key, raw := range s.round.Responses {
 		response := &sdk.ElicitResult{Action: "accept"}
-		decoder := json.NewDecoder(bytes.NewReader(raw))
-		decoder.UseNumber()
-		_ = decoder.Decode(response) // The server checks the content.
+		_ = schema.Unmarshal(raw, response) // The server checks the content.
 		params.InputResponses[key] = response
 	}
 	return params

@@ -124,7 +124,7 @@ func isExample(id string, target value) bool {
 
 func (x *excerpt) load(root *document, operation map[string]any) (*openapi3.Operation, error) {
 	version, _ := root.at("/openapi")
-	text, _ := schema.Marshal(map[string]any{ // All of it came from valid JSON.
+	text := schema.JSON(map[string]any{
 		"openapi":    version.String()[:3] + ".0",
 		"paths":      map[string]any{"/": map[string]any{"post": operation}},
 		"components": map[string]any{"schemas": x.schemas},

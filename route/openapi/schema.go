@@ -73,8 +73,7 @@ func (l *layout) write(w *schemaWriter) json.RawMessage {
 	if len(w.defs) > 0 {
 		root["$defs"] = w.defs
 	}
-	text, _ := schema.Marshal(root) // All of it came from JSON.
-	return text
+	return schema.JSON(root)
 }
 
 // schemaWriter turns OpenAPI's schemas into JSON Schema 2020-12.

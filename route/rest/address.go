@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/httpx"
 	"github.com/belay/belay/internal/placeholder"
 	"github.com/belay/belay/route/internal/form"
 )
@@ -32,8 +33,8 @@ func parseAddress(raw string, syntax placeholder.Syntax) (*address, error) {
 	if len(syntax.Parse(scheme+authority).Names()) > 0 {
 		return nil, errors.New("the URL has a placeholder in its scheme or host; placeholders belong in the path or the query")
 	}
-	origin, err := url.Parse(scheme + "://" + authority)
-	if err != nil || origin.Hostname() == "" || origin.Scheme != "http" && origin.Scheme != "https" {
+	origin, ok := httpx.ParseURL(scheme + "://" + authority)
+	if !ok {
 		return nil, errors.New("the URL must start with http:// or https:// and a valid host, as in https://api.example.com/items")
 	}
 	if _, err := url.PathUnescape(path); err != nil {

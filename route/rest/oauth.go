@@ -41,8 +41,8 @@ func (o *OAuth2) check(header http.Header) error {
 	if o == nil {
 		return nil
 	}
-	switch address, err := url.Parse(strings.TrimSpace(o.TokenURL)); {
-	case err != nil || address.Hostname() == "" || address.Scheme != "http" && address.Scheme != "https":
+	switch _, ok := httpx.ParseURL(strings.TrimSpace(o.TokenURL)); {
+	case !ok:
 		return errors.New("the token URL must start with http:// or https:// and a valid host, as in https://auth.example.com/token")
 	case strings.TrimSpace(o.ClientID) == "" || strings.TrimSpace(o.ClientSecret) == "":
 		return errors.New("OAuth needs a client id and a client secret, and one of them is empty")

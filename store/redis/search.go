@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	_ "embed"
-	"math"
 	"slices"
 	"strconv"
 
@@ -33,10 +32,7 @@ func (s *server) Search(ctx context.Context, query journal.Query, terms []string
 		heads, err := s.List(ctx, query)
 		return storekit.Unindexed(heads), err
 	}
-	limit := query.Limit
-	if limit <= 0 {
-		limit = math.MaxInt32
-	}
+	limit := limitOf(query)
 	var hits []journal.Hit
 	for shard := range shards {
 		for before := sortable(cmp.Or(query.Before, maxNumber)); before != ""; {

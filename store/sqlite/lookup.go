@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/journal"
 )
 
@@ -82,10 +83,7 @@ func (s *store) answer(group []*lookup) error {
 }
 
 func (s *store) queryHeads(group []*lookup) error {
-	logs := make([][2]string, len(group))
-	for i, l := range group {
-		logs[i] = [2]string{l.head.Log.Kind, l.head.Log.Name}
-	}
+	logs := lists.Map(group, func(l *lookup) [2]string { return [2]string{l.head.Log.Kind, l.head.Log.Name} })
 	list, _ := json.Marshal(logs)
 	rows, err := s.reads.query(context.Background(), s.queries.heads, string(list))
 	if err != nil {

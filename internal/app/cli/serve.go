@@ -28,10 +28,8 @@ const defaultListen = "127.0.0.1:23529"
 const heapFloor = 16 << 20
 
 type serveOptions struct {
-	server.Config
-	tokenFile   string
-	concurrency int
-	private     bool
+	workerOptions
+	private bool
 }
 
 func (a *app) serveCommand() *cobra.Command {

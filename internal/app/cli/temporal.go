@@ -5,14 +5,13 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
-	"net"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"go.temporal.io/sdk/client"
 
+	"github.com/belay/belay/internal/httpx"
 	"github.com/belay/belay/temporal"
 )
 
@@ -57,8 +56,7 @@ func (c *cluster) complete(a *app) error {
 		return nil
 	}
 	hostPort, secure := strings.CutPrefix(c.address, "tls://")
-	host, port, err := net.SplitHostPort(hostPort)
-	if _, badPort := strconv.ParseUint(port, 10, 16); err != nil || badPort != nil || host == "" || strings.ContainsAny(host, "/@") {
+	if !httpx.IsHostPort(hostPort) {
 		return usagef("Temporal's address must be HOST:PORT or tls://HOST:PORT, such as 127.0.0.1:7233")
 	}
 	if !secure && a.getenv(apiKeyVariable) != "" {

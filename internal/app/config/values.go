@@ -160,7 +160,4 @@ func (d *decoder) appendJSON(out []byte, n *node, at place) []byte {
 }
 
 // plainJSON encodes v without the escapes that only HTML needs.
-func plainJSON(v any) string {
-	data, _ := schema.Marshal(v) // v is text, or came from JSON.
-	return string(data)
-}
+func plainJSON(v any) string { return string(schema.JSON(v)) }

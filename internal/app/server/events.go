@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/engine/draft"
+	"github.com/belay/belay/internal/lists"
 )
 
 const (
@@ -180,10 +181,7 @@ func (s *stream) update(ctx context.Context, length int) error {
 		return err
 	}
 	things := thingsOf(timeline)
-	changes := make([][]byte, len(things))
-	for i, thing := range things {
-		changes[i] = s.changed(thing)
-	}
+	changes := lists.Map(things, s.changed)
 	s.rested, s.ended, s.at.to = restFrom(began, longestRest), hasEnded(timeline), length
 	for i := s.at.passed; i < len(things); i++ {
 		if changes[i] == nil {

@@ -17,6 +17,8 @@ import (
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdk "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
+
+	"github.com/belay/belay/internal/httpx"
 )
 
 const (
@@ -72,7 +74,7 @@ func (s Settings) exporter(ctx context.Context) (sdk.SpanExporter, error) {
 	switch {
 	case !s.grpc:
 		return otlptracehttp.New(ctx, otlptracehttp.WithEndpointURL(s.endpoint))
-	case isHostPort(s.endpoint):
+	case httpx.IsHostPort(s.endpoint):
 		return otlptracegrpc.New(ctx, otlptracegrpc.WithEndpoint(s.endpoint))
 	}
 	return otlptracegrpc.New(ctx, otlptracegrpc.WithEndpointURL(s.endpoint))

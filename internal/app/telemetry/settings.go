@@ -5,12 +5,12 @@ package telemetry
 import (
 	"cmp"
 	"fmt"
-	"net"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/belay/belay/internal/httpx"
 	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/placeholder"
 )
@@ -130,7 +130,7 @@ func (v variables) endpoint(grpc bool) string {
 	}
 	address = cmp.Or(address, example)
 	switch u, err := url.Parse(address); {
-	case grpc && (isHostPort(address) || err == nil && u.Scheme == "unix"):
+	case grpc && (httpx.IsHostPort(address) || err == nil && u.Scheme == "unix"):
 		return address
 	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "":
 		v.warn(fmt.Sprintf("%s is not an http or https URL, so nothing is traced; write it like %s", name, example))
@@ -139,12 +139,6 @@ func (v variables) endpoint(grpc bool) string {
 		return u.JoinPath("v1/traces").String()
 	}
 	return address
-}
-
-func isHostPort(address string) bool {
-	host, port, err := net.SplitHostPort(address)
-	_, badPort := strconv.ParseUint(port, 10, 16)
-	return err == nil && badPort == nil && host != "" && !strings.ContainsAny(host, "/@")
 }
 
 // secrets returns the values of the headers, and any password in the endpoint. A plain

@@ -75,7 +75,7 @@ func collectWords(value any, words map[string]bool, top bool) {
 // Change says how the accepted arguments differ from the rejected ones. It is
 // empty if they do not, or if there is no telling.
 func Change(rejected, accepted string) string {
-	before, after := object(rejected), object(accepted)
+	before, after := schema.Object(rejected), schema.Object(accepted)
 	if before == nil || after == nil {
 		return ""
 	}
@@ -98,12 +98,6 @@ func Change(rejected, accepted string) string {
 		}
 	}
 	return mask.Cut(strings.Join(changes, "; "), maxText)
-}
-
-func object(arguments string) map[string]any {
-	value, _ := schema.Parse(arguments)
-	parsed, _ := value.(map[string]any)
-	return parsed
 }
 
 // shape describes a value's type and form.

@@ -18,12 +18,12 @@ type Costs struct {
 	byTurn map[string]money.Figure
 }
 
-// account books an event that is about to be applied.
+// account adds up the cost of an event that is about to be applied.
 func (r *Run) account(e *event.Event) {
 	switch {
 	case r.IsCopied(r.Length): // The run that was rewound has paid for it.
 	case e.Earmark != nil, e.Attempt != nil:
-		r.Book(&r.Costs.Sum, e)
+		r.AddCost(&r.Costs.Sum, e)
 		r.keepForReplay(e)
 	case r.ReplaysAll(e):
 		r.Costs.Saved.Add(r.Costs.fresh)
@@ -44,9 +44,9 @@ func (r *Run) account(e *event.Event) {
 	}
 }
 
-// Book adds to a sum what an event, which is about to be applied, says of the cost of its step. It
+// AddCost adds to a sum what an event, which is about to be applied, says of the cost of its step. It
 // reports false if that is nothing.
-func (r *Run) Book(sum *money.Sum, e *event.Event) bool {
+func (r *Run) AddCost(sum *money.Sum, e *event.Event) bool {
 	switch {
 	case r.IsCopied(r.Length):
 		return false
