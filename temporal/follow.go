@@ -49,7 +49,7 @@ func (f *Fleet) follow(ctx context.Context, agent *belay.Agent, in belay.Input, 
 		result, err := f.Runtime.Submit(ctx, agent, in)
 		if err != nil {
 			return result, err
-		} else if ended(result.Status) {
+		} else if engine.HasEnded(result.Status) {
 			return result, engine.ErrorOf(result)
 		}
 		in.RunID = result.RunID
@@ -105,7 +105,7 @@ func (f *Fleet) look(ctx context.Context, runID string) (_ *belay.Timeline, stop
 		return nil, false, err
 	}
 	resting := belay.Status(head.Status) == belay.StatusPaused && (head.Wake.IsZero() || time.Until(head.Wake) > 0)
-	return t, ended(t.Status) || resting && t.Status == belay.StatusPaused && len(t.Pending) > 0, nil
+	return t, engine.HasEnded(t.Status) || resting && t.Status == belay.StatusPaused && len(t.Pending) > 0, nil
 }
 
 // eventsBetween returns the events that lead from one timeline of a run to a later one.

@@ -53,7 +53,7 @@ func (f *Fleet) Submit(ctx context.Context, agent *belay.Agent, in belay.Input) 
 		return nil, err
 	}
 	result, err := f.Runtime.Submit(ctx, agent, in)
-	if err != nil || ended(result.Status) {
+	if err != nil || engine.HasEnded(result.Status) {
 		return result, err
 	}
 	return result, f.signal(ctx, result)
@@ -104,7 +104,7 @@ func (f *Fleet) signal(ctx context.Context, run *belay.Result) (err error) {
 	defer cancel()
 	queue := f.queueOf(run.Agent)
 	id := workflowID(queue, run.RunID)
-	if ended(run.Status) {
+	if engine.HasEnded(run.Status) {
 		err = f.Client.SignalWorkflow(ctx, id, "", wakeSignal, nil)
 		if _, gone := errors.AsType[*serviceerror.NotFound](err); gone {
 			return nil
@@ -145,8 +145,4 @@ func workflowID(queue, runID string) string {
 		return fmt.Sprintf("belay-%x", sha256.Sum256([]byte(id)))
 	}
 	return id
-}
-
-func ended(status belay.Status) bool {
-	return status != belay.StatusRunning && status != belay.StatusPaused
 }

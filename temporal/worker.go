@@ -15,6 +15,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/journal"
 )
 
@@ -146,7 +147,7 @@ func heartbeat(task context.Context) (stop func()) {
 // nothing, so it is safe to repeat.
 func (f *Fleet) advance(ctx context.Context, agents roster, runID string) (runState, error) {
 	result, err := f.runIfDue(ctx, agents, runID)
-	if result != nil && isOutcome(err) {
+	if result != nil && (err == nil || engine.IsOutcome(err)) {
 		if err = f.wakeSuccessor(ctx, result); err == nil {
 			return runState{result.Status, untilDue(result)}, nil
 		}
@@ -177,13 +178,6 @@ func (f *Fleet) runIfDue(ctx context.Context, agents roster, runID string) (*bel
 	default:
 		return f.Runtime.Run(ctx, agents[head.Label], belay.Input{RunID: runID, IfDue: true})
 	}
-}
-
-// isOutcome reports whether err only says how a run stands.
-func isOutcome(err error) bool {
-	_, paused := errors.AsType[*belay.PausedError](err)
-	_, failed := errors.AsType[*belay.FailedError](err)
-	return err == nil || paused || failed || errors.Is(err, belay.ErrCancelled)
 }
 
 // untilDue returns the time until the first sleep ends or the first wait times out. This machine's

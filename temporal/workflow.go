@@ -7,6 +7,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/engine"
 )
 
 // These names, the two types below and the workflow's order of commands are in
@@ -74,7 +75,7 @@ func runWorkflow(ctx workflow.Context, job assignment) (belay.Status, error) {
 			// It may be newer than the look: a failed run may have a new try.
 		case refusals >= mostRefusals:
 			return "", sdk.NewNonRetryableApplicationError("no worker on this task queue has the run's store and agent", "refused", nil)
-		case now.Status != "" && ended(now.Status):
+		case now.Status != "" && engine.HasEnded(now.Status):
 			return now.Status, nil
 		default:
 			job.Recheck = min(max(2*job.Recheck, firstRecheck), lastRecheck)

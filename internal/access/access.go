@@ -4,6 +4,7 @@ package access
 import (
 	"context"
 	"crypto/sha256"
+	"crypto/subtle"
 	"fmt"
 	"strings"
 )
@@ -79,4 +80,10 @@ func (t Tokens) Add(token string, caller Caller) { t[sha256.Sum256([]byte(token)
 func (t Tokens) Find(token string) (caller Caller, found bool) {
 	caller, found = t[sha256.Sum256([]byte(token))]
 	return caller, found
+}
+
+// SameSecret compares digests, so that its time tells nothing, the length included.
+func SameSecret(a, b string) bool {
+	x, y := sha256.Sum256([]byte(a)), sha256.Sum256([]byte(b))
+	return subtle.ConstantTimeCompare(x[:], y[:]) == 1
 }

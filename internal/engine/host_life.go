@@ -12,7 +12,6 @@ import (
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/engine/turn"
-	"github.com/belay/belay/internal/refuse"
 )
 
 // This file starts, pauses, continues and ends hosted runs.
@@ -163,13 +162,6 @@ func (r *HostedRun) succeed(end *event.Event, check func(*state.Run) error) erro
 	end.Type, end.Status = event.Ended, event.StatusSucceeded
 	end.Output = View(r, func(run *state.Run) string { return run.Gateway.Output })
 	return r.log.CommitIf(check, end)
-}
-
-// isOutcome reports whether an error only says what the run's result says too.
-func isOutcome(err error) bool {
-	_, paused := errors.AsType[*belaytype.PausedError](err)
-	_, failed := errors.AsType[*belaytype.FailedError](err)
-	return paused || failed || errors.Is(err, refuse.ErrCancelled)
 }
 
 // firstStop returns the first error that stops a request. That a call is ready for the client

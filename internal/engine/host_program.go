@@ -110,7 +110,7 @@ func (r *HostedRun) begin(force bool) (*belaytype.Result, error) {
 	if err == nil {
 		err = r.reopen(true, force)
 	}
-	if err = r.Halt(err); !isOutcome(err) {
+	if err = r.Halt(err); !IsOutcome(err) {
 		return nil, err
 	}
 	result := r.result()
@@ -152,7 +152,7 @@ func (r *HostedRun) endStart(start Start, exit Exit) (*belaytype.Result, Finding
 	if r.Forward() != nil {
 		return r.result(), Findings{}, nil
 	}
-	if err != nil && !isOutcome(err) {
+	if err != nil && !IsOutcome(err) {
 		return nil, Findings{}, err
 	}
 	run := View(r, copyOf)
@@ -198,7 +198,7 @@ func (r *HostedRun) recordExit(start Start, exit Exit, found Findings) error {
 		end.Scope = start.Name
 	}
 	switch failed, isFailure := errors.AsType[*step.Failure](err); {
-	case err != nil && !isFailure && !isOutcome(err) && !errors.Is(err, step.ErrPaused):
+	case err != nil && !isFailure && !IsOutcome(err) && !errors.Is(err, step.ErrPaused):
 		return err
 	case run.Status == event.StatusFailed && !exit.Interrupted: // Some frameworks print the error that stopped them, and exit 0.
 		end.Reason = run.Reason

@@ -115,7 +115,7 @@ func (u *unwinding) advance() (*Errand, error) {
 	if errors.Is(err, step.ErrReady) || errors.Is(err, step.ErrPaused) {
 		err = u.holdForProgram()
 	}
-	if _, err = u.leave("", err); isOutcome(err) {
+	if _, err = u.leave("", err); IsOutcome(err) {
 		return nil, nil
 	}
 	return nil, err

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"time"
@@ -141,4 +142,16 @@ func ErrorOf(r *belaytype.Result) error {
 		return fmt.Errorf("run %q was %w", r.RunID, refuse.ErrCancelled)
 	}
 	return nil
+}
+
+// IsOutcome reports whether an error only says what the run's result says too.
+func IsOutcome(err error) bool {
+	_, paused := errors.AsType[*belaytype.PausedError](err)
+	_, failed := errors.AsType[*belaytype.FailedError](err)
+	return paused || failed || errors.Is(err, refuse.ErrCancelled)
+}
+
+// HasEnded reports whether a run of this status is neither running nor paused.
+func HasEnded(status belaytype.Status) bool {
+	return status != belaytype.StatusRunning && status != belaytype.StatusPaused
 }

@@ -1,8 +1,6 @@
 package gateway
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
 	"errors"
 	"fmt"
 	"net"
@@ -11,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/access"
 	"github.com/belay/belay/internal/httpx"
 	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/internal/mask"
@@ -196,10 +195,9 @@ func (u *upstreams) clientsAt(d wire.Dialect, base *url.URL) target {
 	return target{Endpoint: u.public[d.Format()][0].At(base), clients: true}
 }
 
-// isProgram reports whether a request bears the program's key. Hashing hides the key's length too.
+// isProgram reports whether a request bears the program's key.
 func (u *upstreams) isProgram(r *http.Request) bool {
-	given, wanted := sha256.Sum256([]byte(r.Header.Get(programKeyHeader))), sha256.Sum256([]byte(u.programKey))
-	return u.programKey != "" && subtle.ConstantTimeCompare(given[:], wanted[:]) == 1
+	return u.programKey != "" && access.SameSecret(r.Header.Get(programKeyHeader), u.programKey)
 }
 
 // isOwnAddress reports whether a base URL leads to the port at which a request came in. A name

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/belay/belay/failure"
@@ -93,4 +94,13 @@ func WithoutURL(err error) error {
 		return wrapper.Err
 	}
 	return err
+}
+
+// AllowFallback gives the failure to reach a server a class that lets another route be tried.
+func AllowFallback(failed *failure.Error) *failure.Error {
+	if !slices.Contains([]failure.Class{failure.Auth, failure.Quota, failure.RateLimited}, failed.Class) {
+		failed.Class = failure.Transient
+	}
+	failed.Guessed = false
+	return failed
 }

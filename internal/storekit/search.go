@@ -3,6 +3,7 @@ package storekit
 import (
 	"context"
 
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/journal"
 )
 
@@ -38,9 +39,5 @@ func (r *Remote) Scrub(ctx context.Context) error {
 
 // Unindexed returns the hits for logs that have no entries, which is how any store can be searched.
 func Unindexed(heads []journal.Head) []journal.Hit {
-	hits := make([]journal.Hit, len(heads))
-	for i, head := range heads {
-		hits[i].Head = head
-	}
-	return hits
+	return lists.Map(heads, func(head journal.Head) journal.Hit { return journal.Hit{Head: head} })
 }

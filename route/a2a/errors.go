@@ -63,13 +63,8 @@ func (x *exchange) classify(err error, rules []failure.Rule) *failure.Error {
 // allowFallback marks a failure that came before any message was sent, so that
 // another route may be tried.
 func allowFallback(failed *failure.Error) *failure.Error {
-	switch failed.Class {
-	case failure.Auth, failure.Quota, failure.RateLimited:
-	default:
-		failed.Class = failure.Transient
-	}
-	failed.NotRun, failed.Guessed = true, false
-	return failed
+	failed.NotRun = true
+	return httpx.AllowFallback(failed)
 }
 
 // lostTrack rewords a failure to get a task's state. Such a failure says nothing about

@@ -9,6 +9,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/httpx"
 	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/internal/tracecontext"
 )
@@ -57,21 +58,12 @@ func (s *sending) send(ctx context.Context) (result json.RawMessage, failed *fai
 		return failed
 	})
 	if failed = failure.FromError(err); failed != nil && !attempted {
-		return nil, allowFallback(failed)
+		return nil, httpx.AllowFallback(failed)
 	}
 	if failed != nil && s.provesNotRun(failed) {
 		failed.NotRun = true
 	}
 	return result, failed
-}
-
-// allowFallback gives the failure to reach a server a class that lets another route be tried.
-func allowFallback(failed *failure.Error) *failure.Error {
-	if !slices.Contains([]failure.Class{failure.Auth, failure.Quota, failure.RateLimited}, failed.Class) {
-		failed.Class = failure.Transient
-	}
-	failed.Guessed = false
-	return failed
 }
 
 func (s *sending) sendOn(ctx context.Context, c *session, name string) (json.RawMessage, *failure.Error) {

@@ -109,7 +109,7 @@ func (s *stream) catchUp(ctx context.Context) error {
 		for _, thing := range thingsOf(known) {
 			s.changed(thing)
 		}
-		s.ended = hasEnded(known)
+		s.ended = engine.HasEnded(known.Status)
 	}
 	if s.at.to > s.at.from {
 		if err := s.update(ctx, s.at.to); err != nil || s.over() && !s.wrote.IsZero() {
@@ -182,7 +182,7 @@ func (s *stream) update(ctx context.Context, length int) error {
 	}
 	things := thingsOf(timeline)
 	changes := lists.Map(things, s.changed)
-	s.rested, s.ended, s.at.to = restFrom(began, longestRest), hasEnded(timeline), length
+	s.rested, s.ended, s.at.to = restFrom(began, longestRest), engine.HasEnded(timeline.Status), length
 	for i := s.at.passed; i < len(things); i++ {
 		if changes[i] == nil {
 			continue
@@ -216,14 +216,10 @@ func thingsOf(t *belay.Timeline) []thing {
 			belay.Mark
 		}{i, mark}})
 	}
-	if things = append(things, thing{"run", "", t.Result}); hasEnded(t) {
+	if things = append(things, thing{"run", "", t.Result}); engine.HasEnded(t.Status) {
 		things = append(things, thing{"end", "", t.Result})
 	}
 	return things
-}
-
-func hasEnded(t *belay.Timeline) bool {
-	return t.Status != belay.StatusRunning && t.Status != belay.StatusPaused
 }
 
 // changed notes a thing, and returns its JSON unless it was the same in the last timeline.

@@ -2,8 +2,6 @@ package server
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"crypto/subtle"
 	"fmt"
 	"maps"
 	"net"
@@ -137,17 +135,11 @@ func (g *guard) isForeign(r *http.Request) bool {
 // takePass reports whether r's path starts with the pass, and removes it.
 func (g *guard) takePass(r *http.Request) bool {
 	first, _, _ := strings.Cut(strings.TrimPrefix(r.URL.EscapedPath(), "/"), "/")
-	if g.Pass == "" || !sameSecret(first, g.Pass) {
+	if g.Pass == "" || !access.SameSecret(first, g.Pass) {
 		return false
 	}
 	rest := *r.URL
 	rest.Path, rest.RawPath = strings.TrimPrefix(rest.Path, "/"+first), strings.TrimPrefix(rest.RawPath, "/"+first)
 	r.URL, r.RequestURI = &rest, rest.RequestURI()
 	return true
-}
-
-// sameSecret compares digests, so that its time tells nothing, the length included.
-func sameSecret(a, b string) bool {
-	x, y := sha256.Sum256([]byte(a)), sha256.Sum256([]byte(b))
-	return subtle.ConstantTimeCompare(x[:], y[:]) == 1
 }

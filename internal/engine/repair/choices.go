@@ -2,7 +2,6 @@ package repair
 
 import (
 	"cmp"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -62,7 +61,7 @@ func mediaChoices(pieces []Piece, rejection event.Failure) []event.Edits {
 	var fitted event.Edits
 	without := func(dropped []Piece) event.Edits {
 		edits := each(only(dropped, func(p Piece) bool { return !p.Essential }), event.DropMedia)
-		for key := range maps.Keys(fitted) {
+		for key := range fitted {
 			edits[key] = cmp.Or(edits[key], event.FitImage)
 		}
 		return edits
