@@ -156,7 +156,7 @@ func (q *Request) takeUp(turns []state.Step) string {
 	for _, s := range turns {
 		last := View(q.HostedRun, func(run *state.Run) state.Turn { return run.Turn(run.Gateway.Current[s.Exchange]) })
 		if !q.Forced && slices.ContainsFunc(last.Calls, func(call state.Step) bool {
-			return call.Served > 0 && call.Result == nil && q.toolOf(call).Effect.Writes()
+			return call.Served > 0 && call.Result == nil && !call.Forced && q.toolOf(call).Effect.Writes()
 		}) {
 			return s.ID
 		}

@@ -93,7 +93,7 @@ func (q *Request) choose(t state.Turn, served Served) (*event.Serving, error) {
 			serving.Steering = append(serving.Steering, i)
 		} else if !q.comesBack(call) && q.clientTool(call).Effect.Writes() {
 			serving.Exposed = append(serving.Exposed, i)
-			if q.Forced && !q.declared(call.Tool) {
+			if (q.Forced || looksLikeOutput(call)) && !q.declared(call.Tool) {
 				serving.Forced = append(serving.Forced, i)
 			}
 		}

@@ -103,11 +103,18 @@ func (q *Request) steers(call state.Step) bool {
 		return false
 	case inPlugin: // Semantic Kernel
 		return name == "complete_task" || strings.HasPrefix(name, handoffPrefix)
-	case name == "final_answer", name == "final_result": // smolagents and Pydantic AI
+	case name == "final_answer": // smolagents
 		return q.Forced
+	case looksLikeOutput(call): // Pydantic AI does not force the call if text would do too, or if the model thinks.
+		return q.Forced || strings.HasSuffix(q.Descriptions[call.Tool], "The final response which ends this conversation")
 	}
 	// The name is not enough, since transfer_to_savings may move money.
 	return looksLikeHandoff(call) && strings.HasPrefix(q.Descriptions[call.Tool], "Handoff to ")
+}
+
+// looksLikeOutput reports whether a call has a name that Pydantic AI gives to the tools for typed output.
+func looksLikeOutput(call state.Step) bool {
+	return call.Tool == "final_result" || strings.HasPrefix(call.Tool, "final_result_")
 }
 
 func looksLikeHandoff(call state.Step) bool {

@@ -218,6 +218,9 @@ func TestAFrameworksOwnCallThatIsNeverEchoed(t *testing.T) {
 		{"Handoff-transfer_to_billing", "For invoices.", `{}`, belay.StatusSucceeded},
 		{"Handoff-complete_task", "", `{"task_summary":"Paid."}`, belay.StatusSucceeded},
 		{"final_answer", "", `{"answer":"Paid."}`, belay.StatusPaused},
+		{"final_result", "The final response which ends this conversation", `{"paid":true}`, belay.StatusSucceeded},
+		{"final_result_Refusal", "Refusal: The final response which ends this conversation", `{}`, belay.StatusSucceeded},
+		{"final_results_mail", "Mail the results.", `{}`, belay.StatusPaused},
 		{"transfer_to_savings", "Move the balance.", `{}`, belay.StatusPaused},
 		{"transfer_to_savings", "Handoff to the bank.", `{"cents":1}`, belay.StatusPaused},
 	} {
@@ -237,6 +240,19 @@ func TestAFrameworksOwnCallThatIsNeverEchoed(t *testing.T) {
 			}
 		})
 	}
+}
+
+// With a description of the user's own, the name is enough to let the run succeed, but not to hand the call out twice.
+func TestACallThatIsOnlyNamedLikeOutputIsServedOnce(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, formats[0], false)
+	r.start(calls("final_result", `{"paid":true}`))
+	l := r.scope()
+	l.agent("final_result").gets("<final_result>")
+	l.leaves(obj{}, belay.StatusSucceeded)
+	r.scope().agent("final_result").isRefused("may or may not have run")
+	marks := r.show().Marks
+	r.counts(marks[len(marks)-1].Reason, map[string]int{"step 1.0 (final_result) may or may not have run": 1})
 }
 
 func TestAForcedFinalAnswerIsServedAgain(t *testing.T) {

@@ -7,6 +7,7 @@ from typing import Annotated, TypedDict
 
 import belay
 import openai
+import pydantic
 import pydantic_ai
 import pytest
 import smolagents
@@ -59,6 +60,18 @@ def test_a_pydantic_ai_outcome_is_as_without_belay(run_id, model, effect, outcom
         with belay.run(run_id) as run:
             assert converse() == without
         assert (run.status, len(ran)) == ("succeeded", 2)
+
+
+@pytest.mark.parametrize(("others", "name"), [([str], "final_result"), ([int], "final_result_Invoice")])
+def test_pydantic_ais_typed_output_ends_the_run(run_id, model, others, name):
+    class Invoice(pydantic.BaseModel):
+        paid: bool
+
+    model.script = lambda _: [call(name, paid=True)]
+    for _ in range(2):
+        with belay.run(run_id) as run:
+            output = asyncio.run(pydantic_agent(model, output_type=[Invoice, *others]).run("Is it paid?")).output
+        assert (output, run.status, len(model.seen)) == (Invoice(paid=True), "succeeded", 1)
 
 
 def test_a_frameworks_word_for_a_failure_leaves_a_write_in_doubt(run_id):

@@ -130,8 +130,8 @@ type Serving struct {
 	// Expected are the calls that the program is known to make through the gateway. If one of
 	// them never arrives there, it has not run.
 	Expected []int `json:"expected,omitempty"`
-	// Forced are the calls of undeclared tools that the request's tool choice forced. Frameworks
-	// get typed output in this way, and never report a result for such a call.
+	// Forced are the calls of undeclared tools that the request's tool choice forced, or that are named like
+	// a framework's tool for output. Frameworks get typed output in this way, and never report a result for such a call.
 	Forced []int `json:"forced,omitempty"`
 	// Steering are the calls that only steer the program's framework, as a handoff does. They count as reads.
 	Steering []int `json:"steering,omitempty"`

@@ -55,7 +55,9 @@ func (r *Run) Pending() []Step {
 			return s.Hold != nil || s.Doubt != nil && !r.Owned && !s.InFlight || s.Exposed && r.Exited && !s.Forced
 		})
 	}
-	pending := pick(r.open, func(s *Step) bool { return s.MayHaveRun() && (!s.Forced || r.Status != event.StatusSucceeded) })
+	pending := pick(r.open, func(s *Step) bool {
+		return s.MayHaveRun() && (!s.Forced || s.Hold != nil || r.Status != event.StatusSucceeded)
+	})
 	for i, s := range pending {
 		if s.Hold != nil && s.Hold.Kind != event.Unknown {
 			pending[i].Hold = nil
