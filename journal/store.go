@@ -36,7 +36,7 @@ var (
 // already done fails with the context's error and changes nothing.
 //
 // The interface will gain no method. What is optional is found by a type assertion:
-// see [Searcher], [Scrub] and [Warnings].
+// see [Searcher], [AnyExists], [Held], [Scrub] and [Warnings].
 type Store interface {
 	// Append commits a batch, whole or not at all, and returns once it would
 	// survive a power cut. Repeating a batch that was committed succeeds and

@@ -154,7 +154,7 @@ func (o *owner) takeUp(ctx context.Context, run *state.Run) error {
 	if run.Length == 0 {
 		start, err := o.newStart()
 		if err == nil && !o.freshID {
-			err = cmp.Or(o.checkNotPruned(ctx, run.ID), o.checkNotSuccessor(ctx, run.ID))
+			err = o.checkUnused(ctx, run.ID)
 		}
 		if err == nil {
 			err = o.session.add(ctx, run.ID, start.Nonce)
@@ -197,6 +197,14 @@ func (o *owner) takeUp(ctx context.Context, run *state.Run) error {
 		o.tell(belaytype.Event{Kind: belaytype.EventNotice, Text: notice})
 	}
 	return nil
+}
+
+// checkUnused refuses the id of a new run if other work has had it, or is to have it.
+func (o *owner) checkUnused(ctx context.Context, runID string) error {
+	if marked, err := journal.AnyExists(ctx, o.store, step.TombstoneOf(runID), ForgottenOf(runID), successorLog(runID)); !marked || err != nil {
+		return err
+	}
+	return cmp.Or(o.checkNotPruned(ctx, runID), o.checkNotSuccessor(ctx, runID))
 }
 
 // stillEmpty is the check for a run's first event. An import may have brought a run with this id

@@ -35,10 +35,6 @@ func (eng *Engine) markSuccessor(ctx context.Context, link *event.Rewind) (*leas
 
 // checkNotSuccessor refuses to start a run afresh under an id that a rewind has chosen for its new run.
 func (eng *Engine) checkNotSuccessor(ctx context.Context, runID string) error {
-	// Stores answer many of these lookups with one query, which they do not for a read.
-	if _, err := eng.store.Head(ctx, successorLog(runID)); errors.Is(err, journal.ErrNotFound) {
-		return nil
-	}
 	link, length, err := step.ReadLast[event.Rewind](ctx, eng.store, successorLog(runID))
 	if err != nil || length == 0 {
 		return err

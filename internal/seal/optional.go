@@ -18,3 +18,8 @@ func (s *Store) Held(ctx context.Context, log journal.Log) (bool, error) {
 
 // Scrub is found by [journal.Scrub].
 func (s *Store) Scrub(ctx context.Context) error { return journal.Scrub(ctx, s.Store) }
+
+// AnyExists is found by [journal.AnyExists].
+func (s *Store) AnyExists(ctx context.Context, logs ...journal.Log) (bool, error) {
+	return journal.AnyExists(ctx, s.Store, logs...)
+}

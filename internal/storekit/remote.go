@@ -217,6 +217,16 @@ func (r *Remote) Head(ctx context.Context, log journal.Log) (journal.Head, error
 	return head, err
 }
 
+// AnyExists is found by [journal.AnyExists].
+func (r *Remote) AnyExists(ctx context.Context, logs ...journal.Log) (bool, error) {
+	for _, log := range logs {
+		if err := log.Validate(); err != nil {
+			return false, err
+		}
+	}
+	return fetch(ctx, r, func(ctx context.Context) (bool, error) { return r.server.AnyExists(ctx, logs) })
+}
+
 // List implements [journal.Store].
 func (r *Remote) List(ctx context.Context, query journal.Query) ([]journal.Head, error) {
 	if !canMatch(query) {

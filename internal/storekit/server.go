@@ -24,6 +24,7 @@ type Server interface {
 	Page(ctx context.Context, log journal.Log, from int) (Page, error)
 	// Head returns a zero head if the log does not exist.
 	Head(ctx context.Context, log journal.Log) (journal.Head, error)
+	AnyExists(ctx context.Context, logs []journal.Log) (bool, error)
 	List(ctx context.Context, query journal.Query) ([]journal.Head, error)
 	// Held reports whether the log has a lease whose term has not passed.
 	Held(ctx context.Context, log journal.Log) (bool, error)

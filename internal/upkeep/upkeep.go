@@ -95,12 +95,7 @@ func (k *Keeper) hasOrHad(ctx context.Context, runID string) (bool, error) {
 
 // has reports whether the store has one of the logs.
 func (k *Keeper) has(ctx context.Context, logs ...journal.Log) (bool, error) {
-	for _, log := range logs {
-		if _, err := k.store.Head(ctx, log); !errors.Is(err, journal.ErrNotFound) {
-			return err == nil, err
-		}
-	}
-	return false, nil
+	return journal.AnyExists(ctx, k.store, logs...)
 }
 
 // decoded is a log with its records. A damaged log has none.

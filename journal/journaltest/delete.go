@@ -16,6 +16,21 @@ var deleteChecks = checks{
 		}
 	},
 
+	"leaves no log that exists": func(h *handle) {
+		anyExists := func(logs ...journal.Log) bool {
+			found, err := journal.AnyExists(h.Context(), h.store, logs...)
+			if err != nil {
+				h.Fatal(err)
+			}
+			return found
+		}
+		h.append(guestBatch(subject, 0, "a"))
+		h.wantEqual("whether one of two logs exists", anyExists(bystander, subject), true)
+		h.delete(h.acquire(subject))
+		h.wantEqual("whether a log exists that has only a lease", anyExists(bystander, subject), false)
+		h.wantEqual("whether one of no logs exists", anyExists(), false)
+	},
+
 	"keeps the lease": func(h *handle) {
 		lease := h.acquire(subject)
 		h.append(ownerBatch(lease, 0, "a", "b"))

@@ -37,7 +37,7 @@ type server struct {
 	reads, writes *pgxpool.Pool
 	// mode is how the statements that every run needs are sent.
 	mode    pgx.QueryExecMode
-	lookups *storekit.Committer[*journal.Head]
+	lookups *storekit.Committer[[]*journal.Head]
 	// hasEntries is set if this role can use the table that searches do.
 	hasEntries bool
 }

@@ -3,10 +3,12 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/internal/storekit"
 	"github.com/belay/belay/journal"
 )
@@ -22,15 +24,22 @@ func (s *server) Page(ctx context.Context, log journal.Log, from int) (page stor
 	return page, err
 }
 
-// Head shares its query with other callers, since every new run looks for two heads.
+// Head shares its query with other callers, since every run begins with it.
 func (s *server) Head(ctx context.Context, log journal.Log) (journal.Head, error) {
 	head := journal.Head{Log: log}
-	err := s.lookups.Commit(ctx, &head)
+	err := s.lookups.Commit(ctx, []*journal.Head{&head})
 	return head, err
 }
 
+func (s *server) AnyExists(ctx context.Context, logs []journal.Log) (bool, error) {
+	heads := lists.Map(logs, func(log journal.Log) *journal.Head { return &journal.Head{Log: log} })
+	err := s.lookups.Commit(ctx, heads)
+	return slices.ContainsFunc(heads, func(head *journal.Head) bool { return head.Serial != 0 }), err
+}
+
 // lookUp fills in the heads of the logs that exist.
-func (s *server) lookUp(heads []*journal.Head) error {
+func (s *server) lookUp(group [][]*journal.Head) error {
+	heads := slices.Concat(group...)
 	// No caller's context may interrupt what others share.
 	ctx, cancel := context.WithTimeout(context.Background(), storekit.AttemptTimeout)
 	defer cancel()

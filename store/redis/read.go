@@ -12,6 +12,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/internal/storekit"
 	"github.com/belay/belay/journal"
 )
@@ -37,6 +38,15 @@ func (s *server) Head(ctx context.Context, log journal.Log) (journal.Head, error
 		return journal.Head{}, err
 	}
 	return parseHead(log, text)
+}
+
+func (s *server) AnyExists(ctx context.Context, logs []journal.Log) (bool, error) {
+	pipeline := s.client.Pipeline()
+	replies := lists.Map(logs, func(log journal.Log) *redis.BoolCmd {
+		return pipeline.HExists(ctx, s.key(shardOf(log), "heads"), logID(log))
+	})
+	_, err := pipeline.Exec(ctx)
+	return slices.ContainsFunc(replies, (*redis.BoolCmd).Val), err
 }
 
 func (s *server) List(ctx context.Context, query journal.Query) ([]journal.Head, error) {

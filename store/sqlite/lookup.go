@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"slices"
 
 	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/journal"
@@ -59,12 +60,34 @@ type lookup struct {
 // lookUp shares one query with concurrent callers. Every run makes several lookups, and
 // running SQLite's deep calls on each run's goroutine would double the size of its stack.
 func (s *store) lookUp(ctx context.Context, log journal.Log) (*lookup, error) {
-	l := new(lookup)
-	return l, explain(s.path, patiently(ctx, func() error {
-		*l = lookup{head: journal.Head{Log: log}}
-		err := s.lookups.Commit(ctx, l)
-		return cmp.Or(err, l.err)
+	l := &lookup{head: journal.Head{Log: log}}
+	return l, s.lookUpAll(ctx, []*lookup{l})
+}
+
+func (s *store) lookUpAll(ctx context.Context, lookups []*lookup) error {
+	return explain(s.path, patiently(ctx, func() error {
+		for _, l := range lookups {
+			*l = lookup{head: journal.Head{Log: l.head.Log}}
+		}
+		err := s.lookups.Commit(ctx, lookups)
+		for _, l := range lookups {
+			err = cmp.Or(err, l.err)
+		}
+		return err
 	}))
+}
+
+// AnyExists is found by [journal.AnyExists].
+func (s *store) AnyExists(ctx context.Context, logs ...journal.Log) (bool, error) {
+	lookups := make([]*lookup, len(logs))
+	for i, log := range logs {
+		if err := log.Validate(); err != nil {
+			return false, err
+		}
+		lookups[i] = &lookup{head: journal.Head{Log: log}}
+	}
+	err := s.lookUpAll(ctx, lookups)
+	return slices.ContainsFunc(lookups, func(l *lookup) bool { return l.head.Serial != 0 }), err
 }
 
 // answer fills in a group of lookups. Damage fails only the lookups that meet it.

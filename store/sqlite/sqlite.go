@@ -12,6 +12,7 @@ import (
 	"database/sql"
 	"errors"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"github.com/belay/belay/internal/storekit"
@@ -26,7 +27,7 @@ type store struct {
 	watcher   *watcher
 	writer    *writer
 	committer *storekit.Committer[*write]
-	lookups   *storekit.Committer[*lookup]
+	lookups   *storekit.Committer[[]*lookup]
 	owners    *owners
 	closing   sync.Once
 	// hasEntries is set if the file has the table that searches use.
@@ -81,7 +82,7 @@ func Open(ctx context.Context, path string) (journal.Store, error) {
 
 		hasEntries: hasEntries,
 	}
-	s.lookups = storekit.NewCommitter(s.answer)
+	s.lookups = storekit.NewCommitter(func(group [][]*lookup) error { return s.answer(slices.Concat(group...)) })
 	return s, nil
 }
 

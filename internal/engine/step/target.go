@@ -132,6 +132,7 @@ func (x *Executor) CheckTarget(r route.Route, call Call, found func(string) bool
 func (x *Executor) routeTarget(r route.Route, call Call, counts func(route.Result) bool) *Target {
 	info := r.Info()
 	x.Masker.AddInferred(info.Secrets...)
+	degraded := info.Degraded
 	send := func(ctx context.Context, req request) (*event.Result, error) {
 		answers, err := x.answersTo(req.step)
 		if err != nil {
@@ -155,7 +156,7 @@ func (x *Executor) routeTarget(r route.Route, call Call, counts func(route.Resul
 		if err == nil {
 			result.Found = req.record.Check
 		}
-		if err == nil && info.Degraded {
+		if err == nil && degraded {
 			result.Outcome = event.Degraded
 		}
 		return result, err
