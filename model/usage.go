@@ -50,6 +50,10 @@ const Free = -1
 // maxPrice is the most that a million tokens can cost.
 const maxPrice = 1e9
 
+// leastPrice is far below what any model asks for a million tokens, and above what any asks for one. A price
+// for one token would make a limit on cost a million times too high.
+const leastPrice = 0.001
+
 // Validate reports what is wrong with a price. A nil price is valid.
 func (p *Price) Validate() error {
 	if p == nil {
@@ -59,6 +63,8 @@ func (p *Price) Validate() error {
 	switch {
 	case !valid(p.Input), !valid(p.Output), !valid(p.Cached) && p.Cached != Free, !valid(p.CacheWrite) && p.CacheWrite != Free:
 		return errors.New("a price is out of range; give what a million tokens cost, from 0 to a billion")
+	case p.Input > 0 && p.Input < leastPrice, p.Output > 0 && p.Output < leastPrice:
+		return errors.New("a price is below 0.001, as if it were for one token; give what a million tokens cost")
 	case p.MaxInputTokens < 0 || p.MaxOutputTokens < 0:
 		return errors.New("the most tokens of a request can't be negative; leave that out of the price for its default")
 	}

@@ -197,8 +197,9 @@ func TestALimitThatCannotBeKeptIsAnError(t *testing.T) {
 			"outermost agent": func(a *belay.Agent) {
 				a.Handoffs = []*belay.Agent{capped(&belay.Agent{Name: "helper", Models: a.Models}, 1)}
 			},
-			"out of range":            func(a *belay.Agent) { a.Limits.Cost = math.NaN() },
-			"a price is out of range": func(a *belay.Agent) { a.Models[0].Info().Price.Input = -2 },
+			"out of range":                func(a *belay.Agent) { a.Limits.Cost = math.NaN() },
+			"a price is out of range":     func(a *belay.Agent) { a.Models[0].Info().Price.Input = -2 },
+			"as if it were for one token": func(a *belay.Agent) { a.Models[0].Info().Price.Output = 0.00001 },
 		} {
 			agent := capped(agentOf(priced(script(done))), 5)
 			edit(agent)

@@ -22,7 +22,7 @@ func (r *rig) everything() string {
 		heads, err := r.store.List(r.Context(), journal.Query{Kind: kind})
 		r.ok(err)
 		for _, head := range heads {
-			fmt.Fprintln(&all, head.Log, head.Summary.Status, head.Label)
+			fmt.Fprintln(&all, head.Log, head.Status, head.Label)
 			for record, err := range r.store.Read(r.Context(), head.Log, 0) {
 				r.ok(err)
 				all.Write(record)
@@ -61,6 +61,26 @@ func (r *rig) chargedAgain(id string, pay *service) string {
 	m := turns(charge, done)
 	r.named(id, "").run(agentOf(m, onceByInvoice(pay.tool("charge", belay.Write))), belay.StatusSucceeded)
 	return lastSeen(m)
+}
+
+// unlistable is a store whose index of reservations is damaged.
+type unlistable struct{ journal.Store }
+
+func (s unlistable) List(ctx context.Context, query journal.Query) ([]journal.Head, error) {
+	if query.Kind == "once" {
+		return nil, journal.ErrDamaged
+	}
+	return s.Store.List(ctx, query)
+}
+
+func TestForgettingFailsIfItCannotListTheCopies(t *testing.T) {
+	scenario(t, func(r *rig) {
+		r.run(chargeAda(new(service)), belay.StatusSucceeded)
+		rt, err := belay.New(belay.Config{Store: unlistable{r.store}})
+		r.ok(err)
+		_, err = rt.Forget(r.Context(), belay.ForgetOptions{RunID: r.in.RunID})
+		r.equal("whether it tells of the damage", errors.Is(err, journal.ErrDamaged), true)
+	})
 }
 
 func TestAForgottenRunLeavesNothingAndCannotRunAgain(t *testing.T) {

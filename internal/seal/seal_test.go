@@ -59,7 +59,7 @@ func TestAKeyIsReadHoweverItWasSaved(t *testing.T) {
 func TestABadKeyGivesItsCauseAndIsNotQuoted(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                         "is empty",
-		" \r\n":                    "is empty",
+		"\t\r\n":                   "is empty",
 		"hunter2!hunter2":          "neither base64 nor hex",
 		strings.Repeat("ab", 16):   "has 16 bytes, not 32",
 		key[:40]:                   "has 30 bytes, not 32",

@@ -105,16 +105,18 @@ type decoded[T any] struct {
 	damaged bool
 }
 
-// readLogs yields the logs that a query finds, newest first. Damage is no error here, so that one log cannot hold up the rest.
+// readLogs yields the logs that a query finds, newest first. A damaged log is no error here, so that it cannot hold up
+// the rest. A damaged listing is one, since it may hide any number of logs.
 func readLogs[T any](ctx context.Context, k *Keeper, query journal.Query) iter.Seq2[decoded[T], error] {
 	return func(yield func(decoded[T], error) bool) {
 		for head, err := range k.Heads(ctx, query) {
 			log := decoded[T]{Head: head}
 			if err == nil {
 				log.records, err = step.ReadAll[T](ctx, k.store, head.Log)
+				log.damaged = errors.Is(err, journal.ErrDamaged)
 			}
-			if errors.Is(err, journal.ErrDamaged) {
-				log.damaged, err = true, nil
+			if log.damaged {
+				err = nil
 			}
 			if !yield(log, err) {
 				return
