@@ -31,7 +31,7 @@ export function actionBar(actions, subject) {
       // The form waits for its preview, which would otherwise push its buttons down.
       const preview = await action.preview?.().catch((/** @type {Error} */ error) => error);
       button.ariaDisabled = null;
-      if (!document.querySelector("dialog")) confirmation(action, subject(), preview);
+      if (!document.querySelector("dialog[open]")) confirmation(action, subject(), preview);
     });
     return button;
   });
@@ -39,7 +39,7 @@ export function actionBar(actions, subject) {
 }
 
 /** Closes the form that is open, if one is. */
-export const closeForm = () => document.querySelector("dialog")?.close();
+export const closeForm = () => document.querySelectorAll("dialog").forEach((dialog) => dialog.close());
 
 /** @param {Field} field @param {string} [draft] */
 function inputFor({ required, value = "", oneLine }, draft = value) {
