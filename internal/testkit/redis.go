@@ -76,7 +76,7 @@ func RedisCluster(t testing.TB, size int) []*Server {
 		}
 	}
 	for _, node := range nodes {
-		must(nil, WaitForSignal(node.exited, func(ctx context.Context) error {
+		must(nil, Await(node.exited, func(ctx context.Context) error {
 			if info, err := node.Do(ctx, "CLUSTER", "INFO"); !strings.Contains(fmt.Sprint(info), "cluster_state:ok") {
 				return errors.Join(fmt.Errorf("the cluster has not formed: %v", info), err)
 			}

@@ -81,7 +81,7 @@ func (s *Server) Restart() error {
 		close(exited)
 	}()
 
-	if err := WaitForSignal(exited, s.ping); err != nil {
+	if err := Await(exited, s.ping); err != nil {
 		s.Stop()
 		said, _ := os.ReadFile(logFile)
 		return fmt.Errorf("%s did not start: %w\n%s", s.command[0], err, said)
@@ -90,7 +90,7 @@ func (s *Server) Restart() error {
 }
 
 // Await repeats a check of a server until it passes, the server exits or a minute is up.
-func WaitForSignal(exited <-chan struct{}, check func(context.Context) error) error {
+func Await(exited <-chan struct{}, check func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
 	defer cancel()
 	for {

@@ -74,7 +74,7 @@ func Start() (*Server, error) {
 		_ = cmd.Wait()
 		close(s.exited)
 	}()
-	if err := testkit.WaitForSignal(s.exited, s.ping); err != nil {
+	if err := testkit.Await(s.exited, s.ping); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("temporal did not start: %w\n%s", err, &said)
 	}
