@@ -183,6 +183,10 @@ export function waterfall(signal, { step: chosen, find, trouble }, onMove, actio
     document.getElementById(`row-${chosen}`)?.scrollIntoView({ block: "nearest" });
   });
   addEventListener("resize", paint, { signal });
+  // The axis also changes its width without the window, as with the size of the text.
+  const widths = new ResizeObserver(() => paint());
+  widths.observe(axis);
+  signal.addEventListener("abort", () => widths.disconnect());
   const ticking = setInterval(() => history?.live && !document.hidden && paint(), 1000);
   signal.addEventListener("abort", () => clearInterval(ticking));
   return { element, show };
