@@ -116,9 +116,10 @@ func serveGateway(t *testing.T, own, spare model.Model) string {
 	return server.URL + "/runs/r"
 }
 
-// common leaves of a reading what every SDK keeps. Google's rounds numbers and sorts keys.
+// common leaves of a reading what every SDK keeps. Google's rounds numbers and sorts keys. Its format has
+// no count of the tokens written to a cache, and OpenAI's SDK drops that count from a stream.
 func (r reading) common(t *testing.T) reading {
-	r.Blocks = nil
+	r.Blocks, r.Usage.CacheWriteTokens = nil, 0
 	for i, call := range r.Calls {
 		if call.Arguments == "" {
 			call.Arguments = "{}"
