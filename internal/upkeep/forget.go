@@ -128,7 +128,7 @@ func (f *forgetter) namedRun(ctx context.Context) ([]*listing, error) {
 	if (e.exists() || f.catalog.hasReserved(e.ID)) && f.reaches(e) {
 		return []*listing{e}, nil
 	}
-	if forgotten, err := f.has(ctx, engine.ForgottenOf(f.RunID)); forgotten || err != nil {
+	if forgotten, err := journal.AnyExists(ctx, f.store, engine.ForgottenOf(f.RunID)); forgotten || err != nil {
 		return nil, err
 	}
 	return nil, refuse.NotFoundf("there is no run %q in this store", f.RunID)

@@ -244,7 +244,7 @@ func (e *erasure) apply(ctx context.Context) error {
 func (e *erasure) bury(ctx context.Context) error {
 	for _, m := range e.group {
 		log := engine.ForgottenOf(m.ID)
-		buried, err := e.has(ctx, log)
+		buried, err := journal.AnyExists(ctx, e.store, log)
 		if err == nil && !buried {
 			length := max(m.head.Length, cmp.Or(m.stone, new(tombstone)).Length)
 			record, _ := event.Encode(tombstone{Nonce: m.Nonce, Length: length, Pruned: e.now().UTC()})

@@ -54,7 +54,7 @@ func (f *forgetter) closePlans(ctx context.Context) error {
 			continue
 		}
 		seen[m.ID] = true
-		if begun, err := f.has(ctx, engine.ForgottenOf(m.ID)); err != nil {
+		if begun, err := journal.AnyExists(ctx, f.store, engine.ForgottenOf(m.ID)); err != nil {
 			return err
 		} else if begun {
 			halfDone = append(halfDone, m)

@@ -151,7 +151,7 @@ func (k *importer) missing(ctx context.Context, p *logCopy) (int, error) {
 		return 0, err
 	}
 	if p.Kind == forgottenKind || slices.Contains(cacheKinds, p.Kind) {
-		if present, err := k.has(ctx, p.Log); present || err != nil {
+		if present, err := journal.AnyExists(ctx, k.store, p.Log); present || err != nil {
 			return 0, err
 		}
 		return len(p.records), k.checkNotHere(ctx, p)
@@ -253,7 +253,7 @@ func (k *Keeper) missingTombstone(ctx context.Context, p *logCopy) (int, error) 
 	case run.Length < theirs.Length && !run.Final():
 		return 0, refuse.Usagef("run %q has ended where it was exported, and this store has an earlier copy that would do the rest again; cancel that first", p.Name)
 	}
-	if present, err := k.has(ctx, p.Log); present || err != nil {
+	if present, err := journal.AnyExists(ctx, k.store, p.Log); present || err != nil {
 		return 0, err
 	}
 	return len(p.records), nil

@@ -46,7 +46,7 @@ func (k *Keeper) dropForgotten(ctx context.Context, p *logCopy) error {
 }
 
 func (k *Keeper) dropIfHas(ctx context.Context, p *logCopy, tombstone journal.Log) error {
-	forgotten, err := k.has(ctx, tombstone)
+	forgotten, err := journal.AnyExists(ctx, k.store, tombstone)
 	if forgotten {
 		p.records = nil
 	}
@@ -60,7 +60,7 @@ func rewriteCopy[T any](ctx context.Context, k *Keeper, p *logCopy, runsOf func(
 	err := decodeEach(p, func(value *T) error {
 		values = append(values, *value)
 		for _, id := range runsOf(*value) {
-			if forgotten, err := k.has(ctx, engine.ForgottenOf(id)); err != nil {
+			if forgotten, err := journal.AnyExists(ctx, k.store, engine.ForgottenOf(id)); err != nil {
 				return err
 			} else if forgotten {
 				gone[id] = true

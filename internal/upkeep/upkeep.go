@@ -90,12 +90,7 @@ func rewindsOf(run *state.Run) (ids []string) {
 
 // hasOrHad reports whether the store has a run, or its tombstone.
 func (k *Keeper) hasOrHad(ctx context.Context, runID string) (bool, error) {
-	return k.has(ctx, step.LogOf(runID), step.TombstoneOf(runID), engine.ForgottenOf(runID))
-}
-
-// has reports whether the store has one of the logs.
-func (k *Keeper) has(ctx context.Context, logs ...journal.Log) (bool, error) {
-	return journal.AnyExists(ctx, k.store, logs...)
+	return journal.AnyExists(ctx, k.store, step.LogOf(runID), step.TombstoneOf(runID), engine.ForgottenOf(runID))
 }
 
 // decoded is a log with its records. A damaged log has none.

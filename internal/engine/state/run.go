@@ -339,6 +339,6 @@ func (r *Run) Key(step string) string {
 	}
 	sum := sha256.Sum256([]byte(r.Identity() + "\x00" + step))
 	sum[6], sum[8] = sum[6]&0x0f|0x40, sum[8]&0x3f|0x80
-	h := string(hex.AppendEncode(make([]byte, 0, 32), sum[:16]))
+	h := hex.EncodeToString(sum[:16])
 	return h[:8] + "-" + h[8:12] + "-" + h[12:16] + "-" + h[16:20] + "-" + h[20:]
 }
