@@ -203,3 +203,16 @@ func (b *tab) visit(fragment string) {
 	b.Helper()
 	b.eval(`location.hash === %[1]s || new Promise((shown) => { addEventListener("hashchange", shown); location.hash = %[1]s; })`, fragment)
 }
+
+// reload loads the page again, and waits for the new document. chromedp's own wait is not enough: it
+// ends at any change of the fragment, even a late report of an earlier one, with the old page still shown.
+func (b *tab) reload() {
+	b.Helper()
+	b.eval(`window.beforeReload = true`)
+	b.do(chromedp.Reload())
+	b.until("the page to load again", func() bool {
+		// A script fails if its document is replaced under it, which only means that it is too early.
+		loaded, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool](`!window.beforeReload && document.readyState === "complete"`))
+		return err == nil && loaded
+	})
+}

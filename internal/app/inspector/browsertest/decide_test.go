@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/belay/belay"
@@ -56,7 +55,7 @@ func TestNotRunIsConfirmedForEachSending(t *testing.T) {
 	b.until("the second sending, after "+response, func() bool { return strings.Contains(s.api("inbox", nil), `"attempts":2`) })
 	b.click("button", "send it again")
 	b.sees(".problem", "already resolved as not run by inspector 127.0.0.1", "not recorded")
-	b.do(chromedp.Reload())
+	b.reload()
 	b.click("button", "It did not run")
 	s.wantCharges(2)
 	b.click("button", "send it again")

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/belay/belay"
@@ -52,13 +51,13 @@ func TestBackAndReloadKeepThePlace(t *testing.T) {
 	b.until("the address", func() bool {
 		return b.eval(`location.hash`) == "#/runs/day-15?find=entry+2&step=2" || b.eval(`location.hash`) == "#/runs/day-15?step=2&find=entry+2"
 	})
-	b.do(chromedp.Reload())
+	b.reload()
 	b.sees(".chart", "1 of 3 steps")
 	b.sees(".detail", "entry 2.")
 
 	const kept = `sessionStorage.top > 500 && Math.abs(scrollY - sessionStorage.top) < 2 && document.querySelector("#search").value === "day"`
 	b.eval(`history.back()`)
 	b.until("the place in the list", func() bool { return b.eval(kept) == "true" })
-	b.do(chromedp.Reload())
+	b.reload()
 	b.until("the place after a reload", func() bool { return b.eval(kept) == "true" })
 }

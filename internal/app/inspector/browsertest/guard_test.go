@@ -9,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 )
 
@@ -75,11 +74,11 @@ func TestTheTokenIsAskedForAndStaysOutOfURLs(t *testing.T) {
 		t.Errorf("the token is in the log, or in %s", seen)
 	}
 
-	b.do(chromedp.Reload())
+	b.reload()
 	b.sees(status, "succeeded")
 	b.click("button", "Sign out")
 	b.lacks("body", "private-run")
-	b.do(chromedp.Reload())
+	b.reload()
 	b.sees("h1", "Sign in")
 }
 

@@ -90,7 +90,7 @@ func TestTheDemosPagesFit(t *testing.T) {
 	b.click("button", "It ran")
 	b.press("ch_5", kb.Tab, kb.Tab, kb.Enter)
 	b.sees(status, "succeeded")
-	b.do(chromedp.Reload())
+	b.reload()
 	b.sees("main", "Resolved")
 	b.looks("settled")
 }

@@ -8,8 +8,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-
-	"github.com/chromedp/chromedp"
 )
 
 // These tests take each next step that the page gives, and check that belay show gives the same.
@@ -190,7 +188,7 @@ func TestARunThatHasGoneLeavesNothingOnThePage(t *testing.T) {
 		s.belay(0, command...)
 		b.sees(".empty", "has been "+runID)
 		b.lacks("main", "invoice")
-		b.do(chromedp.Reload())
+		b.reload()
 		b.sees(".empty", "has been "+runID)
 		b.looks(runID)
 		b.visit("#/runs?search=invoice")

@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/belay/belay"
@@ -87,7 +86,7 @@ func TestRunsAreFilteredAndPagedByTheURL(t *testing.T) {
 	b.lacks("table", "payout-1")
 	b.click("a", "Older")
 	b.sees("table", "day-00")
-	b.do(chromedp.Reload())
+	b.reload()
 	b.sees("table", "day-01")
 	b.lacks("table", "day-02")
 	b.click("a", "Paused")
