@@ -113,8 +113,7 @@ type Code struct {
 
 // Do makes the flow's next step, and returns its result and its id.
 func (f *Flow) Do(ctx context.Context, task *belaytype.Task, code Code) (text, id string, err error) {
-	call := func(ctx context.Context, _ route.Call) (route.Result, error) { return code.Func(ctx) }
-	return f.make(ctx, &flowStep{tool: belaytype.TaskTool(task, FuncRoute{task.Name, call}), task: task, code: code})
+	return f.make(ctx, newFlowStep(task, codeRoute{task.Name, code.Func}, code))
 }
 
 // Wait makes a wait the flow's next step. Its arguments may differ between two starts, as a time to
@@ -123,8 +122,9 @@ func (f *Flow) Wait(ctx context.Context, wait route.Wait, arguments map[string]a
 	if err := refuse.BadID("signal's name", wait.Name); err != nil && wait.Kind == route.Signal {
 		return "", "", f.halt(err)
 	}
-	task := &belaytype.Task{Name: wait.Info().ID, Effect: belaytype.Read}
-	return f.make(ctx, &flowStep{tool: belaytype.TaskTool(task, wait), task: task, code: Code{Input: arguments}, anyInput: true})
+	s := newFlowStep(&belaytype.Task{Name: wait.Info().ID, Effect: belaytype.Read}, wait, Code{Input: arguments})
+	s.anyInput = true
+	return f.make(ctx, s)
 }
 
 // Converse makes an agent's work on a prompt the flow's next step.
@@ -137,13 +137,14 @@ func (f *Flow) Converse(ctx context.Context, agent *belaytype.Agent, prompt stri
 	}
 	f.run.learnSecrets(agent)
 	task := &belaytype.Task{Name: agent.Name, Effect: belaytype.Read} // Its own tools have their effects.
-	return f.make(ctx, &flowStep{tool: belaytype.TaskTool(task, agent.Route()), task: task, code: Code{Input: map[string]string{"prompt": prompt}}})
+	return f.make(ctx, newFlowStep(task, agent.Route(), Code{Input: map[string]string{"prompt": prompt}}))
 }
 
 func (f *Flow) make(ctx context.Context, s *flowStep) (text, id string, err error) {
+	name := s.tool.Name
 	if !f.mu.TryLock() {
 		return "", "", f.run.halt(refuse.Usagef("step %q began while another step of its flow was running; "+
-			"give each goroutine its own Flow.Fork or Flow.Named, and do not call Do inside a step", s.task.Name))
+			"give each goroutine its own Flow.Fork or Flow.Named, and do not call Do inside a step", name))
 	}
 	defer f.mu.Unlock()
 	// A step that has begun goes on, so that one approval need not wait for another beside it.
@@ -151,7 +152,7 @@ func (f *Flow) make(ctx context.Context, s *flowStep) (text, id string, err erro
 		return "", "", *halted
 	}
 	if !f.run.enter() {
-		return "", "", refuse.Usagef("step %q began after its flow had returned", s.task.Name)
+		return "", "", refuse.Usagef("step %q began after its flow had returned", name)
 	}
 	defer f.run.active.Done()
 
@@ -162,6 +163,6 @@ func (f *Flow) make(ctx context.Context, s *flowStep) (text, id string, err erro
 		f.named = false
 		return "", id, f.halt(err)
 	}
-	text, err = f.run.collect(from, s.task.Name)
+	text, err = f.run.collect(from, name)
 	return text, id, err
 }

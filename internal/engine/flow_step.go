@@ -16,15 +16,23 @@ import (
 	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/refuse"
 	"github.com/belay/belay/internal/schema"
+	"github.com/belay/belay/route"
 )
 
 // flowStep is a step as a flow's code asks for it.
 type flowStep struct {
-	task *belaytype.Task
 	tool *belaytype.Tool
 	code Code
+	// invalid says what is wrong with the step's task, if anything is.
+	invalid error
+	// needsApproval and onceByStrict are the task's.
+	needsApproval, onceByStrict bool
 	// anyInput is set if the step replays whatever its input.
 	anyInput bool
+}
+
+func newFlowStep(task *belaytype.Task, r route.Route, code Code) *flowStep {
+	return &flowStep{tool: belaytype.TaskTool(task, r), code: code, invalid: task.Validate(), needsApproval: task.NeedsApproval, onceByStrict: task.OnceByStrict}
 }
 
 // collect hands over the result of a step that has finished. A flow asks for each
@@ -73,7 +81,7 @@ func (r *flowRun) make(ctx context.Context, c *turn.Call, asked *event.Call, s *
 		return err
 	}
 	if mask.HasPlaceholder(c.Input) && step.View(r.log, func(run *state.Run) bool { return run.MaskedFrom > 0 && !run.Begun(id) }) {
-		return refuse.Usagef("step %q: %w", s.task.Name, turn.ErrMasked)
+		return refuse.Usagef("step %q: %w", s.tool.Name, turn.ErrMasked)
 	}
 	if ctx.Done() != r.ctx.Done() {
 		var cancel context.CancelCauseFunc
@@ -88,7 +96,7 @@ func (r *flowRun) make(ctx context.Context, c *turn.Call, asked *event.Call, s *
 	if err != nil {
 		return err
 	}
-	return r.execute(ctx, c, spec, s.task.OnceByStrict)
+	return r.execute(ctx, c, spec, s.onceByStrict)
 }
 
 func (r *flowRun) specFor(ctx context.Context, c *turn.Call, asked *event.Call, s *flowStep) (_ *step.Spec, err error) {
@@ -96,10 +104,10 @@ func (r *flowRun) specFor(ctx context.Context, c *turn.Call, asked *event.Call, 
 		return nil, r.askAgain(c.Step, c.Unreadable.Error())
 	}
 	spec := r.specOf(c, r.agent)
-	spec.Call, spec.Policy.NeedsApproval = asked, s.task.NeedsApproval
-	spec.Admit = func() error { return r.admit(c.ID) }
+	spec.Call, spec.Policy.NeedsApproval = asked, s.needsApproval
+	spec.Admit = func() error { return r.admit(spec.ID) }
 	if spec.Policy.Wait, err = waitOf(c, r.log.Now()); err != nil {
-		return nil, refuse.Usagef("step %q: %w", s.task.Name, err)
+		return nil, refuse.Usagef("step %q: %w", s.tool.Name, err)
 	}
 	if agents := belaytype.InnerAgents(s.tool); len(agents) > 0 {
 		// The call is journaled first, since the agent's steps are under it.
@@ -112,7 +120,7 @@ func (r *flowRun) specFor(ctx context.Context, c *turn.Call, asked *event.Call, 
 
 // prepare checks a step, and that it is the one that the journal has in its place.
 func (r *flowRun) prepare(id string, s *flowStep) (*turn.Call, *event.Call, error) {
-	name := s.task.Name
+	name := s.tool.Name
 	c := &turn.Call{Step: r.log.Step(id), Definition: s.tool}
 	encoded, err := json.Marshal(s.code.Input)
 	var value any
@@ -123,8 +131,8 @@ func (r *flowRun) prepare(id string, s *flowStep) (*turn.Call, *event.Call, erro
 		return nil, nil, refuse.Usagef("step %q: its input cannot be journaled: %w", name, err)
 	}
 	c.Values, _ = value.(map[string]any)
-	if err := s.task.Validate(); err != nil {
-		return nil, nil, err
+	if s.invalid != nil {
+		return nil, nil, s.invalid
 	}
 	if err := c.CheckOnceBy(); err != nil {
 		return nil, nil, refuse.Usagef("step %q: %w", name, err)

@@ -25,8 +25,31 @@ type FuncRoute struct {
 // Info implements [route.Route].
 func (r FuncRoute) Info() route.Info { return route.Info{ID: "go:" + r.Name, CarriesKey: true} }
 
-// Call gives up on a function that outlives its context.
+// Call implements [route.Route].
 func (r FuncRoute) Call(ctx context.Context, call route.Call) (route.Result, error) {
+	return callFunc(ctx, func(ctx context.Context) (route.Result, error) {
+		result, err := r.Func(ctx, call)
+		if err != nil || len(call.Rules) == 0 {
+			return result, err
+		}
+		return result, step.OrNil(failure.Match(failure.Response{From: failure.Tool, Status: http.StatusOK, Body: []byte(result.Text)}, call.Rules...))
+	})
+}
+
+// codeRoute is the route to the function of a flow's step, which has its input already.
+type codeRoute struct {
+	name string
+	code func(context.Context) (route.Result, error)
+}
+
+func (r codeRoute) Info() route.Info { return FuncRoute{Name: r.name}.Info() }
+
+func (r codeRoute) Call(ctx context.Context, _ route.Call) (route.Result, error) {
+	return callFunc(ctx, r.code)
+}
+
+// callFunc gives up on a function that outlives its context.
+func callFunc(ctx context.Context, fn func(context.Context) (route.Result, error)) (route.Result, error) {
 	var result route.Result
 	done := make(chan error, 1)
 	go func() {
@@ -37,12 +60,7 @@ func (r FuncRoute) Call(ctx context.Context, call route.Call) (route.Result, err
 			}
 			done <- err
 		}()
-		if result, err = r.Func(ctx, call); err != nil || len(call.Rules) == 0 {
-			return
-		}
-		if found := failure.Match(failure.Response{From: failure.Tool, Status: http.StatusOK, Body: []byte(result.Text)}, call.Rules...); found != nil {
-			err = found
-		}
+		result, err = fn(ctx)
 	}()
 
 	select {

@@ -218,7 +218,7 @@ func (r *HostedRun) open(ctx context.Context) (err error) {
 	} else if err := r.own(ctx); err != nil {
 		return err
 	}
-	if run := View(r, copyOf); run.Length == 0 {
+	if run := View(r, (*state.Run).Copy); run.Length == 0 {
 		tenancy, _ := TenancyOf(ctx)
 		r.in.Scope, r.in.Metadata, r.holder = tenancy.Scope, tenancy.Metadata, tenancy.Caller.Name
 		err = r.takeUp(r.ctx, run)

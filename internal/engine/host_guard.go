@@ -77,7 +77,7 @@ func (q *Request) MayStream() bool {
 // equal request has led to a declared write in another exchange. With an unknown start, nothing shows a
 // retry whose prompt has changed, so it is also assumed once any write has had to be kept back.
 func (q *Request) repeatsTask(run *state.Run) bool {
-	g, opening := &run.Gateway, run.Step(q.exchange).Place
+	g, opening := run.Gateway, run.Step(q.exchange).Place
 	if g.Exchanges[q.exchange].NewWork || len(q.Tools) == 0 {
 		return false
 	}
@@ -125,7 +125,7 @@ func (q *Request) equalWrite(call state.Step, signature string, declared bool) s
 // case. The write's exchange must have had the same history. It must also have been replayed from an
 // earlier start, or else have calls out for an equal request.
 func (q *Request) mayResend(run *state.Run, write state.Step) bool {
-	g, opening, exchange := &run.Gateway, run.Step(q.exchange).Place, run.Step(state.TurnOf(write.ID)).Exchange
+	g, opening, exchange := run.Gateway, run.Step(q.exchange).Place, run.Step(state.TurnOf(write.ID)).Exchange
 	callsOut := g.Current[exchange] != "" && !g.Unanswered[exchange]
 	return !q.Forced && slices.ContainsFunc(slices.Concat(g.ByHistory[opening.History], g.ByPrompts[q.prompts]), func(id string) bool {
 		turn := run.Step(id)

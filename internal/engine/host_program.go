@@ -155,7 +155,7 @@ func (r *HostedRun) endStart(start Start, exit Exit) (*belaytype.Result, Finding
 	if err != nil && !IsOutcome(err) {
 		return nil, Findings{}, err
 	}
-	run := View(r, copyOf)
+	run := View(r, (*state.Run).Copy)
 	found.Awaiting, found.OutOfTries = run.Status == event.StatusPaused && run.Exited, turn.OutOfTries(run, r.limits) != ""
 	return r.result(), found, nil
 }
@@ -167,7 +167,7 @@ func (s Start) owns(run *state.Run, turnID string) bool {
 }
 
 func (s Start) findings(run *state.Run) Findings {
-	index := &run.Gateway
+	index := run.Gateway
 	found := Findings{Silent: true}
 	found.Unprotected = slices.DeleteFunc(slices.Sorted(maps.Keys(index.Wrote)), func(tool string) bool { return index.Claimed[tool] && !index.Unclaimed[tool] })
 	var replayed, asked, native, leftBehind bool
@@ -192,7 +192,7 @@ func (s Start) findings(run *state.Run) Findings {
 
 func (r *HostedRun) recordExit(start Start, exit Exit, found Findings) error {
 	awaited, err := r.reviewOpenCalls(start, exit.Failure == "" && !exit.Interrupted && r.status() == event.StatusRunning)
-	run, err := View(r, copyOf), cmp.Or(err, r.heedTripwire())
+	run, err := View(r, (*state.Run).Copy), cmp.Or(err, r.heedTripwire())
 	end := &event.Event{Type: event.Ended, Status: event.StatusFailed, Exited: true, Tries: r.limits.Tries}
 	if start.scope {
 		end.Scope = start.Name

@@ -104,7 +104,7 @@ func (h *Host) visit(ctx context.Context, runID string) (r *HostedRun, err error
 		return nil, err
 	}
 	r.x = step.NewExecutor(r.shared, r.log, r.observe)
-	if err := r.fits(View(r, copyOf).Start); err != nil {
+	if err := r.fits(View(r, (*state.Run).Copy).Start); err != nil {
 		return nil, err
 	}
 	return r, r.checkTenancy(ctx)

@@ -155,7 +155,7 @@ func (e *ModelError) Error() string { return "the model request failed: " + e.Re
 func (q *Request) Ask(id string, at *event.Place, models func() []model.Model, annotate func(*event.Result)) error {
 	// A repeat that has waited for a request that failed shares that failure.
 	s := q.Step(id)
-	if failed, ok := q.failures.Load(id); ok && s.GaveUp != "" && View(q.HostedRun, copyOf).Stopped >= q.arrived {
+	if failed, ok := q.failures.Load(id); ok && s.GaveUp != "" && View(q.HostedRun, (*state.Run).Copy).Stopped >= q.arrived {
 		return failed.(*ModelError)
 	}
 	if err := q.heedTripwire(); err != nil {

@@ -60,7 +60,7 @@ func (r *HostedRun) undoAfter(reason string) error {
 
 // failsForGood reports whether the failure that ends a start is final.
 func (r *HostedRun) failsForGood(start Start, exit Exit) bool {
-	run := View(r, copyOf)
+	run := View(r, (*state.Run).Copy)
 	if exit.Stopped || run.Tripped != "" || !start.scope && run.Gateway.FailedStarts+1 >= r.limits.Tries {
 		return true
 	}

@@ -86,7 +86,7 @@ func (u *unwinding) advance() (*Errand, error) {
 	if err := u.log.Refresh(); err != nil {
 		return nil, err
 	}
-	switch run := View(u.HostedRun, copyOf); {
+	switch run := View(u.HostedRun, (*state.Run).Copy); {
 	case !run.Undoing() || run.Final():
 		return nil, nil
 	case run.UndoAsked != u.undoAsked: // The requests that share this ownership may still be making steps.

@@ -58,7 +58,7 @@ func (o *owner) reopenReservation(ctx context.Context, c *turn.Call) (takenBy st
 		return "", err
 	}
 	defer held.Release()
-	last, length, err := o.reservationOf(ctx, step.View(o.log, copyOf).Start, c)
+	last, length, err := o.reservationOf(ctx, step.View(o.log, (*state.Run).Copy).Start, c)
 	if length == 0 || last.Result == nil && last.Run == o.in.RunID && last.Step == c.ID {
 		return last.TakenBy, err
 	}

@@ -43,12 +43,9 @@ type owner struct {
 	takingLeftOver sync.Mutex
 }
 
-// copyOf is a view of a run's plain fields as they are now.
-func copyOf(run *state.Run) *state.Run { return new(*run) }
-
 // serve takes the run up, works on it, and records how that ended.
 func (o *owner) serve(ctx context.Context) (_ *belaytype.Result, err error) {
-	run := step.View(o.log, copyOf)
+	run := step.View(o.log, (*state.Run).Copy)
 	if result, err := o.consider(run); result != nil || err != nil {
 		return result, err
 	}
@@ -279,7 +276,7 @@ func (o *owner) isFinal(failure *step.Failure, run *state.Run) bool {
 
 // again has the job take the run up anew. How the run has stopped so far is then no outcome for it.
 func (o *owner) again() error {
-	o.seen = step.View(o.log, copyOf).Length
+	o.seen = step.View(o.log, (*state.Run).Copy).Length
 	return errAgain
 }
 

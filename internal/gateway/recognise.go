@@ -220,7 +220,7 @@ func (r *recogniser) rank(e *echo, m *match) []int {
 	samePrompt, sameOpening := slices.Contains(marks, e.opening.prompt), slices.Contains(marks, e.opening.history)
 	var awaited, sameStart, busy, leadsOn bool
 	engine.View(r.HostedRun, func(run *state.Run) bool {
-		g, exchange := &run.Gateway, m.turn.Exchange
+		g, exchange := run.Gateway, m.turn.Exchange
 		awaited, sameStart, busy = e.last && g.Current[exchange] == m.turn.ID, g.Exchanges[exchange].Start == r.Start, g.Unanswered[exchange]
 		leadsOn = r.next != "" && run.Step(r.next).Exchange == exchange && compareTurns(m.turn.ID, r.next) <= 0
 		return true

@@ -109,7 +109,7 @@ func (r *historyReader) pair(made []model.Call, items []wire.Item, turn state.Tu
 		differs = differs || call.Result != nil && !r.isResultOf(call, (&echo{items: items}).result(echoed.ID))
 	}
 	return ids, engine.View(r.HostedRun, func(run *state.Run) []int {
-		g, exchange := &run.Gateway, turn.Answer.Exchange
+		g, exchange := run.Gateway, turn.Answer.Exchange
 		return scores(!differs, g.Current[exchange] != "", g.Exchanges[exchange].Start == r.Start, unfinished)
 	})
 }

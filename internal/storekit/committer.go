@@ -6,8 +6,6 @@ import (
 	"errors"
 	"slices"
 	"sync"
-
-	"github.com/belay/belay/internal/lists"
 )
 
 // ErrClosed is the error of a write that comes after Close.
@@ -23,15 +21,19 @@ type Committer[W any] struct {
 	commit func(group []W) error
 
 	mu      sync.Mutex
-	queue   []*ticket[W]
+	queue   []*group[W]
 	busy    bool
 	closed  bool
 	working sync.WaitGroup
 }
 
-type ticket[W any] struct {
-	write W
-	done  chan error
+// group is the writes of one commit. Closing one channel ends the wait of them all.
+type group[W any] struct {
+	writes []W
+	// withdrawn holds the indexes of the writes that are to be left out.
+	withdrawn []int
+	done      chan struct{}
+	err       error
 }
 
 // NewCommitter returns a Committer that calls commit for one group at a time.
@@ -53,27 +55,38 @@ func (c *Committer[W]) Commit(ctx context.Context, write W) error {
 		c.mu.Unlock()
 		return ErrClosed
 	case c.busy:
-		t := &ticket[W]{write: write, done: make(chan error, 1)}
-		c.queue = append(c.queue, t)
+		g, index := c.enqueue(write)
 		c.mu.Unlock()
-		return c.await(ctx, t)
+		return c.await(ctx, g, index)
 	}
 	c.busy = true
 	c.working.Add(1)
 	c.mu.Unlock()
 
 	err := c.commit([]W{write})
-	if group := c.nextGroup(); group != nil {
-		go c.drain(group)
+	if g := c.nextGroup(); g != nil {
+		go c.drain(g)
 	}
 	return err
 }
 
+func (c *Committer[W]) enqueue(write W) (g *group[W], index int) {
+	if n := len(c.queue); n == 0 || len(c.queue[n-1].writes) == maxGroup {
+		c.queue = append(c.queue, &group[W]{done: make(chan struct{})})
+	}
+	g = c.queue[len(c.queue)-1]
+	g.writes = append(g.writes, write)
+	return g, len(g.writes) - 1
+}
+
 // waiting returns how many writes are queued.
-func (c *Committer[W]) waiting() int {
+func (c *Committer[W]) waiting() (n int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return len(c.queue)
+	for _, g := range c.queue {
+		n += len(g.writes) - len(g.withdrawn)
+	}
+	return n
 }
 
 // Close refuses new writes and waits for the others.
@@ -84,52 +97,57 @@ func (c *Committer[W]) Close() {
 	c.working.Wait()
 }
 
-func (c *Committer[W]) await(ctx context.Context, t *ticket[W]) error {
-	select {
-	case err := <-t.done:
-		return err
-	case <-ctx.Done():
-		if c.withdraw(t) {
-			return ctx.Err()
+func (c *Committer[W]) await(ctx context.Context, g *group[W], index int) error {
+	if ended := ctx.Done(); ended != nil { // An append's context has none, and a select is slow.
+		select {
+		case <-g.done:
+		case <-ended:
+			if c.withdraw(g, index) {
+				return ctx.Err()
+			}
 		}
-		return <-t.done
 	}
+	<-g.done
+	return g.err
 }
 
-func (c *Committer[W]) withdraw(t *ticket[W]) bool {
+// withdraw takes a write out of its group, unless that has left the queue.
+func (c *Committer[W]) withdraw(g *group[W], index int) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 
-	i := slices.Index(c.queue, t)
-	if i >= 0 {
-		c.queue = slices.Delete(c.queue, i, i+1)
+	queued := slices.Contains(c.queue, g)
+	if queued {
+		g.withdrawn = append(g.withdrawn, index)
 	}
-	return i >= 0
+	return queued
 }
 
-func (c *Committer[W]) drain(group []*ticket[W]) {
-	for ; group != nil; group = c.nextGroup() {
-		writes := lists.Map(group, func(t *ticket[W]) W { return t.write })
-		err := c.commit(writes)
-		for _, t := range group {
-			t.done <- err
+func (c *Committer[W]) drain(g *group[W]) {
+	for ; g != nil; g = c.nextGroup() {
+		slices.Sort(g.withdrawn)
+		for _, index := range slices.Backward(g.withdrawn) {
+			g.writes = slices.Delete(g.writes, index, index+1)
 		}
+		if len(g.writes) > 0 {
+			g.err = c.commit(g.writes)
+		}
+		close(g.done)
 	}
 }
 
-// nextGroup takes writes from the queue. If there are none it returns nil, and
+// nextGroup takes a group from the queue. If there is none it returns nil, and
 // the committer is idle.
-func (c *Committer[W]) nextGroup() []*ticket[W] {
+func (c *Committer[W]) nextGroup() *group[W] {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 
-	n := min(len(c.queue), maxGroup)
-	if n == 0 {
-		c.queue, c.busy = nil, false
+	if len(c.queue) == 0 {
+		c.busy = false
 		c.working.Done()
 		return nil
 	}
-	group := c.queue[:n]
-	c.queue = c.queue[n:]
-	return group
+	g := c.queue[0]
+	c.queue = slices.Delete(c.queue, 0, 1)
+	return g
 }

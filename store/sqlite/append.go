@@ -133,14 +133,14 @@ func (w *writer) flush(ctx context.Context) error {
 	return err
 }
 
-func isRepeat(ctx context.Context, tx *statements, serial int64, batch *journal.Batch) (repeat bool, err error) {
+func isRepeat(ctx context.Context, tx *transaction, serial int64, batch *journal.Batch) (repeat bool, err error) {
 	err = tx.queryRow(ctx, `SELECT start = ?2 AND id = ?3 FROM batches WHERE log = ?1 AND stop > ?2 ORDER BY stop LIMIT 1`,
 		serial, batch.Length, batch.ID).Scan(&repeat)
 	return repeat, optional(err)
 }
 
 // advanceHead creates or updates the log's row, and returns its serial.
-func advanceHead(ctx context.Context, tx *statements, state logState, batch *journal.Batch) (int64, error) {
+func advanceHead(ctx context.Context, tx *transaction, state logState, batch *journal.Batch) (int64, error) {
 	now, length, summary := time.Now().UnixMilli(), batch.Length+len(batch.Records), columnsOf(batch.Summary)
 	switch {
 	case state.serial == 0:
@@ -161,7 +161,7 @@ func advanceHead(ctx context.Context, tx *statements, state logState, batch *jou
 func (s *store) Delete(ctx context.Context, lease journal.Lease) error {
 	var state logState
 	remove := func(withBatches bool) error {
-		return s.write(ctx, write{apply: func(ctx context.Context, tx *statements) (err error) {
+		return s.write(ctx, write{apply: func(ctx context.Context, tx *transaction) (err error) {
 			if err := checkHeld(ctx, tx, lease); err != nil {
 				return err
 			}
@@ -189,9 +189,9 @@ func (s *store) Delete(ctx context.Context, lease journal.Lease) error {
 	if err := remove(false); err != nil {
 		return err
 	}
-	_ = s.write(ctx, write{volatile: true, apply: func(ctx context.Context, tx *statements) error { return deleteEntry(ctx, tx, state.serial) }})
+	_ = s.write(ctx, write{volatile: true, apply: func(ctx context.Context, tx *transaction) error { return deleteEntry(ctx, tx, state.serial) }})
 	for stop := 1; stop <= state.length; stop++ {
-		_ = s.write(ctx, write{volatile: stop < state.length, apply: func(ctx context.Context, tx *statements) error {
+		_ = s.write(ctx, write{volatile: stop < state.length, apply: func(ctx context.Context, tx *transaction) error {
 			return tx.exec(ctx, `DELETE FROM batches WHERE log = ? AND stop = ?`, state.serial, stop)
 		}})
 	}

@@ -105,7 +105,7 @@ func BenchmarkOpenAndRead(b *testing.B) {
 
 // appendAtOnce fills a store quickly, in one transaction.
 func appendAtOnce(b *testing.B, s *store, count int, makeBatch func(i int) journal.Batch) {
-	check(b, s.write(b.Context(), write{apply: func(ctx context.Context, _ *statements) (err error) {
+	check(b, s.write(b.Context(), write{apply: func(ctx context.Context, _ *transaction) (err error) {
 		for i := 0; i < count && err == nil; i++ {
 			err = s.writer.append(ctx, new(makeBatch(i)))
 		}

@@ -142,7 +142,7 @@ func TestAFullStoreLosesNothing(t *testing.T) {
 	s := open(t, path)
 	lease := acquire(t, s, subject)
 	limitPages := func(count string) {
-		_, err := s.writer.conn.ExecContext(context.Background(), "PRAGMA max_page_count = "+count)
+		_, err := s.writer.tx.conn.ExecContext(context.Background(), "PRAGMA max_page_count = "+count)
 		check(t, err)
 	}
 	large := strings.Repeat("x", 1<<16)
@@ -177,7 +177,7 @@ func FuzzUnpack(f *testing.F) {
 	f.Add([]byte("\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01"), 1)
 	f.Fuzz(func(t *testing.T, data []byte, count int) {
 		row := batchRow{stop: count, records: data}
-		row.checksum = row.sum(subject)
+		row.checksum = row.sum(subject, nil)
 		records, intact := row.unpack(subject)
 		if !intact {
 			return

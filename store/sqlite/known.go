@@ -42,6 +42,10 @@ type known struct {
 	query string
 	// dataVersion changes when another connection commits.
 	dataVersion int64
+	// changeCount is the connection's after its last commit, if counted is set. While it stays
+	// the same, there is no need to ask for the data version.
+	changeCount uint32
+	counted     bool
 	// granted is the epoch of a lease that this store recently committed.
 	granted atomic.Int64
 }
@@ -53,7 +57,10 @@ func (k *known) forgetAll()                           { clear(k.states) }
 // review runs first in each transaction, and empties the cache if another connection has
 // committed since the last one. It fails if that connection upgraded the file to a later
 // format, or restored a backup that lacks a lease which this store granted.
-func (k *known) review(ctx context.Context, tx *statements) error {
+func (k *known) review(ctx context.Context, tx *transaction) error {
+	if count, err := tx.changeCount(); err != nil || k.counted && count == k.changeCount {
+		return err
+	}
 	var version int64
 	if err := tx.queryRow(ctx, "PRAGMA data_version").Scan(&version); err != nil || version == k.dataVersion {
 		return err
@@ -77,8 +84,14 @@ func (k *known) review(ctx context.Context, tx *statements) error {
 	return nil
 }
 
+// noteCommit must directly follow each commit, before the connection can come across another's.
+func (k *known) noteCommit(tx *transaction) {
+	count, err := tx.changeCount()
+	k.changeCount, k.counted = count, err == nil
+}
+
 // stateOf returns a log's state in the transaction.
-func (k *known) stateOf(ctx context.Context, tx *statements, log journal.Log) (state logState, err error) {
+func (k *known) stateOf(ctx context.Context, tx *transaction, log journal.Log) (state logState, err error) {
 	if state, ok := k.states[log]; ok {
 		return state, nil
 	}

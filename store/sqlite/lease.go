@@ -14,7 +14,7 @@ func (s *store) Acquire(ctx context.Context, log journal.Log) (journal.Lease, er
 	lease := journal.Lease{Log: log}
 	err := s.write(ctx, write{
 		volatile: true,
-		apply:    func(ctx context.Context, tx *statements) error { return s.grant(ctx, tx, &lease) },
+		apply:    func(ctx context.Context, tx *transaction) error { return s.grant(ctx, tx, &lease) },
 		// The process that keeps the database locked may be this log's owner, frozen in mid-commit.
 		whileLocked: func() error {
 			found, err := s.lookUp(ctx, log)
@@ -32,7 +32,7 @@ func (s *store) Acquire(ctx context.Context, log journal.Log) (journal.Lease, er
 }
 
 // grant makes this store the owner of the lease's log, and fills the lease in.
-func (s *store) grant(ctx context.Context, tx *statements, lease *journal.Lease) error {
+func (s *store) grant(ctx context.Context, tx *transaction, lease *journal.Lease) error {
 	state, err := s.writer.known.stateOf(ctx, tx, lease.Log)
 	if err != nil {
 		return err
@@ -66,7 +66,7 @@ func (s *store) checkFree(owner string) (inDoubt bool, err error) {
 // enroll creates this store's lock file before its first lease, and clears away the
 // leases and files of dead owners. Every process does this inside a write transaction,
 // so none can see a new file before it is locked and mistake its owner for dead.
-func (s *store) enroll(ctx context.Context, tx *statements) error {
+func (s *store) enroll(ctx context.Context, tx *transaction) error {
 	if s.owners.lock != nil {
 		return nil
 	}
@@ -113,7 +113,7 @@ func (s *store) Renew(ctx context.Context, lease journal.Lease) (length int, err
 }
 
 // checkHeld fails with ErrFenced unless the lease is the log's.
-func checkHeld(ctx context.Context, tx *statements, lease journal.Lease) error {
+func checkHeld(ctx context.Context, tx *transaction, lease journal.Lease) error {
 	var held bool
 	err := tx.queryRow(ctx, `SELECT count(*) FROM leases WHERE epoch = ? AND kind = ? AND name = ?`, lease.Epoch, lease.Log.Kind, lease.Log.Name).Scan(&held)
 	if err == nil && !held {
@@ -123,7 +123,7 @@ func checkHeld(ctx context.Context, tx *statements, lease journal.Lease) error {
 }
 
 func (s *store) Release(ctx context.Context, lease journal.Lease) error {
-	return s.write(ctx, write{volatile: true, apply: func(ctx context.Context, tx *statements) error {
+	return s.write(ctx, write{volatile: true, apply: func(ctx context.Context, tx *transaction) error {
 		s.writer.known.forget(lease.Log)
 		return tx.exec(ctx, `DELETE FROM leases WHERE epoch = ? AND kind = ? AND name = ?`, lease.Epoch, lease.Log.Kind, lease.Log.Name)
 	}})

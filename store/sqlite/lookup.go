@@ -29,8 +29,9 @@ func lookupQueriesFor(format int) lookupQueries {
 		THEN NOT EXISTS (SELECT 1 FROM logs AS other ` + secondOpinion + ` WHERE other.name = asked.name AND other.kind = asked.kind)
 		ELSE logs.kind IS asked.kind AND logs.name IS asked.name AND ifnull(logs.length, 0) > 0 END`
 	const (
-		one   = ` FROM (SELECT ?1 AS kind, ?2 AS name) AS asked`
-		many  = ` FROM (SELECT key, value ->> 0 AS kind, value ->> 1 AS name FROM json_each(?)) AS asked`
+		one = ` FROM (SELECT ?1 AS kind, ?2 AS name) AS asked`
+		// The offset keeps SQLite from merging the subquery, and so parsing a log's JSON again at each use of its name.
+		many  = ` FROM (SELECT key, value ->> 0 AS kind, value ->> 1 AS name FROM json_each(?) LIMIT -1 OFFSET 0) AS asked`
 		lease = ` LEFT JOIN leases ON leases.kind = asked.kind AND leases.name = asked.name`
 		// The table is joined twice, since SQLite would otherwise take the name from the index.
 		row = ` LEFT JOIN logs AS entry INDEXED BY sqlite_autoindex_logs_1 ON entry.kind = asked.kind AND entry.name = asked.name

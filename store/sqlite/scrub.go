@@ -28,7 +28,7 @@ func (s *store) Scrub(ctx context.Context) error {
 	dirty, err := s.dirtyPages(ctx)
 	for pages := range slices.Chunk(dirty, pagesAtOnce) {
 		if err == nil {
-			err = s.write(ctx, write{volatile: true, apply: func(ctx context.Context, tx *statements) error { return wipePages(ctx, tx, pages) }})
+			err = s.write(ctx, write{volatile: true, apply: func(ctx context.Context, tx *transaction) error { return wipePages(ctx, tx, pages) }})
 		}
 	}
 	if err == nil {
@@ -74,8 +74,8 @@ func (s *store) dirtyPages(ctx context.Context) (dirty []int, err error) {
 }
 
 // wipePages looks at each page afresh, since it may have been put to another use.
-func wipePages(ctx context.Context, tx *statements, numbers []int) error {
-	uses, err := readPageUses(ctx, tx)
+func wipePages(ctx context.Context, tx *transaction, numbers []int) error {
+	uses, err := readPageUses(ctx, &tx.statements)
 	if err != nil {
 		return err
 	}
@@ -83,7 +83,7 @@ func wipePages(ctx context.Context, tx *statements, numbers []int) error {
 		if number >= len(uses) {
 			break // Another program has shrunk the file.
 		}
-		page, err := readPage(ctx, tx, number)
+		page, err := readPage(ctx, &tx.statements, number)
 		if err != nil {
 			return err
 		}

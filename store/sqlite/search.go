@@ -59,7 +59,7 @@ func (s *store) Index(ctx context.Context, logs []journal.Indexed) error {
 	if !s.hasEntries {
 		return ctx.Err()
 	}
-	return s.write(ctx, write{volatile: true, apply: func(ctx context.Context, tx *statements) error {
+	return s.write(ctx, write{volatile: true, apply: func(ctx context.Context, tx *transaction) error {
 		for _, log := range logs {
 			if err := tx.exec(ctx, `REPLACE INTO entries SELECT serial, length, ?, ? FROM logs WHERE serial = ? AND length = ?`,
 				log.Entry.Brief, log.Entry.Text, log.Head.Serial, log.Head.Length); err != nil {
@@ -71,7 +71,7 @@ func (s *store) Index(ctx context.Context, logs []journal.Indexed) error {
 }
 
 // putEntry stores the entry that comes with a batch, if one does.
-func putEntry(ctx context.Context, tx *statements, serial int64, batch *journal.Batch) error {
+func putEntry(ctx context.Context, tx *transaction, serial int64, batch *journal.Batch) error {
 	if batch.Entry == nil {
 		return nil
 	}
@@ -79,7 +79,7 @@ func putEntry(ctx context.Context, tx *statements, serial int64, batch *journal.
 }
 
 // deleteEntry looks for the table anew, since another process may have made it since this one could not.
-func deleteEntry(ctx context.Context, tx *statements, serial int64) error {
+func deleteEntry(ctx context.Context, tx *transaction, serial int64) error {
 	var exists bool
 	if err := tx.queryRow(ctx, `SELECT count(*) FROM sqlite_schema WHERE name = 'entries'`).Scan(&exists); err != nil || !exists {
 		return err

@@ -56,7 +56,7 @@ func TestOnlyLeasesGoUnsynced(t *testing.T) {
 	wantPragma := func(name, want string) {
 		t.Helper()
 		var got string
-		check(t, s.writer.conn.QueryRowContext(t.Context(), "PRAGMA "+name).Scan(&got))
+		check(t, s.writer.tx.conn.QueryRowContext(t.Context(), "PRAGMA "+name).Scan(&got))
 		if got != want {
 			t.Fatalf("%s is %s, want %s", name, got, want)
 		}
@@ -71,7 +71,7 @@ func TestOnlyLeasesGoUnsynced(t *testing.T) {
 		check(t, s.Release(t.Context(), lease))
 		wantPragma("synchronous", normal)
 
-		nothing := func(context.Context, *statements) error { return nil }
+		nothing := func(context.Context, *transaction) error { return nil }
 		check(t, s.writer.commit([]*write{{apply: nothing, volatile: i == 0}, {apply: nothing, volatile: i == 1}}))
 		wantPragma("synchronous", full)
 	}

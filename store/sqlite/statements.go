@@ -7,7 +7,7 @@ import (
 	"sync"
 )
 
-// statements runs queries on a pool or on one connection, preparing each when it
+// statements runs queries on a pool, a connection or a transaction, preparing each when it
 // is first used.
 type statements struct {
 	on interface {
@@ -28,24 +28,6 @@ func (s *statements) prepare(ctx context.Context, query string) (*sql.Stmt, erro
 		return first.(*sql.Stmt), stmt.Close()
 	}
 	return stmt, nil
-}
-
-func (s *statements) exec(ctx context.Context, query string, args ...any) error {
-	_, err := s.insert(ctx, query, args...)
-	return err
-}
-
-// insert returns the new row's id.
-func (s *statements) insert(ctx context.Context, query string, args ...any) (int64, error) {
-	stmt, err := s.prepare(ctx, query)
-	if err != nil {
-		return 0, err
-	}
-	result, err := stmt.ExecContext(ctx, args...)
-	if err != nil {
-		return 0, err
-	}
-	return result.LastInsertId()
 }
 
 func (s *statements) query(ctx context.Context, query string, args ...any) (*sql.Rows, error) {

@@ -18,7 +18,7 @@ type write struct {
 	batch *journal.Batch
 	// apply may refuse with ErrFenced, ErrConflict or ErrHeld before it has
 	// changed anything. Any other error undoes the whole group.
-	apply func(ctx context.Context, tx *statements) error
+	apply func(ctx context.Context, tx *transaction) error
 	// whileLocked, if set, is called each time that another process keeps the write out.
 	// An error from it ends the wait.
 	whileLocked func() error
@@ -39,9 +39,8 @@ const checkpointFrames = 4000
 type writer struct {
 	db       *sql.DB
 	watcher  *watcher
-	conn     *sql.Conn // nil until the first write
-	tx       *statements
-	volatile bool // the connection is set not to sync
+	tx       *transaction // nil until the first write
+	volatile bool         // the connection is set not to sync
 	known    known
 	// rows holds the values of the batches that are about to be inserted. Their records are
 	// packed into the first bytes of packing, as far as they fit.
@@ -53,9 +52,9 @@ type writer struct {
 // commit applies a group of writes, and succeeds only if the store's files are still
 // in place afterwards. Damage fails only the writes that meet it.
 func (w *writer) commit(group []*write) error {
-	// Checking first keeps a commit out of files that are known to be wrong. Commits
-	// that follow each other closely can do with the check after the previous one.
-	if err := w.watcher.checkUnlessWithin(50 * time.Microsecond); err != nil {
+	// Checking first keeps a commit out of files that are known to be wrong. They can still change
+	// while it lasts, so the check after the previous commit will do if that is about as recent.
+	if err := w.watcher.checkUnlessWithin(250 * time.Microsecond); err != nil {
 		return err
 	}
 	err := w.commitTogether(group)
@@ -113,7 +112,11 @@ func (w *writer) transact(ctx context.Context, group []*write) error {
 		}
 		write.refusal = err
 	}
-	return w.tx.exec(ctx, "COMMIT")
+	if err := w.tx.exec(ctx, "COMMIT"); err != nil {
+		return err
+	}
+	w.known.noteCommit(w.tx)
+	return nil
 }
 
 func isRefusal(err error) bool {
@@ -121,7 +124,7 @@ func isRefusal(err error) bool {
 }
 
 func (w *writer) connect(ctx context.Context) error {
-	if w.conn != nil {
+	if w.tx != nil {
 		return nil
 	}
 	conn, err := w.db.Conn(ctx)
@@ -135,7 +138,7 @@ func (w *writer) connect(ctx context.Context) error {
 		conn.Close()
 		return err
 	}
-	w.conn, w.tx = conn, &statements{on: conn}
+	w.tx = newTransaction(conn)
 	return nil
 }
 
@@ -150,7 +153,7 @@ func (w *writer) chooseSync(ctx context.Context, group []*write) error {
 		pragma = "PRAGMA synchronous = NORMAL"
 	}
 	// This pragma acts when it is prepared, so it can't be kept for reuse.
-	if _, err := w.conn.ExecContext(ctx, pragma); err != nil {
+	if _, err := w.tx.conn.ExecContext(ctx, pragma); err != nil {
 		return err
 	}
 	w.volatile = volatile
@@ -158,13 +161,13 @@ func (w *writer) chooseSync(ctx context.Context, group []*write) error {
 }
 
 func (w *writer) close() error {
-	if w.conn == nil {
+	if w.tx == nil {
 		return nil
 	}
 	if w.watcher.databaseMoved() {
 		w.emptyWAL()
 	}
-	return errors.Join(w.tx.close(), w.conn.Close())
+	return w.tx.close()
 }
 
 // emptyWAL copies the write-ahead log into a database that has been moved away. SQLite
@@ -175,6 +178,6 @@ func (w *writer) emptyWAL() {
 	ctx := context.Background()
 	var version int64
 	if err := w.tx.queryRow(ctx, "PRAGMA data_version").Scan(&version); err == nil && version == w.known.dataVersion {
-		_, _ = w.conn.ExecContext(ctx, "PRAGMA wal_checkpoint(TRUNCATE)") // If this fails, the log stays as it is.
+		_, _ = w.tx.conn.ExecContext(ctx, "PRAGMA wal_checkpoint(TRUNCATE)") // If this fails, the log stays as it is.
 	}
 }

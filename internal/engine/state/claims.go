@@ -55,7 +55,7 @@ func claimOf(call *Step) *event.Claim {
 }
 
 func (r *Run) applyToClient(e *event.Event) {
-	g, step := &r.Gateway, r.steps[e.Step]
+	g, step := r.Gateway, r.steps[e.Step]
 	switch {
 	case r.Start.Door != event.Gateway:
 	case e.Type == event.Entered:
@@ -92,7 +92,7 @@ func (r *Run) claimStandalone(step *Step, e *event.Event) {
 
 // noteStandalone notes what an event of a standalone step adds to the index.
 func (r *Run) noteStandalone(step *Step, e *event.Event) {
-	switch g := &r.Gateway; {
+	switch g := r.Gateway; {
 	case step.Result != nil && !step.Result.Outcome.OK():
 		g.standalone.dropWrite(step)
 	case e.Intent != nil && !e.Intent.Repeatable, step.Result != nil && step.Claim.Effect.Writes():

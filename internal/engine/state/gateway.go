@@ -90,10 +90,10 @@ type Exchange struct {
 // maxKeyPrints bounds the cost of masking for a program whose key changes all the time.
 const maxKeyPrints = 32
 
-func newGatewayIndex() GatewayIndex {
+func newGatewayIndex() *GatewayIndex {
 	text, set := func() map[string]string { return map[string]string{} }, func() map[string]bool { return map[string]bool{} }
 	lists := func() map[string][]string { return map[string][]string{} }
-	return GatewayIndex{Exchanges: map[string]Exchange{}, Unanswered: set(), Current: text(), Next: text(),
+	return &GatewayIndex{Exchanges: map[string]Exchange{}, Unanswered: set(), Current: text(), Next: text(),
 		ByHistory: lists(), ByPrompts: lists(), Amended: lists(), Reached: text(), Behind: text(), Marks: text(), calls: text(), EqualWrites: lists(), Told: lists(),
 		Approved: set(), Trusted: set(), Wrote: set(), Claimed: set(), Unclaimed: set(), Wrapped: map[string]*event.Claim{}, Scopes: map[string]int{}}
 }
@@ -158,7 +158,7 @@ func (g *GatewayIndex) edit(id string, change func(*Exchange)) {
 
 // place records where a turn stands. An unanswered turn is placed again if a different request comes to it.
 func (r *Run) place(turn *Step, place *event.Place) {
-	g := &r.Gateway
+	g := r.Gateway
 	switch {
 	case turn.Place != nil:
 	case place.After != "":
@@ -187,7 +187,7 @@ func (g *GatewayIndex) amend(turn *Step) {
 
 // addToIndex notes what an event of a step adds.
 func (r *Run) addToIndex(step *Step, e *event.Event) {
-	g := &r.Gateway
+	g := r.Gateway
 	if step.IsLeftOver() {
 		r.indexLeftOver(step, e)
 		return
@@ -246,7 +246,7 @@ func (r *Run) addToIndex(step *Step, e *event.Event) {
 
 // indexLeftOver lists a write from before a rewind with the run's own. It belongs to no exchange.
 func (r *Run) indexLeftOver(call *Step, e *event.Event) {
-	g, id := &r.Gateway, Original(call.ID)
+	g, id := r.Gateway, Original(call.ID)
 	if call.Claim = e.Claim; e.Claim != nil && TurnOf(id) != id { // A model has called it, and its policy is needed before it is served again.
 		g.Wrapped[call.Tool] = e.Claim
 	}
@@ -267,7 +267,7 @@ func (g *GatewayIndex) addWrite(call *Step) {
 }
 
 func (r *Run) applyToTurn(e *event.Event) {
-	g, turn := &r.Gateway, r.steps[e.Step]
+	g, turn := r.Gateway, r.steps[e.Step]
 	if r.Start.Door != event.Gateway || turn == nil && e.Place == nil {
 		return
 	}
@@ -299,6 +299,21 @@ func (r *Run) applyToTurn(e *event.Event) {
 	}
 }
 
+// noteExit records what the end of a gateway run's work, for now or for good, tells about its program.
+func (r *Run) noteExit(e *event.Event) {
+	switch {
+	case r.Start.Door != event.Gateway:
+		return
+	case e.Exited:
+		r.programExited(e)
+	case e.Type == event.Interrupted:
+		r.Gateway.LastExit = r.Length
+	}
+	if e.Status == event.StatusSucceeded {
+		r.Gateway.LastSuccess = r.Length
+	}
+}
+
 // programExited folds in the end of a start of the run's program.
 func (r *Run) programExited(e *event.Event) {
 	if e.Status == event.StatusFailed && e.Scope == "" {
@@ -311,7 +326,7 @@ func (r *Run) programExited(e *event.Event) {
 }
 
 func (r *Run) serve(turn *Step, serving *event.Serving) {
-	g := &r.Gateway
+	g := r.Gateway
 	delete(g.Unanswered, turn.Exchange)
 	if turn.Served, g.Current[turn.Exchange] = r.Length, turn.ID; len(serving.Calls) == 0 {
 		delete(g.Current, turn.Exchange)

@@ -47,8 +47,8 @@ type Run struct {
 	State *mask.Sealed
 	// Exited is set if the run last ended or paused with the exit of a gateway run's program.
 	Exited bool
-	// Gateway is empty unless the run came through the gateway.
-	Gateway GatewayIndex
+	// Gateway is empty, and must not be changed, unless the run came through the gateway.
+	Gateway *GatewayIndex
 	// Tripped is the step whose tripwire has stopped this try of a flow or a gateway run.
 	Tripped string
 	// MaskedFrom is the length of the log from which on the model or the flow may have been given
@@ -95,8 +95,20 @@ type Run struct {
 
 // New returns the state of a run with no events.
 func New(id string) *Run {
-	return &Run{ID: id, steps: map[string]*Step{}, open: map[string]*Step{}, corrected: map[string]bool{},
+	return &Run{ID: id, Gateway: &noGateway, steps: map[string]*Step{}, open: map[string]*Step{}, corrected: map[string]bool{},
 		succeeded: map[string]int{}, unmade: map[string]*Step{}, writes: writes{equal: map[string][]int{}}}
+}
+
+// noGateway is the index that the runs of all other doors share.
+var noGateway GatewayIndex
+
+// Copy returns a snapshot of the run's plain fields. Its maps are still the run's own.
+func (r *Run) Copy() *Run {
+	snapshot := *r
+	if r.Start.Door == event.Gateway {
+		snapshot.Gateway = new(*r.Gateway)
+	}
+	return &snapshot
 }
 
 // Phase is the part of a run's state that the store indexes.
@@ -197,16 +209,12 @@ func (r *Run) applyToRun(e *event.Event) error {
 			step.orphan(e)
 		}
 	case event.Interrupted:
-		r.Owned, r.Gateway.LastExit = false, r.Length
+		r.Owned = false
+		r.noteExit(e)
 	case event.Paused, event.Ended:
 		r.Owned, r.Stopped, r.Output, r.Reason = false, r.Length, e.Output, e.Reason
-		r.Tries, r.UndoEnded = e.Tries, e.Status == event.StatusCancelled
-		if r.Exited = e.Exited; e.Exited {
-			r.programExited(e)
-		}
-		if e.Status == event.StatusSucceeded {
-			r.Gateway.LastSuccess = r.Length
-		}
+		r.Tries, r.UndoEnded, r.Exited = e.Tries, e.Status == event.StatusCancelled, e.Exited
+		r.noteExit(e)
 		r.blame(e.Step, e.Reason)
 	case event.Ticked, event.Earmarked:
 	case event.Cancelled:

@@ -99,6 +99,8 @@ var groups = sync.Pool{New: func() any { return new(group) }}
 
 // commit settles the first of some proposals, and as many of the others as can share its commit.
 func (l *Log) commit(proposals []*proposal) {
+	l.shared.commits <- struct{}{}
+	defer func() { <-l.shared.commits }()
 	g := groups.Get().(*group)
 	defer groups.Put(g)
 	for l.broken == nil {

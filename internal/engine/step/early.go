@@ -49,12 +49,12 @@ func (l *Log) applyEarly(e *event.Event) error {
 
 // Tell calls a function that tells of what has happened, as soon as all of that has been committed.
 func (l *Log) Tell(tell func()) {
-	l.turn <- struct{}{}
+	l.mu.Lock()
 	later := l.riding
 	if later {
 		l.untold = append(l.untold, tell)
 	}
-	if <-l.turn; !later {
+	if l.mu.Unlock(); !later {
 		tell()
 	}
 }

@@ -32,9 +32,7 @@ type Log struct {
 	// halt tells the run's work to stop.
 	halt func(error)
 
-	// turn is a mutex that testing/synctest sees through, since it is held over
-	// calls to the store.
-	turn   chan struct{}
+	mu     lock
 	run    *state.Run
 	broken error
 	// early holds the records of the events that are applied and not yet committed.
@@ -61,13 +59,13 @@ func (s *Shared) Visit(ctx context.Context, runID string) (*Log, error) {
 
 // Scratch returns the log of a run that is kept nowhere, and that nobody hears of.
 func Scratch(name string) *Log {
-	l := (&Shared{Store: journal.NewMemory()}).newLog(state.New(name))
+	l := (&Shared{Store: journal.NewMemory(), commits: make(chan struct{}, 1)}).newLog(state.New(name))
 	l.scratch = true
 	return l
 }
 
 func (s *Shared) newLog(run *state.Run) *Log {
-	return &Log{shared: s, halt: func(error) {}, turn: make(chan struct{}, 1), run: run}
+	return &Log{shared: s, halt: func(error) {}, mu: newLock(), run: run}
 }
 
 // Own opens the log of a run whose lease is held, and records it if the last
@@ -116,8 +114,8 @@ func (l *Log) Now() time.Time { return time.Now().UTC().Add(l.skew) }
 
 // View returns what read makes of the run's state, which it must not keep.
 func View[T any](l *Log, read func(*state.Run) T) T {
-	l.turn <- struct{}{}
-	defer func() { <-l.turn }()
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	return read(l.run)
 }
 
@@ -154,8 +152,8 @@ func (l *Log) Turn(id string) state.Turn {
 
 // Retire is [state.Run.Retire].
 func (l *Log) Retire(t *state.Turn) {
-	l.turn <- struct{}{}
-	defer func() { <-l.turn }()
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	l.run.Retire(t)
 }
 
@@ -185,8 +183,8 @@ func (l *Log) renewed(length int, err error) {
 	if err == nil && int64(length) <= l.expected.Load() {
 		return // No guest has appended, or else the commit in progress will find out.
 	}
-	l.turn <- struct{}{}
-	defer func() { <-l.turn }()
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	switch {
 	case errors.Is(err, journal.ErrFenced):
 		l.fail(err)
@@ -198,8 +196,8 @@ func (l *Log) renewed(length int, err error) {
 // Close ends the log's use, and returns its state for a later [Shared.OwnFrom], or nil if
 // that is in doubt.
 func (l *Log) Close() *state.Run {
-	l.turn <- struct{}{}
-	defer func() { <-l.turn }()
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if l.commitEarly(); l.broken != nil {
 		return nil
 	}

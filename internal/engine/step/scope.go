@@ -23,11 +23,11 @@ type Scope struct {
 	CorrectionsLeft int
 
 	x *Executor
-	// opening lets one of a tool's goroutines wait for the state at a time.
-	opening chan struct{}
 
-	mu     sync.Mutex
-	closed bool
+	mu sync.Mutex
+	// opening lets one of a tool's goroutines wait for the state at a time. It is made when the first one asks.
+	opening chan struct{}
+	closed  bool
 	// value is the tool's copy of the state. While it is set, the attempt has the
 	// run's stateTurn.
 	value   any
@@ -43,7 +43,7 @@ func ScopeOf(ctx context.Context) *Scope {
 
 func (x *Executor) newScope(spec *Spec, step *state.Step) *Scope {
 	key := View(x.Log, func(run *state.Run) string { return run.Key(step.ID) })
-	return &Scope{Key: key, Attempt: step.Attempts + 1, CorrectionsLeft: spec.CorrectionsLeft, x: x, opening: make(chan struct{}, 1)}
+	return &Scope{Key: key, Attempt: step.Attempts + 1, CorrectionsLeft: spec.CorrectionsLeft, x: x}
 }
 
 // Run describes the attempt's run.
@@ -52,6 +52,11 @@ func (s *Scope) Run() route.RunInfo { return s.x.About }
 // State waits until no other attempt of the run is using the state, and decodes
 // it into fresh, a pointer. Later calls return the same pointer.
 func (s *Scope) State(ctx context.Context, fresh any) (any, error) {
+	s.mu.Lock()
+	if s.opening == nil {
+		s.opening = make(chan struct{}, 1)
+	}
+	s.mu.Unlock()
 	s.opening <- struct{}{}
 	defer func() { <-s.opening }()
 	if value := s.opened(); value != nil {

@@ -26,6 +26,10 @@ const (
 	maxBreakers = 10_000
 	// maxWaits is how many routes' stated waits a store remembers.
 	maxWaits = 1000
+	// maxCommits is how many runs' commits are encoded and handed to the store at one time. That
+	// is enough to fill the store's next transaction while it makes one. Any more would only wait
+	// there, each with a second copy of its events.
+	maxCommits = 2048
 )
 
 // Shared is what the executors of all runs in a process have in common.
@@ -49,6 +53,8 @@ type Shared struct {
 	waits    cache.Cache[statedWait]
 	// passes holds a [*heldPass] for each attempt that is out in a client.
 	passes *sync.Map
+	// commits holds a token for each commit in progress.
+	commits chan struct{}
 }
 
 // statedWait passes a service's request for a wait to other processes.
@@ -68,6 +74,7 @@ func NewShared(store journal.Store, settings breaker.Settings) *Shared {
 		settings: settings,
 		breakers: breakers,
 		passes:   new(sync.Map),
+		commits:  make(chan struct{}, maxCommits),
 		waits:    cache.Cache[statedWait]{Store: store, Kind: "wait", Max: maxWaits},
 	}
 }

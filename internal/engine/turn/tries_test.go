@@ -33,7 +33,7 @@ func TestTriesAreLimited(t *testing.T) {
 		{"the failed requests of a gateway run do not count", event.StatusFailed, 60, 2, ""},
 		{"the failed starts of its program do", event.StatusFailed, 60, 3, "its 3 tries"},
 	} {
-		run := &state.Run{Phase: state.Phase{Status: rule.status}, Try: rule.try, Gateway: state.GatewayIndex{FailedStarts: rule.failedStarts}}
+		run := &state.Run{Phase: state.Phase{Status: rule.status}, Try: rule.try, Gateway: &state.GatewayIndex{FailedStarts: rule.failedStarts}}
 		if rule.failedStarts > 0 {
 			run.Start.Door = event.Gateway
 		}
