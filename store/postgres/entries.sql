@@ -39,3 +39,17 @@ BEGIN
     ON CONFLICT (log) DO UPDATE SET length = excluded.length, brief = excluded.brief, text = excluded.text;
 END
 $$;
+
+-- put_entry stores the entry of a log that this transaction has just appended to, and so has locked.
+CREATE FUNCTION {schema}.put_entry(log_kind text, log_name text, new_brief text, new_text text) RETURNS void
+LANGUAGE plpgsql
+SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off
+SET jit = off
+AS $$
+BEGIN
+    INSERT INTO {schema}.entries
+    SELECT serial, length, new_brief, new_text FROM {schema}.logs WHERE (kind, name) = (log_kind, log_name)
+    ON CONFLICT (log) DO UPDATE SET length = excluded.length, brief = excluded.brief, text = excluded.text;
+END
+$$;

@@ -1,12 +1,12 @@
 package postgres
 
 import (
-	"cmp"
 	"context"
 	_ "embed"
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/belay/belay/internal/storekit"
 	"github.com/belay/belay/journal"
@@ -16,9 +16,12 @@ import (
 var entriesSQL string
 
 const (
-	// callAppendWithEntries takes the arguments of append, and then the entries' briefs and texts.
-	callAppendWithEntries = `SELECT places, {schema}.put_entries(places, $3, $4, array_fill(0::bigint, ARRAY[cardinality($3)]), $8, $15, $16)
-		FROM {schema}.append($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14) AS places`
+	// callAppendWithEntries takes the entries' briefs and texts, and then the arguments of append.
+	callAppendWithEntries = `SELECT places, {schema}.put_entries(places, $5, $6, array_fill(0::bigint, ARRAY[cardinality($5)]), $10, $1, $2)
+		FROM {schema}.append($3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16) AS places`
+	// callAppendOneWithEntry takes the arguments of append_one, and then the entry's brief and text.
+	callAppendOneWithEntry = `SELECT done, CASE WHEN done THEN {schema}.put_entry($3, $4, $13, $14) END
+		FROM {schema}.append_one($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) AS done`
 	callPutEntries = `SELECT set_config('synchronous_commit', 'off', true),
 		{schema}.put_entries(ARRAY(SELECT generate_series(1, cardinality($1::text[]))::bigint), $1, $2, $3, $4, $5, $6)`
 )
@@ -87,11 +90,14 @@ func (s *server) Index(ctx context.Context, logs []journal.Indexed) error {
 }
 
 // entryColumns returns the briefs and the texts of a group of appends. Both are empty for one without an entry.
-func entryColumns(writes []write) []any {
-	return []any{
-		column(writes, func(w write) string { return cmp.Or(w.Entry, &journal.Entry{}).Brief }),
-		column(writes, func(w write) string { return cmp.Or(w.Entry, &journal.Entry{}).Text }),
+func entryColumns(writes []write) (briefs, texts pgtype.FlatArray[string]) {
+	briefs, texts = make([]string, len(writes)), make([]string, len(writes))
+	for i, w := range writes {
+		if w.Entry != nil {
+			briefs[i], texts[i] = w.Entry.Brief, w.Entry.Text
+		}
 	}
+	return briefs, texts
 }
 
 // indexApplied stores the entries of the appends that did not go the quick way, such as an import's.

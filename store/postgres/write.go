@@ -45,10 +45,15 @@ func (s *server) Apply(ctx context.Context, writes []write) (err error) {
 // closer look: a guest's first, a repeat, one to refuse.
 func (s *server) append(ctx context.Context, writes []write) (rest []write, err error) {
 	withEntries := s.hasEntries && slices.ContainsFunc(writes, func(w write) bool { return w.Entry != nil })
-	if w := writes[0]; len(writes) == 1 && !withEntries {
+	if w := writes[0]; len(writes) == 1 {
 		var done bool
-		err := s.writes.QueryRow(ctx, s.sql(callAppendOne), s.mode, len(migrations), storekit.Term, w.Log.Kind, w.Log.Name, w.Epoch, w.Batch.ID,
-			w.Batch.Start, w.Batch.Stop, w.Summary.Status, w.Summary.Label, wakeOf(w), w.Batch.Packed).Scan(&done)
+		args := []any{s.mode, len(migrations), storekit.Term, w.Log.Kind, w.Log.Name, w.Epoch, w.Batch.ID,
+			w.Batch.Start, w.Batch.Stop, w.Summary.Status, w.Summary.Label, wakeOf(w), w.Batch.Packed}
+		if withEntries {
+			err = s.writes.QueryRow(ctx, s.sql(callAppendOneWithEntry), append(args, w.Entry.Brief, w.Entry.Text)...).Scan(&done, nil)
+		} else {
+			err = s.writes.QueryRow(ctx, s.sql(callAppendOne), args...).Scan(&done)
+		}
 		if done {
 			return nil, err
 		}
@@ -60,10 +65,11 @@ func (s *server) append(ctx context.Context, writes []write) (rest []write, err 
 	buffer := buffers.Get().(*bytes.Buffer)
 	defer buffers.Put(buffer)
 	var places []int64
-	if args := arguments(rest, buffer, s.mode); withEntries {
-		err = s.writes.QueryRow(ctx, s.sql(callAppendWithEntries), append(args, entryColumns(rest)...)...).Scan(&places, nil)
+	if withEntries {
+		briefs, texts := entryColumns(rest)
+		err = s.writes.QueryRow(ctx, s.sql(callAppendWithEntries), arguments(rest, buffer, s.mode, briefs, texts)...).Scan(&places, nil)
 	} else {
-		err = s.writes.QueryRow(ctx, s.sql(callAppend), args...).Scan(&places)
+		err = s.writes.QueryRow(ctx, s.sql(callAppend), arguments(rest, buffer, s.mode)...).Scan(&places)
 	}
 	for _, n := range places {
 		rest[n-1] = nil
@@ -132,5 +138,5 @@ func (s *server) evictFrozen(ctx context.Context) {
 		SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 		WHERE datname = current_database() AND query = ANY ($1) AND backend_xid IS NOT NULL
 			AND wait_event_type = 'Client' AND xact_start < now() - interval '2 seconds'`,
-		[]string{s.sql(callAppendOne), s.sql(callAppend), s.sql(callAppendWithEntries), s.sql(callApply), s.sql(callPutEntries)})
+		[]string{s.sql(callAppendOne), s.sql(callAppendOneWithEntry), s.sql(callAppend), s.sql(callAppendWithEntries), s.sql(callApply), s.sql(callPutEntries)})
 }
