@@ -87,6 +87,23 @@ func TestADeclinedPaymentStaysInTheResultAfterAnotherOrdersSucceeds(t *testing.T
 	}
 }
 
+func TestAWriteRejectedForItsArgumentsStaysInTheResultAfterOtherWork(t *testing.T) {
+	scenario(t, func(r *rig) {
+		rejected, first := belay.Correct(errors.New("Invalid card number")), args{"invoice": "17", "card": "1"}
+		warningsAfter := func(invoice string) string {
+			pay := onceByInvoice(replying(rejected, "rcpt-1").tool("charge", belay.Write))
+			m := turns(call("charge", first), call("charge", args{"invoice": invoice, "card": "2"}), done)
+			return warningsOf(r.named(invoice, "").run(agentOf(m, pay), belay.StatusSucceeded))
+		}
+		r.contains(warningsAfter("18"), "Invalid card number")
+		r.equal("the warnings after a correction", warningsAfter("17"), "")
+
+		pay := replying(rejected, "rcpt-1")
+		flow := careless(pay.step(chargeTask, first), pay.step(chargeTask, args{"invoice": "18"}))
+		r.contains(warningsOf(r.named("flow", "").flow(flow, belay.StatusSucceeded)), "Invalid card number")
+	})
+}
+
 func TestAWriteThatWasMadeAfterAllOrWasCorrectedLeavesNoWarning(t *testing.T) {
 	for name, c := range map[string]struct {
 		err   error

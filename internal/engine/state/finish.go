@@ -136,12 +136,20 @@ func (r *Run) notice(step *Step) {
 	}
 }
 
-// trackUnmade keeps the calls for [Run.LeftUnmade].
+// trackUnmade keeps the calls for [Run.LeftUnmade]. If a model's write with no once_by value is rejected for
+// its arguments, nothing tells its correction from other work, so the tool's next success makes up for it.
 func (r *Run) trackUnmade(step *Step) {
-	switch result := step.Result; {
-	case result.Write && result.Outcome == event.Failed, step.Approved && step.Failed():
+	result, once := step.Result, step.Result.Once
+	if step.Intent != nil {
+		once = cmp.Or(once, step.Intent.Once)
+	}
+	switch rejected := result.Write && result.Outcome == event.Correction; {
+	case rejected && once != "": // Its correction has other arguments, but the same once_by value.
+		r.unmade[once] = step
+	case result.Write && result.Outcome == event.Failed, rejected && r.IsFlowStep(step.ID), step.Approved && step.Failed():
 		r.unmade[SignatureOf(*step)] = step
 	case result.Outcome.OK():
 		delete(r.unmade, SignatureOf(*step))
+		delete(r.unmade, once)
 	}
 }

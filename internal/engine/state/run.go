@@ -82,7 +82,7 @@ type Run struct {
 	corrected map[string]bool // by turn
 	succeeded map[string]int  // by tool, when its latest success was asked for
 	collected collected
-	// unmade holds failed writes and failed approved calls, by a digest of their tool and arguments.
+	// unmade holds failed writes and failed approved calls, by a digest of their tool and arguments or by their once_by value.
 	unmade  map[string]*Step
 	writes  writes
 	signals signals
