@@ -89,6 +89,31 @@ func TestADamagedRunIsCancelledAndPrunedAndKeepsItsReservation(t *testing.T) {
 		r.misuse(err, "pruned")
 		r.contains(r.named("last", "").pending(agent, belay.PendingWaiting).Reason, "no longer in the store")
 		r.equal("charges", pay.count(), 1)
+
+		r.contains(r.pending(agent, belay.PendingWaiting).Reason, "belay release")
+		r.ok(r.ReleaseOnce(r.Context(), "", "charge", []byte(`{"invoice":"17"}`)))
+		r.run(agent, belay.StatusSucceeded)
+		r.equal("charges after the release", pay.count(), 2)
+	})
+}
+
+func TestADamagedReservationBlocksItsValueUntilItIsReleased(t *testing.T) {
+	scenario(t, func(r *rig) {
+		pay := new(service)
+		agent := agentOf(turns(charge, done), onceByInvoice(pay.tool("charge", belay.Write)))
+		r.run(agent, belay.StatusSucceeded)
+		values, err := r.store.List(r.Context(), journal.Query{Kind: "once"})
+		r.ok(err)
+		r.ok(r.store.Append(r.Context(), journal.Batch{Log: values[0].Log, ID: "garbled", Length: values[0].Length, Records: [][]byte{[]byte("\x01?")}}))
+
+		_, err = r.Runtime.Run(r.Context(), agent, r.named("next", "").in)
+		r.refused(err, journal.ErrDamaged)
+		r.contains(err.Error(), "belay release")
+		r.equal("charges", pay.count(), 1)
+		r.ok(r.ReleaseOnce(r.Context(), "", "charge", []byte(`{"invoice":"17"}`)))
+		r.run(agent, belay.StatusSucceeded)
+		r.named("last", "").run(agent, belay.StatusSucceeded)
+		r.equal("charges after the release", pay.count(), 2)
 	})
 }
 

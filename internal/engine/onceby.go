@@ -34,6 +34,9 @@ const ReservationKind = "once"
 // can report a write that it sent at the last moment.
 const reportTime = time.Second
 
+// howToFree is the advice for a value that no run can settle any more.
+const howToFree = "if your service's records show that it has not, free the value with `belay release`"
+
 // Reservation is a record in the log of one once_by value. One that names no run frees the value.
 type Reservation struct {
 	Run   string `json:"run"`
@@ -159,7 +162,9 @@ func (o *owner) executeOnce(ctx context.Context, c *turn.Call, spec *step.Spec, 
 	}
 	defer held.Release()
 	last, length, err := step.ReadLast[Reservation](ctx, o.store, held.Log)
-	if err != nil {
+	if errors.Is(err, journal.ErrDamaged) {
+		return fmt.Errorf("%w; the write may have run (%s)", err, howToFree)
+	} else if err != nil {
 		return err
 	}
 	record := func(next Reservation) error {
@@ -263,14 +268,14 @@ func (o *owner) lookUp(ctx context.Context, last Reservation) (_ Reservation, in
 		return last, "", nil
 	}
 	if last.Run == ForgottenRun {
-		return last, "a run that has been forgotten", nil
+		return last, "a run that has been forgotten (" + howToFree + ")", nil
 	}
 	run, err := o.Load(ctx, last.Run, nil)
 	if errors.Is(err, refuse.ErrNotFound) || err == nil && run.Start.Nonce != last.Nonce {
-		return last, fmt.Sprintf("run %q, which is no longer in the store", last.Run), nil
+		return last, fmt.Sprintf("run %q, which is no longer in the store (%s)", last.Run, howToFree), nil
 	}
 	if errors.Is(err, journal.ErrDamaged) {
-		return last, fmt.Sprintf("run %q, whose journal is damaged", last.Run), nil
+		return last, fmt.Sprintf("run %q, whose journal is damaged (%s)", last.Run, howToFree), nil
 	}
 	if err != nil {
 		return last, "", err

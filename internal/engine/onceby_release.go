@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/engine/event"
+	"github.com/belay/belay/internal/engine/lease"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/engine/turn"
@@ -82,6 +83,8 @@ func (eng *Engine) ReleaseOnce(ctx context.Context, scope, tool string, values j
 	defer held.Release()
 	last, length, err := step.ReadLast[Reservation](ctx, eng.store, held.Log)
 	switch {
+	case errors.Is(err, journal.ErrDamaged):
+		return lease.Replace(ctx, held, journal.Summary{}, []Reservation{{}})
 	case err != nil:
 		return err
 	case length == 0:
