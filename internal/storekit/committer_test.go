@@ -86,6 +86,30 @@ func TestOnlyAQueuedWriteCanBeCancelled(t *testing.T) {
 	})
 }
 
+func TestWritesLeaveTheirGroupInAnyOrder(t *testing.T) {
+	t.Parallel()
+	for _, withdrawn := range [][]int{{0, 2}, {3, 0, 1}, {1, 3, 2, 0}} {
+		inBubble(t, func(r rig) {
+			r.start(r.t.Context(), -1)
+			var cancels []context.CancelFunc
+			var outcomes []<-chan error
+			for write := range 4 {
+				ctx, cancel := context.WithCancel(r.t.Context())
+				cancels, outcomes = append(cancels, cancel), append(outcomes, r.start(ctx, write))
+			}
+			for _, write := range withdrawn {
+				cancels[write]()
+				r.wantOutcome(outcomes[write], context.Canceled)
+			}
+			r.finish(nil, -1)
+			if left := slices.DeleteFunc([]int{0, 1, 2, 3}, func(write int) bool { return slices.Contains(withdrawn, write) }); len(left) > 0 {
+				r.finish(nil, left...)
+			}
+			r.Close() // It would wait for the commit of an empty group.
+		})
+	}
+}
+
 func TestAGroupIsBounded(t *testing.T) {
 	t.Parallel()
 	inBubble(t, func(r rig) {

@@ -99,6 +99,34 @@ func TestAGroupOfAnySizesKeepsEachRecordWithItsLog(t *testing.T) {
 	}
 }
 
+func TestAnotherConnectionsCommitIsNeverMissed(t *testing.T) {
+	t.Parallel()
+	onWriter := func(query string) func(*store) {
+		return func(s *store) {
+			_, err := s.writer.tx.conn.ExecContext(t.Context(), query)
+			check(t, err)
+		}
+	}
+	// Each of these may come across the commit before the next append does.
+	for name, meanwhile := range map[string]func(*store){
+		"nothing":      func(*store) {},
+		"a checkpoint": onWriter("PRAGMA wal_checkpoint(TRUNCATE)"),
+		"a read":       onWriter("SELECT count(*) FROM logs"),
+		"a rollback":   onWriter("BEGIN IMMEDIATE; ROLLBACK"),
+		"another log":  func(s *store) { acquire(t, s, run("other")) },
+	} {
+		path := newPath(t)
+		s := open(t, path)
+		lease := acquire(t, s, subject)
+		check(t, s.Append(t.Context(), batchOf(lease, 0, "a")))
+		raw(t, path, "DELETE FROM leases")
+		meanwhile(s)
+		if err := s.Append(t.Context(), batchOf(lease, 1, "b")); !errors.Is(err, journal.ErrFenced) {
+			t.Errorf("after %s, an append without its lease gave %v", name, err)
+		}
+	}
+}
+
 func TestAStoreThatALaterVersionHasUpgradedTakesNoMoreWrites(t *testing.T) {
 	t.Parallel()
 	path := newPath(t)

@@ -1,6 +1,7 @@
 package state_test
 
 import (
+	"reflect"
 	"strings"
 	"testing"
 
@@ -235,5 +236,20 @@ func TestTheLatestAPIKeysAreKeptForMasking(t *testing.T) {
 	kept := opened.then(e).fold(t).Gateway.Keys
 	if len(kept) == 0 || len(kept) == 100 || kept[len(kept)-1].Length != 99 {
 		t.Errorf("got %v", kept)
+	}
+}
+
+func TestOnlyAGatewayRunChangesAnIndex(t *testing.T) {
+	flow := event.Event{Type: event.Started, Start: &event.Start{Door: event.Flow}}
+	log{flow, placed("1", event.Place{History: "h"}), relayed("1", "pay"), exposes, {Type: event.Interrupted},
+		{Type: event.Ended, Status: event.StatusFailed, Exited: true}, {Type: event.Ended, Status: event.StatusSucceeded}}.fold(t)
+	if shared := state.New("other").Gateway; !reflect.ValueOf(*shared).IsZero() {
+		t.Errorf("a flow has left %+v in the index of another run", *shared)
+	}
+
+	run := opened.fold(t)
+	snapshot := run.Copy()
+	if err := run.Apply(&event.Event{Type: event.Interrupted}); err != nil || run.Gateway.LastExit == 0 || snapshot.Gateway.LastExit != 0 {
+		t.Errorf("the exit is at %d, and at %d in an earlier copy, with the error %v", run.Gateway.LastExit, snapshot.Gateway.LastExit, err)
 	}
 }

@@ -1,7 +1,10 @@
 package step
 
 import (
+	"context"
 	"errors"
+	"strconv"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -117,4 +120,52 @@ func TestAGuestsAppendGoesBeforeEventsThatAreNotYetCommitted(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestTheLockHasOneHolderAtATime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, began := newLock(), time.Now()
+		var all sync.WaitGroup
+		for range 5 {
+			all.Go(func() {
+				for range 3 {
+					l.Lock()
+					time.Sleep(time.Second)
+					l.Unlock()
+				}
+			})
+		}
+		all.Wait()
+		if took := time.Since(began); took != 15*time.Second || len(l.handOver) > 0 {
+			t.Errorf("15 turns of a second took %v, and left %d hand-overs", took, len(l.handOver))
+		}
+	})
+}
+
+// slowStore takes a second over each append.
+type slowStore struct{ journal.Store }
+
+func (s slowStore) Append(ctx context.Context, batch journal.Batch) error {
+	time.Sleep(time.Second)
+	return s.Store.Append(ctx, batch)
+}
+
+func TestCommitsBeyondTheCapWaitTheirTurn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		shared, began := NewShared(slowStore{journal.NewMemory()}, breaker.Settings{}), time.Now()
+		var all sync.WaitGroup
+		for n := range maxCommits + 1 {
+			all.Go(func() {
+				log := shared.newLog(state.New(strconv.Itoa(n)))
+				refused := log.CommitIf(func(*state.Run) error { return ErrCancelled }, start("refused"))
+				if err := log.Commit(start("n")); err != nil || !errors.Is(refused, ErrCancelled) {
+					t.Errorf("got %v, and %v from the check", err, refused)
+				}
+			})
+		}
+		all.Wait()
+		if took := time.Since(began); took != 2*time.Second || len(shared.commits) > 0 {
+			t.Errorf("the commits took %v and not two rounds, and kept %d tokens", took, len(shared.commits))
+		}
+	})
 }
