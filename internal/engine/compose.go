@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/transcript"
 	"github.com/belay/belay/internal/engine/turn"
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/refuse"
 	"github.com/belay/belay/internal/schema"
@@ -47,12 +48,7 @@ func handoffTool(next *belaytype.Agent) *belaytype.Tool {
 
 // handoffOf returns the agent that a tool hands the conversation over to, or nil.
 func handoffOf(agent *belaytype.Agent, tool string) *belaytype.Agent {
-	for _, next := range agent.Handoffs {
-		if tool == handoffPrefix+next.Name {
-			return next
-		}
-	}
-	return nil
+	return lists.First(agent.Handoffs, func(next *belaytype.Agent) bool { return tool == handoffPrefix+next.Name })
 }
 
 // transfer answers a handoff. Of several in one answer, the first is taken.
@@ -67,18 +63,16 @@ func (l *loop) transfer(s state.Step, to *belaytype.Agent) *event.Result {
 
 // handOff passes the conversation to the agent that the turn transferred to.
 func (l *loop) handOff(t state.Turn) error {
-	for _, call := range t.Calls {
-		name, from := call.Result.Handoff, l.tools.agent
-		if name == "" {
-			continue
-		}
-		next := handoffOf(from, handoffPrefix+name)
-		if next == nil {
-			return refuse.Usagef("run %q was handed over to agent %q, which is no longer among the handoffs of %q; put it back, or cancel the run",
-				l.in.RunID, name, from.Name)
-		}
-		l.tools = &toolbox{agent: next}
+	from := l.tools.agent
+	transfer := lists.First(t.Calls, func(call state.Step) bool { return call.Result.Handoff != "" }).Result
+	if transfer == nil {
 		return nil
 	}
+	next := handoffOf(from, handoffPrefix+transfer.Handoff)
+	if next == nil {
+		return refuse.Usagef("run %q was handed over to agent %q, which is no longer among the handoffs of %q; put it back, or cancel the run",
+			l.in.RunID, transfer.Handoff, from.Name)
+	}
+	l.tools = &toolbox{agent: next}
 	return nil
 }

@@ -88,8 +88,9 @@ type ownership struct {
 	held   *lease.Held
 	serial int64
 
-	mu    sync.Mutex
-	locks map[string]chan struct{} // by step
+	locks sync.Map // by step
+
+	mu sync.Mutex
 	// These hold what requests in flight have taken and not yet journaled: call ids, and the number
 	// of claims on each step.
 	callIDs map[string]bool
@@ -208,8 +209,8 @@ func (h *Host) join(id string) (r *ownership, opener, closing bool, err error) {
 
 func (h *Host) newOwnership(id string) *ownership {
 	return &ownership{host: h, ID: id, users: 1, opened: make(chan struct{}), closed: make(chan struct{}),
-		owner: &owner{Engine: h.engine, limits: turn.Limits(h.Agent), job: &job{agent: h.Agent, door: event.Gateway, in: belaytype.Input{RunID: cmp.Or(id, "without an id")}}},
-		locks: map[string]chan struct{}{}, requests: map[string][]*Request{}, callIDs: map[string]bool{}, claims: map[string]int{}}
+		owner:    &owner{Engine: h.engine, limits: turn.Limits(h.Agent), job: &job{agent: h.Agent, door: event.Gateway, in: belaytype.Input{RunID: cmp.Or(id, "without an id")}}},
+		requests: map[string][]*Request{}, callIDs: map[string]bool{}, claims: map[string]int{}}
 }
 
 func (r *HostedRun) open(ctx context.Context) (err error) {
@@ -295,13 +296,8 @@ func (r *HostedRun) Abandon() { r.halt(ErrGone) }
 // Lock gives a step to one request at a time, so that a repeat waits for the request in
 // flight and then finds its outcome in the journal.
 func (r *HostedRun) Lock(id string) (unlock func()) {
-	r.mu.Lock()
-	lock := r.locks[id]
-	if lock == nil {
-		lock = make(chan struct{}, 1) // Unlike a mutex, it lets the clock of testing/synctest move on.
-		r.locks[id] = lock
-	}
-	r.mu.Unlock()
+	value, _ := r.locks.LoadOrStore(id, make(chan struct{}, 1)) // Unlike a mutex, it lets the clock of testing/synctest move on.
+	lock := value.(chan struct{})
 	lock <- struct{}{}
 	return func() { <-lock }
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/engine/turn"
+	"github.com/belay/belay/internal/lists"
 )
 
 // This file starts, pauses, continues and ends hosted runs.
@@ -167,10 +168,5 @@ func (r *HostedRun) succeed(end *event.Event, check func(*state.Run) error) erro
 // firstStop returns the first error that stops a request. That a call is ready for the client
 // to make is no such error.
 func firstStop(errs []error) error {
-	for _, err := range errs {
-		if err != nil && !errors.Is(err, step.ErrReady) {
-			return err
-		}
-	}
-	return nil
+	return lists.First(errs, func(err error) bool { return err != nil && !errors.Is(err, step.ErrReady) })
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/engine/turn"
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/internal/refuse"
 	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/journal"
@@ -196,11 +197,9 @@ func (r *HostedRun) unreplayed(isOther func(start string) bool) []state.Step {
 
 // warnOfUnreplayed records that a run is about to succeed by a start that knows nothing of some of its writes.
 func (r *HostedRun) warnOfUnreplayed(last Start) error {
-	var steps []string
-	for _, write := range r.unreplayed(func(start string) bool { return !strings.HasPrefix(start, last.Name) }) {
-		steps = append(steps, fmt.Sprintf("%s (%s)", write.ID, write.Tool))
-	}
-	if steps == nil {
+	writes := r.unreplayed(func(start string) bool { return !strings.HasPrefix(start, last.Name) })
+	steps := lists.Map(writes, func(write state.Step) string { return fmt.Sprintf("%s (%s)", write.ID, write.Tool) })
+	if len(steps) == 0 {
 		return nil
 	}
 	if more := len(steps) - maxListed; more > 0 {

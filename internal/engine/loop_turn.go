@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/engine/turn"
+	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/model"
 )
 
@@ -194,9 +195,5 @@ func outputOf(agent *belaytype.Agent, t state.Turn) string {
 	if len(agent.Output) == 0 {
 		return text
 	}
-	text = strings.TrimSpace(text)
-	if inner, fenced := strings.CutPrefix(text, "```"); fenced && strings.HasSuffix(inner, "```") {
-		text = strings.TrimSpace(strings.TrimPrefix(strings.TrimSuffix(inner, "```"), "json"))
-	}
-	return text
+	return strings.TrimSpace(schema.WithoutFence(text))
 }

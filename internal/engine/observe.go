@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 
 	"github.com/belay/belay/belaytype"
-	"github.com/belay/belay/internal/engine/breaker"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
@@ -57,8 +56,8 @@ func (eng *Engine) onCommit(runID, agent string, e *event.Event) {
 	}
 }
 
-func (eng *Engine) onBreaker(health breaker.Health) {
-	eng.observers.tell(belaytype.Event{Kind: belaytype.EventBreaker, Route: new(routeHealthOf(health))})
+func (eng *Engine) onBreaker(health belaytype.RouteHealth) {
+	eng.observers.tell(belaytype.Event{Kind: belaytype.EventBreaker, Route: &health})
 }
 
 // observe passes what the executor does on to the run's listener and the observers.
@@ -97,7 +96,7 @@ func (o *owner) observe(spec *step.Spec, e *event.Event) {
 func (eng *Engine) Health() []belaytype.RouteHealth {
 	worst := map[string]belaytype.RouteHealth{}
 	for _, g := range eng.shared.Breakers() {
-		health := routeHealthOf(g.Health())
+		health := g.Health()
 		other, seen := worst[health.Route]
 		if !seen || health.Failures > other.Failures || health.Failures == other.Failures && health.WaitUntil.After(other.WaitUntil) {
 			worst[health.Route] = health
@@ -106,10 +105,6 @@ func (eng *Engine) Health() []belaytype.RouteHealth {
 	list := slices.AppendSeq([]belaytype.RouteHealth{}, maps.Values(worst))
 	slices.SortFunc(list, func(a, b belaytype.RouteHealth) int { return strings.Compare(a.Route, b.Route) })
 	return list
-}
-
-func routeHealthOf(h breaker.Health) belaytype.RouteHealth {
-	return belaytype.RouteHealth{Route: h.Route, Open: h.Open, Since: h.Changed.UTC(), Failures: h.Failures, WaitUntil: h.Until.UTC()}
 }
 
 // statusAfter returns where an error leaves the run, agent or step that it stops.

@@ -2,11 +2,11 @@ package gateway
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/belay/belay"
+	"github.com/belay/belay/internal/lists"
 )
 
 const (
@@ -93,8 +93,5 @@ func isClosed(c chan struct{}) bool {
 }
 
 func named(tools []*belay.Tool, name string) *belay.Tool {
-	if i := slices.IndexFunc(tools, func(t *belay.Tool) bool { return t.Name == name }); i >= 0 {
-		return tools[i]
-	}
-	return nil
+	return lists.First(tools, func(t *belay.Tool) bool { return t.Name == name })
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/model"
@@ -99,12 +100,7 @@ func readEchoes(items []wire.Item) (echoes []*echo, at opening) {
 
 // result returns the result of one of the answer's calls, or the zero item.
 func (e *echo) result(id string) wire.Item {
-	for _, item := range e.items {
-		if item.Role == wire.Result && item.Calls[0] == id {
-			return item
-		}
-	}
-	return wire.Item{}
+	return lists.First(e.items, func(item wire.Item) bool { return item.Role == wire.Result && item.Calls[0] == id })
 }
 
 // echoMarks returns what the journal keeps of a new answer, so that it can be recognised. That includes

@@ -25,7 +25,7 @@ var shaping = []string{"model", "response_format", "text", "output_config", "out
 // setupDigest returns the [event.Place.Setup] of a request whose tools have this digest.
 func setupDigest(req *wire.Request, tools string) string {
 	fields := map[string]any{}
-	gjson.Parse(req.Body).ForEach(func(name, value gjson.Result) bool {
+	for name, value := range gjson.Parse(req.Body).ForEach {
 		switch {
 		case value.Type == gjson.Null:
 		case name.Str == "system" || name.Str == "instructions":
@@ -33,8 +33,7 @@ func setupDigest(req *wire.Request, tools string) string {
 		case slices.Contains(shaping, name.Str):
 			fields[name.Str] = schema.DigestText("", value.Raw)
 		}
-		return true
-	})
+	}
 	if req.System != "" {
 		fields["system"] = withoutTimes(req.System)
 	}
@@ -84,15 +83,14 @@ func itemDigest(history string, item wire.Item) string {
 		return schema.Digest(history, item.Digest)
 	}
 	fields := map[string]any{}
-	gjson.Parse(item.Raw).ForEach(func(name, value gjson.Result) bool {
+	for name, value := range gjson.Parse(item.Raw).ForEach {
 		switch {
 		case name.Str == "content":
 			fields[name.Str] = wire.ContentText(value)
 		case name.Str != "cache_control" && value.Type != gjson.Null:
 			fields[name.Str] = value.Raw
 		}
-		return true
-	})
+	}
 	return schema.Digest(history, fields)
 }
 

@@ -198,3 +198,12 @@ func Object(text string) map[string]any {
 	members, _ := value.(map[string]any)
 	return members
 }
+
+// WithoutFence returns what stands in a Markdown code block, in which models like to put their JSON.
+// Any other text is returned as it is.
+func WithoutFence(text string) string {
+	if inside, ok := strings.CutPrefix(strings.TrimSpace(text), "```"); ok && strings.HasSuffix(inside, "```") {
+		return strings.TrimSpace(strings.TrimPrefix(strings.TrimSuffix(inside, "```"), "json"))
+	}
+	return text
+}

@@ -2,6 +2,8 @@ package storekit
 
 import (
 	"context"
+	"fmt"
+	"math"
 
 	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/journal"
@@ -40,4 +42,28 @@ func (r *Remote) Scrub(ctx context.Context) error {
 // Unindexed returns the hits for logs that have no entries, which is how any store can be searched.
 func Unindexed(heads []journal.Head) []journal.Hit {
 	return lists.Map(heads, func(head journal.Head) journal.Hit { return journal.Hit{Head: head} })
+}
+
+// Limit returns the most logs that a query asks for, which is a very large number if it has no limit.
+func Limit(query journal.Query) int {
+	if query.Limit <= 0 {
+		return math.MaxInt32
+	}
+	return query.Limit
+}
+
+// Where returns the SQL condition on a table of logs that a query stands for, and its arguments, which are numbered from $1.
+func Where(query journal.Query) (where string, args []any) {
+	where, args = "kind = $1", []any{query.Kind}
+	and := func(applies bool, clause string, arg any) {
+		if applies {
+			args = append(args, arg)
+			where += fmt.Sprintf(" AND %s $%d", clause, len(args))
+		}
+	}
+	and(query.Status != "", "status =", query.Status)
+	and(query.Label != "", "label =", query.Label)
+	and(!query.DueBy.IsZero(), "wake <=", query.DueBy.UnixMilli())
+	and(query.Before != 0, "serial <", query.Before)
+	return where, args
 }

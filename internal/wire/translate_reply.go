@@ -5,12 +5,12 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/failure"
+	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/model"
 )
 
@@ -76,7 +76,7 @@ func (p *Portable) Complete(r *Reply, answer *model.Answer) error {
 		}
 	}
 	if p.HoldsText() && len(r.Calls) == 0 && !r.Truncated && !Blank(r.Text) {
-		if r.Text = withoutFence(r.Text); !json.Valid([]byte(r.Text)) {
+		if r.Text = schema.WithoutFence(r.Text); !json.Valid([]byte(r.Text)) {
 			return badOutput("schema-mismatch", "the answer must be JSON and nothing else")
 		}
 	}
@@ -100,13 +100,4 @@ func (p *Portable) replyCall(call model.Call, truncated bool) (ReplyCall, error)
 		made.Arguments = input.Str
 	}
 	return made, nil
-}
-
-// withoutFence returns what is inside a Markdown code block, if the text is nothing but one.
-func withoutFence(text string) string {
-	trimmed := strings.TrimSpace(text)
-	if inside, ok := strings.CutPrefix(trimmed, "```"); ok && strings.HasSuffix(inside, "```") {
-		return strings.TrimSpace(strings.TrimPrefix(strings.TrimSuffix(inside, "```"), "json"))
-	}
-	return text
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/journal"
 )
 
@@ -150,10 +151,7 @@ func (h *handle) list(query journal.Query) []journal.Head {
 
 func (h *handle) wantListed(query journal.Query, want ...string) {
 	h.Helper()
-	var names []string
-	for _, head := range h.list(query) {
-		names = append(names, head.Log.Name)
-	}
+	names := lists.Map(h.list(query), func(head journal.Head) string { return head.Log.Name })
 	if diff := cmp.Diff(want, names, cmpopts.EquateEmpty()); diff != "" {
 		h.Fatalf("List(%+v) (-want +got):\n%s", query, diff)
 	}

@@ -15,7 +15,6 @@ import (
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/google/uuid"
-	"golang.org/x/net/http/httpguts"
 
 	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/httpx"
@@ -58,8 +57,8 @@ type agent struct {
 // has a Ping method, which reads the card and asks after a task that does not
 // exist.
 func New(config Config) (route.Route, error) {
-	address, err := url.Parse(config.URL)
-	if err != nil || address.Hostname() == "" || !slices.Contains([]string{"http", "https"}, address.Scheme) {
+	address, ok := httpx.ParseURL(config.URL)
+	if !ok {
 		return nil, errors.New("the url of an A2A agent must be like https://host")
 	}
 	a := &agent{
@@ -68,11 +67,8 @@ func New(config Config) (route.Route, error) {
 		client:   httpx.Client(config.HTTPClient),
 		signedIn: len(config.Headers) > 0 || config.HTTPClient != nil || address.User != nil || address.RawQuery != "",
 	}
-	for name, value := range config.Headers {
-		if value = strings.TrimSpace(value); !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
-			return nil, errors.New("a header for an A2A agent has a character that HTTP forbids; look for a line break, or a space in its name")
-		}
-		a.header.Set(name, value)
+	if err := httpx.SetHeaders(a.header, config.Headers); err != nil {
+		return nil, err
 	}
 	a.info = describe(address, a.header)
 	a.info.Limits = config.Limits

@@ -2,14 +2,11 @@ package mcp
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
-
-	"golang.org/x/net/http/httpguts"
 
 	"github.com/belay/belay/internal/httpx"
 	"github.com/belay/belay/internal/placeholder"
@@ -21,20 +18,6 @@ func parseURL(text string) (*url.URL, error) {
 		return nil, errors.New("its url must be like https://host/mcp")
 	}
 	return address, nil
-}
-
-func parseHeader(values map[string]string) (http.Header, error) {
-	header := http.Header{}
-	for name, value := range values {
-		switch value = strings.TrimSpace(value); {
-		case !httpguts.ValidHeaderFieldName(name):
-			return nil, errors.New("a header's name may have only letters, digits and hyphens")
-		case !httpguts.ValidHeaderFieldValue(value):
-			return nil, fmt.Errorf("the header %s has a line break or a control character; remove it", name)
-		}
-		header.Set(name, value)
-	}
-	return header, nil
 }
 
 func sameOrigin(a, b *url.URL) bool {

@@ -109,7 +109,8 @@ func (s *Server) configure() (err error) {
 	if s.endpoint, err = parseURL(c.URL); err != nil {
 		return err
 	}
-	if s.header, err = parseHeader(c.Headers); err != nil {
+	s.header = http.Header{}
+	if err := httpx.SetHeaders(s.header, c.Headers); err != nil {
 		return err
 	}
 	s.secrets = secretsIn(s.endpoint, c.Headers)

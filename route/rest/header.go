@@ -2,15 +2,13 @@ package rest
 
 import (
 	"encoding/base64"
-	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 
-	"golang.org/x/net/http/httpguts"
-
+	"github.com/belay/belay/internal/httpx"
 	"github.com/belay/belay/internal/placeholder"
 	"github.com/belay/belay/route/internal/form"
 )
@@ -23,19 +21,7 @@ func newHeader(fields map[string]string, user *url.Userinfo) (http.Header, error
 		password, _ := user.Password()
 		header.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
 	}
-	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		if !httpguts.ValidHeaderFieldName(name) {
-			// Past a colon or a space, the name is probably a value.
-			shown := name[:strings.IndexAny(name+" ", ": ")]
-			return nil, fmt.Errorf("the header name that starts with %q is not valid; use letters, digits and hyphens", shown)
-		}
-		value := strings.TrimSpace(fields[name])
-		if !httpguts.ValidHeaderFieldValue(value) {
-			return nil, fmt.Errorf("the value of the header %s has a line break or a control character; remove it", name)
-		}
-		header.Set(name, value)
-	}
-	return header, nil
+	return header, httpx.SetHeaders(header, fields)
 }
 
 // headerFor returns the header of a call, and the names of the arguments that went into it.

@@ -66,19 +66,11 @@ func (s *server) List(ctx context.Context, query journal.Query) ([]journal.Head,
 }
 
 func conditions(query journal.Query) (where string, args []any) {
-	where, args = `kind = $1 AND serial IS NOT NULL`, []any{query.Kind}
-	and := func(applies bool, clause string, arg any) {
-		if applies {
-			args = append(args, arg)
-			where += ` AND ` + fmt.Sprintf(clause, len(args))
-		}
+	where, args = storekit.Where(query)
+	if query.Status != "" && query.Label != "" { // The index of both has only the start of the status.
+		where += ` AND left(status, 100) = left($2, 100)`
 	}
-	and(query.Status != "", `status = $%d`, query.Status)
-	and(query.Label != "", `label = $%d`, query.Label)
-	and(query.Status != "" && query.Label != "", `left(status, 100) = left($%d, 100)`, query.Status)
-	and(!query.DueBy.IsZero(), `wake <= $%d`, query.DueBy.UnixMilli())
-	and(query.Before != 0, `serial < $%d`, query.Before)
-	return where, args
+	return where + ` AND serial IS NOT NULL`, args
 }
 
 // newestFirst scans the logs that a query selects, or as many as limit if that is positive.

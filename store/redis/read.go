@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -50,7 +49,7 @@ func (s *server) AnyExists(ctx context.Context, logs []journal.Log) (bool, error
 }
 
 func (s *server) List(ctx context.Context, query journal.Query) ([]journal.Head, error) {
-	limit := limitOf(query)
+	limit := storekit.Limit(query)
 	args := []any{query.Kind, query.Status, query.Label, sortableTime(query.DueBy), sortable(cmp.Or(query.Before, maxNumber)), limit}
 	calls := make([]call, shards)
 	for shard := range calls {
@@ -102,12 +101,4 @@ return expiry and tonumber(expiry) > clock[1] * 1000 + clock[2] / 1000 and 1 or 
 
 func (s *server) Held(ctx context.Context, log journal.Log) (bool, error) {
 	return heldScript.Run(ctx, s.client, []string{s.key(shardOf(log), "leases")}, logID(log)).Bool()
-}
-
-// limitOf returns the limit of a query as the scripts take it, for which there always is one.
-func limitOf(query journal.Query) int {
-	if query.Limit <= 0 {
-		return math.MaxInt32
-	}
-	return query.Limit
 }

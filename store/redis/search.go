@@ -32,7 +32,7 @@ func (s *server) Search(ctx context.Context, query journal.Query, terms []string
 		heads, err := s.List(ctx, query)
 		return storekit.Unindexed(heads), err
 	}
-	limit := limitOf(query)
+	limit := storekit.Limit(query)
 	var hits []journal.Hit
 	for shard := range shards {
 		for before := sortable(cmp.Or(query.Before, maxNumber)); before != ""; {

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"time"
 
+	"github.com/belay/belay/internal/storekit"
 	"github.com/belay/belay/journal"
 )
 
@@ -41,30 +42,9 @@ func collect[T any](ctx context.Context, s *store, text string, args []any, scan
 // listing writes a query that picks its page from an index alone, and only then
 // reads those rows.
 func listing(query journal.Query) (text string, args []any) {
-	where, args := conditions(query)
+	where, args := storekit.Where(query)
 	page := "SELECT serial FROM logs INDEXED BY " + indexFor(query) + " WHERE " + where + " ORDER BY serial DESC LIMIT ?"
-	return "SELECT " + headColumns + " FROM logs WHERE serial IN (" + page + ") ORDER BY serial DESC", append(args, limitOf(query))
-}
-
-func conditions(query journal.Query) (where string, args []any) {
-	where, args = "kind = ?", []any{query.Kind}
-	and := func(applies bool, condition string, arg any) {
-		if applies {
-			where, args = where+" AND "+condition, append(args, arg)
-		}
-	}
-	and(query.Status != "", "status = ?", query.Status)
-	and(query.Label != "", "label = ?", query.Label)
-	and(!query.DueBy.IsZero(), "wake <= ?", query.DueBy.UnixMilli())
-	and(query.Before != 0, "serial < ?", query.Before)
-	return where, args
-}
-
-func limitOf(query journal.Query) int {
-	if query.Limit <= 0 {
-		return -1
-	}
-	return query.Limit
+	return "SELECT " + headColumns + " FROM logs WHERE serial IN (" + page + ") ORDER BY serial DESC", append(args, storekit.Limit(query))
 }
 
 // indexFor chooses for the planner, which has no statistics to go by.

@@ -37,14 +37,14 @@ func (s *store) Search(ctx context.Context, query journal.Query, terms []string)
 }
 
 func (s *store) searchEntries(ctx context.Context, query journal.Query, terms []string) ([]journal.Hit, error) {
-	where, args := conditions(query)
+	where, args := storekit.Where(query)
 	for _, term := range terms {
 		args = append(args, term)
 	}
 	text := `SELECT ifnull(brief, ''), ` + headColumns + ` FROM logs INDEXED BY ` + indexFor(query) + `
 		LEFT JOIN entries ON entries.log = serial AND entries.length = logs.length
 		WHERE ` + where + strings.Repeat(` AND (entries.log IS NULL OR instr(text, ?))`, len(terms)) + ` ORDER BY serial DESC LIMIT ?`
-	return collect(ctx, s, text, append(args, limitOf(query)), func(row scanner) (hit journal.Hit, err error) {
+	return collect(ctx, s, text, append(args, storekit.Limit(query)), func(row scanner) (hit journal.Hit, err error) {
 		hit.Head, err = scanHead(row, &hit.Brief)
 		return hit, err
 	})

@@ -54,7 +54,7 @@ from FILE or stdin, one JSON object a line, with status, headers, body, and from
 			}
 			source, done, err := a.fileOrStdin(args[0])
 			if err != nil {
-				return usageError{err}
+				return usagef("%w", err)
 			}
 			defer done()
 			return a.classify(source, rules)

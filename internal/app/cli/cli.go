@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/app/config"
 	"github.com/belay/belay/internal/mask"
+	"github.com/belay/belay/internal/refuse"
 	"github.com/belay/belay/internal/tracecontext"
 )
 
@@ -161,11 +162,7 @@ type exitCode int
 
 func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 
-type usageError struct{ error }
-
-func (usageError) Is(target error) bool { return target == belay.ErrUsage }
-
-func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+func usagef(format string, args ...any) error { return refuse.Usagef(format, args...) }
 
 func bug(cause any) error {
 	return fmt.Errorf("internal error: %v; the journal is intact, and this is worth reporting as a bug", cause)

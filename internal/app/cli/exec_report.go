@@ -8,6 +8,7 @@ import (
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/app/advice"
 	core "github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/internal/shell"
 )
 
@@ -198,8 +199,6 @@ func (x *execution) again(flags ...string) string {
 		flags = append([]string{"--scope", x.scope}, flags...)
 	}
 	words := []string{x.command("exec", nil, slices.Concat([]string{"--run-id", x.runID}, flags)...), "--"}
-	for _, word := range x.program {
-		words = append(words, shell.Quote(x.secrets.All(word)))
-	}
-	return strings.Join(words, " ")
+	program := lists.Map(x.program, func(word string) string { return shell.Quote(x.secrets.All(word)) })
+	return strings.Join(append(words, program...), " ")
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/app/advice"
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/model"
 )
 
@@ -144,10 +145,7 @@ func (v timelineView) printHead() {
 		v.paragraph(lead, plain, part, 0)
 		lead = pad("", len(lead))
 	}
-	var metadata []string
-	for _, key := range slices.Sorted(maps.Keys(v.Metadata)) {
-		metadata = append(metadata, key+"="+v.Metadata[key])
-	}
+	metadata := lists.Map(slices.Sorted(maps.Keys(v.Metadata)), func(key string) string { return key + "=" + v.Metadata[key] })
 	for _, field := range [][2]string{
 		{"prompt", v.Prompt},
 		{"output", v.Output},

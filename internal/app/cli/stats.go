@@ -14,6 +14,7 @@ import (
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/app/elapsed"
+	"github.com/belay/belay/internal/lists"
 )
 
 func (a *app) statsCommand() *cobra.Command {
@@ -179,11 +180,8 @@ func (v statsView) costOfRow(kind string, cost *belay.Cost) string {
 
 // counts lists how many there are of each word, the most first.
 func counts[Word ~string](of map[Word]int) string {
-	var parts []string
-	for _, word := range slices.SortedFunc(maps.Keys(of), func(a, b Word) int { return cmp.Or(of[b]-of[a], cmp.Compare(a, b)) }) {
-		parts = append(parts, some(of[word], string(word)))
-	}
-	return strings.Join(parts, ", ")
+	words := slices.SortedFunc(maps.Keys(of), func(a, b Word) int { return cmp.Or(of[b]-of[a], cmp.Compare(a, b)) })
+	return strings.Join(lists.Map(words, func(word Word) string { return some(of[word], string(word)) }), ", ")
 }
 
 // some is empty if there are none.

@@ -229,15 +229,9 @@ func (b *builder) configure(agent *belay.Agent, spec *agentSpec, outer *belay.Ag
 			}
 		}
 	}
-	for _, guard := range spec.InputGuardrails {
-		agent.InputGuardrails = append(agent.InputGuardrails, b.guardrail(guard, "the prompt"))
-	}
-	for _, guard := range spec.OutputGuardrails {
-		agent.OutputGuardrails = append(agent.OutputGuardrails, b.guardrail(guard, "the answer"))
-	}
-	for _, name := range spec.Handoffs {
-		agent.Handoffs = append(agent.Handoffs, b.agent(name, spec.at("handoffs")))
-	}
+	agent.InputGuardrails = lists.Map(spec.InputGuardrails, func(guard *guardrailSpec) belay.Guardrail { return b.guardrail(guard, "the prompt") })
+	agent.OutputGuardrails = lists.Map(spec.OutputGuardrails, func(guard *guardrailSpec) belay.Guardrail { return b.guardrail(guard, "the answer") })
+	agent.Handoffs = lists.Map(spec.Handoffs, func(name string) *belay.Agent { return b.agent(name, spec.at("handoffs")) })
 	b.addTools(agent, spec)
 	b.checks = append(b.checks, func() {
 		if err := b.validate(agent); err != nil {

@@ -21,6 +21,7 @@ import (
 	"github.com/belay/belay"
 	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/access"
+	"github.com/belay/belay/internal/lists"
 )
 
 // DefaultName is the file that is read when none is named.
@@ -108,11 +109,8 @@ func read(data []byte, name, dir string, getenv func(string) (string, bool)) (*F
 
 // agents returns the outermost agent, then the others.
 func (f *File) agents() []*agentSpec {
-	agents := []*agentSpec{&f.spec.agentSpec}
-	for _, name := range sortedKeys(f.spec.Agents) {
-		agents = append(agents, f.spec.Agents[name])
-	}
-	return agents
+	inner := lists.Map(sortedKeys(f.spec.Agents), func(name string) *agentSpec { return f.spec.Agents[name] })
+	return append([]*agentSpec{&f.spec.agentSpec}, inner...)
 }
 
 // beside resolves a path that is written in the file.

@@ -106,9 +106,7 @@ func (b *builder) policy(entry *toolEntry) {
 	tool.Concurrent = spec.has("sequential") && !spec.Sequential
 	entry.tool = tool
 	tool.NeedsApproval, tool.ApprovalExpires = b.approval(&spec.Approve, tool.Parameters), time.Duration(spec.Approve.Expires)
-	for _, guard := range spec.Guardrails {
-		tool.Guardrails = append(tool.Guardrails, b.toolGuardrail(guard, tool.Parameters))
-	}
+	tool.Guardrails = lists.Map(spec.Guardrails, func(guard *toolGuardSpec) belay.Guardrail { return b.toolGuardrail(guard, tool.Parameters) })
 	for _, argument := range spec.OnceBy {
 		b.problems.addAny(unknownArgument(argument, tool.Parameters, spec.at("once_by")))
 	}

@@ -3,12 +3,12 @@ package config
 import (
 	"cmp"
 	"encoding/json"
-	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/pretty"
 
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/internal/schema"
 )
 
@@ -57,11 +57,8 @@ type entry struct {
 }
 
 func (n *node) find(key string) (entry, bool) {
-	i := slices.IndexFunc(n.children, func(e entry) bool { return e.key == key })
-	if i < 0 {
-		return entry{}, false
-	}
-	return n.children[i], true
+	e := lists.First(n.children, func(e entry) bool { return e.key == key })
+	return e, e.value != nil
 }
 
 // add appends a child, unless it is a duplicate or takes n past a limit.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/route"
 )
@@ -31,10 +32,7 @@ func (a *agentProcess) runPlain(ctx context.Context) error {
 			a.tell(ctx, "gives up on this try")
 			return err
 		}
-		var results []model.Part
-		for _, call := range model.Calls(answer.Parts) {
-			results = append(results, model.Part{Result: a.call(ctx, call)})
-		}
+		results := lists.Map(model.Calls(answer.Parts), func(call model.Call) model.Part { return model.Part{Result: a.call(ctx, call)} })
 		if len(results) == 0 {
 			return nil
 		}

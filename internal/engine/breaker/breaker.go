@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/belay/belay/belaytype"
 	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/engine/decide"
 )
@@ -104,27 +105,17 @@ func (b *Breaker) Describe(route *decide.Route) {
 	route.Wait, route.Stated = max(0, time.Until(b.until)), b.stated
 }
 
-// Health is the state of a breaker, as it is shown to operators.
-type Health struct {
-	Route    string
-	Open     bool
-	Failures int
-	// Changed is when the breaker last opened or closed, and Until is the end of a
-	// stated wait that still holds. Either may be zero.
-	Changed, Until time.Time
-}
-
 // Health returns the breaker's current state.
-func (b *Breaker) Health() Health {
+func (b *Breaker) Health() belaytype.RouteHealth {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.health()
 }
 
-func (b *Breaker) health() Health {
-	health := Health{Route: b.settings.Route, Open: b.recovered != nil, Failures: b.failures, Changed: b.changed}
+func (b *Breaker) health() belaytype.RouteHealth {
+	health := belaytype.RouteHealth{Route: b.settings.Route, Open: b.recovered != nil, Failures: b.failures, Since: b.changed.UTC()}
 	if time.Now().Before(b.until) {
-		health.Until = b.until
+		health.WaitUntil = b.until.UTC()
 	}
 	return health
 }
@@ -144,7 +135,7 @@ type Pass struct {
 // it clears the count and closes the breaker. There are two exceptions. An empty class is that of
 // an abandoned attempt, and changes nothing. An invalid request is the model's mistake: it closes
 // an open breaker, but leaves the count of a closed one alone.
-func (p *Pass) Leave(class failure.Class) (health Health, changed bool) {
+func (p *Pass) Leave(class failure.Class) (health belaytype.RouteHealth, changed bool) {
 	b := p.breaker
 	defer b.freeSlot()
 	b.mu.Lock()
@@ -187,7 +178,7 @@ func (p *Pass) Leave(class failure.Class) (health Health, changed bool) {
 		}
 	}
 	if wasOpen == (b.recovered != nil) {
-		return Health{}, false
+		return belaytype.RouteHealth{}, false
 	}
 	b.changed = now
 	return b.health(), true

@@ -142,7 +142,7 @@ func TestOnlyOpeningAndClosingAreReported(t *testing.T) {
 		b := breaker.New(settings)
 		for i, letter := range "xxxx.." {
 			health, changed := enter(t, b).Leave(classes[letter])
-			if changed != (i == 2 || i == 4) || changed && (health.Route != "shop" || health.Open != (i == 2) || !health.Changed.Equal(time.Now())) {
+			if changed != (i == 2 || i == 4) || changed && (health.Route != "shop" || health.Open != (i == 2) || !health.Since.Equal(time.Now())) {
 				t.Errorf("attempt %d: got %+v, changed %v", i, health, changed)
 			}
 		}

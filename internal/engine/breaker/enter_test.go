@@ -120,11 +120,11 @@ func TestAStatedWait(t *testing.T) {
 	run(t, "it keeps every caller back until it ends", func(t *testing.T) {
 		b, began := breaker.New(settings), time.Now()
 		b.Hold(5*s, 5*s)
-		if _, err := b.Enter(t.Context(), true, retry, began); !errors.Is(err, breaker.ErrChanged) || !b.Health().Until.Equal(began.Add(5*s)) {
+		if _, err := b.Enter(t.Context(), true, retry, began); !errors.Is(err, breaker.ErrChanged) || !b.Health().WaitUntil.Equal(began.Add(5*s)) {
 			t.Errorf("during the wait: got %v and %+v", err, b.Health())
 		}
 		time.Sleep(5 * s)
-		if enter(t, b); time.Since(began) != 5*s || !b.Health().Until.IsZero() {
+		if enter(t, b); time.Since(began) != 5*s || !b.Health().WaitUntil.IsZero() {
 			t.Errorf("after the wait: entered after %v, with %+v", time.Since(began), b.Health())
 		}
 	})

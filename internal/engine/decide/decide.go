@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/belay/belay/belaytype"
 	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
@@ -51,15 +52,8 @@ type Policy struct {
 	EscalatePermanent bool
 }
 
-// Retry is the budget and pace of attempts on one route.
-type Retry struct {
-	Attempts int
-	// Base and Cap are the first and the highest ceiling of the backoff.
-	Base, Cap time.Duration
-	// MaxWait is the longest wait that a process sits out. For a longer one, the step takes
-	// another route or pauses its run.
-	MaxWait time.Duration
-}
+// Retry is the budget and pace of attempts on one route, with every default filled in.
+type Retry belaytype.Retry
 
 // Backoff returns the wait after the nth failure in a row, with full jitter.
 func (r Retry) Backoff(n int, jitter float64) time.Duration {

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/belay/belay/belaytype"
 	"github.com/belay/belay/failure"
-	"github.com/belay/belay/internal/engine/breaker"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
@@ -109,8 +109,8 @@ func TestWaitsBetweenAttempts(t *testing.T) {
 		}
 	})
 	run(t, "later steps skip a route whose breaker has opened", func(t *testing.T, o *owner) {
-		var changes []breaker.Health
-		o.OnBreaker = func(health breaker.Health) { changes = append(changes, health) }
+		var changes []belaytype.RouteHealth
+		o.OnBreaker = func(health belaytype.RouteHealth) { changes = append(changes, health) }
 		first, second := serve("a", down, down, down, done), serve("b", done)
 		o.expect(o.tool(read, first, second), "succeeded")
 		o.expect(as("2", o.tool(read, first, second)), "succeeded")

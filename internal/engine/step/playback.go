@@ -6,6 +6,7 @@ import (
 	"github.com/belay/belay/internal/engine/decide"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/lists"
 )
 
 // Playback answers for all models and routes from a recording. It is told what would be done about a step,
@@ -36,10 +37,5 @@ func (t *Target) ID() string { return t.id }
 
 // Inner returns the first of the step's targets that is an agent, or nil.
 func (s *Spec) Inner() *Target {
-	for _, target := range s.Targets {
-		if target.nested != nil {
-			return target
-		}
-	}
-	return nil
+	return lists.First(s.Targets, func(target *Target) bool { return target.nested != nil })
 }

@@ -10,6 +10,7 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/belay/belay/belaytype"
 	"github.com/belay/belay/internal/engine/breaker"
 	"github.com/belay/belay/internal/engine/cache"
 	"github.com/belay/belay/internal/engine/draft"
@@ -41,7 +42,7 @@ type Shared struct {
 	// OnCommit is told of each event that this process commits to a run, and
 	// OnBreaker of each breaker that opens or closes. They may be nil.
 	OnCommit  func(runID, agent string, e *event.Event)
-	OnBreaker func(breaker.Health)
+	OnBreaker func(belaytype.RouteHealth)
 	// Playback is nil unless a recorded run is being played.
 	Playback Playback
 	// Drafts holds the answers that models are writing.

@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/failure"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/model"
 )
 
@@ -80,12 +81,7 @@ func (c Call) Share(route string) Call {
 }
 
 func firstFailure(attempts []Attempt) time.Time {
-	for _, a := range attempts {
-		if a.Class != failure.OK {
-			return a.Ended
-		}
-	}
-	return time.Time{}
+	return lists.First(attempts, func(a Attempt) bool { return a.Class != failure.OK }).Ended
 }
 
 // Calls returns the calls of a run whose events have all been visited.
@@ -208,10 +204,8 @@ func succeeded(run *state.Run, step state.Step) bool {
 // causeOf reports whether a failure caused a model request, and which tool had it.
 func causeOf(run *state.Run, request state.Step) (tool string, ok bool) {
 	first := func(turn state.Turn, match func(state.Step) bool) (string, bool) {
-		if i := slices.IndexFunc(turn.Calls, match); i >= 0 {
-			return toolOf(turn.Calls[i]), true
-		}
-		return "", false
+		call := lists.First(turn.Calls, match)
+		return toolOf(call), call.Begun()
 	}
 	switch request.Kind() {
 	case "interpreter":

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/model"
 )
@@ -43,10 +44,7 @@ func writeRequest(to wire.Target, req *model.Request) wire.Object {
 			messages[i] = wire.Object{"role": "assistant", "content": writeContent(historyRules.TrimReasoning(t.Parts))}
 			continue
 		}
-		var content []any
-		for _, result := range t.Results {
-			content = append(content, writeResult(&result, writeContent(wire.ResultParts(result))))
-		}
+		content := lists.Map(t.Results, func(result model.Result) any { return writeResult(&result, writeContent(wire.ResultParts(result))) })
 		messages[i] = wire.Object{"role": "user", "content": append(content, writeContent(t.Parts)...)}
 	}
 	var tools []any

@@ -13,8 +13,6 @@ import (
 	"strings"
 	"unicode"
 
-	"golang.org/x/net/http/httpguts"
-
 	"github.com/belay/belay/internal/httpx"
 	"github.com/belay/belay/internal/placeholder"
 	"github.com/belay/belay/internal/wire"
@@ -78,9 +76,10 @@ func (p Provider) configure(config model.Config) (*Endpoint, error) {
 	if key != "" {
 		maps.Copy(header, p.KeyHeader(key, base))
 	}
-	if err := addHeaders(header, config.Headers); err != nil {
-		return nil, err
+	if err := httpx.SetHeaders(header, config.Headers); err != nil {
+		return nil, fmt.Errorf("headers: %w", err)
 	}
+	header.Del("Accept-Encoding") // The transport decompresses only what it asked for itself.
 	options, err := p.options(config.Options)
 	if err != nil {
 		return nil, err
@@ -110,22 +109,6 @@ func (p Provider) baseURL(text string) (*url.URL, error) {
 	base.RawPath = p.Root(base.Host, strings.TrimRight(base.EscapedPath(), "/"))
 	base.Path, err = url.PathUnescape(base.RawPath)
 	return base, err
-}
-
-func addHeaders(header http.Header, added map[string]string) error {
-	for _, name := range slices.Sorted(maps.Keys(added)) {
-		value := strings.TrimSpace(added[name])
-		if !httpguts.ValidHeaderFieldName(name) {
-			return errors.New("headers: a name is empty or holds a space, a colon or the like; write the name apart from its value")
-		}
-		if hasControl(value) {
-			return fmt.Errorf("headers: the value of %s holds a line break or a control character; remove it", name)
-		}
-		header.Set(name, value)
-	}
-	// The transport decompresses only what it asked for itself.
-	header.Del("Accept-Encoding")
-	return nil
 }
 
 func (p Provider) options(given map[string]any) (map[string]json.RawMessage, error) {
