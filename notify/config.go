@@ -75,7 +75,8 @@ type Event string
 // The events.
 const (
 	// RunPaused is a step that waits for a person. A write that may have run is one
-	// even if its run has ended. A step that waits only for time raises no alert.
+	// even if its run has ended, or has been silent for ten minutes with no process
+	// known to be at work on it. A step that waits only for time raises no alert.
 	RunPaused Event = "run.paused"
 	// RunFailed is the failure of a try.
 	RunFailed Event = "run.failed"

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay/belay/belaytype"
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/state"
 	"github.com/belay/belay/internal/engine/step"
@@ -176,6 +177,8 @@ func headline(event Event, g group) string {
 		switch a := g.Alerts[0]; {
 		case a.Undoing && event == RunFailed:
 			forms[0] = "a run failed, and is being undone"
+		case belaytype.Status(a.Status) == belaytype.StatusRunning:
+			forms[0] = "a run that has gone silent needs a decision"
 		case a.Undoing && a.Status == "":
 			forms[0] = "the undoing of a run needs a decision"
 		}

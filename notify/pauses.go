@@ -20,7 +20,7 @@ import (
 
 // The runs in the store are the outbox for pauses. A pending step that no receipt lists has yet to
 // be announced, whichever process left it pending and whatever became of that process. A write
-// that may have run counts as a pause here, even if its run has ended.
+// that may have run counts as a pause here, even if its run has ended or gone silent.
 
 // lateResult is how long a write's result may still take once its run has ended or its deadline
 // has passed. No alert is raised meanwhile.
@@ -40,12 +40,12 @@ const (
 )
 
 // readPauses returns the alerts for a run that its last receipt does not list, and the receipt
-// that is due once they are delivered. That is empty if the run has ended with nothing pending.
+// that is due once they are delivered. That is empty if the run needs none.
 func readPauses(ctx context.Context, log *stateLog, runID string, last receipt) (fresh []alert, next receipt, err error) {
 	run, decisions, held := state.New(runID), map[string]int{}, map[string]time.Time{}
-	var ended time.Time
+	var ended, updated time.Time
 	err = step.Read(ctx, log.store, run, func(_ *state.Run, e *event.Event) {
-		switch {
+		switch updated = e.At; {
 		case e.Type == event.Resolved || e.Type == event.Approved || e.Type == event.Answered:
 			decisions[e.Step]++
 		case e.Hold != nil:
@@ -57,8 +57,16 @@ func readPauses(ctx context.Context, log *stateLog, runID string, last receipt) 
 	if err != nil || run.Ended() && len(run.Pending()) == 0 {
 		return nil, "", err
 	}
-	words := []string{strconv.Itoa(run.Length)}
-	for _, s := range run.Pending() {
+	steps, words, silent := run.Pending(), []string{strconv.Itoa(run.Length)}, log.isSilent(string(run.Status), updated)
+	if silent {
+		writes, attended, err := leftOut(ctx, log.store, run)
+		if steps = append(steps, writes...); attended {
+			return nil, last.reopened(), nil
+		} else if err != nil || len(steps) == 0 && last == "" {
+			return nil, last, err
+		}
+	}
+	for _, s := range steps {
 		// The alert's id must not change when the run is resumed or ends, when a check is asked, or
 		// when a write that was in flight falls into doubt.
 		id := func(cause any) string { return digest(RunPaused, run.Identity(), s.ID, decisions[s.ID], cause) }
@@ -78,11 +86,13 @@ func readPauses(ctx context.Context, log *stateLog, runID string, last receipt) 
 		}
 		if run.Ended() {
 			a.Status, a.At = run.Status, cmp.Or(a.At, ended)
+		} else if silent && s.Hold == nil {
+			a.Status, a.At, a.Reason = run.Status, cmp.Or(a.At, updated), silentReason
 		}
 		switch {
 		case last.has(a.ID):
 			words = append(words, a.ID[:markLength])
-		case run.Ended() && resultMayCome(s, ended, log.now()):
+		case a.Status != "" && resultMayCome(s, ended, log.now()):
 			words[0] = "0"
 		case hold.Kind != event.Waiting && hold.Kind != event.ForSignal:
 			words, fresh = append(words, a.ID[:markLength]), append(fresh, a)
@@ -91,8 +101,8 @@ func readPauses(ctx context.Context, log *stateLog, runID string, last receipt) 
 	return fresh, receipt(strings.Join(words, " ")), nil
 }
 
-// resultMayCome reports whether it is too early to alert on a write in a run that has ended. A
-// live owner finishes a write in flight by its deadline, and a program may be about to report one.
+// resultMayCome reports whether it is too early to alert on a write in a run that has ended or gone
+// silent. A live owner finishes a write in flight by its deadline, and a program may be about to report one.
 func resultMayCome(s state.Step, ended, now time.Time) bool {
 	if s.InFlight {
 		return now.Before(s.Intent.Deadline.Add(lateResult))
@@ -166,7 +176,7 @@ type sweep struct {
 
 // sweepPauses looks at the newest paused runs, and at some pages of older ones from
 // where the last sweep stopped. If a pause is to be announced it looks at all, so that
-// one message has them. Then it looks at the runs that have ended.
+// one message has them. Then it looks at the runs that have ended or gone silent.
 func sweepPauses(ctx context.Context, log *stateLog, pages int) (*sweep, error) {
 	s := &sweep{stateLog: log, due: receipts{}, settled: receipts{}, examined: map[int64]bool{}, deadline: time.Now().Add(readingTime)}
 	var next int64
@@ -185,17 +195,23 @@ func sweepPauses(ctx context.Context, log *stateLog, pages int) (*sweep, error) 
 		}
 	}
 	s.cursor = next
-	return s, s.scanEnded(ctx, pages)
+	return s, s.scanOthers(ctx, pages)
 }
 
-// scanEnded examines the runs that have ended or changed since the last sweeps, as far as the
-// budget for reading goes. Unlike a paused run, one with nothing pending gets no receipt.
-func (s *sweep) scanEnded(ctx context.Context, pages int) error {
+// scanOthers examines the runs that have ended, changed after their end or gone silent since the last
+// sweeps, as far as the budget for reading goes. Unlike a paused run, one with nothing pending gets no receipt.
+func (s *sweep) scanOthers(ctx context.Context, pages int) error {
 	s.scans = map[event.Status]upkeep.Scan{}
 	maps.Copy(s.scans, s.Ended)
-	for _, status := range upkeep.EndedStatuses {
-		scan := s.scans[status]
-		err := scan.Advance(ctx, s.store, status, s.now(), pages, func(head journal.Head) (bool, error) {
+	for _, status := range append(slices.Clip(upkeep.EndedStatuses), event.StatusRunning) {
+		scan, now := s.scans[status], s.now()
+		if status == event.StatusRunning { // This scan lags, so that it still comes to a run once that has gone silent.
+			now = now.Add(-longestSilence)
+		}
+		err := scan.Advance(ctx, s.store, status, now, pages, func(head journal.Head) (bool, error) {
+			if !s.isAtRest(head) {
+				return true, nil
+			}
 			if s.scanned = true; s.spent() {
 				return false, nil
 			}
@@ -208,6 +224,11 @@ func (s *sweep) scanEnded(ctx context.Context, pages int) error {
 		s.scans[status], s.scanned = scan, s.scanned || scan.Before != s.Ended[status].Before
 	}
 	return nil
+}
+
+// isAtRest reports whether a run has ended or gone silent.
+func (s *sweep) isAtRest(head journal.Head) bool {
+	return hasEnded(head) || s.isSilent(head.Status, head.Updated)
 }
 
 // spent reports whether the sweep has read as much as it may.
@@ -264,7 +285,7 @@ func (s *sweep) examine(ctx context.Context, head journal.Head) error {
 		// One run that cannot be read must not silence the others. Its receipt stays as it is.
 	case len(fresh) > 0:
 		// The scan moves on now, and the message may be dropped. An open receipt brings the next sweep back.
-		if s.due[head.Serial] = next; hasEnded(head) {
+		if s.due[head.Serial] = next; s.isAtRest(head) {
 			s.settled[head.Serial] = last.reopened()
 		}
 	case next != last:
@@ -286,7 +307,7 @@ func (s *sweep) followUp(ctx context.Context, serial int64) error {
 		return err
 	case len(heads) == 0 || heads[0].Serial != serial:
 		s.settled[serial] = ""
-	case hasEnded(heads[0]):
+	case s.isAtRest(heads[0]):
 		return s.examine(ctx, heads[0])
 	}
 	return nil

@@ -42,7 +42,7 @@ type schedule struct {
 	Unannounced int `json:"behind,omitempty"`
 	// Cursor is the serial at which the next sweep goes on among older runs.
 	Cursor int64 `json:"cursor,omitempty"`
-	// Ended says how far the sweeps have got among the runs that have ended, by status.
+	// Ended says how far the sweeps have got among the runs that are not paused, by status.
 	Ended map[event.Status]upkeep.Scan `json:"ended,omitempty"`
 
 	// Failures counts the deliveries that failed in a row.

@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/engine/event"
 	"github.com/belay/belay/internal/engine/lease"
 	"github.com/belay/belay/internal/engine/state"
+	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/internal/refuse"
 	"github.com/belay/belay/journal"
 	"github.com/belay/belay/route"
@@ -20,6 +21,16 @@ import (
 // the run has one start at a time. The run's own lease cannot say so, since it is free whenever a person
 // may have to settle a step.
 func ProgramLog(runID string) journal.Log { return journal.Log{Kind: "exec", Name: runID} }
+
+// Attended reports whether a live process is working on a run, or is running the program of a gateway run.
+// It takes no lease. Its errors are those of [journal.Held].
+func Attended(ctx context.Context, store journal.Store, runID string, door belaytype.Door) (bool, error) {
+	held, err := journal.Held(ctx, store, step.LogOf(runID))
+	if door == belaytype.DoorGateway && !held && err == nil {
+		return journal.Held(ctx, store, ProgramLog(runID))
+	}
+	return held, err
+}
 
 // Scope is a start that a program has begun for one of its jobs, and that it will end itself.
 type Scope struct {

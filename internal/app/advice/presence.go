@@ -6,7 +6,6 @@ import (
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/internal/engine"
-	"github.com/belay/belay/internal/engine/step"
 	"github.com/belay/belay/journal"
 )
 
@@ -33,10 +32,7 @@ func Look(ctx context.Context, store journal.Store, run *belay.Timeline) Presenc
 	if run.Status != belay.StatusRunning && run.Status != belay.StatusPaused {
 		return Presence{}
 	}
-	held, err := journal.Held(ctx, store, step.LogOf(run.RunID))
-	if run.Door == belay.DoorGateway && !held && err == nil {
-		held, err = journal.Held(ctx, store, engine.ProgramLog(run.RunID))
-	}
+	held, err := engine.Attended(ctx, store, run.RunID, run.Door)
 	switch {
 	case held:
 		return Presence{working: true}
