@@ -10,10 +10,9 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf16"
-	"unicode/utf8"
 
+	"github.com/mattn/go-runewidth"
 	"golang.org/x/term"
-	"golang.org/x/text/width"
 
 	"github.com/belay/belay/internal/mask"
 )
@@ -144,16 +143,15 @@ func oneLine(text string) string { return harmless(strings.Join(strings.Fields(t
 // shorten is [oneLine] in at most the given columns.
 func shorten(text string, columns int) string {
 	const mostRead = 16 << 10
-	text = oneLine(text[:min(len(text), mostRead)])
-	if widthOf(text) <= columns {
-		return text
-	}
-	for widthOf(text) >= columns && text != "" {
-		_, last := utf8.DecodeLastRuneInString(text)
-		text = strings.ToValidUTF8(text[:min(len(text)-last, columns*utf8.UTFMax)], "")
-	}
-	return text + "…"
+	return terminalFont.Truncate(oneLine(text[:min(len(text), mostRead)]), columns, "…")
 }
+
+// terminalFont measures text in columns. It ignores the locale, so that output is the same everywhere.
+var terminalFont = &runewidth.Condition{StrictEmojiNeutral: true}
+
+func widthOf(text string) int { return terminalFont.StringWidth(text) }
+
+func pad(text string, columns int) string { return terminalFont.FillRight(text, columns) }
 
 // briefLines is how much of an error is shown in passing.
 const briefLines = 3
@@ -177,22 +175,6 @@ func (s *screen) paragraph(lead string, c colour, text string, lines int) {
 		s.printf("%s%s\n", lead, s.paint(c, harmless(line)))
 		lead, words = pad("", widthOf(lead)), words[fit:]
 	}
-}
-
-func widthOf(text string) int {
-	columns := 0
-	for _, r := range text {
-		if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
-			columns += 2
-		} else if !unicode.Is(unicode.Mn, r) {
-			columns++
-		}
-	}
-	return columns
-}
-
-func pad(text string, columns int) string {
-	return text + strings.Repeat(" ", max(0, columns-widthOf(text)))
 }
 
 // table prints rows under a header. A column named STATUS is coloured.

@@ -91,8 +91,7 @@ func (a *app) serve(ctx context.Context, o serveOptions) (err error) {
 		Runtime: h.engine.Runtime, Store: h.engine.store, Agent: h.Agent(), State: h.State, Concurrency: o.concurrency,
 		PlanGatewayUndo: h.gateway.PlanUndo, Secrets: &a.secrets, Log: func(line string) { fmt.Fprintln(reports, oneLine(line)) },
 	})
-	failed := make(chan error, 1)
-	go func() { failed <- h.server.Serve(api.Site(metrics, h.gateway, gateway.WriteError)) }()
+	failed := inBackground(func() error { return h.server.Serve(api.Site(metrics, h.gateway, gateway.WriteError)) })
 	go h.gateway.Tend(func(err error) { fmt.Fprintln(reports, oneLine(a.secrets.All(err.Error()))) })
 	a.announce(h, o.Token)
 	h.listTools(ctx)

@@ -169,8 +169,7 @@ const stopping = "Stopping. Any write in flight is finishing first; another sign
 
 // drain waits for finish, until a second signal. The first may have come already.
 func (a *app) drain(signals <-chan os.Signal, signalled bool, finish func() error) error {
-	done := make(chan error, 1)
-	go func() { done <- finish() }()
+	done := inBackground(finish)
 	for {
 		select {
 		case err := <-done:

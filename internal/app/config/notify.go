@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -54,11 +55,10 @@ func (b *builder) alerts() *notify.Config {
 		c.FailureRate = notify.FailureRate{Threshold: float64(rate.Threshold), Window: time.Duration(rate.Window), MinAttempts: int(rate.MinAttempts)}
 	})
 
-	counts := !spec.has("events")
 	for _, event := range spec.Events {
 		config.Events = append(config.Events, notify.Event(event))
-		counts = counts || notify.Event(event) == notify.ToolFailing
 	}
+	counts := !spec.has("events") || slices.Contains(config.Events, notify.ToolFailing)
 	switch {
 	case spec.has("events") && len(spec.Events) == 0:
 		b.problems.add(spec.at("events"), "there is no event; name one, or leave the key out for all")

@@ -6,6 +6,8 @@ import (
 	"io"
 	"net/http"
 	"slices"
+
+	"github.com/belay/belay/internal/lists"
 )
 
 // charge books every valid request. It knows nothing of idempotency keys.
@@ -80,11 +82,8 @@ func (w *services) lookUp(rw http.ResponseWriter, r *http.Request) {
 }
 
 func (w *services) find(invoice string) (Charge, bool) {
-	i := slices.IndexFunc(w.ledger, func(c Charge) bool { return c.Invoice == invoice })
-	if i < 0 {
-		return Charge{}, false
-	}
-	return w.ledger[i], true
+	charge := lists.First(w.ledger, func(c Charge) bool { return c.Invoice == invoice })
+	return charge, charge.ID != ""
 }
 
 func (w *services) invoice(rw http.ResponseWriter, _ *http.Request) {
