@@ -56,6 +56,8 @@ func (d *driver) conclude(ctx context.Context, result *belay.Result, err error) 
 		return d.engine.explain(err)
 	case ctx.Err() != nil && errors.Is(err, ctx.Err()):
 		return exitCode(exitInterrupted)
+	case errors.Is(err, journal.ErrDamaged) && d.input.Session != "": // The damage may be in the session, or in any of its runs.
+		return fmt.Errorf("%w\nIf there is no backup, go on in another session, and give up a damaged run with belay cancel", err)
 	case errors.Is(err, journal.ErrDamaged):
 		return fmt.Errorf("%w\nIf there is no backup, to give the run up: %s", err, d.command("cancel", []string{d.input.RunID}))
 	case !paused && !failed && !errors.Is(err, belay.ErrCancelled):

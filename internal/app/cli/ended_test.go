@@ -50,6 +50,23 @@ func TestADamagedRunIsCancelledExportedAndPruned(t *testing.T) {
 	wantExactly(t, f.belay(0, "prune", "--older-than", "0").out, "bad\nsound\n")
 }
 
+func TestADamagedSessionIsNotBlamedOnItsNewRun(t *testing.T) {
+	t.Parallel()
+	f := configured(t, newModel(t, done), "store: sqlite:runs.db\n")
+	store, err := sqlite.Open(t.Context(), filepath.Join(f.dir, "runs.db"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer store.Close()
+	if err := store.Append(t.Context(), journal.Batch{Log: journal.Log{Kind: "session", Name: "bad"}, ID: "1", Records: [][]byte{[]byte("\x01?")}}); err != nil {
+		t.Fatal(err)
+	}
+	said := f.belay(1, "run", "--run-id", "new", "--session", "bad", "Go.").err
+	wantInOrder(t, said, "damaged", "another session")
+	wantAbsent(t, said, "cancel new")
+	f.belay(0, "run", "--run-id", "new", "--session", "other", "Go.")
+}
+
 func TestAdviceFitsTheKindOfPendingStep(t *testing.T) {
 	t.Parallel()
 	a, shown := onFakeTerminal()
