@@ -10,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/belay/belay/internal/lists"
 	"github.com/belay/belay/internal/storekit"
@@ -67,14 +68,37 @@ func (s *server) append(ctx context.Context, writes []write) (rest []write, err 
 	var places []int64
 	if withEntries {
 		briefs, texts := entryColumns(rest)
-		err = s.writes.QueryRow(ctx, s.sql(callAppendWithEntries), arguments(rest, buffer, s.mode, briefs, texts)...).Scan(&places, nil)
+		err = s.queryGroup(ctx, s.sql(callAppendWithEntries), arguments(rest, buffer, briefs, texts), &places, nil)
 	} else {
-		err = s.writes.QueryRow(ctx, s.sql(callAppend), arguments(rest, buffer, s.mode)...).Scan(&places)
+		err = s.queryGroup(ctx, s.sql(callAppend), arguments(rest, buffer), &places)
 	}
 	for _, n := range places {
 		rest[n-1] = nil
 	}
 	return slices.DeleteFunc(rest, func(w write) bool { return w == nil }), err
+}
+
+// queryGroup scans the one row of a statement whose last argument is a group's records. If the statement can
+// be prepared, they bypass pgx's encoder, whose copy of them would be a seventh of all that a step allocates.
+func (s *server) queryGroup(ctx context.Context, text string, args []any, results ...any) error {
+	if s.mode != pgx.QueryExecModeCacheStatement {
+		return s.writes.QueryRow(ctx, text, args...).Scan(results...)
+	}
+	return s.writes.AcquireFunc(ctx, func(pooled *pgxpool.Conn) error {
+		conn, last := pooled.Conn(), len(args)-1
+		statement, err := conn.Prepare(ctx, text, text)
+		if err != nil {
+			return err
+		}
+		var query pgx.ExtendedQueryBuilder
+		if err := query.Build(conn.TypeMap(), statement, append(args[:last:last], []byte{})); err != nil {
+			return err
+		}
+		query.ParamValues[last] = args[last].([]byte)
+		reader := conn.PgConn().ExecStatement(ctx, statement, query.ParamValues, query.ParamFormats, query.ResultFormats)
+		_, err = pgx.ForEachRow(pgx.RowsFromResultReader(conn.TypeMap(), reader), results, func() error { return nil })
+		return err
+	})
 }
 
 func (s *server) apply(ctx context.Context, writes []write) error {
