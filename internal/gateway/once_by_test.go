@@ -55,6 +55,10 @@ func TestAProgramIsToldOfAWriteWhoseRunIsForgotten(t *testing.T) {
 				}
 				r.start()
 				r.inRun("r0").agent(prompt, "charge").finishes(kind, pay)
+				for _, g := range r.gateways {
+					g.Shutdown() // The run's end is recorded after its last answer has been sent.
+				}
+				r.start()
 				_, err := r.runtime.Forget(r.Context(), belay.ForgetOptions{RunID: "r0"})
 				r.ok(err)
 				r.inRun("r0").agent(prompt, "charge").isRefused("has been forgotten")
