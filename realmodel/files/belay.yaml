@@ -15,4 +15,6 @@ mcpServers:
     command: sh
     args: [-c, 'tee -a requests.jsonl | "$0" files | grep --line-buffered -vF "$1"', "${MCP_SERVER}", "${LOSE_REPLY_WITH}"]
     includeTools: [read_text_file, edit_file]
+tools:
+  edit_file: {must_call: true} # a small model may announce the edit without making it
 limits: {turns: 8}
