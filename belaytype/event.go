@@ -35,7 +35,7 @@ const (
 	EventStepStarted EventKind = "step_started"
 	// EventText continues the text of the answer that the model is writing.
 	EventText EventKind = "text"
-	// EventReset withdraws all text of the current step: its answer broke off.
+	// EventReset withdraws all text of the current step: its answer broke off, or was rejected.
 	EventReset EventKind = "reset"
 	// EventAttempt reports an attempt that brought no result, and what
 	// was decided.

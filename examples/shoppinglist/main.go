@@ -110,7 +110,7 @@ func ask(ctx context.Context, rt *belay.Runtime, in belay.Input) error {
 		case event.Kind == belay.EventText:
 			fmt.Print(event.Text)
 		case event.Kind == belay.EventReset:
-			fmt.Println(" [broken off]")
+			fmt.Println(" [withdrawn]")
 		case event.Kind == belay.EventStepEnded && event.Step.Kind == belay.KindTool:
 			log.Printf("%s %s: %s", event.Step.Tool, event.Step.Arguments, event.Step.Status)
 		}

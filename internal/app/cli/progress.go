@@ -52,7 +52,7 @@ func (p *progress) show(e belay.Event) {
 			p.endLine()
 			p.text.Reset()
 			// Even --quiet says this, or the text would pass for part of the answer.
-			p.err.printf("%s\n", p.err.paint(yellow, "The text above broke off, and is withdrawn."))
+			p.err.printf("%s\n", p.err.paint(yellow, "The text above is withdrawn."))
 		}
 	case belay.EventStepStarted:
 		switch {

@@ -35,6 +35,15 @@ func TestStreamedTextIsNeverJoined(t *testing.T) {
 	wantInOrder(t, p.err, "withdrawn")
 }
 
+func TestARejectedAnswerIsNotSaidToHaveBrokenOff(t *testing.T) {
+	t.Parallel()
+	model := newModel(t, reply{text: "I will."}, reply{tool: "charge", arguments: "{}"}, done)
+	p := configured(t, model, newService(t).tool("must_call: true")).belay(0, "run", "--stream", "-q", "Charge it.")
+	wantExactly(t, p.out, "I will.\ndone\n")
+	wantInOrder(t, p.err, "withdrawn")
+	wantAbsent(t, p.err, "broke")
+}
+
 func TestJSONIsOneObjectWithEveryList(t *testing.T) {
 	t.Parallel()
 	f := configured(t, newModel(t, done), "")
